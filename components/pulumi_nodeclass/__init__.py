@@ -1,0 +1,1 @@
+"""Pulumi resources that choose, pin and review the machine images of EKS nodes."""

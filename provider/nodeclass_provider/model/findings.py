@@ -1,0 +1,86 @@
+"""What we tell users: problems, which stop a run, and notices, which do not."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Literal, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A mistake or a fault that the user can act on."""
+
+    field: str
+    """The setting at fault as stack config spells it, such as `spec.amiSelectorTerms[0].alias`. May be empty."""
+    message: str
+    """What was found, with the value."""
+    hint: str = ""
+    """The next step."""
+
+    def __str__(self) -> str:
+        head = f"{self.field}: {self.message}" if self.field else self.message
+        return f"{head}\n  {self.hint}" if self.hint else head
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A risk (`warning`) or a fact (`note`) worth reading in a run that goes on."""
+
+    field: str
+    message: str
+    level: Literal["warning", "note"] = "warning"
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.field else self.message
+
+
+class NodeClassError(Exception):
+    """One or more problems. Every front prints these as they are, without a traceback."""
+
+    def __init__(self, *problems: Problem) -> None:
+        self.problems = tuple(dict.fromkeys(problems))
+        super().__init__(*self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(str(problem) for problem in self.problems)
+
+    @classmethod
+    def of(cls, field: str, message: str, hint: str = "") -> NodeClassError:
+        return cls(Problem(field, message, hint))
+
+    def under(self, prefix: str) -> NodeClassError:
+        """The same problems, with their fields placed below `prefix`."""
+        return NodeClassError(*(replace(p, field=".".join(filter(None, (prefix, p.field)))) for p in self.problems))
+
+
+def raise_if_any(problems: Iterable[Problem]) -> None:
+    if found := tuple(problems):
+        raise NodeClassError(*found)
+
+
+async def gather_all(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Run everything at once and to the end, so that one error can list every problem."""
+    problems: list[Problem] = []
+    results: list[T] = []
+    for outcome in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(outcome, NodeClassError):
+            problems += outcome.problems
+        elif isinstance(outcome, BaseException):
+            raise outcome
+        else:
+            results.append(outcome)
+    raise_if_any(problems)
+    return results
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A hint with the nearest known name, or else all of them."""
+    by_folded = {name.lower(): name for name in known}
+    if nearest := get_close_matches(word.lower().replace("_", ""), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    return f"Use one of: {', '.join(by_folded.values())}." if by_folded else ""

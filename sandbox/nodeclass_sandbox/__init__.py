@@ -1,0 +1,1 @@
+"""A local AWS account and toolchain for trying and testing pulumi-nodeclass."""
