@@ -1,0 +1,1 @@
+"""Reading the files that users write, and changing them without losing anything."""
