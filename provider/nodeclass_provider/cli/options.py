@@ -1,0 +1,106 @@
+"""The options and the ways of printing that the commands share. Data goes to stdout, all else to stderr."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO, TypeVar
+
+import click
+
+from nodeclass_provider.model.findings import Notice, suggest
+from nodeclass_provider.output import Document, Format, Line, harmless, render
+from nodeclass_provider.output.terminal import render_lines
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+EXIT_CONDITION_HELD = 3
+_DEFAULT_WIDTH = 80
+
+
+def format_option(command: Command) -> Command:
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(["table", "json", "markdown"], case_sensitive=False),
+        default="table",
+        show_default=True,
+        help="How to print the report.",
+    )(command)
+
+
+def dry_run_option(command: Command) -> Command:
+    return click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")(command)
+
+
+def fail_on_option(*conditions: str) -> Callable[[Command], Command]:
+    def parse(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> frozenset[str]:
+        # An empty value is refused too: an unset variable in a pipeline must not switch the gate off.
+        chosen = [word.strip().lower() for value in values for word in value.strip(", ").split(",")]
+        for word in chosen:
+            if word not in conditions:
+                raise click.BadParameter(f"{word!r} is not a condition. {suggest(word, conditions)}")
+        return frozenset(chosen)
+
+    return click.option(
+        "--fail-on",
+        "fail_on",
+        multiple=True,
+        metavar="CONDITION",
+        callback=parse,
+        help=f"Exit {EXIT_CONDITION_HELD} if this holds: {', '.join(conditions)}. Repeat it, or use commas.",
+    )
+
+
+def print_report(document: Document, output_format: Format) -> None:
+    text = render(document, output_format, width=_width(sys.stdout), colour=_has_colour(sys.stdout))
+    _write(text, err=False)
+
+
+def print_notices(notices: Iterable[Notice]) -> None:
+    lines = [Line(str(notice), notice.level) for notice in dict.fromkeys(notices)]
+    # A log is searched line by line, so only a terminal gets them wrapped.
+    width = _width(sys.stderr) if sys.stderr.isatty() else sys.maxsize
+    _write(render_lines(lines, width=width, colour=_has_colour(sys.stderr)), err=True)
+
+
+@contextmanager
+def progress(text: str) -> Iterator[Callable[[str], None]]:
+    """A spinner while the block runs, on a terminal only. Yields a function that changes its text."""
+    if not sys.stderr.isatty():
+        yield lambda _text: None
+        return
+
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    spinner = Spinner("line", Text(harmless(text)))
+    # Left to itself, rich would send what is printed to stdout meanwhile to the spinner's stream.
+    with Live(spinner, console=Console(stderr=True), transient=True, refresh_per_second=8, redirect_stdout=False):
+        yield lambda new_text: spinner.update(text=Text(harmless(new_text)))
+
+
+def exit_if_held(held: Collection[str], fail_on: Collection[str]) -> None:
+    if failed := sorted(set(held) & set(fail_on)):
+        click.echo(f"Failing because --fail-on {', '.join(failed)} held.", err=True)
+        sys.exit(EXIT_CONDITION_HELD)
+
+
+def _write(text: str, *, err: bool) -> None:
+    # A Windows pipe may have a code page that lacks a character in an image's name.
+    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=False, err=err)
+
+
+def _has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _width(stream: TextIO) -> int:
+    with suppress(OSError, ValueError):
+        return os.get_terminal_size(stream.fileno()).columns or _DEFAULT_WIDTH
+    return _DEFAULT_WIDTH
