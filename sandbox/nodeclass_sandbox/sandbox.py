@@ -1,0 +1,278 @@
+"""The sandbox as tests and the demo use it: a running server, and the means to arrange what it holds."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from types import EllipsisType
+from typing import Any, Self
+
+from nodeclass_sandbox import releases
+from nodeclass_sandbox.accounts import ACCOUNT, REGION, REGIONS, SECRET_KEY, access_key
+from nodeclass_sandbox.cloud import Cloud
+from nodeclass_sandbox.environment import child_environment
+from nodeclass_sandbox.faults import Fault, Faults
+from nodeclass_sandbox.seed import seeded
+from nodeclass_sandbox.server import Server
+from nodeclass_sandbox.services.key_pairs import made_up_public_key
+from nodeclass_sandbox.services.ssm_writes import finish_validations
+from nodeclass_sandbox.state import AWS, Build, Cluster, Image, Key, State, in_days
+from nodeclass_sandbox.wire import Call
+
+
+class Sandbox:
+    """A local AWS on a free loopback port, served from a thread of this process for the length of a ``with``."""
+
+    def __init__(self, seed: bool = True) -> None:
+        self._cloud = Cloud(seeded() if seed else State())
+        self._server: Server | None = None
+
+    def __enter__(self) -> Self:
+        self._server = Server(lambda *request: self._cloud.respond(*request))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cloud.faults.release()
+        if self._server:
+            self._server.stop()
+            self._server = None
+
+    @property
+    def url(self) -> str:
+        if self._server is None:
+            raise RuntimeError("The sandbox is not running: use it in a `with` statement.")
+        return self._server.url
+
+    @property
+    def calls(self) -> list[Call]:
+        """Every AWS request since the last reset, failed ones too. It may be cleared."""
+        return self._cloud.calls
+
+    @property
+    def latency(self) -> float:
+        """Seconds added to each call."""
+        return self._cloud.latency
+
+    @latency.setter
+    def latency(self, seconds: float) -> None:
+        self._cloud.latency = seconds
+
+    @property
+    def validation_delay(self) -> float:
+        """Seconds until a value of type ``aws:ec2:image`` is stored or dropped."""
+        return self._cloud.state.validation_delay
+
+    @validation_delay.setter
+    def validation_delay(self, seconds: float) -> None:
+        self._cloud.state.validation_delay = seconds
+
+    def reset(self, seed: bool = True) -> None:
+        """Restores the state, and clears faults, latency and calls."""
+        old, self._cloud = self._cloud, Cloud(seeded() if seed else State())
+        old.faults.release()
+
+    def inject(
+        self,
+        kind: str,
+        *,
+        action: str | None = None,
+        times: int | None = None,
+        name: str | None = None,
+        seconds: float = 120.0,
+    ) -> None:
+        """Fails ``times`` calls, or all. ``name`` spares calls without that parameter; ``seconds`` bounds a hang."""
+        self._cloud.faults.add(Fault(kind, action, times, name, seconds))
+
+    def clear_faults(self) -> None:
+        old, self._cloud.faults = self._cloud.faults, Faults()
+        old.release()
+
+    def env(self, home: Path, account: str = ACCOUNT, region: str | None = REGION) -> dict[str, str]:
+        """A whole environment for a child process. Pulumi's state and every config file lie under ``home``."""
+        return child_environment(self.url, home, account, region)
+
+    def client(self, service: str, account: str = ACCOUNT, region: str = REGION) -> Any:
+        """A boto3 client. It does not retry, so that a fault shows as it was sent."""
+        from botocore.config import Config
+
+        return _session().create_client(
+            service,
+            region_name=region,
+            endpoint_url=self.url,
+            aws_access_key_id=access_key(account),
+            aws_secret_access_key=SECRET_KEY,
+            config=Config(retries={"total_max_attempts": 1}, proxies={}),
+        )
+
+    def add_image(
+        self,
+        name: str,
+        *,
+        architecture: str = "x86_64",
+        owner: str = ACCOUNT,
+        region: str = REGION,
+        age_days: float = 10.0,
+        deprecated_in_days: float | None = None,
+        state: str = "available",
+        tags: Mapping[str, str] | None = None,
+        public: bool = False,
+        shared_with: Iterable[str] = (),
+        image_id: str | None = None,
+        volumes: Mapping[str, int] | None = None,
+        encrypted: bool = False,
+        platform: str | None = None,
+        copied_from: tuple[str, str] | None = None,
+        owner_alias: str | None = None,
+    ) -> str:
+        """Gives the image's id. ``volumes`` are GiB by device, root first; ``copied_from`` is an id and a region."""
+        with self._state() as held:
+            image = Image(
+                id=image_id or held.unused_image_id(region, owner, name),
+                name=name,
+                owner=owner,
+                region=region,
+                created=in_days(-age_days),
+                architecture=architecture,
+                state=state,
+                deprecated=None if deprecated_in_days is None else in_days(deprecated_in_days),
+                public=public,
+                shared_with=tuple(shared_with),
+                tags={owner: dict(tags or {})},
+                volumes=tuple((volumes or {"/dev/xvda": 20}).items()),
+                encrypted=encrypted,
+                platform=platform,
+                copied_from=copied_from,
+                owner_alias=owner_alias,
+            )
+            return held.put_image(image)
+
+    def update_image(
+        self,
+        image_id: str,
+        *,
+        state: str | EllipsisType = ...,
+        deprecated_in_days: float | EllipsisType | None = ...,
+        shared_with: Iterable[str] | EllipsisType = ...,
+        public: bool | EllipsisType = ...,
+    ) -> None:
+        given: dict[str, Any] = {"state": state, "public": public}
+        if not isinstance(deprecated_in_days, EllipsisType):
+            given["deprecated"] = None if deprecated_in_days is None else in_days(deprecated_in_days)
+        if not isinstance(shared_with, EllipsisType):
+            given["shared_with"] = tuple(shared_with)
+        changes = {field: value for field, value in given.items() if value is not ...}
+        with self._state() as held:
+            for image in _with_id(held, image_id):
+                held.put_image(replace(image, **changes))
+
+    def remove_image(self, image_id: str) -> None:
+        with self._state() as held:
+            for image in _with_id(held, image_id):
+                del held.images[image.region][image_id]
+
+    def put_parameter(
+        self,
+        name: str,
+        value: str,
+        *,
+        account: str = ACCOUNT,
+        region: str = REGION,
+        labels: Iterable[str] = (),
+        shared_with: Iterable[str] = (),
+        type: str = "String",
+    ) -> str:
+        """Stores a new version at once, unvalidated, and gives the ARN. Names under /aws/service/ are public."""
+        with self._state() as held:
+            parameter = held.put_value(_parameter_key(account, region, name), value)
+            readers = (*parameter.shared_with, *shared_with)
+            parameter = replace(
+                parameter, type=type, shared_with=readers, tier="Advanced" if readers else parameter.tier
+            )
+            held.parameters[parameter.key] = parameter.with_labels(parameter.versions[-1].number, tuple(labels))
+            return parameter.arn
+
+    def remove_parameter(self, name: str, *, account: str = ACCOUNT, region: str = REGION) -> None:
+        with self._state() as held:
+            del held.parameters[_parameter_key(account, region, name)]
+
+    def add_key_pair(
+        self, name: str, public_key: str | None = None, *, account: str = ACCOUNT, region: str = REGION
+    ) -> str:
+        """Gives the public key."""
+        with self._state() as held:
+            key = account, region, name
+            held.public_keys[key] = public_key or made_up_public_key(key)
+            return held.public_keys[key]
+
+    def add_cluster(
+        self, name: str, version: str, *, account: str = ACCOUNT, region: str = REGION, ip_family: str = "ipv4"
+    ) -> None:
+        with self._state() as held:
+            held.clusters[account, region, name] = Cluster(version, in_days(0), ip_family)
+
+    def publish_release(
+        self,
+        family: str,
+        release: str | None = None,
+        *,
+        age_days: float = 0.0,
+        regions: Iterable[str] = REGIONS,
+        kubernetes: Iterable[str] | None = None,
+        recommend: bool = True,
+    ) -> str:
+        """Publishes every variant and architecture, and gives the release: by default the next free name."""
+        with self._state() as held:
+            return releases.publish(
+                held, family, release, age_days=age_days, regions=regions, kubernetes=kubernetes, recommended=recommend
+            )
+
+    def recommend(self, family: str, release: str, *, regions: Iterable[str] | None = None) -> None:
+        with self._state() as held:
+            releases.recommend(held, family, release, regions)
+
+    def releases(self, family: str, region: str = REGION) -> list[str]:
+        """Oldest first."""
+        with self._state() as held:
+            return releases.published(held, family, region)
+
+    def release_image(
+        self,
+        family: str,
+        release: str,
+        *,
+        architecture: str = "x86_64",
+        variant: str = "standard",
+        kubernetes: str = "1.33",
+        region: str = REGION,
+    ) -> str:
+        with self._state() as held:
+            return releases.image_of(held, family, Build(release, kubernetes, architecture, variant), region)
+
+    @contextmanager
+    def _state(self) -> Iterator[State]:
+        cloud = self._cloud
+        with cloud.lock:
+            finish_validations(cloud.state)
+            yield cloud.state
+
+
+@cache
+def _session() -> Any:
+    """Shared, as a session caches the service models; deaf to the user's profile and config files."""
+    from botocore.session import Session
+
+    ignored = {"profile": None, "config_file": os.devnull, "credentials_file": os.devnull}
+    return Session(session_vars={name: (None, None, value, None) for name, value in ignored.items()})
+
+
+def _parameter_key(account: str, region: str, name: str) -> Key:
+    return AWS if name.startswith("/aws/service/") else account, region, name
+
+
+def _with_id(state: State, image_id: str) -> list[Image]:
+    found = [images[image_id] for images in state.images.values() if image_id in images]
+    if not found:
+        raise LookupError(f"The sandbox has no image {image_id}.")
+    return found
