@@ -1,4 +1,4 @@
-"""A small HTTP server on loopback. Werkzeug's closes the connection after each reply, which benchmarks would measure."""
+"""A small HTTP server on loopback, since Werkzeug's does not keep connections alive."""
 
 import contextlib
 import socket

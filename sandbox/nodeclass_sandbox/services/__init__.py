@@ -11,6 +11,7 @@ Handler = Callable[[State, Call], Document | None]
 
 HANDLERS: dict[tuple[str, str], Handler] = {
     ("ec2", "DescribeImages"): images.describe_images,
+    ("ec2", "GetInstanceUefiData"): images.get_instance_uefi_data,
     ("ec2", "RegisterImage"): image_writes.register_image,
     ("ec2", "CopyImage"): image_writes.copy_image,
     ("ec2", "DeregisterImage"): image_writes.deregister_image,

@@ -56,6 +56,13 @@ def describe_images(state: State, call: Call) -> Document:
     return {"imagesSet": [_describe(image, account) for image in found], "nextToken": token}
 
 
+def get_instance_uefi_data(state: State, call: Call) -> None:
+    """Terraform's ``aws_ami`` sends every image's id here and ignores the refusal. Through moto, that would be slow."""
+    instance_id = call.params["InstanceId"]
+    if not instance_id.startswith("i-"):
+        raise AwsError("InvalidInstanceID.Malformed", f'Invalid id: "{instance_id}"')
+
+
 def find_all(state: State, call: Call, ids: list[str]) -> list[Image]:
     """One bad id fails the whole call."""
     for image_id in ids:
