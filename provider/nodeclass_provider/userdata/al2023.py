@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from nodeclass_provider.model.findings import NodeClassError, Notice
-from nodeclass_provider.userdata import cloud_init, yaml_text
+from nodeclass_provider.userdata import cloud_init, mime, yaml_text
 from nodeclass_provider.userdata.cluster import ClusterBootstrap
 from nodeclass_provider.userdata.kinds import Kind, kind_of
 from nodeclass_provider.userdata.mime import Part
@@ -17,23 +17,30 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{16,}={0,2}")
 
 def merge(request: Request) -> UserData:
     parts = cloud_init.own_parts(request, _kind(request), "AL2023", strict=True)
-    notices: list[Notice] = []
+    notices = list(cloud_init.check_parts(request, parts))
     for index, part in enumerate(parts):
         if part.media_type == cloud_init.NODE_CONFIG:
             _check_node_config(part)
         elif request.via_karpenter and part.encoding == "base64":
-            # Karpenter keeps only a part's Content-Type, so cloud-init would not know to decode it. nodeadm guesses.
-            lost = f"Karpenter drops the Content-Transfer-Encoding of the base64 part at line {part.line} on AL2023"
-            if request.adds and (text := part.text()) is not None:
-                parts[index] = Part(part.without("Content-Transfer-Encoding"), text, part.line)
-                notices.append(Notice(FIELD, f"{lost}, so it is passed on decoded", "note"))
+            lost = f"on AL2023 Karpenter drops the Content-Transfer-Encoding of the base64 part at line {part.line}"
+            if request.adds:
+                parts[index] = _proof_against_karpenter(part)
+                notices.append(Notice(FIELD, f"{lost}, so the part is passed on in a form that still runs", "note"))
             else:
-                notices.append(Notice(FIELD, f"{lost}, so it will not run. Write it as plain text."))
-    notices += cloud_init.check_parts(request, parts)
+                notices.append(Notice(FIELD, f"{lost}, so the part will not run. Write it as plain text."))
     if not request.adds:
         return UserData(request.text, tuple(notices))
     bootstrap = _bootstrap(request.cluster) if request.cluster else None
     return UserData(cloud_init.assemble(request, parts, units=_UNITS, bootstrap=bootstrap), tuple(notices))
+
+
+def _proof_against_karpenter(part: Part) -> Part:
+    """Karpenter keeps only the Content-Type of a part, so cloud-init would not know to decode this one."""
+    text = part.text()
+    if text is not None and text.isascii() and "\r" not in text and "--//" not in text:
+        return Part(part.without("Content-Transfer-Encoding"), text)
+    # Decoded, it would be garbled on the way. Karpenter does not look inside a nested multipart, and cloud-init does.
+    return mime.enclose([part])
 
 
 def _kind(request: Request) -> Kind:

@@ -62,11 +62,21 @@ class Part:
 
 
 def write(parts: Sequence[Part]) -> str:
-    blocks = ["".join(f"{header}\n" for header in part.headers) + f"\n{part.body}\n" for part in parts]
+    document = enclose(parts)
+    return f"MIME-Version: 1.0\n{_written(document)}"
+
+
+def enclose(parts: Sequence[Part]) -> Part:
+    """One multipart part that holds them all, under a boundary that none of them contains."""
+    blocks = [_written(part) for part in parts]
     candidates = (f"nodeclass-{number}" for number in itertools.count(1))
     boundary = next(name for name in candidates if not any(f"--{name}" in block for block in blocks))
-    head = f'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="{boundary}"\n\n'
-    return head + "".join(f"--{boundary}\n{block}" for block in blocks) + f"--{boundary}--\n"
+    body = "".join(f"--{boundary}\n{block}" for block in blocks) + f"--{boundary}--"
+    return Part((f'Content-Type: multipart/mixed; boundary="{boundary}"',), body)
+
+
+def _written(part: Part) -> str:
+    return "".join(f"{header}\n" for header in part.headers) + f"\n{part.body}\n"
 
 
 def read(text: str, *, strict: bool) -> list[Part]:

@@ -19,7 +19,7 @@ _BOOTSTRAP = r'"$env:ProgramFiles\Amazon\EKS\Start-EKSBootstrap.ps1"'
 # sshd starts first so that it creates its own folder, whose permissions it checks. The SIDs are those of
 # Administrators and SYSTEM, whose names differ by language.
 _KEY = r"""try {
-  Start-Job {
+  $NodeClassJob = Start-Job {
     $ErrorActionPreference = 'Stop'
     $key = '@KEY@'
     $file = "$env:ProgramData\ssh\administrators_authorized_keys"
@@ -31,12 +31,15 @@ _KEY = r"""try {
     if (-not (Get-NetFirewallRule -Name nodeclass-ssh -ErrorAction Ignore)) {
       New-NetFirewallRule -Name nodeclass-ssh -DisplayName nodeclass-ssh -Protocol TCP -LocalPort 22
     }
-  } | Wait-Job -Timeout 180 -ErrorAction Stop | Receive-Job -ErrorAction Stop | Out-Null
+  }
+  if (-not (Wait-Job $NodeClassJob -Timeout 180)) { throw 'timed out' }
+  Receive-Job $NodeClassJob -ErrorAction Stop | Out-Null
 } catch { Write-Host "pulumi-nodeclass: the SSH key was not installed: $_" }
 """
 
 # Karpenter passes a literal -KubeletExtraArgs and leaves no variable to extend. An alias outranks a script of the same
-# name, even a full path, so the call reaches our function first. Invoke-RestMethod in 5.1 cannot bypass a proxy.
+# name, even a full path, so the call reaches our function first. That declares no parameter, as one would capture a
+# positional argument. Invoke-RestMethod in 5.1 cannot bypass a proxy.
 _LABELS = r"""try {
   $NodeClassFlag = & {
     $ErrorActionPreference = 'Stop'
@@ -66,8 +69,14 @@ _LABELS = r"""try {
     "--node-labels=@LABELS@"
   }
   $NodeClassScript = Get-Command @BOOTSTRAP@ -CommandType ExternalScript -ErrorAction Stop
-  function Start-NodeClassBootstrap([string]$KubeletExtraArgs) {
-    & $NodeClassScript @args -KubeletExtraArgs "$NodeClassFlag $KubeletExtraArgs".Trim()
+  function Start-NodeClassBootstrap {
+    for ($i = 1; $i -lt $args.Count; $i++) {
+      if ("$($args[$i - 1])" -like '-KubeletE*') {
+        $args[$i] = "$NodeClassFlag $($args[$i])"
+        return & $NodeClassScript @args
+      }
+    }
+    & $NodeClassScript @args -KubeletExtraArgs $NodeClassFlag
   }
   Set-Alias @BOOTSTRAP@ Start-NodeClassBootstrap
 } catch { Write-Host "pulumi-nodeclass: no identity labels: $_" }
