@@ -41,6 +41,8 @@ MALFORMED_MIME = {
     "no boundary declared": (GOOD.replace('; boundary="B"', ""), 2),
     "a boundary that needs quotes": (GOOD.replace('"B"', "//").replace("--B", "--//"), 2),
     "another boundary than declared": (GOOD.replace('"B"', f'"{SECRET}"'), 2),
+    "junk after the boundary's name": (GOOD.replace('"B"', f'"B" {SECRET}'), 2),
+    "closed before its last part": (GOOD + GOOD.removeprefix(MIME_HEAD), 9),
     "never closed": (GOOD.removesuffix("--B--\n"), 4),
     "a blank line after a last opening boundary": (GOOD.replace("--B--\n", "--B\n\n"), 9),
     "text after a boundary": (GOOD.replace("--B--", f"--B {SECRET}"), 9),

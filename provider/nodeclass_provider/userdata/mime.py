@@ -19,6 +19,7 @@ from nodeclass_provider.userdata.request import FIELD
 _TOKEN = r"[\w!#$%&'*+.^`|~-]+"
 _HEADER = re.compile(rf"(?!--){_TOKEN} *:", re.ASCII)
 _USUAL_HEADER = re.compile(r"content-|x-|mime-version|merge-type|launch-index", re.IGNORECASE)
+_CONTENT_TYPE = re.compile(rf'{_TOKEN}/{_TOKEN}(\s*;\s*{_TOKEN}\s*=\s*({_TOKEN}|"[^"]*"))*\s*;?', re.ASCII)
 _BOUNDARY = re.compile(r';\s*boundary\s*=\s*(?:"([^"]+)"|([^\s";]+))', re.IGNORECASE)
 
 
@@ -95,8 +96,10 @@ def read(text: str, *, strict: bool) -> list[Part]:
         )
     if not (declared := _BOUNDARY.search(document.header("Content-Type"))):
         raise _malformed(type_line, "Content-Type names no boundary", 'Add ; boundary="..." to it.')
-    if strict and declared[2] and not re.fullmatch(_TOKEN, declared[2], re.ASCII):
-        raise _malformed(type_line, "the boundary holds characters that need quotes", 'Write boundary="...".')
+    if strict and not _CONTENT_TYPE.fullmatch(document.header("Content-Type")):
+        raise _malformed(
+            type_line, "Content-Type cannot be parsed", 'Write multipart/mixed; boundary="...", with the quotes.'
+        )
     delimiter = f"--{declared[1] or declared[2]}"
     first = next((n for n in range(start, len(lines)) if lines[n].rstrip() in (delimiter, f"{delimiter}--")), None)
     if first is None:
@@ -119,6 +122,12 @@ def _read_parts(lines: list[str], at: int, delimiter: str, strict: bool) -> list
             raise _malformed(at + 1, "text follows the boundary on its line")
         if strict and lines[at].endswith("\n") and lines[at].endswith("\r\n") != crlf:
             raise _malformed(at + 1, "the boundary lines mix CRLF and LF endings")
+        if mark != delimiter and any(line.rstrip() == delimiter for line in lines[at + 1 : -1]):
+            raise _malformed(
+                at + 1,
+                "this boundary closes the document, so the parts after it would not run",
+                "Only the last boundary ends in two hyphens.",
+            )
         # Karpenter's own examples end on an opening boundary: Go takes the end of input there for the end.
         if mark != delimiter or at + 1 == len(lines):
             break
