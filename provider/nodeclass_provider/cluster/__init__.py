@@ -1,0 +1,1 @@
+"""What a running cluster says about its nodes. It needs a kubeconfig and no AWS permission."""
