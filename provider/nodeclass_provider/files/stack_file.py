@@ -43,9 +43,6 @@ def edit_pins(path: Path, changes: PinChanges) -> None:
 
 def with_pins(text: str, changes: PinChanges, *, source: str) -> str:
     """The text that `edit_pins` would write, with the same refusals: what a dry run needs."""
-    # Splicing works on whole lines, so the last one borrows a line end meanwhile.
-    borrowed = line_end_of(text) if text and not text.endswith(("\n", "\r")) else ""
-    root, _ = _parse(text + borrowed, source)
     _, settings = _parse(text, source)
     config = _config(settings, source)
     old_pins = _pins(config, source)
@@ -54,15 +51,21 @@ def with_pins(text: str, changes: PinChanges, *, source: str) -> str:
         return text
     new_config = config | {PINS_KEY: pins}
     _check_size(config, new_config, source)
-    wanted = settings | {"config": new_config}
-    edited = splice(text + borrowed, root, wanted, _LAYOUT, source=source)
-    if borrowed:
-        edited = edited.removesuffix("\n").removesuffix("\r")
-    if not _holds(edited, wanted):
+    edited = _spliced(text, pins, source)
+    if not _holds(edited, settings | {"config": new_config}):
         message = f"{source} is laid out so that its pins cannot be changed without changing something else"
         hint = f"Nothing was written. Put `{PINS_KEY}:` on a line of its own under `config:`, and end the last line."
         raise NodeClassError.of(PINS_KEY, message, hint)
     return edited
+
+
+def _spliced(text: str, pins: Mapping[str, object], source: str) -> str:
+    if text and not text.endswith(("\n", "\r")):
+        # Splicing works on whole lines, so the last one borrows a line end meanwhile.
+        return _spliced(text + line_end_of(text), pins, source).removesuffix("\n").removesuffix("\r")
+    root, settings = _parse(text, source)
+    wanted = settings | {"config": _config(settings, source) | {PINS_KEY: pins}}
+    return splice(text, root, wanted, _LAYOUT, source=source)
 
 
 def _parse(text: str, source: str) -> tuple[Node | None, dict[str, Any]]:

@@ -143,7 +143,10 @@ class _Splicer:
             position = self._next_line(self._content_end(mapping.merge[1]))
         for name in order:
             if name in mapping.entries:
-                position = self._next_line(self._content_end(mapping.entries[name][1]))
+                value = mapping.entries[name][1]
+                # Nothing goes right after a `|` or `>` scalar, whose value can depend on the line ends that follow it.
+                if self._content_end(value) == value.end:
+                    position = self._next_line(value.end)
             elif name in added:
                 self._edits.append((position, position, self._block({name: added[name]}, self._column(first), depth)))
 

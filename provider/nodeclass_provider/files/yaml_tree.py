@@ -121,6 +121,8 @@ class _Builder:
     def syntax_error(self, error: yaml.MarkedYAMLError) -> NodeClassError:
         mark = error.problem_mark
         line = mark.line + 1 if mark else 1
+        if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and may meet its own limit before ours.
+            return self._too_deep(line)
         message = f"not valid YAML: {_QUOTED_INPUT.sub('', error.problem or 'it cannot be parsed')}"
         if error.context and error.context_mark and error.context_mark.line + 1 != line:
             message += f" ({error.context} from line {error.context_mark.line + 1})"
@@ -174,10 +176,13 @@ class _Builder:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise self.error(node.line, f"nested more than {MAX_DEPTH} levels deep", "Flatten it.")
+            raise self._too_deep(node.line)
         if self._values > MAX_VALUES or self._characters > MAX_EXPANDED_CHARACTERS:
             limit = f"{MAX_VALUES:,} values" if self._values > MAX_VALUES else f"{MAX_EXPANDED_CHARACTERS:,} characters"
             raise self.error(node.line, f"more than {limit} with aliases expanded", "Use fewer aliases, or split it.")
+
+    def _too_deep(self, line: int) -> NodeClassError:
+        return self.error(line, f"nested more than {MAX_DEPTH} levels deep", "Flatten it.")
 
     def _scalar(self, event: Any, line: int) -> object:
         if event.tag is None:
