@@ -27,9 +27,11 @@ class _Piece:
 def render_markdown(document: Document) -> str:
     head = [*_heading("##", document.title), *map(_line, document.summary)]
     sections = [(section.title, pieces) for section in document.sections if (pieces := _section(section))]
-    pieces = head + [piece for _, section in sections for piece in section]
-    if _size(pieces) > MAX_CHARACTERS:
-        pieces = _shortened(head, sections)
+    whole = _joined([*head, *(piece for _, pieces in sections for piece in pieces)])
+    return whole if len(whole) <= MAX_CHARACTERS else _joined(_shortened(head, sections))
+
+
+def _joined(pieces: Iterable[_Piece]) -> str:
     return "".join(piece.text for piece in pieces).removeprefix("\n")
 
 
