@@ -78,9 +78,14 @@ async def gather_all(work: Iterable[Awaitable[T]]) -> list[T]:
     return results
 
 
+def guess(word: str, known: Iterable[str]) -> str:
+    """A hint with the nearest known name, if any is near."""
+    by_folded = {name.lower(): name for name in known}
+    nearest = get_close_matches(word.lower().replace("_", ""), by_folded, n=1)
+    return f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A hint with the nearest known name, or else all of them."""
-    by_folded = {name.lower(): name for name in known}
-    if nearest := get_close_matches(word.lower().replace("_", ""), by_folded, n=1):
-        return f"Did you mean {by_folded[nearest[0]]!r}?"
-    return f"Use one of: {', '.join(by_folded.values())}." if by_folded else ""
+    names = list(known)
+    return guess(word, names) or (f"Use one of: {', '.join(names)}." if names else "")

@@ -1,0 +1,100 @@
+"""All that the core may ask of AWS, and the answers it gets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from nodeclass_provider.model.terms import ParameterName
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    device: str
+    size_gib: int | None
+    encrypted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    id: str
+    name: str
+    architecture: str
+    """`amd64`, `arm64`, or EC2's word for one that EKS does not run."""
+    owner: str
+    created: datetime
+    state: str = "available"
+    deprecates: datetime | None = None
+    owner_alias: str | None = None
+    windows: bool = False
+    allowed: bool = True
+    """False where the account's Allowed AMIs setting, in audit mode, would block the image."""
+    volumes: tuple[Volume, ...] = ()
+    source_id: str | None = None
+    source_region: str | None = None
+
+    def is_deprecated(self, now: datetime) -> bool:
+        return self.deprecates is not None and self.deprecates <= now
+
+    def __str__(self) -> str:
+        return f"{self.id} ({self.name})"
+
+
+@dataclass(frozen=True)
+class Search:
+    """Filters are ANDed. No owners means every image that the account can see."""
+
+    filters: tuple[tuple[str, str], ...]
+    owners: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    value: str
+    type: str = "String"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    version: str
+    endpoint: str | None = None
+    certificate_authority: str | None = None
+    service_cidr: str | None = None
+
+
+class Catalogue(Protocol):
+    """One account in one region.
+
+    What does not exist is left out of an answer. Any other failure raises `NodeClassError`, so a missing entry
+    always means "absent". Images come in every state, deprecated or not. The methods are coroutines so that an
+    adapter can put the questions of many classes into one request.
+    """
+
+    async def region(self) -> str: ...
+
+    async def account(self) -> str: ...
+
+    async def parameters(self, names: Sequence[ParameterName]) -> Mapping[ParameterName, Parameter]: ...
+
+    async def images(self, ids: Sequence[str]) -> Mapping[str, Image]: ...
+
+    async def search(self, search: Search) -> Sequence[Image]: ...
+
+    async def public_keys(self, names: Sequence[str]) -> Mapping[str, str]: ...
+
+    async def clusters(self, names: Sequence[str]) -> Mapping[str, Cluster]: ...
+
+
+def literal(text: str) -> str:
+    """A filter value that matches only this text."""
+    return text.replace("\\", "\\\\").replace("*", "\\*").replace("?", "\\?")
+
+
+def health_of(image: Image | None, now: datetime) -> str:
+    """`available`, `deprecated`, `gone`, or EC2's word for any other state, such as `disabled`."""
+    if image is None or image.state == "deregistered":
+        return "gone"
+    return "deprecated" if image.state == "available" and image.is_deprecated(now) else image.state

@@ -1,0 +1,85 @@
+"""Sets of images as Pulumi state keeps them: enough to describe an image that AWS has since removed.
+
+This is a stored format. Version 1 must stay readable in every later release.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from pydantic import ConfigDict
+
+from nodeclass_provider.model.catalogue import Image
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.validation import Record, validate
+
+STATE_FORMAT = 1
+
+
+class _Stored(Record):
+    # State holds these beside other properties, and a later release may add more.
+    model_config = ConfigDict(extra="ignore")
+
+
+class ImageRecord(_Stored):
+    id: str
+    name: str
+    owner: str
+    created: datetime | None = None
+    deprecates: datetime | None = None
+    owner_alias: str | None = None
+    source_id: str | None = None
+    source_region: str | None = None
+
+    @classmethod
+    def of(cls, image: Image) -> ImageRecord:
+        return cls(**{name: getattr(image, name) for name in cls.model_fields})
+
+
+class ImageSet(_Stored):
+    images: dict[str, ImageRecord]
+    """By slot."""
+    release: str | None = None
+    ami_family: str | None = None
+    variant: str | None = None
+    kubernetes_version: str | None = None
+    region: str
+    account: str | None = None
+
+    @property
+    def ids(self) -> dict[str, str]:
+        return {slot: image.id for slot, image in sorted(self.images.items())}
+
+    @property
+    def label(self) -> str:
+        """The release, or for images without one their ids."""
+        return self.release or " ".join(self.ids.values())
+
+    def to_properties(self) -> dict[str, Any]:
+        """As an `AmiSelection`'s inputs, with what a reviewer reads first at the top."""
+        context = self.to_plain()
+        return {"images": context.pop("images"), "release": context.pop("release", ""), "context": context}
+
+
+class Deployment(ImageSet):
+    first_deployed_at: datetime
+    deployed_at: datetime
+    """When its latest turn began: later than the first time after a rollback."""
+
+
+def check_state_format(properties: Mapping[str, Any]) -> None:
+    if (version := properties.get("format", STATE_FORMAT)) > STATE_FORMAT:
+        raise NodeClassError.of(
+            "",
+            f"the stack's state has format {version:g}, but this release of pulumi-nodeclass reads only {STATE_FORMAT}",
+            "Upgrade pulumi-nodeclass.",
+        )
+
+
+def read_deployments(outputs: Mapping[str, Any]) -> list[Deployment]:
+    """From an `AmiSelection`'s outputs: the current set, then the earlier ones, newest first."""
+    check_state_format(outputs)
+    current = {**outputs.get("context", {}), **outputs, "release": outputs.get("release") or None}
+    return [validate(Deployment, entry, at="state") for entry in (current, *outputs.get("history", ()))]

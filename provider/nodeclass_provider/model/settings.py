@@ -1,0 +1,207 @@
+"""The settings of one class, and of a stack. Stack config, Python arguments and Terraform all end up here."""
+
+from __future__ import annotations
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from nodeclass_provider.model.families import STANDARD, VARIANTS, parse_any_release
+from nodeclass_provider.model.findings import suggest
+from nodeclass_provider.model.scalars import (
+    IMAGE_ID,
+    Architecture,
+    Duration,
+    Invalid,
+    KubernetesVersion,
+    ObjectName,
+    OneOrMore,
+    Text,
+    kind_of,
+    one_of,
+    stripped,
+)
+from nodeclass_provider.model.spec import ImageSpec, Spec
+from nodeclass_provider.model.terms import Term
+from nodeclass_provider.model.validation import Model, Record
+
+CheckName = Literal[
+    "family", "kubernetes-skew", "volume-size", "al2-end-of-life", "foreign-encryption", "windows-expiry"
+]
+UserDataFormat = Literal["al2023", "al2", "bottlerocket", "windows"]
+AMI_ID_LABEL = "karpenter.k8s.aws/instance-ami-id"
+INSTANCE_ID_LABEL = "karpenter.k8s.aws/instance-id"
+_LABEL_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_METADATA_KEY = re.compile(rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_LABEL_NAME}")
+
+
+def _exclusion(value: object) -> str:
+    # An unquoted 20261101 arrives as a number, and can only have been that.
+    text = str(value) if isinstance(value, int) else stripped(value).lower()
+    if found := text if IMAGE_ID.fullmatch(text) else parse_any_release(text):
+        return found
+    raise Invalid(f"{value!r} is neither a release nor an AMI id", "Write v20261101, v1.52.0, 2026.11.10 or ami-….")
+
+
+def _variant(value: object) -> str:
+    text = stripped(value).lower()
+    if (variant := {"gpu": "nvidia", "core": STANDARD}.get(text, text)) not in VARIANTS:
+        raise Invalid(f"unknown variant {value!r}", suggest(text, VARIANTS))
+    return variant
+
+
+def _metadata_key(key: str) -> str:
+    if not _METADATA_KEY.fullmatch(key):
+        raise Invalid(f"{key!r} is not a valid key", "Use an optional domain and '/', then up to 63 of A-Za-z0-9-_.")
+    return key
+
+
+def _label_value(value: str) -> str:
+    if value and not re.fullmatch(_LABEL_NAME, value):
+        raise Invalid(f"{kind_of(value)} is not a valid label value", "Use up to 63 of A-Za-z0-9-_. or an annotation.")
+    return value
+
+
+class IdentityLabels(Record):
+    """The keys under which a node labels itself. A label that is left out is not set."""
+
+    ami_id: Text | None = None
+    """The key for the node's AMI id."""
+    instance_id: Text | None = None
+    """The key for the node's instance id."""
+
+
+def _identity_labels(value: object) -> object:
+    if isinstance(value, bool | str):
+        word = str(value).strip().lower()
+        if word in ("true", "yes", "on"):
+            return {"amiId": AMI_ID_LABEL, "instanceId": INSTANCE_ID_LABEL}
+        if word in ("false", "no", "off"):
+            return {}
+        raise Invalid(f"unknown value {value!r}", "Use true, false or {amiId: KEY, instanceId: KEY}.")
+    return value
+
+
+_MetadataKey = Annotated[str, AfterValidator(_metadata_key)]
+IdentityLabelsSetting = Annotated[
+    IdentityLabels, BeforeValidator(_identity_labels, json_schema_input_type=bool | IdentityLabels)
+]
+UserDataFormatSetting = Annotated[UserDataFormat, one_of(*get_args(UserDataFormat))]
+
+
+class Metadata(Model):
+    """Of the EC2NodeClass object. Changing labels or annotations replaces no node."""
+
+    name: ObjectName | None = None
+    """The object's name, where it is not the class's. Changing it creates another object."""
+    labels: dict[_MetadataKey, Annotated[str, AfterValidator(_label_value)]] = Field(default_factory=dict)
+    annotations: dict[_MetadataKey, str] = Field(default_factory=dict)
+
+
+class SelectionSettings(Model):
+    """All that decides which images a class gets."""
+
+    spec: ImageSpec
+    architectures: Annotated[tuple[Architecture, ...], Field(min_length=1), OneOrMore] | None = None
+    """The architectures that must resolve. Unset: all that the alias or the terms offer."""
+    variant: Annotated[str, BeforeValidator(_variant), Field(json_schema_extra={"enum": list(VARIANTS)})] | None = None
+    """The one kind of image in this class. Unset: `standard` for an alias."""
+    minimum_age: Duration = timedelta(0)
+    """How old an image must be, counted from its creation."""
+    exclude: Annotated[tuple[Annotated[str, BeforeValidator(_exclusion)], ...], OneOrMore] = ()
+    """Releases and AMI ids that are never used."""
+    include_deprecated: bool | None = None
+    """Whether deprecated images may be used. Unset: by exact reference, but not by search."""
+    emit: Annotated[Literal["ids", "alias"], one_of("ids", "alias")] = "ids"
+    """Write image ids, or the dated alias for a class that CPU and GPU pools share."""
+    waive: Annotated[tuple[Annotated[CheckName, one_of(*get_args(CheckName))], ...], OneOrMore] = ()
+    """Preview checks that do not apply to this class."""
+
+    @field_validator("architectures")
+    @classmethod
+    def _in_one_order(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return names and tuple(sorted(set(names)))
+
+    @model_validator(mode="after")
+    def _the_family_offers_it(self) -> Self:
+        alias = self.spec.alias
+        if self.emit == "alias" and not (alias and alias.family.in_karpenter_alias):
+            raise Invalid("emit is alias, which needs an al2023, al2 or bottlerocket alias term", "Use emit: ids.")
+        if self.emit == "alias" and self.variant not in (None, STANDARD):
+            raise Invalid(
+                f"emit is alias, which cannot be limited to the variant {self.variant}", "Remove variant, or emit."
+            )
+        if alias:
+            variant = self.variant or STANDARD
+            if not (offered := alias.family.builds.get(variant)):
+                raise Invalid(
+                    f"variant is {variant}, which {alias.family.name} does not have",
+                    f"Use one of: {', '.join(alias.family.builds)}.",
+                )
+            if missing := set(self.architectures or ()) - set(offered):
+                raise Invalid(
+                    f"architectures has {missing.pop()}, but {alias.family.name} {variant} is not built for it",
+                    f"Set architectures: [{', '.join(offered)}].",
+                )
+        return self
+
+    def deprecation_rule(self, term: Term) -> bool | None:
+        return self.include_deprecated if term.include_deprecated is None else term.include_deprecated
+
+    @property
+    def selectors(self) -> str:
+        """What a pin is made for. Pins store this spelling, so it must never change."""
+        parts = [" | ".join(sorted({str(term) for term in self.spec.ami_selector_terms}))]
+        if self.variant and not (self.spec.alias and self.variant == STANDARD):
+            parts.append(f"variant={self.variant}")
+        if self.architectures:
+            parts.append(f"architectures={','.join(self.architectures)}")
+        if self.emit == "alias":
+            parts.append("emit=alias")
+        return "; ".join(parts)
+
+
+class ClassSettings(SelectionSettings):
+    """One EC2NodeClass."""
+
+    spec: Spec
+    """An EC2NodeClass spec, as Karpenter takes it."""
+    key_name: Text | None = None
+    """An EC2 key pair whose public key the nodes accept for SSH."""
+    identity_labels: IdentityLabelsSetting = IdentityLabels()
+    """Have each node label itself with its AMI id and instance id."""
+    user_data_format: UserDataFormatSetting | None = None
+    """For `amiFamily: Custom` with a key or labels: the family whose user data the image reads."""
+    user_data_file: Text | None = None
+    """A file that holds `spec.userData`."""
+    from_file: Text | None = None
+    """An existing EC2NodeClass manifest to start from. Keys set beside it override it."""
+    metadata: Metadata = Metadata()
+    """The name, labels and annotations of the EC2NodeClass object."""
+
+
+class StackSettings(Model):
+    """The `nodeclass:` keys of a stack's config. Classes and pins stay raw, so that each fails on its own."""
+
+    kubernetes_version: KubernetesVersion | None = None
+    """The cluster's minor version, in quotes. It wins over `clusterName`."""
+    cluster_name: Text | None = None
+    """An EKS cluster to ask for its version."""
+    manifest_dir: Text | None = None
+    """The folder in which `pulumi up` writes `<class>.yaml`."""
+    apply_to_cluster: bool = False
+    """Apply each class through pulumi-kubernetes too."""
+    require_pins: bool = False
+    """Make a class without a pin an error."""
+    defaults: dict[str, Any] = Field(default_factory=dict)
+    """Settings under every class. Maps merge; lists replace."""
+    classes: dict[str, Any] = Field(default_factory=dict)
+    """The classes that `from_config()` builds, by name."""
+    pins: dict[str, Any] = Field(default_factory=dict)
+    """Written by the `nodeclass` command, by class name."""
+
+
+class ObjectNaming(Model):
+    name: ObjectName

@@ -1,0 +1,128 @@
+"""One entry of `amiSelectorTerms`."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
+
+from nodeclass_provider.model.families import FAMILIES, Family
+from nodeclass_provider.model.findings import suggest
+from nodeclass_provider.model.scalars import ImageId, Invalid, Owner, Text, stripped
+from nodeclass_provider.model.validation import Record
+
+_PARAMETER = re.compile(
+    r"(?:arn:aws[a-z-]*:ssm:(?P<region>[a-z0-9-]+):(?:[0-9]{12})?:parameter(?=/))?"
+    r"(?P<path>/?[A-Za-z0-9_.-]+(?:/[A-Za-z0-9_.-]+)*)(?P<selector>:[A-Za-z0-9_.-]+)?"
+)
+_LONGEST_FILTER_VALUE = 255
+_MOST_TAGS = 20  # Karpenter's own limit
+
+
+@dataclass(frozen=True)
+class Alias:
+    family: Family
+    release: str | None
+    """None for `@latest`."""
+
+    def __str__(self) -> str:
+        return f"{self.family.alias}@{self.release or 'latest'}"
+
+
+@dataclass(frozen=True)
+class ParameterName:
+    """An SSM parameter by name or ARN, perhaps with `:version` or `:label`."""
+
+    text: str
+    path: str
+    selector: str
+    region: str | None
+    """Set for an ARN."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def parse_alias(value: object) -> Alias:
+    families = {family.alias: family for family in FAMILIES.values()}
+    name, _, version = (part.strip() for part in stripped(value).lower().partition("@"))
+    if name not in families:
+        raise Invalid(f"unknown family {name!r} in {value!r}", suggest(name, families))
+    family = families[name]
+    if version == "latest":
+        return Alias(family, None)
+    if release := family.parse_release(version):
+        return Alias(family, release)
+    raise Invalid(f"{value!r} names no release", f"Write {name}@latest, or a release: {name}@{family.release_example}.")
+
+
+def parse_parameter_name(value: object) -> ParameterName:
+    text = stripped(value).removeprefix("resolve:ssm:")
+    if len(text) > 2048 or not (match := _PARAMETER.fullmatch(text)):
+        raise Invalid(
+            f"{value!r} is not an SSM parameter",
+            "Give a name such as /golden/eks or its ARN, with :version or :label if you want one.",
+        )
+    return ParameterName(text, match["path"], match["selector"] or "", match["region"])
+
+
+def _filter_value(value: object) -> str:
+    if not 0 < len(text := stripped(value)) <= _LONGEST_FILTER_VALUE:
+        raise Invalid(f"has {len(text)} characters", f"Give 1 to {_LONGEST_FILTER_VALUE}; * matches any text.")
+    return text
+
+
+_FilterValue = Annotated[str, BeforeValidator(_filter_value)]
+_AS_TEXT = WithJsonSchema({"type": "string"})
+
+
+class Term(Record):
+    """Selects images by one of `alias`, `id`, `ssmParameter`, or a search by `name` and `tags`."""
+
+    alias: Annotated[Alias, PlainValidator(parse_alias), _AS_TEXT] | None = None
+    """An EKS family and release, such as `al2023@latest` or `bottlerocket@v1.52.0`."""
+    id: ImageId | None = None
+    """One image."""
+    ssm_parameter: Annotated[ParameterName, PlainValidator(parse_parameter_name), _AS_TEXT] | None = None
+    """The name or ARN of a parameter that holds an image id, with an optional `:version` or `:label`."""
+    name: _FilterValue | None = None
+    """An image name; `*` and `?` are wildcards."""
+    owner: Owner = None
+    """Whose images to search: an account id, `self`, `amazon` or `aws-marketplace`."""
+    tags: Annotated[dict[Text, _FilterValue], Field(max_length=_MOST_TAGS)] | None = None
+    """Tags that the image must have; `*` is any value."""
+    include_deprecated: bool | None = None
+    """Overrides the class's setting for this term."""
+
+    @model_validator(mode="after")
+    def _selects_one_way(self) -> Self:
+        given = self._given()
+        if not given.keys() - {"owner"}:
+            raise Invalid("selects nothing", "Give alias, id, ssmParameter, name or tags.")
+        if not self.is_search and len(given) > 1:
+            raise Invalid(
+                f"combines {' and '.join(given)}", "alias, id and ssmParameter each stand alone in a term of their own."
+            )
+        return self
+
+    @property
+    def is_search(self) -> bool:
+        return not (self.alias or self.id or self.ssm_parameter)
+
+    def _given(self) -> dict[str, object]:
+        exact = {"alias": self.alias, "id": self.id, "ssmParameter": self.ssm_parameter}
+        search = {"name": self.name, "owner": self.owner, "tags": self.tags}
+        return {key: value for key, value in (exact | search).items() if value}
+
+    def __str__(self) -> str:
+        """One unambiguous spelling. Pins store it, so it must never change."""
+        words = [f"{key}={_quoted(str(value))}" for key, value in self._given().items() if key != "tags"]
+        words += [f"tag:{_quoted(key)}={_quoted(value)}" for key, value in sorted((self.tags or {}).items())]
+        return " ".join(words)
+
+
+def _quoted(text: str) -> str:
+    return text if re.fullmatch(r"[A-Za-z0-9_.:/@*?-]+", text) else json.dumps(text)

@@ -1,0 +1,104 @@
+"""Turns pydantic's errors into problems that name the field, the value and the next step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
+
+from nodeclass_provider.model.findings import NodeClassError, Problem, suggest
+from nodeclass_provider.model.scalars import QUOTE_IT, Invalid, kind_of
+
+M = TypeVar("M", bound=BaseModel)
+
+_EXPECTED = {
+    "bool": "true or false",
+    "dict": "a map",
+    "model": "a map",
+    "list": "a list",
+    "tuple": "a list",
+    "int": "a whole number",
+    "string": "text",
+    "datetime": "a time",
+}
+
+
+class Model(BaseModel):
+    """Frozen, spelt in camelCase outside Python, and strict about unknown keys."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+    def to_plain(self) -> dict[str, Any]:
+        """JSON types only. Pulumi drops nulls from state, so none are written."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+class Record(Model):
+    """A model that Python code builds too, by its snake_case names."""
+
+    model_config = ConfigDict(populate_by_name=True)
+
+
+def validate(model: type[M], raw: object, *, at: str = "") -> M:
+    try:
+        return model.model_validate(raw)
+    except ValidationError as error:
+        details = error.errors()
+        raise NodeClassError(*(_problem(model, d) for d in details if not _is_echo(d, details))).under(at) from None
+
+
+def keys_of(model: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def field_path(location: Sequence[str | int]) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location if part != "[key]")
+    return "".join(parts).removeprefix(".")
+
+
+def _is_echo(detail: ErrorDetails, others: Sequence[ErrorDetails]) -> bool:
+    """pydantic drops a list's bad items and then calls the list too short."""
+    depth = len(detail["loc"])
+    return detail["type"] == "too_short" and any(o["loc"][:depth] == detail["loc"] and o is not detail for o in others)
+
+
+def _problem(model: type[BaseModel], detail: ErrorDetails) -> Problem:
+    field, kind, value = field_path(detail["loc"]), detail["type"], detail["input"]
+    context = detail.get("ctx", {})
+    if isinstance(cause := context.get("error"), Invalid):
+        return Problem(field, str(cause), cause.hint)
+    if kind == "extra_forbidden":
+        *parents, key = detail["loc"]
+        return Problem(field, f"unknown key {key!r}", suggest(str(key), keys_of(_model_at(model, parents))))
+    if kind == "missing":
+        return Problem(field, "is missing", "Add it.")
+    if kind == "too_short":
+        return Problem(field, "is empty", "Give at least one entry.")
+    if kind == "too_long":
+        return Problem(field, f"has more than the limit of {context['max_length']} entries", "Use fewer.")
+    if kind == "string_type" and isinstance(value, int | float):
+        return Problem(field, f"expected text, got {value!r}", QUOTE_IT)
+    if expected := _EXPECTED.get(kind.split("_")[0]):
+        return Problem(field, f"expected {expected}, got {kind_of(value)}", "Correct the value or its indentation.")
+    return Problem(field, f"{kind_of(value)} is not valid", f"{detail['msg']}.")
+
+
+def _model_at(model: type[BaseModel], location: Sequence[str | int]) -> type[BaseModel]:
+    for part in location:
+        for name, field in model.model_fields.items():
+            if part in (name, field.alias):
+                model = next(_models_in(field.annotation), model)
+                break
+    return model
+
+
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
