@@ -1,0 +1,81 @@
+"""A pin wins over selectors. It costs one image look-up: no parameter is read and nothing is searched."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from nodeclass_provider.choosing.by_alias import builds_for, slot_of
+from nodeclass_provider.choosing.policy import exclusion
+from nodeclass_provider.choosing.references import launchable_images
+from nodeclass_provider.choosing.variants import other_variants
+from nodeclass_provider.model.catalogue import Catalogue
+from nodeclass_provider.model.choice import Candidate, Choice, architecture_of
+from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
+from nodeclass_provider.model.image_names import read_name
+from nodeclass_provider.model.pins import Pin, selectors_digest
+from nodeclass_provider.model.settings import SelectionSettings
+
+
+async def choose_pinned(
+    pin: Pin, settings: SelectionSettings, kubernetes: str | None, catalogue: Catalogue, *, repair: str
+) -> Choice:
+    if changes := list(_changes(pin, settings, await catalogue.region(), kubernetes)):
+        keep = f" Add --release {pin.release} to stay on that release." if pin.release and settings.spec.alias else ""
+        hint = f"To choose images for the new settings, {repair}.{keep if 'nodeclass pin' in repair else ''}"
+        raise NodeClassError.of("pin", f"was made for {'; and for '.join(changes)}", hint)
+
+    try:
+        images = await launchable_images([image.id for image in pin.images.values()], catalogue)
+    except NodeClassError as error:
+        raise error.under("pin") from None
+    chosen = {slot: Candidate(image, "pin", "pinned") for slot, image in zip(pin.images, images, strict=True)}
+    choice = Choice(dict(sorted(chosen.items())))
+
+    damaged = f"The pin is damaged. Restore it from git, or {repair}."
+    problems = [Problem("pin", message, damaged) for message in _damage(pin, choice, settings)]
+    problems += [
+        replace(objection.against(f"the pinned image {image}"), hint=f"Take it out of exclude, or {repair}.")
+        for image in images
+        if (objection := exclusion(image, settings))
+    ]
+    raise_if_any(problems)
+    return choice
+
+
+def required_slots(settings: SelectionSettings) -> set[str]:
+    if alias := settings.spec.alias:
+        return {slot_of(build, settings) for build, needed in builds_for(settings, alias.family).items() if needed}
+    return set(settings.architectures or ())
+
+
+def _changes(pin: Pin, settings: SelectionSettings, region: str, kubernetes: str | None) -> Iterator[str]:
+    made_for = pin.made_for
+    if made_for.selectors not in (settings.selectors, selectors_digest(settings.selectors)):
+        yield f"the selectors `{made_for.selectors}`, which are now `{settings.selectors}`"
+    if made_for.region != region:
+        yield f"{made_for.region}, but the region is now {region}"
+    if made_for.kubernetes_version != kubernetes:
+        yield f"Kubernetes {made_for.kubernetes_version or 'unset'}, which is now {kubernetes or 'unset'}"
+
+
+def _damage(pin: Pin, choice: Choice, settings: SelectionSettings) -> Iterator[str]:
+    """A reviewer reads a pin's names and release, so they must be those of its ids."""
+    for slot, pinned in pin.images.items():
+        image = choice.chosen[slot].image
+        variant = slot.partition("-")[2]
+        if image.name != pinned.name:
+            yield f"says that {image.id} is named {pinned.name}, but EC2 says {image.name}"
+        elif pinned.owner not in (None, image.owner):
+            yield f"says that {image.id} belongs to {pinned.owner}, but EC2 says {image.owner}"
+        elif image.architecture != architecture_of(slot) or (
+            variant and (settings.emit == "ids" or variant != read_name(image.name).variant)
+        ):
+            yield f"has {image} under {slot!r}, where it does not belong"
+    if pin.release != choice.release:
+        yield f"says release {pin.release or 'none'}, but its images are of {choice.release or 'no one release'}"
+    for slot in sorted(required_slots(settings) - pin.images.keys()):
+        yield f"has no image for {slot}"
+    for image_id, reason in other_variants(choice.images, settings).items():
+        if settings.emit == "ids":
+            yield f"has {image_id}, which {reason}"

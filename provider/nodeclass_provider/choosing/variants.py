@@ -1,0 +1,59 @@
+"""One variant for each class. Given ids, Karpenter tells images apart by architecture alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from nodeclass_provider.model.catalogue import Image
+from nodeclass_provider.model.families import FAMILIES, STANDARD
+from nodeclass_provider.model.findings import Problem, raise_if_any
+from nodeclass_provider.model.image_names import read_name
+from nodeclass_provider.model.settings import SelectionSettings
+
+
+def other_variants(images: Sequence[Image], settings: SelectionSettings) -> dict[str, str]:
+    """The ids of the images that are not of the class's `variant`, each with the reason."""
+    if not (wanted := settings.variant):
+        return {}
+    reasons = {}
+    unnamed = []
+    recognised = set()
+    for image in images:
+        facts = read_name(image.name)
+        family = FAMILIES.get(facts.family or "")
+        if facts.variant is None:
+            unnamed.append(image)
+        elif facts.variant in (wanted, family and family.image_variant(wanted)):
+            recognised.add(image.architecture)
+        else:
+            reasons[image.id] = f"is a {facts.variant} image, not {wanted}"
+    if wanted != STANDARD:
+        # Beside worker-gpu-7, a plain worker-8 is hardly a GPU image.
+        reasons |= {
+            image.id: f"is not named as a {wanted} image" for image in unnamed if image.architecture in recognised
+        }
+    return reasons
+
+
+def refuse_a_mix(images: Sequence[Image], settings: SelectionSettings) -> None:
+    if settings.variant:
+        return
+    named = [(image, read_name(image.name)) for image in sorted(images, key=lambda image: (image.created, image.id))]
+    special = {image.architecture for image, facts in named if facts.variant not in (None, STANDARD)}
+    newest = {
+        facts.variant or STANDARD: image for image, facts in named if facts.variant or image.architecture in special
+    }
+    if len(newest) < 2:
+        return
+    examples = ", ".join(f"{image} is {variant}" for variant, image in sorted(newest.items()))
+    problems = [
+        Problem(
+            "spec.amiSelectorTerms",
+            f"the terms mix variants: {examples}",
+            "Karpenter would put the newest on every instance type. Set variant, and give each its own class.",
+        )
+    ]
+    if len(families := {facts.family for _, facts in named if facts.family}) > 1:
+        message = f"the terms match images of several families: {', '.join(sorted(families))}"
+        problems.append(Problem("spec.amiSelectorTerms", message, "Narrow them to the family of this class."))
+    raise_if_any(problems)
