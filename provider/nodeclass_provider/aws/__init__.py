@@ -1,0 +1,1 @@
+"""The AWS adapter: the only code that uses boto3, which it imports on the first call."""
