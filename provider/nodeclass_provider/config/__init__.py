@@ -1,0 +1,1 @@
+"""From what users write, in stack config, code and files, to validated settings."""

@@ -1,0 +1,89 @@
+"""The EC2NodeClass object. The same settings and images give the same object, in every run and release."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nodeclass_provider.model.choice import architecture_of
+from nodeclass_provider.model.families import FAMILIES, STANDARD
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.records import ImageSet
+from nodeclass_provider.model.settings import ClassSettings, SelectionSettings
+from nodeclass_provider.model.terms import Alias
+
+API_VERSION = "karpenter.k8s.aws/v1"
+KIND = "EC2NodeClass"
+KEY_NAME_TAG = "KeyName"
+_GPUS = "karpenter.k8s.aws/instance-gpu-count"
+_GPU_MAKER = "karpenter.k8s.aws/instance-gpu-manufacturer"
+_ACCELERATORS = "karpenter.k8s.aws/instance-accelerator-count"
+
+
+def build_manifest(name: str, settings: ClassSettings, images: ImageSet, user_data: str | None) -> dict[str, Any]:
+    spec = settings.spec.passed_through()
+    spec |= {"amiFamily": images.ami_family, "amiSelectorTerms": selector_terms(settings, images)}
+    if user_data is not None:
+        spec["userData"] = user_data
+    if settings.key_name:
+        tags = spec.setdefault("tags", {})
+        if tags.setdefault(KEY_NAME_TAG, settings.key_name) != settings.key_name:
+            raise NodeClassError.of(
+                f"spec.tags.{KEY_NAME_TAG}",
+                f"is {tags[KEY_NAME_TAG]!r}, but keyName is {settings.key_name!r}",
+                "Remove the tag: keyName sets it.",
+            )
+
+    metadata: dict[str, Any] = {"name": settings.metadata.name or name}
+    if settings.metadata.labels:
+        metadata["labels"] = _sorted(settings.metadata.labels)
+    metadata["annotations"] = _sorted(settings.metadata.annotations | _provenance(settings, images))
+    return {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": _sorted(spec)}
+
+
+def selector_terms(settings: SelectionSettings, images: ImageSet) -> list[dict[str, str]]:
+    if settings.emit == "ids" or not settings.spec.alias:
+        return [{"id": image_id} for image_id in images.ids.values()]
+    if not images.release:
+        raise NodeClassError.of("emit", "is alias, but the images' names tell no release to write", "Use emit: ids.")
+    return [{"alias": str(Alias(settings.spec.alias.family, images.release))}]
+
+
+def node_pool_requirements(images: ImageSet) -> list[dict[str, Any]]:
+    """What keeps a NodePool to the instance types that these images fit."""
+    windows = (images.ami_family or "").startswith("Windows")
+    requirements: list[dict[str, Any]] = [
+        {"key": "kubernetes.io/arch", "operator": "In", "values": sorted(set(map(architecture_of, images.images)))},
+        {"key": "kubernetes.io/os", "operator": "In", "values": ["windows" if windows else "linux"]},
+    ]
+    if images.variant in ("nvidia", "nvidia-fips"):
+        requirements.append({"key": _GPU_MAKER, "operator": "In", "values": ["nvidia"]})
+    elif images.variant == "neuron":
+        requirements.append({"key": _ACCELERATORS, "operator": "Exists"})
+    elif images.variant in (STANDARD, "fips") and not windows:
+        requirements.append({"key": _GPUS, "operator": "DoesNotExist"})
+        family = FAMILIES.get(images.ami_family or "")
+        if not (family and family.image_variant("neuron") == STANDARD):
+            requirements.append({"key": _ACCELERATORS, "operator": "DoesNotExist"})
+    return requirements
+
+
+def _provenance(settings: ClassSettings, images: ImageSet) -> dict[str, str]:
+    """Annotations, as Karpenter replaces no node for them. None tells when, or whether a pin was used."""
+    facts = {
+        "selectors": settings.selectors,
+        "release": images.release,
+        **{f"image-{slot}": f"{image.id} {image.name}" for slot, image in images.images.items()},
+        "key-name": settings.key_name,
+        "ami-id-label": settings.identity_labels.ami_id,
+        "instance-id-label": settings.identity_labels.instance_id,
+    }
+    return {f"pulumi-nodeclass/{key}": value for key, value in facts.items() if value}
+
+
+def _sorted(value: Any) -> Any:
+    """Config, code and files give keys in different orders, and Pulumi's outputs turn 110 into 110.0."""
+    if isinstance(value, dict):
+        return {key: _sorted(value[key]) for key in sorted(value) if value[key] is not None}
+    if isinstance(value, list | tuple):
+        return [_sorted(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

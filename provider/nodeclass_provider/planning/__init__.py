@@ -1,0 +1,1 @@
+"""The whole flow for one class, as every front runs it: settings, images, checks, user data, manifest."""
