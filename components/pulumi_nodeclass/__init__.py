@@ -1,1 +1,8 @@
 """Pulumi resources that choose, pin and review the machine images of EKS nodes."""
+
+from pulumi_nodeclass._ami_selection import AmiSelection
+from pulumi_nodeclass._from_config import from_config
+from pulumi_nodeclass._manifest_file import ManifestFile
+from pulumi_nodeclass._node_class import NodeClass
+
+__all__ = ["AmiSelection", "ManifestFile", "NodeClass", "from_config"]

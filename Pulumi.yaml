@@ -1,0 +1,3 @@
+name: karpenter-nodes
+description: The EC2NodeClasses of two clusters, declared in stack config
+runtime: python

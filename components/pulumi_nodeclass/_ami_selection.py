@@ -1,0 +1,135 @@
+"""The chosen images as reviewable state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+import pulumi
+from pulumi import Input, Output, ResourceOptions
+
+from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
+from nodeclass_provider.model.records import STATE_FORMAT
+from nodeclass_provider.planning.selection import Selection
+from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
+from pulumi_nodeclass._inputs import derive, given
+
+Terms = Input[Sequence[Input[Mapping[str, Any]]]]
+Texts = Input[Sequence[Input[str]]]
+Roles = Input[str | Mapping[str, Any] | Sequence[Input[str | Mapping[str, Any]]]]
+
+
+class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelection"):
+    """Resolves AMI selectors in the preview, and records the images in state with those that came before.
+
+    The arguments are a class's settings in snake_case; see docs/configuration.md. The stack's `defaults` lie under
+    them, and a pin under `name` wins over them.
+    """
+
+    deployed_at: Output[str]
+    """When the current images were deployed, in RFC 3339."""
+    first_deployed_at: Output[str]
+    """When they were first deployed: earlier than `deployed_at` after a rollback."""
+    history: Output[list[dict[str, Any]]]
+    """The ten sets of images before these, newest first."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        ami_selector_terms: Terms | None = None,
+        ami_family: Input[str] | None = None,
+        architectures: Texts | None = None,
+        variant: Input[str] | None = None,
+        minimum_age: Input[str | timedelta] | None = None,
+        exclude: Texts | None = None,
+        include_deprecated: Input[bool] | None = None,
+        emit: Input[str] | None = None,
+        waive: Texts | None = None,
+        kubernetes_version: Input[str] | None = None,
+        cluster_name: Input[str] | None = None,
+        region: Input[str] | None = None,
+        profile: Input[str] | None = None,
+        assume_role: Roles | None = None,
+        opts: ResourceOptions | None = None,
+    ) -> None:
+        settings = given(
+            spec=given(ami_selector_terms=ami_selector_terms, ami_family=ami_family),
+            architectures=architectures,
+            variant=variant,
+            minimum_age=minimum_age,
+            exclude=exclude,
+            include_deprecated=include_deprecated,
+            emit=emit,
+            waive=waive,
+        )
+        scope = given(
+            kubernetes_version=kubernetes_version,
+            cluster_name=cluster_name,
+            region=region,
+            profile=profile,
+            assume_role=assume_role,
+        )
+        self._record(name, evaluate(Declaration(name, settings, scope), opts), opts)
+
+    @classmethod
+    def _of(cls, name: str, outcome: Output[Outcome], opts: ResourceOptions, *, is_class: bool) -> AmiSelection:
+        """For a component that has evaluated its own arguments."""
+        selection = cls.__new__(cls)
+        selection._record(name, outcome, opts, is_class=is_class)
+        return selection
+
+    def _record(
+        self, name: str, outcome: Output[Outcome], opts: ResourceOptions | None, *, is_class: bool = False
+    ) -> None:
+        self._outcome = outcome
+        props: dict[str, Any] = {
+            "format": STATE_FORMAT,
+            "className": name,
+            "release": chosen(outcome, lambda found: found.images.release or ""),
+            "images": chosen(outcome, lambda found: found.images.to_properties()["images"]),
+            "context": chosen(
+                outcome, lambda found: found.images.to_properties()["context"] | {"pinned": found.pinned}
+            ),
+            "access": derive(outcome, lambda o: o.access, lambda a: a.to_plain(), lambda o: o.access_is_secret),
+            **dict.fromkeys(("deployedAt", "firstDeployedAt", "history")),
+        }
+        if is_class:
+            # The digest of a short secret can be guessed, so it is secret too.
+            props["nodeSettings"] = derive(outcome, lambda o: o.plan, lambda p: p.node_settings, lambda o: o.secret)
+        super().__init__(AmiSelectionProvider(), name, props, opts)
+        self.deployed_at, self.first_deployed_at = vars(self)["deployedAt"], vars(self)["firstDeployedAt"]
+
+    @property
+    def ami_selector_terms(self) -> Output[list[dict[str, str]]]:
+        """For an EC2NodeClass: one id for each architecture, or the dated alias."""
+        return self._chosen(lambda found: found.terms)
+
+    @property
+    def ami_family(self) -> Output[str | None]:
+        """For an EC2NodeClass. None if it was not given and the images' names do not tell."""
+        return self._chosen(lambda found: found.images.ami_family)
+
+    @property
+    def image_ids(self) -> Output[dict[str, str]]:
+        """By architecture: `amd64`, `arm64`."""
+        return self._chosen(lambda found: found.images.ids)
+
+    @property
+    def release(self) -> Output[str | None]:
+        """Such as `v20261101`. None for images that are not of one AWS release."""
+        return self._chosen(lambda found: found.images.release)
+
+    @property
+    def requirements(self) -> Output[list[dict[str, Any]]]:
+        """For a NodePool: keeps it to the instance types that these images fit."""
+        return self._chosen(lambda found: found.requirements)
+
+    def _chosen(self, pick: Callable[[Selection], Any]) -> Output[Any]:
+        # Known in a preview, unlike a real output, yet whatever uses it depends on this resource.
+        return self.urn.apply(lambda _: chosen(self._outcome, pick))
+
+
+def chosen(outcome: Output[Outcome], pick: Callable[[Selection], Any]) -> Output[Any]:
+    return derive(outcome, lambda found: found.selection, pick)

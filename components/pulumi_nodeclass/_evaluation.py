@@ -1,0 +1,131 @@
+"""Runs the core for one class, inside the program, so that a preview shows real images."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pulumi
+
+from nodeclass_provider.config.classes import decides_images, load_class, load_selection
+from nodeclass_provider.errands.work import Assignment, carry_out
+from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.findings import NodeClassError, Notice
+from nodeclass_provider.model.settings import ClassSettings, SelectionSettings, StackSettings
+from nodeclass_provider.model.validation import field_path, validate
+from nodeclass_provider.planning.node_class import ClassPlan, plan_class
+from nodeclass_provider.planning.selection import Scope, Selection, select
+from pulumi_nodeclass._inputs import Location, Settled, as_output, settle
+from pulumi_nodeclass._run import ACCESS_ARGUMENTS, Run, current_run, has_aws_provider
+
+_CLUSTER_ARGUMENTS = ("kubernetesVersion", "clusterName")
+_SCOPE_ARGUMENTS = (*ACCESS_ARGUMENTS, *_CLUSTER_ARGUMENTS)
+_FLOATS = "not pinned, so `pulumi up` may take other images than a preview showed."
+
+
+@dataclass
+class Outcome:
+    """A part is None while it is unknown."""
+
+    selection: Selection | None = None
+    plan: ClassPlan | None = None
+    scope: Scope | None = None
+    access: Access | None = None
+    secret: bool = False
+    access_is_secret: bool = False
+
+
+@dataclass
+class Declaration:
+    name: str
+    settings: object
+    """As stack config spells them. May hold Outputs."""
+    scope: Mapping[str, Any] = field(default_factory=dict)
+    """AWS access and Kubernetes version, where they are not the stack's."""
+    is_class: bool = False
+    """A whole class, or only its images."""
+    from_config: bool = False
+
+
+def evaluate(declaration: Declaration, opts: pulumi.ResourceOptions | None) -> pulumi.Output[Outcome]:
+    run = current_run()
+    run.declared.add(declaration.name)
+    evaluation = _Evaluation(declaration, run, has_aws_provider(opts))
+    return as_output(evaluation.outcome(), evaluation.settled)
+
+
+class _Evaluation:
+    def __init__(self, declaration: Declaration, run: Run, has_provider: bool) -> None:
+        self.settled = Settled()
+        self._declaration = declaration
+        self._name = declaration.name
+        self._run = run
+        self._has_provider = has_provider
+
+    async def outcome(self) -> Outcome:
+        try:
+            await settle({"settings": self._declaration.settings, **self._declaration.scope}, self.settled)
+        except NodeClassError as error:
+            raise pulumi.RunError(f"{self._name}: {error}") from None
+        return await self._run.reporter.together(self._name, self._evaluate(), self.settled.mask)
+
+    async def _evaluate(self) -> Outcome:
+        run, settled = self._run, self.settled
+        run.claim("name", self._name, self, "Pins go by name, so give each class and selection its own.")
+        in_config = run.is_secret("defaults") or (self._declaration.from_config and run.is_secret("classes"))
+        outcome = Outcome(
+            secret=in_config or any(location[0] == "settings" for location in settled.secret),
+            access_is_secret=run.access_is_secret or any(at[0] in ACCESS_ARGUMENTS for at in settled.secret),
+        )
+        unknown = [field_path(at[1:] if at[0] == "settings" else at) for at in settled.unknown]
+        if any(map(_bears_on_images, settled.unknown)):
+            if run.courier:
+                run.courier.report_unknown(self._name, unknown)
+            return outcome
+
+        whole = self._declaration.is_class and not unknown
+        settings = self._load(whole)
+        outcome.access, catalogue = run.connect(settled.values, has_aws_provider=self._has_provider)
+        cluster = self._cluster()
+        outcome.scope = Scope(
+            catalogue,
+            run.now,
+            cluster.kubernetes_version,
+            cluster.cluster_name,
+            pin=run.settings.pins.get(self._name),
+            require_pin=run.settings.require_pins,
+            repair=run.repair(self._name),
+        )
+        if run.courier:
+            selectors_are_secret = in_config or any(
+                at[0] == "settings" and _bears_on_images(at) for at in settled.secret
+            )
+            assignment = Assignment(self._name, settings, outcome.scope, unknown, selectors_are_secret)
+            run.courier.report(await carry_out(run.courier.errand, assignment), settled.mask)
+            if run.courier.errand.task != "review":
+                return Outcome()
+
+        if isinstance(settings, ClassSettings):
+            outcome.plan = await plan_class(self._name, settings, outcome.scope)
+        outcome.selection = outcome.plan.selection if outcome.plan else await select(settings, outcome.scope)
+        notices = list((outcome.plan or outcome.selection).notices)
+        if outcome.selection.can_move:
+            notices.append(Notice("", _FLOATS, "note"))
+        run.reporter.tell(self._name, notices, settled.mask)
+        return outcome
+
+    def _load(self, whole: bool) -> SelectionSettings:
+        load = load_class if whole else load_selection
+        loaded = load(self._name, self.settled.values["settings"], self._run.settings.defaults)
+        self._run.reporter.tell(self._name, loaded.notices, self.settled.mask)
+        return loaded.settings
+
+    def _cluster(self) -> StackSettings:
+        """Either argument replaces both of the stack's settings, as it names another cluster."""
+        own = {key: value for key in _CLUSTER_ARGUMENTS if (value := self.settled.values.get(key)) is not None}
+        return validate(StackSettings, own) if own else self._run.settings
+
+
+def _bears_on_images(location: Location) -> bool:
+    return location[0] in _SCOPE_ARGUMENTS or len(location) == 1 or decides_images(location[1:])

@@ -1,0 +1,38 @@
+"""Builds the classes that a stack's config declares."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pulumi
+
+from nodeclass_provider.planning.selection import Selection
+from pulumi_nodeclass._ami_selection import chosen
+from pulumi_nodeclass._node_class import NodeClass
+from pulumi_nodeclass._run import current_run
+
+
+def from_config(opts: pulumi.ResourceOptions | None = None) -> dict[str, NodeClass]:
+    """Builds every class under `nodeclass:classes`, and exports a summary of them as `nodeClasses`.
+
+    :param opts: Given to each class: a Kubernetes provider, say, or `depends_on` for Karpenter's chart.
+    """
+    stack = current_run().settings
+    if not stack.classes:
+        pulumi.log.warn(
+            f"nodeclass:classes is not set in the stack {pulumi.get_stack()}, so there is nothing to build."
+        )
+    elif not (stack.manifest_dir or stack.apply_to_cluster):
+        pulumi.log.warn("No manifest is delivered. Set nodeclass:manifestDir, nodeclass:applyToCluster or both.")
+    if "" in stack.classes:
+        raise pulumi.RunError("nodeclass:classes: a class has an empty name. Give it one.")
+
+    classes = {name: NodeClass._from_config(name, settings, opts) for name, settings in stack.classes.items()}
+    pulumi.export("nodeClasses", {name: chosen(built._outcome, _summary) for name, built in classes.items()})
+    return classes
+
+
+def _summary(selection: Selection) -> dict[str, Any]:
+    images = selection.images
+    release = {"release": images.release} if images.release else {}
+    return {**release, "amiFamily": images.ami_family, "imageIds": images.ids, "requirements": selection.requirements}

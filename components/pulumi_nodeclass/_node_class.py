@@ -1,0 +1,175 @@
+"""One EC2NodeClass, from selectors to delivery."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import pulumi
+from pulumi import Input, Output, ResourceOptions
+
+from nodeclass_provider.manifest.build import API_VERSION, KIND
+from nodeclass_provider.manifest.render import render_yaml
+from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Texts
+from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
+from pulumi_nodeclass._inputs import derive, given
+from pulumi_nodeclass._manifest_file import ManifestFile
+from pulumi_nodeclass._run import current_run, delivery_options, without_import
+
+_File = Input[str | os.PathLike[str]]
+
+
+class NodeClass(pulumi.ComponentResource):
+    """An EC2NodeClass with exact images, an SSH key and identity labels, delivered to a file, a cluster or both.
+
+    The arguments are a class's settings in snake_case; see docs/configuration.md. The stack's `defaults` lie under
+    them, and a pin under `name` wins over the selectors. `manifest_dir=""` writes no file, whatever the stack says.
+    """
+
+    selection: AmiSelection
+    """The images, and their history."""
+    manifest_path: Output[str] | None
+    """The file that `pulumi up` writes, if there is one."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        spec: Input[Mapping[str, Any]] | None = None,
+        from_file: _File | None = None,
+        architectures: Texts | None = None,
+        variant: Input[str] | None = None,
+        minimum_age: Input[str | timedelta] | None = None,
+        exclude: Texts | None = None,
+        include_deprecated: Input[bool] | None = None,
+        emit: Input[str] | None = None,
+        waive: Texts | None = None,
+        key_name: Input[str] | None = None,
+        identity_labels: Input[bool | Mapping[str, Input[str]]] | None = None,
+        user_data_file: _File | None = None,
+        user_data_format: Input[str] | None = None,
+        metadata: Input[Mapping[str, Any]] | None = None,
+        manifest_dir: _File | None = None,
+        apply_to_cluster: bool | None = None,
+        kubernetes_version: Input[str] | None = None,
+        cluster_name: Input[str] | None = None,
+        region: Input[str] | None = None,
+        profile: Input[str] | None = None,
+        assume_role: Roles | None = None,
+        opts: ResourceOptions | None = None,
+    ) -> None:
+        if not isinstance(apply_to_cluster, bool | None):
+            raise pulumi.RunError(
+                f"{name}: apply_to_cluster decides whether a resource exists, so it must be a plain True or False."
+            )
+        settings = given(
+            spec=spec,
+            from_file=from_file,
+            architectures=architectures,
+            variant=variant,
+            minimum_age=minimum_age,
+            exclude=exclude,
+            include_deprecated=include_deprecated,
+            emit=emit,
+            waive=waive,
+            key_name=key_name,
+            identity_labels=identity_labels,
+            user_data_file=user_data_file,
+            user_data_format=user_data_format,
+            metadata=metadata,
+        )
+        scope = given(
+            kubernetes_version=kubernetes_version,
+            cluster_name=cluster_name,
+            region=region,
+            profile=profile,
+            assume_role=assume_role,
+        )
+        self._build(Declaration(name, settings, scope, is_class=True), opts, manifest_dir, apply_to_cluster)
+
+    @classmethod
+    def _from_config(cls, name: str, settings: object, opts: ResourceOptions | None) -> NodeClass:
+        node_class = cls.__new__(cls)
+        node_class._build(Declaration(name, settings, is_class=True, from_config=True), opts)
+        return node_class
+
+    def _build(
+        self,
+        declaration: Declaration,
+        opts: ResourceOptions | None,
+        manifest_dir: _File | None = None,
+        apply_to_cluster: bool | None = None,
+    ) -> None:
+        name, stack = declaration.name, current_run().settings
+        super().__init__("nodeclass:index:NodeClass", name, None, without_import(opts))
+        self._outcome = evaluate(declaration, opts)
+        self._object_name = _object_name(declaration)
+
+        deliveries: list[pulumi.Resource] = []
+        self.manifest_path = None
+        folder = stack.manifest_dir if manifest_dir is None else manifest_dir
+        if isinstance(folder, Output) or folder:
+            deliveries.append(self._write_file(name, folder, opts))
+        if stack.apply_to_cluster if apply_to_cluster is None else apply_to_cluster:
+            deliveries.append(self._apply(name, opts))
+
+        # Last, so that images count as deployed only once their manifest has been delivered.
+        last = ResourceOptions(parent=self, depends_on=deliveries or (opts.depends_on if opts else None))
+        self.selection = AmiSelection._of(name, self._outcome, last, is_class=True)
+        self.register_outputs({})
+
+    def _write_file(self, name: str, folder: _File, opts: ResourceOptions | None) -> pulumi.Resource:
+        # Waiting for the outcome keeps a name that failed validation away from the disk.
+        path = Output.all(folder, self._object_name, self._outcome).apply(lambda v: Path(v[0], f"{v[1]}.yaml"))
+        file = ManifestFile(name, path=path, manifest=self.manifest_yaml, opts=delivery_options(self, opts))
+        self.manifest_path = file.path
+        return file
+
+    def _apply(self, name: str, opts: ResourceOptions | None) -> pulumi.Resource:
+        from pulumi_kubernetes.apiextensions import CustomResource  # slow to import
+
+        options = delivery_options(self, opts)
+        options.import_ = opts.import_ if opts else None
+        # The name is given apart from the rest: were it unknown in a preview, the object would show as replaced.
+        metadata: Any = {
+            "name": self._object_name,
+            "labels": self._planned(lambda manifest: manifest["metadata"].get("labels")),
+            "annotations": self._planned(lambda manifest: manifest["metadata"]["annotations"]),
+        }
+        spec = self._planned(lambda manifest: manifest["spec"])
+        return CustomResource(name, api_version=API_VERSION, kind=KIND, metadata=metadata, spec=spec, opts=options)
+
+    @property
+    def name(self) -> Output[str]:
+        """The object's name, for a NodePool's `nodeClassRef`. What uses it waits for the delivery."""
+        return self.selection.urn.apply(lambda _: self._object_name)
+
+    @property
+    def manifest(self) -> Output[dict[str, Any]]:
+        """The EC2NodeClass. Secret if any setting is."""
+        return self._planned(lambda manifest: manifest)
+
+    @property
+    def manifest_yaml(self) -> Output[str]:
+        """The EC2NodeClass as its file holds it."""
+        return self._planned(render_yaml)
+
+    def _planned(self, pick: Callable[[dict[str, Any]], Any]) -> Output[Any]:
+        return derive(self._outcome, _manifest_of, pick, lambda outcome: outcome.secret)
+
+
+def _manifest_of(outcome: Outcome) -> dict[str, Any] | None:
+    return outcome.plan.manifest if outcome.plan else None
+
+
+def _object_name(declaration: Declaration) -> Input[str]:
+    def named_in(metadata: object) -> Any:
+        own = metadata.get("name") if isinstance(metadata, Mapping) else None
+        return declaration.name if own is None else own
+
+    metadata = declaration.settings.get("metadata") if isinstance(declaration.settings, Mapping) else None
+    name: Input[str] = metadata.apply(named_in) if isinstance(metadata, Output) else named_in(metadata)
+    return name

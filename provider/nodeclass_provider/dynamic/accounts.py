@@ -1,0 +1,31 @@
+"""AWS access for providers, from the settings that the program stored in their inputs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from nodeclass_provider.aws.connection import Connection
+from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.validation import validate
+
+
+def connect(access: Mapping[str, Any], region: str, account: str) -> Connection:
+    """Credentials are not in state, so those at hand may be another account's. Then nothing it says can be trusted."""
+    connection, found = _connection(json.dumps({**access, "region": region}, sort_keys=True))
+    if found != account:
+        raise NodeClassError.of(
+            "",
+            f"the credentials at hand are for account {found}, but this resource belongs to {account}",
+            "Use that account's credentials, from the environment or a profile.",
+        )
+    return connection
+
+
+@cache
+def _connection(access: str) -> tuple[Connection, str]:
+    connection = Connection(validate(Access, json.loads(access)))
+    return connection, connection.call("sts", "GetCallerIdentity")["Account"]

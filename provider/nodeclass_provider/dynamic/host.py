@@ -1,0 +1,59 @@
+"""Getting along with the process that hosts dynamic providers."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from pulumi.dynamic import CheckFailure, CheckResult, ResourceProvider
+from pulumi.output import Unknown
+from pulumi.runtime.rpc import UNKNOWN
+
+from nodeclass_provider.model.findings import NodeClassError
+
+
+class Provider(ResourceProvider):
+    # The pickle is only an import path. As a secret, it would make every refresh need the stack's key.
+    serialize_as_secret_always = False
+
+    def check(self, _olds: dict[str, Any], _news: dict[str, Any]) -> CheckResult:
+        """Runs in previews too, and a failure here prints as one line."""
+        try:
+            self.inspect(_olds, _news)
+        except NodeClassError as error:
+            return CheckResult(_news, [CheckFailure(p.field, f"{p.message}. {p.hint}") for p in error.problems])
+        return CheckResult(_news, [])
+
+    def inspect(self, olds: dict[str, Any], news: dict[str, Any]) -> None:
+        """Raises `NodeClassError` for inputs that must not be applied. Both arguments are inputs."""
+
+
+def is_known(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return all(map(is_known, value.values()))
+    if isinstance(value, list):
+        return all(map(is_known, value))
+    return not isinstance(value, Unknown) and value != UNKNOWN
+
+
+def changed(olds: Mapping[str, Any], news: Mapping[str, Any], keys: tuple[str, ...]) -> list[str]:
+    """The pickled provider is never among the keys: a package upgrade is not a change."""
+    return [key for key in keys if olds.get(key) != news.get(key)]
+
+
+def tell(message: str) -> None:
+    """The engine shows a provider's stderr. One write, as four calls run at a time."""
+    os.write(2, f"{' '.join(message.split())}\n".encode())
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """The host prints whatever is raised as a traceback. This leaves only the message."""
+    try:
+        yield
+    except NodeClassError as error:
+        sys.tracebacklimit = 0
+        raise RuntimeError(str(error)) from None

@@ -1,0 +1,78 @@
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_real_cloud(tmp_path_factory):
+    """Whatever a test forgets, it finds none of the developer's credentials and no address but loopback."""
+    nowhere = tmp_path_factory.mktemp("no-home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("AWS_", "PULUMI_", "KUBERNETES_"))]:
+            patch.delenv(name)
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "KUBECONFIG"):
+            patch.setenv(name, str(nowhere / name))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+        yield
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """The folder that holds a tool's binaries."""
+    from nodeclass_sandbox.toolchain import ToolchainError, ensure
+
+    def find(name):
+        try:
+            return ensure(name)
+        except ToolchainError as error:
+            pytest.skip(f"{name} is not to be had: {error}")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def karpenter_data():
+    folder = Path(os.environ.get("KARPENTER_DATA") or ROOT.parent / "shared" / "karpenter")
+    if not (folder / "crds").is_dir():
+        pytest.skip("Karpenter's CRDs and examples are missing: set KARPENTER_DATA (see docs/development.md)")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def apiserver(tool, tmp_path_factory):
+    from tests.support.apiserver import ApiServer
+
+    with ApiServer(tool("kubernetes"), tmp_path_factory.mktemp("apiserver")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _running_sandbox():
+    from nodeclass_sandbox import Sandbox
+
+    with Sandbox() as box:
+        yield box
+
+
+@pytest.fixture
+def sandbox(_running_sandbox):
+    _running_sandbox.reset()
+    return _running_sandbox
+
+
+@pytest.fixture
+def project(sandbox, tool, tmp_path):
+    from tests.support.project import Project
+
+    return Project(tmp_path, sandbox, tool("pulumi"))
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nA skipped test is a failure in CI.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
