@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import pulumi
 
 from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.validation import field_path
+from nodeclass_provider.model.validation import camel_case, field_path
 
 T = TypeVar("T")
 Location = tuple[str | int, ...]
@@ -82,8 +82,7 @@ def _texts(value: object) -> Iterator[str]:
 
 def given(**arguments: object) -> dict[str, Any]:
     """The arguments that were set, under the names that stack config uses."""
-    camel = {name: "".join(w.title() if i else w for i, w in enumerate(name.split("_"))) for name in arguments}
-    return {camel[name]: value for name, value in arguments.items() if value is not None}
+    return camel_case({name: value for name, value in arguments.items() if value is not None})
 
 
 def as_output(work: Awaitable[T], settled: Settled) -> pulumi.Output[T]:

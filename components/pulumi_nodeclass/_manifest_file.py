@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -51,13 +51,11 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
                 pulumi.log.warn(str(Notice(name, message)))
             return secret
 
-        def claimed(wanted: object) -> Awaitable[str]:
-            return run.reporter.together(name, claim(wanted))
-
+        claimed: Output[str] = Output.all(path).apply(lambda given: run.reporter.together(name, claim(given[0])))
         content = Output.from_input(manifest).apply(_as_text)
         props = {
             "format": STATE_FORMAT,
-            "path": Output.from_input(path).apply(claimed),
+            "path": claimed,
             "content": content,
             "owner": owner_of(name, opts),
             "private": asyncio.ensure_future(is_private()),

@@ -12,9 +12,8 @@ from typing import Any, Literal
 from nodeclass_provider.cluster.api import PARALLEL_REQUESTS, ApiError, Cluster
 from nodeclass_provider.cluster.fleet import Claim
 from nodeclass_provider.model.findings import Problem
+from nodeclass_provider.model.settings import AMI_ID_LABEL, INSTANCE_ID_LABEL
 
-DEFAULT_AMI_ID_LABEL = "karpenter.k8s.aws/instance-ami-id"
-DEFAULT_INSTANCE_ID_LABEL = "karpenter.k8s.aws/instance-id"
 AMI_ID_LABEL_ANNOTATION = "pulumi-nodeclass/ami-id-label"
 INSTANCE_ID_LABEL_ANNOTATION = "pulumi-nodeclass/instance-id-label"
 AMI_ARN_ANNOTATION = "pulumi-nodeclass/ami-arn"
@@ -50,8 +49,8 @@ class LabelKeys:
     def of(self, claim: Claim) -> tuple[str, str]:
         named = claim.node_class.annotations if claim.node_class else {}
         return (
-            self.ami_id or named.get(AMI_ID_LABEL_ANNOTATION) or DEFAULT_AMI_ID_LABEL,
-            self.instance_id or named.get(INSTANCE_ID_LABEL_ANNOTATION) or DEFAULT_INSTANCE_ID_LABEL,
+            self.ami_id or named.get(AMI_ID_LABEL_ANNOTATION) or AMI_ID_LABEL,
+            self.instance_id or named.get(INSTANCE_ID_LABEL_ANNOTATION) or INSTANCE_ID_LABEL,
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -14,6 +15,8 @@ from nodeclass_provider.model.findings import NodeClassError
 
 _INPUTS = ("format", "className", "release", "images", "context", "access", "nodeSettings")
 _SETS_KEPT = 10
+# The engine starts this process anew for each update.
+_THIS_UPDATE = secrets.token_hex(4)
 
 
 class AmiSelectionProvider(Provider):
@@ -28,8 +31,7 @@ class AmiSelectionProvider(Provider):
         return DiffResult(changes=bool(changed(_olds, _news, _INPUTS)), replaces=[])
 
     def create(self, props: dict[str, Any]) -> CreateResult:
-        now = _now()
-        return CreateResult(props["className"], {**props, "firstDeployedAt": now, "deployedAt": now, "history": []})
+        return CreateResult(props["className"], {**props, **_stamp(None), "history": []})
 
     def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
         from nodeclass_provider.model.records import read_deployments
@@ -37,13 +39,12 @@ class AmiSelectionProvider(Provider):
         with plain_errors():
             current, *earlier = read_deployments(_olds)
         if current.ids == _ids(_news):
-            kept = ("firstDeployedAt", "deployedAt", "history", "health")
+            kept = ("firstDeployedAt", "deployedAt", "deployedIn", "history", "health")
             return UpdateResult({**_news, **{key: _olds[key] for key in kept if key in _olds}})
 
-        now = _now()
-        first = next((entry.to_plain()["firstDeployedAt"] for entry in earlier if entry.ids == _ids(_news)), now)
+        first = next((entry.to_plain()["firstDeployedAt"] for entry in earlier if entry.ids == _ids(_news)), None)
         history = [entry.to_plain() for entry in (current, *earlier) if entry.ids != _ids(_news)]
-        return UpdateResult({**_news, "firstDeployedAt": first, "deployedAt": now, "history": history[:_SETS_KEPT]})
+        return UpdateResult({**_news, **_stamp(first), "history": history[:_SETS_KEPT]})
 
     def read(self, id_: str, props: dict[str, Any]) -> ReadResult:
         from nodeclass_provider.dynamic.health import image_health
@@ -80,5 +81,6 @@ def _ids(properties: Mapping[str, Any]) -> dict[str, str]:
     return {slot: image["id"] for slot, image in sorted(properties["images"].items())}
 
 
-def _now() -> str:
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+def _stamp(first_deployed_at: str | None) -> dict[str, str]:
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return {"firstDeployedAt": first_deployed_at or now, "deployedAt": now, "deployedIn": _THIS_UPDATE}

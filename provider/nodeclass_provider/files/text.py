@@ -42,7 +42,15 @@ def read_text(path: Path, *, field: str) -> str:
 
 
 def read_as_saved(path: Path, *, field: str) -> SavedText:
-    data = _read_bytes(path, field)
+    return _decode(_read_bytes(path, field), str(path), field)
+
+
+def decode_text(data: bytes, *, source: str) -> str:
+    """As `read_text`, for a file that is not on disk."""
+    return _decode(data, source, "").text.replace("\r\n", "\n")
+
+
+def _decode(data: bytes, path: str, field: str) -> SavedText:
     bom = next((bom for bom in _ENCODING_BY_BOM if data.startswith(bom)), b"")
     encoding = _ENCODING_BY_BOM.get(bom, "utf-8")
     body = data[len(bom) :]

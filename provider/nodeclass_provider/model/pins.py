@@ -10,8 +10,9 @@ from typing import Annotated
 from pydantic import Field
 
 from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.records import ImageSet
-from nodeclass_provider.model.scalars import ImageId, KubernetesVersion, Owner, Text, kind_of
+from nodeclass_provider.model.image_names import only, read_name
+from nodeclass_provider.model.records import ImageRecord, ImageSet
+from nodeclass_provider.model.scalars import ImageId, KubernetesVersion, Owner, Text
 from nodeclass_provider.model.validation import Record, validate
 
 PIN_FORMAT = 1
@@ -49,13 +50,24 @@ class Pin(Record):
             made_for=MadeFor(selectors=selectors, region=images.region, kubernetes_version=images.kubernetes_version),
         )
 
+    def as_image_set(self) -> ImageSet:
+        """As far as the pin itself tells."""
+        facts = [read_name(image.name) for image in self.images.values()]
+        return ImageSet(
+            images={slot: ImageRecord(id=i.id, name=i.name, owner=i.owner or "") for slot, i in self.images.items()},
+            release=self.release,
+            ami_family=only({fact.family for fact in facts}),
+            variant=only({fact.variant for fact in facts}),
+            kubernetes_version=self.made_for.kubernetes_version,
+            region=self.made_for.region,
+        )
+
 
 def selectors_digest(selectors: str) -> str:
     return f"sha256:{hashlib.sha256(selectors.encode()).hexdigest()[:32]}"
 
 
-def read_pin(raw: object, *, repair: str) -> Pin:
-    """`repair` tells the user how to make the pin again."""
+def check_pin_format(raw: object) -> None:
     version = raw.get("format") if isinstance(raw, Mapping) else None
     if isinstance(version, int | float) and version > PIN_FORMAT:
         raise NodeClassError.of(
@@ -63,11 +75,16 @@ def read_pin(raw: object, *, repair: str) -> Pin:
             f"is {version}, but this release of pulumi-nodeclass reads only format {PIN_FORMAT}",
             "Upgrade pulumi-nodeclass.",
         )
+
+
+def read_pin(raw: object, *, repair: str) -> Pin:
+    """`repair` tells the user how to make the pin again."""
+    check_pin_format(raw)
     hint = f"The pin is damaged. Restore it from git, or {repair}."
     try:
         pin = validate(Pin, raw, at="pin")
     except NodeClassError as error:
         raise NodeClassError(*(replace(problem, hint=hint) for problem in error.problems)) from None
     if pin.format != PIN_FORMAT:
-        raise NodeClassError.of("pin.format", f"{kind_of(version)} is not a pin format", hint)
+        raise NodeClassError.of("pin.format", f"{pin.format} is not a pin format", hint)
     return pin

@@ -13,6 +13,7 @@ from pydantic import ConfigDict
 
 from nodeclass_provider.model.catalogue import Image
 from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.image_names import only, read_name
 from nodeclass_provider.model.validation import Record, validate
 
 STATE_FORMAT = 1
@@ -53,6 +54,11 @@ class ImageSet(_Stored):
         return {slot: image.id for slot, image in sorted(self.images.items())}
 
     @property
+    def named_family(self) -> str | None:
+        """What the images are, by their names. `ami_family` is what Karpenter is told."""
+        return only({read_name(image.name).family for image in self.images.values()})
+
+    @property
     def label(self) -> str:
         """The release, or for images without one their ids."""
         return self.release or " ".join(self.ids.values())
@@ -67,6 +73,8 @@ class Deployment(ImageSet):
     first_deployed_at: datetime
     deployed_at: datetime
     """When its latest turn began: later than the first time after a rollback."""
+    deployed_in: str
+    """Tells one `pulumi up` from another."""
 
 
 def check_state_format(properties: Mapping[str, Any]) -> None:

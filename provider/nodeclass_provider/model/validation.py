@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -50,6 +50,11 @@ def validate(model: type[M], raw: object, *, at: str = "") -> M:
     except ValidationError as error:
         details = error.errors()
         raise NodeClassError(*(_problem(model, d) for d in details if not _is_echo(d, details))).under(at) from None
+
+
+def camel_case(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Under the names that stack config uses."""
+    return {to_camel(name): value for name, value in arguments.items()}
 
 
 def keys_of(model: type[BaseModel]) -> list[str]:

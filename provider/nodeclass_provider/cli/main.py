@@ -1,0 +1,42 @@
+"""The entry point: the commands, and how their errors end."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import click
+
+from nodeclass_provider.cli.nodes import nodes
+from nodeclass_provider.cli.pins import pin, promote, rollback, unpin
+from nodeclass_provider.cli.resolve import resolve
+from nodeclass_provider.cli.review import review, status
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.output import harmless
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except NodeClassError as error:
+            for problem in error.problems:
+                first, *rest = map(harmless, str(problem).split("\n"))
+                click.echo("\n  ".join([f"error: {first}", *rest]), err=True)
+            sys.exit(1)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[resolve, pin, unpin, promote, rollback, review, status, nodes],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="pulumi-nodeclass")
+def main() -> None:
+    """Choose, pin and review the machine images of EKS nodes.
+
+    Exit codes: 0 fine, 1 error, 2 wrong usage, 3 a --fail-on condition held.
+    """
