@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=docs/stack-config.schema.json
 # Staging floats: each `pulumi up` takes the newest images that qualify.
 config:
   aws:region: us-west-2
