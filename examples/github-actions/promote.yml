@@ -1,0 +1,58 @@
+# Each working day, pins in prod what staging has run for three days, and opens a pull request. It deploys nothing.
+# Copy it to .github/workflows/, and let Actions create pull requests in the repository's settings.
+name: Promote node images
+
+on:
+  schedule:
+    - cron: "17 6 * * 1-5"
+  workflow_dispatch:
+
+permissions:
+  contents: write
+  pull-requests: write
+  id-token: write
+
+concurrency: nodeclass-promote
+
+jobs:
+  promote:
+    runs-on: ubuntu-latest
+    env:
+      PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install -r requirements.txt
+      - uses: pulumi/actions@v6 # with no command, it only installs the CLI
+      - uses: aws-actions/configure-aws-credentials@v5
+        with:
+          role-to-assume: ${{ vars.PROD_PREVIEW_ROLE_ARN }}
+          aws-region: us-west-2
+
+      - name: Promote what has soaked
+        run: nodeclass promote --from staging --to prod --min-soak 3d --only-soaked
+
+      - name: Open or update the pull request
+        env:
+          GH_TOKEN: ${{ github.token }}
+          BRANCH: promote-node-images
+        run: |
+          if git diff --quiet -- Pulumi.prod.yaml; then
+            echo "Nothing to promote."
+            exit 0
+          fi
+          # A pull request made with this token starts no workflow, so the review goes into its description.
+          nodeclass review --stack prod --format markdown > "$RUNNER_TEMP/review.md"
+          git switch --create "$BRANCH"
+          git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' \
+            commit --message 'Promote node images from staging to prod' -- Pulumi.prod.yaml
+          git push --force origin "$BRANCH"
+          number=$(gh pr list --head "$BRANCH" --json number,isCrossRepository \
+            --jq 'map(select(.isCrossRepository | not)) | .[0].number // empty')
+          if [ -n "$number" ]; then
+            gh pr edit "$number" --body-file "$RUNNER_TEMP/review.md"
+          else
+            gh pr create --head "$BRANCH" --title 'Promote node images to prod' --body-file "$RUNNER_TEMP/review.md"
+          fi

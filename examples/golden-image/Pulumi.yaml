@@ -1,0 +1,3 @@
+name: golden-image
+description: An image that another account builds and shares through SSM
+runtime: python

@@ -1,0 +1,3 @@
+name: gpu
+description: A GPU class beside a CPU one
+runtime: python

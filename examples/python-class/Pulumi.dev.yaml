@@ -1,0 +1,2 @@
+config:
+  aws:region: us-west-2

@@ -1,0 +1,3 @@
+name: cluster
+description: Stands in for the project that creates your cluster
+runtime: python

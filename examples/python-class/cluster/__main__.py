@@ -1,0 +1,4 @@
+import pulumi
+
+pulumi.export("name", "staging")
+pulumi.export("nodeRole", "KarpenterNodeRole-staging")
