@@ -1,0 +1,1 @@
+"""The Terraform and OpenTofu front: a provider plugin with two data sources. It imports no Pulumi."""

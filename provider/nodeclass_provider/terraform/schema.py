@@ -1,0 +1,65 @@
+# mypy: disable-error-code="import-untyped"
+"""Every attribute that a configuration can set or read. Users' modules rely on these names."""
+
+from __future__ import annotations
+
+from tf.schema import Attribute, Block, NestedBlock, NestMode, Schema
+from tf.types import Bool, List, Map, String
+
+from nodeclass_provider.terraform.wire import Dynamic
+
+_TEXT, _TEXTS, _TEXT_MAP, _ANY = String(), List(String()), Map(String()), Dynamic()
+
+_ROLE = Block(
+    [
+        Attribute("role_arn", _TEXT, "The role to assume.", required=True),
+        Attribute("session_name", _TEXT, "The session's name in CloudTrail.", optional=True),
+        Attribute("external_id", _TEXT, "The external id that the role asks for.", optional=True),
+    ]
+)
+
+PROVIDER = Schema(
+    [
+        Attribute("region", _TEXT, "Unset: `AWS_REGION`, or the profile's region.", optional=True),
+        Attribute("profile", _TEXT, "A profile in the AWS config files.", optional=True),
+        Attribute("kubernetes_version", _TEXT, "The cluster's minor version. Wins over `cluster_name`.", optional=True),
+        Attribute("cluster_name", _TEXT, "An EKS cluster to ask for its version.", optional=True),
+    ],
+    block_types=[NestedBlock("assume_role", NestMode.Single, _ROLE)],
+)
+
+AMI = Schema(
+    [
+        Attribute("alias", _TEXT, "An EKS family and release, such as `al2023@latest`.", optional=True),
+        Attribute("image_id", _TEXT, "One image.", optional=True),
+        Attribute("ssm_parameter", _TEXT, "A parameter's name or ARN, and any `:version` or `:label`.", optional=True),
+        Attribute("name", _TEXT, "An image name; `*` and `?` are wildcards.", optional=True),
+        Attribute("owner", _TEXT, "Whose images to search: an account id, `self` or `amazon`.", optional=True),
+        Attribute("tags", _TEXT_MAP, "Tags that the image must have; `*` is any value.", optional=True),
+        Attribute("include_deprecated", Bool(), "Unset: allowed by exact reference, not by search.", optional=True),
+        Attribute("architectures", _TEXTS, "Those that must resolve. Unset: all on offer.", optional=True),
+        Attribute("variant", _TEXT, "The one kind of image, such as `standard` or `nvidia`.", optional=True),
+        Attribute("minimum_age", _TEXT, "How old an image must be, such as `7d`.", optional=True),
+        Attribute("exclude", _TEXTS, "Releases and AMI ids that are never used.", optional=True),
+        Attribute("waive", _TEXTS, "Checks that do not apply here.", optional=True),
+        Attribute("ids", _TEXTS, "One image id for each architecture, amd64 first.", computed=True),
+        Attribute("ids_by_architecture", _TEXT_MAP, "The same ids under `amd64` and `arm64`.", computed=True),
+        Attribute("release", _TEXT, "The images' release. Null if their names tell none.", computed=True),
+        Attribute("family", _TEXT, "The `amiFamily` that fits. Null if their names tell none.", computed=True),
+    ],
+    description="The images that one selector gives now.",
+)
+
+MANIFEST = Schema(
+    [
+        Attribute("name", _TEXT, "The class's name.", required=True),
+        Attribute("settings", _ANY, "The class, as under `nodeclass:classes` in stack config.", required=True),
+        Attribute("defaults", _ANY, "Settings that lie under it. Maps merge; lists replace.", optional=True),
+        Attribute("pin", _ANY, "Set: the images to keep. Unset: a pin of those chosen.", optional=True, computed=True),
+        Attribute("require_pin", Bool(), "Make it an error to have no pin.", optional=True),
+        Attribute("yaml", _TEXT, "The manifest, for `kubectl_manifest` or a file.", computed=True),
+        Attribute("json", _TEXT, "The manifest, for `kubernetes_manifest` through `jsondecode`.", computed=True),
+        Attribute("requirements", _ANY, "NodePool requirements that fit the images.", computed=True),
+    ],
+    description="One EC2NodeClass with its images resolved.",
+)

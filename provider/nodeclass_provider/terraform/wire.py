@@ -1,0 +1,73 @@
+# mypy: disable-error-code="import-untyped"
+"""Values as Terraform's plugin protocol carries them, where the `tf` library leaves off."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from msgpack import ExtType
+from tf.types import Unknown
+
+
+class Dynamic:
+    """The attribute type `any`. Such a value travels as a pair: its type, as JSON in bytes, and itself."""
+
+    def tf_type(self) -> bytes:
+        return b'"dynamic"'
+
+    def encode(self, value: Any) -> Any:
+        return [json.dumps(_type_of(value)).encode(), value]
+
+
+def has_unknown(value: object) -> bool:
+    """Whether any part is known only after apply."""
+    # `tf` does not recognise an unknown that has refinements, such as a known prefix, and hands it on raw.
+    if value is Unknown or isinstance(value, ExtType):
+        return True
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(map(has_unknown, parts))
+
+
+def known_attributes(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes that are set and wholly known, as plain values."""
+    plain = {name: _unwrapped(value) for name, value in config.items() if not has_unknown(value)}
+    return {name: value for name, value in plain.items() if value is not None}
+
+
+def _unwrapped(value: Any) -> Any:
+    match value:
+        case [bytes(kind), inner]:
+            return _plain(json.loads(kind), inner)
+    return value
+
+
+def _plain(kind: Any, value: Any) -> Any:
+    match kind, value:
+        case "number", str():
+            # A number that no float holds exactly, such as 1.3, is sent as its digits.
+            return int(value) if value.lstrip("-").isdigit() else float(value)
+        case ["object", kinds, *_], dict():
+            return {key: _plain(kinds[key], item) for key, item in value.items()}
+        case ["map", item_kind], dict():
+            return {key: _plain(item_kind, item) for key, item in value.items()}
+        case ["tuple", kinds], list():
+            return [_plain(item_kind, item) for item_kind, item in zip(kinds, value, strict=True)]
+        case ["list" | "set", item_kind], list():
+            return [_plain(item_kind, item) for item in value]
+    return value
+
+
+def _type_of(value: object) -> Any:
+    """Objects and tuples, since `tofu output` prints those as literals that a variable file takes."""
+    match value:
+        case dict():
+            return ["object", {key: _type_of(item) for key, item in value.items()}]
+        case list():
+            return ["tuple", [_type_of(item) for item in value]]
+        case bool():
+            return "bool"
+        case int() | float():
+            return "number"
+    return "string"
