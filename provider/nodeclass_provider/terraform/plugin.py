@@ -100,7 +100,7 @@ class _DataSource(DataSource):
                 if notice.level == "warning" or notice.field:
                     _add(ctx.diagnostics.add_warning, said)
                 else:
-                    print(f"[INFO] {ctx.type_name}: {said.summary}", file=sys.stderr, flush=True)
+                    sys.stderr.write(f"[INFO] {ctx.type_name}: {said.summary}\n")
             types = {attribute.name: attribute.type for attribute in self.schema.attributes}
             return {**config, **{name: types[name].encode(value) for name, value in answer.attributes.items()}}
         return None
