@@ -1,0 +1,131 @@
+"""Where each kind of mistake lands, and in whose words."""
+
+import pytest
+
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.terraform.ami import Ami
+from nodeclass_provider.terraform.diagnostics import about_provider, about_source
+from nodeclass_provider.terraform.manifest import Manifest
+from nodeclass_provider.terraform.session import Session, read_provider_settings
+from tests.support.project import NETWORK, selecting
+
+LATEST = selecting("al2023@latest")
+
+
+@pytest.fixture
+def read(sandbox, monkeypatch, tmp_path):
+    for name, value in sandbox.env(tmp_path, region=None).items():
+        if name.startswith("AWS_"):
+            monkeypatch.setenv(name, value)
+
+    def read(source, **provider):
+        session = Session(read_provider_settings({"region": "us-west-2", "kubernetes_version": "1.33", **provider}))
+        return session.run(source.read(session.scope()))
+
+    return read
+
+
+def failure(read, source, **provider):
+    with pytest.raises(NodeClassError) as raised:
+        read(source, **provider)
+    said = about_source(raised.value.problems[0], source)
+    return said.attribute, f"{said.summary} | {said.detail}"
+
+
+def manifest(**attributes):
+    return Manifest({"name": "general", "settings": LATEST, "defaults": {"spec": NETWORK}, **attributes})
+
+
+@pytest.mark.parametrize(
+    ("attributes", "attribute", "words"),
+    [
+        ({}, "", "Give alias, image_id, ssm_parameter, name or tags."),
+        ({"alias": "al2023@latest", "image_id": "ami-1"}, "alias", "combines alias and image_id"),
+        ({"image_id": "i-1"}, "image_id", "image_id: 'i-1' is not an AMI id | An id looks like"),
+        ({"ssm_parameter": "/absent"}, "ssm_parameter", "does not exist"),
+        ({"name": "absent-*", "owner": "self"}, "name", "name: "),
+        ({"name": "x", "owner": "12345678901"}, "owner", "12-digit account id in quotes"),
+        ({"tags": {"team": None}}, "tags", "tags.team: "),
+        ({"alias": "al2023@latest", "architectures": ["amd64", "sparc"]}, "architectures", "architectures[1]: "),
+        ({"alias": "al2023@latest", "minimum_age": "7"}, "minimum_age", "not a duration"),
+        ({"alias": "al2023@v20260714", "minimum_age": "500w"}, "minimum_age", "lower minimum_age"),
+        ({"alias": "al2023@v20260714", "exclude": ["20260714"]}, "exclude", "is excluded"),
+        (
+            {"alias": "al2023@v20240625", "include_deprecated": False},
+            "include_deprecated",
+            "set include_deprecated = true.",
+        ),
+    ],
+)
+def test_a_mistake_in_nodeclass_ami(read, attributes, attribute, words):
+    found, text = failure(read, Ami(attributes))
+    assert found == attribute
+    assert words in text
+
+
+def test_a_check_is_waived_as_its_hint_says(read, sandbox):
+    too_new = {"image_id": sandbox.release_image("al2023", "v20260714")}
+    assert 'set waive = ["kubernetes-skew"].' in failure(read, Ami(too_new), kubernetes_version="1.31")[1]
+    answer = read(Ami({**too_new, "waive": ["kubernetes-skew"]}), kubernetes_version="1.31")
+    assert answer.attributes["ids"] == [too_new["image_id"]]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "attribute", "words"),
+    [
+        ({"name": "General"}, "name", "name: 'General' cannot name"),
+        ({"settings": "spec: {}"}, "settings", "yamldecode"),
+        ({"defaults": []}, "defaults", "defaults: expected a map"),
+        ({"settings": {}}, "settings", "settings.spec.amiSelectorTerms: is missing"),
+        ({"settings": {**LATEST, "pin": {}}}, "settings", "settings.pin: unknown key"),
+        ({"settings": {**LATEST, "userDataFile": "absent.sh"}}, "settings", "settings.userDataFile: "),
+        ({"settings": selecting({"name": "x", "owner": 12345678901})}, "settings", "so that HCL keeps it"),
+        ({"defaults": {"spec": {"tags": {"version": 1.3}}}}, "defaults", "defaults.spec.tags.version: expected text"),
+        ({"settings": {**LATEST, "variant": "x"}, "defaults": {"variant": "y"}}, "settings", "unknown variant 'x'"),
+        ({"require_pin": True}, "pin", "pin: is missing, and require_pin is set | To make one, plan with pin"),
+        ({"pin": {"format": 2}}, "pin", "Upgrade pulumi-nodeclass"),
+    ],
+)
+def test_a_mistake_in_nodeclass_manifest(read, attributes, attribute, words):
+    found, text = failure(read, manifest(**attributes))
+    assert found == attribute
+    assert words in text
+
+
+def test_a_stale_pin_names_terraforms_way_to_move_it(read):
+    pin = read(manifest()).attributes["pin"]
+    attribute, text = failure(read, manifest(pin=pin), kubernetes_version="1.34")
+    assert attribute == "pin"
+    assert "Kubernetes 1.33, which is now 1.34" in text
+    assert "into your variables" in text
+
+
+def test_validation_leaves_files_for_the_read(read, tmp_path):
+    source = manifest(settings={**LATEST, "userDataFile": str(tmp_path / "later.sh")})
+    source.check()
+    (tmp_path / "later.sh").write_text("#!/bin/bash\necho later\n")
+    assert "echo later" in read(source).attributes["yaml"]
+
+
+@pytest.mark.parametrize(
+    ("provider", "words"),
+    [
+        ({"kubernetes_version": None}, "the provider's kubernetes_version: is not set"),
+        ({"kubernetes_version": None, "cluster_name": "absent"}, "the provider's cluster_name: there is no EKS"),
+        ({"region": None}, "Set the provider's region, or AWS_REGION."),
+    ],
+)
+def test_a_read_names_the_provider_setting_that_stops_it(read, provider, words):
+    assert words in failure(read, Ami({"alias": "al2023@latest"}), **provider)[1]
+
+
+def test_a_bad_role_lands_on_its_block():
+    with pytest.raises(NodeClassError) as raised:
+        read_provider_settings({"assume_role": {"role_arn": "deploy", "session_name": None}})
+    (said,) = map(about_provider, raised.value.problems)
+    assert said.attribute == "assume_role"
+    assert said.summary.startswith("assume_role.role_arn: ")
+
+
+def test_an_unquoted_version_gets_its_zero_back():
+    assert read_provider_settings({"kubernetes_version": "1.3"}).kubernetes_version == "1.30"
