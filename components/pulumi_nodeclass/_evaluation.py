@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import pulumi
 
 from nodeclass_provider.config.classes import decides_images, load_class, load_selection
+from nodeclass_provider.errands.messages import Report
 from nodeclass_provider.errands.work import Assignment, carry_out
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.findings import NodeClassError, Notice
@@ -71,39 +72,30 @@ class _Evaluation:
         return await self._run.reporter.together(self._name, self._evaluate(), self.settled.mask)
 
     async def _evaluate(self) -> Outcome:
-        run, settled = self._run, self.settled
+        run, settled, courier = self._run, self.settled, self._run.courier
         run.claim("name", self._name, self, "Pins go by name, so give each class and selection its own.")
-        in_config = run.is_secret("defaults") or (self._declaration.from_config and run.is_secret("classes"))
         outcome = Outcome(
-            secret=in_config or any(location[0] == "settings" for location in settled.secret),
+            secret=self._is_secret(lambda _: True),
             access_is_secret=run.access_is_secret or any(at[0] in ACCESS_ARGUMENTS for at in settled.secret),
         )
         unknown = [field_path(at[1:] if at[0] == "settings" else at) for at in settled.unknown]
         if any(map(_bears_on_images, settled.unknown)):
-            if run.courier:
-                run.courier.report_unknown(self._name, unknown)
+            if courier:
+                courier.report(Report(name=self._name, unknown=unknown))
             return outcome
 
-        whole = self._declaration.is_class and not unknown
-        settings = self._load(whole)
-        outcome.access, catalogue = run.connect(settled.values, has_aws_provider=self._has_provider)
-        cluster = self._cluster()
-        outcome.scope = Scope(
-            catalogue,
-            run.now,
-            cluster.kubernetes_version,
-            cluster.cluster_name,
-            pin=run.settings.pins.get(self._name),
-            require_pin=run.settings.require_pins,
-            repair=run.repair(self._name),
-        )
-        if run.courier:
-            selectors_are_secret = in_config or any(
-                at[0] == "settings" and _bears_on_images(at) for at in settled.secret
-            )
-            assignment = Assignment(self._name, settings, outcome.scope, unknown, selectors_are_secret)
-            run.courier.report(await carry_out(run.courier.errand, assignment), settled.mask)
-            if run.courier.errand.task != "review":
+        try:
+            settings = self._load(whole=self._declaration.is_class and not unknown)
+            outcome.access, outcome.scope = self._scope()
+        except NodeClassError as error:
+            if not courier:
+                raise
+            courier.report(Report(name=self._name, problems=list(error.problems)), settled.mask)
+            return outcome
+        if courier:
+            assignment = Assignment(self._name, settings, outcome.scope, unknown, self._is_secret(_bears_on_images))
+            courier.report(await carry_out(courier.errand, assignment), settled.mask)
+            if courier.errand.task != "review":
                 return Outcome()
 
         if isinstance(settings, ClassSettings):
@@ -115,16 +107,33 @@ class _Evaluation:
         run.reporter.tell(self._name, notices, settled.mask)
         return outcome
 
-    def _load(self, whole: bool) -> SelectionSettings:
+    def _is_secret(self, counts: Callable[[Location], bool]) -> bool:
+        # Pulumi tells only which config keys hold a secret, not where in them.
+        if self._run.is_secret("defaults") or (self._declaration.from_config and self._run.is_secret("classes")):
+            return True
+        return any(at[0] == "settings" and counts(at) for at in self.settled.secret)
+
+    def _scope(self) -> tuple[Access, Scope]:
+        run, arguments = self._run, self.settled.values
+        access, catalogue = run.connect(arguments, has_aws_provider=self._has_provider)
+        # Either argument replaces both of the stack's settings, as it names another cluster.
+        own = {key: arguments[key] for key in _CLUSTER_ARGUMENTS if arguments.get(key) is not None}
+        cluster = validate(StackSettings, own) if own else run.settings
+        return access, Scope(
+            catalogue,
+            run.now,
+            cluster.kubernetes_version,
+            cluster.cluster_name,
+            pin=(run.settings.pins[self._name] or {}) if self._name in run.settings.pins else None,
+            require_pin=run.settings.require_pins,
+            repair=run.repair(self._name),
+        )
+
+    def _load(self, *, whole: bool) -> SelectionSettings:
         load = load_class if whole else load_selection
         loaded = load(self._name, self.settled.values["settings"], self._run.settings.defaults)
         self._run.reporter.tell(self._name, loaded.notices, self.settled.mask)
         return loaded.settings
-
-    def _cluster(self) -> StackSettings:
-        """Either argument replaces both of the stack's settings, as it names another cluster."""
-        own = {key: value for key in _CLUSTER_ARGUMENTS if (value := self.settled.values.get(key)) is not None}
-        return validate(StackSettings, own) if own else self._run.settings
 
 
 def _bears_on_images(location: Location) -> bool:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from nodeclass_provider.config.existing import read_existing_class
 from nodeclass_provider.files.text import read_text
-from nodeclass_provider.model.findings import NodeClassError, Notice
-from nodeclass_provider.model.scalars import kind_of
+from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, raise_if_any
+from nodeclass_provider.model.scalars import QUOTE_IT, kind_of
 from nodeclass_provider.model.settings import ClassSettings, SelectionSettings
 from nodeclass_provider.model.spec import ImageSpec
-from nodeclass_provider.model.validation import keys_of, validate
+from nodeclass_provider.model.validation import field_path, keys_of, validate
 
 S = TypeVar("S", bound=SelectionSettings)
 _Layer = dict[str, Any]
 
 # A higher layer that gives one of these hides its rival in the layers below.
 _RIVALS = {"role": "instanceProfile", "instanceProfile": "role"}
+_DATE_FROM_PULUMI = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:.]{8,} [-+][0-9]{4} (UTC|[-+][0-9]{4})")
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ def _merge_layers(name: str, raw: object, defaults: Mapping[str, Any]) -> tuple[
     if not isinstance(raw, Mapping):
         raise NodeClassError.of("", f"expected a map of settings, got {kind_of(raw)}", "Give it spec or fromFile.")
     layers = [dict(defaults), dict(raw)]
+    raise_if_any(problem for layer in layers for problem in _mangled_dates(layer, ()))
     notices: list[Notice] = []
     if isinstance(path := raw.get("fromFile", defaults.get("fromFile")), str) and path.strip():
         existing, notices = read_existing_class(Path(path.strip()), _object_name(name, raw), _spec_of(raw))
@@ -65,9 +68,17 @@ def _merge_layers(name: str, raw: object, defaults: Mapping[str, Any]) -> tuple[
     merged: _Layer = {}
     for layer in layers:
         merged = _merged(_without_rivals(merged, layer), layer)
-    # Pulumi hands a YAML null over as "". Either one drops a value that a lower layer gave.
+    # In Python, None means "not given", so "" drops a lower layer's value as null does.
     merged = {key: value for key, value in merged.items() if value != ""}
     return {"spec": {}, **merged}, notices
+
+
+def _mangled_dates(value: object, location: tuple[str | int, ...]) -> Iterator[Problem]:
+    if isinstance(value, Mapping | list):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _mangled_dates(item, (*location, key))
+    elif isinstance(value, str) and _DATE_FROM_PULUMI.fullmatch(value):
+        yield Problem(field_path(location), f"Pulumi read this as a date, and made {value!r} of it", QUOTE_IT)
 
 
 def _object_name(name: str, raw: Mapping[str, Any]) -> str:

@@ -82,9 +82,6 @@ class Courier:
         with self._reports.open("a", encoding="utf-8") as file:
             file.write(f"{json.dumps(report.model_copy(update=masked).to_plain())}\n")
 
-    def report_unknown(self, name: str, unknown: list[str]) -> None:
-        self.report(Report(name=name, unknown=unknown))
-
 
 def send(errand: Errand, folder: Path) -> None:
     (folder / _ERRAND_FILE).write_text(json.dumps(errand.to_plain()), encoding="utf-8")

@@ -43,7 +43,9 @@ class NodeClassError(Exception):
     """One or more problems. Every front prints these as they are, without a traceback."""
 
     def __init__(self, *problems: Problem) -> None:
-        self.problems = tuple(dict.fromkeys(problems))
+        # What is wrong with the whole run, such as missing credentials, is not repeated for each field that met it.
+        general = {problem.message for problem in problems if not problem.field}
+        self.problems = tuple(dict.fromkeys(p for p in problems if not p.field or p.message not in general))
         super().__init__(*self.problems)
 
     def __str__(self) -> str:

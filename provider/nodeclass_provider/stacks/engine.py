@@ -86,7 +86,7 @@ def _errors_in(output: str) -> str:
     """From the first error of Pulumi's diagnostics on, without its progress lines."""
     diagnostics = output.rpartition("Diagnostics:")[2]
     text = diagnostics[max(diagnostics.find("error:"), 0) :]
-    noise = re.compile(r"\s*(stderr:|code: \d+|stdout:|.*Program exited with non-zero exit code.*)?\s*")
+    noise = re.compile(r"\s*(stderr:|code: \d+|stdout:|.*[Pp]rogram exited with non-zero exit code.*)?\s*")
     lines = [
         line.removeprefix("    ").removeprefix(" stderr: ") for line in text.splitlines() if not noise.fullmatch(line)
     ]
