@@ -51,79 +51,88 @@ class AliasResolver:
 
     async def choose(self, release: str | None) -> Choice:
         """That release, or with None the newest that qualifies."""
-        builds = builds_for(self.settings, self.family)
         images = await self._release_images(release)
-        notices = [
-            Notice("", f"{await self._absence(release, [build])}, so this class goes without.")
-            for build in builds
-            if build not in images
-        ]
-        if self.settings.variant is None and self.settings.emit == "ids" and self.family.in_karpenter_alias:
-            notices.append(Notice("variant", "unset, so only standard images were taken, none for GPUs.", "note"))
+        notices = []
+        if self.settings.variant is None and self.settings.emit == "ids":
+            others = "none for GPUs" if "nvidia" in self.family.builds else "which are Windows Server Core"
+            notices.append(Notice("variant", f"unset, so only standard images were taken, {others}.", "note"))
         if release:
             raise_if_any(objection.against(image) for image, objection in self._objections(images))
-            return self._choice(images, release, "the release that was asked for", [], notices)
+            return await self._choice(images, release, "the release that was asked for", [], notices)
 
         if len(releases := _releases_of(images)) > 1:
-            images = await self._required(releases[0], dict.fromkeys(images, True))
+            images = await self._release_images(releases[0])
             message = f"AWS recommends {releases[-1]} for only some images so far; taking {releases[0]} for all."
             notices.append(Notice("", message, "note"))
-        if not (objections := self._objections(images)):
-            return self._choice(images, None, "recommended by AWS", [], notices)
-        return await self._step_back(images, objections[0], notices)
+        objections = self._objections(images)
+        # Only these two settings step back. An alias is an exact reference, so a refused deprecation is an error.
+        if reasons := [entry for entry in objections if entry[1].setting in ("exclude", "minimumAge")]:
+            return await self._step_back(images, reasons[0], notices)
+        raise_if_any(objection.against(image) for image, objection in objections)
+        return await self._choice(images, None, "recommended by AWS", [], notices)
 
     async def for_pin(self, text: str) -> Choice:
         """A release that somebody chose. As for any pin, its age and deprecation are no obstacle."""
         if not (release := self.family.parse_release(text.strip().lower())):
             hint = f"One looks like {self.family.release_example}."
             raise NodeClassError.of("release", f"{text!r} is not a release of {self.family.name}", hint)
-        return self._choice(await self._release_images(release), release, "the release that was asked for", [], [])
-
-    async def _release_images(self, release: str | None) -> _Release:
-        return await self._required(release, builds_for(self.settings, self.family))
+        images = await self._release_images(release)
+        return await self._choice(images, release, "the release that was asked for", [], [])
 
     async def recommended_release(self) -> str | None:
         return next(iter(_releases_of(await self._release_images(None))), None)
 
+    @property
+    def _builds(self) -> dict[Build, bool]:
+        return builds_for(self.settings, self.family)
+
+    def _lacking(self, images: _Release) -> list[Build]:
+        return [build for build, needed in self._builds.items() if needed and build not in images]
+
+    async def _release_images(self, release: str | None) -> _Release:
+        try:
+            images = await self._published(release, list(self._builds), strict=True)
+        except NodeClassError as error:
+            raise error.under(_FIELD) from None
+        if missing := self._lacking(images):
+            raise NodeClassError(Problem(_FIELD, await self._absence(release, missing), self._hint(release, images)))
+        return images
+
     async def _step_back(self, newest: _Release, first: tuple[Image, Objection], notices: list[Notice]) -> Choice:
         passed_over = [first]
-        build, sample = next(iter(newest.items()))
-        ceiling = release_order(read_name(sample.name).release or "")
-        # One search lists the releases; SSM would give them ten to a page.
-        listed = {
-            release: image
-            for image in await self._search(build, "*", sample.owner)
-            if (release := read_name(image.name).release) and release_order(release) < ceiling
-        }
-        for release in sorted(listed, key=release_order, reverse=True):
-            objections = self._objections({build: listed[release]})
-            images = {} if objections else await self._published(release, list(newest), strict=False)
-            if not objections and images.keys() != newest.keys():
-                objections = [(listed[release], Objection("", "is not published in full", ""))]
-            if objections := objections or self._objections(images):
-                passed_over.append(objections[0])
+        for release, listed in await self._earlier_releases(newest):
+            # The listing alone rules most releases out, with no further request.
+            if all(refused := [self._objection(image) for image in listed]) and refused[0]:
+                passed_over.append((listed[0], refused[0]))
                 continue
-            reasons = "; ".join(f"{_release_name(image)} {why.reason}" for image, why in passed_over[:3])
-            notices.append(Notice("", f"taking {release}, since {reasons}.", "note"))
-            rivals = [Candidate(image, self._found_by(None), why.reason) for image, why in passed_over]
-            return self._choice(images, None, "the newest release that qualifies", rivals, notices)
+            images = await self._published(release, list(self._builds), strict=False)
+            if self._lacking(images):
+                passed_over.append((listed[0], Objection("", "is not published in full", "")))
+            elif objections := self._objections(images):
+                passed_over.append(objections[0])
+            else:
+                reasons = "; ".join(f"{_release_name(image)} {why.reason}" for image, why in passed_over[:3])
+                notices.append(Notice("", f"taking {release}, since {reasons}.", "note"))
+                rivals = [Candidate(image, self._found_by(None), why.reason) for image, why in passed_over]
+                return await self._choice(images, None, "the newest release that qualifies", rivals, notices)
 
         too_young = [entry for entry in passed_over if entry[1].setting == "minimumAge"]
         image, objection = too_young[-1] if too_young else first
         subject = f"no {self.family.name} release qualifies: {_release_name(image)}"
         raise NodeClassError(objection.against(subject))
 
-    async def _required(self, release: str | None, builds: dict[Build, bool]) -> _Release:
-        try:
-            images = await self._published(release, list(builds), strict=True)
-        except NodeClassError as error:
-            raise error.under(_FIELD) from None
-        if missing := [build for build, needed in builds.items() if needed and build not in images]:
-            raise NodeClassError(Problem(_FIELD, await self._absence(release, missing), self._hint(release, images)))
-        return images
+    async def _earlier_releases(self, newest: _Release) -> list[tuple[str, list[Image]]]:
+        """Newest first, each with its images of one build. One search lists them; SSM would give ten to a page."""
+        build, sample = next(iter(newest.items()))
+        ceiling = release_order(read_name(sample.name).release or "")
+        listed: dict[str, list[Image]] = {}
+        for image in await self._search(build, "*", sample.owner):
+            if (release := read_name(image.name).release) and release_order(release) < ceiling:
+                listed.setdefault(release, []).append(image)
+        return sorted(listed.items(), key=lambda entry: release_order(entry[0]), reverse=True)
 
     async def _published(self, release: str | None, builds: Sequence[Build], *, strict: bool) -> _Release:
-        """With `strict`, a parameter that names an unusable image is an error; without, it is left out."""
+        """With `strict`, a parameter that names an unusable image is an error; without, it voids the release."""
         paths = {build: self.family.parameter(build, self.kubernetes, release) for build in builds}
         if release and None in paths.values():
             return await self._published_by_name(release, builds)
@@ -133,25 +142,31 @@ class AliasResolver:
         if strict:
             await launchable_images(list(ids.values()), self.catalogue, origin=f", from {Alias(self.family, release)},")
         found = await self.catalogue.images(list(ids.values()))
-        return {build: found[id_] for build, id_ in ids.items() if id_ in found and found[id_].state == "available"}
+        if any(id_ not in found or found[id_].state != "available" for id_ in ids.values()):
+            return {}
+        return {build: found[id_] for build, id_ in ids.items()}
 
     async def _published_by_name(self, release: str, builds: Sequence[Build]) -> _Release:
         images = {}
         # AWS's account differs by region. The recommended image tells us which it is here.
         for build, current in (await self._published(None, builds, strict=True)).items():
             if matches := await self._search(build, release, current.owner):
-                images[build] = max(matches, key=lambda image: (image.created, image.id))
+                images[build] = matches[0]
         return images
 
     async def _search(self, build: Build, release: str, owner: str) -> list[Image]:
+        """Newest first, then least id."""
         search = Search((("name", self.family.image_name(build, self.kubernetes, release)),), (owner,))
-        return [image for image in await self.catalogue.search(search) if image.state == "available"]
+        available = [image for image in await self.catalogue.search(search) if image.state == "available"]
+        return sorted(available, key=lambda image: (self.now - image.created, image.id))
+
+    def _objection(self, image: Image) -> Objection | None:
+        return objection_to(image, self.settings.spec.ami_selector_terms[0], self.settings, self.now)
 
     def _objections(self, images: _Release) -> list[tuple[Image, Objection]]:
-        (term,) = self.settings.spec.ami_selector_terms
-        # The youngest first, as it decides when the release qualifies.
-        ordered = sorted(images.values(), key=lambda image: image.created, reverse=True)
-        return [(image, found) for image in ordered if (found := objection_to(image, term, self.settings, self.now))]
+        """First what no waiting cures; then the youngest image, as it decides when the release qualifies."""
+        found = [(image, objection) for image in images.values() if (objection := self._objection(image))]
+        return sorted(found, key=lambda entry: (entry[1].setting == "minimumAge", self.now - entry[0].created))
 
     async def _absence(self, release: str | None, builds: Sequence[Build]) -> str:
         kinds = " or ".join(f"{build.variant} {build.architecture}" for build in builds)
@@ -161,10 +176,8 @@ class AliasResolver:
     def _hint(self, release: str | None, found: _Release) -> str:
         if self.family.name == "AL2" and minor_of(self.kubernetes) > minor_of(LAST_AL2_KUBERNETES):
             return f"AL2 ends with Kubernetes {LAST_AL2_KUBERNETES}. Move to al2023 or bottlerocket."
-        if found:
-            return (
-                f"If the others are enough, set architectures: [{', '.join(sorted({b.architecture for b in found}))}]."
-            )
+        if complete := sorted({build.architecture for build in found} - {b.architecture for b in self._lacking(found)}):
+            return f"If the others are enough, set architectures: [{', '.join(complete)}]."
         if release:
             return "Check the release. A new one reaches regions on different days, and old Windows images go private."
         return "Check the Kubernetes version, the variant and the region."
@@ -172,14 +185,20 @@ class AliasResolver:
     def _found_by(self, release: str | None) -> str:
         return f"alias={Alias(self.family, release)}"
 
-    def _choice(
+    async def _choice(
         self, images: _Release, asked: str | None, reason: str, rivals: list[Candidate], notices: list[Notice]
     ) -> Choice:
         chosen = {
             slot_of(build, self.settings): Candidate(image, self._found_by(asked), reason)
             for build, image in images.items()
         }
-        return Choice(dict(sorted(chosen.items())), tuple(rivals), tuple(notices))
+        release = asked or next(iter(_releases_of(images)), None)
+        gaps = [
+            Notice("", f"{await self._absence(release, [build])}, so this class goes without.")
+            for build in self._builds
+            if build not in images
+        ]
+        return Choice(dict(sorted(chosen.items())), tuple(rivals), (*gaps, *notices))
 
 
 def _releases_of(images: _Release) -> list[str]:

@@ -8,12 +8,14 @@ from dataclasses import replace
 from nodeclass_provider.choosing.by_alias import builds_for, slot_of
 from nodeclass_provider.choosing.policy import exclusion
 from nodeclass_provider.choosing.references import launchable_images
-from nodeclass_provider.choosing.variants import other_variants
-from nodeclass_provider.model.catalogue import Catalogue
+from nodeclass_provider.choosing.variants import is_of_variant, other_variants
+from nodeclass_provider.model.catalogue import Catalogue, Image
 from nodeclass_provider.model.choice import Candidate, Choice, architecture_of
+from nodeclass_provider.model.families import STANDARD
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
 from nodeclass_provider.model.image_names import read_name
 from nodeclass_provider.model.pins import Pin, selectors_digest
+from nodeclass_provider.model.scalars import ARCHITECTURES
 from nodeclass_provider.model.settings import SelectionSettings
 
 
@@ -21,13 +23,19 @@ async def choose_pinned(
     pin: Pin, settings: SelectionSettings, kubernetes: str | None, catalogue: Catalogue, *, repair: str
 ) -> Choice:
     if changes := list(_changes(pin, settings, await catalogue.region(), kubernetes)):
-        keep = f" Add --release {pin.release} to stay on that release." if pin.release and settings.spec.alias else ""
-        hint = f"To choose images for the new settings, {repair}.{keep if 'nodeclass pin' in repair else ''}"
+        hint = f"To choose images for the new settings, {repair}."
+        alias = settings.spec.alias
+        if "nodeclass pin" in repair and alias and pin.release and alias.family.parse_release(pin.release):
+            hint += f" Add --release {pin.release} to stay on that release."
         raise NodeClassError.of("pin", f"was made for {'; and for '.join(changes)}", hint)
 
     try:
         images = await launchable_images([image.id for image in pin.images.values()], catalogue)
     except NodeClassError as error:
+        # A failed call is no reason to give up a pin.
+        if any(image.id in problem.message for problem in error.problems for image in pin.images.values()):
+            moving_on = f"To move to other images, {repair}."
+            error = NodeClassError(*(replace(p, hint=f"{p.hint} {moving_on}") for p in error.problems))
         raise error.under("pin") from None
     chosen = {slot: Candidate(image, "pin", "pinned") for slot, image in zip(pin.images, images, strict=True)}
     choice = Choice(dict(sorted(chosen.items())))
@@ -39,8 +47,19 @@ async def choose_pinned(
         for image in images
         if (objection := exclusion(image, settings))
     ]
-    raise_if_any(problems)
+    raise_if_any(problems or _not_what_the_alias_gives(choice, settings, kubernetes, repair))
     return choice
+
+
+def _not_what_the_alias_gives(
+    choice: Choice, settings: SelectionSettings, kubernetes: str | None, repair: str
+) -> list[Problem]:
+    """Karpenter resolves a written alias for its own cluster, so it would launch images that nobody checked."""
+    others = {read_name(image.name).kubernetes or kubernetes for image in choice.images} - {kubernetes}
+    if settings.emit == "ids" or not others:
+        return []
+    message = f"has images for Kubernetes {others.pop()}, but with emit: alias Karpenter takes those for {kubernetes}"
+    return [Problem("pin", message, f"Use emit: ids, or {repair}.")]
 
 
 def required_slots(settings: SelectionSettings) -> set[str]:
@@ -63,19 +82,28 @@ def _damage(pin: Pin, choice: Choice, settings: SelectionSettings) -> Iterator[s
     """A reviewer reads a pin's names and release, so they must be those of its ids."""
     for slot, pinned in pin.images.items():
         image = choice.chosen[slot].image
-        variant = slot.partition("-")[2]
         if image.name != pinned.name:
             yield f"says that {image.id} is named {pinned.name}, but EC2 says {image.name}"
         elif pinned.owner not in (None, image.owner):
             yield f"says that {image.id} belongs to {pinned.owner}, but EC2 says {image.owner}"
-        elif image.architecture != architecture_of(slot) or (
-            variant and (settings.emit == "ids" or variant != read_name(image.name).variant)
-        ):
+        elif not _belongs(image, slot, settings):
             yield f"has {image} under {slot!r}, where it does not belong"
     if pin.release != choice.release:
         yield f"says release {pin.release or 'none'}, but its images are of {choice.release or 'no one release'}"
     for slot in sorted(required_slots(settings) - pin.images.keys()):
         yield f"has no image for {slot}"
-    for image_id, reason in other_variants(choice.images, settings).items():
-        if settings.emit == "ids":
+    if settings.emit == "ids":
+        for image_id, reason in other_variants(choice.images, settings).items():
             yield f"has {image_id}, which {reason}"
+        variants = {variant for image in choice.images if (variant := read_name(image.name).variant)}
+        if len(variants) > 1 and not (settings.variant or settings.spec.alias):
+            yield f"mixes the variants {' and '.join(sorted(variants))}"
+
+
+def _belongs(image: Image, slot: str, settings: SelectionSettings) -> bool:
+    if image.architecture not in (settings.architectures or ARCHITECTURES):
+        return False
+    if settings.emit == "ids":
+        return slot == image.architecture
+    variant = slot.partition("-")[2] or STANDARD
+    return image.architecture == architecture_of(slot) and bool(is_of_variant(image, variant))

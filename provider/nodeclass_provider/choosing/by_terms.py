@@ -69,6 +69,8 @@ async def choose_by_terms(settings: SelectionSettings, catalogue: Catalogue, now
         for match in ranked
         if not match.term.is_search and match is not winners[match.image.architecture]
     ]
+    if not settings.architectures:
+        notices += _dropped_architectures(matches, winners)
     chosen = {
         name: Candidate(match.image, match.found_by, "the newest match" if match.term.is_search else "named exactly")
         for name, match in sorted(winners.items())
@@ -133,6 +135,17 @@ def _why_it_lost(match: _Match, winners: dict[str, _Match], now: datetime) -> st
     return f"is as old as {winner.id}, whose {'name is greater' if image.name != winner.name else 'id is less'}"
 
 
+def _dropped_architectures(matches: Sequence[_Match], winners: dict[str, _Match]) -> list[Notice]:
+    """Only available images count, but an architecture must not vanish silently when its last one is disabled."""
+    unavailable = [match.image for match in matches if match.image.state != "available"]
+    newest = {image.architecture: image for image in sorted(unavailable, key=lambda image: (image.created, image.id))}
+    return [
+        Notice(FIELD, f"this class gets no {name} image: {image} is {image.state}.")
+        for name in ARCHITECTURES
+        if name not in winners and (image := newest.get(name))
+    ]
+
+
 def _no_match(
     architecture: str | None, matches: Sequence[_Match], terms: Sequence[Term], place: str, others_resolved: bool
 ) -> Problem:
@@ -150,6 +163,8 @@ def _no_match(
         more = f"; and {len(relevant) - len(shown)} more" if len(relevant) > len(shown) else ""
         message += f". Left out: {'; '.join(reasons)}{more}"
         hints += list(dict.fromkeys(match.objection.hint for match in shown if match.objection))
+    elif matches:
+        message += f". The matches are for {' and '.join(sorted({match.image.architecture for match in matches}))}"
     elif any(term.tags for term in terms):
         hints.append("Tags do not travel with a shared image: select it by name and owner, or by a shared parameter.")
     elif any(term.name and not term.owner for term in terms):

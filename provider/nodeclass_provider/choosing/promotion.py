@@ -8,6 +8,7 @@ from datetime import datetime
 from nodeclass_provider.choosing.by_pin import required_slots
 from nodeclass_provider.choosing.references import launchable_images
 from nodeclass_provider.choosing.resolver import alias_resolver
+from nodeclass_provider.choosing.variants import other_variants
 from nodeclass_provider.model.catalogue import Catalogue, Image, Search, literal
 from nodeclass_provider.model.choice import Candidate, Choice, architecture_of
 from nodeclass_provider.model.families import FAMILIES, release_order
@@ -22,7 +23,7 @@ async def choose_again(earlier: ImageSet, settings: SelectionSettings, catalogue
     slots = _slots_to_carry(earlier, settings, running=None)
     images = await launchable_images([earlier.images[slot].id for slot in slots], catalogue)
     chosen = {slot: Candidate(image, "history", "deployed before") for slot, image in zip(slots, images, strict=True)}
-    return Choice(chosen)
+    return _of_this_variant(Choice(chosen), settings)
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,12 @@ class Promotion:
             message = f"is {families[1]} here, but {families[0]} in the source"
             raise NodeClassError.of("spec.amiFamily", message, "Give both classes one family, or use `nodeclass pin`.")
         if self.settings.spec.alias:
-            return await self._by_release(force)
+            return await self._by_release(running, force)
         slots = _slots_to_carry(self.source, self.settings, running)
         found = await gather_all(self._counterpart(self.source.images[slot], slot) for slot in slots)
-        return Choice(dict(zip(slots, found, strict=True)))
+        return _of_this_variant(Choice(dict(zip(slots, found, strict=True))), self.settings)
 
-    async def _by_release(self, force: bool) -> Choice:
+    async def _by_release(self, running: ImageSet | None, force: bool) -> Choice:
         resolver = alias_resolver(self.settings, self.kubernetes, self.catalogue, self.now)
         release = self.source.release
         named = {FAMILIES.get(read_name(image.name).family or "") for image in self.source.images.values()}
@@ -55,6 +56,8 @@ class Promotion:
                 "Give both classes the same kind of term.",
             )
         choice = await resolver.for_pin(release)
+        offered = {image.architecture for image in choice.images}
+        _require(_running_architectures(running, self.settings) - offered, release)
         notices = []
         recommended = await resolver.recommended_release()
         if recommended and release_order(release) > release_order(recommended):
@@ -74,6 +77,7 @@ class Promotion:
     async def _counterpart(self, record: ImageRecord, slot: str) -> Candidate:
         region = await self.catalogue.region()
         if region == self.source.region and (image := (await self.catalogue.images([record.id])).get(record.id)):
+            await launchable_images([image.id], self.catalogue)
             return Candidate(image, "id", "the same image")
 
         # Anyone can copy an image that they can see, and publish the copy. So only these owners count.
@@ -81,7 +85,7 @@ class Promotion:
         owners = tuple(sorted({"self", record.owner, *(term.owner for term in terms if term.owner)}))
         for found_by, images in (
             ("copy lineage", await self._relatives(record, owners, region)),
-            ("name and owner", await self._namesakes(record)),
+            ("name and owner", await self._namesakes(record, region)),
         ):
             usable = {i.id: i for i in images if i.state == "available" and i.architecture == architecture_of(slot)}
             best = [image for image in usable.values() if image.name == record.name] or list(usable.values())
@@ -114,22 +118,42 @@ class Promotion:
         children = await self.catalogue.search(Search((("source-image-id", id_),), owners))
         return [image for image in children if origin != region or image.name == name]
 
-    async def _namesakes(self, record: ImageRecord) -> list[Image]:
+    async def _namesakes(self, record: ImageRecord, region: str) -> list[Image]:
         # Amazon's own account differs by region. Another account's image of the same name is another image.
         owner = "amazon" if record.owner_alias == "amazon" else record.owner
         named = {term.owner for term in self.settings.spec.ami_selector_terms if term.owner}
-        return list(
-            await self.catalogue.search(Search((("name", literal(record.name)),), tuple(sorted({owner, *named}))))
+        found = await self.catalogue.search(Search((("name", literal(record.name)),), tuple(sorted({owner, *named}))))
+        # An account has one image of a name in a region. A second one there is a rebuild, which the source never ran.
+        return [image for image in found if (image.owner, region) != (record.owner, self.source.region)]
+
+
+def _of_this_variant(choice: Choice, settings: SelectionSettings) -> Choice:
+    if settings.emit == "ids":
+        reasons = other_variants(choice.images, settings)
+        raise_if_any(
+            Problem("variant", f"{image} {reasons[image.id]}", "Set the variant that these images were deployed with.")
+            for image in choice.images
+            if image.id in reasons
         )
+    return choice
+
+
+def _running_architectures(running: ImageSet | None, settings: SelectionSettings) -> set[str]:
+    """Dropping an architecture strands its nodes, so only `architectures` can do that."""
+    return set(map(architecture_of, running.images)) if running and not settings.architectures else set()
+
+
+def _require(missing: set[str], label: str) -> None:
+    hint = "To go without, list the others in architectures."
+    raise_if_any(
+        Problem("architectures", f"this class needs an {slot} image, and {label} has none", hint)
+        for slot in sorted(missing)
+    )
 
 
 def _slots_to_carry(source: ImageSet, settings: SelectionSettings, running: ImageSet | None) -> list[str]:
-    """Dropping an architecture strands its nodes, so only `architectures` can do that."""
-    needed = required_slots(settings) or set(running.images if running else ())
-    raise_if_any(
-        Problem("architectures", f"this class needs {slot}, which {source.label} lacks", "List only those it has.")
-        for slot in sorted(needed - source.images.keys())
-    )
+    needed = required_slots(settings) | _running_architectures(running, settings)
+    _require(needed - source.images.keys(), source.label)
     wanted = settings.architectures
     return [
         slot

@@ -44,7 +44,7 @@ def image_id_in(parameter: Parameter, name: ParameterName) -> str:
     if parameter.value.lstrip().startswith("{"):
         try:
             value = json.loads(parameter.value).get("image_id")
-        except ValueError:
+        except (ValueError, RecursionError):
             value = None
     if not isinstance(value, str) or not IMAGE_ID.fullmatch(value):
         # The value is not shown: a mistyped name may have led to somebody's token.

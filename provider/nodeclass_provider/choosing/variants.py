@@ -11,26 +11,34 @@ from nodeclass_provider.model.image_names import read_name
 from nodeclass_provider.model.settings import SelectionSettings
 
 
+def is_of_variant(image: Image, wanted: str) -> bool | None:
+    """None where the name does not tell."""
+    facts = read_name(image.name)
+    if facts.variant is None:
+        return None
+    family = FAMILIES.get(facts.family or "")
+    # A private name is read only for its accelerator, so it cannot rule FIPS out.
+    plain = None if facts.release else wanted.removesuffix("-fips")
+    return facts.variant in (wanted, plain, family and family.image_variant(wanted))
+
+
+def wrong_variant(image: Image, wanted: str) -> str:
+    return f"is of the variant {read_name(image.name).variant}, not {wanted}"
+
+
 def other_variants(images: Sequence[Image], settings: SelectionSettings) -> dict[str, str]:
     """The ids of the images that are not of the class's `variant`, each with the reason."""
-    if not (wanted := settings.variant):
+    if not (wanted := settings.variant or (settings.spec.alias and STANDARD)):
         return {}
-    reasons = {}
-    unnamed = []
-    recognised = set()
-    for image in images:
-        facts = read_name(image.name)
-        family = FAMILIES.get(facts.family or "")
-        if facts.variant is None:
-            unnamed.append(image)
-        elif facts.variant in (wanted, family and family.image_variant(wanted)):
-            recognised.add(image.architecture)
-        else:
-            reasons[image.id] = f"is a {facts.variant} image, not {wanted}"
+    verdicts = [(image, is_of_variant(image, wanted)) for image in images]
+    reasons = {image.id: wrong_variant(image, wanted) for image, fits in verdicts if fits is False}
     if wanted != STANDARD:
         # Beside worker-gpu-7, a plain worker-8 is hardly a GPU image.
+        recognised = {image.architecture for image, fits in verdicts if fits}
         reasons |= {
-            image.id: f"is not named as a {wanted} image" for image in unnamed if image.architecture in recognised
+            image.id: f"does not have {wanted} in its name, as other matches do"
+            for image, fits in verdicts
+            if fits is None and image.architecture in recognised
         }
     return reasons
 
