@@ -32,7 +32,7 @@ def family(subject: Subject) -> Iterator[Finding]:
             continue
         yield Problem(
             "spec.amiFamily",
-            f"is {stated}, but {image} is a {found} image, so its nodes would never join",
+            f"is {stated}, but {image} runs {found}, so its nodes would never join",
             "Correct amiFamily, or narrow the terms.",
         )
 

@@ -30,7 +30,7 @@ def volume_size(subject: Subject) -> Iterator[Finding]:
             sizes.pop(mapping.device_name or "", None)
             yield unchecked(f"{mapping.device_name} has a snapshot of its own, which is not looked up")
 
-    origin = "is" if spec.block_device_mappings else "is by Karpenter's default"
+    origin = "" if spec.block_device_mappings else " by Karpenter's default"
     for image in subject.images:
         if sizes and not any(volume.size_gib for volume in image.volumes):
             yield unchecked(f"EC2 gives no snapshot size for {image}")
@@ -38,7 +38,7 @@ def volume_size(subject: Subject) -> Iterator[Finding]:
             if volume.size_gib and sizes.get(volume.device, math.inf) < volume.size_gib:
                 yield Problem(
                     _FIELD,
-                    f"{volume.device} {origin} {sizes[volume.device]}Gi, but its snapshot in {image} "
+                    f"{volume.device} gets {sizes[volume.device]}Gi{origin}, but its snapshot in {image} "
                     f"has {volume.size_gib}Gi, so no instance would launch",
                     f"Give {volume.device} a volumeSize of {volume.size_gib}Gi or more.",
                 )
