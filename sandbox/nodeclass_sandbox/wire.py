@@ -88,6 +88,9 @@ def _with_lists(node: Any) -> Any:
     """``Filter.1.Value.1`` becomes ``Filters[0]["Values"][0]``."""
     if not isinstance(node, dict):
         return node
+    # STS spells a list as ``Tags.member.1``.
+    if node.keys() == {"member"}:
+        return _with_lists(node["member"])
     if node and all(key.isdigit() for key in node):
         return [_with_lists(node[key]) for key in sorted(node, key=int)]
     members = {key: _with_lists(value) for key, value in node.items()}
