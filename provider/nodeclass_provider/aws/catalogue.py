@@ -61,7 +61,7 @@ class AwsCatalogue:
         try:
             raw = self._connection.call("eks", "DescribeCluster", name=name)["cluster"]
         except AwsFault as fault:
-            if fault.code == "ResourceNotFoundException":
+            if fault.code == "ResourceNotFoundException" and not fault.is_outage:
                 return {}
             raise
         network = raw.get("kubernetesNetworkConfig", {})

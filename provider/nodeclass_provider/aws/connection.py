@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from botocore.session import Session
 
 CALLS_AT_ONCE = 10
+_SIGN_IN = "sign-in"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Patience:
     @classmethod
     def from_environment(cls) -> Patience:
         attempts = os.environ.get("AWS_MAX_ATTEMPTS", "")
-        return cls(int(attempts)) if attempts.isdigit() and int(attempts) > 0 else cls()
+        return cls(int(attempts)) if attempts.isdecimal() and int(attempts) > 0 else cls()
 
 
 class Connection:
@@ -49,6 +50,7 @@ class Connection:
         self._keys = keys
         self._patience = patience or Patience.from_environment()
         self._lock = threading.RLock()
+        self._region = self.stated_region
         self._session: Session | None = None
         self._clients: dict[str, Any] = {}
         self._outages: dict[str, NodeClassError] = {}
@@ -60,7 +62,7 @@ class Connection:
         return self._access.region or os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
 
     def region(self) -> str:
-        return str(self._guarded("config", "read its settings", self._open).get_config_variable("region"))
+        return str(self._open().get_config_variable("region"))
 
     def call(self, service: str, action: str, **arguments: Any) -> dict[str, Any]:
         from botocore import xform_name
@@ -71,19 +73,16 @@ class Connection:
         return reply
 
     def _guarded(self, service: str, action: str, work: Callable[[], Any]) -> Any:
-        from botocore.exceptions import BotoCoreError, ClientError
-        from botocore.parsers import ResponseParserError
-
-        from nodeclass_provider.aws.faults import explain
+        from nodeclass_provider.aws.faults import FAILURES, explain
 
         # Without this, each waiting batch would sit through all the retries again.
         if outage := self._outages.get(service):
             raise outage
         try:
             return work()
-        except (BotoCoreError, ClientError, ResponseParserError) as error:
-            region = self._session.get_config_variable("region") if self._session else self.stated_region
-            fault = explain(error, action, region, self._patience.attempts)
+        except FAILURES as error:
+            fault = explain(error, action, self._region, self._patience.attempts)
+            fault.is_outage |= service == _SIGN_IN
             if fault.is_outage:
                 self._outages[service] = fault
             raise fault from None
@@ -91,10 +90,7 @@ class Connection:
     def _client(self, service: str) -> Any:
         with self._lock:
             if service not in self._clients:
-                session = self._open()
-                if outage := self._outages.get(service):
-                    raise outage
-                self._clients[service] = _create_client(session, service, self._config())
+                self._clients[service] = _create_client(self._open(), service, self._config())
             return self._clients[service]
 
     def _config(self) -> Config:
@@ -109,23 +105,30 @@ class Connection:
         )
 
     def _open(self) -> Session:
-        from botocore.exceptions import NoCredentialsError, NoRegionError
-        from botocore.session import Session
-
         with self._lock:
             if self._session is None:
-                session = Session(profile=self._access.profile)
-                if not (region := self.stated_region or session.get_config_variable("region")):
-                    raise NoRegionError
-                session.set_config_variable("region", region)
-                if self._keys:
-                    session.set_credentials(self._keys.access_key, self._keys.secret_key, self._keys.token)
-                if session.get_credentials() is None:
-                    raise NoCredentialsError
-                for role in self._access.assume_role:
-                    session = self._assume(session, role, region)
-                self._session = session
+                self._session = self._guarded(_SIGN_IN, "the AWS sign-in", self._sign_in)
             return self._session
+
+    def _sign_in(self) -> Session:
+        """Fetches the credentials now. Left to the calls, each thread would sit through a failing fetch in turn."""
+        from botocore.exceptions import NoRegionError
+        from botocore.session import Session
+
+        session = Session(profile=self._access.profile)
+        # For the clients that botocore makes itself, as for a profile's role.
+        session.set_default_client_config(self._config())
+        if not (region := self.stated_region or session.get_config_variable("region")):
+            raise NoRegionError
+        self._region = region
+        session.set_config_variable("region", region)
+        if self._keys:
+            session.set_credentials(self._keys.access_key, self._keys.secret_key, self._keys.token)
+        _fetch_credentials(session)
+        for role in self._access.assume_role:
+            session = self._assume(session, role, region)
+            self._guarded(_SIGN_IN, f"sts:AssumeRole of {role.role_arn}", partial(_fetch_credentials, session))
+        return session
 
     def _assume(self, source: Session, role: AssumeRole, region: str) -> Session:
         from botocore.credentials import (
@@ -161,10 +164,18 @@ class Connection:
         return session
 
 
+def _fetch_credentials(session: Session) -> None:
+    from botocore.exceptions import NoCredentialsError
+
+    if (credentials := session.get_credentials()) is None:
+        raise NoCredentialsError
+    credentials.get_frozen_credentials()
+
+
 def _create_client(session: Any, service: str, config: Config) -> Any:
     try:
         return session.create_client(service, config=config)
     except ValueError as error:
         raise NodeClassError.of(
-            "", f"cannot set up a client for {service}: {error}", "Check AWS_ENDPOINT_URL."
+            "", f"cannot set up a client for {service}: {error}", "Check the region and AWS_ENDPOINT_URL."
         ) from None

@@ -12,6 +12,7 @@ from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.scalars import normal_architecture
 
 FILTER_VALUES_PER_CALL = 200
+_LONGEST_KEY_NAME = 255
 _PAGE_SIZE = 1000
 _MOST_PAGES = 1000
 
@@ -29,7 +30,10 @@ def search_images(connection: Connection, search: Search) -> list[Image]:
 
 
 def public_keys(connection: Connection, names: Sequence[str]) -> dict[str, str]:
-    filters = [{"Name": "key-name", "Values": [literal(name) for name in names]}]
+    # No key pair has a longer name, and one such value would fail the call for every class.
+    if not (values := [literal(name) for name in names if len(name) <= _LONGEST_KEY_NAME]):
+        return {}
+    filters = [{"Name": "key-name", "Values": values}]
     reply = connection.call("ec2", "DescribeKeyPairs", Filters=filters, IncludePublicKey=True)
     return {pair["KeyName"]: pair.get("PublicKey", "") for pair in reply.get("KeyPairs", [])}
 

@@ -48,7 +48,8 @@ class Rounds:
         if self._waiting and (self._driver is None or self._driver.done()):
             self._driver = loop.create_task(self._drive())
 
-        answers = {key: await self._answers[lookup, key] for key in keys}
+        # Shielded, since other classes wait for the same answers when this one is cancelled.
+        answers = {key: await asyncio.shield(self._answers[lookup, key]) for key in keys}
         for answer in answers.values():
             if isinstance(answer, Exception) and not isinstance(answer, NodeClassError):
                 raise answer

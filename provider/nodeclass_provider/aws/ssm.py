@@ -11,6 +11,7 @@ from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.terms import ParameterName
 
 _NAMES_PER_CALL = 10
+_SHARING = "Another account's parameter must also exist, be in the advanced tier and be shared through AWS RAM."
 
 
 def split_names(names: Sequence[ParameterName]) -> list[list[ParameterName]]:
@@ -30,7 +31,7 @@ def split_names(names: Sequence[ParameterName]) -> list[list[ParameterName]]:
 def read_parameters(
     connection: Connection, names: Sequence[ParameterName]
 ) -> dict[ParameterName, Parameter | NodeClassError]:
-    from nodeclass_provider.aws.faults import AwsFault
+    from nodeclass_provider.aws.faults import DENIED, AwsFault
 
     try:
         reply = connection.call("ssm", "GetParameters", Names=[name.text for name in names])
@@ -38,7 +39,12 @@ def read_parameters(
         if fault.is_outage:
             raise
         if len(names) == 1:
-            problems = (replace(p, message=f"cannot read {names[0]}: {p.message}") for p in fault.problems)
+            # SSM denies another account's parameter alike when it is absent, not shared, or not allowed by IAM.
+            sharing = f" {_SHARING}" if names[0].region and fault.code in DENIED else ""
+            problems = (
+                replace(p, message=f"cannot read {names[0]}: {p.message}", hint=p.hint + sharing)
+                for p in fault.problems
+            )
             return {names[0]: NodeClassError(*problems)}
         # One denied name sinks its batch. Asking singly puts the blame on the right class.
         return {key: value for name in names for key, value in read_parameters(connection, [name]).items()}
