@@ -1,0 +1,118 @@
+"""An SSM parameter that names an image. The program has verified the image; this writes it.
+
+The resource's id is random, and ends the owner tag. Pulumi deletes the old resource after it has created the new one,
+and in a rename or a forced replacement both have the same parameter: the tag tells the old one to leave it alone.
+Only `parameterName` holds the name, since Pulumi keeps an output secret only if an input of the same key is.
+"""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
+
+from nodeclass_provider.dynamic.accounts import connect
+from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
+from nodeclass_provider.dynamic.owners import same_stack
+from nodeclass_provider.model.publication import IMAGE_DATA_TYPE, Publication, parameter_path
+from nodeclass_provider.model.records import check_state_format
+from nodeclass_provider.model.scalars import IMAGE_ID
+from nodeclass_provider.model.validation import keys_of, validate
+from nodeclass_provider.publishing.ownership import Writer, refuse_conflicts
+from nodeclass_provider.publishing.publish import publish
+from nodeclass_provider.publishing.store import ParameterStore, Stored, Version
+
+_INPUTS = ("format", *keys_of(Publication), "imageName", "region", "account", "access", "owner")
+
+
+class SsmAliasProvider(Provider):
+    def inspect(self, olds: dict[str, Any], news: dict[str, Any]) -> None:
+        check_state_format(olds)
+        if is_known(news):
+            published = olds["imageId"] if olds and not _moved(olds, news) else None
+            refuse_conflicts(_store(news).read(), _wanted(news), Writer(news["owner"], published))
+
+    def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
+        changes = bool(changed(_olds, _news, _INPUTS) or _olds.get("drift"))
+        return DiffResult(changes=changes, replaces=_moved(_olds, _news), delete_before_replace=False)
+
+    def create(self, props: dict[str, Any]) -> CreateResult:
+        id_ = secrets.token_hex(6)
+        with plain_errors():
+            version = publish(_store(props), _wanted(props), Writer(_mark(id_, props)))
+        return CreateResult(id_, _outputs(props, version))
+
+    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
+        writer = Writer(_mark(_id, _news), _olds["imageId"])
+        with plain_errors():
+            version = publish(_store(_news), _wanted(_news), writer, _olds["tags"])
+        return UpdateResult(_outputs(_news, version))
+
+    def read(self, id_: str, props: dict[str, Any]) -> ReadResult:
+        writer = Writer(_mark(id_, props), props["imageId"])
+        with plain_errors():
+            stored = _store(props).read()
+        if stored and writer.may_write(stored):
+            return ReadResult(id_, _as_found(props, stored, writer))
+        if stored:
+            tell("warning: the parameter of an SsmAlias is now somebody else's, so this stack forgets it.")
+        return ReadResult("", {})
+
+    def delete(self, _id: str, _props: dict[str, Any]) -> None:
+        writer = Writer(_mark(_id, _props), _props["imageId"])
+        with plain_errors():
+            store = _store(_props)
+            if (stored := store.read()) is None:
+                return
+            if writer.may_delete(stored):
+                store.delete()
+            elif not (stored.mark and same_stack(stored.mark, writer.mark)):
+                tell("warning: the parameter of an SsmAlias is now somebody else's, so it is left in place.")
+
+
+def _store(props: Mapping[str, Any]) -> ParameterStore:
+    check_state_format(props)
+    return ParameterStore(connect(props["access"], props["region"], props["account"]), props["parameterName"])
+
+
+def _wanted(props: Mapping[str, Any]) -> Publication:
+    return validate(Publication, {key: props[key] for key in keys_of(Publication) if key in props})
+
+
+def _mark(id_: str, props: Mapping[str, Any]) -> str:
+    return f"{props['owner']}-{id_}"
+
+
+def _moved(olds: Mapping[str, Any], news: Mapping[str, Any]) -> list[str]:
+    """The inputs that make it another parameter."""
+    # The program asks AWS nothing while any argument is unknown. With the same access, the place is then the same.
+    keys = changed(olds, news, ("region", "account"))
+    moved = [key for key in keys if is_known(news[key]) or olds["access"] != news["access"]]
+    name = news["parameterName"]
+    if not is_known(name) or parameter_path(name) != parameter_path(olds["parameterName"]):
+        moved.append("parameterName")
+    return moved
+
+
+def _outputs(props: Mapping[str, Any], version: Version) -> dict[str, Any]:
+    return {**props, "version": version.number, "partition": version.partition}
+
+
+def _as_found(props: Mapping[str, Any], stored: Stored, writer: Writer) -> dict[str, Any]:
+    """Labels and tags that the program does not name are other people's business, and so is a tier it leaves open."""
+    found = {
+        **_outputs(props, stored.version),
+        # Anything else that was put there may be a secret, and must not reach the state.
+        "imageId": stored.value if IMAGE_ID.fullmatch(stored.value) else "not an AMI id",
+        "imageName": props["imageName"] if stored.value == props["imageId"] else "",
+        "description": stored.description,
+        "labels": [label for label in props["labels"] if label in stored.labels],
+        "tags": {key: stored.tags[key] for key in props["tags"] if key in stored.tags},
+        **({"tier": stored.tier} if props.get("tier") else {}),
+    }
+    # These two edits have no input to differ from.
+    edited = {"owner tag": stored.mark != writer.mark, "data type": stored.data_type != IMAGE_DATA_TYPE}
+    found.pop("drift", None)
+    return found | ({"drift": drift} if (drift := [what for what in edited if edited[what]]) else {})

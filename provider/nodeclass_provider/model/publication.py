@@ -1,0 +1,94 @@
+"""An image under an SSM parameter, as its publisher wants it. Parameter Store's rules are applied at preview."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+
+from nodeclass_provider.model.scalars import ImageId, Invalid, OneOrMore, kind_of, one_of, stripped
+from nodeclass_provider.model.validation import Record
+
+IMAGE_DATA_TYPE = "aws:ec2:image"
+OWNER_TAG = "pulumi-nodeclass:owner"
+"""Parameters in users' accounts carry it, so it must never change."""
+
+_NAME = re.compile(r"[\w.-]+|(/[\w.-]+){1,15}", re.ASCII)
+# SSM allows 1,011 characters for the whole ARN, whose start depends on the region.
+_LONGEST_NAME = 950
+_LONGEST_DESCRIPTION = 1024
+_MOST_LABELS = 10
+_MOST_TAGS = 49  # the fiftieth is ours
+_TAG_TEXT = re.compile(r"[\w .:/=+@-]*")
+_TAG_HINT = "letters, digits, spaces and _.:/=+-@"
+
+
+def _parameter_name(value: object) -> str:
+    name = stripped(value)
+    if len(name) > _LONGEST_NAME or not _NAME.fullmatch(name):
+        raise Invalid(
+            f"{kind_of(value)} cannot name a parameter",
+            "Give a path such as /golden/eks/amd64, not an ARN: up to 15 levels of letters, digits, '_', '.' and '-'.",
+        )
+    if name.lstrip("/").lower().startswith(("aws", "ssm")):
+        raise Invalid(f"{name!r} begins with aws or ssm, which AWS reserves", "Choose another name.")
+    return name
+
+
+def _label(value: object) -> str:
+    label = stripped(value)
+    if not re.fullmatch(r"(?![0-9]|aws|ssm)[\w.-]{1,100}", label, re.ASCII | re.IGNORECASE):
+        raise Invalid(
+            f"{kind_of(value)} cannot be a label",
+            "Use up to 100 letters, digits, '_', '.' and '-', and do not begin with a digit, aws or ssm.",
+        )
+    return label
+
+
+def _description(text: str) -> str:
+    if len(text) > _LONGEST_DESCRIPTION:
+        raise Invalid(f"has {len(text):,} characters", f"SSM takes up to {_LONGEST_DESCRIPTION:,}.")
+    return text
+
+
+def _tag_key(key: str) -> str:
+    if key == OWNER_TAG or key.lower().startswith("aws:"):
+        raise Invalid(f"the tag {key!r} is reserved", "Remove it.")
+    if not 0 < len(key) <= 128 or not _TAG_TEXT.fullmatch(key):
+        raise Invalid(f"{kind_of(key)} cannot be a tag's key", f"Use 1 to 128 {_TAG_HINT}.")
+    return key
+
+
+def _tag_value(value: str) -> str:
+    if len(value) > 256 or not _TAG_TEXT.fullmatch(value):
+        raise Invalid(f"{kind_of(value)} cannot be a tag's value", f"Use up to 256 {_TAG_HINT}.")
+    return value
+
+
+_Tags = dict[Annotated[str, AfterValidator(_tag_key)], Annotated[str, AfterValidator(_tag_value)]]
+
+
+class Publication(Record):
+    parameter_name: Annotated[str, BeforeValidator(_parameter_name)]
+    image_id: ImageId
+    labels: Annotated[tuple[Annotated[str, BeforeValidator(_label)], ...], OneOrMore] = ()
+    """Moved to the version that holds the image. Any other label stays where it is."""
+    description: Annotated[str, AfterValidator(_description)] = ""
+    tier: Annotated[Literal["Standard", "Advanced"], one_of("Standard", "Advanced")] | None = None
+    """Unset: the tier that the parameter has, or for a new one the account's default."""
+    tags: Annotated[_Tags, Field(max_length=_MOST_TAGS)] = Field(default_factory=dict)
+    overwrite: bool = False
+    """Take the parameter over if it is somebody else's."""
+
+    @field_validator("labels")
+    @classmethod
+    def _fit_one_version(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
+        if len(distinct := tuple(sorted(set(labels)))) > _MOST_LABELS:
+            raise Invalid(f"has {len(distinct)} labels", f"A version takes up to {_MOST_LABELS}.")
+        return distinct
+
+
+def parameter_path(name: str) -> str:
+    """As the parameter's ARN ends. To SSM, `golden` and `/golden` are one parameter."""
+    return f"/{name.removeprefix('/')}"
