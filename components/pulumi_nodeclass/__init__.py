@@ -2,7 +2,9 @@
 
 from pulumi_nodeclass._ami_selection import AmiSelection
 from pulumi_nodeclass._from_config import from_config
+from pulumi_nodeclass._launch_template import NodeLaunchTemplate
 from pulumi_nodeclass._manifest_file import ManifestFile
 from pulumi_nodeclass._node_class import NodeClass
+from pulumi_nodeclass._ssm_alias import SsmAlias
 
-__all__ = ["AmiSelection", "ManifestFile", "NodeClass", "from_config"]
+__all__ = ["AmiSelection", "ManifestFile", "NodeClass", "NodeLaunchTemplate", "SsmAlias", "from_config"]

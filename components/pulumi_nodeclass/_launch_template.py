@@ -1,0 +1,259 @@
+"""A launch template with the resolved image, for node groups that must match Karpenter's nodes."""
+
+from __future__ import annotations
+
+import base64
+import inspect
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+from operator import itemgetter
+from typing import Any
+
+import pulumi
+from pulumi import Input, Output, ResourceOptions
+
+from nodeclass_provider.aws.connection import Connection
+from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
+from nodeclass_provider.model.scalars import kind_of
+from nodeclass_provider.model.validation import keys_of, validate
+from nodeclass_provider.planning import launch_template as planning
+from nodeclass_provider.planning.launch_template import RESERVED_ARGUMENTS, USER_DATA_SETTINGS, TemplateSettings
+from nodeclass_provider.planning.selection import Scope, Selection
+from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Terms, Texts
+from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
+from pulumi_nodeclass._inputs import Location, Settled, as_output, derive, given, settle
+from pulumi_nodeclass._node_class import NodeClass
+from pulumi_nodeclass._run import ACCESS_ARGUMENTS, current_run, delivery_options, has_aws_provider, without_import
+
+_MADE_FROM: Mapping[str, Collection[Location]] = {
+    "image_id": (),
+    "key_name": [("keyName",)],
+    "user_data": [(key,) for key in USER_DATA_SETTINGS],
+    "tags": [("tags",)],
+    "tag_specifications": [("tags",), ("templateArgs", "tag_specifications")],
+    "metadata_options": [("templateArgs", "metadata_options")],
+    "update_default_version": [("templateArgs", "update_default_version"), ("templateArgs", "default_version")],
+}
+"""The template's arguments that we set. Each is unknown, or secret, if what it is made from is."""
+
+
+class NodeLaunchTemplate(pulumi.ComponentResource):
+    """An EC2 launch template with an exact image, a real KeyName and a whole bootstrap. See docs/launch-templates.md.
+
+    :param images: A class or selection whose images, and so whose pin, the template shares. Without it, the selector
+        arguments are those of `AmiSelection`, and a pin under `name` wins over them.
+    :param architecture: Needed when there are images for several.
+    :param cluster_name: The EKS cluster to join. Unset: the stack's `clusterName`.
+    :param own_bootstrap: Says that `user_data` joins the cluster, so no bootstrap is added.
+    :param tags: For the template, and for the instances and volumes launched from it.
+    :param template_args: Further arguments of `aws.ec2.LaunchTemplate`, such as `instance_type`.
+    """
+
+    selection: AmiSelection | None
+    """The images and their history, if the template has selectors of its own."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        images: Input[NodeClass | AmiSelection] | None = None,
+        architecture: Input[str] | None = None,
+        ami_selector_terms: Terms | None = None,
+        ami_family: Input[str] | None = None,
+        variant: Input[str] | None = None,
+        minimum_age: Input[str | timedelta] | None = None,
+        exclude: Texts | None = None,
+        include_deprecated: Input[bool] | None = None,
+        waive: Texts | None = None,
+        kubernetes_version: Input[str] | None = None,
+        cluster_name: Input[str] | None = None,
+        own_bootstrap: Input[bool] = False,
+        key_name: Input[str] | None = None,
+        identity_labels: Input[bool | Mapping[str, Input[str]]] | None = None,
+        user_data: Input[str] | None = None,
+        user_data_format: Input[str] | None = None,
+        tags: Input[Mapping[str, Input[str]]] | None = None,
+        template_args: Input[Mapping[str, Any]] | None = None,
+        region: Input[str] | None = None,
+        profile: Input[str] | None = None,
+        assume_role: Roles | None = None,
+        opts: ResourceOptions | None = None,
+    ) -> None:
+        # Slow to import. The lazy package lacks the class if a program has imported this submodule before it.
+        from pulumi_aws.ec2 import launch_template as sdk
+
+        super().__init__("nodeclass:index:NodeLaunchTemplate", name, None, without_import(opts))
+        spec = given(ami_selector_terms=ami_selector_terms, ami_family=ami_family)
+        rules = given(
+            variant=variant,
+            minimum_age=minimum_age,
+            exclude=exclude,
+            include_deprecated=include_deprecated,
+            waive=waive,
+        )
+        version = given(kubernetes_version=kubernetes_version)
+        access = _as_outputs(given(region=region, profile=profile, assume_role=assume_role))
+        shared = _as_outputs(given(architecture=architecture, cluster_name=cluster_name))
+
+        outcome = None
+        if images is None:
+            settings = {"spec": spec, **rules, "emit": "ids", **given(architectures=shared.get("architecture"))}
+            # A version that is given keeps the image known while the cluster is not.
+            scope = access | (version or given(cluster_name=shared.get("clusterName")))
+            outcome = evaluate(Declaration(name, settings, scope), opts)
+
+        # Read from the installed SDK, as its major versions differ.
+        accepted = set(inspect.signature(sdk.LaunchTemplateArgs).parameters)
+        further = _as_outputs(template_args or {}) if isinstance(template_args, Mapping | None) else None
+        whole = Output.from_input(template_args) if further is None else further
+        provider = self.get_provider("aws:ec2/launchTemplate:LaunchTemplate")
+        arguments = given(
+            images=images,
+            own_bootstrap=own_bootstrap,
+            key_name=key_name,
+            identity_labels=identity_labels,
+            user_data=user_data,
+            user_data_format=user_data_format,
+            tags=tags,
+            template_args=whole,
+            provider_region=getattr(provider, "region", None),
+        )
+        needless = [] if outcome else [*spec, *rules, *version]
+        plan = _Planning(name, arguments | shared | access, outcome, needless, accepted, has_aws_provider(opts))
+
+        passed = accepted - RESERVED_ARGUMENTS.keys() - _MADE_FROM.keys()
+        inputs = {key: _entry(whole, key) for key in passed} | {key: plan.argument(key) for key in _MADE_FROM}
+        options = delivery_options(self, opts)
+        options.import_ = opts.import_ if opts else None
+        # Not declared on the class: Pulumi evaluates those annotations, which would need pulumi-aws at the top.
+        self.launch_template = sdk.LaunchTemplate(name, opts=options, **inputs)
+        """For a node group: its `id` and `latest_version`."""
+
+        # Last, so that images count as deployed only once the template holds them.
+        last = ResourceOptions(parent=self, depends_on=[self.launch_template])
+        self.selection = AmiSelection._of(name, outcome, last, is_class=False) if outcome else None
+        self.register_outputs({})
+
+
+def _as_outputs(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """For arguments that are read twice: a coroutine can be awaited only once."""
+    return {key: Output.from_input(value) for key, value in arguments.items()}
+
+
+def _entry(arguments: Mapping[str, Any] | Output[Any], key: str) -> Any:
+    if isinstance(arguments, Output):
+        return arguments.apply(lambda found: found.get(key) if isinstance(found, Mapping) else None)
+    return arguments.get(key)
+
+
+class _Planning:
+    """Works out the template's arguments in two steps, as nothing may wait for the images inside `together`."""
+
+    def __init__(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        outcome: Output[Outcome] | None,
+        needless: Collection[str],
+        accepted: Collection[str],
+        has_provider: bool,
+    ) -> None:
+        self._name = name
+        self._has_provider = has_provider
+        self._run = current_run()
+        self._settled = Settled()
+        self._known = as_output(self._work(arguments, outcome, needless, accepted), self._settled)
+
+    def argument(self, key: str) -> Output[Any]:
+        def is_secret(_: object) -> bool:
+            in_config = key == "user_data" and self._run.is_secret("clusterName")
+            return in_config or _touches(self._settled.secret, _MADE_FROM[key])
+
+        def known(found: dict[str, Any]) -> dict[str, Any] | None:
+            return found if key in found and not _touches(self._settled.unknown, _MADE_FROM[key]) else None
+
+        return derive(self._known, known, itemgetter(key), is_secret)
+
+    async def _work(
+        self,
+        arguments: Mapping[str, Any],
+        outcome: Output[Outcome] | None,
+        needless: Collection[str],
+        accepted: Collection[str],
+    ) -> dict[str, Any]:
+        settled, together = self._settled, self._run.reporter.together
+        try:
+            await settle(arguments, settled)
+        except NodeClassError as error:
+            raise pulumi.RunError(f"{self._name}: {error}") from None
+        settings = await together(self._name, self._validate(needless, accepted), settled.mask)
+        further = settled.values["templateArgs"] or {}
+        # A group that follows $Default would otherwise stay on the first image for ever.
+        moves_default = True if further.get("default_version") is None else None
+        known = {
+            "tags": settings.tags or None,
+            "tag_specifications": planning.tag_specifications(settings.tags, further.get("tag_specifications")) or None,
+            "metadata_options": planning.metadata_options(further.get("metadata_options")),
+            "update_default_version": further.get("update_default_version", moves_default),
+        }
+
+        # The class's outcome, not its resources: its delivery may wait for Karpenter, which waits for these nodes.
+        source = outcome or getattr(settled.values.get("images"), "_outcome", None)
+        if source is None or _touches(settled.unknown, [(key,) for key in ("architecture", *ACCESS_ARGUMENTS)]):
+            return known
+        settled.resources |= await source.resources()
+        found = await source.future()
+        if found is None or found.selection is None:
+            return known
+        return known | await together(self._name, self._plan(settings, found.selection), settled.mask)
+
+    async def _validate(self, needless: Collection[str], accepted: Collection[str]) -> TemplateSettings:
+        values, unknown = self._settled.values, {at[0] for at in self._settled.unknown}
+        problems = [Problem(key, "has no effect beside images", "Remove one of the two.") for key in needless]
+        if (
+            "images" in values
+            and "images" not in unknown
+            and not isinstance(values["images"], NodeClass | AmiSelection)
+        ):
+            message = f"expected a NodeClass or an AmiSelection, got {kind_of(values['images'])}"
+            problems.append(Problem("images", message, "For selectors, use ami_selector_terms."))
+        problems += planning.argument_problems(values["templateArgs"] or {}, accepted)
+        raw = {key: values[key] for key in keys_of(TemplateSettings) if key not in unknown and key in values}
+        try:
+            settings = validate(TemplateSettings, {key: value for key, value in raw.items() if value is not None})
+        except NodeClassError as error:
+            raise NodeClassError(*problems, *error.problems) from None
+        raise_if_any(problems)
+        return settings
+
+    async def _plan(self, settings: TemplateSettings, selection: Selection) -> dict[str, Any]:
+        run, settled = self._run, self._settled
+        _, catalogue = run.connect(settled.values, has_aws_provider=self._has_provider)
+        self._refuse_other_region(selection.images.region, await catalogue.region())
+        scope = Scope(catalogue, run.now, cluster_name=run.settings.cluster_name)
+        with_user_data = not _touches(settled.unknown, _MADE_FROM["user_data"])
+        plan = await planning.plan_template(settings, selection, scope, with_user_data=with_user_data)
+        run.reporter.tell(self._name, plan.notices, settled.mask)
+        encoded = base64.b64encode(plan.user_data.encode()).decode() if plan.user_data else None
+        return {"image_id": plan.image.id, "key_name": settings.key_name, "user_data": encoded}
+
+    def _refuse_other_region(self, of_images: str, of_look_ups: str) -> None:
+        """EC2 accepts a template with another region's image id, and fails only at launch."""
+        if self._has_provider:
+            of_provider = self._settled.values.get("providerRegion")
+        else:
+            of_provider = self._run.stack_region or Connection(Access()).stated_region
+        for region in (of_provider, of_look_ups):
+            if region and region != of_images:
+                raise NodeClassError.of(
+                    "region",
+                    f"the images are in {of_images}, but the template would be made in {region}",
+                    f"AMI ids are regional. Choose the images in {region}, or pass an aws.Provider for {of_images} "
+                    "in opts, and the same region here.",
+                )
+
+
+def _touches(found: Collection[Location], places: Collection[Location]) -> bool:
+    """Whether any location lies in one of the places, or holds one."""
+    return any(at[: len(place)] == place[: len(at)] for at in found for place in places)
