@@ -1,0 +1,12 @@
+config:
+  aws:region: us-west-2
+  publisher:build: worker-x86_64-2
+  publisher:labels: [staging, prod]
+  nodeclass:kubernetesVersion: "1.33"
+  nodeclass:manifestDir: manifests
+  nodeclass:defaults:
+    spec:
+      amiFamily: AL2023
+      role: KarpenterNodeRole-dev
+      subnetSelectorTerms: [{tags: {karpenter.sh/discovery: dev}}]
+      securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: dev}}]
