@@ -41,8 +41,11 @@ class Settled:
         return text
 
 
-async def settle(arguments: Mapping[str, Any], into: Settled) -> None:
-    into.values = await _plain(arguments, (), into)
+async def settle(name: str, arguments: Mapping[str, Any], into: Settled) -> None:
+    try:
+        into.values = await _plain(arguments, (), into)
+    except NodeClassError as error:
+        raise pulumi.RunError(f"{name}: {error}") from None
 
 
 async def _plain(value: Any, location: Location, into: Settled) -> Any:

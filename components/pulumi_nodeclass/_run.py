@@ -16,11 +16,12 @@ from pulumi.runtime.settings import get_monitor
 from nodeclass_provider.aws.catalogue import AwsCatalogue
 from nodeclass_provider.aws.connection import Connection, Keys
 from nodeclass_provider.config.stack import ACCESS_KEYS, NAMESPACE, read_stack_access, read_stack_settings
-from nodeclass_provider.dynamic.owners import owner_name
 from nodeclass_provider.errands.messages import Courier
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.findings import NodeClassError, Notice, guess
+from nodeclass_provider.model.owners import owner_name
 from nodeclass_provider.model.validation import validate
+from pulumi_nodeclass._collector import MANY_CLASSES, collect_rarely
 from pulumi_nodeclass._reporter import Reporter
 
 ACCESS_ARGUMENTS = ("region", "profile", "assumeRole")
@@ -46,11 +47,16 @@ class Run:
         self.now = datetime.now(UTC)
         self.reporter = Reporter(self._unused_pins)
         self.courier = Courier.from_environment() if pulumi.runtime.is_dry_run() else None
-        self.declared: set[str] = set()
+        self._declared: set[str] = set()
         self._config = config
         self._catalogues: dict[tuple[str, bool], AwsCatalogue] = {}
         self._claims: dict[tuple[str, str], object] = {}
         self._pins_reported: set[str] = set()
+
+    def declare(self, name: str) -> None:
+        self._declared.add(name)
+        if len(self._declared) == MANY_CLASSES:
+            collect_rarely(while_alive=self)
 
     def is_secret(self, key: str) -> bool:
         return pulumi_config.is_config_secret(NAMESPACE + key)
@@ -80,6 +86,10 @@ class Run:
             self._catalogues[identity] = AwsCatalogue(Connection(access, keys))
         return access, self._catalogues[identity]
 
+    def published(self, path: str) -> None:
+        for catalogue in self._catalogues.values():
+            catalogue.forget_parameter(path)
+
     def claim(self, kind: str, name: str, claimant: object, hint: str) -> None:
         if self._claims.setdefault((kind, name), claimant) is not claimant:
             raise NodeClassError.of("", f"the {kind} {name} is used twice in this program", hint)
@@ -92,10 +102,10 @@ class Run:
         return Keys(access_key, secret_key, self._config.get("aws:token")) if access_key and secret_key else None
 
     def _unused_pins(self) -> Iterator[Notice]:
-        for name in sorted(self.settings.pins.keys() - self.declared - self._pins_reported):
+        for name in sorted(self.settings.pins.keys() - self._declared - self._pins_reported):
             self._pins_reported.add(name)
             unpin = f"nodeclass unpin --stack {pulumi.get_stack()} {name}"
-            hint = f"Rename it, or run `{unpin}`. {guess(name, self.declared)}"
+            hint = f"Rename it, or run `{unpin}`. {guess(name, self._declared)}"
             yield Notice(f"{NAMESPACE}pins.{name}", f"no class has this name, so the pin holds nothing. {hint}".strip())
 
 

@@ -84,11 +84,16 @@ class SsmAlias(pulumi.dynamic.Resource, module="nodeclass", name="SsmAlias"):
 
         # `partition` is no input, so all that is made from it is unknown until the provider has done its work.
         parts = (vars(self)[key] for key in ("partition", "region", "account", "parameterName"))
-        self.arn = Output.all(*parts).apply(lambda p: f"arn:{p[0]}:ssm:{p[1]}:{p[2]}:parameter{parameter_path(p[3])}")
+        self.arn = Output.all(*parts).apply(lambda found: _once_written(*found))
         self.version = self.version.apply(int)
-        # Without a version, which would make a class's pin stale at each publication. Not the plain name either:
-        # a run reads each spelling once, and another class may have read that one before the write.
+        # Without a version, which would make a class's pin stale at each publication.
         self.reference = self.arn
+
+
+def _once_written(partition: str, region: str, account: str, name: str) -> str:
+    """The ARN. Another class may have read the parameter before the write, and what uses this must not get that."""
+    current_run().published(parameter_path(name))
+    return f"arn:{partition}:ssm:{region}:{account}:parameter{parameter_path(name)}"
 
 
 class _Verification:
@@ -109,10 +114,7 @@ class _Verification:
         return derive(self._inputs, lambda known: known if key in known else None, itemgetter(key), is_secret)
 
     async def _settle(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        try:
-            await settle(arguments, self._settled)
-        except NodeClassError as error:
-            raise pulumi.RunError(f"{self._name}: {error}") from None
+        await settle(self._name, arguments, self._settled)
         return await self._run.reporter.together(self._name, self._verify(), self._settled.mask)
 
     async def _verify(self) -> dict[str, Any]:

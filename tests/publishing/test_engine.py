@@ -120,3 +120,18 @@ def test_the_state_of_the_first_release_previews_unchanged_refreshes_and_destroy
 
     project.destroy("dev")
     assert versions(ssm) == []
+
+
+def test_a_class_that_read_the_parameter_early_does_not_hand_its_answer_to_those_that_wait(project, sandbox, images):
+    arn = sandbox.put_parameter(NAME, images[0])
+    program = f"""
+import pulumi
+from pulumi_nodeclass import AmiSelection, SsmAlias
+AmiSelection("early", ami_selector_terms=[{{"ssmParameter": "{arn}"}}])
+alias = SsmAlias("alias", parameter_name="{NAME}", image_id="{images[1]}", overwrite=True)
+pulumi.export("waited", AmiSelection("waited", ami_selector_terms=[{{"ssmParameter": alias.reference}}]).image_ids)
+"""
+    project.write("__main__.py", program)
+    project.configure("dev")
+    project.up("dev")
+    assert project.outputs("dev")["waited"] == {"amd64": images[1]}

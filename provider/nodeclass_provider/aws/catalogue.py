@@ -43,6 +43,10 @@ class AwsCatalogue:
     async def parameters(self, names: Sequence[ParameterName]) -> Mapping[ParameterName, Parameter]:
         return await self._rounds.ask(self._parameters, names)
 
+    def forget_parameter(self, path: str) -> None:
+        """Under every spelling, once the run has written it."""
+        self._rounds.forget(self._parameters, lambda name: name.path.lstrip("/") == path.lstrip("/"))
+
     async def images(self, ids: Sequence[str]) -> Mapping[str, Image]:
         return await self._rounds.ask(self._images, ids)
 

@@ -173,8 +173,10 @@ def _fetch_credentials(session: Session) -> None:
 
 
 def _create_client(session: Any, service: str, config: Config) -> Any:
+    import boto3
+
     try:
-        return session.create_client(service, config=config)
+        return boto3.Session(botocore_session=session).client(service, config=config)  # type: ignore[call-overload]
     except ValueError as error:
         raise NodeClassError.of(
             "", f"cannot set up a client for {service}: {error}", "Check the region and AWS_ENDPOINT_URL."

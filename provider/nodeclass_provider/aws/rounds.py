@@ -34,8 +34,8 @@ class Rounds:
     """
 
     def __init__(self) -> None:
-        self._answers: dict[tuple[Lookup[Any, Any], Hashable], asyncio.Future[Any]] = {}
-        self._waiting: dict[Lookup[Any, Any], list[Any]] = {}
+        self._answers: dict[tuple[Lookup[Any, Any], Any], asyncio.Future[Any]] = {}
+        self._waiting: dict[Lookup[Any, Any], dict[Any, asyncio.Future[Any]]] = {}
         self._driver: asyncio.Task[None] | None = None
         self._threads = ThreadPoolExecutor(CALLS_AT_ONCE, "nodeclass-aws")
 
@@ -43,31 +43,36 @@ class Rounds:
         loop = asyncio.get_running_loop()
         for key in keys:
             if (lookup, key) not in self._answers:
-                self._answers[lookup, key] = loop.create_future()
-                self._waiting.setdefault(lookup, []).append(key)
+                self._answers[lookup, key] = self._waiting.setdefault(lookup, {}).setdefault(key, loop.create_future())
+        pending = {key: self._answers[lookup, key] for key in keys}
         if self._waiting and (self._driver is None or self._driver.done()):
             self._driver = loop.create_task(self._drive())
 
         # Shielded, since other classes wait for the same answers when this one is cancelled.
-        answers = {key: await asyncio.shield(self._answers[lookup, key]) for key in keys}
+        answers = {key: await asyncio.shield(answer) for key, answer in pending.items()}
         for answer in answers.values():
             if isinstance(answer, Exception) and not isinstance(answer, NodeClassError):
                 raise answer
         raise_if_any(p for answer in answers.values() if isinstance(answer, NodeClassError) for p in answer.problems)
         return {key: answer for key, answer in answers.items() if answer is not None}
 
+    def forget(self, lookup: Lookup[K, Any], is_stale: Callable[[K], bool]) -> None:
+        """For what the run itself has changed. Those who already wait still get the old answer."""
+        for key in [key for asked, key in self._answers if asked is lookup and is_stale(key)]:
+            del self._answers[lookup, key]
+
     async def _drive(self) -> None:
         loop = asyncio.get_running_loop()
         while self._waiting:
             await until_quiet(lambda: len(self._answers))
             waiting, self._waiting = self._waiting, {}
-            batches = [(lookup, batch) for lookup, keys in waiting.items() for batch in lookup.split(keys)]
+            batches = [(lookup, batch) for lookup, keys in waiting.items() for batch in lookup.split(list(keys))]
             calls = [loop.run_in_executor(self._threads, lookup.fetch, batch) for lookup, batch in batches]
             for (lookup, batch), found in zip(
                 batches, await asyncio.gather(*calls, return_exceptions=True), strict=True
             ):
                 for key in batch:
-                    self._answers[lookup, key].set_result(found if isinstance(found, BaseException) else found.get(key))
+                    waiting[lookup][key].set_result(found if isinstance(found, BaseException) else found.get(key))
 
 
 async def until_quiet(progress: Callable[[], int]) -> None:

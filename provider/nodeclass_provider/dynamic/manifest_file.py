@@ -13,10 +13,10 @@ from typing import Any
 from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
-from nodeclass_provider.dynamic.owners import same_stack, stack_of
 from nodeclass_provider.files.text import write_atomically
 from nodeclass_provider.manifest.header import HEADER
 from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.owners import same_stack, stack_of
 
 _INPUTS = ("format", "path", "content", "owner", "private")
 _MARKER_PREFIX = "pulumi-nodeclass-owner/1 "

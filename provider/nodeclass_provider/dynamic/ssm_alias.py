@@ -15,7 +15,7 @@ from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 
 from nodeclass_provider.dynamic.accounts import connect
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
-from nodeclass_provider.dynamic.owners import same_stack, stack_of
+from nodeclass_provider.model.owners import same_stack
 from nodeclass_provider.model.publication import IMAGE_DATA_TYPE, Publication, parameter_path
 from nodeclass_provider.model.records import check_state_format
 from nodeclass_provider.model.scalars import IMAGE_ID
@@ -32,7 +32,7 @@ class SsmAliasProvider(Provider):
         check_state_format(olds)
         if is_known(news):
             published = olds["imageId"] if olds and not _moved(olds, news) else None
-            refuse_conflicts(_store(news).read(), _wanted(news), Writer(stack_of, news["owner"], published))
+            refuse_conflicts(_store(news).read(), _wanted(news), Writer(news["owner"], published))
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         changes = bool(changed(_olds, _news, _INPUTS) or _olds.get("drift"))
@@ -41,17 +41,17 @@ class SsmAliasProvider(Provider):
     def create(self, props: dict[str, Any]) -> CreateResult:
         id_ = secrets.token_hex(6)
         with plain_errors():
-            version = publish(_store(props), _wanted(props), Writer(stack_of, _mark(id_, props)))
+            version = publish(_store(props), _wanted(props), Writer(_mark(id_, props)))
         return CreateResult(id_, _outputs(props, version))
 
     def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        writer = Writer(stack_of, _mark(_id, _news), _olds["imageId"])
+        writer = Writer(_mark(_id, _news), _olds["imageId"])
         with plain_errors():
             version = publish(_store(_news), _wanted(_news), writer, _olds["tags"])
         return UpdateResult(_outputs(_news, version))
 
     def read(self, id_: str, props: dict[str, Any]) -> ReadResult:
-        writer = Writer(stack_of, _mark(id_, props), props["imageId"])
+        writer = Writer(_mark(id_, props), props["imageId"])
         with plain_errors():
             stored = _store(props).read()
         if stored and writer.may_write(stored):
@@ -61,7 +61,7 @@ class SsmAliasProvider(Provider):
         return ReadResult("", {})
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
-        writer = Writer(stack_of, _mark(_id, _props), _props["imageId"])
+        writer = Writer(_mark(_id, _props), _props["imageId"])
         with plain_errors():
             store = _store(_props)
             if (stored := store.read()) is None:

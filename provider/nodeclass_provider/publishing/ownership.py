@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.owners import same_stack, stack_of
 from nodeclass_provider.model.publication import Publication
 from nodeclass_provider.publishing.store import Stored
 
@@ -14,8 +14,6 @@ from nodeclass_provider.publishing.store import Stored
 class Writer:
     """One resource in a stack's state."""
 
-    stack_of: Callable[[str], str]
-    """Which stack a mark names. The providers define that format."""
     mark: str
     """What it writes in the owner tag."""
     published: str | None = None
@@ -23,7 +21,7 @@ class Writer:
 
     def may_write(self, stored: Stored) -> bool:
         if stored.mark:
-            return self.stack_of(stored.mark) == self.stack_of(self.mark)
+            return same_stack(stored.mark, self.mark)
         # Our parameter with its tag removed still has our version. One that somebody made anew does not.
         return self.published in stored.values
 
@@ -40,9 +38,7 @@ def refuse_conflicts(stored: Stored | None, wanted: Publication, writer: Writer)
         message = f"the parameter exists as a {stored.type}, which cannot hold an image"
         raise NodeClassError.of("parameterName", message, "Choose another name.")
     if not (wanted.overwrite or writer.may_write(stored)):
-        whose = (
-            f"the stack {writer.stack_of(stored.mark)} publishes it" if stored.mark else "this stack did not create it"
-        )
+        whose = f"the stack {stack_of(stored.mark)} publishes it" if stored.mark else "this stack did not create it"
         hint = "Choose another name, or take it over with overwrite=True."
         raise NodeClassError.of("parameterName", f"the parameter exists, and {whose}", hint)
     if (stored.tier, wanted.tier) == ("Advanced", "Standard"):
