@@ -88,10 +88,8 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
             "format": STATE_FORMAT,
             "className": name,
             "release": chosen(outcome, lambda found: found.images.release or ""),
-            "images": chosen(outcome, lambda found: found.images.to_properties()["images"]),
-            "context": chosen(
-                outcome, lambda found: found.images.to_properties()["context"] | {"pinned": found.pinned}
-            ),
+            "images": chosen(outcome, lambda found: found.images.to_plain()["images"]),
+            "context": chosen(outcome, lambda found: found.images.context() | {"pinned": found.pinned}),
             "access": derive(outcome, lambda o: o.access, lambda a: a.to_plain(), lambda o: o.access_is_secret),
             **dict.fromkeys(("deployedAt", "firstDeployedAt", "history")),
         }

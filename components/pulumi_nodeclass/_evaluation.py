@@ -51,7 +51,7 @@ class Declaration:
 
 def evaluate(declaration: Declaration, opts: pulumi.ResourceOptions | None) -> pulumi.Output[Outcome]:
     run = current_run()
-    run.declared.add(declaration.name)
+    run.declare(declaration.name)
     evaluation = _Evaluation(declaration, run, has_aws_provider(opts))
     return as_output(evaluation.outcome(), evaluation.settled)
 
@@ -65,10 +65,7 @@ class _Evaluation:
         self._has_provider = has_provider
 
     async def outcome(self) -> Outcome:
-        try:
-            await settle({"settings": self._declaration.settings, **self._declaration.scope}, self.settled)
-        except NodeClassError as error:
-            raise pulumi.RunError(f"{self._name}: {error}") from None
+        await settle(self._name, {"settings": self._declaration.settings, **self._declaration.scope}, self.settled)
         return await self._run.reporter.together(self._name, self._evaluate(), self.settled.mask)
 
     async def _evaluate(self) -> Outcome:
@@ -127,6 +124,7 @@ class _Evaluation:
             pin=(run.settings.pins[self._name] or {}) if self._name in run.settings.pins else None,
             require_pin=run.settings.require_pins,
             repair=run.repair(self._name),
+            release_option="--release",
         )
 
     def _load(self, *, whole: bool) -> SelectionSettings:

@@ -183,10 +183,7 @@ class _Planning:
         accepted: Collection[str],
     ) -> dict[str, Any]:
         settled, together = self._settled, self._run.reporter.together
-        try:
-            await settle(arguments, settled)
-        except NodeClassError as error:
-            raise pulumi.RunError(f"{self._name}: {error}") from None
+        await settle(self._name, arguments, settled)
         settings = await together(self._name, self._validate(needless, accepted), settled.mask)
         further = settled.values["templateArgs"] or {}
         # A group that follows $Default would otherwise stay on the first image for ever.

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,8 @@ from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
 from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.model.findings import NodeClassError, Notice
 from nodeclass_provider.model.records import STATE_FORMAT
+from nodeclass_provider.model.scalars import kind_of
+from pulumi_nodeclass._inputs import Settled, as_output, derive, settle
 from pulumi_nodeclass._run import current_run, owner_of
 
 
@@ -36,32 +37,42 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
         manifest: Input[str | Mapping[str, Any]],
         opts: ResourceOptions | None = None,
     ) -> None:
-        run = current_run()
+        settled = Settled()
 
-        async def claim(wanted: object) -> str:
-            if not isinstance(wanted, str | os.PathLike) or not Path(wanted).name or Path(wanted).is_dir():
-                raise NodeClassError.of("path", f"{wanted!r} does not name a file", "Give one such as out/class.yaml.")
-            # Without regard to case, as a colleague's file system may have none.
-            run.claim("file", os.path.relpath(os.path.realpath(wanted)).lower(), self, "Give each class its own.")
-            return Path(wanted).as_posix()
+        def holds_a_secret(key: str) -> Callable[[object], bool]:
+            return lambda _: any(at[0] == key for at in settled.secret)
 
-        async def is_private() -> bool:
-            if secret := await content.is_secret():
-                message = "the manifest has secret inputs, and its file holds them in plain text. Keep it out of git."
-                pulumi.log.warn(str(Notice(name, message)))
-            return secret
-
-        claimed: Output[str] = Output.all(path).apply(lambda given: run.reporter.together(name, claim(given[0])))
-        content = Output.from_input(manifest).apply(_as_text)
+        known = as_output(self._prepare(name, {"path": path, "manifest": manifest}, settled), settled)
         props = {
             "format": STATE_FORMAT,
-            "path": claimed,
-            "content": content,
+            "path": derive(known, lambda found: found.get("path"), str, holds_a_secret("path")),
+            "content": derive(known, lambda found: found.get("manifest"), _as_text, holds_a_secret("manifest")),
             "owner": owner_of(name, opts),
-            "private": asyncio.ensure_future(is_private()),
+            "private": known.apply(holds_a_secret("manifest")),
         }
         super().__init__(ManifestFileProvider(), name, props, opts)
 
+    async def _prepare(self, name: str, arguments: Mapping[str, Any], settled: Settled) -> dict[str, Any]:
+        """The arguments that are known."""
+        await settle(name, arguments, settled)
+        return await current_run().reporter.together(name, self._check(name, settled), settled.mask)
 
-def _as_text(manifest: Any) -> str:
+    async def _check(self, name: str, settled: Settled) -> dict[str, Any]:
+        run, unknown = current_run(), {at[0] for at in settled.unknown}
+        known = {key: value for key, value in settled.values.items() if key not in unknown}
+        if not isinstance(manifest := known.get("manifest", ""), str | dict):
+            raise NodeClassError.of("manifest", f"is {kind_of(manifest)}", "Give a Kubernetes object, or YAML text.")
+        if "path" in known:
+            if not isinstance(path := known["path"], str) or not Path(path).name or Path(path).is_dir():
+                raise NodeClassError.of("path", f"{path!r} does not name a file", "Give one such as out/class.yaml.")
+            # Without regard to case, as a colleague's file system may have none.
+            run.claim("file", os.path.relpath(os.path.realpath(path)).lower(), self, "Give each class its own.")
+            known["path"] = Path(path).as_posix()
+        if any(at[0] == "manifest" for at in settled.secret):
+            message = "the manifest has secret inputs, and its file holds them in plain text. Keep it out of git."
+            run.reporter.tell(name, [Notice("", message)])
+        return known
+
+
+def _as_text(manifest: str | Mapping[str, Any]) -> str:
     return manifest if isinstance(manifest, str) else render_yaml(manifest)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -122,8 +122,10 @@ class NodeClass(pulumi.ComponentResource):
         self.register_outputs({})
 
     def _write_file(self, name: str, folder: _File, opts: ResourceOptions | None) -> pulumi.Resource:
-        # Waiting for the outcome keeps a name that failed validation away from the disk.
-        path = Output.all(folder, self._object_name, self._outcome).apply(lambda v: Path(v[0], f"{v[1]}.yaml"))
+        # Each Output costs time in a large program, so plain values make none. No manifest comes of a bad name.
+        parts: list[Any] = [folder, self._object_name]
+        is_plain = all(isinstance(part, str | os.PathLike) for part in parts)
+        path = _file_of(parts) if is_plain else Output.all(*parts).apply(_file_of)
         file = ManifestFile(name, path=path, manifest=self.manifest_yaml, opts=delivery_options(self, opts))
         self.manifest_path = file.path
         return file
@@ -159,6 +161,10 @@ class NodeClass(pulumi.ComponentResource):
 
     def _planned(self, pick: Callable[[dict[str, Any]], Any]) -> Output[Any]:
         return derive(self._outcome, _manifest_of, pick, lambda outcome: outcome.secret)
+
+
+def _file_of(folder_and_name: Sequence[Any]) -> Path:
+    return Path(folder_and_name[0], f"{folder_and_name[1]}.yaml")
 
 
 def _manifest_of(outcome: Outcome) -> dict[str, Any] | None:

@@ -50,7 +50,12 @@ class Reporter:
         return results[0]
 
     async def _release_if_last(self, all_done: asyncio.Future[None]) -> None:
-        if self._finished == self._started:
+        started = self._started
+        if self._finished < started:
+            return
+        # One turn tells most callers that they were not the last after all.
+        await asyncio.sleep(0)
+        if self._started == started:
             await until_quiet(lambda: self._started)
         if self._finished == self._started and not all_done.done():
             self._all_done = None

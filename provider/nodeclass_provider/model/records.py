@@ -63,10 +63,9 @@ class ImageSet(_Stored):
         """The release, or for images without one their ids."""
         return self.release or " ".join(self.ids.values())
 
-    def to_properties(self) -> dict[str, Any]:
-        """As an `AmiSelection`'s inputs, with what a reviewer reads first at the top."""
-        context = self.to_plain()
-        return {"images": context.pop("images"), "release": context.pop("release", ""), "context": context}
+    def context(self) -> dict[str, Any]:
+        """All but the images and their release, which state keeps at the top for a reviewer to read first."""
+        return self.model_dump(by_alias=True, exclude_none=True, exclude={"images", "release"})
 
 
 class Deployment(ImageSet):
