@@ -26,7 +26,9 @@ class Pinned:
         return selected(self.catalogue, settings or self.settings, pin=self.pin)
 
     def refusal(self, settings=None, **scope):
-        return refusal(self.catalogue, settings or self.settings, pin=self.pin, repair=REPAIR, **scope)
+        return refusal(
+            self.catalogue, settings or self.settings, pin=self.pin, repair=REPAIR, release_option="--release", **scope
+        )
 
 
 @pytest.mark.parametrize(

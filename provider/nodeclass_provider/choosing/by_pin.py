@@ -20,13 +20,19 @@ from nodeclass_provider.model.settings import SelectionSettings
 
 
 async def choose_pinned(
-    pin: Pin, settings: SelectionSettings, kubernetes: str | None, catalogue: Catalogue, *, repair: str
+    pin: Pin,
+    settings: SelectionSettings,
+    kubernetes: str | None,
+    catalogue: Catalogue,
+    *,
+    repair: str,
+    release_option: str = "",
 ) -> Choice:
     if changes := list(_changes(pin, settings, await catalogue.region(), kubernetes)):
         hint = f"To choose images for the new settings, {repair}."
         alias = settings.spec.alias
-        if "nodeclass pin" in repair and alias and pin.release and alias.family.parse_release(pin.release):
-            hint += f" Add --release {pin.release} to stay on that release."
+        if release_option and alias and pin.release and alias.family.parse_release(pin.release):
+            hint += f" Add {release_option} {pin.release} to stay on that release."
         raise NodeClassError.of("pin", f"was made for {'; and for '.join(changes)}", hint)
 
     try:

@@ -51,10 +51,12 @@ class Report(Record):
     images: ImageSet | None = None
     """Review: what the next `up` deploys. Status: what the selectors give. Otherwise: what the new pin holds."""
     pin: Pin | None = None
-    """Review and status: the class's pin. Otherwise: the new one."""
+    """Review: the class's pin. Otherwise: the new one."""
     node_settings: dict[str, str] | None = None
     current: ImageSet | None = None
     """Status: the deployed images, as EC2 describes them today."""
+    pinned: ImageSet | None = None
+    """Status: the pinned images, likewise."""
     health: dict[str, str] = Field(default_factory=dict)
     """Status: of each deployed or pinned image, by id."""
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from nodeclass_provider.choosing.promotion import Promotion, choose_again
 from nodeclass_provider.choosing.resolver import alias_resolver, resolve
 from nodeclass_provider.errands.messages import Errand, Order, Report
-from nodeclass_provider.model.catalogue import health_of
+from nodeclass_provider.model.catalogue import Image, health_of
 from nodeclass_provider.model.choice import Choice
 from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
 from nodeclass_provider.model.pins import Pin, read_pin, selectors_digest
-from nodeclass_provider.model.records import ImageRecord
+from nodeclass_provider.model.records import ImageRecord, ImageSet
 from nodeclass_provider.model.settings import ClassSettings, SelectionSettings
 from nodeclass_provider.planning.node_class import plan_class
 from nodeclass_provider.planning.selection import Scope, Selection, describe, select
@@ -89,9 +89,9 @@ async def _status(errand: Errand, assignment: Assignment) -> Report:
     """Each part that can be had is reported, whatever becomes of the others."""
     settings, scope = assignment.settings, assignment.scope
     problems: list[Problem] = []
-    pin = available = None
+    pinned = available = None
     try:
-        pin = None if scope.pin is None else read_pin(scope.pin, repair=scope.repair)
+        pinned = None if scope.pin is None else read_pin(scope.pin, repair=scope.repair).as_image_set()
     except NodeClassError as error:
         problems += error.problems
     try:
@@ -105,12 +105,20 @@ async def _status(errand: Errand, assignment: Assignment) -> Report:
     if current and (current.region, current.account) != here:
         message = f"was deployed in {current.region} for account {current.account}, not in {await scope.place()}"
         problems.append(Problem("", message, "Use that account's credentials."))
-        return Report(name=assignment.name, problems=problems, pin=pin)
+        return Report(name=assignment.name, problems=problems, pinned=pinned)
 
-    ids = [image.id for images in (current, pin) if images for image in images.images.values()]
+    ids = [image.id for images in (current, pinned) if images for image in images.images.values()]
     found = await scope.catalogue.images(ids)
-    if current:
-        today = {slot: ImageRecord.of(found[i.id]) if i.id in found else i for slot, i in current.images.items()}
-        current = current.model_copy(update={"images": today})
-    health = {image_id: health_of(found.get(image_id), scope.now) for image_id in ids}
-    return Report(name=assignment.name, problems=problems, images=available, pin=pin, current=current, health=health)
+    return Report(
+        name=assignment.name,
+        problems=problems,
+        images=available,
+        current=current and _as_of_today(current, found),
+        pinned=pinned and _as_of_today(pinned, found),
+        health={image_id: health_of(found.get(image_id), scope.now) for image_id in ids},
+    )
+
+
+def _as_of_today(images: ImageSet, found: Mapping[str, Image]) -> ImageSet:
+    today = {slot: ImageRecord.of(found[i.id]) if i.id in found else i for slot, i in images.images.items()}
+    return images.model_copy(update={"images": today})

@@ -25,11 +25,12 @@ QUOTE_IT = "Put the value in quotes, so that YAML keeps it as you typed it."
 
 
 class Invalid(ValueError):
-    """Raised in a validator; becomes a `Problem` at that validator's field."""
+    """Raised in a validator; becomes a `Problem` at that validator's field, or at `key` below it."""
 
-    def __init__(self, message: str, hint: str = "") -> None:
+    def __init__(self, message: str, hint: str = "", *, key: str = "") -> None:
         super().__init__(message)
         self.hint = hint
+        self.key = key
 
 
 def stripped(value: object) -> str:

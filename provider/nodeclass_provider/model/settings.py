@@ -128,23 +128,20 @@ class SelectionSettings(Model):
     def _the_family_offers_it(self) -> Self:
         alias = self.spec.alias
         if self.emit == "alias" and not (alias and alias.family.in_karpenter_alias):
-            raise Invalid("emit is alias, which needs an al2023, al2 or bottlerocket alias term", "Use emit: ids.")
-        if self.emit == "alias" and self.variant not in (None, STANDARD):
             raise Invalid(
-                f"emit is alias, which cannot be limited to the variant {self.variant}", "Remove variant, or emit."
+                "is alias, which needs an al2023, al2 or bottlerocket alias term", "Use emit: ids.", key="emit"
             )
+        if self.emit == "alias" and self.variant not in (None, STANDARD):
+            message = f"is alias, which cannot be limited to the variant {self.variant}"
+            raise Invalid(message, "Remove variant, or emit.", key="emit")
         if alias:
-            variant = self.variant or STANDARD
-            if not (offered := alias.family.builds.get(variant)):
-                raise Invalid(
-                    f"variant is {variant}, which {alias.family.name} does not have",
-                    f"Use one of: {', '.join(alias.family.builds)}.",
-                )
-            if missing := set(self.architectures or ()) - set(offered):
-                raise Invalid(
-                    f"architectures has {missing.pop()}, but {alias.family.name} {variant} is not built for it",
-                    f"Set architectures: [{', '.join(offered)}].",
-                )
+            variant, builds = self.variant or STANDARD, alias.family.builds
+            if variant not in builds:
+                message = f"is {variant}, which {alias.family.name} does not have"
+                raise Invalid(message, f"Use one of: {', '.join(builds)}.", key="variant")
+            if missing := set(self.architectures or ()) - set(builds[variant]):
+                message = f"has {missing.pop()}, but {alias.family.name} {variant} is not built for it"
+                raise Invalid(message, f"Set architectures: [{', '.join(builds[variant])}].", key="architectures")
         return self
 
     def deprecation_rule(self, term: Term) -> bool | None:

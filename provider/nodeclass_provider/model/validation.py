@@ -76,7 +76,7 @@ def _problem(model: type[BaseModel], detail: ErrorDetails) -> Problem:
     field, kind, value = field_path(detail["loc"]), detail["type"], detail["input"]
     context = detail.get("ctx", {})
     if isinstance(cause := context.get("error"), Invalid):
-        return Problem(field, str(cause), cause.hint)
+        return Problem(".".join(filter(None, (field, cause.key))), str(cause), cause.hint)
     if kind == "extra_forbidden":
         *parents, key = detail["loc"]
         return Problem(field, f"unknown key {key!r}", suggest(str(key), keys_of(_model_at(model, parents))))

@@ -38,6 +38,8 @@ class Scope:
     require_pin: bool = False
     repair: str = "make the pin again"
     """How this front's users make a pin. It ends a sentence."""
+    release_option: str = ""
+    """How they name a release when they do, if they can."""
 
     async def kubernetes(self) -> str | None:
         if self.kubernetes_version or not self.cluster_name:
@@ -141,4 +143,7 @@ async def _choose(settings: SelectionSettings, scope: Scope) -> Choice:
     if scope.pin is None:
         return await resolve(settings, await scope.kubernetes(), scope.catalogue, scope.now)
     pin = read_pin(scope.pin, repair=scope.repair)
-    return await choose_pinned(pin, settings, await scope.kubernetes(), scope.catalogue, repair=scope.repair)
+    kubernetes = await scope.kubernetes()
+    return await choose_pinned(
+        pin, settings, kubernetes, scope.catalogue, repair=scope.repair, release_option=scope.release_option
+    )

@@ -58,7 +58,7 @@ def review_report(title: str, changes: Sequence[Change], now: datetime, *, pins_
 
 def _headline(change: Change) -> str:
     old, new = (images.release if images else None for images in (change.before, change.after))
-    releases = f"{old} to {new}" if old and new and old != new else new or old
+    releases = f"{old} to {new}" if old and new and old != new else new or (old and f"was {old}")
     return f"{KIND_WORDS[change.kind]}, {releases}" if releases else KIND_WORDS[change.kind]
 
 

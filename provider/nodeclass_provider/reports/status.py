@@ -9,6 +9,7 @@ from datetime import datetime
 from nodeclass_provider.choosing.policy import EXPIRY_WARNING
 from nodeclass_provider.model.findings import Problem
 from nodeclass_provider.model.records import ImageSet
+from nodeclass_provider.model.scalars import show_day
 from nodeclass_provider.output import Document, Line, Section, Table
 from nodeclass_provider.reports.changes import direction
 from nodeclass_provider.reports.images import UNKNOWN, set_data, whole_days
@@ -81,6 +82,8 @@ def status_report(stacks: Sequence[StackStatus], now: datetime) -> Document:
         if not stack.classes:
             rows.append([stack.name, *"------", "unreadable" if stack.problems else "no classes"])
     summary = [Line("Age is that of the deployed images. Left is the time until they are deprecated.")]
+    if any(status.available and not status.available.release for stack in stacks for status in stack.classes):
+        summary.append(Line("Images without a release go by the day of their build. JSON has their ids."))
     if unread := [stack.name for stack in stacks if stack.all_problems]:
         summary.append(Line(f"Not read in full: {', '.join(unread)}.", "warning"))
     data = [
@@ -99,11 +102,17 @@ def _row(stack: str, status: ClassStatus, now: datetime) -> list[str]:
     return [
         stack,
         status.name,
-        *(images.label if images else "-" for images in (status.deployed, status.pinned)),
-        status.available.label if status.available else "-" if status.is_removed else UNKNOWN,
+        *(_label(images) if images else "-" for images in (status.deployed, status.pinned)),
+        _label(status.available) if status.available else "-" if status.is_removed else UNKNOWN,
         *("-" if count is None else f"{count}d" for count in days),
         ", ".join(status.state(now)),
     ]
+
+
+def _label(images: ImageSet) -> str:
+    """Ids would not fit three abreast."""
+    dates = [image.created for image in images.images.values() if image.created]
+    return images.release or (show_day(max(dates)) if dates else images.label)
 
 
 def _days_left(status: ClassStatus, now: datetime) -> int | None:

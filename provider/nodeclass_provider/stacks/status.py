@@ -42,7 +42,7 @@ def _read_stack(engine: Engine, stack: str) -> StackStatus:
             ClassStatus(
                 name,
                 deployed=report.current or deployed.get(name),
-                pinned=report.pin.as_image_set() if report.pin else None,
+                pinned=report.pinned,
                 available=report.images,
                 health=report.health,
                 problems=report.problems,
