@@ -1,0 +1,28 @@
+"""Plans a class in this process, through boto3 against the sandbox."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import pytest
+
+from nodeclass_provider.aws.catalogue import AwsCatalogue
+from nodeclass_provider.aws.connection import Connection
+from nodeclass_provider.config.classes import load_class
+from nodeclass_provider.model.access import Access
+from nodeclass_provider.planning.node_class import plan_class
+from nodeclass_provider.planning.selection import Scope
+from tests.support.project import NETWORK
+
+
+class Planner:
+    def __init__(self, sandbox, home):
+        self._env = {name: value for name, value in sandbox.env(home).items() if name.startswith("AWS_")}
+        self._connection = Connection(Access(region="us-west-2"))
+
+    def __call__(self, raw, *, name="general", defaults=None, kubernetes="1.33", now=None):
+        settings = load_class(name, raw, {"spec": NETWORK} if defaults is None else defaults).settings
+        with pytest.MonkeyPatch.context() as patch:
+            for variable, value in self._env.items():
+                patch.setenv(variable, value)
+            scope = Scope(AwsCatalogue(self._connection), now or datetime.now(UTC), kubernetes)
+            return asyncio.run(plan_class(name, settings, scope))
