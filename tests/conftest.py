@@ -71,6 +71,17 @@ def project(sandbox, tool, tmp_path):
     return Project(tmp_path, sandbox, tool("pulumi"))
 
 
+@pytest.fixture
+def mocked(sandbox, tmp_path):
+    """Runs a program under Pulumi's mocks: for pulumi-aws and pulumi-kubernetes, whose plugins we cannot install."""
+    from tests.support.mocked import run_mocked
+
+    def run(source, config, *, preview=False, env=None):
+        return run_mocked(source, config, sandbox.env(tmp_path / "home") | (env or {}), tmp_path, preview)
+
+    return run
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):

@@ -1,8 +1,8 @@
 """Each program holds several mistakes, and one run must name them all and make no template."""
 
 from nodeclass_sandbox import PROD_ACCOUNT
-from tests.launch_template.mocked import TEMPLATE
 from tests.launch_template.test_template import AL2023, OWN
+from tests.support.mocked import TEMPLATE
 
 
 def assert_refused(result, *texts):

@@ -6,7 +6,7 @@ import yaml
 
 from nodeclass_provider.errands.messages import FOLDER_VARIABLE, Errand, Order, collect, send
 from nodeclass_sandbox import PROD_ACCOUNT
-from tests.launch_template.mocked import SELECTION, TEMPLATE, UNKNOWN
+from tests.support.mocked import SELECTION, TEMPLATE, UNKNOWN
 from tests.support.project import ROOT
 
 AL2023 = 'ami_selector_terms=[{"alias": "al2023@latest"}]'

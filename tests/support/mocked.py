@@ -31,6 +31,8 @@ class Registered:
     provider: str
     protect: bool
     retain_on_delete: bool
+    import_id: str
+    urn: str
 
 
 @dataclass
@@ -78,8 +80,11 @@ def _run(source, config, environment, folder, preview):
         def RegisterResource(self, request):
             inputs = _plain(MessageToDict(request.object))
             options = (list(request.dependencies), request.provider, request.protect, request.retainOnDelete)
-            result.resources.append(Registered(request.type, request.name, inputs, *options))
-            return super().RegisterResource(request)
+            reply = super().RegisterResource(request)
+            result.resources.append(
+                Registered(request.type, request.name, inputs, *options, request.importId, reply.urn)
+            )
+            return reply
 
     class Log(logging.Handler):
         def emit(self, record):

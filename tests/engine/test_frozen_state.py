@@ -1,0 +1,43 @@
+"""What users have stored must open in every later release. Never regenerate these samples: add new ones.
+
+`frozen/format-1` is a project as it stood after two updates, with pins, history, a secret, and its exported state.
+"""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from nodeclass_sandbox import ACCOUNT
+
+SAMPLE = Path(__file__).parent / "frozen/format-1"
+PUBLIC_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIPutHVa6HnQCxxw69vNNZ+Pn9sb6K9DA3pDGE7QsPVH0"
+IMAGES = {"ami-000000000000000a1": "v20260301", "ami-000000000000000a2": "v20260401"}
+
+
+def seed(sandbox):
+    sandbox.reset(seed=False)
+    sandbox.add_key_pair("ops", PUBLIC_KEY)
+    for image_id, release in IMAGES.items():
+        created = datetime.strptime(release, "v%Y%m%d").replace(tzinfo=UTC, microsecond=300_000)
+        name = f"amazon-eks-node-al2023-x86_64-standard-1.33-{release}"
+        age = (datetime.now(UTC) - created).total_seconds() / 86400
+        sandbox.add_image(name, image_id=image_id, owner="602401143452", shared_with=[ACCOUNT], age_days=age)
+        sandbox.put_parameter("/golden", image_id)
+
+
+def test_format_1_previews_with_no_change_rolls_back_refreshes_and_destroys(project, sandbox):
+    seed(sandbox)
+    project.copy_from(SAMPLE)
+    project.init("prod")
+    project.pulumi("stack import", "prod", "--file", "state.json")
+    stored = project.resources("prod", "AmiSelection")
+
+    project.preview("prod", "--expect-no-changes")
+    rollback = project.nodeclass("rollback", "--stack", "prod", "--dry-run", "--format", "json").json
+    assert {found["name"]: found["new"]["release"] for found in rollback["classes"]} == dict.fromkeys(
+        stored, "v20260301"
+    )
+    project.refresh("prod")
+    for name, refreshed in project.resources("prod", "AmiSelection").items():
+        assert refreshed["outputs"]["history"] == stored[name]["outputs"]["history"]
+    project.destroy("prod")
+    assert list((project.path / "manifests/prod").iterdir()) == []

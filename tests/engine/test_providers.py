@@ -1,0 +1,107 @@
+"""The providers' many small cases, called as the engine calls them."""
+
+import base64
+import pickletools
+
+import pytest
+from pulumi.dynamic.dynamic import serialize_provider
+
+from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
+from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
+from nodeclass_provider.manifest.header import HEADER
+from nodeclass_provider.stacks.state import read_deployed
+
+SELECTIONS, FILES = AmiSelectionProvider(), ManifestFileProvider()
+LONG_AGO = "2020-01-01T00:00:00Z"
+
+
+def images(number, **more):
+    image = {"id": f"ami-{number:017x}", "name": f"golden-{number}", "owner": "123456789012", "created": LONG_AGO}
+    context = {"region": "us-west-2", "account": "123456789012", "pinned": False}
+    return {"format": 1.0, "className": "a", "release": "", "images": {"amd64": image}, "context": context, **more}
+
+
+def deploy(*numbers):
+    state = SELECTIONS.create(images(numbers[0])).outs | {"deployedAt": LONG_AGO, "firstDeployedAt": LONG_AGO}
+    for number in numbers[1:]:
+        state = SELECTIONS.update("a", state, images(number)).outs
+    return state
+
+
+def names(state):
+    return [entry["images"]["amd64"]["name"] for entry in state["history"]]
+
+
+@pytest.mark.parametrize(
+    ("provider", "module"), [(SELECTIONS, "dynamic.ami_selection"), (FILES, "dynamic.manifest_file")]
+)
+def test_state_holds_only_an_import_path_so_any_python_can_read_it(provider, module):
+    operations = list(pickletools.genops(base64.b64decode(serialize_provider(provider))))
+    texts = [argument for _, argument, _ in operations if isinstance(argument, str | bytes)]
+    assert texts == [f"nodeclass_provider.{module}", type(provider).__name__]
+
+
+def test_another_pickle_is_no_change():
+    assert not SELECTIONS.diff("a", deploy(1) | {"__provider": "old"}, images(1) | {"__provider": "new"}).changes
+
+
+def test_history_keeps_the_last_ten_sets():
+    assert names(deploy(*range(13))) == [f"golden-{number}" for number in range(11, 1, -1)]
+
+
+def test_an_update_of_something_else_resets_nothing():
+    before = deploy(1, 2) | {"deployedAt": LONG_AGO}
+    after = SELECTIONS.update("a", before, images(2, nodeSettings={"tags": "changed"})).outs
+    assert after == before | {"nodeSettings": {"tags": "changed"}}
+
+
+def test_a_set_that_returns_keeps_its_first_date_and_soaks_anew():
+    state = deploy(1, 2, 1)
+    assert (state["firstDeployedAt"], names(state)) == (LONG_AGO, ["golden-2"])
+    assert state["deployedAt"] > LONG_AGO
+
+
+def test_state_of_a_newer_format_is_refused():
+    (failure,) = SELECTIONS.check(images(1, format=2.0), images(1)).failures
+    assert "Upgrade pulumi-nodeclass" in failure.reason
+
+
+@pytest.mark.parametrize(("fed", "deployed"), [(3, "golden-3"), (2, "golden-2"), (1, "golden-1"), (99, "golden-3")])
+def test_a_bare_selection_has_deployed_what_its_user_holds(fed, deployed):
+    selection = {"urn": "a", "type": "pulumi-python:dynamic/nodeclass:AmiSelection", "outputs": deploy(1, 2, 3)}
+    user = {"urn": "b", "type": "x:y:Z", "dependencies": ["a"], "inputs": {"terms": [{"id": f"ami-{fed:017x}"}]}}
+    assert read_deployed([selection, user])["a"].current.images["amd64"].name == deployed
+
+
+@pytest.fixture
+def file(tmp_path):
+    return {"path": str(tmp_path / "a.yaml"), "content": f"{HEADER}kind: A\n", "owner": "p/dev/1", "private": False}
+
+
+def test_somebody_elses_file_is_not_overwritten(file, tmp_path):
+    (tmp_path / "a.yaml").write_text("kind: Mine\n")
+    (failure,) = FILES.check({}, file).failures
+    assert "did not write it" in failure.reason
+
+
+def test_a_file_that_we_did_not_write_is_never_deleted(file, tmp_path):
+    FILES.create(file)
+    (tmp_path / "a.yaml").write_text("kind: Mine\n")
+    FILES.delete("a", FILES.read("a", file).outs)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.yaml", "kind: Mine\n")]
+
+
+def test_a_moved_file_leaves_nothing_behind(file, tmp_path):
+    FILES.create(file)
+    FILES.update("a", file, file | {"path": str(tmp_path / "b.yaml")})
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".b.yaml.owner", "b.yaml"]
+
+
+def test_a_renamed_stack_keeps_its_file(file):
+    FILES.create(file)
+    assert not FILES.check(file, file | {"owner": "p/renamed/2"}).failures
+
+
+def test_the_owner_marker_is_frozen(file, tmp_path):
+    FILES.create(file)
+    assert (tmp_path / ".a.yaml.owner").read_text() == "pulumi-nodeclass-owner/1 p/dev/1\n"
