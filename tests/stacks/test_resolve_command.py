@@ -1,0 +1,70 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from nodeclass_provider.cli.main import main
+from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
+
+
+@pytest.fixture
+def resolve(sandbox, tmp_path):
+    def run(*arguments, code=0):
+        result = CliRunner(env=sandbox.env(tmp_path)).invoke(main, ["resolve", *arguments], catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        (["al2023@v20260714", "-k", "1.33"], "amazon-eks-node-al2023-x86_64-standard-1.33-v20260714"),
+        (["AL2023@v20260714", "--cluster-name", "prod", "--variant", "nvidia"], "x86_64-nvidia-1.33-v20260714"),
+        (["worker-*"], "worker-x86_64-3"),
+        (["--tag", "team=platform", "--minimum-age", "2w"], "worker-x86_64-2"),
+        (["--name", "golden-*", "--owner", BUILDER_ACCOUNT], "golden-al2023-1.33-x86_64-3"),
+        ([f"arn:aws:ssm:us-west-2:{BUILDER_ACCOUNT}:parameter/golden/eks/amd64:prod"], "golden-al2023-1.33-x86_64-2"),
+    ],
+)
+def test_each_kind_of_selector(resolve, arguments, name):
+    found = json.loads(resolve(*arguments, "--format", "json").stdout)
+    assert found["version"] == 1
+    assert found["images"]["amd64"]["name"].endswith(name)
+    assert found["amiSelectorTerms"][0] == {"id": found["images"]["amd64"]["id"]}
+
+
+def test_a_deprecated_foreign_image_resolves_with_a_warning_on_stderr(resolve, sandbox):
+    image = sandbox.add_image("old", owner=BUILDER_ACCOUNT, shared_with=[ACCOUNT], deprecated_in_days=-1)
+    sandbox.put_parameter("/old", image)
+    for selector in (image, "/old"):
+        result = resolve(selector)
+        assert image in result.stdout
+        assert f"warning: {image} (old) was deprecated" in result.stderr
+    assert "includeDeprecated" in resolve(image, "--no-include-deprecated", code=1).stderr
+
+
+def test_explain_says_why_each_rival_lost(resolve):
+    rivals = json.loads(resolve("worker-x86_64-*", "--explain", "--format", "json").stdout)["rivals"]
+    assert {rival["name"]: rival["reason"].split()[:2] for rival in rivals} == {
+        "worker-x86_64-4": ["is", "pending"],
+        "worker-x86_64-2": ["is", "older"],
+        "worker-x86_64-1": ["was", "deprecated"],
+    }
+    assert "is pending" in resolve("worker-x86_64-*", "--explain").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "said"),
+    [
+        ([], 2, "Give one selector"),
+        (["--tag", "team"], 2, "KEY=VALUE"),
+        (["al2032@latest"], 2, "Did you mean 'al2023'?"),
+        (["al2023@latest"], 1, "kubernetesVersion: is not set"),
+        (["al2023@latest", "--cluster-name", "nope"], 1, "there is no EKS cluster 'nope' in us-west-2"),
+    ],
+)
+def test_mistakes(resolve, arguments, code, said):
+    result = resolve(*arguments, code=code)
+    assert (said in result.stderr, result.stdout) == (True, "")
