@@ -1,0 +1,78 @@
+import os
+import platform
+import statistics
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from benchmarks import contenders
+from benchmarks.measure import Measurement, measure
+from nodeclass_sandbox import Sandbox
+
+_LATENCY_SECONDS = 0.1
+_COLUMNS = ("Size", "Run", "AWS calls", "Median", "Range", "Peak memory", "Sandbox CPU")
+
+
+@click.command()
+@click.option("--runs", default=5, show_default=True, type=click.IntRange(1))
+@click.option("--classes", multiple=True, default=(1, 50, 500), show_default=True, type=click.IntRange(1))
+@click.option("--images", multiple=True, default=(5000, 50000), show_default=True, type=click.IntRange(1))
+def main(runs: int, classes: Sequence[int], images: Sequence[int]) -> None:
+    """Prints a Markdown table."""
+    click.echo(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {runs} runs\n")
+    _print_row(_COLUMNS)
+    _print_row(["---"] * len(_COLUMNS))
+    ratios = []
+    with tempfile.TemporaryDirectory(prefix="nodeclass-bench-") as scratch, Sandbox() as aws:
+        for count in classes:
+            aws.reset()
+            entrants = contenders.fleet(aws, Path(scratch, f"fleet-{count}"), count)
+            ours, floor, tofu = _race(f"{count} class{'es' if count > 1 else ''}", entrants, aws, runs)
+            ratios.append(
+                f"Classes, {count}: {ours / floor:.2f} times the floor, {tofu / ours:.1f} times as fast as OpenTofu"
+            )
+        times = []
+        for count in images:
+            aws.reset()
+            times += _race(
+                f"{count:,} images", [contenders.search(aws, Path(scratch, f"search-{count}"), count)], aws, runs
+            )
+        ratios.append(f"Images, {images[-1]:,}: {times[-1] / times[0]:.1f} times the time of {images[0]:,}")
+    click.echo("\n" + "\n".join(f"- {ratio}" for ratio in ratios))
+
+
+def _race(size: str, entrants: Sequence[contenders.Contender], aws: Sandbox, runs: int) -> list[float]:
+    """Takes turns, so that a busy moment hits all alike. A first round without latency warms the caches."""
+    for entrant in entrants:
+        measure(entrant, aws)
+    aws.latency = _LATENCY_SECONDS
+    rounds = [[measure(entrant, aws) for entrant in entrants] for _ in range(runs)]
+    return [
+        _report(size, entrant.name, results)
+        for entrant, results in zip(entrants, zip(*rounds, strict=True), strict=True)
+    ]
+
+
+def _report(size: str, name: str, results: Sequence[Measurement]) -> float:
+    times = [result.seconds for result in results]
+    _print_row(
+        [
+            size,
+            name,
+            str(max(result.calls for result in results)),
+            f"{statistics.median(times):.1f} s",
+            f"{min(times):.1f} to {max(times):.1f} s",
+            f"{max(result.peak_megabytes for result in results):.0f} MB",
+            f"{statistics.median(result.sandbox_cpu_seconds for result in results):.2f} s",
+        ]
+    )
+    return statistics.median(times)
+
+
+def _print_row(cells: Sequence[str]) -> None:
+    click.echo(f"| {' | '.join(cells)} |")
+
+
+main()

@@ -1,0 +1,25 @@
+"""A Pulumi program with as many resources as ours, of the same shape, and no look-ups or validation."""
+
+from typing import Any
+
+import pulumi
+from pulumi.dynamic import CreateResult, Resource, ResourceProvider
+
+
+class Echo(ResourceProvider):
+    serialize_as_secret_always = False
+
+    def create(self, props: dict[str, Any]) -> CreateResult:
+        return CreateResult("id", props)
+
+
+class Leaf(Resource):
+    pass
+
+
+def build() -> None:
+    for name, settings in pulumi.Config("nodeclass").require_object("classes").items():
+        component = pulumi.ComponentResource("floor:index:Class", name)
+        file = Leaf(Echo(), f"{name}-file", {"content": str(settings)}, pulumi.ResourceOptions(parent=component))
+        Leaf(Echo(), name, {"images": settings}, pulumi.ResourceOptions(parent=component, depends_on=[file]))
+        component.register_outputs({})
