@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Compiling all of pulumi-aws would double the set-up time, so Python compiles only what it imports.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint bench schema
+
+demo: .venv/sandbox-installed
+	@$(BIN)/nodeclass-sandbox demo
+
+test: .venv/dev-installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: .venv/dev-installed
+	@$(BIN)/python -m benchmarks
+
+schema: .venv/dev-installed
+	$(BIN)/python -m nodeclass_provider.config.schema > docs/stack-config.schema.json
+
+.PRECIOUS: .venv/%-installed
+.venv/%-installed: pyproject.toml constraints.txt | .venv/pyvenv.cfg
+	@echo "Installing pulumi-nodeclass[$*] into .venv ..."
+	@$(INSTALL) --editable '.[$*]'
+	@touch $@
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	@$(PYTHON) -m venv .venv
