@@ -20,28 +20,25 @@ jobs:
   review:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v5 # the base branch
         with:
-          persist-credentials: false
+          fetch-depth: 0
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - name: Install from the base branch
-        run: pip install -r requirements.txt
+      - run: pip install -r requirements.txt
 
-      - uses: actions/checkout@v5
-        with:
-          ref: ${{ github.event.pull_request.head.sha }}
-          path: proposed
-          fetch-depth: 0
-          persist-credentials: false
       - name: Compare the pins
         env:
+          NUMBER: ${{ github.event.pull_request.number }}
           BASE: ${{ github.event.pull_request.base.sha }}
         run: |
-          fork_point=$(git -C proposed merge-base "$BASE" HEAD)
-          echo '<!-- nodeclass-review -->' > review.md
-          nodeclass review --cwd proposed --base "$fork_point" --format markdown >> review.md
+          git fetch --quiet origin "refs/pull/$NUMBER/head"
+          # Only the stack files, and as plain files.
+          git -c core.symlinks=false restore --source FETCH_HEAD -- ':(glob)Pulumi.*.yaml'
+          fork_point=$(git merge-base "$BASE" FETCH_HEAD)
+          echo '<!-- nodeclass-review -->' > "$RUNNER_TEMP/review.md"
+          nodeclass review --base "$fork_point" --format markdown >> "$RUNNER_TEMP/review.md"
 
       - name: Write the comment
         env:
@@ -50,8 +47,9 @@ jobs:
         run: |
           ours='.[] | select(.user.login == "github-actions[bot]" and (.body | startswith("<!-- nodeclass-review -->")))'
           ids=$(gh api --paginate "repos/$GITHUB_REPOSITORY/issues/$NUMBER/comments" --jq "$ours | .id")
+          body="body=@$RUNNER_TEMP/review.md"
           if [ -n "$ids" ]; then
-            gh api --method PATCH "repos/$GITHUB_REPOSITORY/issues/comments/${ids%%$'\n'*}" --field body=@review.md
+            gh api --method PATCH "repos/$GITHUB_REPOSITORY/issues/comments/${ids%%$'\n'*}" --field "$body"
           else
-            gh api --method POST "repos/$GITHUB_REPOSITORY/issues/$NUMBER/comments" --field body=@review.md
+            gh api --method POST "repos/$GITHUB_REPOSITORY/issues/$NUMBER/comments" --field "$body"
           fi

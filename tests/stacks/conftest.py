@@ -41,4 +41,4 @@ class Repository:
 
 @pytest.fixture
 def repository(tmp_path):
-    return Repository(tmp_path / "proposed")
+    return Repository(tmp_path / "repository")

@@ -42,8 +42,13 @@ def test_actionlint_is_clean(tool):
 def test_the_review_is_posted_once_and_then_edited(run_step, repository, tmp_path):
     base = repository.git("rev-parse", "HEAD")
     repository.edit("ami-04b5e8d5b3760b685", "ami-0123456789abcdef0")
+    (repository.path / "__main__.py").write_text("# the pull request's code")
     repository.commit()
-    run_step("review.yml", "Compare the pins", tmp_path, BASE=base)
+    repository.git("update-ref", "refs/pull/7/head", "HEAD")
+    repository.git("reset", "--hard", base)
+    repository.git("clone", ".", tmp_path / "runner")
+    run_step("review.yml", "Compare the pins", tmp_path / "runner", BASE=base, NUMBER="7")
+    assert not (tmp_path / "runner/__main__.py").exists()
     comment = (tmp_path / "review.md").read_text()
     assert comment.startswith("<!-- nodeclass-review -->\n")
     assert "ami-0123456789abcdef0" in comment
