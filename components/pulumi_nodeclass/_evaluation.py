@@ -14,10 +14,10 @@ from nodeclass_provider.errands.work import Assignment, carry_out
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.findings import NodeClassError, Notice
 from nodeclass_provider.model.settings import ClassSettings, SelectionSettings, StackSettings
-from nodeclass_provider.model.validation import field_path, validate
+from nodeclass_provider.model.validation import Location, field_path, validate
 from nodeclass_provider.planning.node_class import ClassPlan, plan_class
 from nodeclass_provider.planning.selection import Scope, Selection, select
-from pulumi_nodeclass._inputs import Location, Settled, as_output, settle
+from pulumi_nodeclass._inputs import Settled, as_output, settle
 from pulumi_nodeclass._run import ACCESS_ARGUMENTS, Run, current_run, has_aws_provider
 
 _CLUSTER_ARGUMENTS = ("kubernetesVersion", "clusterName")
@@ -58,7 +58,7 @@ def evaluate(declaration: Declaration, opts: pulumi.ResourceOptions | None) -> p
 
 class _Evaluation:
     def __init__(self, declaration: Declaration, run: Run, has_provider: bool) -> None:
-        self.settled = Settled()
+        self.settled = Settled(secret_texts=set(run.config_secrets))
         self._declaration = declaration
         self._name = declaration.name
         self._run = run

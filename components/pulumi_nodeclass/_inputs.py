@@ -7,6 +7,7 @@ role that does not exist yet, or a secret in user data, does not hide the images
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from inspect import isawaitable
@@ -16,10 +17,9 @@ from typing import Any, TypeVar
 import pulumi
 
 from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.validation import camel_case, field_path
+from nodeclass_provider.model.validation import Location, camel_case, field_path, leaves
 
 T = TypeVar("T")
-Location = tuple[str | int, ...]
 
 _DEEPEST = 50
 _SHORTEST_MASKED = 3
@@ -37,7 +37,9 @@ class Settled:
     def mask(self, text: str) -> str:
         """The engine hides secrets from stack config in what it prints, but not those that a program makes."""
         for secret in sorted(self.secret_texts, key=len, reverse=True):
-            text = text.replace(secret, "[secret]").replace(repr(secret)[1:-1][:59], "[secret]")
+            # A message may quote a value in another letter case, or escaped and cut short.
+            spellings = "|".join(map(re.escape, (secret, repr(secret)[1:-1], repr(secret)[1:60])))
+            text = re.sub(spellings, "[secret]", text, flags=re.IGNORECASE) if len(secret) >= _SHORTEST_MASKED else text
         return text
 
 
@@ -59,7 +61,7 @@ async def _plain(value: Any, location: Location, into: Settled) -> Any:
             into.unknown.append(location)
         if await value.is_secret():
             into.secret.append(location)
-            into.secret_texts.update(text for text in _texts(plain) if len(text) >= _SHORTEST_MASKED)
+            into.secret_texts.update(_texts(plain))
         return plain
     if isinstance(value, Mapping):
         return {
@@ -75,12 +77,8 @@ async def _plain(value: Any, location: Location, into: Settled) -> Any:
     return fspath(value) if isinstance(value, PathLike) else value
 
 
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif isinstance(value, str | int | float) and not isinstance(value, bool):
-        yield str(value).strip()
+def _texts(secret: object) -> Iterator[str]:
+    return (str(value).strip() for _, value in leaves(secret) if not isinstance(value, bool | None))
 
 
 def given(**arguments: object) -> dict[str, Any]:

@@ -12,9 +12,10 @@ from pulumi import Input, Output, ResourceOptions
 
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
 from nodeclass_provider.manifest.render import render_yaml
-from nodeclass_provider.model.findings import NodeClassError, Notice
+from nodeclass_provider.model.findings import NodeClassError, Notice, raise_if_any
 from nodeclass_provider.model.records import STATE_FORMAT
 from nodeclass_provider.model.scalars import kind_of
+from nodeclass_provider.model.validation import foreign_objects
 from pulumi_nodeclass._inputs import Settled, as_output, derive, settle
 from pulumi_nodeclass._run import current_run, owner_of
 
@@ -62,6 +63,7 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
         known = {key: value for key, value in settled.values.items() if key not in unknown}
         if not isinstance(manifest := known.get("manifest", ""), str | dict):
             raise NodeClassError.of("manifest", f"is {kind_of(manifest)}", "Give a Kubernetes object, or YAML text.")
+        raise_if_any(foreign_objects(manifest, ("manifest",)))
         if "path" in known:
             if not isinstance(path := known["path"], str) or not Path(path).name or Path(path).is_dir():
                 raise NodeClassError.of("path", f"{path!r} does not name a file", "Give one such as out/class.yaml.")

@@ -13,6 +13,7 @@ from pulumi import Input, Output, ResourceOptions
 
 from nodeclass_provider.manifest.build import API_VERSION, KIND
 from nodeclass_provider.manifest.render import render_yaml
+from nodeclass_provider.model.scalars import kind_of
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Texts
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import derive, given
@@ -164,7 +165,10 @@ class NodeClass(pulumi.ComponentResource):
 
 
 def _file_of(folder_and_name: Sequence[Any]) -> Path:
-    return Path(folder_and_name[0], f"{folder_and_name[1]}.yaml")
+    folder, name = folder_and_name
+    if not isinstance(folder, str | os.PathLike):
+        raise pulumi.RunError(f"{name}: manifest_dir: {kind_of(folder)} is not a folder.\n  Give a path.")
+    return Path(folder, f"{name}.yaml")
 
 
 def _manifest_of(outcome: Outcome) -> dict[str, Any] | None:

@@ -15,7 +15,7 @@ from pulumi.runtime.settings import get_monitor
 
 from nodeclass_provider.aws.catalogue import AwsCatalogue
 from nodeclass_provider.aws.connection import Connection, Keys
-from nodeclass_provider.config.stack import ACCESS_KEYS, NAMESPACE, read_stack_access, read_stack_settings
+from nodeclass_provider.config.stack import ACCESS_KEYS, NAMESPACE, read_stack_access, read_stack_settings, values_at
 from nodeclass_provider.errands.messages import Courier
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.findings import NodeClassError, Notice, guess
@@ -47,6 +47,8 @@ class Run:
         self.now = datetime.now(UTC)
         self.reporter = Reporter(self._unused_pins)
         self.courier = Courier.from_environment() if pulumi.runtime.is_dry_run() else None
+        # The command prints what a program reports, and the engine cannot hide secrets there.
+        self.config_secrets = set(values_at(config, self.courier.errand.secret_paths)) if self.courier else set()
         self._declared: set[str] = set()
         self._config = config
         self._catalogues: dict[tuple[str, bool], AwsCatalogue] = {}

@@ -57,3 +57,25 @@ def test_a_typo_in_a_stack_key(project):
 def test_two_classes_cannot_write_one_file(project):
     project.configure("dev", {"a": FINE, "b": FINE | {"metadata": {"name": "a"}}})
     assert "the file manifests/dev/a.yaml is used twice" in diagnostics(project)
+
+
+@pytest.mark.parametrize(
+    "mistakes",
+    [
+        {
+            "NodeClass('a', spec=SPEC | {'context': object()})": "a: spec.context: is a Python object",
+            "NodeClass('b', spec=SPEC); AmiSelection('b', ami_selector_terms=TERMS)": "the name b is used twice",
+            "AmiSelection('c', ami_selector_terms='al2023@latest')": "expected a list, got 'al2023@latest'",
+            "ManifestFile('d', path='d.yaml', manifest={'e': {1}})": "d: manifest.e: is a Python set",
+            "ManifestFile('f', path='.', manifest='')": "f: path: '.' does not name a file",
+        },
+        {"NodeClass('a', spec=SPEC, manifest_dir=7)": "a: manifest_dir: 7 is not a folder"},
+        {"NodeClass('a', spec=SPEC, apply_to_cluster='yes')": "must be a plain True or False"},
+    ],
+)
+def test_wrong_arguments_in_code(project, mistakes):
+    names = ["TERMS = [{'alias': 'al2023@latest'}]", "SPEC = {'amiSelectorTerms': TERMS}"]
+    project.write("__main__.py", "\n".join(["from pulumi_nodeclass import *", *names, *mistakes]))
+    project.configure("dev")
+    said = diagnostics(project)
+    assert [message for message in mistakes.values() if message not in said] == []

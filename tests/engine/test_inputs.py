@@ -19,13 +19,14 @@ class Made(Resource):
 
 made = Made(Maker(), "made", {"role": None, "alias": None, "pods": None})
 late = AmiSelection("late", ami_selector_terms=[{"alias": made.alias}])
-NodeClass("partly", spec={
+partly = NodeClass("partly", spec={
     "amiSelectorTerms": [{"alias": "al2023@v20260714"}], "role": made.role, "kubelet": {"maxPods": made.pods},
 })
 NodeClass("hidden", spec={
     "amiSelectorTerms": [{"alias": pulumi.Output.from_input("al2023@v20240625")}],
     "userData": pulumi.Output.secret("#!/bin/sh\\necho " + "hunter" + "2"),
 })
+pulumi.export("partly", {"path": partly.manifest_path, "role": partly.manifest["spec"]["role"]})
 pulumi.export("late", {"terms": late.ami_selector_terms, "family": late.ami_family, "since": late.deployed_at})
 """
 
@@ -51,7 +52,8 @@ def test_unknown_and_secret_inputs(project, sandbox):
     assert "    maxPods: 110\n  role: made-role\n" in project.read("manifests/dev/partly.yaml")
     assert "hunter2" in project.read("manifests/dev/hidden.yaml")
     assert (project.path / "manifests/dev/hidden.yaml").stat().st_mode & 0o077 == 0
-    late = project.outputs("dev")["late"]
+    late, partly = map(project.outputs("dev").get, ("late", "partly"))
+    assert partly == {"path": "manifests/dev/partly.yaml", "role": "made-role"}
     assert (late["family"], len(late["terms"]), late["since"][-1]) == ("Bottlerocket", 2, "Z")
 
     state = project.state("dev")

@@ -61,6 +61,13 @@ def test_a_set_that_returns_keeps_its_first_date_and_soaks_anew():
     assert state["deployedAt"] > LONG_AGO
 
 
+def test_a_preview_warns_of_a_setting_that_replaces_nodes(capfd):
+    before = images(1, nodeSettings={"tags": "1"})
+    SELECTIONS.check(before, before)
+    SELECTIONS.check(before, images(1, nodeSettings={"tags": "2"}))
+    assert capfd.readouterr().err == "warning: a: this replaces nodes: tags changes.\n"
+
+
 def test_state_of_a_newer_format_is_refused():
     (failure,) = SELECTIONS.check(images(1, format=2.0), images(1)).failures
     assert "Upgrade pulumi-nodeclass" in failure.reason

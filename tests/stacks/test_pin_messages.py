@@ -58,6 +58,14 @@ def test_commands_that_cannot_run_say_why(project, tmp_path):
     assert project.read("Pulumi.prod.yaml") == (ROOT / "Pulumi.prod.yaml").read_text()
 
 
+def test_a_secret_from_stack_config_stays_out_of_what_the_commands_print(project):
+    project.configure("prod", {"general": LATEST})
+    project.pulumi("config set", "prod", "--secret", "--path", "nodeclass:classes.general.keyName", "hunter2")
+    said = project.nodeclass("review", "--stack", "prod", code=1).text
+    assert "general: keyName: there is no key pair '[secret]' in us-west-2" in said
+    assert "hunter2" not in said
+
+
 def test_secret_selectors_stay_out_of_the_pin(project, sandbox):
     image = sandbox.add_image("golden")
     sandbox.put_parameter("/hunter2", image)

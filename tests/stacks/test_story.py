@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 
@@ -134,6 +135,37 @@ def test_a_parameter_that_moves_after_the_preview_moves_only_what_floats(project
     project.up("prod")
     assert (project.image_ids("prod", "pinned"), project.outputs("prod")["bare"]) == ([old], {"amd64": old})
     assert project.image_ids("prod", "floating") == [new]
+
+
+def test_two_commands_at_once_pin_a_config_that_powershell_saved(project, sandbox):
+    project.init("prod")
+    typed = (
+        project.read("Pulumi.prod.yaml")
+        + """config:
+  aws:region: us-west-2   # keep me
+  nodeclass:kubernetesVersion: 1.33
+  nodeclass:manifestDir: manifests/prod
+  nodeclass:requirePins: yes
+  nodeclass:classes:
+    first: &usual
+      spec: {amiSelectorTerms: [{alias: " AL2023@Latest"}]}
+      minimumAge: 1w
+      architectures: [x86_64]
+    second:
+      <<: *usual
+      architectures: [aarch64]
+"""
+    )
+    typed = typed.replace("\n", "\r\n")
+    (file := project.path / "Pulumi.prod.yaml").write_bytes(typed.encode("utf-16"))
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(lambda name: project.nodeclass("pin", "--stack", "prod", name), ("first", "second")))
+    assert file.read_bytes().decode("utf-16").startswith(typed)
+
+    project.up("prod")
+    release = sandbox.releases("al2023")[-2]
+    for name, cpu in (("first", "x86_64"), ("second", "arm64")):
+        assert project.image_ids("prod", name) == [sandbox.release_image("al2023", release, architecture=cpu)]
 
 
 def test_a_floating_stack_rolls_back_only_to_images_that_can_launch(project, sandbox):

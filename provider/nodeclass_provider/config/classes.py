@@ -14,7 +14,7 @@ from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, r
 from nodeclass_provider.model.scalars import QUOTE_IT, kind_of
 from nodeclass_provider.model.settings import ClassSettings, SelectionSettings
 from nodeclass_provider.model.spec import ImageSpec
-from nodeclass_provider.model.validation import field_path, keys_of, validate
+from nodeclass_provider.model.validation import Location, field_path, foreign_objects, keys_of, leaves, validate
 
 S = TypeVar("S", bound=SelectionSettings)
 _Layer = dict[str, Any]
@@ -48,7 +48,7 @@ def load_selection(name: str, raw: object, defaults: Mapping[str, Any]) -> Loade
     return Loaded(validate(SelectionSettings, picked), tuple(notices))
 
 
-def decides_images(path: tuple[str | int, ...]) -> bool:
+def decides_images(path: Location) -> bool:
     """Whether the setting at this path can change which images a class gets."""
     if path[0] == "spec":
         return len(path) == 1 or path[1] in keys_of(ImageSpec)
@@ -59,7 +59,7 @@ def _merge_layers(name: str, raw: object, defaults: Mapping[str, Any]) -> tuple[
     if not isinstance(raw, Mapping):
         raise NodeClassError.of("", f"expected a map of settings, got {kind_of(raw)}", "Give it spec or fromFile.")
     layers = [dict(defaults), dict(raw)]
-    raise_if_any(problem for layer in layers for problem in _mangled_dates(layer, ()))
+    raise_if_any(problem for layer in layers for problem in _mangled_values(layer))
     notices: list[Notice] = []
     if isinstance(path := raw.get("fromFile", defaults.get("fromFile")), str) and path.strip():
         existing, notices = read_existing_class(Path(path.strip()), _object_name(name, raw), _spec_of(raw))
@@ -73,12 +73,11 @@ def _merge_layers(name: str, raw: object, defaults: Mapping[str, Any]) -> tuple[
     return {"spec": {}, **merged}, notices
 
 
-def _mangled_dates(value: object, location: tuple[str | int, ...]) -> Iterator[Problem]:
-    if isinstance(value, Mapping | list):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _mangled_dates(item, (*location, key))
-    elif isinstance(value, str) and _DATE_FROM_PULUMI.fullmatch(value):
-        yield Problem(field_path(location), f"Pulumi read this as a date, and made {value!r} of it", QUOTE_IT)
+def _mangled_values(layer: _Layer) -> Iterator[Problem]:
+    yield from foreign_objects(_spec_of(layer), ("spec",))
+    for location, value in leaves(layer):
+        if isinstance(value, str) and _DATE_FROM_PULUMI.fullmatch(value):
+            yield Problem(field_path(location), f"Pulumi read this as a date, and made {value!r} of it", QUOTE_IT)
 
 
 def _object_name(name: str, raw: Mapping[str, Any]) -> str:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
@@ -42,7 +45,15 @@ def read_stack_access(config: Mapping[str, str]) -> dict[str, Any]:
     return {key: value for key, value in access.items() if value}
 
 
-def _decoded(text: str) -> object:
+def values_at(config: Mapping[str, str], paths: Iterable[Sequence[str | int]]) -> Iterator[str]:
+    """A path starts with a config key. One that leads nowhere is passed over."""
+    for key, *steps in paths:
+        with suppress(LookupError, TypeError):
+            text = config[str(key)]
+            yield str(reduce(getitem, steps, _decoded(text)) if steps else text)
+
+
+def _decoded(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:

@@ -38,6 +38,8 @@ class Errand(Record):
     deployed: dict[str, ImageSet] = Field(default_factory=dict)
     """What this stack runs now, by class."""
     force: bool = False
+    secret_paths: list[list[str | int]] = Field(default_factory=list)
+    """Where the stack's file has `secure:` values. The program has those values, but is not told which they are."""
 
 
 class Report(Record):
@@ -87,10 +89,10 @@ class Courier:
 
 def send(errand: Errand, folder: Path) -> None:
     (folder / _ERRAND_FILE).write_text(json.dumps(errand.to_plain()), encoding="utf-8")
-    (folder / _REPORTS_FILE).touch()
 
 
 def collect(folder: Path) -> dict[str, Report]:
-    lines = (folder / _REPORTS_FILE).read_text(encoding="utf-8").splitlines()
+    file = folder / _REPORTS_FILE
+    lines = file.read_text(encoding="utf-8").splitlines() if file.exists() else []
     reports = [validate(Report, json.loads(line)) for line in lines]
     return {report.name: report for report in sorted(reports, key=lambda report: report.name)}

@@ -39,6 +39,9 @@ class Notice:
         return f"{self.field}: {self.message}" if self.field else self.message
 
 
+F = TypeVar("F", Problem, Notice)
+
+
 class NodeClassError(Exception):
     """One or more problems. Every front prints these as they are, without a traceback."""
 
@@ -58,6 +61,11 @@ class NodeClassError(Exception):
     def under(self, prefix: str) -> NodeClassError:
         """The same problems, with their fields placed below `prefix`."""
         return NodeClassError(*(replace(p, field=".".join(filter(None, (prefix, p.field)))) for p in self.problems))
+
+
+def placed(where: str, findings: Iterable[F]) -> list[F]:
+    """Each under the name of the class or stack that it is about."""
+    return [replace(finding, field=": ".join(filter(None, (where, finding.field)))) for finding in findings]
 
 
 def raise_if_any(problems: Iterable[Problem]) -> None:

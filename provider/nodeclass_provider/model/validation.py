@@ -13,6 +13,7 @@ from nodeclass_provider.model.findings import NodeClassError, Problem, suggest
 from nodeclass_provider.model.scalars import QUOTE_IT, Invalid, kind_of
 
 M = TypeVar("M", bound=BaseModel)
+Location = tuple[str | int, ...]
 
 _EXPECTED = {
     "bool": "true or false",
@@ -58,12 +59,29 @@ def camel_case(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def keys_of(model: type[BaseModel]) -> list[str]:
-    return [field.alias or name for name, field in model.model_fields.items()]
+    # Older pydantic generates aliases only once a model has been used.
+    return [field.alias or to_camel(name) for name, field in model.model_fields.items()]
 
 
 def field_path(location: Sequence[str | int]) -> str:
     parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location if part != "[key]")
     return "".join(parts).removeprefix(".")
+
+
+def leaves(value: object, location: Location = ()) -> Iterator[tuple[Location, object]]:
+    if isinstance(value, Mapping | list):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from leaves(item, (*location, key))
+    else:
+        yield location, value
+
+
+def foreign_objects(data: object, location: Location) -> Iterator[Problem]:
+    """What a program has put into a manifest that YAML has no word for."""
+    for at, value in leaves(data, location):
+        if not isinstance(value, str | int | float | None):
+            hint = "Use text, numbers, booleans, lists and dicts."
+            yield Problem(field_path(at), f"is a Python {type(value).__name__}", hint)
 
 
 def _is_echo(detail: ErrorDetails, others: Sequence[ErrorDetails]) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 
 from nodeclass_provider.choosing.policy import EXPIRY_WARNING
-from nodeclass_provider.model.findings import Problem
+from nodeclass_provider.model.findings import Problem, placed
 from nodeclass_provider.model.records import ImageSet
 from nodeclass_provider.model.scalars import show_day
 from nodeclass_provider.output import Document, Line, Section, Table
@@ -70,9 +71,8 @@ class StackStatus:
 
     @property
     def all_problems(self) -> list[Problem]:
-        placed = [(self.name, problem) for problem in self.problems]
-        placed += [(f"{self.name}/{status.name}", problem) for status in self.classes for problem in status.problems]
-        return [Problem(": ".join(filter(None, (where, p.field))), p.message, p.hint) for where, p in placed]
+        of_classes = (placed(f"{self.name}/{status.name}", status.problems) for status in self.classes)
+        return [*placed(self.name, self.problems), *chain.from_iterable(of_classes)]
 
 
 def status_report(stacks: Sequence[StackStatus], now: datetime) -> Document:

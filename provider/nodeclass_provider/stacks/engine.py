@@ -40,6 +40,8 @@ class Engine:
                 "", "the `pulumi` command is not on PATH", "Install it: https://www.pulumi.com/docs/install/"
             )
         self.project = project
+        with _explained(None):
+            self._command = automation.PulumiCommand()
 
     def stack_names(self) -> list[str]:
         with _explained(None):
@@ -52,19 +54,19 @@ class Engine:
 
     def run(self, stack: str, errand: Errand) -> ErrandResult:
         """Runs a preview of the stack, during which its program carries the errand out."""
-        failure = None
         with tempfile.TemporaryDirectory(prefix="nodeclass-") as folder:
-            send(errand, Path(folder))
             try:
+                send(errand.model_copy(update={"secret_paths": self.project.secret_paths(stack)}), Path(folder))
                 with _explained(stack):
                     workspace = self._workspace(**{FOLDER_VARIABLE: folder})
                     automation.Stack.select(stack, workspace).preview(color="never", suppress_outputs=True)
             except NodeClassError as error:
-                failure = error
-            return ErrandResult(collect(Path(folder)), failure)
+                return ErrandResult(collect(Path(folder)), error)
+            return ErrandResult(collect(Path(folder)), None)
 
     def _workspace(self, **variables: str) -> _Workspace:
-        return _Workspace(work_dir=str(self.project.root), env_vars={"PULUMI_SKIP_UPDATE_CHECK": "true", **variables})
+        variables["PULUMI_SKIP_UPDATE_CHECK"] = "true"
+        return _Workspace(work_dir=str(self.project.root), env_vars=variables, pulumi_command=self._command)
 
 
 @contextmanager

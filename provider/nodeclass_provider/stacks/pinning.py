@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from nodeclass_provider.errands.messages import Errand, Order, Report
 from nodeclass_provider.files.stack_file import edit_pins, with_pins
 from nodeclass_provider.files.text import read_text
-from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, raise_if_any, suggest
+from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, placed, raise_if_any, suggest
 from nodeclass_provider.model.pins import check_pin_format, read_pin
 from nodeclass_provider.model.records import ImageSet
 from nodeclass_provider.model.scalars import show_duration, show_time
@@ -27,6 +27,7 @@ class PinPlan:
     stack: str
     moves: Sequence[PinMove]
     notices: Sequence[Notice] = ()
+    other_classes: Sequence[str] = ()
 
     def write(self, project: Project, *, dry_run: bool) -> None:
         changes = {move.name: move.pin.to_plain() if move.pin else None for move in self.moves if move.changes_the_file}
@@ -80,7 +81,7 @@ def plan_promotion(
     orders = {name: Order(images=deployed.current) for name, deployed in proved.items() if name not in waiting}
     current: dict[str, ImageSet] = {name: deployed.current for name, deployed in running.items()}
     errand = Errand(task="promote", orders=orders, deployed=current, force=force)
-    plan = _plan(engine, target, errand, running, must_exist=names, not_ordered=None if names else (source, waiting))
+    plan = _plan(engine, target, errand, running, must_exist=names)
 
     # What the target already holds needs no more proof.
     raise_if_any(soaking[move.name] for move in plan.moves if move.name in soaking and move.changes_images)
@@ -88,6 +89,8 @@ def plan_promotion(
     if not plan.moves and not left:
         message = f"{target} has none of the classes that {source} has deployed: {', '.join(proved)}"
         raise NodeClassError.of("", message, "Classes are matched by name.")
+    if not names and (alone := [name for name in plan.other_classes if name not in proved]):
+        left.append(Notice("", f"left as they are, since {source} has not deployed them: {', '.join(alone)}."))
     return replace(plan, notices=[*plan.notices, *left])
 
 
@@ -125,10 +128,8 @@ def _moved_last(running: Mapping[str, Deployed], to: str | None) -> list[str]:
 
 
 def _is_called(images: ImageSet, wanted: str | None) -> bool:
-    names = {images.release or "", *images.ids.values()}
-    return wanted is None or wanted.strip().lower().removeprefix("v") in {
-        name.removeprefix("v") for name in names if name
-    }
+    names = {name.removeprefix("v") for name in (images.release, *images.ids.values()) if name}
+    return wanted is None or wanted.strip().lower().removeprefix("v") in names
 
 
 def _deployed(engine: Engine, stack: str, names: Sequence[str]) -> dict[str, Deployed]:
@@ -147,14 +148,12 @@ def _plan(
     running: Mapping[str, Deployed],
     *,
     must_exist: Sequence[str],
-    not_ordered: tuple[str, Iterable[str]] | None = None,
 ) -> PinPlan:
-    """`not_ordered` is the stack that the orders came from, and the classes that are known to have none."""
     pins = engine.project.pins(stack)
     result = engine.run(stack, errand)
     reports = result.reports
     wanted = {name: report for name, report in reports.items() if name in errand.orders or errand.others is not None}
-    notices = [replace(n, field=_at(name, n.field)) for name, report in wanted.items() for n in report.notices]
+    notices = [notice for name, report in wanted.items() for notice in placed(name, report.notices)]
     if result.failure:
         # Some other resource's trouble must not stand in the way of a rollback.
         if errand.others is not None or not errand.orders or errand.orders.keys() - reports.keys():
@@ -167,27 +166,24 @@ def _plan(
     problems = [Problem(n, f"is no class of {stack}", suggest(n, reports)) for n in must_exist if n not in reports]
     problems += [problem for name, report in wanted.items() for problem in _problems(name, report, pins)]
     raise_if_any(problems)
-    if not_ordered and (alone := sorted(reports.keys() - wanted.keys() - set(not_ordered[1]))):
-        notices.append(
-            Notice("", f"left as they are, since {not_ordered[0]} has not deployed them: {', '.join(alone)}.")
-        )
     notices += [
         Notice(name, f"is pinned, but no class has this name. Run `nodeclass unpin --stack {stack} {name}`.")
         for name in sorted(pins.keys() - reports.keys())
         if not result.failure
     ]
-    return PinPlan(stack, [_move(name, pins, report, running.get(name)) for name, report in wanted.items()], notices)
+    moves = [_move(name, pins, report, running.get(name)) for name, report in wanted.items()]
+    return PinPlan(stack, moves, notices, [name for name in reports if name not in wanted])
 
 
 def _problems(name: str, report: Report, pins: Mapping[str, object]) -> Iterator[Problem]:
-    yield from (replace(problem, field=_at(name, problem.field)) for problem in report.problems)
+    yield from placed(name, report.problems)
     if not report.problems and not report.pin:
         message = f"cannot be pinned while {', '.join(report.unknown)} has no value"
         yield Problem(name, message, "Deploy what it comes from first, with `pulumi up --target`.")
     try:
         check_pin_format(pins.get(name))  # or we would write over what a colleague's newer release stored
     except NodeClassError as error:
-        yield from error.under(name).problems
+        yield from placed(name, error.problems)
 
 
 def _move(name: str, pins: Mapping[str, object], report: Report | None, running: Deployed | None) -> PinMove:
@@ -203,7 +199,3 @@ def _move(name: str, pins: Mapping[str, object], report: Report | None, running:
         pin=report.pin if report else None,
         images=report.images if report else None,
     )
-
-
-def _at(name: str, field: str) -> str:
-    return f"{name}: {field}" if field else name

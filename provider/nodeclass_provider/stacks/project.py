@@ -10,6 +10,7 @@ from nodeclass_provider.files.stack_file import read_pins
 from nodeclass_provider.files.text import read_text
 from nodeclass_provider.files.yaml_reader import load_documents
 from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.validation import leaves
 
 _SUFFIXES = (".yaml", ".yml")
 
@@ -49,6 +50,12 @@ class Project:
     def requires_pins(self, stack: str) -> bool:
         config = _read_mapping(self.stack_file(stack)).get("config") or {}
         return str(config.get("nodeclass:requirePins")).lower() == "true"
+
+    def secret_paths(self, stack: str) -> list[list[str | int]]:
+        """From a config key down to each `secure:` value."""
+        file = self.stack_file(stack)
+        config = _read_mapping(file).get("config") if file.exists() else None
+        return [list(at[:-1]) for at, _ in leaves(config) if len(at) > 1 and at[-1] == "secure"]
 
 
 def _read_mapping(file: Path) -> dict[str, Any]:

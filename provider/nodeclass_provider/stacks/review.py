@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import subprocess
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from nodeclass_provider.errands.messages import Errand
 from nodeclass_provider.files.stack_file import read_pins
 from nodeclass_provider.files.text import decode_text
-from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
+from nodeclass_provider.model.findings import NodeClassError, Problem, placed, raise_if_any, suggest
 from nodeclass_provider.model.pins import read_pin
 from nodeclass_provider.model.records import ImageSet
 from nodeclass_provider.reports.changes import Change, Side
@@ -23,11 +22,7 @@ if TYPE_CHECKING:
 def review_preview(engine: Engine, stack: str) -> list[Change]:
     deployed = engine.deployed(stack)
     result = engine.run(stack, Errand(task="review"))
-    raise_if_any(
-        replace(problem, field=f"{name}: {problem.field}".removesuffix(": "))
-        for name, report in result.reports.items()
-        for problem in report.problems
-    )
+    raise_if_any(problem for name, report in result.reports.items() for problem in placed(name, report.problems))
     if result.failure:
         raise result.failure
 
@@ -66,7 +61,7 @@ def review_pins(project: Project, base: str, stacks: Sequence[str]) -> list[Chan
             try:
                 new = _pinned(new_pins[name]) if name in new_pins else None
             except NodeClassError as error:
-                raise error.under(f"{file}: {name}") from None
+                raise NodeClassError(*placed(f"{file}: {name}", error.problems)) from None
             try:
                 old = _pinned(old_pins[name]) if name in old_pins else None
             except NodeClassError:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from nodeclass_provider.errands.messages import Errand, Report
 from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.pins import read_pin
 from nodeclass_provider.model.records import ImageSet
 from nodeclass_provider.reports.status import ClassStatus, StackStatus
+from nodeclass_provider.stacks.project import Project
 
 if TYPE_CHECKING:
     from nodeclass_provider.stacks.engine import Engine
@@ -35,6 +38,7 @@ def _read_stack(engine: Engine, stack: str) -> StackStatus:
         return StackStatus(stack, [], error.problems)
 
     result = engine.run(stack, Errand(task="status", deployed=deployed))
+    pinned = _pinned_in_file(engine.project, stack)
     classes = []
     for name in sorted(deployed.keys() | result.reports.keys()):
         report = result.reports.get(name) or Report(name=name)
@@ -42,7 +46,7 @@ def _read_stack(engine: Engine, stack: str) -> StackStatus:
             ClassStatus(
                 name,
                 deployed=report.current or deployed.get(name),
-                pinned=report.pinned,
+                pinned=report.pinned or pinned.get(name),
                 available=report.images,
                 health=report.health,
                 problems=report.problems,
@@ -50,3 +54,13 @@ def _read_stack(engine: Engine, stack: str) -> StackStatus:
             )
         )
     return StackStatus(stack, classes, result.failure.problems if result.failure else ())
+
+
+def _pinned_in_file(project: Project, stack: str) -> dict[str, ImageSet]:
+    """For a class that the program could not report on. Damage is the program's to tell."""
+    pinned = {}
+    with suppress(NodeClassError):
+        for name, raw in project.pins(stack).items():
+            with suppress(NodeClassError):
+                pinned[name] = read_pin(raw, repair="").as_image_set()
+    return pinned
