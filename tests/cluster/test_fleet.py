@@ -2,7 +2,7 @@ import botocore.loaders
 import pytest
 
 from nodeclass_provider.cluster.fleet import read_claims
-from nodeclass_provider.cluster.labels import is_label_key
+from nodeclass_provider.model.labels import is_label_key
 from tests.cluster.objects import NEW, OLD, claim, instance, node_class
 
 

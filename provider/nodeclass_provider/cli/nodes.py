@@ -17,10 +17,11 @@ from nodeclass_provider.cli.options import (
     progress,
 )
 from nodeclass_provider.cluster.api import Cluster
-from nodeclass_provider.cluster.labels import LabelKeys, apply_labels, failures, is_label_key, plan_labels
+from nodeclass_provider.cluster.labels import LabelKeys, apply_labels, failures, plan_labels
 from nodeclass_provider.cluster.report import nodes_report
 from nodeclass_provider.cluster.survey import doubts, survey
 from nodeclass_provider.model.findings import raise_if_any
+from nodeclass_provider.model.labels import is_label_key
 from nodeclass_provider.output import Format
 
 _AMI_ID = re.compile(r"ami-([0-9a-f]{8}|[0-9a-f]{17})")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,16 +11,17 @@ from typing import Any, Literal
 from nodeclass_provider.cluster.api import PARALLEL_REQUESTS, ApiError, Cluster
 from nodeclass_provider.cluster.fleet import Claim
 from nodeclass_provider.model.findings import Problem
-from nodeclass_provider.model.settings import AMI_ID_LABEL, INSTANCE_ID_LABEL
-
-AMI_ID_LABEL_ANNOTATION = "pulumi-nodeclass/ami-id-label"
-INSTANCE_ID_LABEL_ANNOTATION = "pulumi-nodeclass/instance-id-label"
-AMI_ARN_ANNOTATION = "pulumi-nodeclass/ami-arn"
-
-_DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_LABEL_KEY = re.compile(
-    rf"((?=[^/]{{1,253}}/){_DNS_LABEL}(\.{_DNS_LABEL})*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{{0,61}}[A-Za-z0-9])?"
+from nodeclass_provider.model.labels import (
+    AMI_ID_LABEL,
+    AMI_ID_LABEL_ANNOTATION,
+    ANNOTATION_PREFIX,
+    INSTANCE_ID_LABEL,
+    INSTANCE_ID_LABEL_ANNOTATION,
+    is_label_key,
 )
+
+AMI_ARN_ANNOTATION = f"{ANNOTATION_PREFIX}ami-arn"
+
 _NAMES_IN_A_PROBLEM = 3
 
 Result = Literal["labelled", "to label", "up to date", "skipped", "failed"]
@@ -52,10 +52,6 @@ class LabelKeys:
             self.ami_id or named.get(AMI_ID_LABEL_ANNOTATION) or AMI_ID_LABEL,
             self.instance_id or named.get(INSTANCE_ID_LABEL_ANNOTATION) or INSTANCE_ID_LABEL,
         )
-
-
-def is_label_key(text: str) -> bool:
-    return _LABEL_KEY.fullmatch(text) is not None
 
 
 def plan_labels(claims: Sequence[Claim], nodes: Iterable[Mapping[str, Any]], keys: LabelKeys) -> dict[Claim, Labelling]:

@@ -7,6 +7,7 @@ from typing import Any
 from nodeclass_provider.model.choice import architecture_of
 from nodeclass_provider.model.families import FAMILIES, STANDARD
 from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.labels import AMI_ID_LABEL_ANNOTATION, ANNOTATION_PREFIX, INSTANCE_ID_LABEL_ANNOTATION
 from nodeclass_provider.model.records import ImageSet
 from nodeclass_provider.model.settings import ClassSettings, SelectionSettings
 from nodeclass_provider.model.terms import Alias
@@ -74,10 +75,12 @@ def _provenance(settings: ClassSettings, images: ImageSet) -> dict[str, str]:
         "release": images.release,
         **{f"image-{slot}": f"{image.id} {image.name}" for slot, image in images.images.items()},
         "key-name": settings.key_name,
-        "ami-id-label": settings.identity_labels.ami_id,
-        "instance-id-label": settings.identity_labels.instance_id,
     }
-    return {f"pulumi-nodeclass/{key}": value for key, value in facts.items() if value}
+    annotations = {ANNOTATION_PREFIX + key: value for key, value in facts.items()} | {
+        AMI_ID_LABEL_ANNOTATION: settings.identity_labels.ami_id,
+        INSTANCE_ID_LABEL_ANNOTATION: settings.identity_labels.instance_id,
+    }
+    return {key: value for key, value in annotations.items() if value}
 
 
 def _sorted(value: Any) -> Any:

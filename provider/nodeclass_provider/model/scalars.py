@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, WithJsonSchema
 
 from nodeclass_provider.model.findings import suggest
+from nodeclass_provider.model.labels import is_dns_name
 
 ArchitectureName = Literal["amd64", "arm64"]
 ARCHITECTURES: tuple[ArchitectureName, ...] = ("amd64", "arm64")
@@ -18,7 +19,6 @@ _OWNER_ALIASES = ("self", "amazon", "aws-marketplace", "aws-backup-vault")
 _DURATION_PART = r"(\d{1,7}(?:\.\d+)?) *(w|weeks?|d|days?|h|hours?|m|mins?|minutes?|s|secs?|seconds?) *"
 _UNIT_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _LONGEST_DURATION = timedelta(days=3650)
-_OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 # Kubernetes allows 253, but the name also becomes part of file names, which end at 255 bytes.
 _LONGEST_NAME = 200
 QUOTE_IT = "Put the value in quotes, so that YAML keeps it as you typed it."
@@ -140,7 +140,7 @@ def show_day(moment: datetime) -> str:
 
 
 def _object_name(value: object) -> str:
-    if not isinstance(value, str) or len(value) > _LONGEST_NAME or not _OBJECT_NAME.fullmatch(value):
+    if not isinstance(value, str) or len(value) > _LONGEST_NAME or not is_dns_name(value):
         raise Invalid(
             f"{kind_of(value)} cannot name an EC2NodeClass",
             f"Use up to {_LONGEST_NAME} lower-case letters, digits, '-' and '.', with a letter or digit at each end.",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -10,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from nodeclass_provider.model.families import STANDARD, VARIANTS, parse_any_release
 from nodeclass_provider.model.findings import suggest
+from nodeclass_provider.model.labels import AMI_ID_LABEL, INSTANCE_ID_LABEL, is_label_key, is_label_name
 from nodeclass_provider.model.scalars import (
     IMAGE_ID,
     Architecture,
@@ -31,10 +31,6 @@ CheckName = Literal[
     "family", "kubernetes-skew", "volume-size", "al2-end-of-life", "foreign-encryption", "windows-expiry"
 ]
 UserDataFormat = Literal["al2023", "al2", "bottlerocket", "windows"]
-AMI_ID_LABEL = "karpenter.k8s.aws/instance-ami-id"
-INSTANCE_ID_LABEL = "karpenter.k8s.aws/instance-id"
-_LABEL_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_METADATA_KEY = re.compile(rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_LABEL_NAME}")
 
 
 def _exclusion(value: object) -> str:
@@ -53,13 +49,13 @@ def _variant(value: object) -> str:
 
 
 def _metadata_key(key: str) -> str:
-    if not _METADATA_KEY.fullmatch(key):
+    if not is_label_key(key):
         raise Invalid(f"{key!r} is not a valid key", "Use an optional domain and '/', then up to 63 of A-Za-z0-9-_.")
     return key
 
 
 def _label_value(value: str) -> str:
-    if value and not re.fullmatch(_LABEL_NAME, value):
+    if value and not is_label_name(value):
         raise Invalid(f"{kind_of(value)} is not a valid label value", "Use up to 63 of A-Za-z0-9-_. or an annotation.")
     return value
 

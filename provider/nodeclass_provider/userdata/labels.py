@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
-_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")
-_DNS_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?")
+from nodeclass_provider.model.labels import is_dns_name, is_label_name
 
 
 @dataclass(frozen=True)
@@ -28,12 +26,12 @@ def identity_labels(ami_id_key: str | None, instance_id_key: str | None) -> tupl
 def label_key_problem(key: str) -> str | None:
     """Why `key` cannot be used in the kubelet's `--node-labels`, or None. A kubelet given a bad key exits."""
     domain, slash, name = key.rpartition("/")
-    if not _NAME.fullmatch(name) or len(name) > 63:
+    if not is_label_name(name):
         return (
             f"{key!r} is not a label key: its name must be 1 to 63 letters, digits, '-', '_' or '.', "
             "with a letter or digit at each end"
         )
-    if slash and (len(domain) > 253 or not all(_DNS_LABEL.fullmatch(part) for part in domain.split("."))):
+    if slash and not is_dns_name(domain):
         return f"{key!r} is not a label key: before its '/' must be a lower-case DNS name of at most 253 characters"
     if _within(domain, "kubernetes.io", "k8s.io") and not _within(
         domain, "node.kubernetes.io", "kubelet.kubernetes.io"
