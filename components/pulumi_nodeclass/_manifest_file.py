@@ -13,8 +13,8 @@ from pulumi import Input, Output, ResourceOptions
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
 from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.model.findings import NodeClassError, Notice, raise_if_any
-from nodeclass_provider.model.records import STATE_FORMAT
 from nodeclass_provider.model.scalars import kind_of
+from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import foreign_objects
 from pulumi_nodeclass._inputs import Settled, as_output, derive, settle
 from pulumi_nodeclass._run import current_run, owner_of

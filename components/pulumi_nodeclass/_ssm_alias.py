@@ -15,7 +15,7 @@ from nodeclass_provider.dynamic.ssm_alias import SsmAliasProvider
 from nodeclass_provider.model.catalogue import Catalogue, Image
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.publication import Publication, parameter_path
-from nodeclass_provider.model.records import STATE_FORMAT
+from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import keys_of, validate
 from nodeclass_provider.planning.selection import both
 from pulumi_nodeclass._ami_selection import Roles, Texts

@@ -12,6 +12,7 @@ from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
 from nodeclass_provider.manifest.drift import image_causes, settings_causes
 from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.state_format import check_state_format
 
 _INPUTS = ("format", "className", "release", "images", "context", "access", "nodeSettings")
 _SETS_KEPT = 10
@@ -21,9 +22,7 @@ _THIS_UPDATE = secrets.token_hex(4)
 
 class AmiSelectionProvider(Provider):
     def inspect(self, olds: dict[str, Any], news: dict[str, Any]) -> None:
-        if olds.get("format", 0) > news["format"]:
-            message = f"the state has format {olds['format']:g}, which is newer than this release of pulumi-nodeclass"
-            raise NodeClassError.of("format", message, "Upgrade pulumi-nodeclass.")
+        check_state_format(olds)
         if olds and is_known(news["images"]):
             _announce(olds, news)
 

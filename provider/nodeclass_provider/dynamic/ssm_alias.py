@@ -17,8 +17,8 @@ from nodeclass_provider.dynamic.accounts import connect
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
 from nodeclass_provider.model.owners import same_stack
 from nodeclass_provider.model.publication import IMAGE_DATA_TYPE, Publication, parameter_path
-from nodeclass_provider.model.records import check_state_format
 from nodeclass_provider.model.scalars import IMAGE_ID
+from nodeclass_provider.model.state_format import check_state_format
 from nodeclass_provider.model.validation import keys_of, validate
 from nodeclass_provider.publishing.ownership import Writer, refuse_conflicts
 from nodeclass_provider.publishing.publish import publish

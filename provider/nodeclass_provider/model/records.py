@@ -12,11 +12,9 @@ from typing import Any
 from pydantic import ConfigDict
 
 from nodeclass_provider.model.catalogue import Image
-from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.image_names import only, read_name
+from nodeclass_provider.model.state_format import check_state_format
 from nodeclass_provider.model.validation import Record, validate
-
-STATE_FORMAT = 1
 
 
 class _Stored(Record):
@@ -74,15 +72,6 @@ class Deployment(ImageSet):
     """When its latest turn began: later than the first time after a rollback."""
     deployed_in: str
     """Tells one `pulumi up` from another."""
-
-
-def check_state_format(properties: Mapping[str, Any]) -> None:
-    if (version := properties.get("format", STATE_FORMAT)) > STATE_FORMAT:
-        raise NodeClassError.of(
-            "",
-            f"the stack's state has format {version:g}, but this release of pulumi-nodeclass reads only {STATE_FORMAT}",
-            "Upgrade pulumi-nodeclass.",
-        )
 
 
 def read_deployments(outputs: Mapping[str, Any]) -> list[Deployment]:

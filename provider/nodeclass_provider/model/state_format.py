@@ -1,0 +1,19 @@
+"""The version of what our resources keep in state. Apart from the records, so that checking it loads no pydantic."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from nodeclass_provider.model.findings import NodeClassError
+
+STATE_FORMAT = 1
+
+
+def check_state_format(properties: Mapping[str, Any]) -> None:
+    if (version := properties.get("format", STATE_FORMAT)) > STATE_FORMAT:
+        raise NodeClassError.of(
+            "",
+            f"the stack's state has format {version:g}, but this release of pulumi-nodeclass reads only {STATE_FORMAT}",
+            "Upgrade pulumi-nodeclass.",
+        )
