@@ -31,7 +31,6 @@ class Outcome:
 
     selection: Selection | None = None
     plan: ClassPlan | None = None
-    scope: Scope | None = None
     access: Access | None = None
     secret: bool = False
     access_is_secret: bool = False
@@ -83,21 +82,21 @@ class _Evaluation:
 
         try:
             settings = self._load(whole=self._declaration.is_class and not unknown)
-            outcome.access, outcome.scope = self._scope()
+            outcome.access, scope = self._scope()
         except NodeClassError as error:
             if not courier:
                 raise
             courier.report(Report(name=self._name, problems=list(error.problems)), settled.mask)
             return outcome
         if courier:
-            assignment = Assignment(self._name, settings, outcome.scope, unknown, self._is_secret(_bears_on_images))
+            assignment = Assignment(self._name, settings, scope, unknown, self._is_secret(_bears_on_images))
             courier.report(await carry_out(courier.errand, assignment), settled.mask)
             if courier.errand.task != "review":
                 return Outcome()
 
         if isinstance(settings, ClassSettings):
-            outcome.plan = await plan_class(self._name, settings, outcome.scope)
-        outcome.selection = outcome.plan.selection if outcome.plan else await select(settings, outcome.scope)
+            outcome.plan = await plan_class(self._name, settings, scope)
+        outcome.selection = outcome.plan.selection if outcome.plan else await select(settings, scope)
         notices = list((outcome.plan or outcome.selection).notices)
         if outcome.selection.can_move:
             notices.append(Notice("", _FLOATS, "note"))

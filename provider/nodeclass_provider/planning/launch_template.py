@@ -133,13 +133,8 @@ async def _cluster(settings: TemplateSettings, scope: Scope) -> Cluster:
             "is not set, and EKS adds no bootstrap to a template that names its image",
             "Set cluster_name or nodeclass:clusterName. If your user data joins the cluster, set own_bootstrap=True.",
         )
-    try:
-        cluster = (await scope.catalogue.clusters([name])).get(name)
-    except NodeClassError as error:
-        raise error.under("clusterName") from None
-    if cluster is None:
-        hint = "Check the name. For a cluster that this program creates, pass its `id`, which waits for it."
-        raise NodeClassError.of("clusterName", f"there is no EKS cluster {name!r} in {await scope.place()}", hint)
+    not_yet = "For a cluster that this program creates, pass its `id`, which waits for it."
+    cluster = await scope.cluster(name, not_yet=not_yet)
     if not (cluster.endpoint and cluster.certificate_authority and cluster.service_cidr):
         message = f"EKS does not yet give the endpoint, certificate and service range of {name!r}"
         raise NodeClassError.of("clusterName", message, "Wait until the cluster is active.")

@@ -44,9 +44,11 @@ class Scope:
     async def kubernetes(self) -> str | None:
         if self.kubernetes_version or not self.cluster_name:
             return self.kubernetes_version
-        return (await self.cluster(self.cluster_name)).version
+        not_yet = "For a cluster that does not exist yet, set the Kubernetes version instead."
+        return (await self.cluster(self.cluster_name, not_yet=not_yet)).version
 
-    async def cluster(self, name: str) -> Cluster:
+    async def cluster(self, name: str, *, not_yet: str) -> Cluster:
+        """`not_yet` says what to do about a cluster that has still to be created."""
         try:
             if cluster := (await self.catalogue.clusters([name])).get(name):
                 return cluster
@@ -55,7 +57,7 @@ class Scope:
         raise NodeClassError.of(
             "clusterName",
             f"there is no EKS cluster {name!r} in {await self.place()}",
-            "Check the name. For a cluster that does not exist yet, set the Kubernetes version instead.",
+            f"Check the name. {not_yet}",
         )
 
     async def public_key(self, name: str) -> str:
