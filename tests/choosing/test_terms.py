@@ -315,7 +315,59 @@ VARIANTS = [
         {"variant": "nvidia-fips"},
         chosen="worker-nvidia-fips-1",
     ),
-    Scenario("AWS's plain GPU image is not", [NVIDIA], [EKS], {"variant": "nvidia-fips"}, error=("not nvidia-fips",)),
+    *(
+        Scenario(f"{name} is no GPU image", [GPU, image(name, 1)], [WORKERS], {"variant": variant}, chosen=chosen)
+        for name in ("worker-non-gpu-2", "worker-NoGPU-2", "worker-without_nvidia-2")
+        for variant, chosen in (("nvidia", GPU.name), ("standard", name))
+    ),
+    Scenario(
+        "a name that denies a GPU is not taken at the user's word",
+        [image("worker-no-gpu")],
+        [WORKERS],
+        {"variant": "nvidia"},
+        error=("standard, not nvidia",),
+    ),
+    Scenario(
+        "a word that only ends in no denies nothing",
+        [NEW, image("worker-nano-gpu", 9)],
+        [WORKERS],
+        {"variant": "nvidia"},
+        chosen="worker-nano-gpu",
+    ),
+    *(
+        Scenario(
+            f"{variant} takes {chosen} before a newer {newer}",
+            [image(chosen, 9), image(newer, 1)],
+            [WORKERS],
+            {"variant": variant},
+            chosen=chosen,
+        )
+        for variant, chosen, newer in (
+            ("fips", "worker-fips-1", "worker-2"),
+            ("fips", "worker-fips-1", "worker-non-gpu-2"),
+            ("fips", "worker-non-gpu-fips-1", "worker-gpu-fips-2"),
+            ("fips", "worker-1", "worker-non-fips-2"),
+            ("nvidia-fips", "worker-gpu-fips-1", "worker-gpu-2"),
+            ("nvidia-fips", "worker-gpu-1", "worker-fips-2"),
+        )
+    ),
+    Scenario(
+        "a name that denies FIPS is not taken at the user's word",
+        [image("worker-non-fips")],
+        [WORKERS],
+        {"variant": "fips"},
+        error=("is named as a non-FIPS image",),
+    ),
+    Scenario(
+        "a private FIPS image is a standard one too",
+        [image("worker-fips-1")],
+        [WORKERS],
+        {"variant": "standard"},
+        chosen="worker-fips-1",
+    ),
+    Scenario(
+        "AWS's plain GPU image is no FIPS one", [NVIDIA], [EKS], {"variant": "nvidia-fips"}, error=("not nvidia-fips",)
+    ),
     Scenario(
         "an id of another variant is an error",
         [STANDARD, NVIDIA],

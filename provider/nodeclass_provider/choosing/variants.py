@@ -14,16 +14,21 @@ from nodeclass_provider.model.settings import SelectionSettings
 def is_of_variant(image: Image, wanted: str) -> bool | None:
     """None where the name does not tell."""
     facts = read_name(image.name)
-    if facts.variant is None:
+    if wanted.endswith("fips") and facts.fips is False:
+        return False
+    # The variant in a private name is only its accelerator, which rules neither FIPS nor an edition out.
+    if facts.variant is None or (not facts.release and facts.variant == STANDARD and wanted in ("fips", "full")):
         return None
     family = FAMILIES.get(facts.family or "")
-    # A private name is read only for its accelerator, so it cannot rule FIPS out.
     plain = None if facts.release else wanted.removesuffix("-fips")
     return facts.variant in (wanted, plain, family and family.image_variant(wanted))
 
 
 def wrong_variant(image: Image, wanted: str) -> str:
-    return f"is of the variant {read_name(image.name).variant}, not {wanted}"
+    facts = read_name(image.name)
+    if wanted.endswith("fips") and facts.fips is False:
+        return f"is named as a non-FIPS image, not {wanted}"
+    return f"is of the variant {facts.variant}, not {wanted}"
 
 
 def other_variants(images: Sequence[Image], settings: SelectionSettings) -> dict[str, str]:
@@ -32,15 +37,23 @@ def other_variants(images: Sequence[Image], settings: SelectionSettings) -> dict
         return {}
     verdicts = [(image, is_of_variant(image, wanted)) for image in images]
     reasons = {image.id: wrong_variant(image, wanted) for image, fits in verdicts if fits is False}
-    if wanted != STANDARD:
-        # Beside worker-gpu-7, a plain worker-8 is hardly a GPU image.
-        recognised = {image.architecture for image, fits in verdicts if fits}
-        reasons |= {
-            image.id: f"does not have {wanted} in its name, as other matches do"
-            for image, fits in verdicts
-            if fits is None and image.architecture in recognised
-        }
+    if wanted not in (STANDARD, "fips"):
+        reasons |= _silent_beside_others(verdicts, wanted.removesuffix("-fips"))
+    if wanted.endswith("fips"):
+        # A published name that is still in the running is a FIPS one.
+        named = [(image, read_name(image.name)) for image in images if image.id not in reasons]
+        reasons |= _silent_beside_others([(image, bool(f.release) or f.fips) for image, f in named], "fips")
     return reasons
+
+
+def _silent_beside_others(verdicts: Sequence[tuple[Image, bool | None]], word: str) -> dict[str, str]:
+    """Beside worker-gpu-7, a plain worker-8 is hardly a GPU image."""
+    recognised = {image.architecture for image, fits in verdicts if fits}
+    return {
+        image.id: f"does not have {word} in its name, as other matches do"
+        for image, fits in verdicts
+        if fits is None and image.architecture in recognised
+    }
 
 
 def refuse_a_mix(images: Sequence[Image], settings: SelectionSettings) -> None:

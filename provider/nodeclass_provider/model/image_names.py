@@ -28,6 +28,7 @@ _PUBLISHED_PATTERNS = [(family, re.compile(pattern)) for family, pattern in _PUB
 _FAMILY_WORDS = {"al2023": "AL2023", "al2": "AL2", "bottlerocket": "Bottlerocket", "ubuntu": "Ubuntu"}
 _VARIANT_WORDS = {"gpu": "nvidia", "nvidia": "nvidia", "neuron": "neuron", "core": STANDARD}
 _KUBERNETES_WORDS = {"eks", "k8s", "kube", "kubernetes", *_FAMILY_WORDS}
+_DENIED = re.compile(r"(?<![a-z0-9])(?:no|non|not|without)[^a-z0-9]?(gpu|nvidia|neuron|fips)(?![a-z0-9])")
 _LONE_VERSION = re.compile(r"(?<![0-9.])1\.[2-9][0-9](?![0-9]|\.[0-9])")
 
 
@@ -39,6 +40,8 @@ class NameFacts:
     variant: str | None = None
     kubernetes: str | None = None
     release: str | None = None
+    fips: bool | None = None
+    """Of a private name. Any family can be built for FIPS, so there it is no part of the variant."""
 
 
 def read_name(name: str) -> NameFacts:
@@ -51,14 +54,16 @@ def read_name(name: str) -> NameFacts:
 
 
 def _read_private_name(name: str) -> NameFacts:
-    words = set(re.split(r"[^a-z0-9]+", name.lower()))
+    denied = set(_DENIED.findall(name.lower()))
+    words = set(re.split(r"[^a-z0-9]+", _DENIED.sub("", name.lower())))
     accelerators = {_VARIANT_WORDS[word] for word in words & {"gpu", "nvidia", "neuron"}}
     # 1.33 may be anybody's version number, unless the name is plainly that of a node image.
     versions = set(_LONE_VERSION.findall(name)) if words & _KUBERNETES_WORDS else set()
     return NameFacts(
         family=only({_FAMILY_WORDS[word] for word in words & _FAMILY_WORDS.keys()}),
-        variant=only(accelerators),
+        variant=STANDARD if "gpu" in denied and not accelerators else only(accelerators),
         kubernetes=only(versions),
+        fips=False if "fips" in denied else "fips" in words or None,
     )
 
 
