@@ -67,7 +67,7 @@ def test_promotion_takes_what_was_deployed_and_rollback_goes_back_one_step(proje
     assert project.image_ids("prod", "general") == project.image_ids("staging", "general")
 
     steady_pin = pins(project)["steady"]
-    project.nodeclass("rollback", "--stack", "prod")
+    assert "undoes a rollback" not in project.nodeclass("rollback", "--stack", "prod").stderr
     assert "Nothing to change" in project.nodeclass("rollback", "--stack", "prod").stdout
     assert (pins(project)["general"]["release"], pins(project)["steady"]) == (first, steady_pin)
     gate = project.nodeclass("review", "--stack", "prod", "--fail-on", "downgrade,owner-change", code=3)
@@ -173,7 +173,7 @@ def test_a_floating_stack_rolls_back_only_to_images_that_can_launch(project, san
     old = sandbox.add_image("golden-old", age_days=5)
     project.up("prod")
     assert "has deployed no earlier images" in project.nodeclass("rollback", "--stack", "prod", code=1).stderr
-    sandbox.add_image("golden-new", age_days=1)
+    new = sandbox.add_image("golden-new", age_days=1)
     project.up("prod")
 
     sandbox.update_image(old, state="disabled")
@@ -182,3 +182,5 @@ def test_a_floating_stack_rolls_back_only_to_images_that_can_launch(project, san
     assert "was deprecated" in project.nodeclass("rollback", "--stack", "prod", "--to", old).stderr
     project.up("prod")
     assert project.image_ids("prod", "golden") == [old]
+    again = project.nodeclass("rollback", "--stack", "prod", "--dry-run").stderr
+    assert f"this undoes a rollback: the stack went back from {new}" in again

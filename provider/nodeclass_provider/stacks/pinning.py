@@ -101,10 +101,12 @@ def plan_rollback(engine: Engine, stack: str, names: Sequence[str], to: str | No
         message = f"{stack} has deployed {f'no earlier {to}' if to else 'no earlier images'}"
         raise NodeClassError.of("", message, "Pin a release instead, with `nodeclass pin --release`.")
 
-    orders, problems = {}, []
+    orders, problems, notices = {}, [], []
     for name in chosen:
         if earlier := next((images for images in running[name].earlier if _is_called(images, to)), None):
             orders[name] = Order(images=earlier)
+            if not to and earlier.first_deployed_at > running[name].current.first_deployed_at:
+                notices.append(_undoes_a_rollback(name, running[name]))
         else:
             known = ", ".join(images.label for images in running[name].earlier)
             hint = f"It ran: {known}." if known else "Pin a release instead, with `nodeclass pin --release`."
@@ -113,9 +115,15 @@ def plan_rollback(engine: Engine, stack: str, names: Sequence[str], to: str | No
 
     plan = _plan(engine, stack, Errand(task="rollback", orders=orders), running, must_exist=chosen)
     if others := [name for name, deployed in running.items() if deployed.earlier and name not in chosen]:
-        note = Notice("", f"left as they are: {', '.join(others)}. Name a class to roll it back too.", "note")
-        return replace(plan, notices=[*plan.notices, note])
-    return plan
+        notices.append(Notice("", f"left as they are: {', '.join(others)}. Name a class to roll it back too.", "note"))
+    return replace(plan, notices=[*plan.notices, *notices])
+
+
+def _undoes_a_rollback(name: str, deployed: Deployed) -> Notice:
+    left, *older = deployed.earlier
+    further = ", ".join(images.label for images in older if images.ids != deployed.current.ids)
+    hint = f" To go further back, use --to. It also ran: {further}." if further else ""
+    return Notice(name, f"this undoes a rollback: the stack went back from {left.label} and would run it again.{hint}")
 
 
 def _moved_last(running: Mapping[str, Deployed], to: str | None) -> list[str]:
