@@ -12,6 +12,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+from nodeclass_provider.files.text import write_atomically
 from nodeclass_provider.model.findings import NodeClassError
 
 # RFC 6761 reserves .invalid, so nobody can ever serve another provider under this address.
@@ -65,10 +66,6 @@ def check_launcher() -> None:
 
 def _write(path: Path, content: bytes, mode: int) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-        path.chmod(mode)
-    except OSError as error:
-        raise NodeClassError.of(
-            "", f"cannot write {path}: {error.strerror}", "Set HOME to a writable folder."
-        ) from None
+        write_atomically(path, content, mode=mode)
+    except NodeClassError as error:
+        raise NodeClassError.of("", error.problems[0].message, "Set HOME to a writable folder.") from None
