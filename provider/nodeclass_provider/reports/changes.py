@@ -133,7 +133,8 @@ class Change:
             )
             yield "family-change", f"The family changes from {was or 'an unknown one'} to {now or 'an unknown one'}."
         if old.variant != new.variant:
-            yield "variant-change", f"The variant changes from {old.variant or 'no one'} to {new.variant or 'no one'}."
+            was, now = (images.variant or "an unnamed one" for images in (old, new))
+            yield "variant-change", f"The variant changes from {was} to {now}."
         if dropped := sorted(old.images.keys() - new.images.keys()):
             yield "dropped-architecture", f"{', '.join(dropped)} is dropped. NodePools that need it cannot launch."
 
