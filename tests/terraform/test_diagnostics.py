@@ -81,6 +81,7 @@ def test_a_check_is_waived_as_its_hint_says(read, sandbox):
         ({"settings": {**LATEST, "userDataFile": "absent.sh"}}, "settings", "settings.userDataFile: "),
         ({"settings": selecting({"name": "x", "owner": 12345678901})}, "settings", "so that HCL keeps it"),
         ({"defaults": {"spec": {"tags": {"version": 1.3}}}}, "defaults", "defaults.spec.tags.version: expected text"),
+        ({"settings": {**LATEST, "metadata": 1}}, "settings", "| Correct the value."),
         ({"settings": {**LATEST, "variant": "x"}, "defaults": {"variant": "y"}}, "settings", "unknown variant 'x'"),
         ({"require_pin": True}, "pin", "pin: is missing, and require_pin is set | To make one, plan with pin"),
         ({"pin": {"format": 2}}, "pin", "Upgrade pulumi-nodeclass"),
@@ -117,6 +118,12 @@ def test_validation_leaves_files_for_the_read(read, tmp_path):
 )
 def test_a_read_names_the_provider_setting_that_stops_it(read, provider, words):
     assert words in failure(read, Ami({"alias": "al2023@latest"}), **provider)[1]
+
+
+def test_missing_credentials_name_the_providers_profile(read, monkeypatch):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    assert "AWS_PROFILE or the provider's profile" in failure(read, Ami({"alias": "al2023@latest"}))[1]
 
 
 def test_a_bad_role_lands_on_its_block():
