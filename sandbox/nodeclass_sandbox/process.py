@@ -14,8 +14,7 @@ def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Gives the exit code, or 128 plus the signal that ended the command."""
     if os.name != "posix":
         return subprocess.call(command, env=environment)
-    child = subprocess.Popen(command, env=environment, process_group=0)
-    with _forwarding_signals(child.pid), _terminal() as terminal:
+    with _started(command, environment) as child, _terminal() as terminal:
         try:
             _move_terminal(terminal, os.getpgrp(), child.pid)
             # It is stopped if it touched the terminal before getting it.
@@ -40,13 +39,24 @@ def _wait(pid: int, terminal: int | None) -> int:
 
 
 @contextlib.contextmanager
-def _forwarding_signals(group: int) -> Iterator[None]:
-    passed_on = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-    before = {number: signal.signal(number, lambda received, _: _signal(group, received)) for number in passed_on}
-    # Taking the terminal back from the background would otherwise stop us.
-    before[signal.SIGTTOU] = signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+def _started(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+    """Our signals go to the command, also one that comes while it starts. What we ignore, as under nohup, it does."""
+    ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+    early: list[int] = []
+    before = {
+        number: signal.signal(number, lambda received, _: early.append(received))
+        for number in ending
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
     try:
-        yield
+        child = subprocess.Popen(command, env=environment, process_group=0)
+        for number in before:
+            signal.signal(number, lambda received, _: _signal(child.pid, received))
+        for received in early:
+            _signal(child.pid, received)
+        # Taking the terminal back from the background would otherwise stop us.
+        before[signal.SIGTTOU] = signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+        yield child
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

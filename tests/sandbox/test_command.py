@@ -37,6 +37,18 @@ def test_run_passes_on_signals_and_ends_what_the_command_left(run):
     assert process.returncode == 9
 
 
+def test_a_signal_that_comes_while_the_command_starts_reaches_it():
+    program = """
+import os, signal, subprocess
+from nodeclass_sandbox.process import supervise
+start = subprocess.Popen
+subprocess.Popen = lambda *given, **named: (start(*given, **named), signal.raise_signal(signal.SIGTERM))[0]
+print(supervise(["sleep", "10"], os.environ))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
+    assert done.stdout == f"{128 + signal.SIGTERM}\n"
+
+
 def test_publish_refuses_a_misspelt_release(sandbox, tmp_path):
     result = CliRunner().invoke(main, ["publish", "al2023", "2026-11-01"], env=sandbox.env(tmp_path))
     assert result.exit_code == 1
