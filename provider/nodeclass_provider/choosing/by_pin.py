@@ -112,4 +112,4 @@ def _belongs(image: Image, slot: str, settings: SelectionSettings) -> bool:
     if settings.emit == "ids":
         return slot == image.architecture
     variant = slot.partition("-")[2] or STANDARD
-    return image.architecture == architecture_of(slot) and bool(is_of_variant(image, variant))
+    return image.architecture == architecture_of(slot) and bool(is_of_variant(read_name(image.name), variant))

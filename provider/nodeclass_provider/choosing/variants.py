@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from nodeclass_provider.model.catalogue import Image
 from nodeclass_provider.model.families import FAMILIES, STANDARD
 from nodeclass_provider.model.findings import Problem, raise_if_any
-from nodeclass_provider.model.image_names import read_name
+from nodeclass_provider.model.image_names import NameFacts, read_name
 from nodeclass_provider.model.settings import SelectionSettings
 
 
-def is_of_variant(image: Image, wanted: str) -> bool | None:
+def is_of_variant(facts: NameFacts, wanted: str) -> bool | None:
     """None where the name does not tell."""
-    facts = read_name(image.name)
-    if wanted.endswith("fips") and facts.fips is False:
+    if _denies_fips(facts, wanted):
         return False
     # The variant in a private name is only its accelerator, which rules neither FIPS nor an edition out.
     if facts.variant is None or (not facts.release and facts.variant == STANDARD and wanted in ("fips", "full")):
@@ -24,9 +23,12 @@ def is_of_variant(image: Image, wanted: str) -> bool | None:
     return facts.variant in (wanted, plain, family and family.image_variant(wanted))
 
 
-def wrong_variant(image: Image, wanted: str) -> str:
-    facts = read_name(image.name)
-    if wanted.endswith("fips") and facts.fips is False:
+def _denies_fips(facts: NameFacts, wanted: str) -> bool:
+    return wanted.endswith("fips") and facts.fips is False
+
+
+def _wrong_variant(facts: NameFacts, wanted: str) -> str:
+    if _denies_fips(facts, wanted):
         return f"is named as a non-FIPS image, not {wanted}"
     return f"is of the variant {facts.variant}, not {wanted}"
 
@@ -35,13 +37,14 @@ def other_variants(images: Sequence[Image], settings: SelectionSettings) -> dict
     """The ids of the images that are not of the class's `variant`, each with the reason."""
     if not (wanted := settings.variant or (settings.spec.alias and STANDARD)):
         return {}
-    verdicts = [(image, is_of_variant(image, wanted)) for image in images]
-    reasons = {image.id: wrong_variant(image, wanted) for image, fits in verdicts if fits is False}
+    facts = {image.id: read_name(image.name) for image in images}
+    verdicts = [(image, is_of_variant(facts[image.id], wanted)) for image in images]
+    reasons = {image.id: _wrong_variant(facts[image.id], wanted) for image, fits in verdicts if fits is False}
     if wanted not in (STANDARD, "fips"):
         reasons |= _silent_beside_others(verdicts, wanted.removesuffix("-fips"))
     if wanted.endswith("fips"):
         # A published name that is still in the running is a FIPS one.
-        named = [(image, read_name(image.name)) for image in images if image.id not in reasons]
+        named = [(image, facts[image.id]) for image in images if image.id not in reasons]
         reasons |= _silent_beside_others([(image, bool(f.release) or f.fips) for image, f in named], "fips")
     return reasons
 
