@@ -22,7 +22,7 @@ bench: .venv/dev-installed
 	@$(BIN)/python -m benchmarks
 
 schema: .venv/dev-installed
-	$(BIN)/python -m nodeclass_provider.config.schema > docs/stack-config.schema.json
+	$(BIN)/python -m nodeclass_provider.adapters.pulumi.schema > docs/stack-config.schema.json
 
 .PRECIOUS: .venv/%-installed
 .venv/%-installed: pyproject.toml constraints.txt | .venv/pyvenv.cfg

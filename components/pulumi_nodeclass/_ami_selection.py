@@ -9,9 +9,9 @@ from typing import Any
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
+from nodeclass_provider.core.images.selection import Selection
 from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
 from nodeclass_provider.model.state_format import STATE_FORMAT
-from nodeclass_provider.planning.selection import Selection
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import derive, given
 

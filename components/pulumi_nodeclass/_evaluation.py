@@ -8,15 +8,16 @@ from typing import Any
 
 import pulumi
 
-from nodeclass_provider.config.classes import decides_images, load_class, load_selection
-from nodeclass_provider.errands.messages import Report
-from nodeclass_provider.errands.work import Assignment, carry_out
+from nodeclass_provider.adapters.files.local import LocalFiles
+from nodeclass_provider.core.images.selection import Scope, Selection, select
+from nodeclass_provider.core.lifecycle.errands import Assignment, carry_out
+from nodeclass_provider.core.nodeclass.layers import decides_images, load_class, load_selection
+from nodeclass_provider.core.nodeclass.plan import ClassPlan, plan_class
 from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.errands import Report
 from nodeclass_provider.model.findings import NodeClassError, Notice
 from nodeclass_provider.model.settings import ClassSettings, SelectionSettings, StackSettings
 from nodeclass_provider.model.validation import Location, field_path, validate
-from nodeclass_provider.planning.node_class import ClassPlan, plan_class
-from nodeclass_provider.planning.selection import Scope, Selection, select
 from pulumi_nodeclass._inputs import Settled, as_output, settle
 from pulumi_nodeclass._run import ACCESS_ARGUMENTS, Run, current_run, has_aws_provider
 
@@ -128,7 +129,7 @@ class _Evaluation:
 
     def _load(self, *, whole: bool) -> SelectionSettings:
         load = load_class if whole else load_selection
-        loaded = load(self._name, self.settled.values["settings"], self._run.settings.defaults)
+        loaded = load(self._name, self.settled.values["settings"], self._run.settings.defaults, LocalFiles())
         self._run.reporter.tell(self._name, loaded.notices, self.settled.mask)
         return loaded.settings
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pulumi
 
-from nodeclass_provider.planning.selection import Selection
+from nodeclass_provider.core.images.selection import Selection
 from pulumi_nodeclass._ami_selection import chosen
 from pulumi_nodeclass._node_class import NodeClass
 from pulumi_nodeclass._run import current_run

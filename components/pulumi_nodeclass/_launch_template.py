@@ -12,14 +12,14 @@ from typing import Any
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
-from nodeclass_provider.aws.connection import Connection
+from nodeclass_provider.adapters.aws.connection import Connection
+from nodeclass_provider.core.images.selection import Scope, Selection
+from nodeclass_provider.core.nodeclass import launch_template as planning
+from nodeclass_provider.core.nodeclass.launch_template import RESERVED_ARGUMENTS, USER_DATA_SETTINGS, TemplateSettings
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
 from nodeclass_provider.model.scalars import kind_of
 from nodeclass_provider.model.validation import Location, keys_of, validate
-from nodeclass_provider.planning import launch_template as planning
-from nodeclass_provider.planning.launch_template import RESERVED_ARGUMENTS, USER_DATA_SETTINGS, TemplateSettings
-from nodeclass_provider.planning.selection import Scope, Selection
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Terms, Texts
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle

@@ -10,8 +10,8 @@ from typing import Any
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
+from nodeclass_provider.core.nodeclass.render import render_yaml
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
-from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.model.findings import NodeClassError, Notice, raise_if_any
 from nodeclass_provider.model.scalars import kind_of
 from nodeclass_provider.model.state_format import STATE_FORMAT

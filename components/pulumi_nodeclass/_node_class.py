@@ -11,8 +11,8 @@ from typing import Any
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
-from nodeclass_provider.manifest.build import API_VERSION, KIND
-from nodeclass_provider.manifest.render import render_yaml
+from nodeclass_provider.core.nodeclass.manifest import API_VERSION, KIND
+from nodeclass_provider.core.nodeclass.render import render_yaml
 from nodeclass_provider.model.scalars import kind_of
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Texts
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate

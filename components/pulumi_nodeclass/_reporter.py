@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import pulumi
 
-from nodeclass_provider.aws.rounds import until_quiet
+from nodeclass_provider.adapters.aws.rounds import until_quiet
 from nodeclass_provider.model.findings import NodeClassError, Notice
 
 T = TypeVar("T")

@@ -13,11 +13,17 @@ import pulumi
 from pulumi.runtime import config as pulumi_config
 from pulumi.runtime.settings import get_monitor
 
-from nodeclass_provider.aws.catalogue import AwsCatalogue
-from nodeclass_provider.aws.connection import Connection, Keys
-from nodeclass_provider.config.stack import ACCESS_KEYS, NAMESPACE, read_stack_access, read_stack_settings, values_at
-from nodeclass_provider.errands.messages import Courier
+from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+from nodeclass_provider.adapters.aws.connection import Connection, Keys
+from nodeclass_provider.adapters.pulumi.config import (
+    ACCESS_KEYS,
+    NAMESPACE,
+    read_stack_access,
+    read_stack_settings,
+    values_at,
+)
 from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.errands import Courier
 from nodeclass_provider.model.findings import NodeClassError, Notice, guess
 from nodeclass_provider.model.owners import owner_name
 from nodeclass_provider.model.validation import validate

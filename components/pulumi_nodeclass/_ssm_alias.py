@@ -9,15 +9,15 @@ from typing import Any
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
-from nodeclass_provider.choosing.policy import lifecycle_notices
-from nodeclass_provider.choosing.references import launchable_images
+from nodeclass_provider.core.images.policy import lifecycle_notices
+from nodeclass_provider.core.images.references import launchable_images
+from nodeclass_provider.core.images.selection import both
 from nodeclass_provider.dynamic.ssm_alias import SsmAliasProvider
 from nodeclass_provider.model.catalogue import Catalogue, Image
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.publication import Publication, parameter_path
 from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import keys_of, validate
-from nodeclass_provider.planning.selection import both
 from pulumi_nodeclass._ami_selection import Roles, Texts
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
 from pulumi_nodeclass._run import ACCESS_ARGUMENTS, current_run, has_aws_provider, owner_of

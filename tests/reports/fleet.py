@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+from nodeclass_provider.core.lifecycle.changes import Change, Side
 from nodeclass_provider.model.records import ImageRecord, ImageSet
-from nodeclass_provider.reports.changes import Change, Side
 
 NOW = datetime(2026, 12, 1, 12, tzinfo=UTC)
 

@@ -3,9 +3,9 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
+from nodeclass_provider.core.lifecycle.changes import Change, Side
 from nodeclass_provider.model.findings import Notice
-from nodeclass_provider.output import render
-from nodeclass_provider.reports.changes import Change, Side
+from nodeclass_provider.reports.output import render
 from nodeclass_provider.reports.review import review_report
 from nodeclass_provider.reports.status import ClassStatus
 from tests.reports.fleet import NOW, change, eks, private

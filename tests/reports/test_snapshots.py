@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from nodeclass_provider.core.lifecycle.changes import Change, Side
 from nodeclass_provider.model.findings import Notice, Problem
 from nodeclass_provider.model.pins import Pin
-from nodeclass_provider.output import render
-from nodeclass_provider.reports.changes import Change, Side
+from nodeclass_provider.reports.output import render
 from nodeclass_provider.reports.pins import PinMove, pins_report
 from nodeclass_provider.reports.review import review_report
 from nodeclass_provider.reports.status import ClassStatus, StackStatus, status_report

@@ -11,11 +11,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from nodeclass_provider.core.images.selection import Scope, select
 from nodeclass_provider.model.catalogue import Image, Parameter
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.settings import SelectionSettings
 from nodeclass_provider.model.validation import validate
-from nodeclass_provider.planning.selection import Scope, select
 
 NOW = datetime(2026, 12, 1, 12, tzinfo=UTC)
 ACCOUNT, BUILDER, STRANGER = "123456789012", "111122223333", "999988887777"

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from nodeclass_provider.aws.catalogue import AwsCatalogue
-from nodeclass_provider.aws.connection import Connection
-from nodeclass_provider.config.classes import load_class
+from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+from nodeclass_provider.adapters.aws.connection import Connection
+from nodeclass_provider.adapters.files.local import LocalFiles
+from nodeclass_provider.core.images.selection import Scope
+from nodeclass_provider.core.nodeclass.layers import load_class
+from nodeclass_provider.core.nodeclass.plan import plan_class
 from nodeclass_provider.model.access import Access
-from nodeclass_provider.planning.node_class import plan_class
-from nodeclass_provider.planning.selection import Scope
 from tests.support.project import NETWORK
 
 
@@ -20,7 +21,7 @@ class Planner:
         self._connection = Connection(Access(region="us-west-2"))
 
     def __call__(self, raw, *, name="general", defaults=None, kubernetes="1.33", now=None):
-        settings = load_class(name, raw, {"spec": NETWORK} if defaults is None else defaults).settings
+        settings = load_class(name, raw, {"spec": NETWORK} if defaults is None else defaults, LocalFiles()).settings
         with pytest.MonkeyPatch.context() as patch:
             for variable, value in self._env.items():
                 patch.setenv(variable, value)

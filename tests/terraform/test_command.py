@@ -36,7 +36,7 @@ def test_what_the_lock_file_hashes_is_the_same_for_another_home_and_python(home_
 def test_the_plugin_imports_no_pulumi(tmp_path):
     program = "import sys, nodeclass_provider.terraform.main, nodeclass_provider.terraform.plugin; print(*sys.modules)"
     modules = run(tmp_path, sys.executable, "-c", program).stdout.split()
-    assert "nodeclass_provider.planning.node_class" in modules
+    assert "nodeclass_provider.core.nodeclass.plan" in modules
     assert [name for name in modules if name.startswith("pulumi")] == []
 
 

@@ -12,7 +12,7 @@ from nodeclass_provider.cli.pins import pin, promote, rollback, unpin
 from nodeclass_provider.cli.resolve import resolve
 from nodeclass_provider.cli.review import review, status
 from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.output import harmless
+from nodeclass_provider.reports.output import harmless
 
 
 class _Commands(click.Group):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from nodeclass_provider.adapters.kubernetes.api import Cluster
 from nodeclass_provider.cli.options import (
     dry_run_option,
     exit_if_held,
@@ -16,13 +17,12 @@ from nodeclass_provider.cli.options import (
     print_report,
     progress,
 )
-from nodeclass_provider.cluster.api import Cluster
-from nodeclass_provider.cluster.labels import LabelKeys, apply_labels, failures, plan_labels
-from nodeclass_provider.cluster.report import nodes_report
-from nodeclass_provider.cluster.survey import doubts, survey
 from nodeclass_provider.model.findings import raise_if_any
 from nodeclass_provider.model.labels import is_label_key
-from nodeclass_provider.output import Format
+from nodeclass_provider.operations.label_nodes import LabelKeys, apply_labels, failures, plan_labels
+from nodeclass_provider.operations.nodes import doubts, survey
+from nodeclass_provider.reports.nodes import nodes_report
+from nodeclass_provider.reports.output import Format
 
 _AMI_ID = re.compile(r"ami-([0-9a-f]{8}|[0-9a-f]{17})")
 

@@ -11,8 +11,8 @@ from typing import Any, TextIO, TypeVar
 import click
 
 from nodeclass_provider.model.findings import Notice, suggest
-from nodeclass_provider.output import Document, Format, Line, harmless, render
-from nodeclass_provider.output.terminal import render_lines
+from nodeclass_provider.reports.output import Document, Format, Line, harmless, render
+from nodeclass_provider.reports.output.terminal import render_lines
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

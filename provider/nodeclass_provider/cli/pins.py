@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
+from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.cli.options import Command, dry_run_option, format_option, print_notices, print_report, progress
 from nodeclass_provider.cli.stacks import cwd_option, open_engine
 from nodeclass_provider.model.scalars import Invalid, parse_duration
-from nodeclass_provider.output import Format
+from nodeclass_provider.operations.pinning import PinPlan, plan_pin, plan_promotion, plan_rollback, plan_unpin
+from nodeclass_provider.reports.output import Format
 from nodeclass_provider.reports.pins import pins_report
-from nodeclass_provider.stacks.pinning import PinPlan, plan_pin, plan_promotion, plan_rollback, plan_unpin
-from nodeclass_provider.stacks.project import Project
 
 _stack_option = click.option("-s", "--stack", required=True, metavar="NAME", help="The stack whose config changes.")
 

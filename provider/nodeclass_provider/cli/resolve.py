@@ -8,15 +8,15 @@ from typing import Any
 
 import click
 
-from nodeclass_provider.aws.catalogue import AwsCatalogue
-from nodeclass_provider.aws.connection import Connection
+from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.cli.options import format_option, print_notices, print_report, progress
+from nodeclass_provider.core.images.selection import Scope, select
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.settings import SelectionSettings, StackSettings
 from nodeclass_provider.model.validation import camel_case, validate
-from nodeclass_provider.output import Format
-from nodeclass_provider.planning.selection import Scope, select
+from nodeclass_provider.reports.output import Format
 from nodeclass_provider.reports.resolution import resolution_report
 
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import click
 
+from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.cli.options import exit_if_held, fail_on_option, format_option, print_report, progress
 from nodeclass_provider.cli.stacks import cwd_option, open_engine
 from nodeclass_provider.model.findings import raise_if_any
-from nodeclass_provider.output import Format
+from nodeclass_provider.operations.review import review_pins, review_preview
+from nodeclass_provider.operations.status import read_fleet
+from nodeclass_provider.reports.output import Format
 from nodeclass_provider.reports.review import review_report
 from nodeclass_provider.reports.status import CONDITIONS, status_report
-from nodeclass_provider.stacks.project import Project
-from nodeclass_provider.stacks.review import review_pins, review_preview
-from nodeclass_provider.stacks.status import read_fleet
 
 
 @click.command()

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nodeclass_provider.stacks.project import Project
+from nodeclass_provider.adapters.pulumi.project import Project
 
 if TYPE_CHECKING:
-    from nodeclass_provider.stacks.engine import Engine
+    from nodeclass_provider.adapters.pulumi.engine import Engine
 
 cwd_option = click.option(
     "-C",
@@ -22,6 +22,8 @@ cwd_option = click.option(
 
 
 def open_engine(project: Project) -> Engine:
-    from nodeclass_provider.stacks.engine import Engine  # imports Pulumi, which `--help` and `--base` do without
+    from nodeclass_provider.adapters.pulumi.engine import (
+        Engine,  # imports Pulumi, which `--help` and `--base` do without
+    )
 
     return Engine(project)

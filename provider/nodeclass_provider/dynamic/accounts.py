@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from nodeclass_provider.aws.connection import Connection
+from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.validation import validate

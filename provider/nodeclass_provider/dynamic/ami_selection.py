@@ -9,8 +9,8 @@ from typing import Any
 
 from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 
+from nodeclass_provider.core.nodeclass.drift import image_causes, settings_causes
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
-from nodeclass_provider.manifest.drift import image_causes, settings_causes
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.state_format import check_state_format
 

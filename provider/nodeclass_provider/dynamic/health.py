@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from nodeclass_provider.aws.ec2 import images_by_id
+from nodeclass_provider.adapters.aws.ec2 import images_by_id
 from nodeclass_provider.dynamic.accounts import connect
 from nodeclass_provider.model.catalogue import health_of
 

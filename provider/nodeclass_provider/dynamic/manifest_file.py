@@ -12,9 +12,9 @@ from typing import Any
 
 from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 
+from nodeclass_provider.adapters.files.text import write_atomically
+from nodeclass_provider.core.nodeclass.header import HEADER
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
-from nodeclass_provider.files.text import write_atomically
-from nodeclass_provider.manifest.header import HEADER
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.owners import same_stack, stack_of
 

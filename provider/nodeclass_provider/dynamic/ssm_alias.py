@@ -13,6 +13,7 @@ from typing import Any
 
 from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 
+from nodeclass_provider.adapters.aws.parameter_store import ParameterStore, Stored, Version
 from nodeclass_provider.dynamic.accounts import connect
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
 from nodeclass_provider.model.owners import same_stack
@@ -20,9 +21,8 @@ from nodeclass_provider.model.publication import IMAGE_DATA_TYPE, Publication, p
 from nodeclass_provider.model.scalars import IMAGE_ID
 from nodeclass_provider.model.state_format import check_state_format
 from nodeclass_provider.model.validation import keys_of, validate
-from nodeclass_provider.publishing.ownership import Writer, refuse_conflicts
-from nodeclass_provider.publishing.publish import publish
-from nodeclass_provider.publishing.store import ParameterStore, Stored, Version
+from nodeclass_provider.operations.publish import publish
+from nodeclass_provider.operations.publish_ownership import Writer, refuse_conflicts
 
 _INPUTS = ("format", *keys_of(Publication), "imageName", "region", "account", "access", "owner")
 

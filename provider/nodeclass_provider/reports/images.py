@@ -10,7 +10,7 @@ from nodeclass_provider.model.families import FAMILIES
 from nodeclass_provider.model.image_names import read_name
 from nodeclass_provider.model.records import ImageRecord, ImageSet
 from nodeclass_provider.model.scalars import show_day
-from nodeclass_provider.output import Table
+from nodeclass_provider.reports.output import Table
 
 UNKNOWN = "unknown"
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from nodeclass_provider.core.lifecycle.changes import Change, Side
 from nodeclass_provider.model.pins import Pin
 from nodeclass_provider.model.records import ImageSet
-from nodeclass_provider.output import Document, Line, Section, Table
-from nodeclass_provider.reports.changes import Change, Side
 from nodeclass_provider.reports.images import set_data
+from nodeclass_provider.reports.output import Document, Line, Section, Table
 from nodeclass_provider.reports.review import KIND_WORDS
 
 

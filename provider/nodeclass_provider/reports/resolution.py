@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from datetime import datetime
 
+from nodeclass_provider.core.images.selection import Selection
 from nodeclass_provider.model.choice import Candidate
 from nodeclass_provider.model.records import ImageRecord
-from nodeclass_provider.output import Document, Line, Link, Section, Table
-from nodeclass_provider.planning.selection import Selection
 from nodeclass_provider.reports.images import image_data, image_tables, release_notes, set_data
+from nodeclass_provider.reports.output import Document, Line, Link, Section, Table
 
 _RIVALS_SHOWN = 50
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import datetime
 
-from nodeclass_provider.output import Document, Line, Link, Section, Table
-from nodeclass_provider.reports.changes import Change, Kind
+from nodeclass_provider.core.lifecycle.changes import Change, Kind
 from nodeclass_provider.reports.images import before_and_after, image_tables, release_notes, set_data
+from nodeclass_provider.reports.output import Document, Line, Link, Section, Table
 
 KIND_WORDS: dict[Kind, str] = {
     "unchanged": "same images",

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain
 
-from nodeclass_provider.choosing.policy import EXPIRY_WARNING
+from nodeclass_provider.core.images.policy import EXPIRY_WARNING
+from nodeclass_provider.core.lifecycle.changes import direction
 from nodeclass_provider.model.findings import Problem, placed
 from nodeclass_provider.model.records import ImageSet
 from nodeclass_provider.model.scalars import show_day
-from nodeclass_provider.output import Document, Line, Section, Table
-from nodeclass_provider.reports.changes import direction
 from nodeclass_provider.reports.images import UNKNOWN, set_data, whole_days
+from nodeclass_provider.reports.output import Document, Line, Section, Table
 
 CONDITIONS = ("outdated", "deprecated", "expiring", "unavailable")
 _COLUMNS = ("Stack", "Class", "Deployed", "Pinned", "Available", "Age", "Left", "State")

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from nodeclass_provider.core.images.selection import Scope, select
 from nodeclass_provider.model.settings import SelectionSettings
 from nodeclass_provider.model.validation import validate
-from nodeclass_provider.planning.selection import Scope, select
 from nodeclass_provider.terraform.source import Answer
 
 # The attribute for each key of stack config.

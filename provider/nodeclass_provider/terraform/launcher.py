@@ -12,7 +12,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from nodeclass_provider.files.text import write_atomically
+from nodeclass_provider.adapters.files.text import write_atomically
 from nodeclass_provider.model.findings import NodeClassError
 
 # RFC 6761 reserves .invalid, so nobody can ever serve another provider under this address.

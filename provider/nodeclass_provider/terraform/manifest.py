@@ -8,14 +8,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from nodeclass_provider.config.classes import Loaded, load_class
-from nodeclass_provider.manifest.render import render_yaml
+from nodeclass_provider.adapters.files.local import LocalFiles
+from nodeclass_provider.core.images.selection import Scope
+from nodeclass_provider.core.nodeclass.layers import Loaded, load_class
+from nodeclass_provider.core.nodeclass.plan import plan_class
+from nodeclass_provider.core.nodeclass.render import render_yaml
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.pins import Pin
 from nodeclass_provider.model.scalars import kind_of
 from nodeclass_provider.model.settings import ClassSettings
-from nodeclass_provider.planning.node_class import plan_class
-from nodeclass_provider.planning.selection import Scope
 from nodeclass_provider.terraform.source import Answer
 
 _REPAIR = "plan with pin and require_pin unset, and copy the pin attribute of the result into your variables"
@@ -62,7 +63,7 @@ class Manifest:
             if not isinstance(layer, dict):
                 hint = "Give an object. YAML or JSON text goes through yamldecode first."
                 raise NodeClassError.of(name, f"expected a map of settings, got {kind_of(layer)}", hint)
-        return load_class(self._name, layers["settings"], layers["defaults"])
+        return load_class(self._name, layers["settings"], layers["defaults"], LocalFiles())
 
 
 def _depth(layer: object, field: str) -> int:

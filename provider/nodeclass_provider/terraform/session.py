@@ -8,13 +8,13 @@ from collections.abc import Coroutine, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from nodeclass_provider.aws.catalogue import AwsCatalogue
-from nodeclass_provider.aws.connection import Connection
+from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+from nodeclass_provider.adapters.aws.connection import Connection
+from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.findings import Problem, raise_if_any
 from nodeclass_provider.model.scalars import KubernetesVersion, Text
 from nodeclass_provider.model.validation import validate
-from nodeclass_provider.planning.selection import Scope
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.model.findings import Notice
-from nodeclass_provider.planning.selection import Scope
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""All I/O: AWS, Kubernetes, Pulumi, git and users' files."""

@@ -1,0 +1,77 @@
+"""EC2's images and key pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from nodeclass_provider.adapters.aws.connection import Connection
+from nodeclass_provider.model.catalogue import Image, Search, Volume, literal
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.scalars import normal_architecture
+
+FILTER_VALUES_PER_CALL = 200
+_LONGEST_KEY_NAME = 255
+_PAGE_SIZE = 1000
+_MOST_PAGES = 1000
+
+
+def images_by_id(connection: Connection, ids: Sequence[str]) -> dict[str, Image]:
+    # A filter leaves out a bad id, where ImageIds would fail the whole batch.
+    found = _describe_images(connection, Filters=[{"Name": "image-id", "Values": list(ids)}])
+    return {image.id: image for image in found}
+
+
+def search_images(connection: Connection, search: Search) -> list[Image]:
+    filters = [{"Name": name, "Values": [value]} for name, value in search.filters]
+    owners = {"Owners": list(search.owners)} if search.owners else {}
+    return list({image.id: image for image in _describe_images(connection, Filters=filters, **owners)}.values())
+
+
+def public_keys(connection: Connection, names: Sequence[str]) -> dict[str, str]:
+    # No key pair has a longer name, and one such value would fail the call for every class.
+    if not (values := [literal(name) for name in names if len(name) <= _LONGEST_KEY_NAME]):
+        return {}
+    filters = [{"Name": "key-name", "Values": values}]
+    reply = connection.call("ec2", "DescribeKeyPairs", Filters=filters, IncludePublicKey=True)
+    return {pair["KeyName"]: pair.get("PublicKey", "") for pair in reply.get("KeyPairs", [])}
+
+
+def _describe_images(connection: Connection, **query: Any) -> Iterator[Image]:
+    """Holds one raw page at a time. Deprecated and disabled images are always asked for, and judged by the core."""
+    query |= {"IncludeDeprecated": True, "IncludeDisabled": True, "MaxResults": _PAGE_SIZE}
+    for _ in range(_MOST_PAGES):
+        page = connection.call("ec2", "DescribeImages", **query)
+        yield from map(_image, page.get("Images", []))
+        if not page.get("NextToken"):
+            return
+        query["NextToken"] = page["NextToken"]
+    raise NodeClassError.of("", f"the search had not ended after {_MOST_PAGES} pages", "Narrow it, or set an owner.")
+
+
+def _image(raw: dict[str, Any]) -> Image:
+    return Image(
+        id=raw["ImageId"],
+        name=raw.get("Name", ""),
+        architecture=normal_architecture(raw.get("Architecture", "an unknown architecture")),
+        owner=raw.get("OwnerId", ""),
+        # Some very old public images have no creation date.
+        created=_time(raw.get("CreationDate")) or datetime.fromtimestamp(0, UTC),
+        state=raw.get("State", "in an unknown state"),
+        deprecates=_time(raw.get("DeprecationTime")),
+        owner_alias=raw.get("ImageOwnerAlias"),
+        windows=raw.get("Platform", "").lower() == "windows",
+        allowed=raw.get("ImageAllowed", True),
+        volumes=tuple(
+            Volume(mapping["DeviceName"], mapping["Ebs"].get("VolumeSize"), mapping["Ebs"].get("Encrypted", False))
+            for mapping in raw.get("BlockDeviceMappings", [])
+            if "Ebs" in mapping
+        ),
+        source_id=raw.get("SourceImageId"),
+        source_region=raw.get("SourceImageRegion"),
+    )
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

@@ -1,0 +1,1 @@
+"""A cluster's API, through the user's kubeconfig."""

@@ -1,0 +1,157 @@
+"""The few Kubernetes calls that we make, with paging, time-outs and errors in the user's terms."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
+
+from nodeclass_provider.adapters.kubernetes.kubeconfig import load_kubeconfig
+from nodeclass_provider.model.findings import NodeClassError, Problem
+
+Resource = Mapping[str, Any]
+
+PAGE_SIZE = 500
+CONNECT_TIMEOUT_SECONDS = 5.0
+READ_TIMEOUT_SECONDS = 30.0
+PARALLEL_REQUESTS = 16
+
+
+class ApiError(NodeClassError):
+    def __init__(self, problem: Problem, status: int | None) -> None:
+        super().__init__(problem)
+        self.status = status
+        """None where the server gave no answer."""
+
+
+class Cluster:
+    """One cluster. Its methods may be called from several threads."""
+
+    def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
+        configuration, self.context = load_kubeconfig(kubeconfig, context)
+
+        from kubernetes import client
+        from urllib3 import Retry
+
+        # Our patches are safe to repeat, so every method is retried.
+        configuration.retries = Retry(
+            connect=1,
+            read=1,
+            other=0,
+            status=4,
+            status_forcelist=(429, 502, 503, 504),
+            allowed_methods=None,
+            backoff_factor=0.2,
+            raise_on_status=False,
+        )
+        configuration.connection_pool_maxsize = PARALLEL_REQUESTS
+        # It would announce each retry on stderr, above our own account of the failure.
+        logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
+        self._server: str = configuration.host
+        self._client: Any = client.ApiClient(configuration)
+        self._custom_objects = client.CustomObjectsApi(self._client)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def node_claims(self) -> Iterator[Resource]:
+        return self._list_custom("karpenter.sh", "nodeclaims")
+
+    def node_classes(self) -> Iterator[Resource]:
+        return self._list_custom("karpenter.k8s.aws", "ec2nodeclasses")
+
+    def nodes(self) -> Iterator[Resource]:
+        return self._list("nodes", self._core.list_node)
+
+    def patch_node(self, name: str, metadata: Mapping[str, object]) -> None:
+        self._call(
+            "patch nodes", partial(self._core.patch_node, name, {"metadata": metadata}, field_manager="nodeclass")
+        )
+
+    @cached_property
+    def _core(self) -> Any:
+        from kubernetes import client
+
+        return client.CoreV1Api(self._client)
+
+    def _list_custom(self, group: str, plural: str) -> Iterator[Resource]:
+        fetch = partial(self._custom_objects.list_cluster_custom_object, group, "v1", plural)
+        return self._list(f"{plural}.{group}", fetch)
+
+    def _list(self, resource: str, fetch: Callable[..., Any]) -> Iterator[Resource]:
+        token = None
+        while True:
+            page = self._call(f"list {resource}", partial(fetch, limit=PAGE_SIZE, _continue=token))
+            yield from page.get("items") or ()
+            if not (token := page["metadata"].get("continue")):
+                return
+
+    def _call(self, action: str, request: Callable[..., Any]) -> Resource:
+        from kubernetes.client.exceptions import ApiException
+        from urllib3.exceptions import HTTPError
+
+        try:
+            # Raw JSON: the client's models take longer to build than the server takes to send thousands of nodes.
+            reply = request(_preload_content=False, _request_timeout=(CONNECT_TIMEOUT_SECONDS, READ_TIMEOUT_SECONDS))
+            status, body = reply.status, reply.data
+        except ApiException as error:
+            if not error.status:
+                raise self._no_answer(action, error) from None
+            status, body = error.status, error.body
+        except (HTTPError, OSError) as error:
+            raise self._no_answer(action, error) from None
+        answer = _json_object(body)
+        if status != 200:
+            raise self._refusal(action, status, str(answer.get("message", "no reason given")))
+        if "metadata" not in answer:
+            message = f"cannot {action}: {self._server} does not answer like a Kubernetes API server"
+            raise ApiError(Problem("", message, f"Check the server of the context {self.context!r}."), status)
+        return answer
+
+    def _refusal(self, action: str, status: int, reason: str) -> ApiError:
+        where = f"the context {self.context!r}"
+        if status == 401:
+            message = f"{self._server} does not accept the credentials of {where}"
+            hint = "Log in again. On EKS, check that this IAM identity has an access entry."
+        elif status == 403:
+            message = f"{where} may not {action}: {reason}"
+            hint = f"Ask for a ClusterRole that allows it to {action}; docs/nodes.md has one."
+        elif status == 404:
+            message = f"cannot {action}: the cluster of {where} does not serve them in version v1"
+            hint = "Choose a cluster that runs Karpenter 1.0 or later, with --context."
+        else:
+            message = f"cannot {action}: {self._server} answered {status}: {reason}"
+            hint = "Run the command again." if status in (409, 410, 429) or status >= 500 else ""
+        return ApiError(Problem("", message, hint), status)
+
+    def _no_answer(self, action: str, error: Exception) -> ApiError:
+        from urllib3 import exceptions
+
+        cause = error.reason if isinstance(error, exceptions.MaxRetryError) and error.reason else error
+        hint = f"Check the context {self.context!r} and the network: a private EKS endpoint needs a VPN or a proxy."
+        if isinstance(cause, exceptions.ReadTimeoutError):
+            reason = f"it did not answer within {READ_TIMEOUT_SECONDS:g} s"
+        elif isinstance(cause, exceptions.NewConnectionError):
+            reason = getattr(cause.__cause__, "strerror", None) or "the connection failed"
+        elif isinstance(cause, exceptions.ConnectTimeoutError):
+            reason = f"no connection within {CONNECT_TIMEOUT_SECONDS:g} s"
+        elif isinstance(cause, exceptions.SSLError):
+            reason = f"TLS failed: {cause}"
+            hint = "If the cluster was rebuilt, run `aws eks update-kubeconfig` again."
+        else:
+            reason = str(cause)
+        return ApiError(Problem("", f"cannot reach {self._server} to {action}: {reason}", hint), None)
+
+
+def _json_object(body: str | bytes | None) -> Resource:
+    with suppress(ValueError):
+        if isinstance(answer := json.loads(body or ""), dict):
+            return answer
+    return {}

@@ -1,0 +1,90 @@
+"""Finding the user's cluster and credentials the way kubectl does."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any
+
+from nodeclass_provider.adapters.files.text import read_text
+from nodeclass_provider.adapters.files.yaml_reader import load_documents
+from nodeclass_provider.model.findings import NodeClassError, suggest
+
+_CREATE_ONE = "Pass --kubeconfig, set KUBECONFIG, or run `aws eks update-kubeconfig --name CLUSTER`."
+
+
+def load_kubeconfig(kubeconfig: Path | None, context: str | None) -> tuple[Any, str]:
+    """The Kubernetes client's configuration, and the name of the context that it came from."""
+    paths = [kubeconfig.expanduser()] if kubeconfig else _default_paths()
+    files = [_read(path, "--kubeconfig" if kubeconfig else "") for path in paths]
+    source = ", ".join(map(str, paths))
+    context = _choose_context(files, context, source)
+
+    from kubernetes import client, config
+
+    configuration = client.Configuration()
+    try:
+        with _logged_errors() as errors:
+            config.load_kube_config(  # type: ignore[no-untyped-call, unused-ignore]
+                config_file=os.pathsep.join(str(path) for path, file in zip(paths, files, strict=True) if file),
+                context=context,
+                client_configuration=configuration,
+                persist_config=False,
+            )
+    except Exception as error:  # The client validates little: a damaged file surfaces as any kind of error.
+        reason = str(error) if isinstance(error, config.ConfigException | OSError) else "it is not a valid kubeconfig"
+        hint = "Check it with `kubectl config view`, and that it is saved as UTF-8."
+        raise NodeClassError.of("", f"cannot use the context {context!r} in {source}: {reason}", hint) from None
+    if errors:
+        message = f"the credential command of the context {context!r} failed: {errors[0].getMessage()}"
+        raise NodeClassError.of("", message, f"Log in again, then check with `kubectl --context {context} get nodes`.")
+    if configuration.host == client.Configuration().host:
+        # The client's placeholder is localhost, which must not be sent the user's credentials.
+        raise NodeClassError.of("", f"the context {context!r} in {source} names no server", _CREATE_ONE)
+    return configuration, context
+
+
+def _default_paths() -> list[Path]:
+    names = os.environ.get("KUBECONFIG") or "~/.kube/config"
+    paths = [Path(name).expanduser() for name in names.split(os.pathsep) if name]
+    if found := [path for path in paths if path.exists()]:
+        return found
+    raise NodeClassError.of("", f"there is no kubeconfig at {', '.join(map(str, paths))}", _CREATE_ONE)
+
+
+def _read(path: Path, field: str) -> dict[str, Any]:
+    match load_documents(read_text(path, field=field), source=str(path), field=field):
+        case []:
+            return {}
+        case [dict() as file] if isinstance(file.get("contexts") or [], list):
+            return file
+    raise NodeClassError.of(field, f"{path} is not a kubeconfig", _CREATE_ONE)
+
+
+def _choose_context(files: Sequence[dict[str, Any]], wanted: str | None, source: str) -> str:
+    known = [str(each.get("name")) for file in files for each in file.get("contexts") or () if isinstance(each, dict)]
+    if not known:
+        raise NodeClassError.of("", f"there is no context in {source}", _CREATE_ONE)
+    # Among several files kubectl takes the first current-context. The Python client would take the last.
+    name = wanted or next((str(file["current-context"]) for file in files if file.get("current-context")), None)
+    if name is None:
+        raise NodeClassError.of("--context", f"there is no current context in {source}", suggest("", known))
+    if name not in known:
+        raise NodeClassError.of("--context", f"there is no context {name!r} in {source}", suggest(name, known))
+    return name
+
+
+@contextmanager
+def _logged_errors() -> Iterator[list[logging.LogRecord]]:
+    """When `aws eks get-token` fails, the client only logs that and goes on without credentials."""
+    handler = BufferingHandler(capacity=100)
+    handler.setLevel(logging.ERROR)
+    logging.getLogger().addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logging.getLogger().removeHandler(handler)

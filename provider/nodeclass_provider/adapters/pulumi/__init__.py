@@ -1,0 +1,1 @@
+"""A Pulumi project from outside its program: its files, its state and its engine."""

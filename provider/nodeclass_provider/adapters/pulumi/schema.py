@@ -1,0 +1,55 @@
+"""The JSON Schema of a stack's config file, for editors. `make schema` writes it."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from pydantic import Field
+
+from nodeclass_provider.adapters.pulumi.config import NAMESPACE
+from nodeclass_provider.model.pins import Pin
+from nodeclass_provider.model.settings import ClassSettings, StackSettings
+
+_SECRET = {"type": "object", "properties": {"secure": {"type": "string"}}, "required": ["secure"]}
+
+
+class _Typed(StackSettings):
+    defaults: ClassSettings = Field(description=StackSettings.model_fields["defaults"].description)  # type: ignore[assignment]
+    classes: dict[str, ClassSettings] = Field(description=StackSettings.model_fields["classes"].description)
+    pins: dict[str, Pin] = Field(description=StackSettings.model_fields["pins"].description)
+
+
+def stack_config_schema() -> dict[str, Any]:
+    generated = _for_editors(_Typed.model_json_schema())
+    # Any setting may come from `defaults` or `fromFile`, so no layer needs to have it.
+    for name in ("ClassSettings", "Spec"):
+        del generated["$defs"][name]["required"]
+    ours = {NAMESPACE + key: schema for key, schema in generated["properties"].items()}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "Pulumi stack config with pulumi-nodeclass",
+        "type": "object",
+        "properties": {
+            "config": {
+                "type": "object",
+                "properties": ours,
+                "propertyNames": {"anyOf": [{"enum": list(ours)}, {"not": {"pattern": f"^{NAMESPACE}"}}]},
+            }
+        },
+        "$defs": generated["$defs"] | {"Secret": _SECRET},
+    }
+
+
+def _for_editors(node: Any) -> Any:
+    """Drops pydantic's titles and Python defaults, and lets a Pulumi secret stand for any free text."""
+    if isinstance(node, list):
+        return [_for_editors(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    schema = {key: _for_editors(value) for key, value in node.items() if key not in ("title", "default")}
+    return {"anyOf": [schema, {"$ref": "#/$defs/Secret"}]} if schema == {"type": "string"} else schema
+
+
+if __name__ == "__main__":
+    print(json.dumps(stack_config_schema(), indent=2))

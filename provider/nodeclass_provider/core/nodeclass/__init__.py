@@ -1,0 +1,1 @@
+"""From a class's settings and images to its user data and manifest."""

@@ -1,0 +1,40 @@
+"""A manifest as YAML that kubectl reads back as exactly the same object."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from nodeclass_provider.core.nodeclass.header import HEADER
+
+# Go reads more plain words as numbers and booleans than PyYAML does: 1e3, 0o17, 012345678901, y.
+_GO_MIGHT_CONVERT = re.compile(r"[-+.0-9][-+.:_0-9a-fA-FxXoO]*|[yYnN]|=|<<")
+# YAML folds these line breaks, or drops them, in every style but double quotes.
+_NEEDS_ESCAPES = re.compile("[\x85\u2028\u2029]")
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.Node:
+    style = None
+    if _NEEDS_ESCAPES.search(text) or _GO_MIGHT_CONVERT.fullmatch(text):
+        style = '"'
+    elif "\n" in text:
+        style = "|"
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
+def render_yaml(manifest: Mapping[str, Any]) -> str:
+    return HEADER + yaml.dump(manifest, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)

@@ -1,0 +1,49 @@
+"""What callers ask for, what each family's module is given, and what comes back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from nodeclass_provider.core.nodeclass.userdata.cluster import ClusterBootstrap
+from nodeclass_provider.core.nodeclass.userdata.labels import Label
+from nodeclass_provider.model.findings import Notice
+
+FIELD = "spec.userData"
+
+SIGNATURE = "pulumi-nodeclass"
+"""Marks what we wrote, so that a second merge replaces it."""
+
+
+def marker(job: str) -> str:
+    return f"# {SIGNATURE}: {job}"
+
+
+@dataclass(frozen=True)
+class Additions:
+    public_key: str | None = None
+    """An OpenSSH public key line. Its comment is ignored."""
+    ami_id_label: str | None = None
+    instance_id_label: str | None = None
+
+
+@dataclass(frozen=True)
+class UserData:
+    text: str | None
+    notices: tuple[Notice, ...]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One merge. Everything but `text` has been validated."""
+
+    text: str
+    authorized_key: str | None
+    labels: tuple[Label, ...]
+    via_karpenter: bool
+    """Karpenter will parse the result and add its bootstrap. Otherwise the result reaches the instance as it is."""
+    cluster: ClusterBootstrap | None
+    bottlerocket_release: str | None
+
+    @property
+    def adds(self) -> bool:
+        return bool(self.authorized_key or self.labels or self.cluster)

@@ -1,0 +1,160 @@
+import codecs
+import copy
+
+import pytest
+import yaml
+
+from nodeclass_provider.adapters.files.local import LocalFiles
+from nodeclass_provider.core.nodeclass.layers import load_class, load_selection
+from nodeclass_provider.model.findings import NodeClassError
+from tests.support.project import NETWORK, selecting
+
+CLASS = """\
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata:
+  name: general
+spec:
+  amiSelectorTerms:
+    - alias: al2023@latest
+  instanceProfile: nodes
+  subnetSelectorTerms: &ours [{tags: {team: "ünï"}}]
+  securityGroupSelectorTerms: *ours
+  userData: |
+    #!/bin/bash
+    echo hello
+"""
+POOL = "apiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: general}\nspec: {}\n"
+
+
+@pytest.fixture(autouse=True)
+def _in_a_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def from_file(tmp_path):
+    def load(content, name="general", defaults=None, **settings):
+        (tmp_path / "class.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_class(name, {"fromFile": "class.yaml", **settings}, defaults or {}, LocalFiles())
+
+    return load
+
+
+def beta(**spec):
+    document = yaml.safe_load(CLASS) | {"apiVersion": "karpenter.k8s.aws/v1beta1"}
+    return yaml.safe_dump(document | {"spec": NETWORK | spec})
+
+
+def test_maps_merge_lists_replace_and_null_drops():
+    defaults = selecting("al2@latest", spec=NETWORK | {"tags": {"a": "1", "b": "2"}}, keyName="ops", exclude=["ami-1"])
+    untouched = copy.deepcopy(defaults)
+    own = selecting("al2023@latest", spec={"tags": {"b": None, "c": "3"}}, keyName=None, exclude=["ami-2"])
+    settings = load_class("general", own, defaults, LocalFiles()).settings
+    assert (settings.spec.tags, settings.key_name, settings.exclude) == ({"a": "1", "c": "3"}, None, ("ami-2",))
+    assert str(settings.spec.alias) == "al2023@latest"
+    assert defaults == untouched
+
+
+def test_the_file_lies_between_defaults_and_the_class(from_file):
+    defaults = {"spec": NETWORK | {"context": "default", "userData": "#!/bin/sh"}}
+    spec = from_file(CLASS, defaults=defaults, spec={"amiSelectorTerms": [{"alias": "al2@latest"}]}).settings.spec
+    assert (spec.context, spec.user_data, spec.family) == ("default", "#!/bin/bash\necho hello\n", "AL2")
+    assert (spec.instance_profile, spec.role) == ("nodes", None)
+
+
+def test_user_data_comes_from_the_highest_layer_that_gives_any(tmp_path, from_file):
+    (tmp_path / "boot.sh").write_bytes(codecs.BOM_UTF8 + b"#!/bin/sh\r\necho file\r\n")
+    assert from_file(CLASS, userDataFile="boot.sh").settings.spec.user_data == "#!/bin/sh\necho file\n"
+    assert "hello" in from_file(CLASS, defaults={"userDataFile": "boot.sh"}).settings.spec.user_data
+    with pytest.raises(NodeClassError, match=r"userDataFile: is set, and so is spec\.userData"):
+        from_file(CLASS, userDataFile="boot.sh", spec={"userData": "#!/bin/sh"})
+    with pytest.raises(NodeClassError, match=r"userDataFile: gone\.sh does not exist"):
+        from_file(CLASS, userDataFile="gone.sh")
+
+
+def test_a_selection_takes_only_the_image_settings_from_defaults():
+    defaults = {"keyName": "ops", "userDataFile": "not-read.sh", "minimumAge": "1d", "spec": NETWORK}
+    assert load_selection("images", selecting("al2023@latest"), defaults, LocalFiles()).settings.minimum_age.days == 1
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        codecs.BOM_UTF8 + CLASS.encode(),
+        CLASS.replace("\n", "\r\n"),
+        CLASS.replace("\n", "\r\n").encode("utf-16"),
+        f"---\n# nothing\n---\n{POOL}---\n{CLASS}---\n",
+        CLASS.replace("kind: EC2NodeClass", "kind:   EC2NodeClass  ").replace("al2023@latest", "AL2023@Latest"),
+        f"{CLASS.replace('general', 'other').replace('nodes', 'wrong')}---\n{CLASS}",
+        yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(CLASS)]}),
+    ],
+    ids=["bom", "crlf", "utf-16", "documents", "spaces-and-case", "two-classes", "list"],
+)
+def test_a_file_as_people_save_it_reads_as_a_clean_one(from_file, saved):
+    assert from_file(saved) == from_file(CLASS)
+
+
+def test_kubectl_output_loses_its_bookkeeping(from_file):
+    live = yaml.safe_load(CLASS) | {"status": {"amis": [{"id": "ami-1"}]}}
+    live["metadata"] |= {
+        "uid": "1",
+        "resourceVersion": "2",
+        "generation": 3,
+        "creationTimestamp": "2026-01-02T03:04:05Z",
+        "finalizers": ["karpenter.k8s.aws/termination"],
+        "managedFields": [{"manager": "helm"}],
+        "labels": {"team": "a", "app.kubernetes.io/managed-by": "Helm", "helm.sh/chart": "nodes-1"},
+        "annotations": {
+            "note": "mine",
+            "karpenter.k8s.aws/ec2nodeclass-hash": "123",
+            "karpenter.k8s.aws/ec2nodeclass-hash-version": "v4",
+            "kubectl.kubernetes.io/last-applied-configuration": "{}",
+            "meta.helm.sh/release-name": "nodes",
+            "pulumi-nodeclass/release": "v20260101",
+        },
+    }
+    metadata = from_file(yaml.safe_dump(live)).settings.metadata
+    assert metadata.to_plain() == {"labels": {"team": "a"}, "annotations": {"note": "mine"}}
+
+
+def test_v1beta1_keeps_its_meaning_and_says_what_differs(from_file):
+    pool = POOL.replace("spec: {}", "spec: {template: {spec: {kubelet: {maxPods: 20}}}}")
+    loaded = from_file(f"{pool}---\n{beta(amiFamily='Bottlerocket')}")
+    assert str(loaded.settings.spec.alias) == "bottlerocket@latest"
+    assert loaded.settings.spec.metadata_options.http_put_response_hop_limit == 2
+    (notice,) = loaded.notices
+    for said in ("emitted as v1", "meant bottlerocket@latest", "hop limit", "NodePool general to spec.kubelet"):
+        assert said in notice.message
+
+
+def test_v1beta1_terms_and_hop_limit_are_kept_when_given(from_file):
+    text = beta(amiFamily="AL2", amiSelectorTerms=[{"id": "ami-1"}], metadataOptions={"httpPutResponseHopLimit": 1})
+    spec = from_file(text).settings.spec
+    assert (spec.alias, spec.metadata_options.http_put_response_hop_limit) == (None, 1)
+
+
+def test_another_name_and_a_placeholder_are_warned_of(from_file):
+    rename, placeholder = from_file(CLASS.replace("nodes", "nodes-${CLUSTER_NAME}"), name="renamed").notices
+    assert "replaces the pool's nodes" in rename.message
+    assert "${CLUSTER_NAME}" in placeholder.message
+    assert not from_file(CLASS, name="renamed", metadata={"name": "general"}).notices
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "holds no EC2NodeClass"),
+        (POOL, "holds no EC2NodeClass"),
+        (f"{CLASS.replace('general', 'a')}---\n{CLASS.replace('general', 'b')}", "holds the classes 'a', 'b'"),
+        (CLASS.replace("aws/v1", "aws/v2"), "has apiVersion 'karpenter.k8s.aws/v2'"),
+        (CLASS.partition("spec:")[0], "has no spec"),
+        (f"{CLASS}  instanceProfile: again\n", "line 14"),
+        (beta(amiFamily="Ubuntu"), "Ubuntu, which v1 does not have"),
+    ],
+)
+def test_an_unusable_file_says_why(from_file, text, said):
+    with pytest.raises(NodeClassError) as raised:
+        from_file(text)
+    assert raised.value.problems[0].field == "fromFile"
+    assert said in str(raised.value)

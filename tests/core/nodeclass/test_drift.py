@@ -1,0 +1,73 @@
+"""Which changes to a class replace its nodes, by Karpenter's drift rules."""
+
+import pytest
+
+from nodeclass_provider.core.lifecycle.changes import Change, Side
+from tests.support.project import selecting
+
+ROOT_VOLUME = {"deviceName": "/dev/xvda", "ebs": {"volumeSize": "40Gi"}}
+DATA_VOLUME = {"deviceName": "/dev/xvdb", "ebs": {"volumeSize": "80Gi"}}
+SPEC = {"tags": {"team": "a"}, "userData": "#!/bin/sh\nid\n", "blockDeviceMappings": [ROOT_VOLUME, DATA_VOLUME]}
+OTHER = [{"tags": {"other": "x"}}]
+
+
+def compare(old, new):
+    return Change("prod", "general", *(Side(p.selection.images, p.node_settings) for p in (old, new)))
+
+
+@pytest.mark.parametrize(
+    ("spec", "settings", "replaces", "why"),
+    [
+        ({}, {}, "no", None),
+        ({"amiSelectorTerms": [{"alias": "al2023@v20260714"}]}, {}, "yes", "the image changes (amd64, arm64)"),
+        ({}, {"architectures": ["amd64"]}, "yes", "no image is left for arm64"),
+        ({}, {"variant": "nvidia"}, "yes", "the image changes (amd64, arm64)"),
+        ({"amiFamily": "Custom"}, {}, "yes", "amiFamily changes"),
+        ({"userData": "#!/bin/sh\nid\n\n"}, {}, "yes", "userData changes"),
+        ({}, {"keyName": "ops"}, "yes", "the SSH key changes"),
+        ({}, {"identityLabels": True}, "yes", "userData changes"),
+        ({"tags": {"Team": "a"}}, {}, "yes", "tags changes"),
+        ({"role": "other"}, {}, "yes", "role changes"),
+        ({"instanceProfile": "other"}, {}, "yes", "instanceProfile changes"),
+        ({"kubelet": {"maxPods": 20}}, {}, "yes", "kubelet changes"),
+        ({"blockDeviceMappings": [ROOT_VOLUME]}, {}, "yes", "blockDeviceMappings changes"),
+        ({"instanceStorePolicy": "RAID0"}, {}, "yes", "instanceStorePolicy changes"),
+        ({"metadataOptions": {"httpPutResponseHopLimit": 2}}, {}, "yes", "metadataOptions changes"),
+        ({"detailedMonitoring": True}, {}, "yes", "detailedMonitoring changes"),
+        ({"associatePublicIPAddress": False}, {}, "yes", "associatePublicIPAddress changes"),
+        ({"context": "x"}, {}, "yes", "context changes"),
+        ({"networkInterfaces": [{"deviceIndex": 0}]}, {}, "yes", "networkInterfaces changes"),
+        ({"cpuOptions": {"nestedVirtualization": "enabled"}}, {}, "yes", "cpuOptions changes"),
+        ({"connectionTracking": {"udpTimeout": 30}}, {}, "yes", "connectionTracking changes"),
+        ({"placementGroupSelector": {"name": "x"}}, {}, "yes", "placementGroupSelector changes"),
+        ({}, {"metadata": {"name": "renamed"}}, "yes", "the object is renamed"),
+        ({"subnetSelectorTerms": OTHER}, {}, "maybe", "subnetSelectorTerms changes"),
+        ({"securityGroupSelectorTerms": OTHER}, {}, "maybe", "securityGroupSelectorTerms changes"),
+        ({"capacityReservationSelectorTerms": OTHER}, {}, "maybe", "capacityReservationSelectorTerms changes"),
+        ({"warpDrive": 9}, {}, "maybe", "a field that we do not know"),
+        ({}, {"metadata": {"annotations": {"a": "b"}, "labels": {"c": "d"}}}, "no", None),
+        ({"ipPrefixCount": 2}, {}, "no", None),
+        ({"blockDeviceMappings": [DATA_VOLUME, ROOT_VOLUME]}, {}, "no", None),
+        ({"amiFamily": "AL2023"}, {}, "no", None),
+        ({"metadataOptions": {"httpTokens": "required"}}, {}, "no", None),
+        ({}, {"emit": "alias"}, "no", None),
+        ({}, {"minimumAge": "1d"}, "no", None),
+    ],
+)
+def test_a_change_against_whether_it_replaces_nodes(plan, spec, settings, replaces, why):
+    old = plan(selecting("al2023@latest", spec=SPEC))
+    change = compare(old, plan(selecting("al2023@latest", spec=SPEC | spec, **settings)))
+    assert change.replaces == replaces
+    assert any(why in cause.what for cause in change.causes) if why else not change.causes
+
+
+def test_an_added_architecture_replaces_nothing(plan):
+    change = compare(plan(selecting("al2023@latest", architectures=["amd64"])), plan(selecting("al2023@latest")))
+    assert (change.is_change, change.replaces) == (True, "no")
+
+
+def test_a_key_that_was_rotated_under_its_name_replaces_nodes(plan, sandbox):
+    old = plan(selecting("al2023@latest", keyName="ops"))
+    sandbox.add_key_pair("ops", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl")
+    change = compare(old, plan(selecting("al2023@latest", keyName="ops")))
+    assert [cause.what for cause in change.causes] == ["the SSH key changes", "userData changes"]
