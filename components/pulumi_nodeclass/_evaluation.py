@@ -19,7 +19,8 @@ from nodeclass_provider.model.findings import NodeClassError, Notice
 from nodeclass_provider.model.settings import ClassSettings, SelectionSettings, StackSettings
 from nodeclass_provider.model.validation import Location, field_path, validate
 from pulumi_nodeclass._inputs import Settled, as_output, settle
-from pulumi_nodeclass._run import ACCESS_ARGUMENTS, Run, current_run, has_aws_provider
+from pulumi_nodeclass._options import has_aws_provider
+from pulumi_nodeclass._run import ACCESS_ARGUMENTS, Run, current_run
 
 _CLUSTER_ARGUMENTS = ("kubernetesVersion", "clusterName")
 _SCOPE_ARGUMENTS = (*ACCESS_ARGUMENTS, *_CLUSTER_ARGUMENTS)

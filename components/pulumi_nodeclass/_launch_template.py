@@ -24,7 +24,8 @@ from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Terms, Texts
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
 from pulumi_nodeclass._node_class import NodeClass
-from pulumi_nodeclass._run import ACCESS_ARGUMENTS, current_run, delivery_options, has_aws_provider, without_import
+from pulumi_nodeclass._options import delivery_options, has_aws_provider, without_import
+from pulumi_nodeclass._run import ACCESS_ARGUMENTS, current_run
 
 _MADE_FROM: Mapping[str, Collection[Location]] = {
     "image_id": (),

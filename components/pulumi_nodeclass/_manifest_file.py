@@ -17,7 +17,8 @@ from nodeclass_provider.model.scalars import kind_of
 from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import foreign_objects
 from pulumi_nodeclass._inputs import Settled, as_output, derive, settle
-from pulumi_nodeclass._run import current_run, owner_of
+from pulumi_nodeclass._owners import owner_of
+from pulumi_nodeclass._run import current_run
 
 
 class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFile"):

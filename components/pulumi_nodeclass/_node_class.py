@@ -11,14 +11,15 @@ from typing import Any
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
-from nodeclass_provider.core.nodeclass.manifest import API_VERSION, KIND
 from nodeclass_provider.core.nodeclass.render import render_yaml
 from nodeclass_provider.model.scalars import kind_of
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Texts
+from pulumi_nodeclass._cluster_object import apply_object
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import derive, given
 from pulumi_nodeclass._manifest_file import ManifestFile
-from pulumi_nodeclass._run import current_run, delivery_options, without_import
+from pulumi_nodeclass._options import delivery_options, without_import
+from pulumi_nodeclass._run import current_run
 
 _File = Input[str | os.PathLike[str]]
 
@@ -115,7 +116,7 @@ class NodeClass(pulumi.ComponentResource):
         if isinstance(folder, Output) or folder:
             deliveries.append(self._write_file(name, folder, opts))
         if stack.apply_to_cluster if apply_to_cluster is None else apply_to_cluster:
-            deliveries.append(self._apply(name, opts))
+            deliveries.append(apply_object(name, self._object_name, self._planned, self, opts))
 
         # Last, so that images count as deployed only once their manifest has been delivered.
         last = ResourceOptions(parent=self, depends_on=deliveries or (opts.depends_on if opts else None))
@@ -130,20 +131,6 @@ class NodeClass(pulumi.ComponentResource):
         file = ManifestFile(name, path=path, manifest=self.manifest_yaml, opts=delivery_options(self, opts))
         self.manifest_path = file.path
         return file
-
-    def _apply(self, name: str, opts: ResourceOptions | None) -> pulumi.Resource:
-        from pulumi_kubernetes.apiextensions import CustomResource  # slow to import
-
-        options = delivery_options(self, opts)
-        options.import_ = opts.import_ if opts else None
-        # The name is given apart from the rest: were it unknown in a preview, the object would show as replaced.
-        metadata: Any = {
-            "name": self._object_name,
-            "labels": self._planned(lambda manifest: manifest["metadata"].get("labels")),
-            "annotations": self._planned(lambda manifest: manifest["metadata"]["annotations"]),
-        }
-        spec = self._planned(lambda manifest: manifest["spec"])
-        return CustomResource(name, api_version=API_VERSION, kind=KIND, metadata=metadata, spec=spec, opts=options)
 
     @property
     def name(self) -> Output[str]:

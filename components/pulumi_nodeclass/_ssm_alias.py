@@ -20,7 +20,9 @@ from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import keys_of, validate
 from pulumi_nodeclass._ami_selection import Roles, Texts
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
-from pulumi_nodeclass._run import ACCESS_ARGUMENTS, current_run, has_aws_provider, owner_of
+from pulumi_nodeclass._options import has_aws_provider
+from pulumi_nodeclass._owners import owner_of
+from pulumi_nodeclass._run import ACCESS_ARGUMENTS, current_run
 
 # In place of a required argument that is unknown, so that the others can still be validated.
 _STAND_INS = {"parameterName": "unknown", "imageId": "ami-0"}

@@ -3,7 +3,8 @@ from datetime import timedelta
 import pytest
 
 from nodeclass_provider.adapters.files.local import LocalFiles
-from nodeclass_provider.adapters.pulumi.config import read_stack_access, read_stack_settings
+from nodeclass_provider.adapters.pulumi.aws_access import read_stack_access
+from nodeclass_provider.adapters.pulumi.config import read_stack_settings
 from nodeclass_provider.core.nodeclass.layers import load_class
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.spec import MOST_TERMS

@@ -1,0 +1,20 @@
+"""Names the resource that writes a file or a parameter."""
+
+from __future__ import annotations
+
+import asyncio
+
+import pulumi
+
+from nodeclass_provider.model.owners import owner_name
+
+
+def owner_of(name: str, opts: pulumi.ResourceOptions | None) -> asyncio.Future[str]:
+    """Names a resource that is about to be registered, for marking what it writes."""
+
+    async def find() -> str:
+        # Not an Output: one made from the parent's URN would have the child depend on itself.
+        parent = await opts.parent.urn.future() if opts and opts.parent else ""
+        return owner_name(pulumi.get_project(), pulumi.get_stack(), f"{parent}::{name}")
+
+    return asyncio.ensure_future(find())
