@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Iterable
-from dataclasses import dataclass, replace
+import dataclasses
+from collections.abc import Awaitable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
 from difflib import get_close_matches
 from typing import Literal, TypeVar
 
@@ -12,31 +13,54 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Problem:
-    """A mistake or a fault that the user can act on."""
-
+class _Finding:
     field: str
     """The setting at fault as stack config spells it, such as `spec.amiSelectorTerms[0].alias`. May be empty."""
     message: str
-    """What was found, with the value."""
+    """What was found, with the value. It is for people: no code reads or rewrites it."""
+    _: KW_ONLY
+    code: str = ""
+    """Stable and kebab-case. docs/findings.md lists them all."""
+    facts: Mapping[str, object] = dataclasses.field(default_factory=dict, compare=False)
+    """What a program would want of the message, as JSON types under camelCase names."""
+    place: str = ""
+    """The stack, class or file that it is about."""
+
+    @property
+    def headline(self) -> str:
+        return ": ".join(filter(None, (self.place, self.field, self.message)))
+
+    def _plain(self, severity: str, hint: str = "") -> dict[str, object]:
+        words = {"place": self.place, "field": self.field, "message": self.message, "hint": hint}
+        return {"code": self.code, "severity": severity, **words, "facts": dict(self.facts)}
+
+
+@dataclass(frozen=True)
+class Problem(_Finding):
+    """A mistake or a fault that the user can act on."""
+
     hint: str = ""
     """The next step."""
 
     def __str__(self) -> str:
-        head = f"{self.field}: {self.message}" if self.field else self.message
+        head = f"{self.headline} [{self.code}]" if self.code else self.headline
         return f"{head}\n  {self.hint}" if self.hint else head
+
+    def to_plain(self) -> dict[str, object]:
+        return self._plain("error", self.hint)
 
 
 @dataclass(frozen=True)
-class Notice:
+class Notice(_Finding):
     """A risk (`warning`) or a fact (`note`) worth reading in a run that goes on."""
 
-    field: str
-    message: str
     level: Literal["warning", "note"] = "warning"
 
     def __str__(self) -> str:
-        return f"{self.field}: {self.message}" if self.field else self.message
+        return f"{self.headline} [{self.code}]" if self.code and self.level == "warning" else self.headline
+
+    def to_plain(self) -> dict[str, object]:
+        return self._plain(self.level)
 
 
 F = TypeVar("F", Problem, Notice)
@@ -47,16 +71,22 @@ class NodeClassError(Exception):
 
     def __init__(self, *problems: Problem) -> None:
         # What is wrong with the whole run, such as missing credentials, is not repeated for each field that met it.
-        general = {problem.message for problem in problems if not problem.field}
-        self.problems = tuple(dict.fromkeys(p for p in problems if not p.field or p.message not in general))
+        general = {problem for problem in problems if not problem.field}
+        self.problems = tuple(dict.fromkeys(p for p in problems if not p.field or replace(p, field="") not in general))
         super().__init__(*self.problems)
 
     def __str__(self) -> str:
         return "\n".join(str(problem) for problem in self.problems)
 
     @classmethod
-    def of(cls, field: str, message: str, hint: str = "") -> NodeClassError:
-        return cls(Problem(field, message, hint))
+    def of(
+        cls, field: str, message: str, hint: str = "", *, code: str = "", facts: Mapping[str, object] | None = None
+    ) -> NodeClassError:
+        return cls(Problem(field, message, hint, code=code, facts=facts or {}))
+
+    @property
+    def codes(self) -> list[str]:
+        return [problem.code for problem in self.problems]
 
     def under(self, prefix: str) -> NodeClassError:
         """The same problems, with their fields placed below `prefix`."""
@@ -65,7 +95,7 @@ class NodeClassError(Exception):
 
 def placed(where: str, findings: Iterable[F]) -> list[F]:
     """Each under the name of the class or stack that it is about."""
-    return [replace(finding, field=": ".join(filter(None, (where, finding.field)))) for finding in findings]
+    return [replace(finding, place="/".join(filter(None, (where, finding.place)))) for finding in findings]
 
 
 def raise_if_any(problems: Iterable[Problem]) -> None:

@@ -25,12 +25,9 @@ from nodeclass_provider.model.scalars import (
 )
 from nodeclass_provider.model.spec import ImageSpec, Spec
 from nodeclass_provider.model.terms import Term
+from nodeclass_provider.model.user_data_formats import UserDataFormat
 from nodeclass_provider.model.validation import Model, Record
-
-CheckName = Literal[
-    "family", "kubernetes-skew", "volume-size", "al2-end-of-life", "foreign-encryption", "windows-expiry"
-]
-UserDataFormat = Literal["al2023", "al2", "bottlerocket", "windows"]
+from nodeclass_provider.model.waivers import CheckName
 
 
 def _exclusion(value: object) -> str:
@@ -186,6 +183,10 @@ class StackSettings(Model):
     """The folder in which `pulumi up` writes `<class>.yaml`."""
     apply_to_cluster: bool = False
     """Apply each class through pulumi-kubernetes too."""
+    kube_context: Text | None = None
+    """The kubeconfig context of this stack's cluster. The current context is never taken for it."""
+    allow_plaintext_secrets: bool = False
+    """Let a manifest file hold a class's secrets in plain text."""
     require_pins: bool = False
     """Make a class without a pin an error."""
     defaults: dict[str, Any] = Field(default_factory=dict)

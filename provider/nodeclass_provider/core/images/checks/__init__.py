@@ -8,7 +8,7 @@ from dataclasses import replace
 from nodeclass_provider.core.images.checks import images, volumes
 from nodeclass_provider.core.images.checks.subject import Finding, Subject
 from nodeclass_provider.model.findings import Notice, Problem, raise_if_any
-from nodeclass_provider.model.settings import CheckName
+from nodeclass_provider.model.waivers import CheckName
 
 __all__ = ["Subject", "run_checks"]
 
