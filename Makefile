@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench schema
+.PHONY: demo test lint bench schema conformance conformance-karpenter vet-karpenter vet-pulumi
 
 demo: .venv/sandbox-installed
 	@$(BIN)/nodeclass-sandbox demo
@@ -17,6 +17,22 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+conformance: vet-karpenter vet-pulumi .venv/dev-installed
+	$(BIN)/pytest --quiet conformance/tests
+
+conformance-karpenter: vet-karpenter .venv/dev-installed
+	$(BIN)/pytest --quiet conformance/tests/karpenter
+
+# The newest Karpenter needs a Go that few machines have. The go command fetches the one that go.mod names.
+vet-karpenter: export GOTOOLCHAIN = go$(shell sed -n 's/^go //p' conformance/karpenter/go.mod)
+vet-karpenter:
+	@for module in conformance/protocol conformance/karpenter*; do \
+		echo "go vet $$module"; go -C $$module vet ./... || exit; \
+	done
+
+vet-pulumi:
+	go -C conformance/pulumi vet ./...
 
 bench: .venv/dev-installed
 	@$(BIN)/python -m benchmarks
