@@ -54,7 +54,7 @@ class Cause:
     what: str
 
 
-def node_settings(manifest: Mapping[str, Any], public_key: str | None = None) -> dict[str, str]:
+def node_settings_v1(manifest: Mapping[str, Any], public_key: str | None = None) -> dict[str, str]:
     spec = manifest["spec"]
     fields = {key: value for key, value in spec.items() if key not in _NOT_DIGESTED and value not in ({}, [])}
     fields["metadataOptions"] = _METADATA_DEFAULTS | spec.get("metadataOptions", {})
@@ -62,6 +62,9 @@ def node_settings(manifest: Mapping[str, Any], public_key: str | None = None) ->
     if public_key:
         fields[_KEY] = public_key.split()[:2]
     return {key: hashlib.sha256(_canonical(value).encode()).hexdigest()[:16] for key, value in sorted(fields.items())}
+
+
+node_settings = node_settings_v1
 
 
 def image_causes(old: Mapping[str, str], new: Mapping[str, str], families: tuple[object, object]) -> Iterator[Cause]:
