@@ -1,4 +1,3 @@
-import codecs
 import os
 import stat
 import subprocess
@@ -6,6 +5,7 @@ import sys
 
 import pytest
 
+from nodeclass_provider.adapters.files.local import LocalFiles
 from nodeclass_provider.adapters.files.text import MAX_FILE_BYTES, read_text, write_atomically
 from nodeclass_provider.model.findings import NodeClassError
 
@@ -17,37 +17,42 @@ def mode_of(path):
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
-@pytest.mark.parametrize(
-    ("bom", "encoding"),
-    [
-        (b"", "utf-8"),
-        (codecs.BOM_UTF8, "utf-8"),
-        (codecs.BOM_UTF16_LE, "utf-16-le"),
-        (codecs.BOM_UTF16_BE, "utf-16-be"),
-    ],
-)
-def test_every_way_of_saving_reads_the_same(tmp_path, bom, encoding, line_end):
-    (tmp_path / "f").write_bytes(bom + TEXT.replace("\n", line_end).encode(encoding))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_every_way_of_saving_utf_8_reads_the_same(tmp_path, encoding, line_end):
+    (tmp_path / "f").write_bytes(TEXT.replace("\n", line_end).encode(encoding))
     assert read_text(tmp_path / "f", field="userDataFile") == TEXT
 
 
+def test_a_tilde_is_the_home_folder_only_at_the_start_of_a_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for name in ("home/a", "project/~a.sh", "project/b/~/a"):
+        write_atomically(tmp_path / name, name.encode())
+    files = LocalFiles(tmp_path / "project")
+    assert [files.text(path, field="") for path in ("~/a", "~a.sh", "b/~/a")] == [
+        "home/a",
+        "project/~a.sh",
+        "project/b/~/a",
+    ]
+
+
 @pytest.mark.parametrize(
-    ("prepare", "words"),
+    ("prepare", "code"),
     [
-        (lambda path: None, "does not exist"),
-        (lambda path: path.mkdir(), "is a directory"),
-        (lambda path: path.symlink_to(path), "cannot read"),
-        (lambda path: path.write_bytes("a\ngröße".encode("cp1252")), "line 2: not valid UTF-8"),
-        (lambda path: path.write_bytes("a".encode("utf-16") + b"b"), "not valid UTF-16"),
-        (lambda path: path.write_bytes("a: b".encode("utf-16-le")), "UTF-16 without a byte order mark"),
-        (lambda path: path.write_bytes("a: b".encode("utf-32")), "UTF-32"),
-        (lambda path: path.write_bytes(b"a" * (MAX_FILE_BYTES + 1)), "limit of 4 MiB"),
+        (lambda path: None, "file-missing"),
+        (lambda path: path.mkdir(), "file-unreadable"),
+        (lambda path: path.symlink_to(path), "file-unreadable"),
+        (lambda path: path.write_bytes("a\ngröße".encode("cp1252")), "file-not-utf8"),
+        (lambda path: path.write_bytes("a: b".encode("utf-16")), "file-not-utf8"),
+        (lambda path: path.write_bytes("a: b".encode("utf-16-le")), "file-not-utf8"),
+        (lambda path: path.write_bytes("a: b".encode("utf-32")), "file-not-utf8"),
+        (lambda path: path.write_bytes(b"a" * (MAX_FILE_BYTES + 1)), "file-too-large"),
     ],
 )
-def test_an_unreadable_file_is_named_with_its_setting_and_a_next_step(tmp_path, prepare, words):
+def test_an_unreadable_file_is_named_with_its_setting_and_a_next_step(tmp_path, prepare, code):
     prepare(tmp_path / "f")
-    with pytest.raises(NodeClassError, match=words) as caught:
+    with pytest.raises(NodeClassError) as caught:
         read_text(tmp_path / "f", field="userDataFile")
+    assert caught.value.codes == [code]
     (problem,) = caught.value.problems
     assert problem.field == "userDataFile"
     assert str(tmp_path / "f") in problem.message

@@ -1,6 +1,5 @@
 """The editor on the layouts that people and Pulumi produce."""
 
-import codecs
 import json
 import re
 
@@ -151,10 +150,10 @@ def test_an_unquoted_class_name_is_found_under_the_name_that_was_typed():
     assert edit(f"{HEAD}    on: 1\n    123: 2\n    b: 3\n", {"on": None, "123": None}) == f"{HEAD}    b: 3\n"
 
 
-@pytest.mark.parametrize(("bom", "encoding"), [(codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le")])
-def test_encoding_and_line_ends_stay(path, bom, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_byte_order_mark_and_line_ends_stay(path, encoding):
     def saved(text):
-        return bom + ("# größe 🚀\n" + text).replace("\n", "\r\n").encode(encoding)
+        return ("# größe 🚀\n" + text).replace("\n", "\r\n").encode(encoding)
 
     path.write_bytes(saved(HEAD))
     edit_pins(path, {"general": pin()})

@@ -1,106 +1,124 @@
-"""Text files as editors and shells save them, and writes that a crash cannot leave half done."""
+"""Text files, and writes that a crash cannot leave half done."""
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 import secrets
 import stat
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from nodeclass_provider.model.findings import NodeClassError
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
+BOM = "\ufeff"
 
-_ENCODING_BY_BOM = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_SAVE_AS_UTF8 = "Save it as UTF-8."
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+# Not `=======`, which also underlines headings.
+_CONFLICT_MARKER = re.compile(r"^(<{7}|>{7}|\|{7})( .*|\r?)$", re.MULTILINE)
 
 # Hidden and without a manifest's suffix, so that a GitOps tool that watches the folder never applies one.
 _TEMPORARY_NAME = re.compile(r"\.nodeclass-(?P<pid>[0-9]{1,9})-[0-9a-f]{12}\.tmp")
 _ABANDONED_AFTER_SECONDS = 3600
 
 
-@dataclass(frozen=True)
-class SavedText:
-    """A file's text with its line ends untouched, and what it takes to save it the same way again."""
+def locate(path: str, folder: Path = Path()) -> Path:
+    """Where a path from the settings or from state is on this disk. `~` is the home folder."""
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (never raises)
 
-    text: str
-    encoding: str = "utf-8"
-    bom: bytes = b""
 
-    def encode(self, text: str) -> bytes:
-        return self.bom + text.encode(self.encoding)
+def is_present(path: Path) -> bool:
+    """True too where it cannot be told, so that reading it gives the cause."""
+    try:
+        path.stat()
+    except (OSError, ValueError) as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError)
+    return True
 
 
 def read_text(path: Path, *, field: str) -> str:
     """The text of the file that the setting `field` names, with LF line ends and no byte order mark."""
-    return read_as_saved(path, field=field).text.replace("\r\n", "\n")
+    return decode_text(_read_bytes(path, field), source=str(path), field=field)
 
 
-def read_as_saved(path: Path, *, field: str) -> SavedText:
+def read_as_saved(path: Path, *, field: str) -> str:
+    """With its line ends and its byte order mark, for writing it back."""
     return _decode(_read_bytes(path, field), str(path), field)
 
 
-def decode_text(data: bytes, *, source: str) -> str:
+def decode_text(data: bytes, *, source: str, field: str = "") -> str:
     """As `read_text`, for a file that is not on disk."""
-    return _decode(data, source, "").text.replace("\r\n", "\n")
+    return _decode(data, source, field).removeprefix(BOM).replace("\r\n", "\n")
 
 
-def _decode(data: bytes, path: str, field: str) -> SavedText:
-    bom = next((bom for bom in _ENCODING_BY_BOM if data.startswith(bom)), b"")
-    encoding = _ENCODING_BY_BOM.get(bom, "utf-8")
-    body = data[len(bom) :]
-    try:
-        text = body.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = body[: error.start].decode(encoding).count("\n") + 1
-        raise NodeClassError.of(field, f"{path}, line {line}: not valid {encoding.upper()}", _SAVE_AS_UTF8) from None
-    if "\0" in text:
-        message = f"{path} holds NUL bytes: it is binary, UTF-32, or UTF-16 without a byte order mark"
-        raise NodeClassError.of(field, message, _SAVE_AS_UTF8)
-    return SavedText(text, encoding, bom)
+def refuse_conflict_markers(text: str, *, source: str, field: str) -> None:
+    if found := _CONFLICT_MARKER.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        message, facts = f"{source}, line {line}: a merge conflict marker", {"path": source, "line": line}
+        hint = "Resolve the conflict, and remove git's markers."
+        raise NodeClassError.of(field, message, hint, code="merge-conflict", facts=facts)
+
+
+def _decode(data: bytes, source: str, field: str) -> str:
+    text = data.decode(errors="surrogateescape")
+    if found := _NOT_TEXT.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        message, facts = f"{source}, line {line}: not UTF-8 text", {"path": source, "line": line}
+        raise NodeClassError.of(field, message, "Save it as UTF-8.", code="file-not-utf8", facts=facts)
+    return text
 
 
 def _read_bytes(path: Path, field: str) -> bytes:
+    def error(code: str, message: str, hint: str) -> NodeClassError:
+        return NodeClassError.of(field, message, hint, code=code, facts={"path": str(path)})
+
     try:
         if path.is_dir():
-            raise NodeClassError.of(field, f"{path} is a directory", "Name a file in it.")
+            raise error("file-unreadable", f"{path} is a directory", "Name a file in it.")
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
         hint = "Check the path." if path.is_absolute() else f"Check the path, which was looked up from {Path.cwd()}."
-        raise NodeClassError.of(field, f"{path} does not exist", hint) from None
-    except OSError as error:
-        message = f"cannot read {path}: {error.strerror}"
-        raise NodeClassError.of(field, message, "Check the path and its permissions.") from None
+        raise error("file-missing", f"{path} does not exist", hint) from None
+    except OSError as cause:
+        message = f"cannot read {path}: {cause.strerror}"
+        raise error("file-unreadable", message, "Check the path and its permissions.") from None
     except ValueError:
-        raise NodeClassError.of(field, f"{str(path)!r} is not a valid path", "Check it for stray escapes.") from None
+        raise error("file-unreadable", f"{str(path)!r} is not a valid path", "Check it for stray escapes.") from None
     if len(data) > MAX_FILE_BYTES:
         message = f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
-        raise NodeClassError.of(field, message, "Check that this is the file you meant, or split it.")
+        raise error("file-too-large", message, "Check that this is the file you meant, or split it.")
     return data
 
 
+def refuse_read_only(path: Path) -> None:
+    """A rename would replace it all the same, and root may write anything."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+            hint = "Nothing was written. Make it writable, or run this as its owner."
+            raise NodeClassError.of("", f"{path} is read-only", hint, code="file-read-only", facts={"path": str(path)})
+
+
 def write_atomically(path: Path, data: bytes, *, mode: int | None = None) -> None:
-    """Replace the file in one step. Without `mode`, an existing file keeps its own and a new one follows the umask."""
+    """Replace the file in one step. It keeps its owner, and its mode unless one is given."""
     try:
+        refuse_read_only(path)
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
         _sweep(target.parent)
-        if mode is None:
-            with suppress(FileNotFoundError):
-                mode = stat.S_IMODE(target.stat().st_mode)
         _replace(target, data, mode)
     except OSError as error:
+        message, facts = f"cannot write {path}: {error.strerror or error}", {"path": str(path)}
         hint = "Check the path, the folder's permissions and the free space."
-        raise NodeClassError.of("", f"cannot write {path}: {error.strerror or error}", hint) from None
+        raise NodeClassError.of("", message, hint, code="file-unwritable", facts=facts) from None
 
 
 def _replace(target: Path, data: bytes, mode: int | None) -> None:
+    old = target.stat() if target.exists() else None
+    if old and mode is None:
+        mode = stat.S_IMODE(old.st_mode)
     temporary = target.with_name(f".nodeclass-{os.getpid()}-{secrets.token_hex(6)}.tmp")
     # Private from its first byte, where the final mode may be private.
     first_mode = 0o666 if mode is None else 0o600
@@ -109,6 +127,11 @@ def _replace(target: Path, data: bytes, mode: int | None) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        if old and hasattr(os, "chown"):
+            # Only root may give a file away. For anybody else it is as with git, which replaces files too.
+            for user, group in ((-1, old.st_gid), (old.st_uid, -1)):
+                with suppress(OSError):
+                    os.chown(temporary, user, group)
         if mode is not None:
             temporary.chmod(mode)
         temporary.replace(target)

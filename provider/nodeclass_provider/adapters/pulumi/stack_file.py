@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from nodeclass_provider.adapters.files.text import SavedText, read_as_saved, write_atomically
+from nodeclass_provider.adapters.files.text import BOM, is_present, read_as_saved, write_atomically
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
 from nodeclass_provider.adapters.files.yaml_splice import Layout, line_end_of, same, splice
 from nodeclass_provider.adapters.files.yaml_tree import Node, parse
@@ -35,10 +35,11 @@ def read_pins(text: str, *, source: str) -> dict[str, object]:
 def edit_pins(path: Path, changes: PinChanges) -> None:
     """Set each class's pin, or remove it for None. All changes are written, or none."""
     with _locked(path):
-        saved = read_as_saved(path, field="") if os.path.exists(path) else SavedText("")  # noqa: PTH110 (never raises)
-        edited = with_pins(saved.text, changes, source=str(path))
-        if edited != saved.text:
-            write_atomically(path, saved.encode(edited))
+        saved = read_as_saved(path, field="") if is_present(path) else ""
+        bom = BOM if saved.startswith(BOM) else ""
+        edited = bom + with_pins(saved.removeprefix(BOM), changes, source=str(path))
+        if edited != saved:
+            write_atomically(path, edited.encode())
 
 
 def with_pins(text: str, changes: PinChanges, *, source: str) -> str:
