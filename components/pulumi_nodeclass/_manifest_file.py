@@ -10,9 +10,11 @@ from typing import Any
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
+from nodeclass_provider.adapters.files.manifests import file_key
+from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.core.nodeclass.render import render_yaml
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
-from nodeclass_provider.model.findings import NodeClassError, Notice, raise_if_any
+from nodeclass_provider.model.findings import NodeClassError, raise_if_any
 from nodeclass_provider.model.scalars import kind_of
 from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import foreign_objects
@@ -25,6 +27,7 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
     """Writes a manifest at `pulumi up`, and again whenever the file is missing or was edited.
 
     :param path: Relative to the folder in which the program runs. Keep it relative, so that it holds in any checkout.
+        `~` is the home folder.
     :param manifest: A Kubernetes object, or YAML text to write as it is.
     """
 
@@ -52,6 +55,8 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
             "owner": owner_of(name, opts),
             "private": known.apply(holds_a_secret("manifest")),
         }
+        # In a forced replacement both resources have one mark, so the old one would delete the new one's file.
+        opts = ResourceOptions.merge(opts, ResourceOptions(delete_before_replace=True))
         super().__init__(ManifestFileProvider(), name, props, opts)
 
     async def _prepare(self, name: str, arguments: Mapping[str, Any], settled: Settled) -> dict[str, Any]:
@@ -63,17 +68,23 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
         run, unknown = current_run(), {at[0] for at in settled.unknown}
         known = {key: value for key, value in settled.values.items() if key not in unknown}
         if not isinstance(manifest := known.get("manifest", ""), str | dict):
-            raise NodeClassError.of("manifest", f"is {kind_of(manifest)}", "Give a Kubernetes object, or YAML text.")
+            hint = "Give a Kubernetes object, or YAML text."
+            raise NodeClassError.of("manifest", f"is {kind_of(manifest)}", hint, code="manifest-invalid")
         raise_if_any(foreign_objects(manifest, ("manifest",)))
         if "path" in known:
-            if not isinstance(path := known["path"], str) or not Path(path).name or Path(path).is_dir():
-                raise NodeClassError.of("path", f"{path!r} does not name a file", "Give one such as out/class.yaml.")
-            # Without regard to case, as a colleague's file system may have none.
-            run.claim("file", os.path.relpath(os.path.realpath(path)).lower(), self, "Give each class its own.")
+            if not isinstance(path := known["path"], str) or not Path(path).name or locate(path).is_dir():
+                hint = "Give one such as out/class.yaml."
+                raise NodeClassError.of("path", f"{path!r} does not name a file", hint, code="manifest-invalid")
+            run.claim("file", file_key(locate(path)), self, "Give each class its own.")
             known["path"] = Path(path).as_posix()
-        if any(at[0] == "manifest" for at in settled.secret):
-            message = "the manifest has secret inputs, and its file holds them in plain text. Keep it out of git."
-            run.reporter.tell(name, [Notice("", message)])
+        if any(at[0] == "manifest" for at in settled.secret) and not run.settings.allow_plaintext_secrets:
+            raise NodeClassError.of(
+                "",
+                "the manifest has secret inputs, and its file would hold them in plain text",
+                "Keep the secret out of the manifest, or deliver it without a file. If the folder is never committed, "
+                "run `pulumi config set nodeclass:allowPlaintextSecrets true`.",
+                code="plaintext-secret",
+            )
         return known
 
 

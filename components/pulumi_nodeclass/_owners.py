@@ -6,7 +6,11 @@ import asyncio
 
 import pulumi
 
-from nodeclass_provider.model.owners import owner_name
+from nodeclass_provider.model.owners import owner_name, stack_name
+
+
+def this_stack() -> str:
+    return stack_name(pulumi.get_organization() or "", pulumi.get_project(), pulumi.get_stack())
 
 
 def owner_of(name: str, opts: pulumi.ResourceOptions | None) -> asyncio.Future[str]:
@@ -15,6 +19,6 @@ def owner_of(name: str, opts: pulumi.ResourceOptions | None) -> asyncio.Future[s
     async def find() -> str:
         # Not an Output: one made from the parent's URN would have the child depend on itself.
         parent = await opts.parent.urn.future() if opts and opts.parent else ""
-        return owner_name(pulumi.get_project(), pulumi.get_stack(), f"{parent}::{name}")
+        return owner_name(this_stack(), f"{parent}::{name}")
 
     return asyncio.ensure_future(find())

@@ -1,123 +1,87 @@
-"""A manifest on disk.
-
-Beside each file lies a hidden one that names the resource that writes it. That is how two stacks notice each other,
-and how a renamed resource keeps its old self from deleting the file. The manifest itself names no stack, so it is
-the same wherever it was made.
-"""
+"""A manifest on disk. What may be written or deleted is decided in `adapters.files.manifests`."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 
-from nodeclass_provider.adapters.files.text import write_atomically
-from nodeclass_provider.core.nodeclass.header import HEADER
+from nodeclass_provider.adapters.files import manifests
+from nodeclass_provider.adapters.files.manifests import Manifest
+from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.owners import same_stack, stack_of
+from nodeclass_provider.model.owners import same_owner
+from nodeclass_provider.model.state_format import check_state_format
 
-_INPUTS = ("format", "path", "content", "owner", "private")
-_MARKER_PREFIX = "pulumi-nodeclass-owner/1 "
+_INPUTS = ("format", "path", "content")
+_DRIFT = {"missing": "is missing", "different": "was edited", "unmarked": "has lost its owner file"}
 
 
 class ManifestFileProvider(Provider):
     def inspect(self, olds: dict[str, Any], news: dict[str, Any]) -> None:
-        if is_known([news["path"], news["owner"]]):
-            _refuse_to_overwrite(olds, news)
+        deployed = _manifest(olds) if olds else None
+        if not is_known([news["path"], news["owner"]]):
+            return
+        if not is_known(news["content"]):
+            manifests.check_owner(locate(news["path"]), news["owner"], deployed)
+        elif deployed:
+            manifests.check(_manifest(news), deployed)
+        else:
+            manifests.check_new(_manifest(news))
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
+        became_private = _news.get("private") and not _olds.get("private")
+        if changed(_olds, _news, _INPUTS) or became_private or not same_owner(_olds["owner"], _news["owner"]):
+            return DiffResult(changes=True, replaces=[])
         # CI starts from a fresh checkout, so the disk is asked on every run and not only on refresh.
-        keys = changed(_olds, _news, _INPUTS)
-        if not keys and (found := _read(Path(_news["path"]))) != _as_checked_out(_news["content"]):
-            tell(f"{_news['path']} {'is missing' if found is None else 'was edited'}; `pulumi up` writes it again.")
-            keys = ["content"]
-        return DiffResult(changes=bool(keys), replaces=[])
+        with plain_errors():
+            found = manifests.check(_manifest(_news), _manifest(_olds))
+        if found != "current":
+            tell(f"{_news['path']} {_DRIFT[found]}; `pulumi up` writes it again.")
+        return DiffResult(changes=found != "current", replaces=[])
 
     def create(self, props: dict[str, Any]) -> CreateResult:
         with plain_errors():
-            _write({}, props)
+            manifests.check_new(_manifest(props))
+            manifests.write(_manifest(props))
         return CreateResult(Path(props["path"]).name, props)
 
     def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
         with plain_errors():
-            _write(_olds, _news)
-            old, new = Path(_olds["path"]), Path(_news["path"])
-            if old.resolve() != new.resolve():
-                _remove(_olds)
+            old, new = _manifest(_olds), _manifest(_news)
+            stale = [path for path in _places(_olds) if not manifests.same_file(path, new.path)]
+            # A move that cannot be finished must not leave the object in two files.
+            for path in stale:
+                manifests.remove(path, old.owner, old.content, dry_run=True)
+            manifests.write(new, old)
+            _remove(stale, old)
         return UpdateResult(_news)
 
     def read(self, id_: str, props: dict[str, Any]) -> ReadResult:
+        with plain_errors():
+            check_state_format(props)
         # State keeps what was delivered. Taking in an edited file would let `delete` remove somebody's own work.
         return ReadResult(id_, props)
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
         with plain_errors():
-            _remove(_props)
+            deployed = _manifest(_props)
+            _remove(_places(_props), deployed)
 
 
-def _refuse_to_overwrite(olds: dict[str, Any], news: dict[str, Any]) -> None:
-    path = Path(news["path"])
-    owner = _owner_of(path)
-    if owner and owner != olds.get("owner") and not same_stack(owner, news["owner"]):
-        raise NodeClassError.of(
-            "path",
-            f"{path} is written by the stack {stack_of(owner)}",
-            f"Give each stack a folder of its own. If that stack is gone, delete {_marker(path)}.",
-        )
-    if not owner and olds.get("path") != news["path"] and path.exists() and not _is_ours(path, news):
-        raise NodeClassError.of(
-            "path", f"{path} exists, and pulumi-nodeclass did not write it", "Move it away, or write to another folder."
-        )
+def _manifest(props: Mapping[str, Any]) -> Manifest:
+    check_state_format(props)
+    return Manifest(locate(props["path"]), props["content"], props["owner"], bool(props.get("private")))
 
 
-def _write(olds: dict[str, Any], news: dict[str, Any]) -> None:
-    _refuse_to_overwrite(olds, news)
-    path = Path(news["path"])
-    # The marker first: after a kill in between, the file is still ours to write.
-    if _owner_of(path) != news["owner"]:
-        write_atomically(_marker(path), f"{_MARKER_PREFIX}{news['owner']}\n".encode())
-    write_atomically(path, news["content"].encode(), mode=0o600 if news.get("private") else None)
+def _places(props: Mapping[str, Any]) -> list[Path]:
+    """Where the file that state describes may be: release 0.1.0 took `~` for a folder's name."""
+    return list(dict.fromkeys([locate(props["path"]), Path(props["path"])]))
 
 
-def _remove(props: dict[str, Any]) -> None:
-    path = Path(props["path"])
-    if _owner_of(path) not in (None, props["owner"]):
-        return
-    try:
-        if _is_ours(path, props):
-            path.unlink()
-        elif path.exists():
-            tell(f"warning: {path} is left in place, since it is not the file that pulumi-nodeclass wrote.")
-        _marker(path).unlink(missing_ok=True)
-    except OSError as error:
-        raise NodeClassError.of("path", f"cannot delete {path}: {error.strerror}", "Check its permissions.") from None
-
-
-def _is_ours(path: Path, props: dict[str, Any]) -> bool:
-    text = _read(path)
-    if text is None or text.startswith(HEADER):
-        return text is not None
-    return is_known(props["content"]) and text == _as_checked_out(props["content"])
-
-
-def _marker(path: Path) -> Path:
-    return path.with_name(f".{path.name}.owner")
-
-
-def _owner_of(path: Path) -> str | None:
-    text = _read(_marker(path))
-    return text.partition(" ")[2].strip() if text else None
-
-
-def _read(path: Path) -> str | None:
-    try:
-        return _as_checked_out(path.read_bytes().decode(errors="replace"))
-    except OSError:
-        return None
-
-
-def _as_checked_out(text: str) -> str:
-    """git may change line ends on checkout, which is no edit."""
-    return text.replace("\r\n", "\n")
+def _remove(paths: list[Path], deployed: Manifest) -> None:
+    for path in paths:
+        for notice in manifests.remove(path, deployed.owner, deployed.content):
+            tell(f"warning: {notice}")

@@ -1,18 +1,44 @@
-"""Who writes a file or a parameter: `<project>/<stack>/<digest of the resource's URN>`. A stored format."""
+"""Who writes a file or a parameter: `[<organisation>/]<project>/<stack>/<digest of the resource's URN>`.
+
+A stored format. A mark has no organisation if its backend has none, or if it was written by release 0.1.0.
+"""
 
 from __future__ import annotations
 
 import hashlib
 
+# What Pulumi calls the organisation of every stack in a self-managed backend.
+_NO_ORGANISATION = ("", "organization")
 
-def owner_name(project: str, stack: str, urn: str) -> str:
-    return f"{project}/{stack}/{hashlib.sha256(urn.encode()).hexdigest()[:12]}"
+
+def stack_name(organisation: str, project: str, stack: str) -> str:
+    """A stack as marks name it."""
+    return f"{project}/{stack}" if organisation in _NO_ORGANISATION else f"{organisation}/{project}/{stack}"
+
+
+def owner_name(stack: str, urn: str) -> str:
+    """`stack` is a `stack_name`."""
+    return f"{stack}/{hashlib.sha256(urn.encode()).hexdigest()[:12]}"
 
 
 def stack_of(owner: str) -> str:
     return owner.rpartition("/")[0]
 
 
+def has_organisation(owner: str) -> bool:
+    return owner.count("/") > 2
+
+
 def same_stack(first: str, second: str) -> bool:
-    """Within a stack, a new owner is a renamed resource: the program itself refuses two writers."""
-    return stack_of(first) == stack_of(second)
+    """Within a stack, a new owner is a renamed resource: the program itself refuses two writers.
+
+    A mark without an organisation fits the stack of that name in any. `stack_of` tells whether the match is exact.
+    """
+    if has_organisation(first) and has_organisation(second):
+        return stack_of(first) == stack_of(second)
+    return first.split("/")[-3:-1] == second.split("/")[-3:-1]
+
+
+def same_owner(first: str, second: str) -> bool:
+    """The same resource. To gain an organisation is no change, so an upgrade of ours updates nothing."""
+    return same_stack(first, second) and first.rpartition("/")[2] == second.rpartition("/")[2]

@@ -16,4 +16,6 @@ def check_state_format(properties: Mapping[str, Any]) -> None:
             "",
             f"the stack's state has format {version:g}, but this release of pulumi-nodeclass reads only {STATE_FORMAT}",
             "Upgrade pulumi-nodeclass.",
+            code="format-too-new",
+            facts={"format": int(version)},
         )

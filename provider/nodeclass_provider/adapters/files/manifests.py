@@ -1,0 +1,265 @@
+"""Manifests on disk. `pulumi up`, `pulumi destroy` and the commands all write and remove them through this module.
+
+A file is this stack's if its owner file names the stack, and it still has our header and no object but ours. Its fields
+may hold anything, as rendering, reverting and editing all change them. Where the owner file is lost, or has a name that
+the stack no longer has, only the very text that the stack delivered, or is about to, is proof.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from nodeclass_provider.adapters.files.owner_files import owned_by, owner_file, read_owner, write_owner
+from nodeclass_provider.adapters.files.text import is_present, read_text, refuse_read_only, write_atomically
+from nodeclass_provider.adapters.files.yaml_reader import load_documents
+from nodeclass_provider.core.nodeclass.header import HEADER
+from nodeclass_provider.model.findings import NodeClassError, Notice
+from nodeclass_provider.model.owners import same_owner, same_stack, stack_of
+
+Found = Literal["current", "missing", "different", "unmarked"]
+"""How a file stands to what is wanted. `unmarked` has the right text, but not the right owner file."""
+
+_CLASS_KIND = "EC2NodeClass"
+_OWN_FOLDERS = "Give each stack a folder of its own."
+
+
+@dataclass(frozen=True)
+class Manifest:
+    path: Path
+    """On this disk: see `text.locate`."""
+    content: str
+    owner: str
+    private: bool = False
+    """It holds a secret, so only its user may read it."""
+
+
+def check(wanted: Manifest, deployed: Manifest | None = None) -> Found:
+    """Raises where `write` would, and changes nothing. `deployed` is what state holds for the same resource."""
+    path = wanted.path
+    mark = check_owner(path, wanted.owner, deployed)
+    if (text := _read(path)) is None:
+        return "missing"
+    known = [wanted.content, *([deployed.content] if deployed else [])]
+    if not _is_one_of(text, known):
+        if why := _why_foreign(path, text, known):
+            raise _not_ours(path, why)
+        if not (mark and same_stack(mark, wanted.owner)):
+            raise _unproven(path, mark)
+    if not _is_one_of(text, [wanted.content]):
+        refuse_read_only(path)
+        return "different"
+    return "current" if mark and same_owner(mark, wanted.owner) else "unmarked"
+
+
+def check_owner(path: Path, owner: str, deployed: Manifest | None = None) -> str | None:
+    """The part of `check` that needs no content. Returns the file's mark."""
+    mark = read_owner(path)
+    if mark and not same_stack(mark, owner) and not (deployed and same_owner(mark, deployed.owner)):
+        raise _two_owners(
+            path,
+            f"is written by the stack {stack_of(mark)}",
+            f"If that stack is gone, delete the file and {owner_file(path)}.",
+            mark,
+        )
+    if not mark and not (deployed and same_file(path, deployed.path)) and (text := _read(path)) is not None:
+        raise _unproven(path, None) if HEADER in text else _not_ours(path, "pulumi-nodeclass did not write it")
+    return mark
+
+
+def check_new(wanted: Manifest) -> None:
+    """`check`, for a resource that state does not have.
+
+    Its mark can be there before it, left by a command or by an update that was killed. But a stack that was renamed
+    left the same mark for whichever stack takes its name. So the text has to match too.
+    """
+    found, mark = check(wanted), read_owner(wanted.path)
+    if found != "missing" and mark and same_owner(mark, wanted.owner) and (found, mark) != ("current", wanted.owner):
+        raise _two_owners(
+            wanted.path,
+            f"is written by the stack {stack_of(mark)}, but this stack's state does not have it: it may be that of a "
+            "stack that was renamed, or of another organisation",
+            "If the file is this stack's after all, delete it.",
+            mark,
+        )
+
+
+def write(wanted: Manifest, deployed: Manifest | None = None) -> Found:
+    """Writes the manifest and its owner file, unless they are current. Returns what it found."""
+    found = check(wanted, deployed)
+    # The mark first: after a kill in between, the file is still ours to write.
+    if found != "current" and read_owner(wanted.path) != wanted.owner:
+        write_owner(wanted.path, wanted.owner)
+    if found in ("missing", "different"):
+        write_atomically(wanted.path, wanted.content.encode(), mode=0o600 if wanted.private else None)
+    elif wanted.private:
+        with suppress(OSError):  # git keeps no mode, and the checkout may be another user's.
+            wanted.path.chmod(0o600)
+    return found
+
+
+def remove(path: Path, owner: str, content: str | None = None, *, dry_run: bool = False) -> list[Notice]:
+    """Removes the manifest and its owner file. A notice names a file that stays because it is not ours.
+
+    `content` is what state holds. Without it, the file is taken for a class's, named after its object.
+    """
+    mark = read_owner(path)
+    if mark and not same_owner(mark, owner):
+        return []  # A renamed resource, or another stack, has taken it over.
+    text, why = _read(path), ""
+    known = [f"{HEADER}kind: {_CLASS_KIND}\nmetadata: {{name: {path.stem!r}}}\n" if content is None else content]
+    if text is not None and not _is_one_of(text, known):
+        why = _why_foreign(path, text, known) if mark else "no owner file shows that this stack wrote what it holds"
+        if why and mark and _has_header(text, known) and _may_hold_ours(path, text, known):
+            # To leave it would leave our object deployed, and nothing would know of it any more.
+            raise _not_ours(path, why, "Move what is yours to another file, or delete this one, and run this again.")
+    if not dry_run:
+        _delete(*([] if why or text is None else [path]), owner_file(path))
+    facts = {"path": str(path)}
+    return [Notice("path", f"{path} is left in place: {why}.", code="manifest-kept", facts=facts)] if why else []
+
+
+def read_manifest(path: Path) -> dict[str, Any] | None:
+    """The class that a file holds. None if there is no file."""
+    return parse_manifest(read_text(path, field=""), source=str(path)) if is_present(path) else None
+
+
+def parse_manifest(text: str, *, source: str) -> dict[str, Any]:
+    documents = load_documents(text, source=source)
+    if len(documents) == 1 and isinstance(found := documents[0], dict) and found.get("kind") == _CLASS_KIND:
+        return found
+    raise _not_ours(Path(source), f"it holds {_listed(map(_describe, documents))}, and not one {_CLASS_KIND}")
+
+
+def unwritten(folders: Iterable[Path], stack: str, written: Iterable[Path]) -> dict[Path, str]:
+    """The mark of each manifest in `folders` that names `stack`, a `stack_name`, and is not among `written`."""
+    keys = set(map(file_key, written))
+    owned = (item for folder in dict.fromkeys(folders) for item in owned_by(folder, stack).items())
+    return {path: mark for path, mark in owned if file_key(path) not in keys}
+
+
+def left_behind(
+    folders: Iterable[Path], stack: str, written: Iterable[Path], in_state: Callable[[], Iterable[Path]]
+) -> list[Notice]:
+    """Names the manifests that no update will ever change or delete.
+
+    The engine deletes those that state has. `in_state` is called only if there is a file to ask about. None is removed
+    here, as it may have been retained on purpose, or be that of a renamed stack.
+    """
+    paths = list(unwritten(folders, stack, written))
+    keys = set(map(file_key, in_state())) if paths else set()
+    return [
+        Notice(
+            "",
+            f"{path} was written by this stack, but neither its program nor its state has it, so it stays deployed "
+            f"as it is. Delete it and {owner_file(path).name}; or only the latter, to keep the manifest as your own.",
+            code="manifest-left-behind",
+            facts={"path": str(path)},
+        )
+        for path in paths
+        if file_key(path) not in keys and is_present(path)
+    ]
+
+
+def file_key(path: Path) -> str:
+    """Equal for two names of one file. Without regard to case, as a colleague's file system may have none."""
+    return os.path.relpath(os.path.realpath(path)).lower()
+
+
+def same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:
+        return os.path.realpath(first) == os.path.realpath(second)
+
+
+def _read(path: Path) -> str | None:
+    return read_text(path, field="path") if is_present(path) else None
+
+
+def _is_one_of(text: str, contents: Iterable[str]) -> bool:
+    """git may change line ends on checkout, which is no edit."""
+    return any(text == content.removeprefix("\ufeff").replace("\r\n", "\n") for content in contents)
+
+
+def _why_foreign(path: Path, text: str, known: list[str]) -> str:
+    """Empty if `text` is a version of what is `known` to be ours."""
+    if not text.strip():
+        return ""
+    try:
+        others = _objects(text, path) - _our_objects(known, path)
+    except NodeClassError as error:
+        return f"what it holds cannot be told ({error.problems[0].message})"
+    if others:
+        return f"it holds {_listed(sorted(others))}, which this stack did not write"
+    return "" if _has_header(text, known) else "it lacks our first line, so pulumi-nodeclass did not write it"
+
+
+def _has_header(text: str, known: list[str]) -> bool:
+    return HEADER in text or not all(HEADER in content for content in known)
+
+
+def _may_hold_ours(path: Path, text: str, known: list[str]) -> bool:
+    try:
+        return bool(_objects(text, path) & _our_objects(known, path))
+    except NodeClassError:
+        return True
+
+
+def _our_objects(known: list[str], path: Path) -> set[str]:
+    objects: set[str] = set()
+    for content in known:
+        with suppress(NodeClassError):  # A ManifestFile writes any text as it is.
+            objects |= _objects(content, path)
+    return objects
+
+
+def _objects(text: str, path: Path) -> set[str]:
+    return set(map(_describe, load_documents(text, source=path.name)))
+
+
+def _describe(document: object) -> str:
+    if not isinstance(document, Mapping) or "kind" not in document:
+        return "text that is no Kubernetes object"
+    metadata = found if isinstance(found := document.get("metadata"), Mapping) else {}
+    name = "/".join(str(metadata[key]) for key in ("namespace", "name") if metadata.get(key) is not None)
+    return f"the {document['kind']} {name}".strip()
+
+
+def _listed(objects: Iterable[str]) -> str:
+    return " and ".join(objects) or "nothing"
+
+
+def _delete(*paths: Path) -> None:
+    for path in paths:
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            message, facts = f"cannot delete {path}: {error.strerror}", {"path": str(path)}
+            hint = "Check its folder's permissions."
+            raise NodeClassError.of("path", message, hint, code="file-unwritable", facts=facts) from None
+
+
+def _not_ours(path: Path, why: str, hint: str = "") -> NodeClassError:
+    hint = hint or "Move what is yours to another file and delete this one, or write to another folder."
+    return NodeClassError.of("path", f"{path} is kept: {why}", hint, code="manifest-foreign", facts={"path": str(path)})
+
+
+def _unproven(path: Path, mark: str | None) -> NodeClassError:
+    if mark:
+        what = f"is written by the stack {stack_of(mark)}, as this one was once called, and has changed since"
+        return _two_owners(path, what, "If no stack has that name now, delete the file.", mark)
+    what = "is written by another stack or is somebody's copy, for all that can be told: it has no owner file"
+    hint = f"If the file is this stack's, restore {owner_file(path)} and commit it, or delete the file."
+    return _two_owners(path, what, hint, None)
+
+
+def _two_owners(path: Path, what: str, hint: str, mark: str | None) -> NodeClassError:
+    facts = {"path": str(path), "stack": stack_of(mark) if mark else None}
+    return NodeClassError.of(
+        "path", f"{path} {what}", f"{_OWN_FOLDERS} {hint}", code="manifest-two-owners", facts=facts
+    )
