@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nodeclass_provider.core.images.selection import Scope, Selection, both, select
-from nodeclass_provider.core.nodeclass.drift import node_settings
+from nodeclass_provider.core.nodeclass.drift import node_settings_v1
 from nodeclass_provider.core.nodeclass.manifest import build_manifest
 from nodeclass_provider.core.nodeclass.userdata import Additions, build_user_data
 from nodeclass_provider.model.findings import Notice
@@ -21,6 +21,8 @@ class ClassPlan:
     node_settings: dict[str, str]
     """Digests of what replaces nodes when it changes."""
     notices: tuple[Notice, ...]
+    public_key: str | None = None
+    """Of `keyName`, as EC2 gives it."""
 
 
 async def plan_class(name: str, settings: ClassSettings, scope: Scope) -> ClassPlan:
@@ -38,7 +40,8 @@ async def plan_class(name: str, settings: ClassSettings, scope: Scope) -> ClassP
         metadata_options=options.to_plain() if options else None,
     )
     manifest = build_manifest(name, settings, selection.images, user_data.text)
-    return ClassPlan(selection, manifest, node_settings(manifest, public_key), (*selection.notices, *user_data.notices))
+    notices = (*selection.notices, *user_data.notices)
+    return ClassPlan(selection, manifest, node_settings_v1(manifest, public_key), notices, public_key)
 
 
 async def _public_key(settings: ClassSettings, scope: Scope) -> str | None:
