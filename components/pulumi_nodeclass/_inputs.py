@@ -7,8 +7,7 @@ role that does not exist yet, or a secret in user data, does not hide the images
 from __future__ import annotations
 
 import asyncio
-import re
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from inspect import isawaitable
 from os import PathLike, fspath
@@ -17,12 +16,12 @@ from typing import Any, TypeVar
 import pulumi
 
 from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.validation import Location, camel_case, field_path, leaves
+from nodeclass_provider.model.secrecy import Secrets, texts_of
+from nodeclass_provider.model.validation import Location, camel_case, field_path
 
 T = TypeVar("T")
 
 _DEEPEST = 50
-_SHORTEST_MASKED = 3
 
 
 @dataclass
@@ -33,14 +32,17 @@ class Settled:
     secret: list[Location] = field(default_factory=list)
     secret_texts: set[str] = field(default_factory=set)
     resources: set[pulumi.Resource] = field(default_factory=set)
+    sources: dict[Location, pulumi.Output[Any]] = field(default_factory=dict)
+    """The Output that stood at a location; the outermost, where one gave another."""
+
+    @property
+    def secrets(self) -> Secrets:
+        """The engine hides secrets from stack config in what it prints, but not those that a program makes."""
+        within = (at[1:] if at[:1] == ("settings",) else at for at in self.secret)
+        return Secrets(frozenset(within), frozenset(self.secret_texts))
 
     def mask(self, text: str) -> str:
-        """The engine hides secrets from stack config in what it prints, but not those that a program makes."""
-        for secret in sorted(self.secret_texts, key=len, reverse=True):
-            # A message may quote a value in another letter case, or escaped and cut short.
-            spellings = "|".join(map(re.escape, (secret, repr(secret)[1:-1], repr(secret)[1:60])))
-            text = re.sub(spellings, "[secret]", text, flags=re.IGNORECASE) if len(secret) >= _SHORTEST_MASKED else text
-        return text
+        return self.secrets.mask(text)
 
 
 async def settle(name: str, arguments: Mapping[str, Any], into: Settled) -> None:
@@ -50,10 +52,21 @@ async def settle(name: str, arguments: Mapping[str, Any], into: Settled) -> None
         raise pulumi.RunError(f"{name}: {error}") from None
 
 
-async def _plain(value: Any, location: Location, into: Settled) -> Any:
-    if len(location) > _DEEPEST:
-        raise NodeClassError.of(field_path(location[:3]), f"is nested over {_DEEPEST} deep", "Look for a cycle.")
+def settle_now(name: str, arguments: Mapping[str, Any]) -> Settled:
+    """Without waiting: every Output and awaitable is unknown, and is left as it is for `settle`."""
+    settled = Settled()
+    try:
+        settled.values = _at_hand(arguments, (), settled)
+    except NodeClassError as error:
+        raise pulumi.RunError(f"{name}: {error}") from None
+    return settled
+
+
+async def _plain(value: Any, location: Location, into: Settled, *, is_key: bool = False) -> Any:
+    _check_depth(location)
     if isinstance(value, pulumi.Output):
+        if not is_key:
+            into.sources.setdefault(location, value)
         into.resources |= await value.resources()
         known = await value.is_known()
         plain = await _plain(await value.future(), location, into) if known else None
@@ -61,15 +74,16 @@ async def _plain(value: Any, location: Location, into: Settled) -> Any:
             into.unknown.append(location)
         if await value.is_secret():
             into.secret.append(location)
-            into.secret_texts.update(_texts(plain))
+            into.secret_texts.update(texts_of(plain))
         return plain
     if isinstance(value, Mapping):
-        return {
-            await _plain(key, location, into): await _plain(
-                item, (*location, key if isinstance(key, str) else "?"), into
-            )
-            for key, item in value.items()
-        }
+        entries = {}
+        for key, item in value.items():
+            # A key that is unknown or secret makes the whole map so.
+            step = await _plain(key, location, into, is_key=True)
+            is_public = location not in into.secret and step is not None
+            entries[step] = await _plain(item, (*location, step if is_public else "?"), into)
+        return entries
     if isinstance(value, list | tuple):
         return [await _plain(item, (*location, index), into) for index, item in enumerate(value)]
     if isawaitable(value):
@@ -77,8 +91,28 @@ async def _plain(value: Any, location: Location, into: Settled) -> Any:
     return fspath(value) if isinstance(value, PathLike) else value
 
 
-def _texts(secret: object) -> Iterator[str]:
-    return (str(value).strip() for _, value in leaves(secret) if not isinstance(value, bool | None))
+def _at_hand(value: Any, location: Location, into: Settled) -> Any:
+    _check_depth(location)
+    if _is_pending(value) or (isinstance(value, Mapping) and any(map(_is_pending, value))):
+        if isinstance(value, pulumi.Output):
+            into.sources[location] = value
+        into.unknown.append(location)
+        return None
+    if isinstance(value, Mapping):
+        return {key: _at_hand(item, (*location, key), into) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_at_hand(item, (*location, index), into) for index, item in enumerate(value)]
+    return fspath(value) if isinstance(value, PathLike) else value
+
+
+def _is_pending(value: object) -> bool:
+    return isinstance(value, pulumi.Output) or isawaitable(value)
+
+
+def _check_depth(location: Location) -> None:
+    if len(location) > _DEEPEST:
+        message = f"is nested over {_DEEPEST} deep"
+        raise NodeClassError.of(field_path(location[:3]), message, "Look for a cycle.", code="nested-too-deep")
 
 
 def given(**arguments: object) -> dict[str, Any]:

@@ -14,6 +14,8 @@ from nodeclass_provider.model.scalars import QUOTE_IT, Invalid, kind_of
 
 M = TypeVar("M", bound=BaseModel)
 Location = tuple[str | int, ...]
+UNKNOWN = object()
+"""Stands for a value that has yet to arrive. No field takes it."""
 
 _EXPECTED = {
     "bool": "true or false",
@@ -53,6 +55,27 @@ def validate(model: type[M], raw: object, *, at: str = "") -> M:
         raise NodeClassError(*(_problem(model, d) for d in details if not _is_echo(d, details))).under(at) from None
 
 
+def known_problems(model: type[BaseModel], raw: object, *, is_whole: bool = True) -> list[Problem]:
+    """What is wrong with `raw` whatever its `UNKNOWN` parts turn out to be.
+
+    Unless it `is_whole`, more keys may come, so that nothing is missing and settings are not judged together.
+    """
+    try:
+        model.model_validate(raw)
+    except ValidationError as error:
+        details = error.errors()
+        return [_problem(model, d) for d in details if not (_is_echo(d, details) or _is_curable(d, is_whole))]
+    return []
+
+
+def _is_curable(detail: ErrorDetails, is_whole: bool) -> bool:
+    if detail["type"] == "missing":
+        return not is_whole
+    if detail["type"] == "value_error" and not is_whole and detail["loc"] in ((), ("spec",)):
+        return True
+    return any(value is UNKNOWN for _, value in leaves(detail["input"]))
+
+
 def camel_case(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Under the names that stack config uses."""
     return {to_camel(name): value for name, value in arguments.items()}
@@ -61,6 +84,14 @@ def camel_case(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def keys_of(model: type[BaseModel]) -> list[str]:
     # Older pydantic generates aliases only once a model has been used.
     return [field.alias or to_camel(name) for name, field in model.model_fields.items()]
+
+
+def keys_within(model: type[BaseModel]) -> Iterator[str]:
+    """Its keys, and those of the models in it."""
+    yield from keys_of(model)
+    for field in model.model_fields.values():
+        for inner in _models_in(field.annotation):
+            yield from keys_within(inner)
 
 
 def field_path(location: Sequence[str | int]) -> str:
@@ -79,7 +110,7 @@ def leaves(value: object, location: Location = ()) -> Iterator[tuple[Location, o
 def foreign_objects(data: object, location: Location) -> Iterator[Problem]:
     """What a program has put into a manifest that YAML has no word for."""
     for at, value in leaves(data, location):
-        if not isinstance(value, str | int | float | None):
+        if not isinstance(value, str | int | float | None) and value is not UNKNOWN:
             hint = "Use text, numbers, booleans, lists and dicts."
             yield Problem(field_path(at), f"is a Python {type(value).__name__}", hint)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from nodeclass_provider.core.nodeclass.v1beta1 import upgrade_spec
@@ -20,12 +21,23 @@ _BOOKKEEPING = re.compile(
 )
 
 
-def read_existing_class(
-    path: str, name: str, overrides: Mapping[str, Any], files: Files
-) -> tuple[dict[str, Any], list[Notice]]:
-    """The class as a layer of settings. `overrides` is the spec that the user lays over it."""
+@dataclass(frozen=True)
+class Existing:
+    path: str
+    source: dict[str, Any]
+    """The object as the file has it."""
+    layer: dict[str, Any]
+    """The same as settings."""
+    notices: list[Notice]
+
+
+def read_existing_class(path: str, name: str | None, overrides: Mapping[str, Any], files: Files) -> Existing | None:
+    """`overrides` is the spec that the user lays over it. None if it takes a name that is not known yet to pick it."""
     objects = list(_objects(files.documents(path, field=_FIELD)))
-    found = _pick([item for item in objects if item.get("kind") == "EC2NodeClass"], name, path)
+    classes = [item for item in objects if item.get("kind") == "EC2NodeClass"]
+    if name is None and len(classes) > 1:
+        return None
+    found = _pick(classes, name, path)
     spec, notices = found.get("spec"), []
     if not isinstance(spec, dict):
         raise NodeClassError.of(_FIELD, f"the EC2NodeClass in {path} has no spec", "Check the file's indentation.")
@@ -37,7 +49,7 @@ def read_existing_class(
     elif version != "karpenter.k8s.aws/v1":
         raise NodeClassError.of(_FIELD, f"{path} has apiVersion {version!r}", "Use karpenter.k8s.aws/v1 or v1beta1.")
 
-    if (old_name := _metadata(found).get("name")) not in (None, name):
+    if name and (old_name := _metadata(found).get("name")) not in (None, name):
         message = f"{path} names the class {old_name!r}, so {name!r} is a new object. Moving a NodePool to it replaces"
         notices.append(Notice(_FIELD, f"{message} the pool's nodes. To keep the object, keep its name."))
     used = {key: value for key, value in spec.items() if key != "userData" and key not in overrides}
@@ -45,7 +57,7 @@ def read_existing_class(
         notices.append(Notice(_FIELD, f"{path} has {', '.join(placeholders)}, which nothing here substitutes."))
 
     metadata = {part: _without_bookkeeping(_metadata(found).get(part)) for part in ("labels", "annotations")}
-    return {"spec": spec, "metadata": metadata}, notices
+    return Existing(path, found, {"spec": spec, "metadata": metadata}, notices)
 
 
 def _objects(documents: Iterable[object]) -> Iterator[dict[str, Any]]:
@@ -56,7 +68,7 @@ def _objects(documents: Iterable[object]) -> Iterator[dict[str, Any]]:
             yield document
 
 
-def _pick(classes: list[dict[str, Any]], name: str, path: str) -> dict[str, Any]:
+def _pick(classes: list[dict[str, Any]], name: str | None, path: str) -> dict[str, Any]:
     named = [item for item in classes if _metadata(item).get("name") == name]
     if len(named or classes) == 1:
         return (named or classes)[0]
