@@ -15,6 +15,7 @@ _ERRORS = {
         "sts": ("Throttling", 400),
         "eks": ("TooManyRequestsException", 429),
     },
+    "busy": {"ssm": ("TooManyUpdates", 400)},
     "server-error": {
         "ec2": ("InternalError", 500),
         "ssm": ("InternalServerError", 500),
@@ -36,6 +37,7 @@ _ERRORS = {
 }
 _MESSAGES = {
     "throttle": "Rate exceeded",
+    "busy": "There are concurrent updates for a resource that supports one update at a time",
     "server-error": "An internal error has occurred",
     "expired": "The security token included in the request is expired",
 }
@@ -67,6 +69,8 @@ class Fault:
             names = call.params.get("Names") or [call.params.get("Name", "")]
             if not any(self.name in (name, name.rpartition(":")[0]) for name in names):
                 return False
+        if self.kind == "busy":
+            return call.service == "ssm" and not call.action.startswith(("Get", "Describe", "List"))
         if self.kind == "empty-pages":
             # Never two in a row, or a permanent fault would page for ever.
             resumed = call.params.get("NextToken", "").endswith(paging.AFTER_EMPTY_PAGE)

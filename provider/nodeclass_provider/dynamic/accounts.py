@@ -21,6 +21,8 @@ def connect(access: Mapping[str, Any], region: str, account: str) -> Connection:
             "",
             f"the credentials at hand are for account {found}, but this resource belongs to {account}",
             "Use that account's credentials, from the environment or a profile.",
+            code="wrong-account",
+            facts={"account": found, "expected": account},
         )
     return connection
 

@@ -1,9 +1,5 @@
-import botocore.session
 import pytest
-from botocore.loaders import create_loader
 from botocore.retries.standard import ExponentialBackoff
-
-_LOADER = create_loader()
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +10,5 @@ def _pointed_at_the_sandbox(sandbox, tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _quick_botocore(monkeypatch):
-    """No pause between attempts, and EC2's large model is parsed once, not for every connection."""
+def _no_pause_between_attempts(monkeypatch):
     monkeypatch.setattr(ExponentialBackoff, "delay_amount", lambda *_: 0)
-    monkeypatch.setattr(botocore.session, "create_loader", lambda *_: _LOADER)

@@ -1,11 +1,17 @@
 """Which account and region are asked, and what is said when there is no way in."""
 
+import hashlib
+import json
+
 import pytest
+from botocore.loaders import JSONFileLoader
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from nodeclass_provider.adapters.aws.connection import Keys
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT, PROD_ACCOUNT
 from nodeclass_sandbox.accounts import SECRET_KEY, access_key
-from tests.adapters.aws.runs import PATIENCE, calls_of, connect, counted, error_text, run
+from tests.adapters.aws.runs import PATIENCE, calls_of, connect, counted, error_text, finish, run
 from tests.support.catalogue import settings_for
 
 ALIAS = settings_for("al2023@latest")
@@ -44,9 +50,11 @@ def place(sandbox, **access):
     return recorded
 
 
-def one_problem(**access):
+def one_problem(code="no-credentials", **access):
     """Every class gets the same few lines."""
-    (text,) = {problem.message for error in run(*MANY, catalogue=connect(**access)) for problem in error.problems}
+    errors = run(*MANY, catalogue=connect(**access))
+    ((found, text),) = {(problem.code, problem.message) for error in errors for problem in error.problems}
+    assert found == code
     return text
 
 
@@ -89,14 +97,14 @@ def test_a_chain_of_roles_is_assumed_once_in_order_with_its_settings(sandbox):
 
 def test_a_denied_role_is_named_and_nothing_is_read_as_the_wrong_account(sandbox):
     sandbox.inject("deny", action="AssumeRole")
-    assert f"access denied to sts:AssumeRole of {HUB}" in one_problem(assume_role=[HUB, DEPLOY])
+    assert f"access denied to sts:AssumeRole of {HUB}" in one_problem("access-denied", assume_role=[HUB, DEPLOY])
     assert counted(sandbox) == {"AssumeRole": 1}
 
 
 @pytest.mark.parametrize("access", [{"assume_role": DEPLOY}, {"profile": "prod"}], ids=["stack's", "profile's"])
 def test_a_role_that_cannot_be_had_is_tried_by_one_call_for_all(sandbox, config, access):
     sandbox.inject("server-error", action="AssumeRole")
-    assert "AWS failed on sts:AssumeRole" in one_problem(**access)
+    assert "AWS failed on sts:AssumeRole" in one_problem("aws-unreachable", **access)
     assert counted(sandbox) == {"AssumeRole": PATIENCE.attempts}
 
 
@@ -106,7 +114,7 @@ def test_no_credentials(sandbox, no_keys):
 
 
 def test_no_region(no_region):
-    assert one_problem() == "no AWS region is set"
+    assert one_problem("no-region") == "no AWS region is set"
 
 
 def test_an_unknown_profile(config):
@@ -137,3 +145,29 @@ def test_a_region_variable_that_is_no_region_is_named(monkeypatch):
 
 def test_keys_are_never_shown():
     assert "hunter2" not in repr(Keys("hunter2", "hunter2", "hunter2"))
+
+
+def test_a_profile_of_aws_login_works_and_asks_for_a_new_login_when_it_has_none(sandbox, config, monkeypatch):
+    session = f"arn:aws:iam::{PROD_ACCOUNT}:user/me"
+    config.write_text(f"[profile console]\nlogin_session = {session}\n")
+    monkeypatch.setenv("AWS_LOGIN_CACHE_DIRECTORY", str(config.parent))
+    assert "aws login" in one_problem(profile="console")
+
+    key = ec.generate_private_key(ec.SECP256R1()).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    )
+    keys = {"accessKeyId": access_key(PROD_ACCOUNT), "secretAccessKey": SECRET_KEY, "sessionToken": "token"}
+    token = {**keys, "accountId": PROD_ACCOUNT, "expiresAt": "2099-01-01T00:00:00Z"}
+    cached = {"accessToken": token, "refreshToken": "refresh", "clientId": "cli", "dpopKey": key.decode()}
+    config.with_name(f"{hashlib.sha256(session.encode()).hexdigest()}.json").write_text(json.dumps(cached))
+    assert place(sandbox, profile="console") == (PROD_ACCOUNT, "us-west-2")
+
+
+def test_a_service_model_is_parsed_once_for_all_connections(monkeypatch):
+    finish(connect().images(["ami-1"]))
+    finish(connect().account())
+    parsed = []
+    load_file = JSONFileLoader.load_file
+    monkeypatch.setattr(JSONFileLoader, "load_file", lambda self, path: parsed.append(path) or load_file(self, path))
+    finish(connect(region="eu-west-1", assume_role=DEPLOY).images(["ami-1"]))
+    assert parsed == []

@@ -4,7 +4,8 @@ import socket
 
 import pytest
 
-from nodeclass_provider.adapters.aws.connection import CALLS_AT_ONCE, Patience
+from nodeclass_provider.adapters.aws.connection import CALLS_AT_ONCE, Connection, Patience
+from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_sandbox import BUILDER_ACCOUNT
 from tests.adapters.aws.runs import HASTY, PATIENCE, connect, counted, error_text, finish, ids, run
@@ -12,22 +13,38 @@ from tests.support.catalogue import settings_for
 
 ALIAS = settings_for("al2023@latest")
 ACTIONS = ("ssm:GetParameters", "ec2:DescribeImages", "sts:GetCallerIdentity", "eks:DescribeCluster")
-PHRASES = {
-    "deny": "access denied to {} in us-west-2",
-    "throttle": "AWS throttled {} in us-west-2 on all 3 attempts",
-    "server-error": "AWS failed on {} in us-west-2",
-    "expired": "credentials have expired",
-    "reset": "cannot reach AWS for {} in us-west-2",
+CODES = {
+    "deny": "access-denied",
+    "throttle": "aws-throttled",
+    "server-error": "aws-unreachable",
+    "expired": "no-credentials",
+    "reset": "aws-unreachable",
 }
 
 
 @pytest.mark.parametrize("action", ACTIONS)
-@pytest.mark.parametrize("fault", PHRASES)
+@pytest.mark.parametrize("fault", CODES)
 def test_a_lasting_fault_is_named_and_never_reads_as_absence(sandbox, fault, action):
     sandbox.inject(fault, action=action[4:])
-    text = error_text(*run(ALIAS, cluster_name="prod"))
-    assert [kind for kind, phrase in PHRASES.items() if phrase.format(action) in text] == [fault], text
-    assert not any(phrase in text for phrase in ("publishes no", "not visible", "there is no"))
+    (error,) = run(ALIAS, cluster_name="prod")
+    assert {(p.code, p.facts["action"], p.facts["region"]) for p in error.problems} == {
+        (CODES[fault], action, "us-west-2")
+    }
+
+
+def test_concurrent_writes_to_a_parameter_are_throttling(sandbox):
+    def write():
+        return Connection(Access(), None, PATIENCE).call("ssm", "PutParameter", Name="/a", Value="b", Type="String")
+
+    sandbox.inject("busy", times=PATIENCE.attempts - 1)
+    assert write()["Version"] == 1
+
+    sandbox.calls.clear()
+    sandbox.inject("busy")
+    with pytest.raises(NodeClassError) as raised:
+        write()
+    assert raised.value.codes == ["aws-throttled"]
+    assert counted(sandbox) == {"PutParameter": PATIENCE.attempts}
 
 
 @pytest.mark.parametrize("action", ACTIONS)
