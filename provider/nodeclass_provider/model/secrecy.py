@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import get_args
+from typing import Any, get_args
 
 from nodeclass_provider.model.findings import F, NodeClassError, Problem
 from nodeclass_provider.model.settings import ClassSettings, SelectionSettings
@@ -43,6 +43,14 @@ class Secrets:
     @classmethod
     def of(cls, values: Mapping[Location, object]) -> Secrets:
         return cls(frozenset(values), frozenset(text for value in values.values() for text in texts_of(value)))
+
+    @classmethod
+    def from_plain(cls, plain: Mapping[str, Any]) -> Secrets:
+        return cls(frozenset(map(tuple, plain["locations"])), frozenset(plain["texts"]))
+
+    def to_plain(self) -> dict[str, Any]:
+        """JSON types. It holds the secrets themselves, so it must never reach a file."""
+        return {"locations": sorted(map(list, self.locations), key=str), "texts": sorted(self.texts)}
 
     def __bool__(self) -> bool:
         return bool(self.locations)

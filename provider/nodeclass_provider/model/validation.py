@@ -99,6 +99,13 @@ def field_path(location: Sequence[str | int]) -> str:
     return "".join(parts).removeprefix(".")
 
 
+def dig(value: object, *keys: str) -> object:
+    """None where the path leads nowhere."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
 def leaves(value: object, location: Location = ()) -> Iterator[tuple[Location, object]]:
     if isinstance(value, Mapping | list):
         for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):

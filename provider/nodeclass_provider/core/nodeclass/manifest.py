@@ -8,7 +8,7 @@ from nodeclass_provider.core.images.for_karpenter import selector_terms
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.labels import AMI_ID_LABEL_ANNOTATION, ANNOTATION_PREFIX, INSTANCE_ID_LABEL_ANNOTATION
 from nodeclass_provider.model.records import ImageSet
-from nodeclass_provider.model.settings import ClassSettings
+from nodeclass_provider.model.settings import ClassSettings, SelectionSettings
 
 API_VERSION = "karpenter.k8s.aws/v1"
 KIND = "EC2NodeClass"
@@ -27,6 +27,7 @@ def build_manifest(name: str, settings: ClassSettings, images: ImageSet, user_da
                 f"spec.tags.{KEY_NAME_TAG}",
                 f"is {tags[KEY_NAME_TAG]!r}, but keyName is {settings.key_name!r}",
                 "Remove the tag: keyName sets it.",
+                code="conflicting-settings",
             )
 
     metadata: dict[str, Any] = {"name": settings.metadata.name or name}
@@ -36,19 +37,23 @@ def build_manifest(name: str, settings: ClassSettings, images: ImageSet, user_da
     return {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": _sorted(spec)}
 
 
-def _provenance(settings: ClassSettings, images: ImageSet) -> dict[str, str]:
+def image_annotations(settings: SelectionSettings, images: ImageSet) -> dict[str, str]:
     """Annotations, as Karpenter replaces no node for them. None tells when, or whether a pin was used."""
     facts = {
         "selectors": settings.selectors,
         "release": images.release,
         **{f"image-{slot}": f"{image.id} {image.name}" for slot, image in images.images.items()},
-        "key-name": settings.key_name,
     }
-    annotations = {ANNOTATION_PREFIX + key: value for key, value in facts.items()} | {
+    return {ANNOTATION_PREFIX + key: value for key, value in facts.items() if value}
+
+
+def _provenance(settings: ClassSettings, images: ImageSet) -> dict[str, str]:
+    additions = {
+        f"{ANNOTATION_PREFIX}key-name": settings.key_name,
         AMI_ID_LABEL_ANNOTATION: settings.identity_labels.ami_id,
         INSTANCE_ID_LABEL_ANNOTATION: settings.identity_labels.instance_id,
     }
-    return {key: value for key, value in annotations.items() if value}
+    return image_annotations(settings, images) | {key: value for key, value in additions.items() if value}
 
 
 def _sorted(value: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 from nodeclass_provider.model.families import FAMILIES
 from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.validation import dig
 
 _HOP_LIMIT = "httpPutResponseHopLimit"
 
@@ -34,14 +35,8 @@ def upgrade_spec(
         differences.append("The metadata hop limit is spelt out as 2, since v1 would lower it to 1.")
 
     if "kubelet" not in overrides:
-        pools = [pool for pool in node_pools if _dig(pool, "spec", "template", "spec", "kubelet")]
-        names = ", ".join(str(_dig(pool, "metadata", "name")) for pool in pools)
+        pools = [pool for pool in node_pools if dig(pool, "spec", "template", "spec", "kubelet")]
+        names = ", ".join(str(dig(pool, "metadata", "name")) for pool in pools)
         whose = f"those of the NodePool {names}" if pools else "any that your NodePools have"
         differences.append(f"v1 keeps kubelet settings on the class: copy {whose} to spec.kubelet.")
     return spec, differences
-
-
-def _dig(value: object, *keys: str) -> object:
-    for key in keys:
-        value = value.get(key) if isinstance(value, Mapping) else None
-    return value

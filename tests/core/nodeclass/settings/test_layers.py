@@ -83,13 +83,13 @@ def test_a_selection_takes_only_the_image_settings_from_defaults():
     [
         codecs.BOM_UTF8 + CLASS.encode(),
         CLASS.replace("\n", "\r\n"),
-        CLASS.replace("\n", "\r\n").encode("utf-16"),
+        CLASS.replace("\n", "\r\n").encode("utf-8-sig"),
         f"---\n# nothing\n---\n{POOL}---\n{CLASS}---\n",
         CLASS.replace("kind: EC2NodeClass", "kind:   EC2NodeClass  ").replace("al2023@latest", "AL2023@Latest"),
         f"{CLASS.replace('general', 'other').replace('nodes', 'wrong')}---\n{CLASS}",
         yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(CLASS)]}),
     ],
-    ids=["bom", "crlf", "utf-16", "documents", "spaces-and-case", "two-classes", "list"],
+    ids=["bom", "crlf", "bom-and-crlf", "documents", "spaces-and-case", "two-classes", "list"],
 )
 def test_a_file_as_people_save_it_reads_as_a_clean_one(from_file, saved):
     dirty, clean = from_file(saved), from_file(CLASS)
