@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from nodeclass_provider.adapters.kubernetes.api import Cluster
+from nodeclass_provider.adapters.kubernetes.api import KubernetesCluster
 from nodeclass_provider.cli.options import (
     dry_run_option,
     exit_if_held,
@@ -74,7 +74,10 @@ def nodes(
 
     labellings = None
     # The kubeconfig's credential command may prompt, so the spinner starts after it.
-    with Cluster(kubeconfig, context) as cluster, progress(f"Reading NodeClaims in {cluster.context}") as update:
+    with (
+        KubernetesCluster(kubeconfig, context) as cluster,
+        progress(f"Reading NodeClaims in {cluster.context}") as update,
+    ):
         claims = survey(cluster, images)
         if label:
             update("Reading nodes")

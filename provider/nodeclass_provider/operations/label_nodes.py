@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nodeclass_provider.adapters.kubernetes.api import PARALLEL_REQUESTS, ApiError, Cluster
+from nodeclass_provider.adapters.kubernetes.api import PARALLEL_REQUESTS, ApiError, KubernetesCluster
 from nodeclass_provider.core.lifecycle.claims import Claim
+from nodeclass_provider.core.lifecycle.rollout.wording import some
 from nodeclass_provider.model.findings import Problem
 from nodeclass_provider.model.labelling import Labelling
 from nodeclass_provider.model.labels import (
@@ -22,8 +23,6 @@ from nodeclass_provider.model.labels import (
 )
 
 AMI_ARN_ANNOTATION = f"{ANNOTATION_PREFIX}ami-arn"
-
-_NAMES_IN_A_PROBLEM = 3
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def _missing(wanted: Mapping[str, str | None], present: Mapping[str, str]) -> di
 
 
 def apply_labels(
-    cluster: Cluster, plan: Mapping[Claim, Labelling], on_progress: Callable[[int, int], None]
+    cluster: KubernetesCluster, plan: Mapping[Claim, Labelling], on_progress: Callable[[int, int], None]
 ) -> dict[Claim, Labelling]:
     """Patch each node that needs it. A failure is recorded against its node, and the others go on."""
     pending = [claim for claim, labelling in plan.items() if labelling.result == "to label"]
@@ -122,7 +121,6 @@ def failures(labellings: Mapping[Claim, Labelling]) -> list[Problem]:
             nodes[labelling.reason, labelling.hint].append(claim.node or claim.name)
     problems = []
     for (reason, hint), names in nodes.items():
-        others = len(names) - _NAMES_IN_A_PROBLEM
-        which = ", ".join(names[:_NAMES_IN_A_PROBLEM]) + (f" and {others:,} more" if others > 0 else "")
-        problems.append(Problem("--label", f"could not label {which}: {reason}", hint))
+        message = f"could not label {some(names)}: {reason}"
+        problems.append(Problem("--label", message, hint, code="label-failed", facts={"nodes": names}))
     return problems

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from nodeclass_provider.adapters.kubernetes.api import ApiError, Cluster
+from nodeclass_provider.adapters.kubernetes.api import ApiError, KubernetesCluster
 from nodeclass_provider.core.lifecycle.claims import Claim, read_claims
 from nodeclass_provider.model.findings import Notice
 
 
-def survey(cluster: Cluster, images: Collection[str] = ()) -> list[Claim]:
+def survey(cluster: KubernetesCluster, images: Collection[str] = ()) -> list[Claim]:
     """Every NodeClaim, or those that run one of `images`."""
     try:
         classes = list(cluster.node_classes())
@@ -26,6 +26,11 @@ def doubts(claims: Sequence[Claim]) -> list[Notice]:
     """What keeps running instances from being judged. A claim that is still launching is no cause for a warning."""
     reasons = Counter(claim.why_unknown for claim in claims if claim.image_id and claim.why_unknown)
     return [
-        Notice("", f"{reason}, so {count:,} of its NodeClaims cannot be judged current or outdated")
+        Notice(
+            "",
+            f"{reason}, so {count:,} of its NodeClaims cannot be judged current or outdated",
+            code="claims-not-judged",
+            facts={"count": count},
+        )
         for reason, count in reasons.items()
     ]

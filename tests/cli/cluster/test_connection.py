@@ -171,7 +171,7 @@ def test_a_listing_that_breaks_off_gives_no_partial_report(serve):
 
     result = run(serve(answer))
     assert result.stdout == ""
-    assert "token is too old\n  Run the command again." in str(result.exception)
+    assert (result.exception.codes, result.exception.may_pass) == (["cluster-error"], True)
 
 
 def test_labelling_gives_up_on_a_server_that_stops_answering(serve):

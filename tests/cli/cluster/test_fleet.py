@@ -4,6 +4,7 @@ import pytest
 from nodeclass_provider.core.lifecycle.claims import read_claims
 from nodeclass_provider.model.labels import is_label_key
 from tests.cli.cluster.objects import NEW, OLD, claim, instance, node_class
+from tests.support import karpenter_objects as real
 
 
 @pytest.mark.parametrize(
@@ -61,3 +62,28 @@ def test_label_keys_that_kubernetes_takes(key):
 @pytest.mark.parametrize("key", ["", "a b", "/a", "a/", "a/b/c", "Example.com/a", "x" * 64, "x" * 254 + "/a", "a\n"])
 def test_label_keys_that_kubernetes_refuses(key):
     assert not is_label_key(key)
+
+
+def state_of(live, *arguments, **options):
+    return read_claims(real.machine(1, *arguments, **options)[:1], [live])[0].state
+
+
+def test_of_two_ids_for_one_architecture_only_the_one_that_karpenter_chose_is_current():
+    live = real.node_class([OLD, NEW], amis=[real.image(NEW)])
+    assert [state_of(live, OLD), state_of(live, OLD, drifted=False), state_of(live, NEW)] == [
+        "outdated",
+        "outdated",
+        "current",
+    ]
+
+
+def test_a_listed_image_is_outdated_where_another_comes_first_or_karpenter_says_so():
+    assert state_of(real.node_class([NEW, OLD]), OLD, drifted=False) == "outdated"
+    assert state_of(real.node_class([NEW]), NEW, drifted="AMIDrift") == "outdated"
+    assert state_of(real.node_class([NEW]), NEW, drifted="NodeClassDrift") == "current"
+
+
+@pytest.mark.parametrize("terms", [[{"alias": "al2023@latest"}], [{"id": OLD}, {"id": NEW}]])
+def test_a_status_from_before_the_latest_change_makes_no_claim_current(terms):
+    live = real.node_class(amis=[real.image(OLD)], generation=2, amiSelectorTerms=terms)
+    assert state_of(live, OLD, drifted=False) == "unknown"

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from nodeclass_provider.adapters.kubernetes.api import Cluster
+from nodeclass_provider.adapters.kubernetes.api import KubernetesCluster
 from tests.cli.cluster.objects import (
     AMI_LABEL,
     ARN,
@@ -209,7 +209,7 @@ def test_a_bad_key_on_one_class_does_not_stop_the_others(server):
 
 def test_nodes_that_go_or_are_replaced_after_the_listing_are_not_mislabelled(server, monkeypatch):
     create(server, GENERAL, claim(1, NEW), node(1), claim(2, NEW), node(2))
-    list_nodes = Cluster.nodes
+    list_nodes = KubernetesCluster.nodes
 
     def list_then_churn(cluster):
         listed = list(list_nodes(cluster))
@@ -217,7 +217,7 @@ def test_nodes_that_go_or_are_replaced_after_the_listing_are_not_mislabelled(ser
         create(server, node(2, instance_id=instance(99)))
         return listed
 
-    monkeypatch.setattr(Cluster, "nodes", list_then_churn)
+    monkeypatch.setattr(KubernetesCluster, "nodes", list_then_churn)
     found = entries(run(server.kubeconfig, "--label", "--format", "json"))
     assert [found[number]["labelling"]["result"] for number in (1, 2)] == ["skipped", "failed"]
     assert "labels" not in stored_nodes(server)[node_name(2)]
@@ -289,7 +289,7 @@ def test_two_thousand_claims_are_paged_judged_and_labelled_once(server, monkeypa
         node_name(number): {AMI_LABEL: image, INSTANCE_LABEL: instance(number)} for number, image in images.items()
     }
 
-    monkeypatch.setattr(Cluster, "patch_node", lambda *_: pytest.fail("patched a node that needed nothing"))
+    monkeypatch.setattr(KubernetesCluster, "patch_node", lambda *_: pytest.fail("patched a node that needed nothing"))
     comment = run(server.kubeconfig, "--label", "--format", "markdown").stdout
     assert "Labels: 2,000 up to date." in comment
     assert len(comment) <= 65_000

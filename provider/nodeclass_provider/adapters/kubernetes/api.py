@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from nodeclass_provider.adapters.kubernetes.kubeconfig import load_kubeconfig
+from nodeclass_provider.model.cluster import DENIED, NOT_SERVED, Resource
 from nodeclass_provider.model.findings import NodeClassError, Problem
-
-Resource = Mapping[str, Any]
 
 PAGE_SIZE = 500
 CONNECT_TIMEOUT_SECONDS = 5.0
 READ_TIMEOUT_SECONDS = 30.0
 PARALLEL_REQUESTS = 16
+
+_RUNNING_PODS = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 
 
 class ApiError(NodeClassError):
@@ -27,8 +28,13 @@ class ApiError(NodeClassError):
         self.status = status
         """None where the server gave no answer."""
 
+    @property
+    def may_pass(self) -> bool:
+        """Whether the same request may succeed later, with nothing mended."""
+        return self.status is None or self.status in (409, 410, 429) or self.status >= 500
 
-class Cluster:
+
+class KubernetesCluster:
     """One cluster. Its methods may be called from several threads."""
 
     def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
@@ -59,6 +65,9 @@ class Cluster:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._client.close()
 
     def node_claims(self) -> Iterator[Resource]:
@@ -66,6 +75,15 @@ class Cluster:
 
     def node_classes(self) -> Iterator[Resource]:
         return self._list_custom("karpenter.k8s.aws", "ec2nodeclasses")
+
+    def node_pools(self) -> Iterator[Resource]:
+        return self._list_custom("karpenter.sh", "nodepools")
+
+    def disruption_budgets(self) -> Iterator[Resource]:
+        return self._list_custom("policy", "poddisruptionbudgets")
+
+    def running_pods(self) -> Iterator[Resource]:
+        return self._list("pods", partial(self._core.list_pod_for_all_namespaces, field_selector=_RUNNING_PODS))
 
     def nodes(self) -> Iterator[Resource]:
         return self._list("nodes", self._core.list_node)
@@ -112,24 +130,29 @@ class Cluster:
             raise self._refusal(action, status, str(answer.get("message", "no reason given")))
         if "metadata" not in answer:
             message = f"cannot {action}: {self._server} does not answer like a Kubernetes API server"
-            raise ApiError(Problem("", message, f"Check the server of the context {self.context!r}."), status)
+            hint = f"Check the server of the context {self.context!r}."
+            raise ApiError(self._problem("cluster-error", action, message, hint), status)
         return answer
 
     def _refusal(self, action: str, status: int, reason: str) -> ApiError:
         where = f"the context {self.context!r}"
         if status == 401:
+            code = "cluster-credentials"
             message = f"{self._server} does not accept the credentials of {where}"
             hint = "Log in again. On EKS, check that this IAM identity has an access entry."
         elif status == 403:
+            code = DENIED
             message = f"{where} may not {action}: {reason}"
-            hint = f"Ask for a ClusterRole that allows it to {action}; docs/nodes.md has one."
+            hint = f"Ask for a ClusterRole that allows it to {action}; docs/rollouts.md and docs/nodes.md have them."
         elif status == 404:
+            code = NOT_SERVED
             message = f"cannot {action}: the cluster of {where} does not serve them in version v1"
             hint = "Choose a cluster that runs Karpenter 1.0 or later, with --context."
         else:
+            code = "cluster-error"
             message = f"cannot {action}: {self._server} answered {status}: {reason}"
             hint = "Run the command again." if status in (409, 410, 429) or status >= 500 else ""
-        return ApiError(Problem("", message, hint), status)
+        return ApiError(self._problem(code, action, message, hint), status)
 
     def _no_answer(self, action: str, error: Exception) -> ApiError:
         from urllib3 import exceptions
@@ -147,7 +170,11 @@ class Cluster:
             hint = "If the cluster was rebuilt, run `aws eks update-kubeconfig` again."
         else:
             reason = str(cause)
-        return ApiError(Problem("", f"cannot reach {self._server} to {action}: {reason}", hint), None)
+        message = f"cannot reach {self._server} to {action}: {reason}"
+        return ApiError(self._problem("cluster-unreachable", action, message, hint), None)
+
+    def _problem(self, code: str, action: str, message: str, hint: str) -> Problem:
+        return Problem("", message, hint, code=code, facts={"context": self.context, "action": action})
 
 
 def _json_object(body: str | bytes | None) -> Resource:

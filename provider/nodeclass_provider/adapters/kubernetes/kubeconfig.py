@@ -14,6 +14,7 @@ from nodeclass_provider.adapters.files.text import read_text
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
 from nodeclass_provider.model.findings import NodeClassError, suggest
 
+_INVALID, _NO_CONTEXT = "kubeconfig-invalid", "context-missing"
 _CREATE_ONE = "Pass --kubeconfig, set KUBECONFIG, or run `aws eks update-kubeconfig --name CLUSTER`."
 
 
@@ -38,13 +39,15 @@ def load_kubeconfig(kubeconfig: Path | None, context: str | None) -> tuple[Any, 
     except Exception as error:  # The client validates little: a damaged file surfaces as any kind of error.
         reason = str(error) if isinstance(error, config.ConfigException | OSError) else "it is not a valid kubeconfig"
         hint = "Check it with `kubectl config view`, and that it is saved as UTF-8."
-        raise NodeClassError.of("", f"cannot use the context {context!r} in {source}: {reason}", hint) from None
+        message = f"cannot use the context {context!r} in {source}: {reason}"
+        raise NodeClassError.of("", message, hint, code=_INVALID) from None
     if errors:
         message = f"the credential command of the context {context!r} failed: {errors[0].getMessage()}"
-        raise NodeClassError.of("", message, f"Log in again, then check with `kubectl --context {context} get nodes`.")
+        hint = f"Log in again, then check with `kubectl --context {context} get nodes`."
+        raise NodeClassError.of("", message, hint, code="cluster-credentials", facts={"context": context})
     if configuration.host == client.Configuration().host:
         # The client's placeholder is localhost, which must not be sent the user's credentials.
-        raise NodeClassError.of("", f"the context {context!r} in {source} names no server", _CREATE_ONE)
+        raise NodeClassError.of("", f"the context {context!r} in {source} names no server", _CREATE_ONE, code=_INVALID)
     return configuration, context
 
 
@@ -53,7 +56,8 @@ def _default_paths() -> list[Path]:
     paths = [Path(name).expanduser() for name in names.split(os.pathsep) if name]
     if found := [path for path in paths if path.exists()]:
         return found
-    raise NodeClassError.of("", f"there is no kubeconfig at {', '.join(map(str, paths))}", _CREATE_ONE)
+    message = f"there is no kubeconfig at {', '.join(map(str, paths))}"
+    raise NodeClassError.of("", message, _CREATE_ONE, code="kubeconfig-missing")
 
 
 def _read(path: Path, field: str) -> dict[str, Any]:
@@ -62,19 +66,21 @@ def _read(path: Path, field: str) -> dict[str, Any]:
             return {}
         case [dict() as file] if isinstance(file.get("contexts") or [], list):
             return file
-    raise NodeClassError.of(field, f"{path} is not a kubeconfig", _CREATE_ONE)
+    raise NodeClassError.of(field, f"{path} is not a kubeconfig", _CREATE_ONE, code=_INVALID)
 
 
 def _choose_context(files: Sequence[dict[str, Any]], wanted: str | None, source: str) -> str:
     known = [str(each.get("name")) for file in files for each in file.get("contexts") or () if isinstance(each, dict)]
     if not known:
-        raise NodeClassError.of("", f"there is no context in {source}", _CREATE_ONE)
+        raise NodeClassError.of("", f"there is no context in {source}", _CREATE_ONE, code=_NO_CONTEXT)
     # Among several files kubectl takes the first current-context. The Python client would take the last.
     name = wanted or next((str(file["current-context"]) for file in files if file.get("current-context")), None)
     if name is None:
-        raise NodeClassError.of("--context", f"there is no current context in {source}", suggest("", known))
+        message = f"there is no current context in {source}"
+        raise NodeClassError.of("--context", message, suggest("", known), code=_NO_CONTEXT)
     if name not in known:
-        raise NodeClassError.of("--context", f"there is no context {name!r} in {source}", suggest(name, known))
+        message = f"there is no context {name!r} in {source}"
+        raise NodeClassError.of("--context", message, suggest(name, known), code=_NO_CONTEXT, facts={"context": name})
     return name
 
 

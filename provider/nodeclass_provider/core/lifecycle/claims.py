@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from nodeclass_provider.core.lifecycle.rollout import class_images
 
 State = Literal["outdated", "unknown", "current"]
 
@@ -29,16 +31,23 @@ class ClusterClass:
     name: str
     images: tuple[str, ...]
     """Empty until Karpenter has resolved its selectors."""
+    unsettled: bool
+    """Karpenter has yet to say which of them it launches, or whether it launches others."""
+    resolved: Sequence[Mapping[str, Any]] = field(hash=False)
     annotations: Mapping[str, str] = field(hash=False)
 
     @classmethod
     def read(cls, resource: Mapping[str, Any]) -> ClusterClass:
-        terms = resource.get("spec", {}).get("amiSelectorTerms", ())
-        # Ids in the spec hold from the moment they are applied, whereas the status lags behind.
-        if not terms or not all(term.get("id") for term in terms):
-            terms = resource.get("status", {}).get("amis", ())
+        ids, behind = class_images.spec_ids(resource), class_images.status_is_behind(resource)
+        resolved = class_images.resolved(resource)
+        images = tuple(sorted({image["id"] for image in resolved}))
+        # Ids in the spec hold from the moment they are applied. But of two for one architecture only one is launched,
+        # and only the status tells which.
+        unsettled = behind and (not ids or set(ids) > set(images))
+        if ids and (behind or not images):
+            images, resolved = ids, ()
         metadata = resource["metadata"]
-        return cls(metadata["name"], tuple(sorted({term["id"] for term in terms})), metadata.get("annotations", {}))
+        return cls(metadata["name"], images, unsettled, resolved, metadata.get("annotations", {}))
 
 
 @dataclass(frozen=True)
@@ -52,23 +61,26 @@ class Claim:
     instance_id: str | None
     region: str | None
     image_id: str | None
+    passed_over: bool
+    """Karpenter wants another image for this instance, though the class may list this one too."""
 
     @classmethod
     def read(cls, resource: Mapping[str, Any], classes: Mapping[str, ClusterClass]) -> Claim:
         status, reference = resource.get("status", {}), resource["spec"]["nodeClassRef"]
-        class_name = reference["name"]
-        if reference["kind"] != "EC2NodeClass":
-            # EKS Auto Mode's claims name a class of another kind, which may share its name with an EC2NodeClass.
-            class_name = f"{reference['kind']}/{class_name}"
+        class_name = class_images.class_named(reference) or f"{reference['kind']}/{reference['name']}"
+        node_class, labels = classes.get(class_name), resource["metadata"].get("labels", {})
+        drifted = class_images.conditions_of(resource).get("Drifted", {})
+        outranked = node_class and class_images.is_outranked(status.get("imageID", ""), node_class.resolved, labels)
         provider = _PROVIDER_ID.fullmatch(status.get("providerID", ""))
         return cls(
             name=resource["metadata"]["name"],
             class_name=class_name,
-            node_class=classes.get(class_name),
+            node_class=node_class,
             node=status.get("nodeName") or None,
             instance_id=provider["instance"] if provider else None,
             region=provider["region"] if provider else None,
             image_id=status.get("imageID") or None,
+            passed_over=bool(outranked) or (drifted.get("status"), drifted.get("reason")) == ("True", "AMIDrift"),
         )
 
     @property
@@ -79,13 +91,15 @@ class Claim:
             return f"there is no EC2NodeClass {self.class_name!r}"
         if not self.node_class.images:
             return f"Karpenter has resolved no image for {self.class_name!r}"
+        if self.node_class.unsettled and not self.passed_over:
+            return f"Karpenter has not observed the latest change to {self.class_name!r}"
         return None
 
     @property
     def state(self) -> State:
         if self.node_class is None or self.why_unknown:
             return "unknown"
-        return "current" if self.image_id in self.node_class.images else "outdated"
+        return "current" if self.image_id in self.node_class.images and not self.passed_over else "outdated"
 
     @property
     def image_arn(self) -> str | None:

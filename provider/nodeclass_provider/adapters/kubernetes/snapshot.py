@@ -1,0 +1,77 @@
+"""A picture of a cluster as a file, for pipelines that cannot reach the cluster."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from nodeclass_provider.adapters.files.text import write_atomically
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.picture import SNAPSHOT_FORMAT, Picture
+from nodeclass_provider.model.scalars import show_duration, show_time
+from nodeclass_provider.model.validation import validate
+
+MAX_SNAPSHOT_BYTES = 64 * 2**20
+
+_KIND = "nodeclass-snapshot"
+_FIELD = "--snapshot"
+_SAVE_ONE = "Make one beside the cluster, with `nodeclass rollout --context NAME --save FILE`."
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+def check_replaceable(path: Path) -> None:
+    """A slip such as `--save ~/.kube/config` must not cost the user that file."""
+    try:
+        if path.exists() and (not path.is_file() or path.stat().st_size):
+            _parse(path)
+    except NodeClassError:
+        message = f"{path} exists, and is not a snapshot"
+        raise NodeClassError.of(
+            "--save", message, "Name another file, or remove it.", code="snapshot-invalid"
+        ) from None
+
+
+def save_snapshot(picture: Picture, path: Path) -> None:
+    check_replaceable(path)
+    content = {"kind": _KIND, "format": SNAPSHOT_FORMAT, **picture.to_plain()}
+    write_atomically(path, json.dumps(content).encode() + b"\n")
+
+
+def load_snapshot(path: Path, longest_age: timedelta, now: datetime) -> Picture:
+    content = _parse(path)
+    if (version := content.get("format")) != SNAPSHOT_FORMAT:
+        message = f"{path} has format {version!r}, but this release reads only format {SNAPSHOT_FORMAT}"
+        raise NodeClassError.of(_FIELD, message, "Upgrade pulumi-nodeclass.", code="snapshot-invalid")
+    try:
+        picture = validate(Picture, content)
+    except NodeClassError as error:
+        message = f"{path} is damaged: {error.problems[0].headline}"
+        raise NodeClassError.of(_FIELD, message, _SAVE_ONE, code="snapshot-invalid") from None
+    taken, facts = f"{path} was taken at {show_time(picture.taken_at)}", {"takenAt": picture.taken_at.isoformat()}
+    if now - picture.taken_at > longest_age:
+        message = f"{taken}, more than {show_duration(longest_age)} ago, so the cluster's state is unknown"
+        hint = "Save a new one, or raise --snapshot-age."
+        raise NodeClassError.of(_FIELD, message, hint, code="snapshot-stale", facts=facts)
+    if picture.taken_at - now > _CLOCK_SKEW:
+        message = f"{taken}, which is in the future, so its age is unknown"
+        raise NodeClassError.of(_FIELD, message, "Check both machines' clocks.", code="snapshot-stale", facts=facts)
+    return picture
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_SNAPSHOT_BYTES + 1)
+        if len(data) > MAX_SNAPSHOT_BYTES:
+            reason = f"it is larger than the limit of {MAX_SNAPSHOT_BYTES // 2**20} MiB"
+        elif isinstance(content := json.loads(data), dict) and content.get("kind") == _KIND:
+            return content
+        else:
+            reason = "it is JSON of another kind"
+    except OSError as error:
+        reason = error.strerror or str(error)
+    except (ValueError, RecursionError) as error:
+        reason = f"it is not JSON, or was cut short ({error})"
+    raise NodeClassError.of(_FIELD, f"cannot read {path} as a snapshot: {reason}", _SAVE_ONE, code="snapshot-invalid")

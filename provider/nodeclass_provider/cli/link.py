@@ -1,0 +1,65 @@
+"""The options that link a command to a cluster."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nodeclass_provider.model.cluster import SNAPSHOT_AGE, ClusterLink
+from nodeclass_provider.model.scalars import Invalid, parse_duration, show_duration
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def duration_option(name: str, default: timedelta, help: str) -> Decorator:
+    def parse(_context: click.Context, _parameter: click.Parameter, value: str) -> timedelta:
+        try:
+            return parse_duration(value)
+        except Invalid as error:
+            raise click.BadParameter(f"{error}. {error.hint}") from None
+
+    shown = show_duration(default)
+    return click.option(name, default=shown, show_default=True, metavar="DURATION", callback=parse, help=help)
+
+
+def link_options(*, snapshots: bool = True) -> Decorator:
+    """The command gets them as `link`, which is false unless it has a context or a snapshot."""
+    options: list[Decorator] = [
+        click.option("--context", metavar="NAME", help="The cluster's context. Default: nodeclass:kubeContext."),
+        click.option("--kubeconfig", type=click.Path(path_type=Path), help="Default: $KUBECONFIG, or ~/.kube/config."),
+    ]
+    if snapshots:
+        options += [
+            click.option("--snapshot", type=click.Path(path_type=Path), help="Read what `rollout --save` wrote."),
+            duration_option("--snapshot-age", SNAPSHOT_AGE, "An older snapshot tells nothing."),
+        ]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def with_link(
+            *,
+            context: str | None,
+            kubeconfig: Path | None,
+            snapshot: Path | None = None,
+            snapshot_age: timedelta = SNAPSHOT_AGE,
+            **others: Any,
+        ) -> Any:
+            # An unset variable in a pipeline must not switch the cluster's checks off.
+            if context is not None and not context.strip():
+                raise click.UsageError("--context is empty.")
+            if context and snapshot:
+                raise click.UsageError("--snapshot stands for the cluster, so give it or --context.")
+            link = ClusterLink(context, kubeconfig, snapshot and snapshot.expanduser(), snapshot_age)
+            return command(link=link, **others)
+
+        decorated: Callable[..., Any] = with_link
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate

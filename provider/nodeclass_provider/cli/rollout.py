@@ -1,0 +1,117 @@
+"""`nodeclass rollout`."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from typing import NoReturn
+
+import click
+from click.core import ParameterSource
+
+from nodeclass_provider.adapters.kubernetes.snapshot import check_replaceable, save_snapshot
+from nodeclass_provider.cli.link import duration_option, link_options
+from nodeclass_provider.cli.options import (
+    EXIT_CONDITION_HELD,
+    exit_if_held,
+    fail_on_option,
+    format_option,
+    print_report,
+    progress,
+)
+from nodeclass_provider.core.lifecycle.rollout.states import NODE_TIMEOUT, conditions
+from nodeclass_provider.core.lifecycle.rollout.sync import Expected
+from nodeclass_provider.model.cluster import ClusterLink
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.scalars import show_duration
+from nodeclass_provider.operations.rollout import Answer, Question, look, wait
+from nodeclass_provider.reports.output import Format, harmless
+from nodeclass_provider.reports.rollout import progress_line, rollout_report
+
+# Some CI systems end a job that has printed nothing for ten minutes.
+_LONGEST_SILENCE_SECONDS = 300
+
+
+@click.command()
+@click.argument("classes", nargs=-1, metavar="[CLASS]...")
+@link_options()
+@click.option("--wait", "waiting", is_flag=True, help="Follow it until it is complete, fails or times out.")
+@duration_option("--timeout", timedelta(hours=1), "How long --wait waits.")
+@duration_option("--node-timeout", NODE_TIMEOUT, "How long a new node may take to initialize.")
+@click.option("--save", type=click.Path(path_type=Path), help="Write a snapshot of the cluster, for --snapshot.")
+@fail_on_option("incomplete", "failing")
+@format_option
+def rollout(
+    classes: tuple[str, ...],
+    link: ClusterLink,
+    waiting: bool,
+    timeout: timedelta,
+    node_timeout: timedelta,
+    save: Path | None,
+    fail_on: frozenset[str],
+    output_format: Format,
+) -> None:
+    """Show whether the nodes have followed their classes, and what holds them up."""
+    if not link:
+        raise click.UsageError("Give --context or --snapshot.")
+    if link.snapshot and (waiting or save):
+        raise click.UsageError("--wait and --save need the cluster itself, and not --snapshot.")
+    if not waiting and click.get_current_context().get_parameter_source("timeout") != ParameterSource.DEFAULT:
+        raise click.UsageError("--timeout goes with --wait.")
+    if save := save and save.expanduser():
+        check_replaceable(save)
+
+    question = Question({name: Expected(name) for name in classes}, node_timeout, whole=bool(save))
+    try:
+        with progress("Reading the cluster") as update:
+            answer = wait(link, question, timeout, _Commentary(update)) if waiting else look(link, question)
+    except NodeClassError as error:
+        if not (waiting or fail_on):
+            raise
+        for problem in error.problems:
+            click.echo("\n  ".join(map(harmless, f"error: {problem}".split("\n"))), err=True)
+        _fail("the roll-out's state is unknown")
+
+    if save:
+        save_snapshot(answer.picture, save)
+    print_report(
+        rollout_report(answer.picture, answer.rollouts, stack=None, snapshot=bool(link.snapshot)), output_format
+    )
+    held = conditions(answer.rollouts)
+    if waiting and held:
+        _fail("the roll-out is failing" if "failing" in held else f"it is not complete after {show_duration(timeout)}")
+    exit_if_held(held, fail_on)
+
+
+def _fail(reason: str) -> NoReturn:
+    click.echo(f"Failing because {reason}.", err=True)
+    sys.exit(EXIT_CONDITION_HELD)
+
+
+class _Commentary:
+    """On a terminal, one line that is kept up to date. In a log, a line for each change."""
+
+    def __init__(self, update: Callable[[str], None]) -> None:
+        self._update = update
+        self._started = self._spoke = time.monotonic()
+        self._last: list[str] = []
+
+    def __call__(self, news: Answer | NodeClassError) -> None:
+        if isinstance(news, NodeClassError):
+            lines = pending = [f"trying again: {news.problems[0].message}"]
+        else:
+            lines = [progress_line(each) for each in news.rollouts]
+            pending = [line for line, each in zip(lines, news.rollouts, strict=True) if not each.is_done]
+        now = time.monotonic()
+        elapsed = f"[{timedelta(seconds=round(now - self._started))}]"
+        if sys.stderr.isatty():
+            self._update(f"{elapsed} {' | '.join(pending)}")
+            return
+        changed = [line for line in lines if line not in self._last]
+        for line in changed or (pending if now - self._spoke > _LONGEST_SILENCE_SECONDS else ()):
+            click.echo(f"{elapsed} {harmless(line)}", err=True)
+            self._spoke = now
+        self._last = lines
