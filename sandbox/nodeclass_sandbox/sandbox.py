@@ -1,25 +1,26 @@
 """The sandbox as tests and the demo use it: a running server, and the means to arrange what it holds."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from types import EllipsisType
 from typing import Any, Self
 
 from nodeclass_sandbox import releases
-from nodeclass_sandbox.accounts import ACCOUNT, REGION, REGIONS, SECRET_KEY, access_key
+from nodeclass_sandbox.accounts import ACCOUNT, REGION, REGIONS
+from nodeclass_sandbox.clients import client_for
 from nodeclass_sandbox.cloud import Cloud
 from nodeclass_sandbox.environment import child_environment
 from nodeclass_sandbox.faults import Fault, Faults
 from nodeclass_sandbox.seed import seeded
 from nodeclass_sandbox.server import Server
+from nodeclass_sandbox.services.image_writes import copy_image
 from nodeclass_sandbox.services.key_pairs import made_up_public_key
+from nodeclass_sandbox.services.sharing import with_permissions
 from nodeclass_sandbox.services.ssm_writes import finish_validations
 from nodeclass_sandbox.state import AWS, Build, Cluster, Image, Key, State, in_days
-from nodeclass_sandbox.wire import Call
+from nodeclass_sandbox.wire import AwsError, Call
 
 
 class Sandbox:
@@ -95,16 +96,7 @@ class Sandbox:
 
     def client(self, service: str, account: str = ACCOUNT, region: str = REGION) -> Any:
         """A boto3 client. It does not retry, so that a fault shows as it was sent."""
-        from botocore.config import Config
-
-        return _session().create_client(
-            service,
-            region_name=region,
-            endpoint_url=self.url,
-            aws_access_key_id=access_key(account),
-            aws_secret_access_key=SECRET_KEY,
-            config=Config(retries={"total_max_attempts": 1}, proxies={}),
-        )
+        return client_for(self.url, service, account, region)
 
     def add_image(
         self,
@@ -166,6 +158,25 @@ class Sandbox:
         with self._state() as held:
             for image in _with_id(held, image_id):
                 held.put_image(replace(image, **changes))
+
+    def share_image(self, image_id: str, *accounts: str) -> None:
+        """Adds to those who can see it. They get none of its tags but those under ``ec2:SharedTag/``."""
+        with self._state() as held, _as_value_error():
+            for image in _with_id(held, image_id):
+                held.put_image(with_permissions(image, list(accounts), []))
+
+    def copy_image(
+        self, image_id: str, *, account: str | None = None, region: str | None = None, name: str | None = None
+    ) -> str:
+        """Gives the id of a copy that has no tags, is shared with nobody, and names its source.
+
+        ``account`` must be able to see the image. What is left out is as on the source.
+        """
+        with self._state() as held, _as_value_error():
+            source = _with_id(held, image_id)[0]
+            params = {"SourceImageId": image_id, "SourceRegion": source.region, "Name": name or source.name}
+            call = Call("ec2", "CopyImage", account or source.owner, region or source.region, params)
+            return str(copy_image(held, call)["imageId"])
 
     def remove_image(self, image_id: str) -> None:
         with self._state() as held:
@@ -258,13 +269,12 @@ class Sandbox:
             yield cloud.state
 
 
-@cache
-def _session() -> Any:
-    """Shared, as a session caches the service models; deaf to the user's profile and config files."""
-    from botocore.session import Session
-
-    ignored = {"profile": None, "config_file": os.devnull, "credentials_file": os.devnull}
-    return Session(session_vars={name: (None, None, value, None) for name, value in ignored.items()})
+@contextmanager
+def _as_value_error() -> Iterator[None]:
+    try:
+        yield
+    except AwsError as error:
+        raise ValueError(error.message) from None
 
 
 def _parameter_key(account: str, region: str, name: str) -> Key:

@@ -2,7 +2,16 @@
 
 from collections.abc import Callable
 
-from nodeclass_sandbox.services import clusters, identity, image_writes, images, key_pairs, ssm_reads, ssm_writes
+from nodeclass_sandbox.services import (
+    clusters,
+    identity,
+    image_writes,
+    images,
+    key_pairs,
+    sharing,
+    ssm_reads,
+    ssm_writes,
+)
 from nodeclass_sandbox.state import State
 from nodeclass_sandbox.wire import Call, Document
 
@@ -19,6 +28,8 @@ HANDLERS: dict[tuple[str, str], Handler] = {
     ("ec2", "EnableImage"): image_writes.enable_image,
     ("ec2", "EnableImageDeprecation"): image_writes.set_deprecation,
     ("ec2", "DisableImageDeprecation"): image_writes.set_deprecation,
+    ("ec2", "ModifyImageAttribute"): sharing.modify_image_attribute,
+    ("ec2", "DescribeImageAttribute"): sharing.describe_image_attribute,
     ("ec2", "CreateTags"): image_writes.change_tags,
     ("ec2", "DeleteTags"): image_writes.change_tags,
     ("ec2", "DescribeKeyPairs"): key_pairs.describe_key_pairs,
