@@ -14,11 +14,12 @@ from nodeclass_provider.core.images.references import launchable_images
 from nodeclass_provider.core.images.selection import both
 from nodeclass_provider.dynamic.ssm_alias import SsmAliasProvider
 from nodeclass_provider.model.catalogue import Catalogue, Image
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.findings import NodeClassError, gather_all
 from nodeclass_provider.model.publication import Publication, parameter_path
 from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import keys_of, validate
 from pulumi_nodeclass._ami_selection import Roles, Texts
+from pulumi_nodeclass._dynamic_host import without_stack_config
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
 from pulumi_nodeclass._options import has_aws_provider
 from pulumi_nodeclass._owners import owner_of
@@ -26,20 +27,21 @@ from pulumi_nodeclass._run import ACCESS_ARGUMENTS, current_run
 
 # In place of a required argument that is unknown, so that the others can still be validated.
 _STAND_INS = {"parameterName": "unknown", "imageId": "ami-0"}
-_MADE_FROM = {"imageName": ("imageId",), "access": ACCESS_ARGUMENTS}
 
 
 class SsmAlias(pulumi.dynamic.Resource, module="nodeclass", name="SsmAlias"):
     """Publishes an AMI as an `aws:ec2:image` parameter, and moves labels to it. See docs/publishing.md.
 
-    :param labels: Moved to the version that holds `image_id`. A label that is not listed stays where it is.
+    :param labels: A map from label to image, or a list of labels that all follow `image_id`. A label that is left
+        out stays where it is.
+    :param image_id: What the newest version holds, for those who name no label. Unset: the youngest image in `labels`.
     :param tier: `Standard`, or `Advanced` for a parameter that is shared with other accounts.
     :param overwrite: Take over a parameter that this stack did not create.
     """
 
     arn: Output[str]
     version: Output[int]
-    """The parameter's version that holds the image."""
+    """The parameter's version that holds `image_id`."""
     reference: Output[str]
     """For a class's `ssmParameter` term: the newest version. Unknown in a preview while a change is pending.
 
@@ -51,8 +53,8 @@ class SsmAlias(pulumi.dynamic.Resource, module="nodeclass", name="SsmAlias"):
         name: str,
         *,
         parameter_name: Input[str],
-        image_id: Input[str],
-        labels: Texts | None = None,
+        image_id: Input[str] | None = None,
+        labels: Input[Mapping[str, Input[str]]] | Texts | None = None,
         description: Input[str] | None = None,
         tier: Input[str] | None = None,
         tags: Input[Mapping[str, Input[str]]] | None = None,
@@ -75,14 +77,15 @@ class SsmAlias(pulumi.dynamic.Resource, module="nodeclass", name="SsmAlias"):
             assume_role=assume_role,
         )
         verification = _Verification(name, arguments, has_aws_provider(opts))
-        inputs = (*keys_of(Publication), "imageName", "region", "account", "access")
+        inputs = (*keys_of(Publication), "imageName", "region", "account", "access", "proxyLogins")
         props = {
             "format": STATE_FORMAT,
+            "accessFormat": 2,
             **{key: verification.input(key) for key in inputs},
             "owner": owner_of(name, opts),
             **dict.fromkeys(("version", "partition")),
         }
-        super().__init__(SsmAliasProvider(), name, props, opts)
+        super().__init__(SsmAliasProvider(), name, props, without_stack_config(opts))
 
         # `partition` is no input, so all that is made from it is unknown until the provider has done its work.
         parts = (vars(self)[key] for key in ("partition", "region", "account", "parameterName"))
@@ -104,14 +107,18 @@ class _Verification:
     def __init__(self, name: str, arguments: Mapping[str, Any], has_provider: bool) -> None:
         self._name = name
         self._has_provider = has_provider
+        image_from = ("imageId",) if "imageId" in arguments else ("labels",)
+        self._made_from = {"imageId": image_from, "imageName": image_from, "access": ACCESS_ARGUMENTS}
         self._run = current_run()
         self._settled = Settled()
         self._inputs = as_output(self._settle(arguments), self._settled)
 
     def input(self, key: str) -> Output[Any]:
-        def is_secret(_: object) -> bool:
+        def is_secret(known: Mapping[str, Any]) -> bool:
+            if key == "proxyLogins":
+                return bool(known.get(key))
             in_config = key == "access" and self._run.access_is_secret
-            return in_config or any(at[0] in _MADE_FROM.get(key, (key,)) for at in self._settled.secret)
+            return in_config or any(at[0] in self._made_from.get(key, (key,)) for at in self._settled.secret)
 
         return derive(self._inputs, lambda known: known if key in known else None, itemgetter(key), is_secret)
 
@@ -124,25 +131,38 @@ class _Verification:
         run, values = self._run, self._settled.values
         unknown = {at[0] for at in self._settled.unknown}
         known = {key: values[key] for key in keys_of(Publication) if key not in unknown and values.get(key) is not None}
-        wanted = validate(Publication, {key: _STAND_INS[key] for key in _STAND_INS if key in unknown} | known)
-        inputs = {key: value for key, value in {"tier": None, **wanted.to_plain()}.items() if key not in unknown}
+        # Without one, it is chosen from the labels once AWS has told their images' ages.
+        is_chosen = "imageId" not in known.keys() | unknown
+        if is_chosen and "labels" not in unknown and not (isinstance(known.get("labels"), dict) and known["labels"]):
+            hint = "Give image_id, or give labels as a map from label to image."
+            raise NodeClassError.of("imageId", "is missing", hint, code="no-image-to-publish")
+        pending = unknown | ({"imageId"} if is_chosen else set())
+        wanted = validate(Publication, {key: _STAND_INS[key] for key in _STAND_INS if key in pending} | known)
+        inputs = {key: value for key, value in {"tier": None, **wanted.to_plain()}.items() if key not in pending}
         if not unknown.isdisjoint(ACCESS_ARGUMENTS):
             return inputs
         access, catalogue = run.connect(values, has_aws_provider=self._has_provider)
-        inputs["access"] = access.to_plain()
+        inputs |= {"access": access.to_plain(), "proxyLogins": access.proxy_logins or None}
         if unknown:
             return inputs
 
-        image, account = await both(_image(wanted.image_id, catalogue), catalogue.account())
+        named = {} if is_chosen else {"imageId": wanted.image_id}
+        if isinstance(wanted.labels, dict):
+            named |= {f"labels.{label}": image_id for label, image_id in wanted.labels.items()}
+        work = gather_all(_image(field, image_id, catalogue) for field, image_id in named.items())
+        images, account = await both(work, catalogue.account())
+        image = max(images, key=lambda found: (found.created, found.id)) if is_chosen else images[0]
         region = await catalogue.region()
         place = f"{parameter_path(wanted.parameter_name)} in {region} for account {account}"
         run.claim("parameter", place, self, "Publish it with one SsmAlias, which can move several labels.")
-        run.reporter.tell(self._name, lifecycle_notices([image], run.now), self._settled.mask)
-        return inputs | {"imageName": image.name, "region": region, "account": account}
+        run.reporter.tell(
+            self._name, lifecycle_notices({found.id: found for found in images}.values(), run.now), self._settled.mask
+        )
+        return inputs | {"imageId": image.id, "imageName": image.name, "region": region, "account": account}
 
 
-async def _image(image_id: str, catalogue: Catalogue) -> Image:
+async def _image(field: str, image_id: str, catalogue: Catalogue) -> Image:
     try:
         return (await launchable_images([image_id], catalogue))[0]
     except NodeClassError as error:
-        raise error.under("imageId") from None
+        raise error.under(field) from None

@@ -1,7 +1,7 @@
 config:
   aws:region: us-west-2
-  publisher:build: worker-x86_64-2
-  publisher:labels: [staging, prod]
+  publisher:staging: worker-x86_64-2
+  publisher:prod: worker-x86_64-2
   nodeclass:kubernetesVersion: "1.33"
   nodeclass:manifestDir: manifests
   nodeclass:defaults:

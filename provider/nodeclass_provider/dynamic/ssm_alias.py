@@ -16,7 +16,7 @@ from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 from nodeclass_provider.adapters.aws.parameter_store import ParameterStore, Stored, Version
 from nodeclass_provider.dynamic.accounts import connect
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
-from nodeclass_provider.model.owners import same_stack
+from nodeclass_provider.model.owners import same_owner, same_stack
 from nodeclass_provider.model.publication import IMAGE_DATA_TYPE, Publication, parameter_path
 from nodeclass_provider.model.scalars import IMAGE_ID
 from nodeclass_provider.model.state_format import check_state_format
@@ -24,7 +24,10 @@ from nodeclass_provider.model.validation import keys_of, validate
 from nodeclass_provider.operations.publish import publish
 from nodeclass_provider.operations.publish_ownership import Writer, refuse_conflicts
 
-_INPUTS = ("format", *keys_of(Publication), "imageName", "region", "account", "access", "owner")
+_INPUTS = ("format", *keys_of(Publication), "imageName", "region", "account")
+_TAKEN_OVER = "warning: the parameter of an SsmAlias is now somebody else's, so {}. [parameter-foreign]"
+_ACCESS = ("access", "proxyLogins")
+_ROLE_KEYS = ("roleArn", "sessionName", "externalId", "sourceIdentity", "tags", "transitiveTagKeys")
 
 
 class SsmAliasProvider(Provider):
@@ -35,7 +38,8 @@ class SsmAliasProvider(Provider):
             refuse_conflicts(_store(news).read(), _wanted(news), Writer(news["owner"], published))
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
-        changes = bool(changed(_olds, _news, _INPUTS) or _olds.get("drift"))
+        changes = bool(changed(_olds, _news, _INPUTS) or _olds.get("drift") or _access_changed(_olds, _news))
+        changes |= not same_owner(_olds["owner"], _news["owner"])
         return DiffResult(changes=changes, replaces=_moved(_olds, _news), delete_before_replace=False)
 
     def create(self, props: dict[str, Any]) -> CreateResult:
@@ -57,7 +61,7 @@ class SsmAliasProvider(Provider):
         if stored and writer.may_write(stored):
             return ReadResult(id_, _as_found(props, stored, writer))
         if stored:
-            tell("warning: the parameter of an SsmAlias is now somebody else's, so this stack forgets it.")
+            tell(_TAKEN_OVER.format("this stack forgets it"))
         return ReadResult("", {})
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
@@ -69,12 +73,13 @@ class SsmAliasProvider(Provider):
             if writer.may_delete(stored):
                 store.delete()
             elif not (stored.mark and same_stack(stored.mark, writer.mark)):
-                tell("warning: the parameter of an SsmAlias is now somebody else's, so it is left in place.")
+                tell(_TAKEN_OVER.format("it is left in place"))
 
 
 def _store(props: Mapping[str, Any]) -> ParameterStore:
     check_state_format(props)
-    return ParameterStore(connect(props["access"], props["region"], props["account"]), props["parameterName"])
+    access = {**props["access"], **(props.get("proxyLogins") or {})}
+    return ParameterStore(connect(access, props["region"], props["account"]), props["parameterName"])
 
 
 def _wanted(props: Mapping[str, Any]) -> Publication:
@@ -85,11 +90,27 @@ def _mark(id_: str, props: Mapping[str, Any]) -> str:
     return f"{props['owner']}-{id_}"
 
 
+def _access_changed(olds: Mapping[str, Any], news: Mapping[str, Any]) -> bool:
+    """Refresh and destroy sign in by the outputs, which only an update renews. Such an update writes nothing to SSM.
+
+    State without `accessFormat` never recorded account lists, routes or session policies. To gain them is no change.
+    """
+    return bool(changed(olds, news, _ACCESS)) if "accessFormat" in olds else _identity(olds) != _identity(news)
+
+
+def _identity(props: Mapping[str, Any]) -> object:
+    """The part of the access that decides whose credentials are used, and where."""
+    if not is_known(access := props["access"]):
+        return None
+    roles = [[role.get(key) for key in _ROLE_KEYS] for role in access.get("assumeRole", ())]
+    return access.get("region"), access.get("profile"), roles
+
+
 def _moved(olds: Mapping[str, Any], news: Mapping[str, Any]) -> list[str]:
     """The inputs that make it another parameter."""
     # The program asks AWS nothing while any argument is unknown. With the same access, the place is then the same.
     keys = changed(olds, news, ("region", "account"))
-    moved = [key for key in keys if is_known(news[key]) or olds["access"] != news["access"]]
+    moved = [key for key in keys if is_known(news[key]) or _identity(olds) != _identity(news)]
     name = news["parameterName"]
     if not is_known(name) or parameter_path(name) != parameter_path(olds["parameterName"]):
         moved.append("parameterName")
@@ -104,11 +125,10 @@ def _as_found(props: Mapping[str, Any], stored: Stored, writer: Writer) -> dict[
     """Labels and tags that the program does not name are other people's business, and so is a tier it leaves open."""
     found = {
         **_outputs(props, stored.version),
-        # Anything else that was put there may be a secret, and must not reach the state.
-        "imageId": stored.value if IMAGE_ID.fullmatch(stored.value) else "not an AMI id",
+        "imageId": _as_image(stored.value),
         "imageName": props["imageName"] if stored.value == props["imageId"] else "",
         "description": stored.description,
-        "labels": [label for label in props["labels"] if label in stored.labels],
+        "labels": _labels_found(props["labels"], stored),
         "tags": {key: stored.tags[key] for key in props["tags"] if key in stored.tags},
         **({"tier": stored.tier} if props.get("tier") else {}),
     }
@@ -116,3 +136,14 @@ def _as_found(props: Mapping[str, Any], stored: Stored, writer: Writer) -> dict[
     edited = {"owner tag": stored.mark != writer.mark, "data type": stored.data_type != IMAGE_DATA_TYPE}
     found.pop("drift", None)
     return found | ({"drift": drift} if (drift := [what for what in edited if edited[what]]) else {})
+
+
+def _labels_found(named: Mapping[str, str] | list[str], stored: Stored) -> dict[str, str] | list[str]:
+    if isinstance(named, Mapping):
+        return {label: _as_image(stored.labelled[label].value) for label in named if label in stored.labelled}
+    return [label for label in named if label in stored.history[-1].labels]
+
+
+def _as_image(value: str) -> str:
+    """Anything else that was put there may be a secret, and must not reach the state."""
+    return value if IMAGE_ID.fullmatch(value) else "not an AMI id"

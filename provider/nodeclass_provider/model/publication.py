@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from nodeclass_provider.model.scalars import ImageId, Invalid, OneOrMore, kind_of, one_of, stripped
 from nodeclass_provider.model.validation import Record
@@ -18,7 +19,7 @@ _NAME = re.compile(r"[\w.-]+|(/[\w.-]+){1,15}", re.ASCII)
 # SSM allows 1,011 characters for the whole ARN, whose start depends on the region.
 _LONGEST_NAME = 950
 _LONGEST_DESCRIPTION = 1024
-_MOST_LABELS = 10
+MOST_LABELS = 10
 _MOST_TAGS = 49  # the fiftieth is ours
 _TAG_TEXT = re.compile(r"[\w .:/=+@-]*")
 _TAG_HINT = "letters, digits, spaces and _.:/=+-@"
@@ -67,13 +68,27 @@ def _tag_value(value: str) -> str:
 
 
 _Tags = dict[Annotated[str, AfterValidator(_tag_key)], Annotated[str, AfterValidator(_tag_value)]]
+_Label = Annotated[str, BeforeValidator(_label)]
+
+
+def _labels(value: object) -> tuple[str, ...] | dict[str, str]:
+    """Told apart here, as pydantic would report a mistake once for each member of a union."""
+    labels: tuple[str, ...] | dict[str, str]
+    if isinstance(value, Mapping):
+        labels = dict(sorted(TypeAdapter(dict[_Label, ImageId]).validate_python(value).items()))
+    else:
+        labels = tuple(sorted(set(TypeAdapter(Annotated[tuple[_Label, ...], OneOrMore]).validate_python(value))))
+    if len(labels) > MOST_LABELS:
+        raise Invalid(f"has {len(labels)} labels", f"A version takes up to {MOST_LABELS}.")
+    return labels
 
 
 class Publication(Record):
     parameter_name: Annotated[str, BeforeValidator(_parameter_name)]
     image_id: ImageId
-    labels: Annotated[tuple[Annotated[str, BeforeValidator(_label)], ...], OneOrMore] = ()
-    """Moved to the version that holds the image. Any other label stays where it is."""
+    """What the newest version holds."""
+    labels: Annotated[tuple[str, ...] | dict[str, str], BeforeValidator(_labels)] = ()
+    """Each with its image, or a list of those that follow `image_id`. Any other label stays where it is."""
     description: Annotated[str, AfterValidator(_description)] = ""
     tier: Annotated[Literal["Standard", "Advanced"], one_of("Standard", "Advanced")] | None = None
     """Unset: the tier that the parameter has, or for a new one the account's default."""
@@ -81,12 +96,10 @@ class Publication(Record):
     overwrite: bool = False
     """Take the parameter over if it is somebody else's."""
 
-    @field_validator("labels")
-    @classmethod
-    def _fit_one_version(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
-        if len(distinct := tuple(sorted(set(labels)))) > _MOST_LABELS:
-            raise Invalid(f"has {len(distinct)} labels", f"A version takes up to {_MOST_LABELS}.")
-        return distinct
+    @property
+    def labelled(self) -> dict[str, str]:
+        """The image of each label."""
+        return self.labels if isinstance(self.labels, dict) else dict.fromkeys(self.labels, self.image_id)
 
 
 def parameter_path(name: str) -> str:

@@ -20,8 +20,11 @@ class Writer:
     """The image that state says it has put under this parameter."""
 
     def may_write(self, stored: Stored) -> bool:
-        if stored.mark:
-            return same_stack(stored.mark, self.mark)
+        if stored.mark and stack_of(stored.mark) == stack_of(self.mark):
+            return True
+        # A mark without an organisation could be that of a namesake stack in another.
+        if stored.mark and not same_stack(stored.mark, self.mark):
+            return False
         # Our parameter with its tag removed still has our version. One that somebody made anew does not.
         return self.published in stored.values
 
@@ -36,11 +39,21 @@ def refuse_conflicts(stored: Stored | None, wanted: Publication, writer: Writer)
         return
     if stored.type != "String":
         message = f"the parameter exists as a {stored.type}, which cannot hold an image"
-        raise NodeClassError.of("parameterName", message, "Choose another name.")
+        raise NodeClassError.of(
+            "parameterName", message, "Choose another name.", code="parameter-type", facts={"type": stored.type}
+        )
     if not (wanted.overwrite or writer.may_write(stored)):
         whose = f"the stack {stack_of(stored.mark)} publishes it" if stored.mark else "this stack did not create it"
         hint = "Choose another name, or take it over with overwrite=True."
-        raise NodeClassError.of("parameterName", f"the parameter exists, and {whose}", hint)
+        raise NodeClassError.of(
+            "parameterName",
+            f"the parameter exists, and {whose}",
+            hint,
+            code="parameter-foreign",
+            facts={"stack": stored.mark and stack_of(stored.mark)},
+        )
     if (stored.tier, wanted.tier) == ("Advanced", "Standard"):
         message = "the parameter is in the advanced tier, and SSM cannot move it back"
-        raise NodeClassError.of("tier", message, "Leave tier out, or publish under another name.")
+        raise NodeClassError.of(
+            "tier", message, "Leave tier out, or publish under another name.", code="parameter-tier"
+        )

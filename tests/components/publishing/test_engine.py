@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from nodeclass_provider.model.publication import OWNER_TAG
-from nodeclass_sandbox import BUILDER_ACCOUNT
+from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
 from tests.components.publishing.parameters import NAME, tags, versions, writes
 from tests.support.project import ROOT
 
@@ -32,7 +32,7 @@ def test_the_example_previews_before_the_parameter_exists_and_moves_only_staging
     assert project.read("manifests/staging.yaml").count(f"id: {old}") == 1
 
     config = yaml.safe_load(project.read("Pulumi.dev.yaml"))
-    config["config"] |= {"publisher:build": "worker-x86_64-3", "publisher:labels": ["staging"]}
+    config["config"] |= {"publisher:staging": "worker-x86_64-3"}
     project.write("Pulumi.dev.yaml", yaml.safe_dump(config))
     # Reading the parameter before the write must not decide what the consumers get after it.
     early = 'AmiSelection("early", ami_selector_terms=[{"ssmParameter": "/images/worker/amd64:staging"}])\n'
@@ -74,12 +74,22 @@ def test_every_mistake_is_listed_in_one_preview(project, sandbox, images):
         f"""
 SsmAlias("rules", parameter_name="/aws/x", image_id="{images[0]}", labels=[pulumi.Output.secret("1-" + "hush")])
 SsmAlias("pending", parameter_name="/a", image_id="{pending}")
+SsmAlias("mapped", parameter_name="/c", labels={{"prod": "{images[0]}", "next": "{pending}"}})
+SsmAlias("empty", parameter_name="/d", labels=["prod"])
 SsmAlias("one", parameter_name="/b", image_id="{images[0]}")
 SsmAlias("two", parameter_name="b", image_id="{images[1]}")
 """,
     )
     said = project.preview("dev", fails=True).text
-    for text in ("rules: parameterName", "rules: labels[0]", "is pending", "/b in us-west-2", "used twice"):
+    for text in (
+        "rules: parameterName",
+        "rules: labels[0]",
+        "is pending",
+        "/b in us-west-2",
+        "used twice",
+        "mapped: labels.next",
+        "no-image-to-publish",
+    ):
         assert text in said
     assert "hush" not in said
 
@@ -106,7 +116,8 @@ def test_the_state_of_the_first_release_previews_unchanged_refreshes_and_destroy
     project.pulumi("stack import", "dev", "--file", str(FROZEN))
     settings = f'parameter_name="{NAME}", labels=["prod"], description="Workers", tags={{"team": "images"}}'
     program(project, f'SsmAlias("worker", image_id="{image}", {settings})')
-    project.preview("dev", "--expect-no-changes")
+    project.configure("dev", **{"aws:allowedAccountIds": [ACCOUNT], "aws:useFipsEndpoint": True})
+    project.pulumi("up", "dev", "--yes", "--expect-no-changes")
     project.pulumi("refresh", "dev", "--yes", "--skip-preview", "--expect-no-changes")
     assert tags(ssm) == marks
 
@@ -135,3 +146,22 @@ pulumi.export("waited", AmiSelection("waited", ami_selector_terms=[{{"ssmParamet
     project.configure("dev")
     project.up("dev")
     assert project.outputs("dev")["waited"] == {"amd64": images[1]}
+
+
+def test_the_stacks_access_binds_the_writes_and_leaves_no_credential_in_state(project, sandbox, ssm, images):
+    """The sandbox is its own proxy here, and the only way to the endpoint, where nothing listens."""
+    program(project, f'SsmAlias("worker", parameter_name="{NAME}", image_id="{images[0]}")')
+    keys = {"aws:accessKey": project.env["AWS_ACCESS_KEY_ID"], "aws:secretKey": "hunter2-key"}
+    route = {"aws:httpProxy": sandbox.url.replace("//", "//me:hunter2-proxy@"), "aws:noProxy": "nothing.test"}
+    project.env["AWS_ENDPOINT_URL"] = "http://127.0.0.1:1"
+
+    project.configure("dev", **keys, **route, **{"aws:forbiddenAccountIds": [ACCOUNT]})
+    assert "account-not-allowed" in project.up("dev", fails=True).text
+    assert not writes(sandbox)
+
+    project.configure("dev", **keys, **route)
+    said = project.up("dev", "--diff").text
+    assert versions(ssm) == [(images[0], [])]
+    assert "hunter2" not in said + json.dumps(project.state("dev"))
+    project.destroy("dev")
+    assert versions(ssm) == []

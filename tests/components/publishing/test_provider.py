@@ -1,7 +1,9 @@
 """The provider class, called as the engine calls it, over HTTP against the sandbox."""
 
+import random
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 from pulumi.runtime.rpc import UNKNOWN
@@ -51,6 +53,55 @@ def test_labels_are_moved_but_never_removed_and_need_no_new_version(sandbox, ssm
     assert writes(sandbox) == ["LabelParameterVersion"]
     assert versions(ssm) == [(images[0], []), (images[1], ["prod", "staging"])]
     assert state["version"] == 2
+
+
+def test_each_label_of_a_map_keeps_to_its_own_image(sandbox, ssm, images):
+    old, new = images
+    made = provider.create(inputs(old, labels={"prod": old, "staging": old}))
+    state = provider.update(made.id, made.outs, inputs(new, labels={"prod": old, "staging": new})).outs
+    assert versions(ssm) == [(old, ["prod"]), (new, ["staging"])]
+
+    sandbox.calls.clear()
+    for prod in (new, old):
+        state = provider.update(made.id, state, inputs(new, labels={"prod": prod, "staging": new})).outs
+    assert writes(sandbox) == ["LabelParameterVersion"] * 2
+    assert versions(ssm) == [(old, ["prod"]), (new, ["staging"])]
+
+    ssm.label_parameter_version(Name=NAME, ParameterVersion=2, Labels=["prod"])
+    found = provider.read(made.id, state).outs
+    assert found["labels"] == {"prod": new, "staging": new}
+    assert provider.diff(made.id, found, state).changes
+
+
+def test_any_series_of_maps_and_failures_ends_as_the_last_says_and_no_label_strays(sandbox, ssm):
+    sandbox.validation_delay = 0
+    pool, chance = [sandbox.add_image(f"pool-{number}") for number in range(8)], random.Random(1)
+    state, before = inputs(pool[0]), {}
+
+    def labelled():
+        return {label: value for value, labels in versions(ssm) for label in labels}
+
+    for _ in range(12):
+        labels = {label: chance.choice(pool) for label in chance.sample(["dev", "staging", "prod"], 2)}
+        wanted = inputs(chance.choice(pool), labels=labels)
+        sandbox.inject("deny", action=chance.choice(["PutParameter", "LabelParameterVersion", "Nothing"]))
+        with suppress(RuntimeError):
+            provider.update("id", state, wanted)
+        assert all(image in (before.get(label), labels.get(label)) for label, image in labelled().items())
+
+        sandbox.clear_faults()
+        state = provider.update("id", state, wanted).outs
+        assert labelled() == (before := before | labels)
+        assert versions(ssm)[-1][0] == wanted["imageId"]
+        assert provider.read("id", state).outs == state
+
+
+def test_a_label_never_goes_to_a_version_that_the_same_update_pushes_out(sandbox, ssm, images):
+    made = provider.create(inputs(images[0]))
+    for _ in range(99):
+        sandbox.put_parameter(NAME, "ami-1")
+    provider.update(made.id, made.outs, inputs(images[1], labels={"prod": images[0]}))
+    assert [ssm.get_parameter(Name=name)["Parameter"]["Value"] for name in (f"{NAME}:prod", NAME)] == images
 
 
 def test_a_value_that_ssm_drops_fails_in_bounded_time_and_moves_no_label(sandbox, ssm, images, monkeypatch):
@@ -251,6 +302,28 @@ def test_only_another_parameter_is_a_replacement_and_it_is_created_first(change,
     olds = inputs("ami-1", parameterName="worker")
     diff = provider.diff("id", olds, olds | change)
     assert (diff.changes, diff.replaces, diff.delete_before_replace) == (True, replaces, False)
+
+
+def test_settings_that_old_state_never_recorded_are_no_change_until_it_has_them():
+    role = {"roleArn": "arn"}
+    olds = inputs("ami-1", access={"assumeRole": [role]})
+    access = {"assumeRole": [{**role, "policy": "{}"}], "useFipsEndpoint": True}
+    news = olds | {"accessFormat": 2.0, "access": access, "owner": "acme/images/dev/aaaa"}
+    assert not provider.diff("id", olds, news).changes
+    assert provider.diff("id", news, news | {"access": olds["access"]}).changes
+
+
+def test_a_forbidden_account_is_not_written_to(sandbox, images):
+    with pytest.raises(RuntimeError, match="account-not-allowed"):
+        provider.create(inputs(images[0], access={"forbiddenAccountIds": [ACCOUNT]}))
+    assert {call.service for call in sandbox.calls} == {"sts"}
+
+
+def test_an_old_mark_is_not_claimed_by_a_namesake_stack_of_another_organisation(images):
+    olds = inputs(images[0])
+    provider.create(olds)
+    assert not refusals(olds, inputs(images[1], owner="acme/images/dev/aaaa"))
+    assert refusals({}, inputs(images[1], owner="alice/images/dev/aaaa"))
 
 
 def test_another_accounts_credentials_touch_nothing(sandbox, images):

@@ -24,6 +24,15 @@ class Version:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """One version in a parameter's history."""
+
+    version: Version
+    value: str
+    labels: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Stored:
     """A parameter as SSM has it, at its newest version."""
 
@@ -33,10 +42,17 @@ class Stored:
     data_type: str
     description: str
     tier: str
-    labels: frozenset[str]
     tags: Mapping[str, str]
-    values: frozenset[str]
-    """Of all the versions that SSM still keeps."""
+    history: Sequence[Entry]
+    """All the versions that SSM still keeps, oldest first."""
+
+    @property
+    def values(self) -> set[str]:
+        return {entry.value for entry in self.history}
+
+    @property
+    def labelled(self) -> dict[str, Entry]:
+        return {label: entry for entry in self.history for label in entry.labels}
 
     @property
     def mark(self) -> str | None:
@@ -52,11 +68,11 @@ class ParameterStore:
     def read(self) -> Stored | None:
         if not (found := self._unless_absent("GetParameter", Name=self._name)):
             return None
-        history = list(self._history())
+        history = sorted(self._history(), key=lambda entry: entry["Version"])
         listed = self._unless_absent("ListTagsForResource", **self._resource)
         if not history or listed is None:
             return None
-        newest = max(history, key=lambda entry: entry["Version"])
+        newest = history[-1]
         return Stored(
             version=Version(newest["Version"], _partition(found)),
             value=newest["Value"],
@@ -64,23 +80,29 @@ class ParameterStore:
             data_type=newest.get("DataType", "text"),
             description=newest.get("Description", ""),
             tier=newest.get("Tier", "Standard"),
-            labels=frozenset(newest.get("Labels", ())),
             tags={tag["Key"]: tag["Value"] for tag in listed.get("TagList", ())},
-            values=frozenset(entry["Value"] for entry in history),
+            history=[
+                Entry(Version(entry["Version"], _partition(found)), entry["Value"], frozenset(entry.get("Labels", ())))
+                for entry in history
+            ],
         )
 
-    def create(self, wanted: Publication, tags: Mapping[str, str]) -> Version:
+    def create(self, image_id: str, wanted: Publication, tags: Mapping[str, str]) -> Version:
         """Tagged in the same call, so that no kill leaves a parameter that looks like somebody else's."""
-        return self._put(wanted, Tags=_tag_list(tags), **({"Tier": wanted.tier} if wanted.tier else {}))
+        return self._put(
+            image_id, wanted.description, Tags=_tag_list(tags), **({"Tier": wanted.tier} if wanted.tier else {})
+        )
 
-    def add_version(self, wanted: Publication, tier: str) -> Version:
-        return self._put(wanted, Overwrite=True, Tier=tier)
+    def add_version(self, image_id: str, description: str, tier: str | None) -> Version:
+        return self._put(image_id, description, Overwrite=True, **({"Tier": tier} if tier else {}))
 
     def move_labels(self, labels: Sequence[str], version: Version) -> None:
         reply = self._call("LabelParameterVersion", Name=self._name, ParameterVersion=version.number, Labels=labels)
         if refused := reply.get("InvalidLabels"):
             message = f"SSM stored version {version.number}, but refused to label it {', '.join(refused)}"
-            raise NodeClassError.of("labels", message, "Choose other labels.")
+            raise NodeClassError.of(
+                "labels", message, "Choose other labels.", code="label-refused", facts={"labels": refused}
+            )
 
     def add_tags(self, tags: Mapping[str, str]) -> None:
         self._call("AddTagsToResource", **self._resource, Tags=_tag_list(tags))
@@ -91,22 +113,24 @@ class ParameterStore:
     def delete(self) -> None:
         self._unless_absent("DeleteParameter", Name=self._name)
 
-    def _put(self, wanted: Publication, **more: object) -> Version:
+    def _put(self, image_id: str, description: str, **more: object) -> Version:
         from nodeclass_provider.adapters.aws.faults import AwsFault  # not at the top, as it loads botocore
 
-        content = {"Value": wanted.image_id, "Type": "String", "DataType": IMAGE_DATA_TYPE}
+        content = {"Value": image_id, "Type": "String", "DataType": IMAGE_DATA_TYPE}
         try:
-            reply = self._call("PutParameter", Name=self._name, Description=wanted.description, **content, **more)
+            reply = self._call("PutParameter", Name=self._name, Description=description, **content, **more)
         except AwsFault as fault:
             if fault.code == "ParameterAlreadyExists":
                 message = "another write created the parameter during this update"
-                raise NodeClassError.of("parameterName", message, "Run again, to see whose it is.") from None
+                raise NodeClassError.of(
+                    "parameterName", message, "Run again, to see whose it is.", code="parameter-other-writer"
+                ) from None
             if fault.code == "ParameterMaxVersionLimitExceeded":
                 message = "the parameter has 100 versions, and a label keeps SSM from dropping the oldest"
                 hint = "Move that label to a newer version, with `aws ssm label-parameter-version`."
-                raise NodeClassError.of("parameterName", message, hint) from None
+                raise NodeClassError.of("parameterName", message, hint, code="parameter-full") from None
             raise
-        return self._once_stored(reply["Version"], wanted.image_id)
+        return self._once_stored(reply["Version"], image_id)
 
     def _once_stored(self, number: int, image_id: str) -> Version:
         """PutParameter succeeds before SSM has looked at the image. If SSM then rejects it, only an event says so."""
@@ -118,12 +142,19 @@ class ParameterStore:
                     f"SSM had not stored the image as version {number} after {VALIDATION_SECONDS:g} seconds",
                     "No label was moved. SSM drops an image that it cannot validate: check that it is available, "
                     "and that this identity may call ec2:DescribeImages. Then run again.",
+                    code="image-not-stored",
+                    facts={"imageId": image_id, "version": number},
                 )
             time.sleep(min(pause, left))
             pause = min(pause * 2, _LONGEST_PAUSE)
         if found["Parameter"]["Value"] != image_id:
             message = f"another write took version {number} of the parameter"
-            raise NodeClassError.of("imageId", message, "No label was moved. Find the other writer, then run again.")
+            raise NodeClassError.of(
+                "imageId",
+                message,
+                "No label was moved. Find the other writer, then run again.",
+                code="parameter-other-writer",
+            )
         return Version(number, _partition(found))
 
     def _history(self) -> Iterator[dict[str, Any]]:
