@@ -11,6 +11,7 @@ from nodeclass_provider.cli.nodes import nodes
 from nodeclass_provider.cli.pins import pin, promote, rollback, unpin
 from nodeclass_provider.cli.resolve import resolve
 from nodeclass_provider.cli.review import review, status
+from nodeclass_provider.cli.rollout import rollout
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.reports.output import harmless
 
@@ -31,7 +32,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[resolve, pin, unpin, promote, rollback, review, status, nodes],
+    commands=[resolve, pin, unpin, promote, rollback, review, status, rollout, nodes],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="pulumi-nodeclass")

@@ -19,6 +19,11 @@ CheckName = Literal[
     # Of the spec and its user data.
     "incomplete-spec",
     "placeholder",
+    "unknown-field",
+    "emptied-map",
+    "kubelet-left-behind",
+    "user-data-file",
+    "merge-conflict",
     "unused-volume",
     "user-data-os",
     "user-data-family",
