@@ -107,3 +107,17 @@ def test_nesting_up_to_the_limit_is_read():
 def test_karpenters_own_crds_are_within_the_limits_and_read_as_pyyaml_reads_them(karpenter_data):
     text = (karpenter_data / "crds" / "v1.14.1" / "karpenter.k8s.aws_ec2nodeclasses.yaml").read_text()
     assert load(text) == [yaml.safe_load(text)]
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize("marker", ["<<<<<<< HEAD", "=======", "||||||| base", ">>>>>>> 1a2b3c (Pin: all)"])
+@pytest.mark.parametrize("text", ["a:\n{}\n  b: 1\n", "a: [1,\r\n{}\r\n  2]\r\n", "a: |\n{}\n  ls\n"])
+def test_a_conflict_marker_is_named_even_where_yaml_would_take_it(text, marker):
+    with pytest.raises(NodeClassError) as caught:
+        load(text.format(marker))
+    (problem,) = caught.value.problems
+    assert (problem.code, problem.facts["line"]) == ("merge-conflict", 2)
+
+
+def test_a_heading_in_a_script_is_no_conflict():
+    assert load("a: |\n  Welcome\n  =======\n# <<<<<<< a\n") == [{"a": "Welcome\n=======\n"}]

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from nodeclass_provider.adapters.pulumi.config_size import ENVIRONMENT_LIMIT, config_bytes
+from nodeclass_provider.adapters.pulumi.respelt_keys import respelt_keys
 from nodeclass_provider.adapters.pulumi.stack_file import edit_pins, read_pins
 from tests.adapters.pulumi.pins import TREACHEROUS, pin
 
@@ -67,3 +68,22 @@ def test_the_size_that_we_reckon_is_the_size_that_pulumi_passes(pulumi, project)
     pulumi("preview")
     passed = len(b"PULUMI_CONFIG=\0" + (project / "passed").read_bytes())
     assert ENVIRONMENT_LIMIT * 0.95 < passed == config_bytes(config)
+
+
+def test_exactly_the_keys_that_pulumi_respells_are_found(pulumi, project):
+    keys = """007 089 0 00 -0 +5 -3 123 1_000 0x10 0X1f 0o17 0b11 012345678901 602401143452 18446744073709551616
+        1.30 1.5 1.0 .5 5. 0.0 1e3 1e-7 0.0001 0.00001 123456.5 1234567.5 1.33.1 1e999 .inf -.INF .nan 1:30 1-33
+        true True FALSE yes on null ~ 2026-01-02 2026-1-2 2026-13-40 20260102 2026-01 a1 5xl""".split()  # noqa: SIM905
+    path = project / "Pulumi.prod.yaml"
+    salt, found = path.read_text(), {}
+
+    def write(chosen):
+        entries = "".join(f'    "{key}":\n      {key}: a\n' for key in chosen)
+        path.write_text(f"{salt}config:\n  nodeclass:classes:\n{entries}")
+
+    for key in keys:
+        write([key])
+        found[key] = [problem.facts["read"] for problem in respelt_keys(path)]
+    write(keys)
+    read = json.loads(pulumi("config", "get", "nodeclass:classes"))
+    assert found == {key: [name for name in read[key] if name != key] for key in keys}

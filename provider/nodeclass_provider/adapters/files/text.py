@@ -16,8 +16,7 @@ MAX_FILE_BYTES = 4 * 1024 * 1024
 BOM = "\ufeff"
 
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
-# Not `=======`, which also underlines headings.
-_CONFLICT_MARKER = re.compile(r"^(<{7}|>{7}|\|{7})( .*|\r?)$", re.MULTILINE)
+_CONFLICT_MARKER = re.compile(r"^(<{7,}|>{7,}|\|{7}|={7})( .*|\r?)$", re.MULTILINE)
 
 # Hidden and without a manifest's suffix, so that a GitOps tool that watches the folder never applies one.
 _TEMPORARY_NAME = re.compile(r"\.nodeclass-(?P<pid>[0-9]{1,9})-[0-9a-f]{12}\.tmp")
@@ -54,6 +53,7 @@ def decode_text(data: bytes, *, source: str, field: str = "") -> str:
 
 
 def refuse_conflict_markers(text: str, *, source: str, field: str) -> None:
+    """For formats in which no such line is valid. In a script it may be."""
     if found := _CONFLICT_MARKER.search(text):
         line = text.count("\n", 0, found.start()) + 1
         message, facts = f"{source}, line {line}: a merge conflict marker", {"path": source, "line": line}

@@ -64,6 +64,8 @@ def write_inline(value: object) -> str:
 def _escape(character: str) -> str:
     if character in '"\\':
         return "\\" + character
+    if character == "\n":
+        return "\\n"
     if character.isprintable():
         return character
     code = ord(character)

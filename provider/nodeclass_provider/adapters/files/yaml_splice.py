@@ -216,4 +216,5 @@ class _Splicer:
 
     def _refusal(self, line: int, reason: str) -> NodeClassError:
         hint = "Nothing was written. Spell that out as plain `key: value` lines, then run the command again."
-        return NodeClassError.of("", f"{self._source}, line {line}: {reason}", hint)
+        message, facts = f"{self._source}, line {line}: {reason}", {"path": self._source, "line": line}
+        return NodeClassError.of("", message, hint, code="stack-file-uneditable", facts=facts)

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import yaml
 
-from nodeclass_provider.adapters.files.text import MAX_FILE_BYTES
+from nodeclass_provider.adapters.files.text import MAX_FILE_BYTES, refuse_conflict_markers
 from nodeclass_provider.adapters.files.yaml_scalars import Booleans, read_plain
 from nodeclass_provider.model.findings import NodeClassError
 
@@ -43,6 +43,8 @@ class Node:
     line: int
     text: str = ""
     scalar: object = None
+    is_plain: bool = False
+    """A scalar with no quotes and no tag, whose type the reader decides."""
     is_flow: bool = False
     items: list[Node] = field(default_factory=list)
     entries: dict[str, tuple[Node, Node]] = field(default_factory=dict)
@@ -96,7 +98,9 @@ class _Anchored:
 def parse(text: str, *, booleans: Booleans, source: str, field: str = "") -> list[Node]:
     """The root of each document. No error quotes a value, as a file may hold secrets."""
     if len(text) > MAX_CHARACTERS:
-        raise NodeClassError.of(field, f"{source} is longer than {MAX_CHARACTERS:,} characters", "Split it.")
+        message = f"{source} is longer than {MAX_CHARACTERS:,} characters"
+        raise NodeClassError.of(field, message, "Split it.", code="file-too-large", facts={"path": source})
+    refuse_conflict_markers(text, source=source, field=field)
     builder = _Builder(text, booleans, source, field)
     try:
         return builder.documents()
@@ -115,8 +119,9 @@ class _Builder:
         self._anchors: dict[str, _Anchored | None] = {}
         self._values = self._characters = self._deepest = 0
 
-    def error(self, line: int, message: str, hint: str) -> NodeClassError:
-        return NodeClassError.of(self._field, f"{self._source}, line {line}: {message}", hint)
+    def error(self, line: int, message: str, hint: str, code: str = "yaml-invalid") -> NodeClassError:
+        facts = {"path": self._source, "line": line}
+        return NodeClassError.of(self._field, f"{self._source}, line {line}: {message}", hint, code=code, facts=facts)
 
     def syntax_error(self, error: yaml.MarkedYAMLError) -> NodeClassError:
         mark = error.problem_mark
@@ -151,6 +156,7 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             self._count(node, 1, len(event.value), depth)
             node.text, node.scalar = event.value, self._scalar(event, node.line)
+            node.is_plain = event.tag is None and not event.style
         else:
             self._count(node, 1, 0, depth)
             self._fill(node, event, depth)
@@ -179,10 +185,11 @@ class _Builder:
             raise self._too_deep(node.line)
         if self._values > MAX_VALUES or self._characters > MAX_EXPANDED_CHARACTERS:
             limit = f"{MAX_VALUES:,} values" if self._values > MAX_VALUES else f"{MAX_EXPANDED_CHARACTERS:,} characters"
-            raise self.error(node.line, f"more than {limit} with aliases expanded", "Use fewer aliases, or split it.")
+            hint = "Use fewer aliases, or split it."
+            raise self.error(node.line, f"more than {limit} with aliases expanded", hint, "file-too-large")
 
     def _too_deep(self, line: int) -> NodeClassError:
-        return self.error(line, f"nested more than {MAX_DEPTH} levels deep", "Flatten it.")
+        return self.error(line, f"nested more than {MAX_DEPTH} levels deep", "Flatten it.", "file-too-large")
 
     def _scalar(self, event: Any, line: int) -> object:
         if event.tag is None:
@@ -223,7 +230,7 @@ class _Builder:
         is_merge = name == "<<" and self._text[key.end - 1] == "<"
         if earlier := node.merge if is_merge else node.entries.get(name):
             hint = "Write `<<: [*first, *second]`." if is_merge else "Keep one of the two."
-            raise self.error(key.line, f"the key {name!r} is already on line {earlier[0].line}", hint)
+            raise self.error(key.line, f"the key {name!r} is already on line {earlier[0].line}", hint, "duplicate-key")
         if not is_merge:
             node.entries[name] = (key, value)
             return
