@@ -1,13 +1,21 @@
 """The editor on the layouts that people and Pulumi produce."""
 
 import json
+import os
 import re
 
 import pytest
 
 from nodeclass_provider.adapters.pulumi import stack_file
 from nodeclass_provider.adapters.pulumi.config_size import MAX_CONFIG_BYTES
-from nodeclass_provider.adapters.pulumi.stack_file import edit_pins, read_pins, with_pins
+from nodeclass_provider.adapters.pulumi.stack_file import (
+    CLASSES_KEY,
+    PINS_KEY,
+    edit_entries,
+    edit_pins,
+    read_pins,
+    with_pins,
+)
 from nodeclass_provider.model.findings import NodeClassError
 from tests.adapters.pulumi.pins import TREACHEROUS, WRITTEN, pin
 
@@ -120,7 +128,7 @@ def test_a_pin_that_borrows_from_another_is_written_out(shared):
         ("x: &x {p:k: v}\nconfig: *x\n", SMALL, "`config` is an alias"),
         ("config:\n  ? nodeclass:pins\n  : {}\n", SMALL, "a key stands apart from its colon"),
         (f"{HEAD}    a: 1\n    a: 2\n", SMALL, "already on line 3"),
-        (f"{HEAD}<<<<<<< HEAD\n    a: 1\n=======\n", SMALL, "not valid YAML"),
+        (f"{HEAD}<<<<<<< HEAD\n    a: 1\n=======\n", SMALL, "line 3: a merge conflict marker"),
         (f"{HEAD}    - a\n", SMALL, "has a list where a mapping belongs"),
         (f"{HEAD}    secure: v1:abc\n", SMALL, "as a secret"),
         ("a: 1\n---\nconfig: {}\n", SMALL, "line 3: a second YAML document"),
@@ -174,3 +182,62 @@ def test_an_oversized_config_may_shrink_but_not_grow():
     with pytest.raises(NodeClassError, match=r"128 KiB.*\n.*userDataFile"):
         edit(text, SMALL)
     assert read_pins(edit(text, {"general": None}), source="") == {}
+
+
+def test_classes_and_pins_change_in_one_edit_or_not_at_all(path):
+    classes = "config:\n  nodeclass:classes:\n    # ours\n    kept: {keyName: {secure: v1:x}}\n"
+    path.write_text(f"{classes}    old:\n      variant: nvidia\n  p:k: v\n")
+    changes = {CLASSES_KEY: {"old": None, "007": {"fromFile": "classes/007.yaml"}}, PINS_KEY: {"general": pin()}}
+    edit_entries(path, changes)
+    added = '    "007":\n      fromFile: classes/007.yaml\n'
+    assert path.read_text() == f"{classes}{added}  p:k: v\n  nodeclass:pins:\n{WRITTEN}"
+
+    path.write_text(damaged := f"{classes}  nodeclass:pins: []\n")
+    with pytest.raises(NodeClassError) as caught:
+        edit_entries(path, changes)
+    assert (caught.value.codes, path.read_text()) == (["stack-file-invalid"], damaged)
+
+
+@pytest.mark.parametrize(("indent", "line_end", "end"), [(4, "\n", ""), ("\t", "\r\n", "\n")])
+def test_a_json_file_stays_json_in_its_own_layout(tmp_path, indent, line_end, end):
+    def saved(config):
+        text = json.dumps({"z": "größe 🚀", "config": config}, indent=indent, ensure_ascii=False) + end
+        return text.replace("\n", line_end).encode()
+
+    (path := tmp_path / "Pulumi.prod.json").write_bytes(saved({"p:k": 1}))
+    edit_pins(path, {"general": pin()})
+    assert path.read_bytes() == saved({"p:k": 1, PINS_KEY: {"general": pin()}})
+    assert read_pins(path.read_text(), source=path.name) == {"general": pin()}
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [('{"a": 1,}', "stack-file-invalid"), ('{"a": 1, "a": 2}', "duplicate-key"), ("{\n=======\n}", "merge-conflict")],
+)
+def test_a_damaged_json_file_is_refused(text, code):
+    with pytest.raises(NodeClassError) as caught:
+        with_pins(text, SMALL, source="Pulumi.prod.json")
+    assert caught.value.codes == [code]
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_read_only_file_is_refused(path, dry_run):
+    path.write_text(HEAD)
+    path.chmod(0o444)
+    with pytest.raises(NodeClassError) as caught:
+        edit_entries(path, {PINS_KEY: SMALL}, dry_run=dry_run)
+    assert (caught.value.codes, path.read_text()) == (["file-read-only"], HEAD)
+
+
+def test_a_dry_run_writes_nothing(path):
+    edit_entries(path, {PINS_KEY: SMALL}, dry_run=True)
+    assert not path.exists()
+
+
+def test_the_file_keeps_its_owner_and_group(path):
+    path.write_text(HEAD)
+    # Only root can make a file of another user. Anybody else can at most choose among their groups.
+    owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), max(os.getgroups(), default=os.getegid()))
+    os.chown(path, *owner)
+    edit_pins(path, SMALL)
+    assert (path.stat().st_uid, path.stat().st_gid) == owner
