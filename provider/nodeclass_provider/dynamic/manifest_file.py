@@ -12,7 +12,7 @@ from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
-from nodeclass_provider.model.owners import same_owner
+from nodeclass_provider.model.owners import same_owner, same_stack, stack_of
 from nodeclass_provider.model.state_format import check_state_format
 
 _INPUTS = ("format", "path", "content")
@@ -29,7 +29,7 @@ class ManifestFileProvider(Provider):
         elif deployed:
             manifests.check(_manifest(news), deployed)
         else:
-            manifests.check_new(_manifest(news))
+            _check_new(_manifest(news))
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         became_private = _news.get("private") and not _olds.get("private")
@@ -44,7 +44,7 @@ class ManifestFileProvider(Provider):
 
     def create(self, props: dict[str, Any]) -> CreateResult:
         with plain_errors():
-            manifests.check_new(_manifest(props))
+            _check_new(_manifest(props))
             manifests.write(_manifest(props))
         return CreateResult(Path(props["path"]).name, props)
 
@@ -52,11 +52,12 @@ class ManifestFileProvider(Provider):
         with plain_errors():
             old, new = _manifest(_olds), _manifest(_news)
             stale = [path for path in _places(_olds) if not manifests.same_file(path, new.path)]
+            renamed = not same_stack(old.owner, new.owner)
             # A move that cannot be finished must not leave the object in two files.
             for path in stale:
-                manifests.remove(path, old.owner, old.content, dry_run=True)
+                manifests.remove(path, old.owner, old.content, renamed=renamed, dry_run=True)
             manifests.write(new, old)
-            _remove(stale, old)
+            _remove(stale, old, renamed=renamed)
         return UpdateResult(_news)
 
     def read(self, id_: str, props: dict[str, Any]) -> ReadResult:
@@ -76,12 +77,21 @@ def _manifest(props: Mapping[str, Any]) -> Manifest:
     return Manifest(locate(props["path"]), props["content"], props["owner"], bool(props.get("private")))
 
 
+def _check_new(wanted: Manifest) -> None:
+    def other_writer() -> str | None:
+        from nodeclass_provider.adapters.pulumi import shared_folders  # Seldom needed, and it loads pydantic.
+
+        return shared_folders.other_writer(wanted.path, stack_of(wanted.owner).rpartition("/")[2])
+
+    manifests.check_new(wanted, other_writer)
+
+
 def _places(props: Mapping[str, Any]) -> list[Path]:
     """Where the file that state describes may be: release 0.1.0 took `~` for a folder's name."""
     return list(dict.fromkeys([locate(props["path"]), Path(props["path"])]))
 
 
-def _remove(paths: list[Path], deployed: Manifest) -> None:
+def _remove(paths: list[Path], deployed: Manifest, *, renamed: bool = False) -> None:
     for path in paths:
-        for notice in manifests.remove(path, deployed.owner, deployed.content):
+        for notice in manifests.remove(path, deployed.owner, deployed.content, renamed=renamed):
             tell(f"warning: {notice}")

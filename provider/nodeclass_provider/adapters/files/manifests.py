@@ -15,7 +15,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from nodeclass_provider.adapters.files.owner_files import owned_by, owner_file, read_owner, write_owner
-from nodeclass_provider.adapters.files.text import is_present, read_text, refuse_read_only, write_atomically
+from nodeclass_provider.adapters.files.text import (
+    BOM,
+    MAX_FILE_BYTES,
+    is_present,
+    read_text,
+    refuse_read_only,
+    write_atomically,
+)
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
 from nodeclass_provider.core.nodeclass.header import HEADER
 from nodeclass_provider.model.findings import NodeClassError, Notice
@@ -41,6 +48,9 @@ class Manifest:
 def check(wanted: Manifest, deployed: Manifest | None = None) -> Found:
     """Raises where `write` would, and changes nothing. `deployed` is what state holds for the same resource."""
     path = wanted.path
+    if len(wanted.content.encode()) > MAX_FILE_BYTES or "\0" in wanted.content:
+        message = f"is not text of at most {MAX_FILE_BYTES // 2**20} MiB, so {path} could not be read back"
+        raise NodeClassError.of("manifest", message, "Split it, or remove its NUL bytes.", code="manifest-invalid")
     mark = check_owner(path, wanted.owner, deployed)
     if (text := _read(path)) is None:
         return "missing"
@@ -64,28 +74,36 @@ def check_owner(path: Path, owner: str, deployed: Manifest | None = None) -> str
             path,
             f"is written by the stack {stack_of(mark)}",
             f"If that stack is gone, delete the file and {owner_file(path)}.",
-            mark,
+            stack_of(mark),
         )
     if not mark and not (deployed and same_file(path, deployed.path)) and (text := _read(path)) is not None:
         raise _unproven(path, None) if HEADER in text else _not_ours(path, "pulumi-nodeclass did not write it")
     return mark
 
 
-def check_new(wanted: Manifest) -> None:
+def check_new(wanted: Manifest, other_writer: Callable[[], str | None] = lambda: None) -> None:
     """`check`, for a resource that state does not have.
 
     Its mark can be there before it, left by a command or by an update that was killed. But a stack that was renamed
-    left the same mark for whichever stack takes its name. So the text has to match too.
+    left the same mark for whichever stack takes its name. So the text has to match too, and `other_writer` must know
+    of no other stack whose settings lead to this file.
     """
-    found, mark = check(wanted), read_owner(wanted.path)
-    if found != "missing" and mark and same_owner(mark, wanted.owner) and (found, mark) != ("current", wanted.owner):
-        raise _two_owners(
-            wanted.path,
-            f"is written by the stack {stack_of(mark)}, but this stack's state does not have it: it may be that of a "
-            "stack that was renamed, or of another organisation",
-            "If the file is this stack's after all, delete it.",
-            mark,
-        )
+    path, found, mark = wanted.path, check(wanted), read_owner(wanted.path)
+    if found == "missing" or not mark:
+        return
+    hint = "If the file is this stack's after all, delete it."
+    if mark == wanted.owner:
+        if other := other_writer():
+            raise _two_owners(path, f"is written by the stack {other} too, going by its stack file", hint, other)
+        if found == "current":
+            return
+        whose = "a stack that had this name before a rename"
+    elif stack_of(mark) == stack_of(wanted.owner) or found == "unmarked":
+        return  # A renamed resource.
+    else:
+        whose = "a stack of this name in another organisation"
+    what = f"is written by the stack {stack_of(mark)}, but is not in this stack's state, so that may be {whose}"
+    raise _two_owners(path, what, hint, stack_of(mark))
 
 
 def write(wanted: Manifest, deployed: Manifest | None = None) -> Found:
@@ -102,10 +120,13 @@ def write(wanted: Manifest, deployed: Manifest | None = None) -> Found:
     return found
 
 
-def remove(path: Path, owner: str, content: str | None = None, *, dry_run: bool = False) -> list[Notice]:
+def remove(
+    path: Path, owner: str, content: str | None = None, *, renamed: bool = False, dry_run: bool = False
+) -> list[Notice]:
     """Removes the manifest and its owner file. A notice names a file that stays because it is not ours.
 
     `content` is what state holds. Without it, the file is taken for a class's, named after its object.
+    `renamed` says that `owner` has a name which the stack has given up.
     """
     mark = read_owner(path)
     if mark and not same_owner(mark, owner):
@@ -113,11 +134,12 @@ def remove(path: Path, owner: str, content: str | None = None, *, dry_run: bool 
     text, why = _read(path), ""
     known = [f"{HEADER}kind: {_CLASS_KIND}\nmetadata: {{name: {path.stem!r}}}\n" if content is None else content]
     if text is not None and not _is_one_of(text, known):
-        why = _why_foreign(path, text, known) if mark else "no owner file shows that this stack wrote what it holds"
-        if why and mark and _has_header(text, known) and _may_hold_ours(path, text, known):
+        marked = mark and not renamed
+        why = _why_foreign(path, text, known) if marked else "no owner file shows that this stack wrote what it holds"
+        if why and marked and _has_header(text, known) and _may_hold_ours(path, text, known):
             # To leave it would leave our object deployed, and nothing would know of it any more.
             raise _not_ours(path, why, "Move what is yours to another file, or delete this one, and run this again.")
-    if not dry_run:
+    if not dry_run and not (why and renamed):
         _delete(*([] if why or text is None else [path]), owner_file(path))
     facts = {"path": str(path)}
     return [Notice("path", f"{path} is left in place: {why}.", code="manifest-kept", facts=facts)] if why else []
@@ -138,7 +160,10 @@ def parse_manifest(text: str, *, source: str) -> dict[str, Any]:
 def unwritten(folders: Iterable[Path], stack: str, written: Iterable[Path]) -> dict[Path, str]:
     """The mark of each manifest in `folders` that names `stack`, a `stack_name`, and is not among `written`."""
     keys = set(map(file_key, written))
-    owned = (item for folder in dict.fromkeys(folders) for item in owned_by(folder, stack).items())
+    distinct: dict[str, Path] = {}
+    for folder in folders:
+        distinct.setdefault(os.path.realpath(folder), folder)
+    owned = (item for folder in distinct.values() for item in owned_by(folder, stack).items())
     return {path: mark for path, mark in owned if file_key(path) not in keys}
 
 
@@ -183,7 +208,7 @@ def _read(path: Path) -> str | None:
 
 def _is_one_of(text: str, contents: Iterable[str]) -> bool:
     """git may change line ends on checkout, which is no edit."""
-    return any(text == content.removeprefix("\ufeff").replace("\r\n", "\n") for content in contents)
+    return any(text == content.removeprefix(BOM).replace("\r\n", "\n") for content in contents)
 
 
 def _why_foreign(path: Path, text: str, known: list[str]) -> str:
@@ -252,14 +277,14 @@ def _not_ours(path: Path, why: str, hint: str = "") -> NodeClassError:
 def _unproven(path: Path, mark: str | None) -> NodeClassError:
     if mark:
         what = f"is written by the stack {stack_of(mark)}, as this one was once called, and has changed since"
-        return _two_owners(path, what, "If no stack has that name now, delete the file.", mark)
+        return _two_owners(path, what, "If no stack has that name now, delete the file.", stack_of(mark))
     what = "is written by another stack or is somebody's copy, for all that can be told: it has no owner file"
     hint = f"If the file is this stack's, restore {owner_file(path)} and commit it, or delete the file."
     return _two_owners(path, what, hint, None)
 
 
-def _two_owners(path: Path, what: str, hint: str, mark: str | None) -> NodeClassError:
-    facts = {"path": str(path), "stack": stack_of(mark) if mark else None}
+def _two_owners(path: Path, what: str, hint: str, stack: str | None) -> NodeClassError:
+    facts = {"path": str(path), "stack": stack}
     return NodeClassError.of(
         "path", f"{path} {what}", f"{_OWN_FOLDERS} {hint}", code="manifest-two-owners", facts=facts
     )
