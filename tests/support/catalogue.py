@@ -164,6 +164,18 @@ def refusal(catalogue, settings, **scope):
     return str(caught.value)
 
 
+def refused(catalogue, settings, **scope):
+    """The error's problems."""
+    with pytest.raises(NodeClassError) as caught:
+        selected(catalogue, settings, **scope)
+    assert all(problem.hint and problem.code for problem in caught.value.problems)
+    return caught.value.problems
+
+
+def codes(selection):
+    return [notice.code for notice in selection.notices]
+
+
 def names(selection):
     return {slot: record.name for slot, record in selection.images.images.items()}
 

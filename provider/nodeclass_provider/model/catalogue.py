@@ -34,6 +34,9 @@ class Image:
     volumes: tuple[Volume, ...] = ()
     source_id: str | None = None
     source_region: str | None = None
+    copied: bool = False
+    """It has a source, and was not made from an instance."""
+    root_device: str | None = None
 
     def is_deprecated(self, now: datetime) -> bool:
         return self.deprecates is not None and self.deprecates <= now

@@ -25,6 +25,12 @@ class Choice:
     """By slot: see `slot_name`."""
     rivals: tuple[Candidate, ...] = ()
     notices: tuple[Notice, ...] = ()
+    rules: frozenset[str] = frozenset()
+    """The waivable rules that passed some image over, whether or not it would have won."""
+
+    @property
+    def ids(self) -> dict[str, str]:
+        return {slot: candidate.image.id for slot, candidate in self.chosen.items()}
 
     @property
     def images(self) -> list[Image]:

@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import ClassVar
 
 from nodeclass_provider.model.scalars import ARCHITECTURES
@@ -14,6 +15,9 @@ STANDARD = "standard"
 VARIANTS = (STANDARD, "nvidia", "neuron", "fips", "nvidia-fips", "full")
 AMI_FAMILIES = ("AL2023", "AL2", "Bottlerocket", "Windows2019", "Windows2022", "Windows2025", "Custom")
 LAST_AL2_KUBERNETES = "1.32"
+# The AL2 and AL2023 releases that the changelog of awslabs/amazon-eks-ami marks as recalled or abandoned. Neither EC2
+# nor SSM is known to mark them. An addition changes what floating classes get, so it needs an upgrade step.
+WITHDRAWN = frozenset({"v20220513", "v20221027", "v20230211", "v20260128", "v20260311"})
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Family(ABC):
     """The variants that Karpenter's own dated alias covers."""
     release_form: ClassVar[str]
     release_example: ClassVar[str]
+    releases_are_dates: ClassVar[bool] = True
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -56,10 +61,19 @@ class Family(ABC):
 
     def parse_release(self, text: str) -> str | None:
         match = re.fullmatch(self.release_form, text)
-        return f"{'v' if self.release_example.startswith('v') else ''}{match[1]}" if match else None
+        if not match or (self.releases_are_dates and not _is_a_date(match[1])):
+            return None
+        return f"{'v' if self.release_example.startswith('v') else ''}{match[1]}"
 
     def image_variant(self, variant: str) -> str:
         return self.served_by.get(variant, variant)
+
+
+def _is_a_date(text: str) -> bool:
+    try:
+        return 2018 <= date.fromisoformat(text.replace(".", "")).year < 2100  # EKS began in 2018
+    except ValueError:
+        return False
 
 
 class _AL2023(Family):
@@ -104,7 +118,8 @@ class _Bottlerocket(Family):
     }
     served_by: ClassVar = {"neuron": STANDARD}
     in_karpenter_alias = (STANDARD, "nvidia")
-    release_form = r"v?([0-9]{1,2}\.[0-9]+\.[0-9]+)(?:-[0-9a-f]{7,})?"
+    release_form = r"v?([0-9](?:\.(?:0|[1-9][0-9]*)){2})(?:-[0-9a-f]{7,})?"
+    releases_are_dates = False
     release_example = "v1.52.0"
 
     def parameter(self, build: Build, kubernetes: str, release: str | None) -> str:

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from nodeclass_provider.model.families import STANDARD, VARIANTS, parse_any_release
+from nodeclass_provider.model.exclusions import parse_exclusion
+from nodeclass_provider.model.families import STANDARD, VARIANTS
 from nodeclass_provider.model.findings import suggest
 from nodeclass_provider.model.labels import AMI_ID_LABEL, INSTANCE_ID_LABEL, is_label_key, is_label_name
 from nodeclass_provider.model.scalars import (
-    IMAGE_ID,
     Architecture,
     Duration,
     Invalid,
@@ -28,14 +28,6 @@ from nodeclass_provider.model.terms import Term
 from nodeclass_provider.model.user_data_formats import UserDataFormat
 from nodeclass_provider.model.validation import Model, Record
 from nodeclass_provider.model.waivers import CheckName
-
-
-def _exclusion(value: object) -> str:
-    # An unquoted 20261101 arrives as a number, and can only have been that.
-    text = str(value) if isinstance(value, int) else stripped(value).lower()
-    if found := text if IMAGE_ID.fullmatch(text) else parse_any_release(text):
-        return found
-    raise Invalid(f"{value!r} is neither a release nor an AMI id", "Write v20261101, v1.52.0, 2026.11.10 or ami-….")
 
 
 def _variant(value: object) -> str:
@@ -103,14 +95,14 @@ class SelectionSettings(Model):
     """The one kind of image in this class. Unset: `standard` for an alias."""
     minimum_age: Duration = timedelta(0)
     """How old an image must be, counted from its creation."""
-    exclude: Annotated[tuple[Annotated[str, BeforeValidator(_exclusion)], ...], OneOrMore] = ()
-    """Releases and AMI ids that are never used."""
+    exclude: Annotated[tuple[Annotated[str, BeforeValidator(parse_exclusion)], ...], OneOrMore] = ()
+    """Releases, AMI ids and image names that are never used, nor are their copies."""
     include_deprecated: bool | None = None
     """Whether deprecated images may be used. Unset: by exact reference, but not by search."""
     emit: Annotated[Literal["ids", "alias"], one_of("ids", "alias")] = "ids"
     """Write image ids, or the dated alias for a class that CPU and GPU pools share."""
     waive: Annotated[tuple[Annotated[CheckName, one_of(*get_args(CheckName))], ...], OneOrMore] = ()
-    """Preview checks that do not apply to this class."""
+    """Checks and rules that do not apply to this class."""
 
     @field_validator("architectures")
     @classmethod
@@ -163,7 +155,7 @@ class ClassSettings(SelectionSettings):
     identity_labels: IdentityLabelsSetting = IdentityLabels()
     """Have each node label itself with its AMI id and instance id."""
     user_data_format: UserDataFormatSetting | None = None
-    """For `amiFamily: Custom` with a key or labels: the family whose user data the image reads."""
+    """What the image boots like, for a key or labels: needed for `amiFamily: Custom`, and for Ubuntu under `AL2`."""
     user_data_file: Text | None = None
     """A file that holds `spec.userData`."""
     from_file: Text | None = None

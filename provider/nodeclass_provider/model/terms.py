@@ -10,7 +10,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
 from nodeclass_provider.model.families import FAMILIES, Family
-from nodeclass_provider.model.findings import suggest
+from nodeclass_provider.model.findings import guess, suggest
 from nodeclass_provider.model.scalars import ImageId, Invalid, Owner, Text, stripped
 from nodeclass_provider.model.validation import Record
 
@@ -18,6 +18,16 @@ _PARAMETER = re.compile(
     r"(?:arn:aws[a-z-]*:ssm:(?P<region>[a-z0-9-]+):(?:[0-9]{12})?:parameter(?=/))?"
     r"(?P<path>/?[A-Za-z0-9_.-]+(?:/[A-Za-z0-9_.-]+)*)(?P<selector>:[A-Za-z0-9_.-]+)?"
 )
+_PLACEHOLDERS = {"region": "us-west-2", "kubernetesVersion": "1.33"}  # each with a sample
+PLACEHOLDER = re.compile(rf"\{{({'|'.join(_PLACEHOLDERS)})\}}")
+# Also as other template languages would write one.
+_BRACED = re.compile(r"\$?\{+ *\.?([\w. -]*?) *\}+")
+_OTHER_SPELLINGS = {
+    **dict.fromkeys(("region", "awsregion", "regionname"), "region"),
+    **dict.fromkeys(
+        ("kubernetes", "k8s", "k8sversion", "kubeversion", "clusterversion", "eksversion"), "kubernetesVersion"
+    ),
+}
 _LONGEST_FILTER_VALUE = 255
 _MOST_TAGS = 20  # Karpenter's own limit
 
@@ -69,9 +79,36 @@ def parse_parameter_name(value: object) -> ParameterName:
     return ParameterName(text, match["path"], match["selector"] or "", match["region"])
 
 
+def _parameter_template(value: object) -> ParameterName:
+    """With placeholders, only its `text` means anything until they are filled in."""
+    text = stripped(value).removeprefix("resolve:ssm:")
+    _check_placeholders(text[:2048], braces_are_text=False)
+    sample = PLACEHOLDER.sub(lambda match: _PLACEHOLDERS[match[1]], text)
+    if sample != text and (match := _PARAMETER.fullmatch(sample)):
+        return ParameterName(text, match["path"], match["selector"] or "", match["region"])
+    return parse_parameter_name(value)
+
+
+def _check_placeholders(text: str, *, braces_are_text: bool) -> None:
+    """No image or parameter has a brace in its name. A tag may, so there only a near miss is refused."""
+    for match in _BRACED.finditer(text):
+        if PLACEHOLDER.fullmatch(match[0]):
+            continue
+        meant = _OTHER_SPELLINGS.get(re.sub(r"[^a-z0-9]", "", match[1].lower()), match[1])
+        hint = guess(f"{{{meant}}}", [f"{{{name}}}" for name in _PLACEHOLDERS])
+        if hint or not braces_are_text:
+            raise Invalid(f"unknown placeholder {match[0]}", hint or "Use {region} or {kubernetesVersion}.")
+
+
 def _filter_value(value: object) -> str:
     if not 0 < len(text := stripped(value)) <= _LONGEST_FILTER_VALUE:
         raise Invalid(f"has {len(text)} characters", f"Give 1 to {_LONGEST_FILTER_VALUE}; * matches any text.")
+    _check_placeholders(text, braces_are_text=True)
+    return text
+
+
+def _name_pattern(value: object) -> str:
+    _check_placeholders(text := _filter_value(value), braces_are_text=False)
     return text
 
 
@@ -86,10 +123,11 @@ class Term(Record):
     """An EKS family and release, such as `al2023@latest` or `bottlerocket@v1.52.0`."""
     id: ImageId | None = None
     """One image."""
-    ssm_parameter: Annotated[ParameterName, PlainValidator(parse_parameter_name), _AS_TEXT] | None = None
+    ssm_parameter: Annotated[ParameterName, PlainValidator(_parameter_template), _AS_TEXT] | None = None
     """The name or ARN of a parameter that holds an image id, with an optional `:version` or `:label`."""
-    name: _FilterValue | None = None
-    """An image name; `*` and `?` are wildcards."""
+    name: Annotated[str, BeforeValidator(_name_pattern)] | None = None
+    """An image name; `*` and `?` are wildcards. Like a parameter or a tag's value, it may hold `{region}` and
+    `{kubernetesVersion}`."""
     owner: Owner = None
     """Whose images to search: an account id, `self`, `amazon` or `aws-marketplace`."""
     tags: Annotated[dict[Text, _FilterValue], Field(max_length=_MOST_TAGS)] | None = None
@@ -111,6 +149,12 @@ class Term(Record):
     @property
     def is_search(self) -> bool:
         return not (self.alias or self.id or self.ssm_parameter)
+
+    @property
+    def templates(self) -> list[str]:
+        """Its values that have a placeholder."""
+        texts = (self.name, self.ssm_parameter and self.ssm_parameter.text, *(self.tags or {}).values())
+        return [text for text in texts if text and PLACEHOLDER.search(text)]
 
     def _given(self) -> dict[str, object]:
         exact = {"alias": self.alias, "id": self.id, "ssmParameter": self.ssm_parameter}

@@ -21,6 +21,10 @@ from tests.support.catalogue import (
 
 RUNS = 1500
 ERROR = None
+RULES = ("excluded-copy", "withdrawn-release", "mixed-builds", "no-kubelet")
+ECS = "bottlerocket-aws-ecs-2-x86_64-v1.51.0-0a1b2c3d"
+WITHDRAWN = ("v20260128", "v20260311")
+DATES = ("v20260120", "v20260128", "v20260129", "v20260304", "v20260311", "v20260318")
 
 
 def outcome(catalogue, terms, settings):
@@ -44,6 +48,7 @@ def random_policy(dice, excludable):
         "exclude": dice.sample(excludable, min(len(excludable), dice.choice([0, 0, 1, 2]))),
         "includeDeprecated": dice.choice([None, True, False]),
         "architectures": dice.choice([None, None, None, ["amd64"], ["arm64"], list(BOTH)]),
+        "waive": [rule for rule in RULES if dice.random() < 0.25],
     }
 
 
@@ -52,8 +57,10 @@ def random_terms_case(dice):
     catalogue = MemoryCatalogue()
     for number in dice.sample(range(99), dice.randint(1, 14)):
         owner = dice.choice([ACCOUNT, ACCOUNT, ACCOUNT, BUILDER, STRANGER, catalogue.amazon])
+        name = dice.choice(["web", "web", "web", "db"]) + dice.choice(["-1", "-2", "-3"] * 6 + ["-gpu"])
+        source = dice.choice([None, None, "ami-aa", *[i.id for i in catalogue.held.values() if i.owner == ACCOUNT]])
         made = image(
-            dice.choice(["web", "web", "db"]) + dice.choice(["-1", "-2", "-3"] * 6 + ["-gpu"]),
+            ECS if dice.random() < 0.04 else name,
             dice.choice([1, 5, 10, 20, 20]),
             id=f"ami-{number:02}",
             arch=dice.choice([*BOTH * 5, "i386"]),
@@ -61,6 +68,9 @@ def random_terms_case(dice):
             owner_alias="amazon" if owner == catalogue.amazon else None,
             deprecated_in=dice.choice([None, None, None, 5, 0, -5]),
             state=dice.choice(["available"] * 10 + ["pending", "disabled"]),
+            source_id=source,
+            source_region=source and ("eu-west-1" if source == "ami-aa" else catalogue.region_name),
+            copied=bool(source) and dice.random() < 0.5,
         )
         catalogue.add(made, {key: "yes" for key in ("ok", "ec2:SharedTag/ok") if dice.random() < 0.6})
         catalogue.put(f"/{made.id}", made.id)
@@ -74,7 +84,7 @@ def random_terms_case(dice):
         chosen = dice.choice([search, search, search, shared_tag, {"id": target}, {"ssmParameter": f"/{target}"}])
         return chosen | dice.choice([{}, {}, {"includeDeprecated": True}, {"includeDeprecated": False}])
 
-    return catalogue, [term() for _ in range(dice.randint(1, 3))], random_policy(dice, ids)
+    return catalogue, [term() for _ in range(dice.randint(1, 3))], random_policy(dice, [*ids, "ami-aa", "web-3"])
 
 
 def search_matches(term, each, tags):
@@ -87,39 +97,89 @@ def search_matches(term, each, tags):
     return trusted and fnmatchcase(each.name, term.get("name", "*")) and term.get("tags", {}).keys() <= tags.keys()
 
 
+def original(each, catalogue):
+    """The first image of which this is a copy, or a copy of a copy."""
+    source = catalogue.held.get(each.source_id)
+    if source and (each.copied or each.name == source.name):
+        return original(source, catalogue)
+    return "ami-aa" if each.source_id == "ami-aa" else each.id
+
+
+def excluded(each, catalogue, settings, owners):
+    if {each.id, each.name} & set(settings["exclude"]):
+        return True
+    listed = [
+        other
+        for other in catalogue.held.values()
+        if other.id in settings["exclude"] or (other.name in settings["exclude"] and other.owner in owners)
+    ]
+    originals = {*settings["exclude"], *(original(other, catalogue) for other in listed)}
+    return "excluded-copy" not in settings["waive"] and original(each, catalogue) in originals
+
+
+def best_first(pool):
+    by_id = sorted(pool, key=lambda each: each.id)
+    return sorted(by_id, key=lambda each: (not deprecated(each), each.created, each.name), reverse=True)
+
+
 def terms_by_the_rules(catalogue, terms, settings):
-    offered, usable = set(), []
-    for term in terms:
+    def matches(term, each):
         exact = term.get("id") or term.get("ssmParameter", "")[1:]
+        return each.id == exact if exact else search_matches(term, each, catalogue.tags[each.id])
+
+    found = [[each for each in catalogue.held.values() if matches(term, each)] for term in terms]
+    owners = {ACCOUNT, *(each.owner for images in found for each in images)}
+    offered, retired, usable, barred = set(), set(), {}, set()
+    for term, images in zip(terms, found, strict=True):
+        exact = "id" in term or "ssmParameter" in term
         rule = term.get("includeDeprecated", settings["includeDeprecated"])
-        found = [
-            each
-            for each in catalogue.held.values()
-            if each.state == "available" and each.architecture in BOTH
-            if (each.id == exact if exact else search_matches(term, each, catalogue.tags[each.id]))
-        ]
-        if exact and not found:
+        if exact and not any(each.state == "available" and each.architecture in BOTH for each in images):
             return ERROR
-        for each in found:
-            if each.architecture not in (settings["architectures"] or BOTH):
+        for each in images:
+            no_node = each.name == ECS and "no-kubelet" not in settings["waive"]
+            if each.architecture not in (settings["architectures"] or BOTH) or (no_node and not exact):
+                continue
+            if each.state != "available":
+                barred.add(each)
+                retired |= {each.architecture} if each.state == "disabled" else set()
                 continue
             offered.add(each.architecture)
-            refused = deprecated(each) and (rule is False if exact else rule is not True)
-            if not (refused or too_young(each, settings) or each.id in settings["exclude"]):
-                usable.append(each)
+            refused = no_node or (deprecated(each) and (rule is False if exact else rule is not True))
+            if not (refused or too_young(each, settings) or excluded(each, catalogue, settings, owners)):
+                usable.setdefault(each, exact)
             elif exact:
                 return ERROR
+            else:
+                barred.add(each)
 
-    answer = {}
-    for architecture in settings["architectures"] or offered:
+    best = {}
+    for architecture in settings["architectures"] or offered | retired:
         pool = [each for each in usable if each.architecture == architecture]
         if len({"gpu" in each.name for each in pool}) != 1:
             return ERROR
-        pool = [each for each in pool if not deprecated(each)] or pool
-        pool = [each for each in pool if each.created == max(other.created for other in pool)]
-        pool = [each for each in pool if each.name == max(other.name for other in pool)]
-        answer[architecture] = min(each.id for each in pool)
-    return answer or ERROR
+        best[architecture] = best_first(pool)[0]
+    if "mixed-builds" not in settings["waive"] and not any(usable[each] for each in best.values()):
+        best = in_step(best, usable, barred - usable.keys())
+    return {architecture: each.id for architecture, each in best.items()} if best else ERROR
+
+
+def in_step(best, usable, barred):
+    """Here the images of one build have one name."""
+    names = {each.name for each in best.values()}
+    series = {name.rstrip("123") for name in names}
+    if len(names) < 2 or len(series) > 1:
+        return best
+    twin_is_barred = any(each.name in names - {best[each.architecture].name} for each in barred)
+    ranked = best_first(usable)
+    builds = [
+        {arch: next((each for each in ranked if (each.name, each.architecture) == (name, arch)), None) for arch in BOTH}
+        for name in {each.name for each in ranked if each.name.rstrip("123") in series}
+    ]
+    complete = [build for build in builds if all(build.values())]
+    common = min(complete, key=lambda build: max(map(ranked.index, build.values())), default=None)
+    if twin_is_barred or (common and set(common.values()) & set(best.values())):
+        return common
+    return best
 
 
 def test_terms_resolve_as_the_rules_say():
@@ -135,12 +195,12 @@ def test_terms_resolve_as_the_rules_say():
 def random_alias_case(dice):
     """Also gives each release's images, oldest release first, and the release that is recommended for each build."""
     family = dice.choice(["al2023", "al2023", "al2", "bottlerocket", "windows2022"])
-    form = {"bottlerocket": "v1.{}.0", "windows2022": "2026.10.{:02}"}.get(family, "v202610{:02}")
+    form = {"bottlerocket": "v1.{}.0", "windows2022": "2026.10.{:02}"}.get(family)
     builds = [(variant, arch) for variant, architectures in BUILDS[family].items() for arch in architectures]
     catalogue, releases, recommended = MemoryCatalogue(), {}, {}
     count = dice.randint(1, 6)
     for index in range(count):
-        release = form.format(index + 7)
+        release = form.format(index + 7) if form else DATES[index]
         pointed_at = dice.choice([builds] * 5 + [[], dice.sample(builds, 2)]) if index else builds
         releases[release] = catalogue.publish(
             family,
@@ -181,21 +241,26 @@ def alias_by_the_rules(family, version, settings, releases, recommended):
             build for build in wanted if build[0] == "standard" or build[1] == "amd64" or settings["architectures"]
         }
 
+    order = list(releases)
+
     def images(release):
         return {build: releases[release][build] for build in wanted if build in releases[release]}
 
     def flaws(release):
         found = set() if needed <= images(release).keys() else {"incomplete"}
+        withdrawn = release in WITHDRAWN and version == "latest" and "withdrawn-release" not in settings["waive"]
         for each in images(release).values():
-            if release in settings["exclude"] or each.id in settings["exclude"]:
+            if withdrawn or release in settings["exclude"] or each.id in settings["exclude"]:
                 found.add("step back")
             elif deprecated(each) and settings["includeDeprecated"] is False:
                 found.add("deprecated")
             elif too_young(each, settings):
                 found.add("step back")
+        before = {build for earlier in order[: order.index(release)] for build in images(earlier)}
+        if before - images(release).keys() and "mixed-builds" not in settings["waive"]:
+            found.add("dropped")
         return found
 
-    order = list(releases)
     # Windows has no dated parameters, so even a dated alias needs the recommended image to learn its owner.
     if (version == "latest" or family == "windows2022") and not needed <= recommended.keys():
         return ERROR

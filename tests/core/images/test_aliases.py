@@ -3,7 +3,19 @@ from datetime import timedelta
 import pytest
 
 from nodeclass_provider.model.catalogue import Cluster
-from tests.support.catalogue import NOW, STRANGER, MemoryCatalogue, image, names, refusal, said, selected, settings_for
+from tests.support.catalogue import (
+    NOW,
+    STRANGER,
+    MemoryCatalogue,
+    codes,
+    image,
+    names,
+    refusal,
+    refused,
+    said,
+    selected,
+    settings_for,
+)
 
 A, B, C = "v20261101", "v20261110", "v20261120"
 LATEST = "al2023@latest"
@@ -60,7 +72,7 @@ def test_an_alias_gives_one_id_of_its_variant_for_each_architecture(family, vari
 
     assert selection.terms == [{"id": images[served_by, arch].id} for arch in architectures.split()]
     assert selection.images.ami_family.lower() == family
-    assert ("only standard images were taken" in said(selection, "note")) == (variant is None)
+    assert codes(selection) == (["stepped-back"] if way == "stepping back" else [])
 
 
 @pytest.mark.parametrize(
@@ -202,11 +214,26 @@ class TestMissingBuild:
             pytest.param(LATEST, {}, {"recommend": [ARM_NVIDIA]}, id="its first release is rolling out"),
         ],
     )
-    def test_of_arm64_nvidia_is_a_warning(self, alias, settings, newest):
+    def test_that_no_earlier_release_had_goes_unmentioned(self, alias, settings, newest):
         catalogue = three_releases(a={"without": [ARM_NVIDIA]}, b={"without": [ARM_NVIDIA]}, c=newest)
         selection = selected(catalogue, settings_for(alias, variant="nvidia", **settings))
         assert selection.terms == [{"id": catalogue.b["nvidia", "amd64"].id}]
-        assert f"no nvidia arm64 image of al2023@{B}" in said(selection, "warning")
+        assert not said(selection, "warning")
+
+    @pytest.mark.parametrize(
+        ("settings", "remedy"),
+        [({"variant": "nvidia"}, {"architectures": ["amd64"]}), ({"emit": "alias"}, {"waive": ["mixed-builds"]})],
+    )
+    def test_that_an_earlier_release_had_stops_the_run_until_the_class_lets_it_go(self, settings, remedy):
+        catalogue = three_releases(b={"without": [ARM_NVIDIA]})
+        (problem,) = refused(catalogue, settings_for(f"al2023@{B}", **settings))
+        ((key, [value]),) = remedy.items()
+        assert (problem.code, f"{key}: [{value}]" in problem.hint) == ("architecture-missing", True)
+        assert selected(catalogue, settings_for(f"al2023@{B}", **settings, **remedy)).notices == ()
+
+    def test_that_an_earlier_release_had_is_stepped_past(self):
+        catalogue = three_releases(b={"without": [ARM_NVIDIA]})
+        assert selected(catalogue, settings_for(LATEST, variant="nvidia", minimumAge="7d")).images.release == A
 
 
 class TestEmitAlias:

@@ -249,9 +249,7 @@ DEPRECATION = [
 ]
 
 ARCHITECTURES = [
-    Scenario(
-        "each architecture has a winner", [OLD, NEW, ARM], [WORKERS], chosen={"amd64": NEW.name, "arm64": ARM.name}
-    ),
+    Scenario("each architecture has a winner", [NEW, ARM], [WORKERS], chosen={"amd64": NEW.name, "arm64": ARM.name}),
     Scenario(
         "architectures narrows", [OLD, ARM], [WORKERS], {"architectures": ["aarch64"]}, chosen={"arm64": ARM.name}
     ),
@@ -269,7 +267,7 @@ ARCHITECTURES = [
         "an architecture with only deprecated matches is not dropped",
         [OLD, RETIRED_ARM],
         [WORKERS],
-        error=("no usable arm64 image", DEPRECATED, "list the others in architectures"),
+        error=("no usable arm64 image", DEPRECATED, "architectures: [amd64]"),
     ),
     Scenario(
         "nor one with only excluded matches", [OLD, ARM], [WORKERS], {"exclude": [ARM.id]}, error=("is excluded",)
@@ -278,11 +276,10 @@ ARCHITECTURES = [
         "nor one with only young matches", [NEW, ARM], [WORKERS], {"minimumAge": "7d"}, error=("no usable amd64",)
     ),
     Scenario(
-        "an architecture whose last image was disabled does not vanish silently",
+        "an architecture whose last image was disabled does not vanish",
         [OLD, image("worker-arm", arch="arm64", state="disabled")],
         [WORKERS],
-        chosen=OLD.name,
-        warning="gets no arm64 image",
+        error=("no usable arm64 image", "is disabled", "architectures: [amd64]"),
     ),
 ]
 

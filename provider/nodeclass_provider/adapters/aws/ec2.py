@@ -47,7 +47,8 @@ def _describe_images(connection: Connection, **query: Any) -> Iterator[Image]:
         if not page.get("NextToken"):
             return
         query["NextToken"] = page["NextToken"]
-    raise NodeClassError.of("", f"the search had not ended after {_MOST_PAGES} pages", "Narrow it, or set an owner.")
+    message = f"the search had not ended after {_MOST_PAGES} pages"
+    raise NodeClassError.of("", message, "Narrow it, or set an owner.", code="search-too-wide")
 
 
 def _image(raw: dict[str, Any]) -> Image:
@@ -70,6 +71,8 @@ def _image(raw: dict[str, Any]) -> Image:
         ),
         source_id=raw.get("SourceImageId"),
         source_region=raw.get("SourceImageRegion"),
+        copied="SourceImageId" in raw and "SourceInstanceId" not in raw,
+        root_device=raw.get("RootDeviceName"),
     )
 
 

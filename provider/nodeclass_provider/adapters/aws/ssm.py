@@ -53,7 +53,7 @@ def read_parameters(
     absent = {_bare(name) for name in reply.get("InvalidParameters", [])}
     return {
         name: found.get(_bare(name.path))
-        or NodeClassError.of("", f"SSM's reply says nothing about {name}", "Run again.")
+        or NodeClassError.of("", f"SSM's reply says nothing about {name}", "Run again.", code="aws-incomplete-reply")
         for name in names
         if _bare(name.path) not in absent
     }

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from nodeclass_provider.core.images.policy import Objection, objection_to
+from nodeclass_provider.core.images.policy import Objection, entries_behind, exclusion, exclusions, objection_to
 from nodeclass_provider.core.images.references import image_id_in, launchable_images
 from nodeclass_provider.model.catalogue import Catalogue, Image, Search
 from nodeclass_provider.model.choice import Candidate, Choice, slot_name
 from nodeclass_provider.model.families import LAST_AL2_KUBERNETES, STANDARD, Build, Family, release_order
-from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, raise_if_any
+from nodeclass_provider.model.findings import NodeClassError, Notice, gather_all, raise_if_any
 from nodeclass_provider.model.image_names import read_name
 from nodeclass_provider.model.scalars import minor_of
 from nodeclass_provider.model.settings import SelectionSettings
@@ -19,6 +19,8 @@ from nodeclass_provider.model.terms import Alias, parse_parameter_name
 
 _FIELD = "spec.amiSelectorTerms[0].alias"
 _Release = dict[Build, Image]
+_Refusal = tuple[Image, Objection]
+_INCOMPLETE = Objection("not-published", "", "is not published in full", "")
 
 
 def builds_for(settings: SelectionSettings, family: Family) -> dict[Build, bool]:
@@ -53,31 +55,33 @@ class AliasResolver:
         """That release, or with None the newest that qualifies."""
         images = await self._release_images(release)
         notices = []
-        if self.settings.variant is None and self.settings.emit == "ids":
-            others = "none for GPUs" if "nvidia" in self.family.builds else "which are Windows Server Core"
-            notices.append(Notice("variant", f"unset, so only standard images were taken, {others}.", "note"))
         if release:
-            raise_if_any(objection.against(image) for image, objection in self._objections(images))
-            return await self._choice(images, release, "the release that was asked for", [], notices)
+            raise_if_any(objection.against(image) for image, objection in await self._objections(images))
+            return await self._choice(images, release, "the release that was asked for")
 
         if len(releases := _releases_of(images)) > 1:
             images = await self._release_images(releases[0])
             message = f"AWS recommends {releases[-1]} for only some images so far; taking {releases[0]} for all."
-            notices.append(Notice("", message, "note"))
-        objections = self._objections(images)
-        # Only these two settings step back. An alias is an exact reference, so a refused deprecation is an error.
-        if reasons := [entry for entry in objections if entry[1].setting in ("exclude", "minimumAge")]:
-            return await self._step_back(images, reasons[0], notices)
-        raise_if_any(objection.against(image) for image, objection in objections)
-        return await self._choice(images, None, "recommended by AWS", [], notices)
+            facts = {"release": releases[0], "passedOver": [releases[-1]]}
+            notices.append(Notice("", message, "note", code="stepped-back", facts=facts))
+        objections = await self._objections(images)
+        # An alias is an exact reference, so a refused deprecation is an error, and no reason to step back.
+        if reasons := [entry for entry in objections if entry[1].code != "deprecated"]:
+            choice = await self._step_back(images, reasons[0])
+        else:
+            raise_if_any(objection.against(image) for image, objection in objections)
+            choice = await self._choice(images, None, "recommended by AWS")
+        return replace(choice, notices=(*notices, *choice.notices))
 
     async def for_pin(self, text: str) -> Choice:
         """A release that somebody chose. As for any pin, its age and deprecation are no obstacle."""
         if not (release := self.family.parse_release(text.strip().lower())):
             hint = f"One looks like {self.family.release_example}."
-            raise NodeClassError.of("release", f"{text!r} is not a release of {self.family.name}", hint)
+            raise NodeClassError.of(
+                "release", f"{text!r} is not a release of {self.family.name}", hint, code="invalid-release"
+            )
         images = await self._release_images(release)
-        return await self._choice(images, release, "the release that was asked for", [], [])
+        return await self._choice(images, release, "the release that was asked for")
 
     async def recommended_release(self) -> str | None:
         return next(iter(_releases_of(await self._release_images(None))), None)
@@ -95,31 +99,58 @@ class AliasResolver:
         except NodeClassError as error:
             raise error.under(_FIELD) from None
         if missing := self._lacking(images):
-            raise NodeClassError(Problem(_FIELD, await self._absence(release, missing), self._hint(release, images)))
+            message, facts = await self._absence(release, missing), self._absence_facts(release, missing)
+            raise NodeClassError.of(_FIELD, message, self._hint(release, images), code="not-published", facts=facts)
         return images
 
-    async def _step_back(self, newest: _Release, first: tuple[Image, Objection], notices: list[Notice]) -> Choice:
+    async def _step_back(self, newest: _Release, first: _Refusal) -> Choice:
         passed_over = [first]
+        region = await self.catalogue.region()
         for release, listed in await self._earlier_releases(newest):
             # The listing alone rules most releases out, with no further request.
-            if all(refused := [self._objection(image) for image in listed]) and refused[0]:
+            refused = [exclusion(image, self.settings, region) or self._objection(image) for image in listed]
+            if all(refused) and refused[0]:
                 passed_over.append((listed[0], refused[0]))
                 continue
             images = await self._published(release, list(self._builds), strict=False)
             if self._lacking(images):
-                passed_over.append((listed[0], Objection("", "is not published in full", "")))
-            elif objections := self._objections(images):
+                passed_over.append((listed[0], _INCOMPLETE))
+            elif objections := await self._objections(images):
                 passed_over.append(objections[0])
+            elif await self._dropped(images):
+                passed_over.append((listed[0], replace(_INCOMPLETE, code="mixed-builds")))
             else:
                 reasons = "; ".join(f"{_release_name(image)} {why.reason}" for image, why in passed_over[:3])
-                notices.append(Notice("", f"taking {release}, since {reasons}.", "note"))
-                rivals = [Candidate(image, self._found_by(None), why.reason) for image, why in passed_over]
-                return await self._choice(images, None, "the newest release that qualifies", rivals, notices)
+                facts = {"release": release, "passedOver": [_release_name(image) for image, _ in passed_over]}
+                return replace(
+                    await self._choice(images, None, "the newest release that qualifies"),
+                    rivals=tuple(Candidate(image, self._found_by(None), why.reason) for image, why in passed_over),
+                    notices=(
+                        Notice("", f"taking {release}, since {reasons}.", "note", code="stepped-back", facts=facts),
+                    ),
+                    rules=frozenset(why.rule for _, why in passed_over if why.rule),
+                )
 
-        too_young = [entry for entry in passed_over if entry[1].setting == "minimumAge"]
+        too_young = [entry for entry in passed_over if entry[1].code == "too-young"]
         image, objection = too_young[-1] if too_young else first
-        subject = f"no {self.family.name} release qualifies: {_release_name(image)}"
-        raise NodeClassError(objection.against(subject))
+        problem = objection.against(f"no {self.family.name} release qualifies: {_release_name(image)}")
+        if rules := sorted({why.rule for _, why in passed_over if why.rule} - {objection.rule}):
+            problem = replace(problem, hint=f"{problem.hint} To allow earlier ones, set waive: [{', '.join(rules)}].")
+        entries = entries_behind(why for _, why in passed_over)
+        raise NodeClassError(replace(problem, facts={**problem.facts, "entries": entries}))
+
+    async def _dropped(self, images: _Release) -> list[Build]:
+        """What this release lacks and an earlier one had. Nodes may be running on it."""
+        sample = next(iter(images.values()))
+        if "mixed-builds" in self.settings.waive or not (release := read_name(sample.name).release):
+            return []
+        absent = [build for build in self._builds if build not in images]
+        listings = await gather_all(self._search(build, "*", sample.owner) for build in absent)
+        return [
+            build
+            for build, listed in zip(absent, listings, strict=True)
+            if any(release_order(_release_name(image)) < release_order(release) for image in listed)
+        ]
 
     async def _earlier_releases(self, newest: _Release) -> list[tuple[str, list[Image]]]:
         """Newest first, each with its images of one build. One search lists them; SSM would give ten to a page."""
@@ -163,10 +194,15 @@ class AliasResolver:
     def _objection(self, image: Image) -> Objection | None:
         return objection_to(image, self.settings.spec.ami_selector_terms[0], self.settings, self.now)
 
-    def _objections(self, images: _Release) -> list[tuple[Image, Objection]]:
+    async def _objections(self, images: _Release) -> list[_Refusal]:
         """First what no waiting cures; then the youngest image, as it decides when the release qualifies."""
-        found = [(image, objection) for image in images.values() if (objection := self._objection(image))]
-        return sorted(found, key=lambda entry: (entry[1].setting == "minimumAge", self.now - entry[0].created))
+        excluded = await exclusions(list(images.values()), self.settings, self.catalogue)
+        found = [(image, why) for image in images.values() if (why := excluded.get(image.id) or self._objection(image))]
+        return sorted(found, key=lambda entry: (entry[1].code == "too-young", self.now - entry[0].created))
+
+    def _absence_facts(self, release: str | None, builds: Sequence[Build]) -> dict[str, object]:
+        slots = [slot_of(build, self.settings) for build in builds]
+        return {"release": release, "kubernetesVersion": self.kubernetes, "slots": slots}
 
     async def _absence(self, release: str | None, builds: Sequence[Build]) -> str:
         kinds = " or ".join(f"{build.variant} {build.architecture}" for build in builds)
@@ -185,20 +221,23 @@ class AliasResolver:
     def _found_by(self, release: str | None) -> str:
         return f"alias={Alias(self.family, release)}"
 
-    async def _choice(
-        self, images: _Release, asked: str | None, reason: str, rivals: list[Candidate], notices: list[Notice]
-    ) -> Choice:
+    async def _choice(self, images: _Release, asked: str | None, reason: str) -> Choice:
+        if dropped := await self._dropped(images):
+            release = asked or _releases_of(images)[0]
+            kept = ", ".join(sorted({build.architecture for build in images}))
+            line = f"architectures: [{kept}]" if self.settings.emit == "ids" else "waive: [mixed-builds]"
+            raise NodeClassError.of(
+                _FIELD,
+                f"{await self._absence(release, dropped)}, though it did for earlier releases",
+                f"Name another release, or to go without, set {line}.",
+                code="architecture-missing",
+                facts=self._absence_facts(release, dropped),
+            )
         chosen = {
             slot_of(build, self.settings): Candidate(image, self._found_by(asked), reason)
             for build, image in images.items()
         }
-        release = asked or next(iter(_releases_of(images)), None)
-        gaps = [
-            Notice("", f"{await self._absence(release, [build])}, so this class goes without.")
-            for build in self._builds
-            if build not in images
-        ]
-        return Choice(dict(sorted(chosen.items())), tuple(rivals), (*gaps, *notices))
+        return Choice(dict(sorted(chosen.items())))
 
 
 def _releases_of(images: _Release) -> list[str]:

@@ -1,4 +1,4 @@
-"""A pin wins over selectors. It costs one image look-up: no parameter is read and nothing is searched."""
+"""A pin wins over selectors. Its images are looked up by id: no parameter is read, and no term is searched."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from nodeclass_provider.core.images.by_alias import builds_for, slot_of
-from nodeclass_provider.core.images.policy import exclusion
+from nodeclass_provider.core.images.policy import Objection, exclusions
 from nodeclass_provider.core.images.references import launchable_images
 from nodeclass_provider.core.images.variants import is_of_variant, other_variants
 from nodeclass_provider.model.catalogue import Catalogue, Image
@@ -28,33 +28,39 @@ async def choose_pinned(
     repair: str,
     release_option: str = "",
 ) -> Choice:
-    if changes := list(_changes(pin, settings, await catalogue.region(), kubernetes)):
+    if changes := dict(_changes(pin, settings, await catalogue.region(), kubernetes)):
         hint = f"To choose images for the new settings, {repair}."
         alias = settings.spec.alias
         if release_option and alias and pin.release and alias.family.parse_release(pin.release):
             hint += f" Add {release_option} {pin.release} to stay on that release."
-        raise NodeClassError.of("pin", f"was made for {'; and for '.join(changes)}", hint)
+        message = f"was made for {'; and for '.join(changes.values())}"
+        facts = {"changed": list(changes), "release": pin.release}
+        raise NodeClassError.of("pin", message, hint, code="pin-stale", facts=facts)
 
     try:
         images = await launchable_images([image.id for image in pin.images.values()], catalogue)
     except NodeClassError as error:
         # A failed call is no reason to give up a pin.
-        if any(image.id in problem.message for problem in error.problems for image in pin.images.values()):
-            moving_on = f"To move to other images, {repair}."
-            error = NodeClassError(*(replace(p, hint=f"{p.hint} {moving_on}") for p in error.problems))
-        raise error.under("pin") from None
+        moving_on = f"To move to other images, {repair}."
+        found = (
+            replace(p, hint=f"{p.hint} {moving_on}") if p.code == "image-unavailable" else p for p in error.problems
+        )
+        raise NodeClassError(*found).under("pin") from None
     chosen = {slot: Candidate(image, "pin", "pinned") for slot, image in zip(pin.images, images, strict=True)}
     choice = Choice(dict(sorted(chosen.items())))
 
     damaged = f"The pin is damaged. Restore it from git, or {repair}."
-    problems = [Problem("pin", message, damaged) for message in _damage(pin, choice, settings)]
-    problems += [
-        replace(objection.against(f"the pinned image {image}"), hint=f"Take it out of exclude, or {repair}.")
-        for image in images
-        if (objection := exclusion(image, settings))
-    ]
+    problems = [Problem("pin", message, damaged, code="pin-damaged") for message in _damage(pin, choice, settings)]
+    excluded = await exclusions(images, settings, catalogue)
+    problems += [_excluded(image, excluded[image.id], repair) for image in images if image.id in excluded]
     raise_if_any(problems or _not_what_the_alias_gives(choice, settings, kubernetes, repair))
     return choice
+
+
+def _excluded(image: Image, objection: Objection, repair: str) -> Problem:
+    keep = f"To keep it, set waive: [{objection.rule}]; or" if objection.rule else "Take it out of exclude, or"
+    message = f"the pinned image {image} {objection.reason}"
+    return replace(objection.against(image), message=message, hint=f"{keep} {repair}.")
 
 
 def _not_what_the_alias_gives(
@@ -65,7 +71,11 @@ def _not_what_the_alias_gives(
     if settings.emit == "ids" or not others:
         return []
     message = f"has images for Kubernetes {others.pop()}, but with emit: alias Karpenter takes those for {kubernetes}"
-    return [Problem("pin", message, f"Use emit: ids, or {repair}.")]
+    return [
+        Problem(
+            "pin", message, f"Use emit: ids, or {repair}.", code="pin-stale", facts={"changed": ["kubernetesVersion"]}
+        )
+    ]
 
 
 def required_slots(settings: SelectionSettings) -> set[str]:
@@ -74,14 +84,15 @@ def required_slots(settings: SelectionSettings) -> set[str]:
     return set(settings.architectures or ())
 
 
-def _changes(pin: Pin, settings: SelectionSettings, region: str, kubernetes: str | None) -> Iterator[str]:
+def _changes(pin: Pin, settings: SelectionSettings, region: str, kubernetes: str | None) -> Iterator[tuple[str, str]]:
     made_for = pin.made_for
     if made_for.selectors not in (settings.selectors, selectors_digest(settings.selectors)):
-        yield f"the selectors `{made_for.selectors}`, which are now `{settings.selectors}`"
+        yield "selectors", f"the selectors `{made_for.selectors}`, which are now `{settings.selectors}`"
     if made_for.region != region:
-        yield f"{made_for.region}, but the region is now {region}"
+        yield "region", f"{made_for.region}, but the region is now {region}"
     if made_for.kubernetes_version != kubernetes:
-        yield f"Kubernetes {made_for.kubernetes_version or 'unset'}, which is now {kubernetes or 'unset'}"
+        was = made_for.kubernetes_version or "unset"
+        yield "kubernetesVersion", f"Kubernetes {was}, which is now {kubernetes or 'unset'}"
 
 
 def _damage(pin: Pin, choice: Choice, settings: SelectionSettings) -> Iterator[str]:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from nodeclass_provider.core.images.policy import Objection, objection_to
+from nodeclass_provider.core.images.builds import common_build, is_one_series, twin_key
+from nodeclass_provider.core.images.policy import Objection, entries_behind, exclusions, facts_of, objection_to
 from nodeclass_provider.core.images.references import image_from_parameter, launchable_images
 from nodeclass_provider.core.images.variants import other_variants, refuse_a_mix
 from nodeclass_provider.model.catalogue import Catalogue, Image, Search
 from nodeclass_provider.model.choice import Candidate, Choice
 from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, gather_all, raise_if_any
+from nodeclass_provider.model.image_names import architectures_in, without_kubelet
 from nodeclass_provider.model.scalars import ARCHITECTURES
 from nodeclass_provider.model.settings import SelectionSettings
 from nodeclass_provider.model.terms import Term
 
 FIELD = "spec.amiSelectorTerms"
 _SHARED_TAG = "ec2:SharedTag/"
+_NO_KUBELET = "Select an image for EKS. If this one does join a cluster, set waive: [no-kubelet]."
+_LONG_HELD_BACK = timedelta(days=30)
 
 
 @dataclass(slots=True, eq=False)
@@ -29,6 +33,11 @@ class _Match:
     """Why this is not the kind of image that the class wants."""
     objection: Objection | None = None
     """Why an image of the right kind may not be used."""
+    no_kubelet: bool = False
+
+    @property
+    def rule(self) -> str | None:
+        return "no-kubelet" if self.no_kubelet else self.objection.rule if self.objection else None
 
 
 def search_for(term: Term) -> Search:
@@ -44,38 +53,104 @@ def search_for(term: Term) -> Search:
 async def choose_by_terms(settings: SelectionSettings, catalogue: Catalogue, now: datetime) -> Choice:
     terms = settings.spec.ami_selector_terms
     found = await gather_all(_find(index, term, catalogue) for index, term in enumerate(terms))
-    matches = _judge(list(zip(terms, found, strict=True)), settings, now)
-    fit = [match for match in matches if not match.unfit]
-    eligible = [match for match in fit if not match.objection]
+    excluded = await exclusions([image for images in found for image in images], settings, catalogue)
+    matches = _judge(list(zip(terms, found, strict=True)), excluded, settings, now)
+    eligible = [match for match in matches if not (match.unfit or match.objection)]
     refuse_a_mix([match.image for match in eligible], settings)
 
     ranked = _ranked(eligible, now)
     winners = {match.image.architecture: match for match in reversed(ranked)}
-    wanted: Sequence[str | None] = settings.architectures or sorted({match.image.architecture for match in fit})
+    empty = {index: term for index, term in enumerate(terms) if not found[index]}
+    wanted: Sequence[str | None] = settings.architectures or _offered(matches, list(empty.values()), settings)
     if missing := [name for name in wanted or [None] if name not in winners]:
         place = f"account {await catalogue.account()} in {await catalogue.region()}"
-        raise NodeClassError(*(_no_match(name, matches, terms, place, bool(winners)) for name in missing))
+        raise NodeClassError(*(_no_match(name, matches, terms, place, sorted(winners)) for name in missing))
 
+    notices = [
+        Notice(f"{FIELD}[{index}]", f"{term} matches no image.", code="term-unmatched") for index, term in empty.items()
+    ]
+    if "mixed-builds" not in settings.waive and (in_step := _in_step(winners, ranked, matches)) != winners:
+        notices.append(_hold_back(winners, in_step, ranked))
+        winners = in_step
     rivals = [
         Candidate(match.image, match.found_by, _why_it_lost(match, winners, now))
         for match in _ranked(matches, now)
         if match is not winners.get(match.image.architecture)
     ]
-    notices = [
-        Notice(f"{FIELD}[{index}]", f"{term} matches no image.") for index, term in enumerate(terms) if not found[index]
-    ]
     notices += [
-        Notice(FIELD, f"{match.image} is not used: it {_why_it_lost(match, winners, now)}.", "note")
+        Notice(
+            FIELD,
+            f"{match.image} is not used: it {_why_it_lost(match, winners, now)}.",
+            "note",
+            code="term-unused",
+            facts=facts_of(match.image),
+        )
         for match in ranked
         if not match.term.is_search and match is not winners[match.image.architecture]
     ]
-    if not settings.architectures:
-        notices += _dropped_architectures(matches, winners)
     chosen = {
         name: Candidate(match.image, match.found_by, "the newest match" if match.term.is_search else "named exactly")
         for name, match in sorted(winners.items())
     }
-    return Choice(chosen, tuple(rivals), tuple(notices))
+    return Choice(chosen, tuple(rivals), tuple(notices), frozenset(match.rule for match in matches if match.rule))
+
+
+def _offered(matches: Sequence[_Match], empty: Sequence[Term], settings: SelectionSettings) -> list[str]:
+    """An architecture does not vanish because its last image was disabled, or its own term finds nothing."""
+    offered = {match.image.architecture for match in matches if not match.unfit}
+    retired = [m.image for m in matches if m.image.state in ("disabled", "deregistered") and not m.no_kubelet]
+    unwanted = other_variants(retired, settings)
+    once = {image.architecture for image in retired if image.id not in unwanted}
+    named = {name for term in empty for name in architectures_in(f"{term.name} {term.tags}")}
+    return [name for name in ARCHITECTURES if name in offered or (offered and name in once | named)]
+
+
+def _in_step(winners: dict[str, _Match], ranked: Sequence[_Match], matches: Sequence[_Match]) -> dict[str, _Match]:
+    """One build for every architecture, where the names show that they are built together."""
+    images = [match.image for match in winners.values()]
+    builds = {twin_key(image) for image in images}
+    if len(builds) < 2 or not is_one_series(images) or not all(match.term.is_search for match in winners.values()):
+        return winners
+    barred = [
+        match
+        for match in matches
+        if (match.objection or match.image.state != "available")
+        and (winner := winners.get(match.image.architecture))
+        and twin_key(match.image) in builds - {twin_key(winner.image)}
+    ]
+    common = common_build([match.image for match in ranked], images)
+    # Names with a time in them can agree by chance, so an older pair alone is no evidence.
+    if common and (barred or any(image in images for image in common)):
+        return {match.image.architecture: match for match in ranked if match.image in common}
+    if barred:
+        why = barred[0].objection.reason if barred[0].objection else barred[0].unfit
+        raise NodeClassError.of(
+            FIELD,
+            f"no one build is usable for every architecture: the best are {' and '.join(sorted(map(str, images)))}, "
+            f"as {barred[0].image} {why}",
+            "Publish a build for both. To run different builds, set waive: [mixed-builds].",
+            code="mixed-builds",
+            facts={"imageIds": sorted(image.id for image in images)},
+        )
+    return winners
+
+
+def _hold_back(best: Mapping[str, _Match], taken: Mapping[str, _Match], ranked: Sequence[_Match]) -> Notice:
+    """Marks the images that were passed over, and says so."""
+    reason = "has no usable counterpart for the other architecture"
+    for name, winner in taken.items():
+        for match in ranked[: ranked.index(winner)]:
+            if match.image.architecture == name:
+                match.objection = Objection("mixed-builds", FIELD, reason, "")
+    lead, name = max(
+        (best[name].image.created - taken[name].image.created, name) for name in best if best[name].objection
+    )
+    message = f"taking {taken[name].image.name}, since {best[name].image.name} {reason}."
+    facts = {"passedOver": sorted(match.image.name for match in best.values() if match.objection)}
+    if lead > _LONG_HELD_BACK:
+        message += " If that one is no longer built, list the other in architectures, or set waive: [mixed-builds]."
+        return Notice(FIELD, message, code="mixed-builds", facts=facts)
+    return Notice("", message, "note", code="stepped-back", facts=facts)
 
 
 async def _find(index: int, term: Term, catalogue: Catalogue) -> Sequence[Image]:
@@ -89,25 +164,37 @@ async def _find(index: int, term: Term, catalogue: Catalogue) -> Sequence[Image]
         raise error.under(f"{FIELD}[{index}]") from None
 
 
-def _judge(found: Sequence[tuple[Term, Sequence[Image]]], settings: SelectionSettings, now: datetime) -> list[_Match]:
+def _judge(
+    found: Sequence[tuple[Term, Sequence[Image]]],
+    excluded: Mapping[str, Objection],
+    settings: SelectionSettings,
+    now: datetime,
+) -> list[_Match]:
     """One entry for each image. A search may leave images out; an exact reference that is refused is an error."""
-    usable = [image for _, images in found for image in images if image.state == "available"]
-    wrong_variant = other_variants(usable, settings)
+    every = [image for _, images in found for image in images]
+    judged = () if "no-kubelet" in settings.waive else every
+    no_nodes = {image.id: kind for image in judged if (kind := without_kubelet(image.name, settings.spec.family))}
+    wrong_variant = other_variants([i for i in every if i.state == "available" and i.id not in no_nodes], settings)
     matches: dict[str, _Match] = {}
     problems = []
     for term, images in found:
         found_by = str(term)
         for image in images:
-            match = _Match(image, term, found_by)
+            match = _Match(image, term, found_by, no_kubelet=image.id in no_nodes)
             if image.state != "available":
                 match.unfit = f"is {image.state}"
             elif image.architecture not in (settings.architectures or ARCHITECTURES):
                 match.unfit = f"is for {image.architecture}"
+            elif match.no_kubelet:
+                match.unfit = f"is {no_nodes[image.id]}, which has no kubelet"
+                if not term.is_search:
+                    problems.append(Objection("no-kubelet", FIELD, match.unfit, _NO_KUBELET).against(image))
             elif reason := wrong_variant.get(image.id):
                 match.unfit = reason
                 if not term.is_search:
-                    problems.append(Problem("variant", f"{image} {reason}", "Give each variant a class of its own."))
-            elif objection := objection_to(image, term, settings, now):
+                    hint = "Give each variant a class of its own."
+                    problems.append(Objection("wrong-variant", "variant", reason, hint).against(image))
+            elif objection := excluded.get(image.id) or objection_to(image, term, settings, now):
                 match.objection = objection
                 if not term.is_search:
                     problems.append(objection.against(image))
@@ -135,19 +222,8 @@ def _why_it_lost(match: _Match, winners: dict[str, _Match], now: datetime) -> st
     return f"is as old as {winner.id}, whose {'name is greater' if image.name != winner.name else 'id is less'}"
 
 
-def _dropped_architectures(matches: Sequence[_Match], winners: dict[str, _Match]) -> list[Notice]:
-    """Only available images count, but an architecture must not vanish silently when its last one is disabled."""
-    unavailable = [match.image for match in matches if match.image.state != "available"]
-    newest = {image.architecture: image for image in sorted(unavailable, key=lambda image: (image.created, image.id))}
-    return [
-        Notice(FIELD, f"this class gets no {name} image: {image} is {image.state}.")
-        for name in ARCHITECTURES
-        if name not in winners and (image := newest.get(name))
-    ]
-
-
 def _no_match(
-    architecture: str | None, matches: Sequence[_Match], terms: Sequence[Term], place: str, others_resolved: bool
+    architecture: str | None, matches: Sequence[_Match], terms: Sequence[Term], place: str, resolved: Sequence[str]
 ) -> Problem:
     relevant = [match for match in matches if architecture in (None, match.image.architecture)]
     message = f"no usable {architecture + ' ' if architecture else ''}image matches {' | '.join(map(str, terms))}"
@@ -155,7 +231,7 @@ def _no_match(
     hints = []
     if relevant:
         # Of those that are too young, the oldest qualifies first.
-        young = [match for match in relevant if match.objection and match.objection.setting == "minimumAge"]
+        young = [match for match in relevant if match.objection and match.objection.code == "too-young"]
         shown = sorted(young, key=lambda match: (match.image.created, match.image.id))[:1]
         rest = set(relevant) - set(young)
         shown += sorted(rest, key=lambda match: (match.image.created, match.image.id), reverse=True)[:3]
@@ -163,12 +239,20 @@ def _no_match(
         more = f"; and {len(relevant) - len(shown)} more" if len(relevant) > len(shown) else ""
         message += f". Left out: {'; '.join(reasons)}{more}"
         hints += list(dict.fromkeys(match.objection.hint for match in shown if match.objection))
+        hints += [_NO_KUBELET] if any(match.no_kubelet for match in relevant) else []
     elif matches:
         message += f". The matches are for {' and '.join(sorted({match.image.architecture for match in matches}))}"
     elif any(term.tags for term in terms):
         hints.append("Tags do not travel with a shared image: select it by name and owner, or by a shared parameter.")
     elif any(term.name and not term.owner for term in terms):
         hints.append("Without an owner, only this account's and Amazon's images are searched. Set owner for others.")
-    if others_resolved:
-        hints.append(f"If you do not need {architecture}, list the others in architectures.")
-    return Problem(FIELD, message, " ".join(hints) or "Check the terms, the account and the region.")
+    if resolved:
+        hints.append(f"If you do not need {architecture}, set architectures: [{', '.join(resolved)}].")
+    objections = [match.objection for match in relevant if match.objection]
+    facts = {
+        "architecture": architecture,
+        "reasons": sorted({objection.code for objection in objections}),
+        "entries": entries_behind(objections),
+    }
+    hint = " ".join(hints) or "Check the terms, the account and the region."
+    return Problem(FIELD, message, hint, code="architecture-missing" if resolved else "no-match", facts=facts)

@@ -20,7 +20,8 @@ def selector_terms(settings: SelectionSettings, images: ImageSet) -> list[dict[s
     if settings.emit == "ids" or not settings.spec.alias:
         return [{"id": image_id} for image_id in images.ids.values()]
     if not images.release:
-        raise NodeClassError.of("emit", "is alias, but the images' names tell no release to write", "Use emit: ids.")
+        message = "is alias, but the images' names tell no release to write"
+        raise NodeClassError.of("emit", message, "Use emit: ids.", code="release-unknown")
     return [{"alias": str(Alias(settings.spec.alias.family, images.release))}]
 
 

@@ -17,7 +17,10 @@ async def image_from_parameter(name: ParameterName, catalogue: Catalogue) -> Ima
         raise NodeClassError.of(
             "",
             f"parameter {name} is in {name.region}, but this look-up is for {region}",
-            f"AMI ids are regional. Copy the image to {region}, and select a parameter there.",
+            f"AMI ids are regional. Copy the image to {region}, and select a parameter there. "
+            "In a term, {region} stands for the region of the look-up.",
+            code="parameter-region",
+            facts={"parameter": name.text, "region": region},
         )
     if not (parameter := (await catalogue.parameters([name])).get(name)):
         raise NodeClassError(_absent_parameter(name, region, await catalogue.account()))
@@ -32,13 +35,19 @@ def _absent_parameter(name: ParameterName, region: str, account: str) -> Problem
     if name.selector:
         kind = "version (SSM keeps the newest 100)" if name.selector[1:].isdigit() else "label"
         hint += f" Check too that it has that {kind}."
-    return Problem("", f"SSM parameter {name} does not exist in {region} for account {account}", hint)
+    message = f"SSM parameter {name} does not exist in {region} for account {account}"
+    facts = {"parameter": name.text, "region": region, "account": account}
+    return Problem("", message, hint, code="parameter-missing", facts=facts)
 
 
 def image_id_in(parameter: Parameter, name: ParameterName) -> str:
     if parameter.type == "SecureString":
         raise NodeClassError.of(
-            "", f"parameter {name} is a SecureString, which we do not decrypt", "Store the AMI id as a String."
+            "",
+            f"parameter {name} is a SecureString, which we do not decrypt",
+            "Store the AMI id as a String.",
+            code="parameter-not-an-id",
+            facts={"parameter": name.text},
         )
     value: object = parameter.value.strip()
     if parameter.value.lstrip().startswith("{"):
@@ -52,6 +61,8 @@ def image_id_in(parameter: Parameter, name: ParameterName) -> str:
             "",
             f"parameter {name} holds {len(parameter.value)} characters that are not one AMI id",
             'It must hold an id such as ami-0123456789abcdef0, or JSON with an "image_id".',
+            code="parameter-not-an-id",
+            facts={"parameter": name.text},
         )
     return value
 
@@ -68,13 +79,19 @@ async def launchable_images(ids: Sequence[str], catalogue: Catalogue, *, origin:
                     f"in {await catalogue.region()}",
                     "It may be in another region, deregistered, disabled by its owner, not shared with this account, "
                     "or hidden by the account's Allowed AMIs setting.",
+                    code="image-unavailable",
+                    facts={"imageId": image_id, "state": "gone"},
                 )
             )
         elif image.state != "available":
             hints = {"disabled": "Its owner can enable it again.", "pending": "Wait until it is available."}
             hint = hints.get(image.state, "Choose another image.")
-            problems.append(Problem("", f"{image}{origin} is {image.state}, so it cannot launch", hint))
+            message = f"{image}{origin} is {image.state}, so it cannot launch"
+            facts = {"imageId": image_id, "state": image.state}
+            problems.append(Problem("", message, hint, code="image-unavailable", facts=facts))
         elif image.architecture not in ARCHITECTURES:
-            problems.append(Problem("", f"{image}{origin} is for {image.architecture}", "Choose amd64 or arm64."))
+            message = f"{image}{origin} is for {image.architecture}"
+            facts = {"imageId": image_id, "architecture": image.architecture}
+            problems.append(Problem("", message, "Choose amd64 or arm64.", code="image-unavailable", facts=facts))
     raise_if_any(problems)
     return [found[image_id] for image_id in ids]

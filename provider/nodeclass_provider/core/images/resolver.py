@@ -26,11 +26,13 @@ def alias_resolver(
             "spec.amiSelectorTerms",
             f"only an alias has releases, and this class selects by {settings.selectors}",
             "Leave the release out.",
+            code="release-needs-alias",
         )
     if not kubernetes:
         raise NodeClassError.of(
             "kubernetesVersion",
             f"is not set, and {alias} has different images for each version",
             'Set the Kubernetes version, such as "1.33", or the name of the EKS cluster to ask.',
+            code="kubernetes-version-missing",
         )
     return AliasResolver(settings, alias.family, kubernetes, catalogue, now)

@@ -8,8 +8,9 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from nodeclass_provider.core.images.by_pin import choose_pinned
-from nodeclass_provider.core.images.checks import Subject, run_checks
+from nodeclass_provider.core.images.checks import Subject, left_unchecked, run_checks
 from nodeclass_provider.core.images.for_karpenter import node_pool_requirements, selector_terms
+from nodeclass_provider.core.images.placeholders import filled, placeholders_in
 from nodeclass_provider.core.images.policy import lifecycle_notices
 from nodeclass_provider.core.images.resolver import resolve
 from nodeclass_provider.model.catalogue import Catalogue, Cluster
@@ -23,6 +24,7 @@ from nodeclass_provider.model.settings import SelectionSettings
 
 A = TypeVar("A")
 B = TypeVar("B")
+S = TypeVar("S", bound=SelectionSettings)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Scope:
     """How this front's users make a pin. It ends a sentence."""
     release_option: str = ""
     """How they name a release when they do, if they can."""
+    pins_required_by: str = "pins are required"
+    """The setting behind `require_pin`, as a clause in this front's words."""
 
     async def kubernetes(self) -> str | None:
         if self.kubernetes_version or not self.cluster_name:
@@ -58,6 +62,8 @@ class Scope:
             "clusterName",
             f"there is no EKS cluster {name!r} in {await self.place()}",
             f"Check the name. {not_yet}",
+            code="cluster-missing",
+            facts={"cluster": name},
         )
 
     async def public_key(self, name: str) -> str:
@@ -67,7 +73,8 @@ class Scope:
             raise error.under("keyName") from None
         if name not in keys:
             hint = "Key pairs are regional. Check the name, or import the key with `aws ec2 import-key-pair`."
-            raise NodeClassError.of("keyName", f"there is no key pair {name!r} in {await self.place()}", hint)
+            message = f"there is no key pair {name!r} in {await self.place()}"
+            raise NodeClassError.of("keyName", message, hint, code="key-pair-missing", facts={"keyName": name})
         return keys[name]
 
     async def place(self) -> str:
@@ -81,6 +88,8 @@ class Selection:
     images: ImageSet
     pinned: bool
     notices: tuple[Notice, ...]
+    unchecked: tuple[Notice, ...] = ()
+    """The checks that could not be made, for whoever asks for an explanation."""
 
     @property
     def terms(self) -> list[dict[str, str]]:
@@ -109,15 +118,27 @@ class Selection:
         )
 
 
+async def fill_placeholders(settings: S, scope: Scope) -> S:
+    """Asks nothing of AWS, and gives the same object, where there is none."""
+    if not (used := placeholders_in(settings)):
+        return settings
+    kubernetes = await scope.kubernetes() if "kubernetesVersion" in used else None
+    return filled(settings, await scope.catalogue.region(), kubernetes)
+
+
 async def select(settings: SelectionSettings, scope: Scope) -> Selection:
+    settings = await fill_placeholders(settings, scope)
     if scope.pin is None and scope.require_pin:
-        raise NodeClassError.of("pin", "is missing, and this stack has requirePins", f"To make one, {scope.repair}.")
-    choice, account = await both(_choose(settings, scope), scope.catalogue.account())
+        hint = f"To make one, {scope.repair}."
+        raise NodeClassError.of("pin", f"is missing, and {scope.pins_required_by}", hint, code="pin-missing")
+    choice, (account, actual) = await both(
+        _choose(settings, scope), both(scope.catalogue.account(), _actual_version(settings, scope))
+    )
     images = await describe(choice, settings, scope)
-    subject = Subject(settings, choice.images, images.kubernetes_version, account, scope.now)
+    subject = Subject(settings, choice.images, images.kubernetes_version, account, scope.now, actual)
     notices = (*choice.notices, *lifecycle_notices(choice.images, scope.now), *run_checks(subject))
     selector_terms(settings, images)  # fails now, with the other problems, if it is going to
-    return Selection(settings, choice, images, scope.pin is not None, notices)
+    return Selection(settings, choice, images, scope.pin is not None, notices, tuple(left_unchecked(subject)))
 
 
 async def describe(choice: Choice, settings: SelectionSettings, scope: Scope) -> ImageSet:
@@ -139,6 +160,17 @@ async def both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
     """Side by side, so that their requests go out together and their problems come back together."""
     results: list[Any] = await gather_all([first, second])
     return results[0], results[1]
+
+
+async def _actual_version(settings: SelectionSettings, scope: Scope) -> str | None:
+    """Of a named cluster whose version is also stated. It may not exist yet, and reading it may not be allowed."""
+    if not (scope.kubernetes_version and scope.cluster_name) or "kubernetes-skew" in settings.waive:
+        return None
+    try:
+        cluster = (await scope.catalogue.clusters([scope.cluster_name])).get(scope.cluster_name)
+    except NodeClassError:
+        return None
+    return cluster.version if cluster else None
 
 
 async def _choose(settings: SelectionSettings, scope: Scope) -> Choice:

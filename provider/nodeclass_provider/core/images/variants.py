@@ -75,9 +75,12 @@ def refuse_a_mix(images: Sequence[Image], settings: SelectionSettings) -> None:
             "spec.amiSelectorTerms",
             f"the terms mix variants: {examples}",
             "Karpenter would put the newest on every instance type. Set variant, and give each its own class.",
+            code="mixed-variants",
+            facts={"variants": sorted(newest)},
         )
     ]
     if len(families := {facts.family for _, facts in named if facts.family}) > 1:
         message = f"the terms match images of several families: {', '.join(sorted(families))}"
-        problems.append(Problem("spec.amiSelectorTerms", message, "Narrow them to the family of this class."))
+        hint, found = "Narrow them to the family of this class.", {"families": sorted(families)}
+        problems.append(Problem("spec.amiSelectorTerms", message, hint, code="mixed-families", facts=found))
     raise_if_any(problems)

@@ -7,13 +7,14 @@ from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.pins import Pin
 from nodeclass_provider.model.settings import ClassSettings
 from nodeclass_provider.model.validation import validate
-from tests.support.catalogue import BUILDER, MemoryCatalogue, image, refusal, said, selected, settings_for
+from tests.support.catalogue import BUILDER, MemoryCatalogue, image, refusal, selected, settings_for
 
 AMAZON = {"owner": "602401143452", "owner_alias": "amazon"}
 AL2 = image("amazon-eks-node-1.32-v20251209")
 BOTTLEROCKET = image("bottlerocket-aws-k8s-1.32-x86_64-v1.51.0-0a1b2c3d")
 UBUNTU = image("ubuntu-eks/k8s_1.32/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20261101")
 WINDOWS = image("Windows_Server-2022-English-Core-EKS_Optimized-1.32-2026.11.10", windows=True, **AMAZON)
+AGED_WINDOWS = image(WINDOWS.name, 90, windows=True, **AMAZON)
 PRIVATE, PRIVATE_WINDOWS = image("worker-7"), image("worker-7", windows=True)
 LOCKED = (Volume("/dev/xvda", 20, encrypted=True),)
 PASSES = ("passes", "")
@@ -40,12 +41,13 @@ def class_for(subject, family, mappings=None, **settings):
 def verdict(check, subject, family, kubernetes="1.32", **settings):
     """What this one check makes of an image: a level and a text."""
     try:
-        notices = selected(MemoryCatalogue(subject), class_for(subject, family, **settings), kubernetes).notices
-        findings = [(notice.level, str(notice)) for notice in notices]
+        selection = selected(MemoryCatalogue(subject), class_for(subject, family, **settings), kubernetes)
+        findings = [(notice.code, notice.level, str(notice)) for notice in selection.notices]
+        findings += [(notice.facts["check"], "unchecked", str(notice)) for notice in selection.unchecked]
     except NodeClassError as error:
-        findings = [("error", str(problem)) for problem in error.problems]
-        assert any(f"[{check}]" in text for _, text in findings), "another check failed, and hides this one's notices"
-    (found,) = [finding for finding in findings if f"[{check}]" in finding[1]] or [PASSES]
+        findings = [(problem.code, "error", str(problem)) for problem in error.problems]
+        assert check in error.codes, "another check failed, and hides this one's notices"
+    (found,) = [finding[1:] for finding in findings if finding[0] == check] or [PASSES]
     return found
 
 
@@ -56,7 +58,7 @@ CASES = {
         "AL2023 as AL2": (al2023(), "AL2", {}, ("error", "runs AL2023")),
         "AL2023 as itself": (al2023(), "AL2023", {}, PASSES),
         "a private name that tells another family": (image("golden-al2-7"), "AL2023", {}, ("error", "runs AL2,")),
-        "a private name that tells nothing": (PRIVATE, "AL2023", {}, ("note", "not checked")),
+        "a private name that tells nothing": (PRIVATE, "AL2023", {}, ("unchecked", "not checked")),
         "Windows of another year": (WINDOWS, "Windows2019", {}, ("error", "runs Windows2022")),
         "Windows of its year": (WINDOWS, "Windows2022", {}, PASSES),
         "a private Windows image as Linux": (PRIVATE_WINDOWS, "AL2023", {}, ("error", "runs Windows")),
@@ -74,8 +76,8 @@ CASES = {
         "three older before 1.25": (al2023("1.24"), "AL2023", {"kubernetes": "1.27"}, ("error", "2 versions older")),
         "three older from 1.25": (al2023("1.25"), "AL2023", {"kubernetes": "1.28"}, ("warning", "1.25")),
         "a private node image that is newer": (image("golden-eks-1.33-7"), "AL2023", {}, ("error", "1.33")),
-        "somebody's own version number": (image("worker-1.33"), "AL2023", {}, ("note", "not checked")),
-        "no cluster version": (al2023(), "AL2023", {"kubernetes": None}, ("note", "not checked")),
+        "somebody's own version number": (image("worker-1.33"), "AL2023", {}, ("unchecked", "not checked")),
+        "no cluster version": (al2023(), "AL2023", {"kubernetes": None}, ("unchecked", "not checked")),
     },
     "volume-size": {
         "a volume below its snapshot": (disks(xvda=30), "AL2023", xvda(volumeSize="29Gi"), ("error", "30Gi or more")),
@@ -90,9 +92,9 @@ CASES = {
             disks(xvda=30),
             "AL2023",
             xvda(volumeSize="9Gi", snapshotID="snap-1"),
-            ("note", "own"),
+            ("unchecked", "own"),
         ),
-        "no snapshot size": (disks(xvda=None), "AL2023", {}, ("note", "not checked")),
+        "no snapshot size": (disks(xvda=None), "AL2023", {}, ("unchecked", "not checked")),
         "an empty list gets the default": (disks(xvda=21), "AL2023", {"mappings": []}, ("error", "default")),
         "mappings replace every default": (disks(xvda=2, xvdb=99), "Bottlerocket", xvda(volumeSize="4Gi"), PASSES),
         "Custom has no default": (disks(xvda=500), "Custom", {}, PASSES),
@@ -118,7 +120,7 @@ CASES = {
         "AL2 on 1.32": (AL2, "AL2", {}, PASSES),
         "an unknown image booted as AL2": (PRIVATE, "AL2", {"kubernetes": "1.33"}, ("warning", "if these images")),
         "Ubuntu booted as AL2": (UBUNTU, "AL2", {"kubernetes": "1.33"}, PASSES),
-        "no cluster version": (AL2, "AL2", {"kubernetes": None}, ("note", "not checked")),
+        "no cluster version": (AL2, "AL2", {"kubernetes": None}, ("unchecked", "not checked")),
     },
     "foreign-encryption": {
         "foreign and encrypted": (image("x", owner=BUILDER, volumes=LOCKED), "AL2023", {}, ("warning", "not checked")),
@@ -126,7 +128,8 @@ CASES = {
         "foreign and plain": (image("x", owner=BUILDER, volumes=(Volume("/dev/xvda", 20),)), "AL2023", {}, PASSES),
     },
     "windows-expiry": {
-        "Amazon's Windows": (WINDOWS, "Windows2022", {}, ("warning", "about 2027-03-21")),
+        "Amazon's Windows": (WINDOWS, "Windows2022", {}, PASSES),
+        "a month before its end": (AGED_WINDOWS, "Windows2022", {}, ("warning", "about 2026-12-31")),
         "one's own Windows": (PRIVATE_WINDOWS, "Windows2022", {}, PASSES),
         "Amazon's Linux": (image("x", **AMAZON), "AL2023", {}, PASSES),
     },
@@ -176,7 +179,7 @@ def test_a_pinned_image_is_checked_too():
     assert "must not be newer" in refusal(catalogue, class_for(subject, "AL2023"), kubernetes="1.31", pin=pin)
 
 
-def test_a_bare_selection_says_what_it_could_not_check():
-    notes = said(selected(MemoryCatalogue(al2023()), settings_for({"id": al2023().id}), "1.32"), "note")
-    assert "not checked: no amiFamily is given" in notes
-    assert "not checked: the volumes" in notes
+def test_what_could_not_be_checked_is_kept_apart_from_the_notices():
+    selection = selected(MemoryCatalogue(al2023()), settings_for({"id": al2023().id}), "1.32")
+    assert selection.notices == ()
+    assert {"family", "volume-size"} <= {notice.facts["check"] for notice in selection.unchecked}

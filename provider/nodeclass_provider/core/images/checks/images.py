@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from nodeclass_provider.core.images.checks.subject import Finding, Subject, unchecked
+from nodeclass_provider.core.images.policy import EXPIRY_WARNING, facts_of, withdrawn_release
+from nodeclass_provider.model.catalogue import Image
 from nodeclass_provider.model.families import LAST_AL2_KUBERNETES
 from nodeclass_provider.model.findings import Notice, Problem
-from nodeclass_provider.model.image_names import read_name
+from nodeclass_provider.model.image_names import read_name, without_kubelet
 from nodeclass_provider.model.scalars import minor_of, show_day
 
 _WINDOWS_STAYS_PUBLIC = timedelta(days=120)
@@ -34,26 +36,65 @@ def family(subject: Subject) -> Iterator[Finding]:
             "spec.amiFamily",
             f"is {stated}, but {image} runs {found}, so its nodes would never join",
             "Correct amiFamily, or narrow the terms.",
+            facts={**facts_of(image), "amiFamily": stated, "imageFamily": found},
         )
 
 
 def kubernetes_skew(subject: Subject) -> Iterator[Finding]:
-    if not (cluster := subject.kubernetes):
+    if not (cluster := subject.actual_kubernetes or subject.kubernetes):
         yield unchecked("the cluster's Kubernetes version is not set")
         return
+    if subject.settings.emit == "alias" and cluster != subject.kubernetes:
+        yield Problem(
+            "kubernetesVersion",
+            f"is {subject.kubernetes}, but with emit: alias Karpenter takes the images for its cluster's {cluster}",
+            f'Set it to "{cluster}", or use emit: ids.',
+            facts={"kubelet": subject.kubernetes, "cluster": cluster},
+        )
+        return
     for image in subject.images:
-        if not (kubelet := read_name(image.name).kubernetes):
+        if not (kubelet := _kubelet_version(image)):
             yield unchecked(f"the name of {image} does not tell its Kubernetes version")
             continue
         behind = minor_of(cluster) - minor_of(kubelet)
         supported = 3 if minor_of(kubelet) >= 25 else 2
         finding = f"{image} is for Kubernetes {kubelet}, and the cluster runs {cluster}"
+        facts = {**facts_of(image), "kubelet": kubelet, "cluster": cluster}
+        follow = ", or put {kubernetesVersion} in the term" if _term_spells(kubelet, subject) else ""
         if behind < 0:
-            yield Problem("", f"{finding}; a kubelet must not be newer", "Upgrade the control plane first.")
+            hint = f"Upgrade the control plane first{follow}."
+            yield Problem("", f"{finding}; a kubelet must not be newer", hint, facts=facts)
         elif behind > supported:
-            yield Problem("", f"{finding}; a kubelet may be {supported} versions older at most", "Use a newer image.")
+            message = f"{finding}; a kubelet may be {supported} versions older at most"
+            yield Problem("", message, f"Use a newer image{follow}.", facts=facts)
         elif behind:
-            yield Notice("", f"{finding}.")
+            # Nodes that are held at a stated version are the middle of any orderly upgrade.
+            yield Notice("", f"{finding}.", "note" if kubelet == subject.kubernetes else "warning", facts=facts)
+
+
+def _term_spells(version: str, subject: Subject) -> bool:
+    return version != subject.kubernetes and version in subject.settings.selectors and not subject.settings.spec.alias
+
+
+def _kubelet_version(image: Image) -> str | None:
+    facts = read_name(image.name)
+    # Kubernetes has three releases a year, and 2025 ended with 1.35. A later number is the builder's own.
+    newest = 35 + 3 * (image.created.year - 2025)
+    if facts.kubernetes and facts.kubernetes_is_a_guess and minor_of(facts.kubernetes) > newest:
+        return None
+    return facts.kubernetes
+
+
+def no_kubelet(subject: Subject) -> Iterator[Finding]:
+    for image in subject.images:
+        if kind := without_kubelet(image.name, subject.settings.spec.family):
+            message = f"{image} is {kind}, which has no kubelet, so its nodes would never join"
+            yield Problem("spec.amiSelectorTerms", message, "Select an image for EKS.", facts=facts_of(image))
+
+
+def withdrawn(subject: Subject) -> Iterator[Finding]:
+    if release := next(filter(None, map(withdrawn_release, subject.images)), None):
+        yield Notice("", f"AWS withdrew the release {release}. Move to another.", facts={"release": release})
 
 
 def al2_end_of_life(subject: Subject) -> Iterator[Finding]:
@@ -72,9 +113,11 @@ def al2_end_of_life(subject: Subject) -> Iterator[Finding]:
 
 def windows_expiry(subject: Subject) -> Iterator[Finding]:
     for image in subject.images:
-        if image.windows and image.owner_alias == "amazon":
+        ends = image.created + _WINDOWS_STAYS_PUBLIC
+        if image.windows and image.owner_alias == "amazon" and ends - subject.now <= EXPIRY_WARNING:
             yield Notice(
                 "",
                 f"AWS makes Windows images private after four months, so {image} stops launching "
-                f"about {show_day(image.created + _WINDOWS_STAYS_PUBLIC)}. Move on before then, or keep a copy.",
+                f"about {show_day(ends)}. Move on before then, or keep a copy.",
+                facts={**facts_of(image), "expires": ends.isoformat()},
             )

@@ -11,6 +11,7 @@ from nodeclass_provider.model.findings import Notice, Problem
 from nodeclass_provider.model.settings import SelectionSettings
 
 Finding = Problem | Notice
+NOT_CHECKED = "not-checked"
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,10 @@ class Subject:
     kubernetes: str | None
     account: str
     now: datetime
+    actual_kubernetes: str | None = None
+    """What EKS says that the cluster runs, where `kubernetes` was stated and EKS could be asked too."""
 
 
 def unchecked(reason: str) -> Notice:
-    return Notice("", f"not checked: {reason}.", "note")
+    """No run prints this, as a good class would get it every time."""
+    return Notice("", f"not checked: {reason}.", "note", code=NOT_CHECKED)

@@ -1,0 +1,60 @@
+"""The entries of `exclude`: releases, AMI ids and image names. A slip in one of the first two is never a name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from nodeclass_provider.model.families import FAMILIES, parse_any_release
+from nodeclass_provider.model.scalars import IMAGE_ID, Invalid, kind_of, stripped
+
+_FORMS = "Write a release (v20261101, v1.52.0, 2026.11.10), an id (ami-…) or an image's whole name."
+_NAME = re.compile(r"[A-Za-z0-9()\[\] ./'@_-]{3,128}")  # EC2's rule
+_CUT_SHORT = re.compile(r"ami-[0-9a-f]{9,16}")  # An id has 8 digits or 17.
+_EKS_RELEASE_VERSION = re.compile(r"v?1\.[0-9]+\.[0-9]+-(20[0-9]{6})")
+_PREFIXES = "|".join(["release", *(family.alias for family in FAMILIES.values())])
+_SLIP = re.compile(
+    "|".join(
+        (
+            r"ami[-_ ]*[0-9a-z]*",
+            r"[a-z]{0,4}[-_ ]?[0-9a-f]{15,}",
+            r"v?[-_. ]?[0-9][0-9._/ -]*",
+            r"[a-z]{0,2}[0-9][0-9a-z]{5,9}",
+            r"v[0-9][0-9a-z]*",
+            r"[a-z]{0,2}[0-9]+(\.[0-9a-z]+)+(-[0-9a-f]*)?",
+            rf"({_PREFIXES})(@.*|[-_ ]v[0-9.]+| [0-9.]+)",
+            r"latest|recommended",
+        )
+    )
+)
+
+
+def parse_exclusion(value: object) -> str:
+    # An unquoted 20261101 arrives as a number, and can only have been that.
+    text = str(value) if type(value) is int else stripped(value)
+    folded = text.lower()
+    if _CUT_SHORT.fullmatch(folded):
+        raise Invalid(f"{value!r} is not a whole AMI id", "An id has 17 digits after ami-, or 8 if it is very old.")
+    if (match := _EKS_RELEASE_VERSION.fullmatch(folded)) and (release := parse_any_release(match[1])):
+        raise Invalid(f"{value!r} is a node group's release version, not a release", f"Write {release}.")
+    if found := folded if IMAGE_ID.fullmatch(folded) else parse_any_release(folded):
+        return found
+    if any(re.fullmatch(family.release_form, folded) for family in FAMILIES.values()):
+        raise Invalid(f"{value!r} is not a release, as there is no such date", "Check its year, month and day.")
+    if "*" in text or "?" in text:
+        raise Invalid(f"{kind_of(value)} has a wildcard, which exclude does not take", _FORMS)
+    if not can_be_listed(text):
+        raise Invalid(f"{kind_of(value)} is neither a release, an AMI id nor an image's name", _FORMS)
+    return text
+
+
+def can_be_listed(name: str) -> bool:
+    """Whether `exclude` reads this as a name. An image that is named like a release or an id goes by its id."""
+    words = name.lower().split()
+    slips = _NAME.fullmatch(name) and (_SLIP.fullmatch(name.lower()) or all(map(_SLIP.fullmatch, words)))
+    return bool(_NAME.fullmatch(name)) and not slips and name == name.strip() and not parse_any_release(name.lower())
+
+
+def ids_and_names(entries: Sequence[str]) -> tuple[list[str], list[str]]:
+    ids = [entry for entry in entries if IMAGE_ID.fullmatch(entry)]
+    return ids, [entry for entry in entries if entry not in ids and not parse_any_release(entry)]
