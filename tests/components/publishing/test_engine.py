@@ -162,6 +162,8 @@ def test_the_stacks_access_binds_the_writes_and_leaves_no_credential_in_state(pr
     project.configure("dev", **keys, **route)
     said = project.up("dev", "--diff").text
     assert versions(ssm) == [(images[0], [])]
-    assert "hunter2" not in said + json.dumps(project.state("dev"))
+    state = json.dumps(project.state("dev"))
+    assert "hunter2" not in said + state
+    assert "pulumi-python::default_nodeclass" in state
     project.destroy("dev")
     assert versions(ssm) == []
