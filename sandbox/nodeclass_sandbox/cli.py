@@ -14,6 +14,7 @@ import click
 
 from nodeclass_sandbox.environment import URL_VARIABLE, with_tools
 from nodeclass_sandbox.families import FAMILIES
+from nodeclass_sandbox.image_commands import IMAGE_COMMANDS
 from nodeclass_sandbox.toolchain import ToolchainError, ensure
 
 
@@ -77,6 +78,10 @@ def demo() -> None:
         importlib.import_module("nodeclass_sandbox.demo").run_demo(Path.cwd())
     except ToolchainError as error:
         raise click.ClickException(str(error)) from error
+
+
+for image_command in IMAGE_COMMANDS:
+    main.add_command(image_command)
 
 
 def _require_extra() -> None:

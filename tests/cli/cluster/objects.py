@@ -10,6 +10,7 @@ from nodeclass_provider.model.findings import NodeClassError
 OLD, NEW, NEW_ARM = "ami-0aaaaaaaaaaaaaaaa", "ami-0bbbbbbbbbbbbbbbb", "ami-0cccccccccccccccc"
 AMI_LABEL, INSTANCE_LABEL = "karpenter.k8s.aws/instance-ami-id", "karpenter.k8s.aws/instance-id"
 ARN = "pulumi-nodeclass/ami-arn"
+NOBODY_LISTENS = "http://127.0.0.1:1"
 
 
 def instance(number):
@@ -72,3 +73,18 @@ def error_of(kubeconfig, *arguments):
 
 def entries(result):
     return {int(entry["nodeClaim"].removeprefix("claim-")): entry for entry in json.loads(result.stdout)["nodes"]}
+
+
+def write_kubeconfig(path, server=NOBODY_LISTENS, *, name="test", user=None, **overrides):
+    config = {
+        "current-context": name,
+        "clusters": [{"name": name, "cluster": {"server": server}}],
+        "users": [{"name": name, "user": user or {"token": "dummy"}}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+    }
+    path.write_text(json.dumps(config | overrides))
+    return path
+
+
+def page(*items, token=""):
+    return 200, {"metadata": {"continue": token}, "items": items}

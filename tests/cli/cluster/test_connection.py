@@ -1,68 +1,16 @@
 """Bad options, bad kubeconfigs and servers that misbehave."""
 
-import json
 import os
 import socket
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from nodeclass_provider.adapters.kubernetes import api
 from nodeclass_provider.adapters.kubernetes.kubeconfig import load_kubeconfig
 from nodeclass_provider.model.findings import NodeClassError
-from tests.cli.cluster.objects import NEW, claim, entries, error_of, node, run
-
-NOBODY_LISTENS = "http://127.0.0.1:1"
-
-
-def write_kubeconfig(path, server=NOBODY_LISTENS, *, name="test", user=None, **overrides):
-    config = {
-        "current-context": name,
-        "clusters": [{"name": name, "cluster": {"server": server}}],
-        "users": [{"name": name, "user": user or {"token": "dummy"}}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-    }
-    path.write_text(json.dumps(config | overrides))
-    return path
-
-
-def page(*items, token=""):
-    return 200, {"metadata": {"continue": token}, "items": items}
-
-
-@pytest.fixture
-def serve(tmp_path):
-    """Gives the kubeconfig of a server that asks `answer(method, last word of the path, query)`. None hangs up."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def respond(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            url = urlsplit(self.path)
-            if reply := server.answer(self.command, url.path.rpartition("/")[2], parse_qs(url.query)):
-                self.send_response(reply[0])
-                self.end_headers()
-                self.wfile.write((reply[1] if isinstance(reply[1], str) else json.dumps(reply[1])).encode())
-
-        do_GET = do_PATCH = respond
-
-        def log_message(self, *_):
-            """Keeps the requests out of the command's stderr."""
-
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 64
-
-    def start(answer):
-        server.answer = answer
-        return write_kubeconfig(tmp_path / "config", f"http://127.0.0.1:{server.server_port}")
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield start
-        server.shutdown()
+from tests.cli.cluster.objects import NEW, NOBODY_LISTENS, claim, entries, error_of, node, page, run, write_kubeconfig
 
 
 @pytest.mark.parametrize(
@@ -197,3 +145,11 @@ def test_importing_the_command_loads_no_heavy_library():
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert {"kubernetes", "urllib3", "rich", "filelock", "boto3", "pulumi"}.isdisjoint(loaded)
+
+
+def test_two_thousand_claims_fit_a_pull_requests_comment(serve):
+    claims = [claim(number, NEW) for number in range(2000)]
+    kubeconfig = serve(lambda _method, resource, _query: page(*claims) if resource == "nodeclaims" else page())
+    comment = run(kubeconfig, "--format", "markdown").stdout
+    assert len(comment) <= 65_000
+    assert "Left out to fit a comment" in comment

@@ -1,13 +1,13 @@
 """`nodeclass nodes` against the real API server and Karpenter's real CRDs."""
 
 import json
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
 
+from nodeclass_provider.adapters.kubernetes import api
 from nodeclass_provider.adapters.kubernetes.api import KubernetesCluster
+from tests.cli.cluster.live import PATHS, create, documented_rules, grant, wait_for_access
 from tests.cli.cluster.objects import (
     AMI_LABEL,
     ARN,
@@ -24,80 +24,15 @@ from tests.cli.cluster.objects import (
     node_name,
     run,
 )
-from tests.conftest import ROOT
-from tests.support.apiserver import ApiServer, Rejected
+from tests.support.apiserver import Rejected
 
-RBAC = "/apis/rbac.authorization.k8s.io/v1"
-PATHS = {
-    "NodeClaim": "/apis/karpenter.sh/v1/nodeclaims",
-    "EC2NodeClass": "/apis/karpenter.k8s.aws/v1/ec2nodeclasses",
-    "Node": "/api/v1/nodes",
-    "ClusterRole": f"{RBAC}/clusterroles",
-    "ClusterRoleBinding": f"{RBAC}/clusterrolebindings",
-}
 GENERAL = node_class("general", [{"id": NEW}, {"id": NEW_ARM}])
 
-
-@pytest.fixture(scope="module")
-def own_server(tool, karpenter_data, tmp_path_factory):
-    """Not the shared one: this is seen without CRDs first, and thousands of objects are quicker killed than deleted."""
-    with ApiServer(tool("kubernetes"), tmp_path_factory.mktemp("nodes")) as server:
-        without_crds = run(server.kubeconfig)
-        server.install_crds(karpenter_data / "crds" / "v1.14.1")
-        yield server, without_crds
-
-
-@pytest.fixture
-def server(own_server):
-    server, _ = own_server
-    for kind, path in PATHS.items():
-        server.request("DELETE", path + ("?labelSelector=test" if kind.startswith("Cluster") else ""))
-    return server
-
-
-def create(server, *resources):
-    def one(resource):
-        path = PATHS[resource["kind"]]
-        server.request("POST", path, resource)
-        if resource.get("status"):
-            server.request("PATCH", f"{path}/{resource['metadata']['name']}/status", {"status": resource["status"]})
-
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(one, resources))
+pytestmark = pytest.mark.xdist_group("cluster")
 
 
 def stored_nodes(server):
     return {item["metadata"]["name"]: item["metadata"] for item in server.request("GET", PATHS["Node"])["items"]}
-
-
-def grant(server, rules):
-    metadata = {"name": "nodeclass-nodes", "labels": {"test": ""}}
-    binding = {
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": metadata["name"]},
-        "subjects": [{"kind": "User", "name": "limited"}],
-    }
-    create(server, {"kind": "ClusterRole", "metadata": metadata, "rules": rules})
-    create(server, {"kind": "ClusterRoleBinding", "metadata": metadata, **binding})
-    wait_for_access(server, allowed=True)
-
-
-def wait_for_access(server, *, allowed):
-    """The authoriser reads roles from a cache."""
-    question = {
-        "user": "limited",
-        "resourceAttributes": {"group": "karpenter.sh", "resource": "nodeclaims", "verb": "list"},
-    }
-    for _ in range(500):
-        review = server.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": question})
-        if review["status"]["allowed"] == allowed:
-            return
-        time.sleep(0.02)
-    raise TimeoutError("the roles never took effect")
-
-
-def documented_rules():
-    manual = (ROOT / "docs" / "nodes.md").read_text()
-    return yaml.safe_load(manual.split("```yaml\n")[1].split("```")[0])["rules"]
 
 
 def test_a_cluster_without_karpenter_is_named_as_such(own_server):
@@ -246,15 +181,13 @@ def test_an_untrusted_certificate_is_named(server, tmp_path):
 
 def test_the_role_in_the_manual_is_enough(server):
     create(server, GENERAL, claim(1, NEW), node(1))
-    wait_for_access(server, allowed=False)
-    grant(server, documented_rules())
+    grant(server, documented_rules("nodes.md"))
     assert run(server.kubeconfig, "--context", "limited", "--label").exit_code == 0
     assert stored_nodes(server)[node_name(1)]["labels"][AMI_LABEL] == NEW
 
 
 def test_refused_nodes_are_told_once_and_do_not_hide_the_rest(server):
     create(server, GENERAL, *(make for number in range(6) for make in (claim(number, OLD), node(number))))
-    wait_for_access(server, allowed=False)
     read = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]}
     grant(
         server, [read, {"apiGroups": [""], "resources": ["nodes"], "verbs": ["patch"], "resourceNames": [node_name(5)]}]
@@ -278,19 +211,17 @@ def test_the_test_server_enforces_the_schema_just_installed(server, karpenter_da
     assert server.request("GET", PATHS["EC2NodeClass"])["items"] == []
 
 
-def test_two_thousand_claims_are_paged_judged_and_labelled_once(server, monkeypatch):
-    images = {number: OLD if number % 4 == 0 else NEW for number in range(2000)}
+def test_many_claims_are_paged_judged_and_labelled_once(server, monkeypatch):
+    monkeypatch.setattr(api, "PAGE_SIZE", 50)
+    images = {number: OLD if number % 4 == 0 else NEW for number in range(120)}
     create(server, GENERAL, *(claim(number, image) for number, image in images.items()), *map(node, images))
 
     result = run(server.kubeconfig, "--label", "--fail-on", "outdated", "--format", "json")
     assert result.exit_code == 3
-    assert json.loads(result.stdout)["counts"] == {"outdated": 500, "unknown": 0, "current": 1500}
+    assert json.loads(result.stdout)["counts"] == {"outdated": 30, "unknown": 0, "current": 90}
     assert {name: metadata["labels"] for name, metadata in stored_nodes(server).items()} == {
         node_name(number): {AMI_LABEL: image, INSTANCE_LABEL: instance(number)} for number, image in images.items()
     }
 
     monkeypatch.setattr(KubernetesCluster, "patch_node", lambda *_: pytest.fail("patched a node that needed nothing"))
-    comment = run(server.kubeconfig, "--label", "--format", "markdown").stdout
-    assert "Labels: 2,000 up to date." in comment
-    assert len(comment) <= 65_000
-    assert "Left out to fit a comment" in comment
+    assert "Labels: 120 up to date." in run(server.kubeconfig, "--label").stdout
