@@ -19,26 +19,28 @@ _OWNER_ALIASES = ("self", "amazon", "aws-marketplace", "aws-backup-vault")
 _DURATION_PART = r"(\d{1,7}(?:\.\d+)?) *(w|weeks?|d|days?|h|hours?|m|mins?|minutes?|s|secs?|seconds?) *"
 _UNIT_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _LONGEST_DURATION = timedelta(days=3650)
-# Kubernetes allows 253, but the name also becomes part of file names, which end at 255 bytes.
-_LONGEST_NAME = 200
-QUOTE_IT = "Put the value in quotes, so that YAML keeps it as you typed it."
+# Kubernetes allows 253, but Karpenter puts the name into a label of every NodeClaim.
+_LONGEST_NAME = 63
+QUOTE_IT = "Put the value in quotes, so that it stays as you typed it."
+CORRECT_IT = "Correct the value, or in YAML its indentation."
 
 
 class Invalid(ValueError):
     """Raised in a validator; becomes a `Problem` at that validator's field, or at `key` below it."""
 
-    def __init__(self, message: str, hint: str = "", *, key: str = "") -> None:
+    def __init__(self, message: str, hint: str = "", *, key: str = "", code: str = "invalid-value") -> None:
         super().__init__(message)
         self.hint = hint
         self.key = key
+        self.code = code
 
 
 def stripped(value: object) -> str:
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, int | float):
-        raise Invalid(f"expected text, got {value!r}", QUOTE_IT)
-    raise Invalid(f"expected text, got {kind_of(value)}", "Give one plain value.")
+        raise Invalid(f"expected text, got {value!r}", QUOTE_IT, code="needs-quotes")
+    raise Invalid(f"expected text, got {kind_of(value)}", "Give one plain value.", code="wrong-type")
 
 
 def kind_of(value: object) -> str:
@@ -89,7 +91,9 @@ def _owner(value: object) -> str | None:
         # With all twelve digits there, YAML cannot have dropped a zero or read the id as octal.
         if value == int(value) and 10**11 <= value < 10**12:
             return str(int(value))
-        raise Invalid(f"the account id arrived as the number {value!r}, which has lost digits", QUOTE_IT)
+        raise Invalid(
+            f"the account id arrived as the number {value!r}, which has lost digits", QUOTE_IT, code="needs-quotes"
+        )
     text = "" if value is None else stripped(value).lower()
     if text and text not in _OWNER_ALIASES and not re.fullmatch(r"[0-9]{12}", text):
         raise Invalid(f"{value!r} is not an image owner", "Use a 12-digit account id, self, amazon or aws-marketplace.")
@@ -140,10 +144,18 @@ def show_day(moment: datetime) -> str:
 
 
 def _object_name(value: object) -> str:
-    if not isinstance(value, str) or len(value) > _LONGEST_NAME or not is_dns_name(value):
+    if isinstance(value, str) and len(value) > _LONGEST_NAME:
+        raise Invalid(
+            f"{kind_of(value)} has {len(value)} characters, and Karpenter launches no node for a class whose name does "
+            "not fit a label",
+            f"Use up to {_LONGEST_NAME}, as the class's name or in metadata.name.",
+            code="invalid-name",
+        )
+    if not isinstance(value, str) or not is_dns_name(value):
         raise Invalid(
             f"{kind_of(value)} cannot name an EC2NodeClass",
             f"Use up to {_LONGEST_NAME} lower-case letters, digits, '-' and '.', with a letter or digit at each end.",
+            code="invalid-name",
         )
     return value
 

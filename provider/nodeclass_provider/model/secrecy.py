@@ -16,7 +16,7 @@ from typing import Any, get_args
 from nodeclass_provider.model.findings import F, NodeClassError, Problem
 from nodeclass_provider.model.settings import ClassSettings, SelectionSettings
 from nodeclass_provider.model.spec import ImageSpec
-from nodeclass_provider.model.validation import Location, field_path, keys_of, keys_within, leaves
+from nodeclass_provider.model.validation import Location, description_of, field_path, keys_of, keys_within, leaves
 from nodeclass_provider.model.waivers import CheckName
 
 HIDDEN = "[secret]"
@@ -84,7 +84,7 @@ class Secrets:
         message = (
             f"the details are hidden, as they may show a secret ({', '.join(names[:3])}{', …' * (len(names) > 3)})"
         )
-        step = _next_step(finding.code)
+        step = _next_step(finding.code, self.mask(description_of(ClassSettings, field)))
         if isinstance(finding, Problem):
             return replace(finding, place=place, field=field, message=message, hint=step, facts={})
         return replace(finding, place=place, field=field, message=f"{message}. {step}", facts={})
@@ -159,8 +159,9 @@ def _overlap(one: str, other: str) -> bool:
     return _within(one, other) or _within(other, one)
 
 
-def _next_step(code: str) -> str:
-    step = "Check that value. To read the details, try it in plain text with anything confidential taken out."
+def _next_step(code: str, description: str) -> str:
+    step = f"Check this setting: {description[0].lower()}{description[1:]}" if description else "Check this setting."
+    step += " To read the details, try the class without secrets, with anything confidential taken out."
     return f"{step} If the check is wrong here, add {code} to waive." if code in get_args(CheckName) else step
 
 

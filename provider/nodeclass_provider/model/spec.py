@@ -2,21 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from nodeclass_provider.model.families import AMI_FAMILIES
-from nodeclass_provider.model.findings import Notice, guess
-from nodeclass_provider.model.scalars import Invalid, one_of
+from nodeclass_provider.model.scalars import CORRECT_IT, Invalid, kind_of, one_of
 from nodeclass_provider.model.terms import Alias, Term
-from nodeclass_provider.model.validation import Model, field_path, keys_of
+from nodeclass_provider.model.validation import Model
 
 MOST_TERMS = 100
 AmiFamily = Annotated[str, one_of(*AMI_FAMILIES), WithJsonSchema({"type": "string", "enum": list(AMI_FAMILIES)})]
 _Strings = dict[str, str]
 _RESERVED_TAGS = ("eks:eks-cluster-name", "karpenter.sh/nodepool", "karpenter.sh/nodeclaim")
+# EC2's limits. It launches no instance beyond them.
+_LONGEST_TAG_KEY, _LONGEST_TAG_VALUE = 128, 256
+_CONFLICT = "conflicting-settings"
+_COUNT = TypeAdapter(int)
+
+
+def _spelt_as(*known: str) -> AfterValidator:
+    """A newer Karpenter may have more values, but not these in another letter case."""
+
+    def check(value: str) -> str:
+        if meant := next((word for word in known if word != value and word.lower() == value.strip().lower()), None):
+            raise Invalid(f"Karpenter does not take {value!r}", f"Write {meant}.")
+        return value
+
+    return AfterValidator(check)
+
+
+_Switch = Annotated[str, _spelt_as("enabled", "disabled")]
 
 
 class _Open(Model):
@@ -32,7 +58,7 @@ class Ebs(_Open):
     throughput: int | None = None
     volume_initialization_rate: int | None = None
     volume_size: str | None = None
-    volume_type: str | None = None
+    volume_type: Annotated[str, _spelt_as("standard", "io1", "io2", "gp2", "gp3", "sc1", "st1")] | None = None
 
     @field_validator("volume_size", mode="before")
     @classmethod
@@ -48,6 +74,16 @@ class BlockDeviceMapping(_Open):
     root_volume: bool | None = None
 
 
+def _count_or_expression(value: object) -> object:
+    try:
+        return _COUNT.validate_python(value)
+    except ValidationError:
+        if isinstance(value, str) and value.strip():
+            return value
+        message = f"expected a whole number or an expression, got {kind_of(value)}"
+        raise Invalid(message, CORRECT_IT, code="wrong-type") from None
+
+
 class Kubelet(_Open):
     cluster_dns: list[str] | None = Field(default=None, alias="clusterDNS")
     cpu_cfs_quota: bool | None = Field(default=None, alias="cpuCFSQuota")
@@ -58,16 +94,17 @@ class Kubelet(_Open):
     image_gc_high: int | None = Field(default=None, alias="imageGCHighThresholdPercent")
     image_gc_low: int | None = Field(default=None, alias="imageGCLowThresholdPercent")
     kube_reserved: _Strings | None = None
-    max_pods: int | None = None
+    max_pods: Annotated[int | str, BeforeValidator(_count_or_expression)] | None = None
+    """A number, or from Karpenter 1.15 an expression such as `vcpus * 8`."""
     pods_per_core: int | None = None
     system_reserved: _Strings | None = None
 
 
 class MetadataOptions(_Open):
-    http_endpoint: str | None = None
-    http_protocol_ipv6: str | None = Field(default=None, alias="httpProtocolIPv6")
+    http_endpoint: _Switch | None = None
+    http_protocol_ipv6: _Switch | None = Field(default=None, alias="httpProtocolIPv6")
     http_put_response_hop_limit: int | None = None
-    http_tokens: str | None = None
+    http_tokens: Annotated[str, _spelt_as("required", "optional")] | None = None
 
 
 class ResourceTerm(_Open):
@@ -91,11 +128,16 @@ class ImageSpec(_Open):
     @model_validator(mode="after")
     def _alias_fits(self) -> Self:
         if self.alias and len(self.ami_selector_terms) > 1:
-            raise Invalid(f"amiSelectorTerms has other terms beside {self.alias}", "An alias must be the only term.")
+            raise Invalid(
+                f"amiSelectorTerms has other terms beside {self.alias}",
+                "An alias must be the only term.",
+                code=_CONFLICT,
+            )
         if self.alias and self.ami_family not in (None, "Custom", self.alias.family.name):
             raise Invalid(
                 f"amiFamily is {self.ami_family}, but {self.alias} gives {self.alias.family.name} images",
                 "Remove amiFamily, or change the alias.",
+                code=_CONFLICT,
             )
         return self
 
@@ -118,8 +160,9 @@ class Spec(ImageSpec):
     context: str | None = None
     cpu_options: dict[str, Any] | None = None
     detailed_monitoring: bool | None = None
+    enclave_options: dict[str, Any] | None = None
     instance_profile: str | None = None
-    instance_store_policy: str | None = None
+    instance_store_policy: Annotated[str, _spelt_as("RAID0")] | None = None
     ip_prefix_count: int | None = None
     kubelet: Kubelet | None = None
     metadata_options: MetadataOptions | None = None
@@ -131,48 +174,42 @@ class Spec(ImageSpec):
     tags: _Strings | None = None
     user_data: str | None = None
 
+    @field_validator("block_device_mappings")
+    @classmethod
+    def _one_root(cls, mappings: list[BlockDeviceMapping] | None) -> list[BlockDeviceMapping] | None:
+        if sum(bool(mapping.root_volume) for mapping in mappings or ()) > 1:
+            raise Invalid("has more than one rootVolume", "Mark only the one that pods use.", code=_CONFLICT)
+        return mappings
+
     @field_validator("tags")
     @classmethod
     def _not_reserved(cls, tags: _Strings | None) -> _Strings | None:
-        for key in tags or {}:
+        for key, value in (tags or {}).items():
             if key in (*_RESERVED_TAGS, "karpenter.k8s.aws/ec2nodeclass") or key.startswith("kubernetes.io/cluster"):
                 raise Invalid(f"Karpenter reserves the tag {key!r}", "Remove it: Karpenter sets it itself.")
+            if key.lower().startswith("aws:"):
+                raise Invalid(f"AWS reserves the tag {key!r}", "Remove it, or drop the prefix aws:.")
+            if not 0 < len(key) <= _LONGEST_TAG_KEY or len(value) > _LONGEST_TAG_VALUE:
+                hint = f"Use 1 to {_LONGEST_TAG_KEY} characters for a key, and up to {_LONGEST_TAG_VALUE} for a value."
+                raise Invalid(f"EC2 would launch no instance with the tag {kind_of(key)}", hint)
         return tags
 
     @model_validator(mode="after")
     def _the_api_server_would_take_it(self) -> Self:
         if "keyName" in (self.model_extra or {}):
-            raise Invalid("EC2NodeClass has no keyName field", "Set keyName on the class, beside spec.")
+            raise Invalid(
+                "EC2NodeClass has no keyName field", "Set keyName on the class, beside spec.", code="unknown-key"
+            )
         if self.role and self.instance_profile:
-            raise Invalid("has both role and instanceProfile", "Keep one.")
+            raise Invalid("has both role and instanceProfile", "Keep one.", code=_CONFLICT)
         if not self.family:
             raise Invalid(
-                "amiFamily is missing, and there is no alias to imply it", f"Set one of: {', '.join(AMI_FAMILIES)}."
+                "amiFamily is missing, and there is no alias to imply it",
+                f"Set one of: {', '.join(AMI_FAMILIES)}.",
+                code="missing-setting",
             )
         return self
 
     def passed_through(self) -> dict[str, Any]:
         """Everything but the images, as the user gave it."""
         return self.model_dump(by_alias=True, exclude_none=True, exclude=set(ImageSpec.model_fields))
-
-    def notices(self) -> Iterator[Notice]:
-        yield from _unknown_fields(self, ("spec",))
-        required = {
-            "role or instanceProfile": self.role or self.instance_profile,
-            "subnetSelectorTerms": self.subnet_selector_terms,
-            "securityGroupSelectorTerms": self.security_group_selector_terms,
-        }
-        if missing := [name for name, value in required.items() if not value]:
-            yield Notice("spec", f"the cluster will reject the manifest until it has {', '.join(missing)}.")
-
-
-def _unknown_fields(value: object, location: tuple[str | int, ...]) -> Iterator[Notice]:
-    if isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _unknown_fields(item, (*location, index))
-    elif isinstance(value, BaseModel):
-        for key in value.model_extra or {}:
-            message = f"not a Karpenter field that we know; passed on as it is. {guess(key, keys_of(type(value)))}"
-            yield Notice(field_path((*location, key)), message.strip())
-        for name, field in type(value).model_fields.items():
-            yield from _unknown_fields(getattr(value, name), (*location, field.alias or name))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -10,7 +12,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from nodeclass_provider.model.findings import NodeClassError, Problem, suggest
-from nodeclass_provider.model.scalars import QUOTE_IT, Invalid, kind_of
+from nodeclass_provider.model.scalars import CORRECT_IT, QUOTE_IT, Invalid, kind_of
 
 M = TypeVar("M", bound=BaseModel)
 Location = tuple[str | int, ...]
@@ -86,12 +88,29 @@ def keys_of(model: type[BaseModel]) -> list[str]:
     return [field.alias or to_camel(name) for name, field in model.model_fields.items()]
 
 
+@cache
+def inner_models(model: type[BaseModel]) -> Mapping[str, type[BaseModel]]:
+    """By key, the model of each field that holds one or a list of them."""
+    fields = zip(keys_of(model), model.model_fields.values(), strict=True)
+    return {key: inner for key, field in fields for inner in _models_in(field.annotation)}
+
+
+def description_of(model: type[BaseModel], field: str) -> str:
+    """What the setting at this path is for, if its model says."""
+    *parents, key = re.sub(r"\[[0-9]+\]", "", field).split(".")
+    for parent in parents:
+        if parent not in inner_models(model):
+            return ""
+        model = inner_models(model)[parent]
+    described = dict(zip(keys_of(model), model.model_fields.values(), strict=True))
+    return (described[key].description or "") if key in described else ""
+
+
 def keys_within(model: type[BaseModel]) -> Iterator[str]:
     """Its keys, and those of the models in it."""
     yield from keys_of(model)
-    for field in model.model_fields.values():
-        for inner in _models_in(field.annotation):
-            yield from keys_within(inner)
+    for inner in inner_models(model).values():
+        yield from keys_within(inner)
 
 
 def field_path(location: Sequence[str | int]) -> str:
@@ -119,7 +138,7 @@ def foreign_objects(data: object, location: Location) -> Iterator[Problem]:
     for at, value in leaves(data, location):
         if not isinstance(value, str | int | float | None) and value is not UNKNOWN:
             hint = "Use text, numbers, booleans, lists and dicts."
-            yield Problem(field_path(at), f"is a Python {type(value).__name__}", hint)
+            yield Problem(field_path(at), f"is a Python {type(value).__name__}", hint, code="wrong-type")
 
 
 def _is_echo(detail: ErrorDetails, others: Sequence[ErrorDetails]) -> bool:
@@ -132,21 +151,25 @@ def _problem(model: type[BaseModel], detail: ErrorDetails) -> Problem:
     field, kind, value = field_path(detail["loc"]), detail["type"], detail["input"]
     context = detail.get("ctx", {})
     if isinstance(cause := context.get("error"), Invalid):
-        return Problem(".".join(filter(None, (field, cause.key))), str(cause), cause.hint)
+        return Problem(".".join(filter(None, (field, cause.key))), str(cause), cause.hint, code=cause.code)
     if kind == "extra_forbidden":
         *parents, key = detail["loc"]
-        return Problem(field, f"unknown key {key!r}", suggest(str(key), keys_of(_model_at(model, parents))))
+        hint = suggest(str(key), keys_of(_model_at(model, parents)))
+        return Problem(field, f"unknown key {key!r}", hint, code="unknown-key", facts={"key": key})
     if kind == "missing":
-        return Problem(field, "is missing", "Add it.")
+        return Problem(field, "is missing", "Add it.", code="missing-setting")
     if kind == "too_short":
-        return Problem(field, "is empty", "Give at least one entry.")
+        return Problem(field, "is empty", "Give at least one entry.", code="missing-setting")
     if kind == "too_long":
-        return Problem(field, f"has more than the limit of {context['max_length']} entries", "Use fewer.")
+        limit = context["max_length"]
+        message = f"has more than the limit of {limit} entries"
+        return Problem(field, message, "Use fewer.", code="too-many-entries", facts={"limit": limit})
     if kind == "string_type" and isinstance(value, int | float):
-        return Problem(field, f"expected text, got {value!r}", QUOTE_IT)
+        return Problem(field, f"expected text, got {value!r}", QUOTE_IT, code="needs-quotes")
     if expected := _EXPECTED.get(kind.split("_")[0]):
-        return Problem(field, f"expected {expected}, got {kind_of(value)}", "Correct the value or its indentation.")
-    return Problem(field, f"{kind_of(value)} is not valid", f"{detail['msg']}.")
+        message = f"expected {expected}, got {kind_of(value)}"
+        return Problem(field, message, CORRECT_IT, code="wrong-type")
+    return Problem(field, f"{kind_of(value)} is not valid", f"{detail['msg']}.", code="invalid-value")
 
 
 def _model_at(model: type[BaseModel], location: Sequence[str | int]) -> type[BaseModel]:

@@ -15,7 +15,8 @@ from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
 from nodeclass_provider.adapters.files.yaml_tree import parse
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, decoded
 from nodeclass_provider.adapters.pulumi.project import Project
-from nodeclass_provider.core.nodeclass.layers import decides_images, inherits
+from nodeclass_provider.core.nodeclass.layers import decides_images
+from nodeclass_provider.core.nodeclass.stacking import inherits
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.secrecy import Secrets, texts_of
 from nodeclass_provider.model.validation import Location

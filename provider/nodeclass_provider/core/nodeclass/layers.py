@@ -1,42 +1,39 @@
-"""Puts one class together from its layers: `defaults`, then `fromFile`, then the class's own keys."""
+"""From the layers of one class to its checked settings."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, TypeVar, get_args, overload
 
-from nodeclass_provider.core.nodeclass.existing import Existing, read_existing_class
+from nodeclass_provider.core.images.checks.waiving import apply_waivers
+from nodeclass_provider.core.nodeclass.accelerators import lost_accelerators
+from nodeclass_provider.core.nodeclass.existing import other_name
+from nodeclass_provider.core.nodeclass.field_names import unknown_fields
+from nodeclass_provider.core.nodeclass.spec_checks import emptied_maps, missing_parts, placeholders
+from nodeclass_provider.core.nodeclass.stacking import Layer, Stacked, spec_of, stack_layers
 from nodeclass_provider.core.nodeclass.unknowns import known_part, marked
 from nodeclass_provider.model.files import Files
-from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, raise_if_any
-from nodeclass_provider.model.scalars import QUOTE_IT, kind_of
-from nodeclass_provider.model.settings import ClassSettings, SelectionSettings
-from nodeclass_provider.model.spec import ImageSpec, Spec
+from nodeclass_provider.model.findings import Notice, Problem, raise_if_any
+from nodeclass_provider.model.settings import ClassSettings, ObjectNaming, SelectionSettings
+from nodeclass_provider.model.spec import ImageSpec
 from nodeclass_provider.model.validation import (
     UNKNOWN,
     Location,
-    field_path,
-    foreign_objects,
+    dig,
     keys_of,
     known_problems,
     leaves,
     validate,
 )
+from nodeclass_provider.model.waivers import CheckName
 
-S = TypeVar("S", bound=SelectionSettings)
-S_co = TypeVar("S_co", bound=SelectionSettings, covariant=True)
-_Layer = dict[str, Any]
-
-# A higher layer that gives one of these hides its rival in the layers below.
-_RIVALS = {"role": "instanceProfile", "instanceProfile": "role"}
-_DATE_FROM_PULUMI = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:.]{8,} [-+][0-9]{4} (UTC|[-+][0-9]{4})")
+S = TypeVar("S", bound=SelectionSettings, covariant=True)
 
 
 @dataclass(frozen=True)
-class Loaded(Generic[S_co]):
-    settings: S_co
+class Loaded(Generic[S]):
+    settings: S
     notices: tuple[Notice, ...]
     own_exclude: tuple[str, ...] = ()
     """The `exclude` of the highest layer that has one, without what the class inherits beside it."""
@@ -46,14 +43,6 @@ class Loaded(Generic[S_co]):
     """The paths that were read, as the settings spell them."""
     images_known: bool = True
     """False while a setting that decides the images is unknown. `settings` then select nothing."""
-
-
-@dataclass(frozen=True)
-class _Stacked:
-    merged: _Layer
-    existing: Existing | None = None
-    is_whole: bool = True
-    """False while it is unknown which object `fromFile` gives. `merged` is then the class's own keys."""
 
 
 @overload
@@ -71,29 +60,21 @@ def load_class(
     so that no manifest can be made of half a class. Notices wait for the whole.
     """
     own = marked(raw, frozenset(unknown)) if unknown else raw
-    stacked = _Stacked({}, is_whole=False) if own is UNKNOWN else _stack(name, own, defaults, files)
+    stacked = Stacked({}, is_whole=False) if own is UNKNOWN else stack_layers(name, own, defaults, files)
     merged, read = stacked.merged, []
     if isinstance(path := merged.get("userDataFile"), str) and isinstance(merged["spec"], dict):
-        read.append(path.strip())
-        merged["spec"] = {**merged["spec"], "userData": files.text(path.strip(), field="userDataFile")}
-    if not unknown:
-        settings = validate(ClassSettings, merged)
-        return _loaded(settings, stacked, defaults, (*_file_notices(stacked), *settings.spec.notices()), read)
+        read.append(path := path.strip())
+        merged["spec"] = {**merged["spec"], "userData": files.text(path, field="userDataFile")}
 
-    raise_if_any(known_problems(ClassSettings, merged, is_whole=stacked.is_whole))
-    if not stacked.is_whole or any(value is UNKNOWN and decides_images(at) for at, value in leaves(merged)):
-        nothing = SelectionSettings.model_construct(spec=ImageSpec.model_construct(ami_selector_terms=()))
-        return _loaded(nothing, stacked, {}, (), read, images_known=False)
-    validate(ClassSettings, known_part(merged))
-    return _loaded(validate(SelectionSettings, _image_part(merged)), stacked, defaults, (), read)
+    settings = _known_settings(stacked) if unknown else validate(ClassSettings, merged)
+    notices = _waived(_findings(name, own, defaults, stacked, settings), merged) if isinstance(own, Mapping) else ()
+    return _loaded(settings, stacked, defaults, () if unknown else notices, read)
 
 
 def load_selection(name: str, raw: object, defaults: Mapping[str, Any], files: Files) -> Loaded[SelectionSettings]:
     """Only what decides the images. The rest of a class is not looked at."""
-    stacked = _stack(name, raw, defaults, files)
-    return _loaded(
-        validate(SelectionSettings, _image_part(stacked.merged)), stacked, defaults, _file_notices(stacked), []
-    )
+    stacked = stack_layers(name, raw, defaults, files)
+    return _loaded(validate(SelectionSettings, _image_part(stacked.merged)), stacked, defaults, (), [])
 
 
 def decides_images(path: Location) -> bool:
@@ -103,53 +84,61 @@ def decides_images(path: Location) -> bool:
     return path[0] in (*keys_of(SelectionSettings), "fromFile")
 
 
-def inherits(own: object, location: Location, unknown: Collection[Location] = ()) -> bool:
-    """Whether what the defaults have at `location` may reach a class with these keys of its own."""
-    value = marked(own, frozenset(unknown)) if unknown else own
-    if not isinstance(value, Mapping) or location[:1] == ("exclude",):
-        return True
-    spec, path = _spec_of(value), location[:2]
-    if any(path == ("spec", rival) and key in spec and rival not in spec for key, rival in _RIVALS.items()):
-        return False
-    if path == ("userDataFile",) and "userData" in spec:
-        return False
-    if path == ("spec", "userData") and isinstance(file := value.get("userDataFile"), str) and file:
-        return False
-    for step in location:
-        if step not in value:
-            return isinstance(step, str)
-        value = value[step]
-        if not isinstance(value, Mapping):
-            # Anything else, such as an Output, may yet be a map that merges.
-            return not isinstance(value, str | int | float | list | tuple | None)
-    return True
+def _known_settings(stacked: Stacked) -> SelectionSettings | None:
+    """None while the images are unknown."""
+    merged = stacked.merged
+    raise_if_any(known_problems(ClassSettings, merged, is_whole=stacked.is_whole))
+    if not stacked.is_whole or any(value is UNKNOWN and decides_images(at) for at, value in leaves(merged)):
+        return None
+    validate(ClassSettings, known_part(merged))
+    return validate(SelectionSettings, _image_part(merged))
+
+
+def _findings(
+    name: str, own: Mapping[str, Any], defaults: Mapping[str, Any], stacked: Stacked, settings: SelectionSettings | None
+) -> Iterator[Problem | Notice]:
+    merged, existing = stacked.merged, stacked.existing
+    is_unnamed = merged.get("metadata") is not UNKNOWN and dig(merged, "metadata", "name") is None
+    if is_unnamed:
+        yield from known_problems(ObjectNaming, {"name": name})
+    if isinstance(spec := merged["spec"], Mapping):
+        yield from unknown_fields(spec, settings.spec.family if settings else None)
+        yield from placeholders(spec)
+        yield from missing_parts(spec) if stacked.is_whole else ()
+        layers = [spec_of(layer) for layer in (defaults, existing.layer if existing else {}, own)]
+        yield from emptied_maps(spec, layers, has_key_name="keyName" in merged)
+    if existing:
+        yield from existing.findings
+        # A file in the defaults is there for classes of every name.
+        yield from other_name(existing, name) if is_unnamed and "fromFile" in own else ()
+        if settings:
+            yield from lost_accelerators(name, existing, settings, chosen=bool(own.get("variant")))
+
+
+def _waived(findings: Iterator[Problem | Notice], merged: Layer) -> tuple[Notice, ...]:
+    """`waive` is read as typed, as there are no valid settings to ask while others are unknown."""
+    codes = [code for _, code in leaves(merged.get("waive", []))]
+    waive = get_args(CheckName) if UNKNOWN in codes else [str(code).strip().lower() for code in codes]
+    return tuple(apply_waivers(findings, waive))
 
 
 def _loaded(
-    settings: S,
-    stacked: _Stacked,
+    settings: SelectionSettings | None,
+    stacked: Stacked,
     defaults: Mapping[str, Any],
     notices: tuple[Notice, ...],
     read: list[str],
-    *,
-    images_known: bool = True,
-) -> Loaded[S]:
+) -> Loaded[SelectionSettings]:
     existing = stacked.existing
-    return Loaded(
-        _with_inherited_exclude(settings, stacked.merged, defaults.get("exclude")),
-        notices,
-        own_exclude=settings.exclude,
-        source=existing.source if existing else None,
-        files=(*([existing.path] if existing else ()), *read),
-        images_known=images_known,
-    )
+    source, paths = (existing.source, (existing.path, *read)) if existing else (None, tuple(read))
+    if settings is None:
+        nothing = SelectionSettings.model_construct(spec=ImageSpec.model_construct(ami_selector_terms=()))
+        return Loaded(nothing, notices, (), source, paths, images_known=False)
+    whole = _with_inherited_exclude(settings, stacked.merged, defaults.get("exclude"))
+    return Loaded(whole, notices, settings.exclude, source, paths)
 
 
-def _file_notices(stacked: _Stacked) -> tuple[Notice, ...]:
-    return tuple(stacked.existing.notices if stacked.existing else ())
-
-
-def _with_inherited_exclude(settings: S, merged: _Layer, inherited: object) -> S:
+def _with_inherited_exclude(settings: SelectionSettings, merged: Layer, inherited: object) -> SelectionSettings:
     """Other lists replace each other, but what a stack has ruled out must not return because one class adds to it."""
     if inherited in (None, "", merged.get("exclude")) or "inherited-exclude" in settings.waive:
         return settings
@@ -157,71 +146,9 @@ def _with_inherited_exclude(settings: S, merged: _Layer, inherited: object) -> S
     return settings.model_copy(update={"exclude": tuple(dict.fromkeys((*theirs, *settings.exclude)))})
 
 
-def _image_part(merged: _Layer) -> _Layer:
+def _image_part(merged: Layer) -> Layer:
     others = set(keys_of(ClassSettings)) - set(keys_of(SelectionSettings))
     picked = {key: value for key, value in merged.items() if key not in others and value is not UNKNOWN}
     if isinstance(spec := picked["spec"], dict):
         picked["spec"] = {key: spec[key] for key in keys_of(ImageSpec) if key in spec}
     return picked
-
-
-def _stack(name: str, raw: object, defaults: Mapping[str, Any], files: Files) -> _Stacked:
-    if not isinstance(raw, Mapping):
-        raise NodeClassError.of("", f"expected a map of settings, got {kind_of(raw)}", "Give it spec or fromFile.")
-    layers = [dict(defaults), dict(raw)]
-    raise_if_any(problem for layer in layers for problem in _mangled_values(layer))
-    existing, path = None, raw.get("fromFile", defaults.get("fromFile"))
-    is_whole = path is not UNKNOWN
-    if isinstance(path, str) and path.strip():
-        overrides = dict.fromkeys(keys_of(Spec), UNKNOWN) if raw.get("spec") is UNKNOWN else _spec_of(raw)
-        existing = read_existing_class(path.strip(), _object_name(name, raw), overrides, files)
-        is_whole = existing is not None
-    if existing:
-        layers.insert(1, existing.layer)
-
-    merged: _Layer = {}
-    for layer in layers if is_whole else layers[-1:]:
-        merged = _merged(_without_rivals(merged, layer), layer)
-    # In Python, None means "not given", so "" drops a lower layer's value as null does.
-    merged = {key: value for key, value in merged.items() if value != ""}
-    return _Stacked({"spec": {}, **merged}, existing, is_whole)
-
-
-def _mangled_values(layer: _Layer) -> Iterator[Problem]:
-    yield from foreign_objects(_spec_of(layer), ("spec",))
-    for location, value in leaves(layer):
-        if isinstance(value, str) and _DATE_FROM_PULUMI.fullmatch(value):
-            yield Problem(field_path(location), f"Pulumi read this as a date, and made {value!r} of it", QUOTE_IT)
-
-
-def _object_name(name: str, raw: Mapping[str, Any]) -> str | None:
-    """None while it is unknown."""
-    metadata = raw.get("metadata")
-    own = metadata.get("name") if isinstance(metadata, Mapping) else None
-    return None if UNKNOWN in (metadata, own) else name if own is None else str(own)
-
-
-def _spec_of(layer: Mapping[str, Any]) -> Mapping[str, Any]:
-    spec = layer.get("spec")
-    return spec if isinstance(spec, Mapping) else {}
-
-
-def _without_rivals(lower: _Layer, layer: _Layer) -> _Layer:
-    spec = _spec_of(layer)
-    if all(given and given is not UNKNOWN for given in (layer.get("userDataFile"), spec.get("userData"))):
-        raise NodeClassError.of("userDataFile", "is set, and so is spec.userData", "Keep one.")
-    hidden = {rival for key, rival in _RIVALS.items() if key in spec}
-    kept = {key: value for key, value in lower.items() if key != "userDataFile" or "userData" not in spec}
-    return {**kept, "spec": {key: value for key, value in _spec_of(lower).items() if key not in hidden}}
-
-
-def _merged(lower: object, higher: Any) -> Any:
-    if not isinstance(higher, Mapping):
-        return higher
-    result = dict(lower) if isinstance(lower, Mapping) else {}
-    for key, value in higher.items():
-        if value is None:
-            result.pop(key, None)
-        else:
-            result[key] = _merged(result.get(key), value)
-    return result

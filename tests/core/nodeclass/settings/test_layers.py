@@ -105,9 +105,16 @@ def test_kubectl_output_loses_its_bookkeeping(from_file):
         "creationTimestamp": "2026-01-02T03:04:05Z",
         "finalizers": ["karpenter.k8s.aws/termination"],
         "managedFields": [{"manager": "helm"}],
-        "labels": {"team": "a", "app.kubernetes.io/managed-by": "Helm", "helm.sh/chart": "nodes-1"},
+        "labels": {
+            "team": "a",
+            "app.kubernetes.io/instance": "nodes",
+            "app.kubernetes.io/managed-by": "Helm",
+            "helm.sh/chart": "nodes-1",
+        },
         "annotations": {
             "note": "mine",
+            "argocd.argoproj.io/tracking-id": "nodes:karpenter.k8s.aws/EC2NodeClass:/general",
+            "argocd.argoproj.io/installation-id": "1",
             "karpenter.k8s.aws/ec2nodeclass-hash": "123",
             "karpenter.k8s.aws/ec2nodeclass-hash-version": "v4",
             "kubectl.kubernetes.io/last-applied-configuration": "{}",
@@ -117,16 +124,37 @@ def test_kubectl_output_loses_its_bookkeeping(from_file):
     }
     metadata = from_file(yaml.safe_dump(live)).settings.metadata
     assert metadata.to_plain() == {"labels": {"team": "a"}, "annotations": {"note": "mine"}}
+    wanted = {"labels": {"app.kubernetes.io/instance": "ours"}}
+    assert from_file(yaml.safe_dump(live), metadata=wanted).settings.metadata.labels == {
+        "team": "a",
+        **wanted["labels"],
+    }
 
 
 def test_v1beta1_keeps_its_meaning_and_says_what_differs(from_file):
-    pool = POOL.replace("spec: {}", "spec: {template: {spec: {kubelet: {maxPods: 20}}}}")
-    loaded = from_file(f"{pool}---\n{beta(amiFamily='Bottlerocket')}")
+    loaded = from_file(f"{POOL}---\n{beta(amiFamily='Bottlerocket')}")
     assert str(loaded.settings.spec.alias) == "bottlerocket@latest"
     assert loaded.settings.spec.metadata_options.http_put_response_hop_limit == 2
     (notice,) = loaded.notices
-    for said in ("emitted as v1", "meant bottlerocket@latest", "hop limit", "NodePool general to spec.kubelet"):
+    assert (notice.code, notice.level) == ("v1beta1", "note")
+    for said in ("emitted as v1", "meant bottlerocket@latest", "hop limit"):
         assert said in notice.message
+
+
+def test_kubelet_settings_are_not_left_behind_on_a_v1beta1_pool(from_file):
+    def file(user):
+        template = {"spec": {"nodeClassRef": {"name": user}, "kubelet": {"maxPods": 20}}}
+        return (
+            f"{POOL.replace('spec: {}', yaml.safe_dump({'spec': {'template': template}}))}---\n{beta(amiFamily='AL2')}"
+        )
+
+    with pytest.raises(NodeClassError, match=r'kubelet: {"maxPods": 20}') as raised:
+        from_file(file("general"))
+    assert raised.value.codes == ["kubelet-left-behind"]
+    assert from_file(file("general"), spec={"kubelet": {"maxPods": 20}}).settings.spec.kubelet.max_pods == 20
+    assert from_file(file("general"), waive="kubelet-left-behind").settings.spec.kubelet is None
+    # With no pool of its own in the file, that cannot be told.
+    assert [notice.code for notice in from_file(file("other")).notices] == ["kubelet-left-behind", "v1beta1"]
 
 
 def test_v1beta1_terms_and_hop_limit_are_kept_when_given(from_file):
@@ -135,11 +163,65 @@ def test_v1beta1_terms_and_hop_limit_are_kept_when_given(from_file):
     assert (spec.alias, spec.metadata_options.http_put_response_hop_limit) == (None, 1)
 
 
-def test_another_name_and_a_placeholder_are_warned_of(from_file):
-    rename, placeholder = from_file(CLASS.replace("nodes", "nodes-${CLUSTER_NAME}"), name="renamed").notices
-    assert "replaces the pool's nodes" in rename.message
-    assert "${CLUSTER_NAME}" in placeholder.message
-    assert not from_file(CLASS, name="renamed", metadata={"name": "general"}).notices
+def test_a_live_object_of_another_name_is_taken_over_or_copied_only_on_request(from_file):
+    live = CLASS.replace("  name: general\n", "  name: general\n  uid: 3f2a\n")
+    with pytest.raises(NodeClassError) as raised:
+        from_file(live, name="renamed")
+    assert raised.value.codes == ["other-object-name"]
+    for meant in ("general", "renamed"):
+        loaded = from_file(live, name="renamed", metadata={"name": meant})
+        assert (loaded.settings.metadata.name, loaded.notices) == (meant, ())
+
+
+def test_a_manifest_of_another_name_may_be_a_template(from_file):
+    assert [notice.code for notice in from_file(CLASS, name="renamed").notices] == ["other-object-name"]
+    assert not load_class("renamed", {}, {"fromFile": "class.yaml"}, LocalFiles()).notices
+
+
+def test_what_was_read_is_handed_on(from_file, tmp_path):
+    (tmp_path / "boot.sh").write_text("#!/bin/sh\n")
+    live = yaml.safe_load(CLASS) | {"status": {"amis": [{"id": "ami-1"}]}}
+    loaded = from_file(yaml.safe_dump(live), userDataFile=" boot.sh", spec={"tags": {"a": "b"}})
+    assert (loaded.source, loaded.files) == (live, ("class.yaml", "boot.sh"))
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        (f"{CLASS}metadataOptions:\n  httpTokens: required\n", "metadataOptions"),
+        (f"{CLASS}\xa0\xa0context: a\n", "\xa0\xa0context"),
+        (f"{CLASS}\u3000tags: {{a: b}}\n", "\u3000tags"),
+        (CLASS.replace("metadata:\n", "labels: {a: b}\nmetadata:\n"), "labels"),
+        (CLASS.replace("metadata:\n", "metadata:\n  label: {a: b}\n"), "label"),
+        (CLASS.replace("metadata:\n", "metadata:\n  tags: {a: b}\n"), "tags"),
+        (f"{CLASS}status:\n  instanceProfile: a\n  detailedMonitoring: true\n", "detailedMonitoring"),
+        (f"{CLASS}---\n  tags: {{a: b}}\n", "tags"),
+    ],
+)
+def test_a_key_that_slipped_out_of_its_place_is_not_dropped(from_file, text, key):
+    with pytest.raises(NodeClassError) as raised:
+        from_file(text)
+    (problem,) = raised.value.problems
+    assert (problem.code, problem.field, problem.facts["key"]) == ("stray-key", "fromFile", key)
+    assert repr(key) in problem.message
+
+
+@pytest.mark.parametrize(
+    ("own", "excluded", "alone"),
+    [
+        ({}, ("v20261101",), ("v20261101",)),
+        ({"exclude": ["v20260101", 20261101]}, ("v20261101", "v20260101"), ("v20260101", "v20261101")),
+        ({"exclude": "ami-1"}, ("v20261101", "ami-1"), ("ami-1",)),
+        *(({"exclude": nothing}, ("v20261101",), ()) for nothing in ([], None, "")),
+    ],
+)
+@pytest.mark.parametrize("load", [load_class, load_selection])
+def test_exclude_adds_to_the_defaults_unless_waived(load, own, excluded, alone):
+    defaults = {"spec": NETWORK, "exclude": ["20261101"]}
+    loaded = load("general", selecting("al2023@latest", **own), defaults, LocalFiles())
+    assert (loaded.settings.exclude, loaded.own_exclude) == (excluded, alone)
+    waived = load("general", selecting("al2023@latest", **own, waive=["inherited-exclude"]), defaults, LocalFiles())
+    assert waived.settings.exclude == waived.own_exclude == alone
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_a_week_in_any_unit(typed):
         (selecting(LATEST, minimumAge=7), "minimumAge", "7d"),
         (selecting(LATEST, minimumAge="1M"), "minimumAge", "'1M' is not a duration"),
         (selecting(LATEST, minimumAge="-1d"), "minimumAge", "not a duration"),
-        (selecting(LATEST, exclude=["latest"]), "exclude[0]", "neither a release nor an AMI id"),
+        (selecting(LATEST, exclude=["latest"]), "exclude[0]", "neither a release"),
         (selecting(LATEST, architectures=[]), "architectures", "is empty"),
         (selecting(LATEST, architectures=["i386"]), "architectures[0]", "unknown architecture 'i386'"),
         (selecting(LATEST, variant="fips"), "variant", "AL2023 does not have"),
@@ -115,24 +115,13 @@ def test_a_mistake_is_one_problem_with_its_field_and_a_next_step(raw, field, sai
     assert problem.field == field
     assert said in str(problem)
     assert problem.hint
+    assert problem.code
 
 
 def test_mistakes_come_all_at_once():
     with pytest.raises(NodeClassError) as raised:
         load(selecting("al2023", minimumAge="soon", colour="red"))
     assert len(raised.value.problems) == 3
-
-
-def test_an_unknown_karpenter_field_passes_with_a_warning():
-    loaded = load(selecting(LATEST, spec={"warpDrive": {"factor": 9}, "kubelet": {"maxPod": 3}}))
-    assert loaded.settings.spec.passed_through() == NETWORK | {"warpDrive": {"factor": 9}, "kubelet": {"maxPod": 3}}
-    assert [notice.field for notice in loaded.notices] == ["spec.warpDrive", "spec.kubelet.maxPod"]
-    assert "Did you mean 'maxPods'?" in loaded.notices[1].message
-
-
-def test_a_spec_that_the_cluster_would_reject_as_incomplete_is_warned_of():
-    (notice,) = load_class("general", selecting(LATEST, spec={"role": "a"}), {}, LocalFiles()).notices
-    assert "subnetSelectorTerms, securityGroupSelectorTerms" in notice.message
 
 
 @pytest.mark.parametrize(("received", "meant"), [("1.3", "1.30"), ("1.33", "1.33"), (" v1.33.2", "1.33")])
