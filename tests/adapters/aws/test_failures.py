@@ -32,6 +32,16 @@ def test_a_lasting_fault_is_named_and_never_reads_as_absence(sandbox, fault, act
     }
 
 
+def test_another_region_is_tried_once_and_its_outage_is_its_own(sandbox):
+    connection = Connection(Access(), None, PATIENCE)
+    sandbox.inject("server-error", times=1)
+    with pytest.raises(NodeClassError) as raised:
+        connection.call("ec2", "DescribeImages", region="eu-west-1", Owners=["self"])
+    assert raised.value.problems[0].facts["region"] == "eu-west-1"
+    assert connection.call("ec2", "DescribeImages", Owners=["self"])["Images"]
+    assert [call.region for call in sandbox.calls] == ["eu-west-1", "us-west-2"]
+
+
 def test_concurrent_writes_to_a_parameter_are_throttling(sandbox):
     def write():
         return Connection(Access(), None, PATIENCE).call("ssm", "PutParameter", Name="/a", Value="b", Type="String")

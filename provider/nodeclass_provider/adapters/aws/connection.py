@@ -53,8 +53,8 @@ class Connection:
         self._lock = threading.RLock()
         self._region = self.stated_region
         self._session: Session | None = None
-        self._clients: dict[str, Any] = {}
-        self._outages: dict[str, NodeClassError] = {}
+        self._clients: dict[tuple[str, str | None], Any] = {}
+        self._outages: dict[tuple[str, str | None], NodeClassError] = {}
 
     @property
     def stated_region(self) -> str | None:
@@ -65,19 +65,21 @@ class Connection:
     def region(self) -> str:
         return str(self._open().get_config_variable("region"))
 
-    def call(self, service: str, action: str, **arguments: Any) -> dict[str, Any]:
+    def call(self, service: str, action: str, *, region: str | None = None, **arguments: Any) -> dict[str, Any]:
+        """`region` asks another than our own. The account may have no access there, so it gets one attempt."""
         from botocore import xform_name
 
-        reply: dict[str, Any] = self._guarded(
-            service, f"{service}:{action}", lambda: getattr(self._client(service), xform_name(action))(**arguments)
-        )
+        def work() -> Any:
+            return getattr(self._client(service, region), xform_name(action))(**arguments)
+
+        reply: dict[str, Any] = self._guarded(service, f"{service}:{action}", work, region)
         return reply
 
-    def _guarded(self, service: str, action: str, work: Callable[[], Any]) -> Any:
+    def _guarded(self, service: str, action: str, work: Callable[[], Any], region: str | None = None) -> Any:
         from nodeclass_provider.adapters.aws.faults import FAILURES, AwsFault, explain
 
         # Without this, each waiting batch would sit through all the retries again.
-        if outage := self._outages.get(service):
+        if outage := self._outages.get((service, region)):
             raise outage
         try:
             return work()
@@ -85,20 +87,25 @@ class Connection:
             raise
         except NodeClassError as error:
             # A refused account or a bad setting, which every other call would meet too.
-            fault = self._outages[service] = AwsFault(*error.problems)
+            fault = self._outages[service, region] = AwsFault(*error.problems)
             fault.is_outage = True
             raise fault from None
         except FAILURES as error:
-            fault = explain(error, action, self._region, self._patience.attempts, signing_in=service == _SIGN_IN)
+            attempts = 1 if region else self._patience.attempts
+            fault = explain(error, action, region or self._region, attempts, signing_in=service == _SIGN_IN)
             if fault.is_outage:
-                self._outages[service] = fault
+                self._outages[service, region] = fault
             raise fault from None
 
-    def _client(self, service: str) -> Any:
+    def _client(self, service: str, region: str | None) -> Any:
+        from botocore.config import Config
+
         with self._lock:
-            if service not in self._clients:
-                self._clients[service] = self._open().create_client(service)
-            return self._clients[service]
+            if (service, region) not in self._clients:
+                once = Config(retries={"mode": "standard", "total_max_attempts": 1})
+                elsewhere: dict[str, Any] = {"region_name": region, "config": once} if region else {}
+                self._clients[service, region] = self._open().create_client(service, **elsewhere)
+            return self._clients[service, region]
 
     def _open(self) -> Session:
         from nodeclass_provider.adapters.aws.faults import SIGNING_IN
