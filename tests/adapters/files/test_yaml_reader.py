@@ -121,3 +121,13 @@ def test_a_conflict_marker_is_named_even_where_yaml_would_take_it(text, marker):
 
 def test_a_heading_in_a_script_is_no_conflict():
     assert load("a: |\n  Welcome\n  =======\n# <<<<<<< a\n") == [{"a": "Welcome\n=======\n"}]
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("# a\n```yaml\na: 1\n```\n", "Markdown code fence"), ("a: 1\nb:\u00a02\nc: 3\n", "no-break space")],
+)
+def test_what_a_paste_from_a_web_page_leaves_is_named(text, words):
+    with pytest.raises(NodeClassError, match=f"line 2: not valid YAML: a {words}"):
+        load(text)

@@ -225,7 +225,7 @@ def _why_foreign(path: Path, text: str, known: list[str]) -> str:
 
 
 def _has_header(text: str, known: list[str]) -> bool:
-    return HEADER in text or not all(HEADER in content for content in known)
+    return HEADER.strip() in text or not all(HEADER in content for content in known)
 
 
 def _may_hold_ours(path: Path, text: str, known: list[str]) -> bool:

@@ -33,6 +33,16 @@ _TYPES_BY_TAG: dict[str, tuple[type, ...]] = {
 }
 _QUOTED_INPUT = re.compile(r""",? but (found|got) .*| ['"].*['"](?= that cannot|$)""")
 
+# What copying from a web page leaves behind, and the parser blames on some later line.
+_PASTED = (
+    (re.compile(r"^```", re.MULTILINE), "a Markdown code fence", "Remove the lines with ```."),
+    (
+        re.compile(r"^[ -]*([\w:./-]+: *)?\u00a0", re.MULTILINE),
+        "a no-break space, which YAML does not take for a space",
+        "Replace each with a plain space.",
+    ),
+)
+
 
 @dataclass(eq=False, slots=True)
 class Node:
@@ -133,6 +143,9 @@ class _Builder:
             message += f" ({error.context} from line {error.context_mark.line + 1})"
         if mark and self._text[mark.index : mark.index + 1] == "\t":
             return self.error(line, message, "Indent with spaces, not tabs.")
+        for pattern, cause, hint in _PASTED:
+            if (found := pattern.search(self._text)) and (at := self._text.count("\n", 0, found.start()) + 1) <= line:
+                return self.error(at, f"not valid YAML: {cause}", hint)
         return self.error(line, message, "Check the indentation, quotes and brackets there.")
 
     def documents(self) -> list[Node]:
