@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, get_args, overload
 
-from nodeclass_provider.core.images.checks.waiving import apply_waivers
+from nodeclass_provider.core.images.checks import apply_waivers
 from nodeclass_provider.core.nodeclass.accelerators import lost_accelerators
 from nodeclass_provider.core.nodeclass.existing import other_name
 from nodeclass_provider.core.nodeclass.field_names import unknown_fields
@@ -103,10 +103,10 @@ def _findings(
         yield from known_problems(ObjectNaming, {"name": name})
     if isinstance(spec := merged["spec"], Mapping):
         yield from unknown_fields(spec, settings.spec.family if settings else None)
-        yield from placeholders(spec)
         yield from missing_parts(spec) if stacked.is_whole else ()
-        layers = [spec_of(layer) for layer in (defaults, existing.layer if existing else {}, own)]
-        yield from emptied_maps(spec, layers, has_key_name="keyName" in merged)
+        from_file = spec_of(existing.layer) if existing else {}
+        yield from placeholders(spec, from_file)
+        yield from emptied_maps(spec, (spec_of(defaults), from_file, spec_of(own)), has_key_name="keyName" in merged)
     if existing:
         yield from existing.findings
         # A file in the defaults is there for classes of every name.

@@ -12,7 +12,7 @@ from nodeclass_provider.model.validation import UNKNOWN, Location, dig, field_pa
 _REQUIRED_TERMS = ("subnetSelectorTerms", "securityGroupSelectorTerms")
 _PLACEHOLDER = re.compile(
     r"\$\{[^{}]+\}"  # envsubst, Flux, Terraform
-    r"|\$\(\w+\)"  # Kustomize
+    r"|\$\([A-Z][A-Z0-9_]*\)"  # Kustomize
     r"|\$[A-Z][A-Z0-9_]{2,}"
     r"|\{\{.+?\}\}"  # Helm, Jinja
     r"|<[A-Za-z][\w-]*(?: [\w-]+)*>"  # what guides leave for their reader to fill in
@@ -60,18 +60,21 @@ def _maps_in(items: object) -> Iterator[tuple[int, Mapping[str, Any]]]:
         yield from ((index, item) for index, item in enumerate(items) if isinstance(item, Mapping))
 
 
-def placeholders(spec: Mapping[str, Any]) -> Iterator[Problem]:
-    """In user data they are the shell's."""
-    for at, value in leaves({key: item for key, item in spec.items() if key != "userData"}, ("spec",)):
+def placeholders(spec: Mapping[str, Any], from_file: Mapping[str, Any]) -> Iterator[Problem | Notice]:
+    """In user data they are the shell's. `from_file` is the spec that `fromFile` gave."""
+    for at, value in leaves({key: item for key, item in spec.items() if key != "userData"}):
         texts = (text for text in (value, at[-1]) if isinstance(text, str))
-        if value is not UNKNOWN and (found := next(filter(None, map(_PLACEHOLDER.search, texts)), None)):
-            yield Problem(
-                field_path(at),
-                f"has the placeholder {found[0]}, which nothing here fills in",
-                "Write its value, in the file or in the class's own spec.",
-                code="placeholder",
-                facts={"placeholder": found[0]},
-            )
+        if value is UNKNOWN or not (found := next(filter(None, map(_PLACEHOLDER.search, texts)), None)):
+            continue
+        field, facts = field_path(("spec", *at)), {"placeholder": found[0]}
+        message = f"has the placeholder {found[0]}, which nothing here fills in"
+        # A tag is free text. One that was written for us, and not for a templating tool, may mean what it says.
+        if at[0] == "tags" and dig(from_file, "tags", str(at[-1])) != value:
+            advice = "If the tag is meant so, add placeholder to waive."
+            yield Notice(field, f"{message}. {advice}", code="placeholder", facts=facts)
+        else:
+            hint = "Write its value, in the file or in the class's own spec."
+            yield Problem(field, message, hint, code="placeholder", facts=facts)
 
 
 def emptied_maps(spec: Mapping[str, Any], layers: Sequence[object], *, has_key_name: bool) -> Iterator[Notice]:

@@ -178,6 +178,21 @@ def test_a_manifest_of_another_name_may_be_a_template(from_file):
     assert not load_class("renamed", {}, {"fromFile": "class.yaml"}, LocalFiles()).notices
 
 
+def test_a_placeholder_in_a_file_stops_the_run_but_in_user_data_it_is_the_shells(from_file):
+    text = CLASS.replace("hello", "${NAME}").replace("nodes", "${ROLE}") + "  tags: {'owned-by/${TEAM}': a}\n"
+    with pytest.raises(NodeClassError) as raised:
+        from_file(text)
+    found = [(problem.code, problem.field) for problem in raised.value.problems]
+    assert found == [("placeholder", "spec.instanceProfile"), ("placeholder", "spec.tags.owned-by/${TEAM}")]
+    overridden = from_file(text, spec={"role": "a", "tags": {"owned-by/${TEAM}": None, "b": "c"}})
+    assert (overridden.settings.spec.user_data, overridden.notices) == ("#!/bin/bash\necho ${NAME}\n", ())
+
+
+def test_a_tag_of_ones_own_that_looks_like_a_placeholder_is_only_warned_of(from_file):
+    loaded = from_file(CLASS, spec={"tags": {"home": "${HOME}"}})
+    assert (loaded.settings.spec.tags, [n.code for n in loaded.notices]) == ({"home": "${HOME}"}, ["placeholder"])
+
+
 def test_what_was_read_is_handed_on(from_file, tmp_path):
     (tmp_path / "boot.sh").write_text("#!/bin/sh\n")
     live = yaml.safe_load(CLASS) | {"status": {"amis": [{"id": "ami-1"}]}}

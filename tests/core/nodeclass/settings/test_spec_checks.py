@@ -75,7 +75,6 @@ WAIVABLE = [
     ({"role": "nodes-$CLUSTER_NAME"}, "placeholder", "spec.role"),
     ({"role": "{{ .Values.role }}"}, "placeholder", "spec.role"),
     ({"role": "<your role>"}, "placeholder", "spec.role"),
-    ({"tags": {"${var.team}": "a"}}, "placeholder", "spec.tags.${var.team}"),
     ({"subnetSelectorTerms": [{"tags": {"a": "${B:=c}"}}]}, "placeholder", "spec.subnetSelectorTerms[0].tags.a"),
     (volume(volumeSize="20Gi", kmsKeyID="$(KEY)"), "placeholder", "spec.blockDeviceMappings[0].ebs.kmsKeyID"),
     ({"role": None}, "incomplete-spec", "spec.role"),
