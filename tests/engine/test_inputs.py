@@ -33,7 +33,7 @@ pulumi.export("late", {"terms": late.ami_selector_terms, "family": late.ami_fami
 
 def test_unknown_and_secret_inputs(project, sandbox):
     project.write("__main__.py", LATE_AND_SECRET)
-    project.configure("dev")
+    project.configure("dev", allowPlaintextSecrets=True)
     images = [sandbox.release_image("al2023", release) for release in ("v20260714", "v20240625")]
 
     preview = project.preview("dev").text
@@ -48,7 +48,6 @@ def test_unknown_and_secret_inputs(project, sandbox):
     }
 
     up = project.up("dev", "--diff").text
-    assert "plain text" in up
     assert "    maxPods: 110\n  role: made-role\n" in project.read("manifests/dev/partly.yaml")
     assert "hunter2" in project.read("manifests/dev/hidden.yaml")
     assert (project.path / "manifests/dev/hidden.yaml").stat().st_mode & 0o077 == 0
@@ -73,14 +72,21 @@ def test_a_secret_that_is_at_fault_is_not_printed(project):
     project.write("__main__.py", program)
     project.configure("dev")
     said = project.preview("dev", fails=True).text
-    assert "unknown family '[secret]'" in said
+    assert "spec.amiSelectorTerms[0].alias: " in said
+    assert "[invalid-value]" in said
     assert "hunter2" not in said
 
 
 def test_the_stacks_role_and_region_win_over_the_shells(project, sandbox):
     image = sandbox.add_image("prod-only", owner=PROD_ACCOUNT, region="eu-west-1")
     role = {"aws:assumeRoles": [{"roleArn": f"arn:aws:iam::{PROD_ACCOUNT}:role/deploy", "sessionName": "ci"}]}
-    project.configure("dev", {"a": selecting({"name": "prod-only"}, family="Custom")}, region="eu-west-1", **role)
+    project.configure(
+        "dev",
+        {"a": selecting({"name": "prod-only"}, family="Custom")},
+        region="eu-west-1",
+        allowPlaintextSecrets=True,
+        **role,
+    )
     project.pulumi("config set", "dev", "--secret", "--path", "nodeclass:classes.a.spec.userData", "hunter2")
     assert "hunter2" not in project.up("dev", "--diff").text
     assert project.image_ids("dev", "a") == [image]

@@ -66,7 +66,7 @@ def _signs(name: str, existing: Existing) -> Iterator[_Sign]:
     listed = [_variant_of(image) for image in _maps(dig(existing.source, "status", "amis"))]
     if listed and STANDARD not in listed:
         yield listed[0], f"status.amis in {existing.path} has only accelerated images"
-    if set(listed) == {STANDARD} or (existing.pools and all(map(_rules_them_out, existing.pools))):
+    if set(listed) == {STANDARD} or (existing.pools and all(map(rules_out_accelerators, existing.pools))):
         return
     for own in dict.fromkeys((name, str(dig(existing.source, "metadata", "name")))):
         yield from ((variant, f"the name {own!r} points to {variant} nodes") for variant in _named_in(own))
@@ -80,7 +80,7 @@ def _pool_signs(pool: Mapping[str, Any]) -> Iterator[_Sign]:
         if key in _INSTANCE_KEYS and operator == "In":
             for variant, pattern in _INSTANCES.items():
                 yield from ((variant, f"{value} instances") for value in values if pattern.fullmatch(value))
-    if _rules_them_out(pool):
+    if rules_out_accelerators(pool):
         return
 
     template = dig(pool, "spec", "template", "spec")
@@ -111,7 +111,7 @@ def _asks_for_some(operator: object, values: list[str]) -> bool:
     return operator in ("Exists", "Gt", "Gte") or (operator == "Lt" and values not in (["0"], ["1"]))
 
 
-def _rules_them_out(pool: Mapping[str, Any]) -> bool:
+def rules_out_accelerators(pool: Mapping[str, Any]) -> bool:
     return any(
         key in _INSTANCE_KEYS
         and operator == "In"

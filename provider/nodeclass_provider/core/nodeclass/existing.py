@@ -68,7 +68,7 @@ def read_existing_class(path: str, name: str | None, overrides: Mapping[str, Any
     elif version != "karpenter.k8s.aws/v1":
         raise _unusable(f"{path} has apiVersion {version!r}", "Use karpenter.k8s.aws/v1 or v1beta1.", path)
 
-    metadata = {part: _without_bookkeeping(dig(found, "metadata", part)) for part in ("labels", "annotations")}
+    metadata = {part: without_bookkeeping(dig(found, "metadata", part)) for part in ("labels", "annotations")}
     return Existing(path, found, pools, {"spec": spec, "metadata": metadata}, findings)
 
 
@@ -135,7 +135,7 @@ def _class_of(pool: Mapping[str, Any]) -> object:
     return dig(pool, "spec", "template", "spec", "nodeClassRef", "name")
 
 
-def _without_bookkeeping(entries: object) -> object:
+def without_bookkeeping(entries: object) -> object:
     if not isinstance(entries, dict):
         return entries or {}
     return {key: value for key, value in entries.items() if not _BOOKKEEPING.fullmatch(key)}
