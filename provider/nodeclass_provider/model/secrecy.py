@@ -84,7 +84,7 @@ class Secrets:
         message = (
             f"the details are hidden, as they may show a secret ({', '.join(names[:3])}{', …' * (len(names) > 3)})"
         )
-        step = _next_step(finding.code, self.mask(description_of(ClassSettings, field)))
+        step = _next_step(finding.code, description_of(ClassSettings, field))
         if isinstance(finding, Problem):
             return replace(finding, place=place, field=field, message=message, hint=step, facts={})
         return replace(finding, place=place, field=field, message=f"{message}. {step}", facts={})
@@ -160,7 +160,9 @@ def _overlap(one: str, other: str) -> bool:
 
 
 def _next_step(code: str, description: str) -> str:
-    step = f"Check this setting: {description[0].lower()}{description[1:]}" if description else "Check this setting."
+    # An example could happen to be the secret, and masking it would tell that it is.
+    meaning = description.partition(", such as")[0].removesuffix(".")
+    step = f"Check this setting: {meaning[0].lower()}{meaning[1:]}." if meaning else "Check this setting."
     step += " To read the details, try the class without secrets, with anything confidential taken out."
     return f"{step} If the check is wrong here, add {code} to waive." if code in get_args(CheckName) else step
 

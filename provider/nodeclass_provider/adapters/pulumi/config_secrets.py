@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from nodeclass_provider.adapters.files.text import read_text
-from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
-from nodeclass_provider.adapters.files.yaml_tree import parse
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, decoded
 from nodeclass_provider.adapters.pulumi.project import Project
+from nodeclass_provider.adapters.pulumi.stack_file import read_config
 from nodeclass_provider.core.nodeclass.layers import decides_images
 from nodeclass_provider.core.nodeclass.stacking import inherits
 from nodeclass_provider.model.findings import NodeClassError
@@ -76,12 +75,9 @@ class ConfigSecrets:
 def _written_config(stack_file: Path) -> Mapping[str, Any]:
     """A file that cannot be read proves nothing."""
     try:
-        roots = parse(read_text(stack_file, field=""), booleans=PULUMI_BOOLEANS, source=stack_file.name)
-        settings = roots[0].value() if roots else None
+        return read_config(read_text(stack_file, field=""), source=stack_file.name)
     except NodeClassError:
         return {}
-    config = settings.get("config") if isinstance(settings, dict) else None
-    return config if isinstance(config, dict) else {}
 
 
 def _secret_values(value: object, written: object) -> _Values:
