@@ -47,6 +47,7 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
     :param architecture: Needed when there are images for several.
     :param cluster_name: The EKS cluster to join. Unset: the stack's `clusterName`.
     :param own_bootstrap: Says that `user_data` joins the cluster, so no bootstrap is added.
+    :param waive: Checks that do not apply to this template, with or without `images`.
     :param tags: For the template, and for the instances and volumes launched from it.
     :param template_args: Further arguments of `aws.ec2.LaunchTemplate`, such as `instance_type`.
     """
@@ -91,15 +92,15 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
             minimum_age=minimum_age,
             exclude=exclude,
             include_deprecated=include_deprecated,
-            waive=waive,
         )
         version = given(kubernetes_version=kubernetes_version)
         access = _as_outputs(given(region=region, profile=profile, assume_role=assume_role))
-        shared = _as_outputs(given(architecture=architecture, cluster_name=cluster_name))
+        shared = _as_outputs(given(architecture=architecture, cluster_name=cluster_name, waive=waive))
 
         outcome = None
         if images is None:
-            settings = {"spec": spec, **rules, "emit": "ids", **given(architectures=shared.get("architecture"))}
+            settings = {"spec": spec, **rules, "emit": "ids"}
+            settings |= given(architectures=shared.get("architecture"), waive=shared.get("waive"))
             # A version that is given keeps the image known while the cluster is not.
             scope = access | (version or given(cluster_name=shared.get("clusterName")))
             outcome = evaluate(Declaration(name, settings, scope), opts)
@@ -198,24 +199,34 @@ class _Planning:
 
         # The class's outcome, not its resources: its delivery may wait for Karpenter, which waits for these nodes.
         source = outcome or getattr(settled.values.get("images"), "_outcome", None)
-        if source is None or _touches(settled.unknown, [(key,) for key in ("architecture", *ACCESS_ARGUMENTS)]):
+        if source is None or _touches(
+            settled.unknown, [(key,) for key in ("architecture", "waive", *ACCESS_ARGUMENTS)]
+        ):
             return known
         settled.resources |= await source.resources()
         found = await source.future()
         if found is None or found.selection is None:
             return known
+        if outcome:
+            # With those of the stack's defaults. A class's waivers are for its own volumes and user data.
+            settings = settings.model_copy(update={"waive": found.selection.settings.waive})
         return known | await together(self._name, self._plan(settings, found.selection), settled.mask)
 
     async def _validate(self, needless: Collection[str], accepted: Collection[str]) -> TemplateSettings:
         values, unknown = self._settled.values, {at[0] for at in self._settled.unknown}
-        problems = [Problem(key, "has no effect beside images", "Remove one of the two.") for key in needless]
+        problems = [
+            Problem(key, "has no effect beside images", "Remove one of the two.", code="template-argument")
+            for key in needless
+        ]
         if (
             "images" in values
             and "images" not in unknown
             and not isinstance(values["images"], NodeClass | AmiSelection)
         ):
             message = f"expected a NodeClass or an AmiSelection, got {kind_of(values['images'])}"
-            problems.append(Problem("images", message, "For selectors, use ami_selector_terms."))
+            problems.append(
+                Problem("images", message, "For selectors, use ami_selector_terms.", code="template-argument")
+            )
         problems += planning.argument_problems(values["templateArgs"] or {}, accepted)
         raw = {key: values[key] for key in keys_of(TemplateSettings) if key not in unknown and key in values}
         try:
@@ -231,7 +242,8 @@ class _Planning:
         self._refuse_other_region(selection.images.region, await catalogue.region())
         scope = Scope(catalogue, run.now, cluster_name=run.settings.cluster_name)
         with_user_data = not _touches(settled.unknown, _MADE_FROM["user_data"])
-        plan = await planning.plan_template(settings, selection, scope, with_user_data=with_user_data)
+        disks = planning.disks_of(settled.values["templateArgs"] or {})
+        plan = await planning.plan_template(settings, selection, scope, disks, with_user_data=with_user_data)
         run.reporter.tell(self._name, plan.notices, settled.mask)
         encoded = base64.b64encode(plan.user_data.encode()).decode() if plan.user_data else None
         return {"image_id": plan.image.id, "key_name": settings.key_name, "user_data": encoded}
@@ -249,6 +261,8 @@ class _Planning:
                     f"the images are in {of_images}, but the template would be made in {region}",
                     f"AMI ids are regional. Choose the images in {region}, or pass an aws.Provider for {of_images} "
                     "in opts, and the same region here.",
+                    code="template-region",
+                    facts={"imagesRegion": of_images, "templateRegion": region},
                 )
 
 

@@ -84,3 +84,36 @@ opts = pulumi.ResourceOptions(provider=aws.Provider("other", region="us-west-2")
 NodeLaunchTemplate("a", images=AmiSelection("images", {AL2023}), architecture="amd64", opts=opts)
 """)
     assert_refused(result, "a: opts: has an explicit aws.Provider")
+
+
+def test_a_template_gets_the_checks_of_a_class_and_can_waive_them(run):
+    def program(waive):
+        return f"""
+shared = AmiSelection("shared", {AL2023}, architectures=["amd64"])
+ahead = AmiSelection("images", {AL2023}, architectures=["amd64"], kubernetes_version="1.34")
+def disk(size, device="/dev/xvda"):
+    return {{"block_device_mappings": [{{"deviceName": device, "ebs": {{"volume_size": size}}}}]}}
+ebs = aws.ec2.LaunchTemplateBlockDeviceMappingEbsArgs(volume_size=8)
+typed = [aws.ec2.LaunchTemplateBlockDeviceMappingArgs(device_name="/dev/xvda", ebs=ebs)]
+def template(name, check, **arguments):
+    NodeLaunchTemplate(name, waive=[check] if {waive} else None, **arguments)
+template("own", "volume-size", {OWN}, template_args=disk(Output.from_input(9)))
+template("typed", "volume-size", images=shared, template_args={{"block_device_mappings": typed}})
+template("script", "user-data-family", images=shared, user_data="#!/bin/bash\\n/etc/eks/bootstrap.sh a")
+template("ahead", "kubernetes-skew", images=ahead)
+template("admin", "bottlerocket-settings", ami_selector_terms=[{{"alias": "bottlerocket@latest"}}],
+    architecture="amd64", key_name="ops")
+"""
+
+    stopped = run(program(False), preview=True)
+    assert_refused(
+        stopped,
+        "own: templateArgs.block_device_mappings: /dev/xvda gets 9Gi",
+        "typed: templateArgs.block_device_mappings: /dev/xvda gets 8Gi",
+        "script: userData: line 2",
+        "ahead: clusterName:",
+        "admin: keyName:",
+    )
+    waived = run(program(True), preview=True)
+    assert len([each for each in waived.resources if each.type == TEMPLATE]) == 5
+    assert "admin" not in waived.user_data("admin")

@@ -134,17 +134,18 @@ def test_risks_are_said_at_preview(run, latest):
     bottlerocket = 'ami_selector_terms=[{"alias": "bottlerocket@latest"}], architecture="amd64", key_name="ops"'
     result = run(
         f"""
-NodeLaunchTemplate("off", {bottlerocket})
+NodeLaunchTemplate("off", {bottlerocket}, user_data="[settings.host-containers.admin]\\nenabled = false\\n")
 NodeLaunchTemplate("on", {bottlerocket}, user_data="[settings.host-containers.admin]\\nenabled = true\\n")
-NodeLaunchTemplate("ahead", {OWN}, kubernetes_version="1.34")
+NodeLaunchTemplate("behind", {OWN}, kubernetes_version="1.32")
+disk = {{"block_device_mappings": [{{"device_name": "/dev/sda1", "ebs": {{"volume_size": 99}}}}]}}
+NodeLaunchTemplate("disk", {OWN}, template_args=disk)
 NodeLaunchTemplate("mixed", images=AmiSelection("all", {AL2023}, emit="alias"), architecture="amd64")
 """,
         preview=True,
     )
-    (admin,) = [line for line in result.log if "admin container" in line]
-    assert admin.startswith("off: keyName: does not turn on")
-    assert "admin" not in result.user_data("off")
-    assert "ahead: clusterName: staging runs Kubernetes 1.33, but the images were chosen for 1.34." in result.log
+    assert not [line for line in result.log if "admin container" in line]
+    assert any(line.startswith("behind: clusterName:") and "[kubernetes-skew]" in line for line in result.log)
+    assert any(line.startswith("disk: templateArgs.") and "[unused-volume]" in line for line in result.log)
     assert any(line.startswith("mixed: images:") for line in result.log)
     assert result.template("mixed")["imageId"] == latest()
 

@@ -20,7 +20,7 @@ CLASSES = [
     selecting("al2023@latest", emit="alias"),
     selecting("al2@latest", keyName="ops", identityLabels=True),
     selecting("bottlerocket@latest", variant="fips", keyName="ops", identityLabels=True),
-    selecting("bottlerocket@latest", emit="alias", family="Custom"),
+    selecting("bottlerocket@latest", emit="alias", family="Custom", spec={"userData": "[settings]\n"}),
     selecting("windows2022@latest", keyName="ops", identityLabels=True),
     selecting({"name": "worker-*"}, family="Custom", metadata={"labels": {"a": "b"}, "annotations": {"c": "d"}}),
     selecting({"ssmParameter": "arn:aws:ssm:us-west-2:111122223333:parameter/golden/eks/amd64:prod"}, family="AL2023"),

@@ -5,10 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Annotated, Any, get_args
 
 from pydantic import Field
 
+from nodeclass_provider.core.images.checks import Subject, apply_waivers, images, volumes
+from nodeclass_provider.core.images.checks.subject import NOT_CHECKED
+from nodeclass_provider.core.images.checks.volumes import Disk, Disks
 from nodeclass_provider.core.images.references import launchable_images
 from nodeclass_provider.core.images.selection import Scope, Selection
 from nodeclass_provider.core.nodeclass.userdata import (
@@ -16,15 +20,18 @@ from nodeclass_provider.core.nodeclass.userdata import (
     ClusterBootstrap,
     UserData,
     build_launch_user_data,
+    check_additions,
     toml_text,
 )
 from nodeclass_provider.core.nodeclass.userdata.request import FIELD
 from nodeclass_provider.model.catalogue import Cluster, Image
 from nodeclass_provider.model.choice import architecture_of
 from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, gather_all, guess
-from nodeclass_provider.model.scalars import Architecture, Text, kind_of
+from nodeclass_provider.model.scalars import Architecture, OneOrMore, Text, kind_of, one_of
 from nodeclass_provider.model.settings import IdentityLabels, IdentityLabelsSetting, UserDataFormatSetting
-from nodeclass_provider.model.validation import Model
+from nodeclass_provider.model.user_data_formats import format_of
+from nodeclass_provider.model.validation import Model, dig
+from nodeclass_provider.model.waivers import CheckName
 
 RESERVED_ARGUMENTS = {
     "image_id": "Choose the image with images= or the selector arguments.",
@@ -36,10 +43,14 @@ RESERVED_ARGUMENTS = {
 USER_DATA_SETTINGS = ("userData", "userDataFormat", "identityLabels", "clusterName", "ownBootstrap")
 _IMDS_V2 = {"http_endpoint": "enabled", "http_tokens": "required"}
 _TAGGED = ("instance", "volume")
-_ADMIN_IS_OFF = Notice(
+_DISKS = "templateArgs.block_device_mappings"
+_ADMIN_IS_OFF = Problem(
     "keyName",
-    "does not turn on Bottlerocket's admin container, where the SSH server runs, so nobody can log in with it. "
-    "For that, set `enabled = true` under [settings.host-containers.admin] in the user data.",
+    "does not turn on Bottlerocket's admin container, where the SSH server runs, so nobody could log in with it",
+    "Set `enabled` under [settings.host-containers.admin] in the user data, which replaces running nodes: true, or "
+    "false if you will turn it on by hand.",
+    code="bottlerocket-settings",
+    facts={"reason": "admin-container-off"},
 )
 
 
@@ -53,6 +64,7 @@ class TemplateSettings(Model):
     own_bootstrap: bool = False
     """The user's own user data joins the cluster."""
     tags: dict[Text, str] = Field(default_factory=dict)
+    waive: Annotated[tuple[Annotated[CheckName, one_of(*get_args(CheckName))], ...], OneOrMore] = ()
 
 
 @dataclass(frozen=True)
@@ -64,26 +76,56 @@ class TemplatePlan:
 
 
 async def plan_template(
-    settings: TemplateSettings, selection: Selection, scope: Scope, *, with_user_data: bool = True
+    settings: TemplateSettings, selection: Selection, scope: Scope, disks: Disks, *, with_user_data: bool = True
 ) -> TemplatePlan:
     """`scope` is the template's own account, which need not be the one that chose the images."""
     work = [_image(settings, selection, scope), _user_data(settings, selection, scope) if with_user_data else _none()]
     results: list[Any] = await gather_all(
         [*work, *([scope.public_key(settings.key_name)] if settings.key_name else [])]
     )
-    image, user_data = results[:2]
-    notices = list(user_data.notices)
+    image, (user_data, cluster) = results[:2]
+    family = selection.images.ami_family or "Custom"
+    subject = Subject(selection.settings, [image], None, await scope.catalogue.account(), scope.now)
+    findings: list[Problem | Notice] = [*volumes.too_small(disks, image)]
+    if subject.account != selection.images.account:
+        findings += volumes.foreign_encryption(subject)
+    if cluster and cluster.version != selection.images.kubernetes_version:
+        findings += _other_version(replace(subject, kubernetes=cluster.version), cluster, selection)
+    if with_user_data:
+        findings += volumes.unused(disks, image, family, settings.user_data)
+        findings += _check_additions(settings, selection, image, user_data.text)
     if any(slot != architecture_of(slot) for slot in selection.choice.chosen):
         message = f"a launch template has one image, so of the alias's variants it takes the standard {image}."
-        notices.append(Notice("images", message, "note"))
-    is_bottlerocket = selection.images.ami_family == "Bottlerocket" or settings.user_data_format == "bottlerocket"
-    if settings.key_name and is_bottlerocket and with_user_data and not _admin_is_on(user_data.text):
-        notices.append(_ADMIN_IS_OFF)
-    return TemplatePlan(image, user_data.text, tuple(notices))
+        findings.append(Notice("images", message, "note", code="standard-variant", facts={"imageId": image.id}))
+    notices = apply_waivers((finding for finding in findings if finding.code != NOT_CHECKED), settings.waive)
+    return TemplatePlan(image, user_data.text, (*user_data.notices, *notices))
 
 
-async def _none() -> UserData:
-    return UserData(None, ())
+async def _none() -> tuple[UserData, None]:
+    return UserData(None, ()), None
+
+
+def _other_version(subject: Subject, cluster: Cluster, selection: Selection) -> Iterator[Problem | Notice]:
+    """The images were checked against their own selection's version, which is not this cluster's."""
+    subject = replace(subject, settings=subject.settings.model_copy(update={"emit": "ids"}))
+    for finding in images.kubernetes_skew(subject):
+        if finding.code != NOT_CHECKED:
+            yield replace(finding, field="clusterName", code="kubernetes-skew")
+        elif version := selection.images.kubernetes_version:
+            message = f"{cluster.name} runs Kubernetes {cluster.version}, but the images were chosen for {version}."
+            yield Notice("clusterName", message, code="kubernetes-skew", facts={"cluster": cluster.version})
+
+
+def _check_additions(
+    settings: TemplateSettings, selection: Selection, image: Image, text: str | None
+) -> Iterator[Problem | Notice]:
+    family, labels = selection.images.ami_family or "Custom", settings.identity_labels
+    wanted = {"identityLabels": labels.ami_id or labels.instance_id, "clusterName": not settings.own_bootstrap}
+    asked = [setting for setting, value in wanted.items() if value]
+    yield from check_additions(family, settings.user_data_format, asked, [image], selection.bottlerocket_release)
+    needs_admin = settings.key_name and format_of(family, settings.user_data_format) == "bottlerocket"
+    if needs_admin and dig(toml_text.read(text or ""), "settings", "host-containers", "admin", "enabled") is None:
+        yield _ADMIN_IS_OFF
 
 
 async def _image(settings: TemplateSettings, selection: Selection, scope: Scope) -> Image:
@@ -92,14 +134,20 @@ async def _image(settings: TemplateSettings, selection: Selection, scope: Scope)
     architecture = settings.architecture or (offered[0] if len(offered) == 1 else None)
     if architecture is None or architecture not in offered:
         found = f"is {architecture}, but the images are for" if architecture else "is needed, as there are images for"
-        raise NodeClassError.of("architecture", f"{found} {' and '.join(offered)}", f"Set {' or '.join(offered)}.")
+        raise NodeClassError.of(
+            "architecture",
+            f"{found} {' and '.join(offered)}",
+            f"Set {' or '.join(offered)}.",
+            code="template-architecture",
+            facts={"offered": offered},
+        )
     try:
         return (await launchable_images([chosen[architecture].image.id], scope.catalogue))[0]
     except NodeClassError as error:
         raise error.under("images") from None
 
 
-async def _user_data(settings: TemplateSettings, selection: Selection, scope: Scope) -> UserData:
+async def _user_data(settings: TemplateSettings, selection: Selection, scope: Scope) -> tuple[UserData, Cluster | None]:
     cluster = None
     problems: list[Problem] = []
     try:
@@ -113,18 +161,15 @@ async def _user_data(settings: TemplateSettings, selection: Selection, scope: Sc
             Additions(None, settings.identity_labels.ami_id, settings.identity_labels.instance_id),
             cluster=_bootstrap(cluster) if cluster else None,
             custom_format=settings.user_data_format,
-            bottlerocket_release=selection.bottlerocket_release,
+            # Without its cluster, the user data would be blamed for not joining it.
+            waive=(*settings.waive, "user-data-family") if problems else settings.waive,
         )
     except NodeClassError as error:
         problems += [replace(problem, field=_own_field(problem.field)) for problem in error.problems]
     if problems:
         raise NodeClassError(*problems)
 
-    notices = [replace(notice, field=_own_field(notice.field)) for notice in built.notices]
-    if cluster and (version := selection.images.kubernetes_version) not in (None, cluster.version):
-        message = f"{cluster.name} runs Kubernetes {cluster.version}, but the images were chosen for {version}."
-        notices.append(Notice("clusterName", message))
-    return UserData(built.text, tuple(notices))
+    return UserData(built.text, tuple(replace(n, field=_own_field(n.field)) for n in built.notices)), cluster
 
 
 def _own_field(field: str) -> str:
@@ -138,12 +183,13 @@ async def _cluster(settings: TemplateSettings, scope: Scope) -> Cluster:
             "clusterName",
             "is not set, and EKS adds no bootstrap to a template that names its image",
             "Set cluster_name or nodeclass:clusterName. If your user data joins the cluster, set own_bootstrap=True.",
+            code="template-without-cluster",
         )
     not_yet = "For a cluster that this program creates, pass its `id`, which waits for it."
     cluster = await scope.cluster(name, not_yet=not_yet)
     if not (cluster.endpoint and cluster.certificate_authority and cluster.service_cidr):
         message = f"EKS does not yet give the endpoint, certificate and service range of {name!r}"
-        raise NodeClassError.of("clusterName", message, "Wait until the cluster is active.")
+        raise NodeClassError.of("clusterName", message, "Wait until the cluster is active.", code="cluster-not-ready")
     return cluster
 
 
@@ -153,36 +199,43 @@ def _bootstrap(cluster: Cluster) -> ClusterBootstrap:
     )
 
 
-def _admin_is_on(text: str | None) -> bool:
-    found: object = toml_text.read(text or "")
-    for key in ("settings", "host-containers", "admin", "enabled"):
-        found = found.get(key) if isinstance(found, dict) else None
-    return found is True
+def disks_of(arguments: Mapping[str, Any]) -> Disks:
+    """Of the further arguments. What is unknown or ill-typed is left out: pulumi-aws judges it."""
+    mappings = arguments.get("block_device_mappings")
+    found = []
+    for mapping in map(_fields, mappings if isinstance(mappings, list) else ()):
+        device, ebs = mapping.get("device_name"), _fields(mapping.get("ebs"))
+        # pulumi-aws also takes a size as a float or a string.
+        size = re.fullmatch(r"([0-9]{1,9})(\.0)?", str(ebs.get("volume_size")))
+        if isinstance(device, str):
+            found.append(Disk(device, int(size[1]) if size else None, has_snapshot="snapshot_id" in ebs))
+    return Disks(_DISKS, found)
 
 
 def argument_problems(arguments: object, accepted: Collection[str]) -> Iterator[Problem]:
     """Of the further arguments for pulumi-aws. One that would undo ours is refused, never dropped or obeyed."""
+    problem = partial(Problem, code="template-argument")
     if not isinstance(arguments, Mapping):
-        yield Problem("templateArgs", f"expected a map, got {kind_of(arguments)}", 'Give {"instance_type": ...}.')
+        yield problem("templateArgs", f"expected a map, got {kind_of(arguments)}", 'Give {"instance_type": ...}.')
         return
     for key in arguments:
         if key in RESERVED_ARGUMENTS:
-            yield Problem(f"templateArgs.{key}", "is set by NodeLaunchTemplate", RESERVED_ARGUMENTS[key])
+            yield problem(f"templateArgs.{key}", "is set by NodeLaunchTemplate", RESERVED_ARGUMENTS[key])
         elif key not in accepted:
-            yield Problem(
+            yield problem(
                 f"templateArgs.{key}", "is not an argument of aws.ec2.LaunchTemplate", guess(str(key), accepted)
             )
     for key, value in _fields(arguments.get("metadata_options")).items():
         if value != _IMDS_V2.get(key, value):
             message = f"is {value!r}, but nodes need IMDSv2 and read their user data from it"
-            yield Problem(f"templateArgs.metadata_options.{key}", message, "Remove it.")
+            yield problem(f"templateArgs.metadata_options.{key}", message, "Remove it.")
     if not isinstance(entries := arguments.get("tag_specifications") or [], list):
-        yield Problem("templateArgs.tag_specifications", f"expected a list, got {kind_of(entries)}")
+        yield problem("templateArgs.tag_specifications", f"expected a list, got {kind_of(entries)}")
         return
     for entry in entries:
         if (kind := _fields(entry).get("resource_type")) in _TAGGED:
             hint = "Use the tags argument, which reaches instances and volumes."
-            yield Problem("templateArgs.tag_specifications", f"has an entry for {kind}", hint)
+            yield problem("templateArgs.tag_specifications", f"has an entry for {kind}", hint)
 
 
 def metadata_options(own: object) -> dict[str, Any]:

@@ -5,11 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from nodeclass_provider.core.images.selection import Scope, Selection, both, select
+from nodeclass_provider.core.images.checks import apply_waivers
+from nodeclass_provider.core.images.selection import Scope, Selection, both, fill_placeholders, select
 from nodeclass_provider.core.nodeclass.drift import node_settings_v1
 from nodeclass_provider.core.nodeclass.manifest import build_manifest
-from nodeclass_provider.core.nodeclass.userdata import Additions, build_user_data
-from nodeclass_provider.model.findings import Notice
+from nodeclass_provider.core.nodeclass.userdata import (
+    Additions,
+    UserData,
+    build_user_data,
+    check_additions,
+    check_custom,
+    system_of,
+)
+from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
 from nodeclass_provider.model.settings import ClassSettings, ObjectNaming
 from nodeclass_provider.model.validation import validate
 
@@ -27,21 +35,65 @@ class ClassPlan:
 
 async def plan_class(name: str, settings: ClassSettings, scope: Scope) -> ClassPlan:
     validate(ObjectNaming, {"name": settings.metadata.name or name})
+    settings = await fill_placeholders(settings, scope)
     selection, public_key = await both(select(settings, scope), _public_key(settings, scope))
-    family = settings.spec.family
-    assert family, "Spec validates that"
-    options = settings.spec.metadata_options
-    user_data = build_user_data(
-        family,
-        settings.spec.user_data,
-        Additions(public_key, settings.identity_labels.ami_id, settings.identity_labels.instance_id),
-        custom_format=settings.user_data_format,
-        bottlerocket_release=selection.bottlerocket_release,
-        metadata_options=options.to_plain() if options else None,
-    )
+    try:
+        user_data = _user_data(settings, selection, public_key)
+    except NodeClassError as error:
+        raise NodeClassError(*_problems_of_images(settings, selection), *error.problems) from None
+    notices = (*selection.notices, *check_images(settings, selection), *user_data.notices)
     manifest = build_manifest(name, settings, selection.images, user_data.text)
-    notices = (*selection.notices, *user_data.notices)
     return ClassPlan(selection, manifest, node_settings_v1(manifest, public_key), notices, public_key)
+
+
+def check_images(settings: ClassSettings, selection: Selection) -> list[Notice]:
+    """Whether the key and the labels work on these images. Pure, and it does not read `spec.userData`."""
+    labels = settings.identity_labels
+    wanted = {"keyName": settings.key_name, "identityLabels": labels.ami_id or labels.instance_id}
+    findings = check_additions(
+        settings.spec.family or "",
+        settings.user_data_format,
+        [setting for setting, value in wanted.items() if value],
+        selection.choice.images,
+        selection.bottlerocket_release,
+    )
+    return apply_waivers(findings, settings.waive)
+
+
+def _problems_of_images(settings: ClassSettings, selection: Selection) -> tuple[Problem, ...]:
+    try:
+        check_images(settings, selection)
+    except NodeClassError as error:
+        return error.problems
+    return ()
+
+
+def _user_data(settings: ClassSettings, selection: Selection, public_key: str | None) -> UserData:
+    spec, images, stated = settings.spec, selection.choice.images, settings.user_data_format
+    assert spec.family, "Spec validates that"
+    additions = Additions(public_key, settings.identity_labels.ami_id, settings.identity_labels.instance_id)
+    if spec.family == "AL2" and additions == Additions() and {system_of(image) for image in images} == {"ubuntu"}:
+        # With nothing to add, the format only says whose cloud-init will read the text.
+        stated = stated or "ubuntu"
+    if settings.user_data_file and not (spec.user_data or "").strip():
+        message, facts = f"{settings.user_data_file} is empty", {"reason": "empty-file"}
+        hint = "Restore its text, or remove userDataFile."
+        apply_waivers([Problem("userDataFile", message, hint, code="user-data-file", facts=facts)], settings.waive)
+    plain = spec.passed_through()
+    kubelet = plain.get("kubelet", {})
+    built = build_user_data(
+        spec.family,
+        spec.user_data,
+        additions,
+        custom_format=stated,
+        metadata_options=plain.get("metadataOptions"),
+        kubelet=kubelet,
+        waive=settings.waive,
+    )
+    if spec.family != "Custom":
+        return built
+    further = apply_waivers(check_custom(spec.user_data or "", stated, kubelet, images), settings.waive)
+    return UserData(built.text, tuple(dict.fromkeys((*built.notices, *further))))
 
 
 async def _public_key(settings: ClassSettings, scope: Scope) -> str | None:

@@ -21,7 +21,20 @@ _UNITS = {
         AL2_SOURCE_UNIT: "/usr/bin/kubelet \\\n    --v=2 \\\n    $KUBELET_EXTRA_ARGS",
     },
     "Bottlerocket": {},
+    "Ubuntu": {},
 }
+BOOTSTRAP = "etc/eks/bootstrap.sh"
+# What matters of Canonical's: strict mode, no space in IFS, an option that wins over its variable, and the snap.
+_UBUNTU_BOOTSTRAP = """#!/usr/bin/env bash
+set -euo pipefail
+IFS=$'\\n\\t'
+others=()
+while (($#)); do
+  if [ "$1" = --kubelet-extra-args ]; then KUBELET_EXTRA_ARGS=$2; shift; else others+=("$1"); fi
+  shift
+done
+snap set kubelet-eks args="${KUBELET_EXTRA_ARGS:-}" "${others[@]}"
+"""
 
 
 class MetadataService(ThreadingHTTPServer):
@@ -85,15 +98,20 @@ class Node:
 
     def __init__(self, root, family):
         self.root = root
-        self.home = root / "home/ec2-user"
+        self.home = root / "home" / ("ubuntu" if family == "Ubuntu" else "ec2-user")
         self.home.mkdir(parents=True)
         for path, command in _UNITS[family].items():
             (root / path).parent.mkdir(parents=True)
             (root / path).write_text(
                 f"[Service]\nExecStartPre=/sbin/iptables -w 5\nExecStart={command}\n\nRestart=no\n"
             )
+        if family == "Ubuntu":
+            (root / BOOTSTRAP).parent.mkdir(parents=True)
+            (root / "real-bootstrap.sh").write_text(_UBUNTU_BOOTSTRAP)
+            (root / "real-bootstrap.sh").chmod(0o755)
+            (root / BOOTSTRAP).symlink_to(root / "real-bootstrap.sh")
         (root / "bin").mkdir()
-        for command in ("systemctl", "apiclient", "chown", "sleep"):
+        for command in ("snap", "systemctl", "apiclient", "chown", "sleep"):
             self.stand_in(command)
 
     def stand_in(self, command, status=0):

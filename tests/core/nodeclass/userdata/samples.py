@@ -71,7 +71,8 @@ def container_script(text):
 
 def script_for(family, additions):
     """The one script that a key, or the labels, add on a Linux family."""
-    text = build_user_data(family, None, additions).text
+    family, stated = ("AL2", "ubuntu") if family == "Ubuntu" else (family, None)
+    text = build_user_data(family, None, additions, custom_format=stated).text
     if family == "Bottlerocket":
         return container_script(text)
     (part,) = leaves(text)

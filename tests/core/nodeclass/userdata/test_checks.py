@@ -10,7 +10,6 @@ from nodeclass_provider.model.findings import NodeClassError
 from tests.core.nodeclass.userdata.samples import (
     BOTH,
     KEY,
-    LABELS,
     MIME_HEAD,
     NODE_CONFIG,
     NODE_CONFIG_TYPE,
@@ -137,25 +136,6 @@ def test_powershell_tags_are_refused_where_karpenter_adds_its_own(additions):
     assert "tag at line 2" in refusal("Windows2025", f"\n<powershell>\n{POWERSHELL}</powershell>", additions).message
 
 
-@pytest.mark.parametrize(
-    ("family", "text", "finding"),
-    [
-        ("AL2", "echo hello\n", "line 1 does not start with #!"),
-        ("AL2", "#cloud-config\npackages: [jq]\n", "as a shell script"),
-        ("AL2", multipart((NODE_CONFIG_TYPE, NODE_CONFIG)), "ignores the NodeConfig at line 7"),
-        ("AL2", multipart(("Content-Type: text/cloud-config", "a: b\nc: d: e")), "malformed YAML at line 8"),
-        ("AL2023", multipart(in_base64(SCRIPT)), "will not run"),
-        ("Bottlerocket", "[kubernetes]\nmax-pods = 5\n", "outside the settings table"),
-        ("Windows2022", f"{POWERSHELL}exit 0\n", "exit at line 2"),
-    ],
-)
-def test_text_that_will_not_do_what_it_says_is_passed_on_with_a_warning(family, text, finding):
-    result = build_user_data(family, text, NOTHING)
-    (notice,) = result.notices
-    assert (result.text, notice.level) == (text, "warning")
-    assert finding in notice.message
-
-
 def script_of(size):
     return SCRIPT + "#" * (size - len(SCRIPT))
 
@@ -165,10 +145,16 @@ def test_the_size_limit_counts_bytes_and_is_exact():
     assert "16,385 bytes" in refusal("Custom", script_of(16_383) + "é").message
 
 
-def test_a_script_that_fits_alone_is_refused_when_our_parts_push_it_over():
-    (notice,) = build_user_data("AL2023", script_of(15_500), NOTHING).notices
-    assert "leaves 884 of EC2's 16,384 bytes for Karpenter" in notice.message
-    assert "added to it, and EC2 accepts 16,384" in refusal("AL2023", script_of(15_500), BOTH).message
+def test_little_room_for_karpenter_is_a_warning_and_none_stops_the_run():
+    assert build_user_data("AL2023", script_of(12_288), NOTHING).notices == ()
+    (notice,) = build_user_data("AL2023", script_of(14_000), NOTHING).notices
+    assert notice.facts == {"reason": "little-room", "bytesLeft": 2_384}
+    assert refusal("AL2023", script_of(15_500)).facts == {"reason": "no-room", "bytesLeft": 884}
+    assert refusal("AL2023", script_of(15_500), BOTH, waive=["user-data-family"]).code == "user-data-too-large"
+
+
+def test_comments_that_karpenter_drops_take_none_of_its_room():
+    assert build_user_data("Bottlerocket", "#" * 16_000 + "\n[settings]\nmotd = 'hi'\n", NOTHING).notices == ()
 
 
 def test_text_that_is_not_unicode_is_refused():
@@ -220,23 +206,17 @@ def test_every_mistake_is_reported_at_once():
     assert fields == ["spec.metadataOptions.httpEndpoint", "keyName", "identityLabels", "spec.userData"]
 
 
-def test_labels_need_a_bottlerocket_release_with_a_default_bootstrap_image():
-    for release in ("v1.33.9", "v1.9.0"):
-        assert refusal("Bottlerocket", None, LABELS, bottlerocket_release=release).field == "identityLabels"
-    for release in ("v1.34.0", "v1.100.0", "v2.0.0"):
-        assert build_user_data("Bottlerocket", None, LABELS, bottlerocket_release=release).notices == ()
-    assert "unchecked" in build_user_data("Bottlerocket", None, LABELS).notices[0].message
-
-
 def test_a_key_on_bottlerocket_says_that_it_turns_on_the_admin_container():
-    (notice,) = build_user_data("Bottlerocket", None, KEY, bottlerocket_release="v1.20.0").notices
-    assert notice.field == "keyName"
-    assert "admin container" in notice.message
+    (notice,) = build_user_data("Bottlerocket", None, KEY).notices
+    assert (notice.field, notice.code, notice.level) == ("keyName", "admin-container-on", "note")
 
 
 def test_windows_is_called_experimental():
     notices = build_user_data("Windows2022", None, BOTH).notices
-    assert [notice.field for notice in notices if "experimental" in notice.message] == ["keyName", "identityLabels"]
+    assert [notice.field for notice in notices if notice.code == "experimental-on-windows"] == [
+        "keyName",
+        "identityLabels",
+    ]
 
 
 @pytest.mark.parametrize("family", OWN_TEXT)
@@ -254,7 +234,7 @@ def test_karpenters_own_examples_pass_untouched_and_merge(karpenter_data):
         family = family.upper() if family.startswith("al2") else family[0].upper() + family[1:]
         text, options = spec.get("userData"), spec.get("metadataOptions")
         alone = build_user_data(family, text, NOTHING, metadata_options=options)
-        assert (alone.text, alone.notices) == (text, ())
+        assert alone.text == text
         merged = build_user_data(family, text, BOTH, custom_format="al2" if family == "Custom" else None).text
         kept = [line for line in (text or "").splitlines() if not line.startswith("--") and "boundary=" not in line]
         assert set(kept) <= set(merged.splitlines())

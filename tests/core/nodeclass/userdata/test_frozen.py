@@ -43,6 +43,8 @@ SAMPLES = {
     },
     "AL2023-encoded-parts": lambda: build_user_data("AL2023", ENCODED_PARTS, AMI_ONLY),
     "Bottlerocket-rewritten": lambda: build_user_data("Bottlerocket", REWRITTEN_TOML, BOTH),
+    "Ubuntu": lambda: build_user_data("AL2", SCRIPT, BOTH, custom_format="ubuntu"),
+    "Ubuntu-launch": lambda: build_launch_user_data("Custom", None, LABELS, cluster=CLUSTER, custom_format="ubuntu"),
     "Custom-non-ascii": lambda: build_user_data("Custom", f"{SCRIPT}# é", AMI_ONLY, custom_format="al2"),
 }
 

@@ -27,7 +27,7 @@ from tests.core.nodeclass.userdata.samples import (
 )
 
 FLAG = f"--node-labels={AMI_KEY}={AMI_ID},{INSTANCE_KEY}={INSTANCE_ID}"
-LINUX = ["AL2023", "AL2", "Bottlerocket"]
+LINUX = ["AL2023", "AL2", "Ubuntu", "Bottlerocket"]
 KARPENTER_FLAGS = '--node-labels="karpenter.sh/capacity-type=spot,karpenter.sh/nodepool=general"'
 
 

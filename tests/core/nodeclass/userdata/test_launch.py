@@ -82,17 +82,18 @@ def test_without_a_cluster_or_labels_the_text_is_untouched():
     assert build_launch_user_data("AL2023", NODE_CONFIG, NOTHING, cluster=None) == UserData(NODE_CONFIG, ())
 
 
-@pytest.mark.parametrize(
-    ("family", "text", "cluster", "finding"),
-    [
-        ("AL2023", None, None, "nothing joins"),
-        ("AL2", "#!/bin/bash\n/etc/eks/bootstrap.sh prod\n", CLUSTER, "at line 2, and giving a cluster adds a second"),
-        ("Windows2022", POWERSHELL, None, "has no <powershell> tags"),
-    ],
-)
-def test_joining_never_or_twice_is_warned_about(family, text, cluster, finding):
-    (notice,) = build_launch_user_data(family, text, NOTHING, cluster=cluster).notices
-    assert finding in notice.message
+@pytest.mark.parametrize(("family", "text"), [("AL2023", None), ("Windows2022", POWERSHELL)])
+def test_text_that_cannot_join_stops_the_run_unless_waived(family, text):
+    with pytest.raises(NodeClassError) as caught:
+        build_launch_user_data(family, text, NOTHING, cluster=None)
+    assert caught.value.codes == ["user-data-family"]
+    assert build_launch_user_data(family, text, NOTHING, cluster=None, waive=caught.value.codes) == UserData(text, ())
+
+
+def test_joining_twice_is_warned_about():
+    text = "#!/bin/bash\n/etc/eks/bootstrap.sh prod\n"
+    (notice,) = build_launch_user_data("AL2", text, NOTHING, cluster=CLUSTER).notices
+    assert notice.facts == {"reason": "second-bootstrap", "line": 2}
 
 
 def test_a_custom_image_needs_its_format_to_be_joined():

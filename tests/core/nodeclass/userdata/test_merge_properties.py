@@ -54,11 +54,12 @@ def described(part):
 def test_mime_keeps_every_part_with_its_headers(family, written, additions):
     custom_format = "al2" if family == "Custom" else None
     text = multipart(*((headers, body) for headers, body, _ in written))
-    merged = build_user_data(family, text, additions, custom_format=custom_format).text
+    settings = {"custom_format": custom_format, "waive": ["user-data-family"]}
+    merged = build_user_data(family, text, additions, **settings).text
     theirs = [described(part) for part in leaves(merged)[2 if additions is BOTH else 1 :]]
     assert [body for body, _ in theirs] == [meant for _, _, meant in written]
     assert theirs == [described(part) for part in (leaves(text) if written else [])]
-    assert build_user_data(family, merged, additions, custom_format=custom_format).text == merged
+    assert build_user_data(family, merged, additions, **settings).text == merged
 
 
 @thorough

@@ -9,7 +9,7 @@ from email.mime.text import MIMEText
 
 import pytest
 
-from nodeclass_provider.core.nodeclass.userdata import UserData, build_user_data
+from nodeclass_provider.core.nodeclass.userdata import build_user_data
 from tests.core.nodeclass.userdata.samples import (
     BOTH,
     INSTALLED_KEY,
@@ -39,7 +39,7 @@ ADMIN = "[settings.host-containers.admin]\n"
 @pytest.mark.parametrize("family", [*OWN_TEXT, "Custom"])
 def test_with_nothing_to_add_the_text_is_untouched(family):
     for text in (None, "", OWN_TEXT.get(family, "anything at all").replace("\n", "\r\n")):
-        assert build_user_data(family, text, NOTHING) == UserData(text, ())
+        assert build_user_data(family, text, NOTHING).text == text
 
 
 @pytest.mark.parametrize("family", OWN_TEXT)
@@ -89,7 +89,7 @@ def test_a_document_from_pythons_email_package_keeps_its_headers_and_encoding_on
 )
 def test_a_base64_part_outlives_karpenters_dropping_of_headers_on_al2023(payload):
     merged = build_user_data("AL2023", multipart(in_base64(payload)), KEY)
-    assert [notice.level for notice in merged.notices] == ["note"]
+    assert merged.notices == ()
     assert "\n--//" not in merged.text
     assert build_user_data("AL2023", merged.text, KEY).text == merged.text
     document = email.message_from_string(merged.text)

@@ -6,7 +6,9 @@ spacing and comments, is therefore part of the public contract, and no library's
 
 from nodeclass_provider.core.nodeclass.userdata.build import build_launch_user_data, build_user_data
 from nodeclass_provider.core.nodeclass.userdata.cluster import ClusterBootstrap
+from nodeclass_provider.core.nodeclass.userdata.custom import check_custom
 from nodeclass_provider.core.nodeclass.userdata.labels import label_key_problem
+from nodeclass_provider.core.nodeclass.userdata.operating_system import check_additions, system_of
 from nodeclass_provider.core.nodeclass.userdata.request import Additions, UserData
 
 __all__ = [
@@ -15,5 +17,8 @@ __all__ = [
     "UserData",
     "build_launch_user_data",
     "build_user_data",
+    "check_additions",
+    "check_custom",
     "label_key_problem",
+    "system_of",
 ]

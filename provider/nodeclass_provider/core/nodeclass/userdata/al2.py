@@ -1,37 +1,46 @@
-"""Amazon Linux 2: cloud-init runs scripts, the last of which calls bootstrap.sh."""
+"""Amazon Linux 2 and Ubuntu: cloud-init runs scripts, the last of which calls bootstrap.sh."""
 
 from __future__ import annotations
 
-from nodeclass_provider.core.nodeclass.userdata import cloud_init, shell
+from collections.abc import Iterator, Sequence
+
+from nodeclass_provider.core.nodeclass.userdata import cloud_init, scripts, shell
 from nodeclass_provider.core.nodeclass.userdata.cluster import ClusterBootstrap, dns_address, is_ipv6
 from nodeclass_provider.core.nodeclass.userdata.kinds import Kind, kind_of, unsuitable
 from nodeclass_provider.core.nodeclass.userdata.mime import Part
-from nodeclass_provider.core.nodeclass.userdata.request import FIELD, Request, UserData
-from nodeclass_provider.model.findings import Notice
+from nodeclass_provider.core.nodeclass.userdata.request import Merged, Request
+from nodeclass_provider.core.nodeclass.userdata.verdicts import Finding, doubt, second_bootstrap
 
 # bootstrap.sh copies the second over the first.
 _UNITS = ("/etc/systemd/system/kubelet.service", "/etc/eks/containerd/kubelet-containerd.service")
 
 
-def merge(request: Request) -> UserData:
+def merge(request: Request) -> Merged:
+    return _merge(request, "AL2", "ec2-user", shell.kubelet_unit_script(request.labels, _UNITS))
+
+
+def merge_ubuntu(request: Request) -> Merged:
+    return _merge(request, "Ubuntu", "ubuntu", shell.bootstrap_argument_script(request.labels))
+
+
+def _merge(request: Request, system: str, user: str, label_script: str) -> Merged:
     kind = kind_of(request.text)
     if kind is Kind.NODE_CONFIG:
-        raise unsuitable(kind, "AL2", "a script, cloud-config or multipart MIME")
-    parts = cloud_init.own_parts(request, kind, "AL2", strict=request.via_karpenter)
-    notices = list(cloud_init.check_parts(request, parts))
-    notices += (
-        Notice(FIELD, f"AL2 ignores the NodeConfig at line {part.line}: only AL2023 reads one")
-        for part in parts
-        if part.media_type == cloud_init.NODE_CONFIG
-    )
-    if request.adds:
-        bootstrap = _bootstrap(request.cluster) if request.cluster else None
-        return UserData(cloud_init.assemble(request, parts, units=_UNITS, bootstrap=bootstrap), tuple(notices))
-    if request.via_karpenter and kind in (Kind.CLOUD_CONFIG, Kind.CLOUD_INIT):
-        notices.append(
-            Notice(FIELD, f"is {kind.value}, but Karpenter will pass it on as a shell script. Make it a MIME part.")
-        )
-    return UserData(request.text, tuple(notices))
+        raise unsuitable(kind, system, "a script, cloud-config or multipart MIME")
+    parts = cloud_init.own_parts(request, kind, system, strict=request.via_karpenter)
+    findings = (*cloud_init.check_parts(request, parts, system), *_check_scripts(request, parts, system))
+    if not request.adds:
+        return Merged(request.text, findings)
+    bootstrap = _bootstrap(request.cluster) if request.cluster else None
+    return Merged(cloud_init.assemble(request, parts, user, label_script, bootstrap), findings)
+
+
+def _check_scripts(request: Request, parts: Sequence[Part], system: str) -> Iterator[Finding]:
+    if (request.via_karpenter or request.cluster) and (call := scripts.first_call(parts, scripts.BOOTSTRAP)):
+        yield second_bootstrap(request, call.line)
+    if call := scripts.first_call(parts, "nodeadm"):
+        message = f"calls nodeadm at line {call.line}, which {system} has only if the image adds it."
+        yield doubt("other-family", message, line=call.line)
 
 
 def _bootstrap(cluster: ClusterBootstrap) -> Part:

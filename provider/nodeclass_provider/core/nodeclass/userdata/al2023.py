@@ -2,36 +2,54 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterator, Sequence
 
-from nodeclass_provider.core.nodeclass.userdata import cloud_init, mime, yaml_text
+from nodeclass_provider.core.nodeclass.userdata import cloud_init, mime, node_config, scripts, shell, yaml_text
 from nodeclass_provider.core.nodeclass.userdata.cluster import ClusterBootstrap
 from nodeclass_provider.core.nodeclass.userdata.kinds import Kind, kind_of
 from nodeclass_provider.core.nodeclass.userdata.mime import Part
-from nodeclass_provider.core.nodeclass.userdata.request import FIELD, Request, UserData, marker
-from nodeclass_provider.model.findings import NodeClassError, Notice
+from nodeclass_provider.core.nodeclass.userdata.request import FIELD, Merged, Request, marker
+from nodeclass_provider.core.nodeclass.userdata.verdicts import Finding, doubt, fault
+from nodeclass_provider.model.findings import NodeClassError
 
 _UNITS = ("/etc/systemd/system/kubelet.service",)
-_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{16,}={0,2}")
+_AL2_KUBELET_CONFIG = "/etc/kubernetes/kubelet/kubelet-config.json"
+_ONLY_ON_AL2 = {
+    scripts.BOOTSTRAP: "Remove it: nodeadm joins the node, and takes its settings from a NodeConfig.",
+    _AL2_KUBELET_CONFIG: "Put the settings under spec.kubelet.config in a NodeConfig.",
+    "/etc/eks/containerd/containerd-config.toml": "Put the settings under spec.containerd.config in a NodeConfig.",
+}
 
 
-def merge(request: Request) -> UserData:
+def merge(request: Request) -> Merged:
     parts = cloud_init.own_parts(request, _kind(request), "AL2023", strict=True)
-    notices = list(cloud_init.check_parts(request, parts))
+    findings = [*cloud_init.check_parts(request, parts, "AL2023"), *_check_scripts(parts)]
     for index, part in enumerate(parts):
         if part.media_type == cloud_init.NODE_CONFIG:
-            _check_node_config(part)
+            findings += node_config.check(part, request)
         elif request.via_karpenter and part.encoding == "base64":
-            lost = f"on AL2023 Karpenter drops the Content-Transfer-Encoding of the base64 part at line {part.line}"
             if request.adds:
                 parts[index] = _proof_against_karpenter(part)
-                notices.append(Notice(FIELD, f"{lost}, so the part is passed on in a form that still runs", "note"))
             else:
-                notices.append(Notice(FIELD, f"{lost}, so the part will not run. Write it as plain text."))
+                lost = f"on AL2023 Karpenter drops the Content-Transfer-Encoding of the base64 part at line {part.line}"
+                hint = "Write it as plain text."
+                findings.append(fault("never-runs", f"{lost}, so the part will not run", hint, line=part.line))
     if not request.adds:
-        return UserData(request.text, tuple(notices))
+        return Merged(request.text, tuple(findings))
+    label_script = shell.kubelet_unit_script(request.labels, _UNITS)
     bootstrap = _bootstrap(request.cluster) if request.cluster else None
-    return UserData(cloud_init.assemble(request, parts, units=_UNITS, bootstrap=bootstrap), tuple(notices))
+    return Merged(cloud_init.assemble(request, parts, "ec2-user", label_script, bootstrap), tuple(findings))
+
+
+def _check_scripts(parts: Sequence[Part]) -> Iterator[Finding]:
+    for path, hint in _ONLY_ON_AL2.items():
+        if use := max(scripts.uses(parts, path), key=lambda found: found.is_certain, default=None):
+            message = f"line {use.line} relies on {path}, which works on AL2 and not on AL2023"
+            # One of Karpenter's own examples edits AL2's kubelet config on AL2023, and its examples must go through.
+            if use.is_certain and path != _AL2_KUBELET_CONFIG:
+                yield fault("other-family", message, hint, line=use.line, path=path)
+            else:
+                yield doubt("other-family", f"{message}. {hint}", line=use.line, path=path)
 
 
 def _proof_against_karpenter(part: Part) -> Part:
@@ -63,26 +81,9 @@ def _kind(request: Request) -> Kind:
             f"is {kind.value} that from line 1 on also reads as {'a YAML mapping' if fields else 'empty YAML'}, so "
             "Karpenter would pass it on as a NodeConfig, and the node would not join",
             "Make it a part of a multipart MIME document, with its own Content-Type. A NodeConfig needs its kind.",
+            code="taken-for-node-config",
         )
     return kind
-
-
-def _check_node_config(part: Part) -> None:
-    text = part.text()
-    # nodeadm also unpacks gzip, and base64 that no header declares.
-    if text is None or _BASE64.fullmatch(text.strip()):
-        return
-    try:
-        fields = yaml_text.top_level(text) or {}
-    except yaml_text.YamlError as error:
-        line = cloud_init.source_line(part, error.line)
-        raise NodeClassError.of(FIELD, f"malformed YAML at line {line}, in a NodeConfig") from None
-    if fields.get("kind") != "NodeConfig" or not fields.get("apiVersion", "").startswith("node.eks.aws/"):
-        raise NodeClassError.of(
-            FIELD,
-            f"nodeadm cannot read the NodeConfig at line {part.line}, so the node would not join",
-            "It needs apiVersion: node.eks.aws/v1alpha1 and kind: NodeConfig.",
-        )
 
 
 def _bootstrap(cluster: ClusterBootstrap) -> Part:

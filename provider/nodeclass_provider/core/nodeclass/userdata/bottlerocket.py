@@ -4,46 +4,41 @@ from __future__ import annotations
 
 import base64
 import json
-import re
-from collections.abc import Iterator
 
-from nodeclass_provider.core.nodeclass.userdata import shell, toml_text
+from nodeclass_provider.core.nodeclass.userdata import bottlerocket_settings, shell, toml_text
 from nodeclass_provider.core.nodeclass.userdata.cluster import ClusterBootstrap, dns_address
 from nodeclass_provider.core.nodeclass.userdata.kinds import Kind, kind_of, unsuitable
-from nodeclass_provider.core.nodeclass.userdata.request import FIELD, SIGNATURE, Request, UserData
+from nodeclass_provider.core.nodeclass.userdata.request import FIELD, SIGNATURE, Merged, Request
 from nodeclass_provider.core.nodeclass.userdata.toml_text import Table
 from nodeclass_provider.model.findings import NodeClassError, Notice
 
 _CONTAINER = "nodeclass-labels"
-_FIRST_WITH_DEFAULT_IMAGE = (1, 34, 0)
-"""Before this release, a bootstrap container without a `source` is an error at boot."""
 
 _ADMIN_NOTICE = Notice(
     "keyName",
     "turns on Bottlerocket's admin container, where the SSH server runs. It is off by default, and whoever logs in to "
     "it has full control of the host.",
+    "note",
+    code="admin-container-on",
 )
 
 
-def merge(request: Request) -> UserData:
+def merge(request: Request) -> Merged:
     document = _read(request.text)
-    notices: list[Notice] = []
-    if document.keys() - {"settings"}:
-        notices.append(Notice(FIELD, "has keys outside the settings table, which never take effect"))
+    findings = list(bottlerocket_settings.check(document, request))
     settings: Table = {}
     if request.cluster:
         settings["kubernetes"] = _join(request.cluster, _table(document, "settings", "kubernetes"))
     if request.authorized_key:
         admin = _table(document, "settings", "host-containers", "admin")
         settings["host-containers"] = {"admin": _admin_container(admin, request.authorized_key)}
-        notices.append(_ADMIN_NOTICE)
+        findings.append(_ADMIN_NOTICE)
     if request.labels:
-        notices += _check_release(request.bottlerocket_release)
         _table(document, "settings", "bootstrap-containers", _CONTAINER)
         script = _encode(shell.apiclient_script(request.labels))
         settings["bootstrap-containers"] = {_CONTAINER: {"mode": "once", "essential": False, "user-data": script}}
     text = toml_text.update(request.text, {"settings": settings}) if settings else request.text
-    return UserData(text, tuple(notices))
+    return Merged(text, tuple(findings))
 
 
 def _read(text: str) -> Table:
@@ -66,7 +61,7 @@ def _table(document: Table, *path: str) -> Table:
     for depth, key in enumerate(path, 1):
         document = document.get(key, {})
         if not isinstance(document, dict):
-            raise NodeClassError.of(FIELD, f"{'.'.join(path[:depth])} must be a TOML table")
+            raise NodeClassError.of(FIELD, f"{'.'.join(path[:depth])} must be a TOML table", code="malformed-toml")
     return document
 
 
@@ -85,6 +80,7 @@ def _admin_container(admin: Table, authorized_key: str) -> Table:
             "keyName",
             "needs Bottlerocket's admin container, which the user data turns off",
             "Remove either keyName or `enabled = false` under settings.host-containers.admin.",
+            code="admin-container-off",
         )
     try:
         config = json.loads(base64.b64decode(admin.get("user-data", "")) or "{}")
@@ -105,22 +101,8 @@ def _unreadable_admin_data() -> NodeClassError:
         FIELD,
         "the key cannot be added to settings.host-containers.admin.user-data",
         'It must be base64 of a JSON object, with any keys as {"ssh": {"authorized-keys": ["..."]}}.',
+        code="admin-data-unreadable",
     )
-
-
-def _check_release(release: str | None) -> Iterator[Notice]:
-    needs = f"needs Bottlerocket v{'.'.join(map(str, _FIRST_WITH_DEFAULT_IMAGE))} or later"
-    if not (version := re.match(r"v?(\d+)\.(\d+)\.(\d+)", release or "")):
-        yield Notice(
-            "identityLabels",
-            f"{needs}. That is unchecked, as the image's name gives no release. An older one may fail to boot.",
-        )
-    elif tuple(map(int, version.groups())) < _FIRST_WITH_DEFAULT_IMAGE:
-        raise NodeClassError.of(
-            "identityLabels",
-            f"{needs}, and the image is {release}",
-            "Choose a newer release, or label running nodes with `nodeclass nodes --label`.",
-        )
 
 
 def _encode(text: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from ipaddress import ip_network
 
 from nodeclass_provider.model.findings import Problem
@@ -20,20 +21,23 @@ class ClusterBootstrap:
     """IPv4 or IPv6."""
 
 
+_problem = partial(Problem, code="invalid-cluster-details")
+
+
 def cluster_problems(cluster: ClusterBootstrap) -> Iterator[Problem]:
     """A value that passes is plain text between quotes in shell, TOML, YAML and PowerShell alike."""
     if not re.fullmatch(r"[0-9A-Za-z][\w.-]*", cluster.name, re.ASCII):
-        yield Problem("cluster.name", f"{cluster.name!r} is not the name of an EKS cluster")
+        yield _problem("cluster.name", f"{cluster.name!r} is not the name of an EKS cluster")
     if not re.fullmatch(r"https://[\w.:/\[\]-]+", cluster.endpoint, re.ASCII):
-        yield Problem("cluster.endpoint", f"{cluster.endpoint!r} is not the https:// address of an API server")
+        yield _problem("cluster.endpoint", f"{cluster.endpoint!r} is not the https:// address of an API server")
     if not re.fullmatch(r"[0-9A-Za-z+/]+={0,2}", cluster.certificate_authority):
-        yield Problem(
+        yield _problem(
             "cluster.certificateAuthority",
             "is not one line of base64",
             "Give certificateAuthority.data as EKS returns it, not the PEM text.",
         )
     if not _is_service_cidr(cluster.service_cidr):
-        yield Problem("cluster.serviceCidr", f"{cluster.service_cidr!r} is not a service range such as 10.100.0.0/16")
+        yield _problem("cluster.serviceCidr", f"{cluster.service_cidr!r} is not a service range such as 10.100.0.0/16")
 
 
 def _is_service_cidr(text: str) -> bool:

@@ -37,5 +37,8 @@ def kind_of(text: str) -> Kind:
 
 def unsuitable(kind: Kind, family: str, takes: str) -> NodeClassError:
     return NodeClassError.of(
-        FIELD, f"is {kind.value}, which {family} cannot use", f"{family} takes {takes}. Is this the family you meant?"
+        FIELD,
+        f"is {kind.value}, which {family} cannot use",
+        f"{family} takes {takes}. Is this the family you meant?",
+        code="wrong-user-data-format",
     )

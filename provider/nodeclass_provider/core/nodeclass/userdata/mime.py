@@ -182,4 +182,6 @@ def _no_blank_line(line: int) -> NodeClassError:
 
 
 def _malformed(line: int, finding: str, hint: str = "") -> NodeClassError:
-    return NodeClassError.of(FIELD, f"malformed MIME at line {line}: {finding}", hint)
+    return NodeClassError.of(
+        FIELD, f"malformed MIME at line {line}: {finding}", hint, code="malformed-mime", facts={"line": line}
+    )

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from nodeclass_provider.core.nodeclass.userdata.cluster import ClusterBootstrap
 from nodeclass_provider.core.nodeclass.userdata.labels import Label
-from nodeclass_provider.model.findings import Notice
+from nodeclass_provider.model.findings import Notice, Problem
 
 FIELD = "spec.userData"
 
 SIGNATURE = "pulumi-nodeclass"
 """Marks what we wrote, so that a second merge replaces it."""
+
+UNREGISTERED = "karpenter.sh/unregistered"
+"""The taint that keeps pods off a node until Karpenter has set its labels and taints."""
 
 
 def marker(job: str) -> str:
@@ -33,6 +37,14 @@ class UserData:
 
 
 @dataclass(frozen=True)
+class Merged:
+    """What a family's module makes of a request, before `waive` is applied. Malformed text is raised instead."""
+
+    text: str
+    findings: tuple[Problem | Notice, ...]
+
+
+@dataclass(frozen=True)
 class Request:
     """One merge. Everything but `text` has been validated."""
 
@@ -42,7 +54,8 @@ class Request:
     via_karpenter: bool
     """Karpenter will parse the result and add its bootstrap. Otherwise the result reaches the instance as it is."""
     cluster: ClusterBootstrap | None
-    bottlerocket_release: str | None
+    kubelet: Mapping[str, object] = field(default_factory=dict)
+    """The class's `spec.kubelet`, which Karpenter lays over the user's settings."""
 
     @property
     def adds(self) -> bool:

@@ -32,17 +32,17 @@ def opening(job: str) -> str:
     return f"#!/bin/bash\n{marker(job)}\n"
 
 
-def key_script(authorized_key: str) -> str:
+def key_script(authorized_key: str, user: str) -> str:
     # The key is written after a newline, in case the file's last line lacks one.
     return rf"""{opening("key")}trap 'echo "{SIGNATURE}: the SSH key was not installed" >&2; exit 0' ERR
 key='{authorized_key}'
-dir=/home/ec2-user/.ssh
+dir=/home/{user}/.ssh
 file=$dir/authorized_keys
 [ -d "$dir" ] || mkdir "$dir"
 grep -qsxF "$key" "$file" || printf '\n%s\n' "$key" >>"$file"
 chmod 700 "$dir"
 chmod 600 "$file"
-chown ec2-user: "$dir" "$file"
+chown {user}: "$dir" "$file"
 """
 
 
@@ -60,6 +60,23 @@ units=({" ".join(units)})
 sed -Ei "s#^(ExecStart=\S*/kubelet)( --node-labels={earlier})? #\1 $flag #" "${{units[@]}}"
 grep -qsFe "$flag" "${{units[@]}}" || skip 'found no kubelet unit to edit'
 systemctl daemon-reload || skip 'systemd did not reload'
+"""
+
+
+def bootstrap_argument_script(labels: Sequence[Label]) -> str:
+    """Give Ubuntu's bootstrap.sh a second line, which puts our flag in front of its `--kubelet-extra-args`.
+
+    The kubelet is a snap, whose unit takes no flags, and whose settings bootstrap.sh overwrites. The line relies only
+    on that option and its variable, and leaves the script in its place for the user's own edits.
+    """
+    flag = ",".join(f"{label.key}=${label.variable}" for label in labels)
+    return rf"""{_read_ids(labels)}flag="--node-labels={flag}"
+script=/etc/eks/bootstrap.sh
+head -n 1 "$script" | grep -q '^#!.*bash' || skip 'found no bootstrap.sh to edit'
+line="export KUBELET_EXTRA_ARGS=\"$flag \${{KUBELET_EXTRA_ARGS-}}\"; for ((nc = 1; nc < \$#; nc++)); do"
+line+=" [[ \${{!nc}} != --kubelet-extra-args ]] ||"
+line+=" set -- \"\${{@:1:nc}}\" \"$flag \${{*:nc+1:1}}\" \"\${{@:nc+2}}\"; done"
+sed -i --follow-symlinks -e '/ # {SIGNATURE}$/d' -e "1a $line # {SIGNATURE}" "$script" || skip 'could not edit it'
 """
 
 

@@ -30,6 +30,8 @@ def read(text: str) -> Table:
             FIELD,
             f"malformed TOML at line {where}",
             "Look for a string without its quotes, or a key or table that is given twice.",
+            code="malformed-toml",
+            facts={"line": int(place[1])} if place else {},
         ) from None
 
 

@@ -1,6 +1,11 @@
-"""Look at YAML as Karpenter and nodeadm do: the first document only, and without building objects from it."""
+"""Look at YAML as Karpenter and nodeadm do: the first document only, and with no tag that builds an object."""
 
 from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
 
 
 class YamlError(Exception):
@@ -13,21 +18,60 @@ class YamlError(Exception):
 
 def top_level(text: str) -> dict[str, str] | None:
     """A mapping's keys with their plain values; empty for an empty document; None for a list or a scalar."""
+    document = first_document(text)
+    if isinstance(document, dict):
+        return {key: value if isinstance(value, str) else "" for key, value in document.items()}
+    return {} if document is None else None
+
+
+def first_document(text: str) -> object:
+    """As JSON's types. A number stands for its type alone if Python would spell it otherwise."""
     import yaml
 
-    # Go's parser is a port of libyaml, which allows tabs in places where the pure Python loader does not.
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        root = next(yaml.compose_all(text, Loader=loader), None)
+        return _plain(next(_documents(text), None), {})
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise YamlError(mark.line + 1 if mark else 1) from None
-    if root is None or root.tag == "tag:yaml.org,2002:null":
-        return {}
-    if not isinstance(root, yaml.MappingNode):
+
+
+def has_more_documents(text: str) -> bool:
+    import yaml
+
+    try:
+        return any(_plain(node, {}) is not None for node in islice(_documents(text), 1, None))
+    except (yaml.YAMLError, RecursionError):
+        return True
+
+
+def _documents(text: str) -> Iterator[Any]:
+    import yaml
+
+    # Go's parser is a port of libyaml, which allows tabs in places where the pure Python loader does not.
+    return iter(yaml.compose_all(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+
+
+def _plain(node: Any, seen: dict[int, object]) -> object:
+    """`seen` makes a node once, however many aliases name it."""
+    if node is None or id(node) in seen:
+        return seen.get(id(node))
+    if node.id == "mapping":
+        value: object = {
+            key.value: _plain(item, seen) for key, item in node.value if key.id == "scalar" and key.value != "<<"
+        }
+    elif node.id == "sequence":
+        value = [_plain(item, seen) for item in node.value]
+    else:
+        value = _scalar(node.tag.rpartition(":")[2], node.value)
+    return seen.setdefault(id(node), value)
+
+
+def _scalar(tag: str, text: str) -> object:
+    if tag == "null":
         return None
-    return {
-        key.value: value.value if isinstance(value, yaml.ScalarNode) else ""
-        for key, value in root.value
-        if isinstance(key, yaml.ScalarNode)
-    }
+    if tag == "bool":
+        return text.lower() in ("true", "yes", "on")
+    # Go does not read 1:30 as a number in base 60.
+    if tag in ("int", "float") and ":" not in text:
+        return int(text) if re.fullmatch(r"-?[0-9]{1,20}", text) else {"int": 0, "float": 0.0}[tag]
+    return text
