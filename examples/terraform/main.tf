@@ -59,7 +59,7 @@ data "nodeclass_manifest" "class" {
 resource "terraform_data" "class" {
   for_each = data.nodeclass_manifest.class
 
-  input = each.value.yaml
+  triggers_replace = each.value.yaml
 }
 
 # Only the images, for an EC2NodeClass or a launch template that is written elsewhere. No pin holds these.

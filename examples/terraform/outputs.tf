@@ -3,8 +3,14 @@ output "pins" {
   value       = { for name, class in data.nodeclass_manifest.class : name => class.pin }
 }
 
+output "image_ids" {
+  description = "A plan hides the manifests, and shows here which images change."
+  value       = { for name, class in data.nodeclass_manifest.class : name => class.ids }
+}
+
 output "manifests" {
-  value = { for name, class in terraform_data.class : name => class.output }
+  value     = { for name, class in data.nodeclass_manifest.class : name => class.yaml }
+  sensitive = true
 }
 
 output "requirements" {

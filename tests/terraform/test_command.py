@@ -1,5 +1,6 @@
 """Installing the provider, and what it says when it cannot start."""
 
+import hashlib
 import os
 import subprocess
 import sys
@@ -31,6 +32,12 @@ def test_what_the_lock_file_hashes_is_the_same_for_another_home_and_python(home_
     assert launchers(tmp_path) == launchers(home_with_plugin)
     assert len(launchers(tmp_path)) == 2
     assert len(set(launchers(tmp_path).values())) == 1
+
+
+def test_the_launcher_has_the_bytes_that_users_lock_files_hash(tmp_path, monkeypatch):
+    monkeypatch.setattr("nodeclass_provider.terraform.launcher.version", lambda _: "0.1.0")
+    script = next(write_launcher(tmp_path).glob("*/terraform-provider-*")).read_bytes()
+    assert hashlib.sha256(script).hexdigest() == "56bca465e617d7eb638de8c65fc58b1ccfd464e748588a9a5b7ab58a4bb4356c"
 
 
 def test_the_plugin_imports_no_pulumi(tmp_path):

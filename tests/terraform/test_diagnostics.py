@@ -7,6 +7,7 @@ from nodeclass_provider.terraform.ami import Ami
 from nodeclass_provider.terraform.diagnostics import about_provider, about_source
 from nodeclass_provider.terraform.manifest import Manifest
 from nodeclass_provider.terraform.session import Session, read_provider_settings
+from nodeclass_sandbox import ACCOUNT
 from tests.support.project import NETWORK, selecting
 
 LATEST = selecting("al2023@latest")
@@ -41,7 +42,7 @@ def manifest(**attributes):
     [
         ({}, "", "Give alias, image_id, ssm_parameter, name or tags."),
         ({"alias": "al2023@latest", "image_id": "ami-1"}, "alias", "combines alias and image_id"),
-        ({"image_id": "i-1"}, "image_id", "image_id: 'i-1' is not an AMI id | An id looks like"),
+        ({"image_id": "i-1"}, "image_id", "image_id: 'i-1' is not an AMI id [invalid-value] | An id looks like"),
         ({"ssm_parameter": "/absent"}, "ssm_parameter", "does not exist"),
         ({"name": "absent-*", "owner": "self"}, "name", "name: "),
         ({"name": "x", "owner": "12345678901"}, "owner", "12-digit account id in quotes"),
@@ -65,7 +66,7 @@ def test_a_mistake_in_nodeclass_ami(read, attributes, attribute, words):
 
 def test_a_check_is_waived_as_its_hint_says(read, sandbox):
     too_new = {"image_id": sandbox.release_image("al2023", "v20260714")}
-    assert 'set waive = ["kubernetes-skew"].' in failure(read, Ami(too_new), kubernetes_version="1.31")[1]
+    assert 'waive = ["kubernetes-skew"].' in failure(read, Ami(too_new), kubernetes_version="1.31")[1]
     answer = read(Ami({**too_new, "waive": ["kubernetes-skew"]}), kubernetes_version="1.31")
     assert answer.attributes["ids"] == [too_new["image_id"]]
 
@@ -79,11 +80,11 @@ def test_a_check_is_waived_as_its_hint_says(read, sandbox):
         ({"settings": {}}, "settings", "settings.spec.amiSelectorTerms: is missing"),
         ({"settings": {**LATEST, "pin": {}}}, "settings", "settings.pin: unknown key"),
         ({"settings": {**LATEST, "userDataFile": "absent.sh"}}, "settings", "settings.userDataFile: "),
-        ({"settings": selecting({"name": "x", "owner": 12345678901})}, "settings", "so that HCL keeps it"),
+        ({"settings": selecting({"name": "x", "owner": 12345678901})}, "settings", "in quotes"),
         ({"defaults": {"spec": {"tags": {"version": 1.3}}}}, "defaults", "defaults.spec.tags.version: expected text"),
-        ({"settings": {**LATEST, "metadata": 1}}, "settings", "| Correct the value."),
+        ({"settings": {**LATEST, "metadata": 1}}, "settings", "settings.metadata: expected a map"),
         ({"settings": {**LATEST, "variant": "x"}, "defaults": {"variant": "y"}}, "settings", "unknown variant 'x'"),
-        ({"require_pin": True}, "pin", "pin: is missing, and require_pin is set | To make one, plan with pin"),
+        ({"require_pin": True}, "pin", "require_pin is set [pin-missing] | To make one, plan with pin"),
         ({"pin": {"format": 2}}, "pin", "Upgrade pulumi-nodeclass"),
     ],
 )
@@ -91,6 +92,40 @@ def test_a_mistake_in_nodeclass_manifest(read, attributes, attribute, words):
     found, text = failure(read, manifest(**attributes))
     assert found == attribute
     assert words in text
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "spec: hunter2",
+        {"spec": "hunter2"},
+        selecting("al2023@latest", spec={"tags": "hunter2"}),
+        selecting("bottlerocket@latest", spec={"userData": "[hunter2]\n[hunter2]"}),
+        selecting("al2023@latest", metadata={"labels": {"token": "hunter2!"}}),
+        selecting("al2023@latest", identityLabels="hunter2"),
+    ],
+)
+def test_a_mistake_quotes_no_text_that_may_be_sensitive(read, settings):
+    assert "hunter2" not in failure(read, manifest(settings=settings))[1]
+
+
+def test_show_values_lets_a_mistake_quote_it(read):
+    settings = selecting("al2023@latest", spec={"tags": "hunter2"})
+    assert "hunter2" in failure(read, manifest(settings=settings, show_values=True))[1]
+
+
+def test_a_choice_that_an_earlier_release_made_otherwise_stops_until_one_line_says_which(read, sandbox):
+    *_, before, newest = sandbox.releases("al2023")
+    defaults = {"spec": NETWORK, "exclude": [newest]}
+
+    def source(**more):
+        return manifest(settings={**LATEST, "exclude": ["v20240625"], **more}, defaults=defaults)
+
+    said = failure(read, source())[1]
+    assert 'waive = ["inherited-exclude"]' in said
+    assert f'exclude = ["v20240625", "{newest}"]' in said
+    assert read(source(waive=["inherited-exclude"])).attributes["release"] == newest
+    assert read(source(exclude=["v20240625", newest])).attributes["release"] == before
 
 
 def test_a_stale_pin_names_terraforms_way_to_move_it(read):
@@ -113,6 +148,7 @@ def test_validation_leaves_files_for_the_read(read, tmp_path):
     [
         ({"kubernetes_version": None}, "the provider's kubernetes_version: is not set"),
         ({"kubernetes_version": None, "cluster_name": "absent"}, "the provider's cluster_name: there is no EKS"),
+        ({"forbidden_account_ids": [ACCOUNT]}, "the provider's forbidden_account_ids"),
         ({"region": None}, "Set the provider's region, or AWS_REGION."),
     ],
 )

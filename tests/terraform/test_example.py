@@ -29,7 +29,7 @@ def test_staging_floats_and_prod_keeps_what_staging_had(example, sandbox):
     tested = newest_ids(sandbox)
     example.run("workspace", "new", "staging")
     plan = example.run("plan", *STAGING, "-out=plan").stdout
-    assert all(f"- id: {image_id}" in plan for image_id in tested)
+    assert all(image_id in plan for image_id in tested)
     assert "Warning" not in plan
     example.run("apply", "plan")
     assert "No changes" in example.run("plan", *STAGING, "-detailed-exitcode").stdout
@@ -38,8 +38,8 @@ def test_staging_floats_and_prod_keeps_what_staging_had(example, sandbox):
 
     sandbox.publish_release("al2023")
     plan = " ".join(example.run("plan", *STAGING, "-detailed-exitcode", code=2).stdout.split())
-    assert f"- - id: {tested[0]}" in plan
-    assert f"+ - id: {newest_ids(sandbox)[0]}" in plan
+    assert f'- "{tested[0]}"' in plan
+    assert f'+ "{newest_ids(sandbox)[0]}"' in plan
 
     example.run("workspace", "new", "prod")
     example.run("apply", *PROD, "-auto-approve")

@@ -50,8 +50,8 @@ def test_values_arrive_as_they_were_written(module, sandbox):
     }}
     output "golden" {{ value = data.nodeclass_ami.golden }}
     output "dated" {{ value = data.nodeclass_ami.dated }}
-    output "json" {{ value = data.nodeclass_manifest.typed.json }}
-    output "yaml" {{ value = data.nodeclass_manifest.typed.yaml }}
+    output "json" {{ value = nonsensitive(data.nodeclass_manifest.typed.json) }}
+    output "yaml" {{ value = nonsensitive(data.nodeclass_manifest.typed.yaml) }}
     """)
     module.run("apply", "-auto-approve")
     outputs = module.outputs()
@@ -67,10 +67,40 @@ def test_values_arrive_as_they_were_written(module, sandbox):
     spec = json.loads(outputs["json"])["spec"]
     assert (spec["kubelet"], spec["future"]) == ({"maxPods": 110}, [1.3, 0.5, True, 10**20 + 1])
     assert len(spec["amiSelectorTerms"]) == 1
-    # No KeyName: null drops a default. And as documented, a data source's results do not inherit sensitivity.
+    # No KeyName: null drops a default.
     assert spec["tags"] == {"token": "hunter2"}
     assert {(c.account, c.region) for c in sandbox.calls if c.service == "ec2"} == {(PROD_ACCOUNT, "eu-west-1")}
     assert [c.params["ExternalId"] for c in sandbox.calls if c.action == "AssumeRole"] == ["plan"]
+
+
+def test_a_sensitive_value_stays_out_of_plans_and_logs_while_the_ids_show(module, sandbox):
+    module.env |= {"TF_VAR_token": "hunter2", "TF_LOG": "trace"}
+    configuration = f"""{DEFAULTS}
+    variable "token" {{ sensitive = true }}
+    provider "nodeclass" {{ kubernetes_version = "1.33" }}
+    data "nodeclass_manifest" "class" {{
+      name     = "class"
+      defaults = local.defaults
+      settings = {{ spec = {{
+        amiSelectorTerms = [{{ alias = "bottlerocket@v1.46.0" }}]
+        tags             = {{ token = var.token }}
+        userData         = "[settings.kubernetes]\\n${{var.token}} = 1\\n"
+      }} }}
+    }}
+    resource "terraform_data" "yaml" {{ triggers_replace = data.nodeclass_manifest.class.yaml }}
+    resource "terraform_data" "json" {{ triggers_replace = jsondecode(data.nodeclass_manifest.class.json) }}
+    output "ids" {{ value = data.nodeclass_manifest.class.ids }}
+    output "pin" {{ value = data.nodeclass_manifest.class.pin }}
+    """
+    module.declare(configuration)
+    said = module.run("apply", "-auto-approve")
+    assert sandbox.release_image("bottlerocket", "v1.46.0") in said.stdout
+    assert "hunter2" not in said.text
+
+    module.write("main.tf", (module.path / "main.tf").read_text().replace("} = 1", "} = = 1"))
+    said = module.run("plan", code=1)
+    assert "show_values" in said.text
+    assert "hunter2" not in said.text
 
 
 def test_unknown_values_wait_for_apply(module, sandbox):
@@ -90,7 +120,7 @@ def test_unknown_values_wait_for_apply(module, sandbox):
     """
     module.declare(configuration)
     (error,) = module.diagnostics("plan", code=1)
-    assert error["summary"] == "the provider's cluster_name is not known until apply"
+    assert error["summary"] == "the provider's cluster_name is not known until apply [provider-setting-unknown]"
     assert '"early"' in error["line"]
 
     module.declare(configuration.replace("# depends_on", "depends_on"))
@@ -122,7 +152,6 @@ def test_diagnostics_point_at_their_lines(module):
     assert errors["defaults"].startswith("defaults.keyName: there is no key pair 'lost'")
     warnings = " ".join(item["summary"] for item in found if item["severity"] == "warning")
     assert "was deprecated on" in warnings
-    assert "variant: unset" in warnings
 
 
 def test_validate_finds_mistakes_without_aws(module, sandbox):

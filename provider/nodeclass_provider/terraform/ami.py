@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from nodeclass_provider.core.images.selection import Scope, select
+from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
 from nodeclass_provider.model.settings import SelectionSettings
 from nodeclass_provider.model.validation import validate
-from nodeclass_provider.terraform.source import Answer
+from nodeclass_provider.terraform.source import Answer, refuse_changed_choice
 
 # The attribute for each key of stack config.
 _TERM = {
@@ -30,11 +32,12 @@ _RULES = {
 }
 _ATTRIBUTES = _TERM | _RULES
 _FIELD = re.compile(r"(?:spec\.amiSelectorTerms\[0\]\.)?(?P<key>\w*)(?P<rest>.*)", re.DOTALL)
-# "id" is the key only in a list of keys; elsewhere it is the English word.
-_KEY = re.compile(
-    r"\b(ssmParameter|includeDeprecated|minimumAge)\b|(?<=alias, )id\b|(?<=alias and )id\b|(?<=combines )id\b"
-)
-_ASSIGNMENT = re.compile(rf"\b([Ss]et (?:{'|'.join(_RULES.values())})): (\[[^\]]*\]|[\w-]+)")
+_STAND_ALONE = ("alias", "image_id", "ssm_parameter")
+# Where the core's hint names a key of stack config.
+_HINTS = {
+    "deprecated": "Select a current image, or set include_deprecated = true.",
+    "too-young": "Wait until then, or lower minimum_age.",
+}
 
 
 class Ami:
@@ -45,7 +48,9 @@ class Ami:
         self._settings()
 
     async def read(self, scope: Scope) -> Answer:
-        selection = await select(self._settings(), scope)
+        settings = self._settings()
+        selection = await select(settings, scope)
+        await refuse_changed_choice(settings, settings.exclude, selection, scope)
         images = selection.images
         found = {"ids": list(images.ids.values()), "ids_by_architecture": images.ids}
         return Answer({**found, "release": images.release, "family": images.ami_family}, selection.notices)
@@ -57,16 +62,23 @@ class Ami:
             return next((name for name in _TERM.values() if name in self._attributes), "")
         return ""
 
-    def reword(self, text: str) -> str:
-        return _ASSIGNMENT.sub(_as_hcl, _KEY.sub(lambda key: _ATTRIBUTES[key[0]], text))
+    def in_own_words(self, finding: Problem | Notice) -> Problem | Notice:
+        if isinstance(finding, Problem):
+            if finding.code in _HINTS:
+                return replace(finding, hint=_HINTS[finding.code])
+            if self.place(finding.field) == "owner" and self._attributes.get("owner", "").isdigit():
+                return replace(finding, hint="Use a 12-digit account id in quotes, as HCL drops a leading zero.")
+        return finding
 
     def _settings(self) -> SelectionSettings:
+        given = [name for name in (*_STAND_ALONE, "name", "tags") if self._attributes.get(name)]
+        if not given and self._attributes.keys().isdisjoint(_STAND_ALONE):
+            hint = "Give alias, image_id, ssm_parameter, name or tags."
+            raise NodeClassError.of("", "selects nothing", hint, code="missing-setting")
+        if len(given) > 1 and given[0] in _STAND_ALONE:
+            hint = "alias, image_id and ssm_parameter each stand alone."
+            raise NodeClassError.of("spec", f"combines {' and '.join(given)}", hint, code="conflicting-settings")
         return validate(SelectionSettings, {"spec": {"amiSelectorTerms": [self._pick(_TERM)]}, **self._pick(_RULES)})
 
     def _pick(self, names: Mapping[str, str]) -> dict[str, Any]:
         return {key: self._attributes[name] for key, name in names.items() if name in self._attributes}
-
-
-def _as_hcl(assignment: re.Match[str]) -> str:
-    value = assignment[2] if assignment[2] in ("true", "false") else re.sub(r"[\w.-]+", r'"\g<0>"', assignment[2])
-    return f"{assignment[1]} = {value}"

@@ -6,17 +6,10 @@ import re
 from dataclasses import dataclass
 
 from nodeclass_provider.model.findings import Notice, Problem
+from nodeclass_provider.terraform.hints import hint_for
 from nodeclass_provider.terraform.source import Source
 
 _PROVIDER_FIELDS = {"kubernetesVersion": "kubernetes_version", "clusterName": "cluster_name"}
-# The core's hints are written for stack config.
-_PHRASES = {
-    "so that YAML keeps": "so that HCL keeps",
-    "the value or its indentation": "the value",
-    "aws:region in the stack's config, the region argument, or": "the provider's region, or",
-    "aws:profile": "the provider's profile",
-    "Use a 12-digit account id,": "Use a 12-digit account id in quotes,",
-}
 
 
 @dataclass(frozen=True)
@@ -28,7 +21,8 @@ class Diagnostic:
 
 
 def about_source(finding: Problem | Notice, source: Source) -> Diagnostic:
-    message, hint = source.reword(finding.message), source.reword(_hint(finding))
+    finding = source.in_own_words(finding)
+    message, hint = _coded(finding), hint_for(finding) if isinstance(finding, Problem) else ""
     if name := _PROVIDER_FIELDS.get(finding.field):
         return Diagnostic(f"the provider's {name}: {message}", hint, "")
     return _at(source.place(finding.field), message, hint)
@@ -36,8 +30,10 @@ def about_source(finding: Problem | Notice, source: Source) -> Diagnostic:
 
 def about_provider(problem: Problem) -> Diagnostic:
     # The core takes a chain of roles, of which the block is the only link.
-    field = re.sub(r"[A-Z]", lambda letter: f"_{letter[0].lower()}", problem.field.replace("[0]", ""))
-    return _at(field, problem.message, _hint(problem))
+    field = re.sub(
+        r"[A-Z]", lambda letter: f"_{letter[0].lower()}", problem.field.replace("assume_role[0]", "assume_role")
+    )
+    return _at(field, _coded(problem), hint_for(problem))
 
 
 def _at(path: str, message: str, hint: str) -> Diagnostic:
@@ -45,8 +41,5 @@ def _at(path: str, message: str, hint: str) -> Diagnostic:
     return Diagnostic(f"{path}: {message}" if path else message, hint, re.split(r"[.\[]", path)[0])
 
 
-def _hint(finding: Problem | Notice) -> str:
-    hint = finding.hint if isinstance(finding, Problem) else ""
-    for theirs, ours in _PHRASES.items():
-        hint = hint.replace(theirs, ours)
-    return hint
+def _coded(finding: Problem | Notice) -> str:
+    return f"{finding.message} [{finding.code}]" if finding.code else finding.message

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -42,7 +43,12 @@ def plugin_version() -> str:
 def write_launcher(home: Path) -> Path:
     """Into the folder that both programs search before any registry. Gives this version's folder."""
     if os.name != "posix":
-        raise NodeClassError.of("", "the provider needs a shell and Unix sockets", "On Windows, run it under WSL.")
+        raise NodeClassError.of(
+            "",
+            "the provider needs a shell and Unix sockets",
+            "On Windows, run it under WSL.",
+            code="plugin-cannot-start",
+        )
     release = plugin_version()
     pointer = f".terraform.d/nodeclass/{release}/python-path"
     script = _SCRIPT.format(pointer=pointer, version=release, variable=_VERSION_VARIABLE)
@@ -61,6 +67,7 @@ def check_launcher() -> None:
             "",
             f"init chose the nodeclass provider {wanted}, but {sys.executable} now has {plugin_version()}",
             f"Run `terraform-provider-nodeclass install` and init -upgrade, or go back to pulumi-nodeclass {wanted}.",
+            code="plugin-version",
         )
 
 
@@ -68,4 +75,6 @@ def _write(path: Path, content: bytes, mode: int) -> None:
     try:
         write_atomically(path, content, mode=mode)
     except NodeClassError as error:
-        raise NodeClassError.of("", error.problems[0].message, "Set HOME to a writable folder.") from None
+        raise NodeClassError(
+            *(replace(p, field="", hint="Set HOME to a writable folder.") for p in error.problems)
+        ) from None

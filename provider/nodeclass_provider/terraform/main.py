@@ -59,6 +59,7 @@ def _require_extra() -> None:
             "",
             f"the Terraform provider needs the terraform extra, which {sys.executable} lacks",
             "Run: pip install 'pulumi-nodeclass[terraform]'",
+            code="plugin-cannot-start",
         )
 
 

@@ -9,15 +9,16 @@ from dataclasses import replace
 from typing import Any
 
 from nodeclass_provider.adapters.files.local import LocalFiles
+from nodeclass_provider.core.images.new_rules import with_inherited_hint
 from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.core.nodeclass.layers import Loaded, load_class
 from nodeclass_provider.core.nodeclass.plan import plan_class
 from nodeclass_provider.core.nodeclass.render import render_yaml
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
 from nodeclass_provider.model.pins import Pin
-from nodeclass_provider.model.scalars import kind_of
 from nodeclass_provider.model.settings import ClassSettings
-from nodeclass_provider.terraform.source import Answer
+from nodeclass_provider.terraform.sensitive import without_values
+from nodeclass_provider.terraform.source import Answer, refuse_changed_choice
 
 _REPAIR = "plan with pin and require_pin unset, and copy the pin attribute of the result into your variables"
 _LAYERS = ("settings", "defaults")
@@ -36,14 +37,27 @@ class Manifest:
 
     async def read(self, scope: Scope) -> Answer:
         loaded, pin = self._load(), self._attributes.get("pin")
-        scope = replace(scope, pin=pin, require_pin=self._attributes.get("require_pin", False), repair=_REPAIR)
-        plan = await plan_class(self._name, loaded.settings, scope)
+        scope = replace(
+            scope,
+            pin=pin,
+            require_pin=self._attributes.get("require_pin", False),
+            repair=_REPAIR,
+            pins_required_by="require_pin is set",
+        )
+        try:
+            plan = await plan_class(self._name, loaded.settings, scope)
+        except NodeClassError as error:
+            raise with_inherited_hint(error, loaded.own_exclude) from None
+        await refuse_changed_choice(loaded.settings, loaded.own_exclude, plan.selection, scope)
+        images = plan.selection.images
         found = {
+            "ids": list(images.ids.values()),
+            "release": images.release,
             "yaml": render_yaml(plan.manifest),
             "json": json.dumps(plan.manifest),
             "requirements": plan.selection.requirements,
         }
-        made = {"pin": Pin.of(plan.selection.images, loaded.settings.selectors).to_plain()} if pin is None else {}
+        made = {"pin": Pin.of(images, plan.selection.settings.selectors).to_plain()} if pin is None else {}
         return Answer(found | made, (*loaded.notices, *plan.notices))
 
     def place(self, field: str) -> str:
@@ -54,15 +68,17 @@ class Manifest:
         is_inherited = inherited > max(own, 1 if field.startswith("spec.") else 0)
         return f"{'defaults' if is_inherited else 'settings'}.{field}"
 
-    def reword(self, text: str) -> str:
-        return text.replace("this stack has requirePins", "require_pin is set")
+    def in_own_words(self, finding: Problem | Notice) -> Problem | Notice:
+        if self._attributes.get("show_values"):
+            return finding
+        return without_values(finding, [self._attributes.get(layer) for layer in _LAYERS])
 
     def _load(self) -> Loaded[ClassSettings]:
         layers = {"settings": self._attributes.get("settings"), "defaults": self._attributes.get("defaults", {})}
         for name, layer in layers.items():
             if not isinstance(layer, dict):
                 hint = "Give an object. YAML or JSON text goes through yamldecode first."
-                raise NodeClassError.of(name, f"expected a map of settings, got {kind_of(layer)}", hint)
+                raise NodeClassError.of(name, "expected a map of settings", hint, code="wrong-type")
         return load_class(self._name, layers["settings"], layers["defaults"], LocalFiles())
 
 

@@ -31,7 +31,9 @@ def serve() -> None:
         run_provider(NodeClassProvider())
     except OSError as error:
         hint = "It keeps a certificate under ~/.cache and a socket under TMPDIR: both must be writable."
-        raise NodeClassError.of("", f"the nodeclass provider cannot start: {error}", hint) from None
+        raise NodeClassError.of(
+            "", f"the nodeclass provider cannot start: {error}", hint, code="plugin-cannot-start"
+        ) from None
 
 
 class NodeClassProvider(Provider):

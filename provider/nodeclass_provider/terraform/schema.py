@@ -15,6 +15,9 @@ _ROLE = Block(
         Attribute("role_arn", _TEXT, "The role to assume.", required=True),
         Attribute("session_name", _TEXT, "The session's name in CloudTrail.", optional=True),
         Attribute("external_id", _TEXT, "The external id that the role asks for.", optional=True),
+        Attribute("duration", _TEXT, "How long the session lasts, such as `1h`.", optional=True),
+        Attribute("policy", _TEXT, "A session policy, as JSON.", optional=True),
+        Attribute("policy_arns", _TEXTS, "Managed policies that narrow the session.", optional=True),
     ]
 )
 
@@ -22,6 +25,11 @@ PROVIDER = Schema(
     [
         Attribute("region", _TEXT, "Unset: `AWS_REGION`, or the profile's region.", optional=True),
         Attribute("profile", _TEXT, "A profile in the AWS config files.", optional=True),
+        Attribute("allowed_account_ids", _TEXTS, "Any other account is an error.", optional=True),
+        Attribute("forbidden_account_ids", _TEXTS, "These accounts are an error.", optional=True),
+        Attribute("use_fips_endpoint", Bool(), "Use AWS's FIPS endpoints.", optional=True),
+        Attribute("use_dualstack_endpoint", Bool(), "Use AWS's dual-stack endpoints.", optional=True),
+        Attribute("sts_region", _TEXT, "The region in which STS is asked.", optional=True),
         Attribute("kubernetes_version", _TEXT, "The cluster's minor version. Wins over `cluster_name`.", optional=True),
         Attribute("cluster_name", _TEXT, "An EKS cluster to ask for its version.", optional=True),
     ],
@@ -57,8 +65,18 @@ MANIFEST = Schema(
         Attribute("defaults", _ANY, "Settings that lie under it. Maps merge; lists replace.", optional=True),
         Attribute("pin", _ANY, "Set: the images to keep. Unset: a pin of those chosen.", optional=True, computed=True),
         Attribute("require_pin", Bool(), "Make it an error to have no pin.", optional=True),
-        Attribute("yaml", _TEXT, "The manifest, for `kubectl_manifest` or a file.", computed=True),
-        Attribute("json", _TEXT, "The manifest, for `kubernetes_manifest` through `jsondecode`.", computed=True),
+        Attribute("show_values", Bool(), "Let errors and warnings quote the settings.", optional=True),
+        Attribute("ids", _TEXTS, "The image ids in the manifest, amd64 first.", computed=True),
+        Attribute("release", _TEXT, "The images' release. Null if their names tell none.", computed=True),
+        # Sensitive whatever the settings are: Terraform keeps from a provider which of them it was given as such.
+        Attribute("yaml", _TEXT, "The manifest, for `kubectl_manifest` or a file.", computed=True, sensitive=True),
+        Attribute(
+            "json",
+            _TEXT,
+            "The manifest, for `kubernetes_manifest` through `jsondecode`.",
+            computed=True,
+            sensitive=True,
+        ),
         Attribute("requirements", _ANY, "NodePool requirements that fit the images.", computed=True),
     ],
     description="One EC2NodeClass with its images resolved.",

@@ -53,6 +53,7 @@ class Session:
                 "",
                 f"the provider's {name} is not known until apply",
                 "Give it a value that is known now, or add depends_on here, naming the resource that it comes from.",
+                code="provider-setting-unknown",
             )
             for name in self._unknown
         )

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from nodeclass_provider.core.images.selection import Scope
-from nodeclass_provider.model.findings import Notice
+from nodeclass_provider.core.images.new_rules import overruled
+from nodeclass_provider.core.images.selection import Scope, Selection
+from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
+from nodeclass_provider.model.settings import SelectionSettings
 
 
 @dataclass(frozen=True)
@@ -29,5 +31,13 @@ class Source(Protocol):
     def place(self, field: str) -> str:
         """Where a field of stack config is in this block: an attribute and any path below it, or "" for nowhere."""
 
-    def reword(self, text: str) -> str:
-        """A message of the core, with the names that this block gives to settings."""
+    def in_own_words(self, finding: Problem | Notice) -> Problem | Notice:
+        """A finding of the core, without what this block must not show, and with any hint that is particular to it."""
+
+
+async def refuse_changed_choice(
+    settings: SelectionSettings, own_exclude: Sequence[str], selection: Selection, scope: Scope
+) -> None:
+    """A data source has no state, so nodes may be running whatever an earlier release of ours would choose."""
+    if changed := await overruled(settings, own_exclude, selection.choice, scope):
+        raise NodeClassError(changed.problem)

@@ -175,7 +175,7 @@ class ParameterStore:
                 return None
             raise
 
-    def _call(self, action: str, **arguments: object) -> dict[str, Any]:
+    def _call(self, action: str, **arguments: Any) -> dict[str, Any]:
         return self._connection.call("ssm", action, **arguments)
 
 

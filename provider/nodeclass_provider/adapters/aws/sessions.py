@@ -43,7 +43,7 @@ class RoutedSession(Session):
         self.access, self.patience = access, patience
         with _LOADING:
             self.register_component("data_loader", _shared_loader(self.get_config_variable("data_path")))
-        self.register("needs-retry.ssm", self._pause_after_concurrent_write)
+        self.get_component("event_emitter").register("needs-retry.ssm", self._pause_after_concurrent_write)
 
     def create_client(self, service_name: str, *, config: Config | None = None, **given: Any) -> Any:  # type: ignore[override]
         access = self.access

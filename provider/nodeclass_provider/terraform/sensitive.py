@@ -1,0 +1,44 @@
+"""Keeps a class's text out of diagnostics. Terraform does not tell a provider which values are sensitive."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from nodeclass_provider.core.nodeclass.layers import decides_images
+from nodeclass_provider.model.findings import Notice, Problem
+from nodeclass_provider.model.secrecy import Secrets
+from nodeclass_provider.model.validation import Location, field_path, leaves
+
+_USER_DATA = ("spec", "userData")
+_SHOW = "Set show_values = true to read them."
+# They name something that a finding is of no use without.
+_NAMES = ("keyName", "userDataFile", "userDataFormat", "fromFile", "deviceName", "volumeSize", "volumeType")
+
+
+def without_values(finding: Problem | Notice, layers: Iterable[object]) -> Problem | Notice:
+    private = [
+        (at, text) for layer in layers for at, text in leaves(layer) if isinstance(text, str) and _is_private(at)
+    ]
+    is_about_user_data = finding.field.startswith(("spec.userData", "userData"))
+    if is_about_user_data and any(at[:2] == _USER_DATA for at, _ in private):
+        # It may quote any piece of it, in any form.
+        message = "the details are hidden, as the user data may be sensitive"
+        if isinstance(finding, Problem):
+            return replace(finding, message=message, hint=_SHOW, facts={})
+        return replace(finding, message=f"{message}. {_SHOW}", facts={})
+
+    mask = Secrets(texts=frozenset(text.strip() for at, text in private if _may_quote(finding.field, at))).mask
+    if isinstance(finding, Problem):
+        return replace(finding, message=mask(finding.message), hint=mask(finding.hint))
+    return replace(finding, message=mask(finding.message))
+
+
+def _is_private(at: Location) -> bool:
+    """What selects the images is public, as the pin holds it."""
+    return at == ("spec",) or (bool(at) and at[-1] not in _NAMES and not decides_images(at))
+
+
+def _may_quote(field: str, at: Location) -> bool:
+    path = field_path(at)
+    return bool(field) and (path.startswith(field) or field.startswith(path))
