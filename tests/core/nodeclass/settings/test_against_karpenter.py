@@ -9,8 +9,13 @@ from nodeclass_provider.model.findings import NodeClassError
 from tests.core.nodeclass.settings.test_spec_checks import WAIVABLE, load
 from tests.support.apiserver import Rejected
 
-# These lack the taint that Karpenter's own docs demand of Custom user data.
-TRUE_ALARMS = {"custom-family.yaml": {"user-data-family"}, "custom-family-with-alias.yaml": {"user-data-family"}}
+TRUE_ALARMS = {
+    # An AL2023 class that edits a kubelet file of AL2's.
+    "al2-kubelet-log-query.yaml": {"user-data-family"},
+    # These lack the taint that Karpenter's own docs demand of Custom user data.
+    "custom-family.yaml": {"user-data-family"},
+    "custom-family-with-alias.yaml": {"user-data-family"},
+}
 
 
 def test_karpenters_examples_raise_no_false_alarm(karpenter_data, plan, sandbox, tmp_path):
@@ -30,11 +35,11 @@ def test_karpenters_examples_raise_no_false_alarm(karpenter_data, plan, sandbox,
         raw, kubernetes = {"fromFile": str(filled)}, "1.35" if "windows2025" in text else "1.32"
         planned = plan(raw, name=name, defaults={}, kubernetes=kubernetes)
         notices = (*load_class(name, raw, {}, LocalFiles()).notices, *planned.notices)
-        codes = {notice.code or notice.message for notice in notices if notice.level == "warning"}
+        codes = {notice.code for notice in notices if notice.level == "warning"}
         # True of the images, whatever the file says.
-        if codes := codes - {"al2-end-of-life", "windows-expiry", "deprecated"} - TRUE_ALARMS.get(example.name, set()):
+        if codes := codes - {"al2-end-of-life", "windows-expiry", "deprecated"}:
             alarms[example.name] = codes
-    assert alarms == {}
+    assert alarms == TRUE_ALARMS
 
 
 @pytest.mark.xdist_group("apiserver")
