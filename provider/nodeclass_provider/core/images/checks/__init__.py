@@ -17,6 +17,7 @@ _CHECKS: Mapping[CheckName, Callable[[Subject], Iterator[Finding]]] = {
     "family": images.family,
     "kubernetes-skew": images.kubernetes_skew,
     "volume-size": volumes.volume_size,
+    "unused-volume": volumes.unused_volume,
     "al2-end-of-life": images.al2_end_of_life,
     "foreign-encryption": volumes.foreign_encryption,
     "windows-expiry": images.windows_expiry,

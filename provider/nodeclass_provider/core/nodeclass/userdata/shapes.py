@@ -11,6 +11,7 @@ ANY_KEY = "*"
 Shape = type | list["Shape"] | Mapping[str, "Shape"]
 """`str`, `int`, `bool` or `object`; `[shape]` for a list; `{key: shape}` for a struct; `{ANY_KEY: shape}` for a map."""
 
+_YAML_MERGE = "<<"
 _WORDS = {str: "a string", int: "a whole number", float: "a fraction", bool: "true or false", list: "a list"}
 
 
@@ -37,6 +38,8 @@ def mismatches(value: object, shape: Shape, at: str, *, any_case: bool = False) 
     elif isinstance(shape, Mapping) and isinstance(value, dict):
         known = {name.lower() if any_case else name: inner for name, inner in shape.items()}
         for key, item in value.items():
+            if key == _YAML_MERGE:
+                continue
             below = f"{at}.{key}" if at else key
             if inner := known.get(key.lower() if any_case else key, known.get(ANY_KEY)):
                 yield from mismatches(item, inner, below, any_case=any_case)

@@ -52,18 +52,18 @@ def _documents(text: str) -> Iterator[Any]:
 
 
 def _plain(node: Any, seen: dict[int, object]) -> object:
-    """`seen` makes a node once, however many aliases name it."""
+    """`seen` makes a node once, however many aliases name it, and ends a node that holds itself."""
     if node is None or id(node) in seen:
         return seen.get(id(node))
+    seen[id(node)] = None
     if node.id == "mapping":
-        value: object = {
-            key.value: _plain(item, seen) for key, item in node.value if key.id == "scalar" and key.value != "<<"
-        }
+        value: object = {key.value: _plain(item, seen) for key, item in node.value if key.id == "scalar"}
     elif node.id == "sequence":
         value = [_plain(item, seen) for item in node.value]
     else:
         value = _scalar(node.tag.rpartition(":")[2], node.value)
-    return seen.setdefault(id(node), value)
+    seen[id(node)] = value
+    return value
 
 
 def _scalar(tag: str, text: str) -> object:
