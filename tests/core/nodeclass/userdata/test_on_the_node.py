@@ -111,6 +111,7 @@ def verdict(code, *given, **more):
         ("AL2023", f"{BASH}if command -v nodeadm; then\n  id\nelse\n  {CALL}\nfi", PASSES),
         ("AL2023", f"{BASH}/opt/etc/eks/bootstrap.sh; /etc/eks/bootstrap.sh.mine", PASSES),
         ("AL2023", f"{BASH}[ -x /etc/eks/bootstrap.sh ] && {CALL}", WARNS),
+        ("AL2023", f"{BASH}jq .a=1 /etc/kubernetes/kubelet/kubelet-config.json", WARNS),
         ("AL2", BASH + CALL, WARNS),
         ("AL2", f"{BASH}/usr/bin/nodeadm init", WARNS),
         ("AL2", f"{BASH}sed -i 's/a/b/' /etc/eks/bootstrap.sh", PASSES),
@@ -162,12 +163,11 @@ def test_user_data_that_breaks_what_its_family_requires(family, text, expected):
 @pytest.mark.parametrize(
     ("family", "text"),
     [
-        ("AL2023", f"{BASH}jq .a=1 /etc/kubernetes/kubelet/kubelet-config.json"),
         ("AL2023", f"{NODE_SPEC}kubelet: {{config: {{maxPods: 9}}}}"),
         ("Bottlerocket", f"{KUBERNETES}max-pods = 9"),
     ],
 )
-def test_what_karpenters_own_samples_set_to_no_effect_gets_a_note(family, text):
+def test_a_number_of_pods_that_karpenter_overwrites_gets_a_note(family, text):
     assert [notice.level for notice in plan(family, text).notices if notice.field == "spec.userData"] == ["note"]
 
 
@@ -334,6 +334,7 @@ def test_karpenters_examples_go_through_and_are_warned_only_of_their_own_mistake
             if reasons := [notice.facts.get("reason") for notice in notices if notice.level == "warning"]:
                 warned[path.stem] = reasons
     assert warned == {
+        "al2-kubelet-log-query": ["other-family"],
         "custom-family": ["unregistered-taint"],
         "custom-family-with-alias": ["wrong-user-data-format", "unregistered-taint"],
     }

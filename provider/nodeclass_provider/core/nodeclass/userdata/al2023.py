@@ -45,10 +45,8 @@ def _check_scripts(parts: Sequence[Part]) -> Iterator[Finding]:
     for path, hint in _ONLY_ON_AL2.items():
         if use := max(scripts.uses(parts, path), key=lambda found: found.is_certain, default=None):
             message = f"line {use.line} relies on {path}, which works on AL2 and not on AL2023"
-            if path == _AL2_KUBELET_CONFIG:
-                # The node joins, and one of Karpenter's own examples does this, so it is told without an alarm.
-                yield doubt("other-family", f"{message}. {hint}", level="note", line=use.line, path=path)
-            elif use.is_certain:
+            # One of Karpenter's own examples edits AL2's kubelet config on AL2023, and its examples must go through.
+            if use.is_certain and path != _AL2_KUBELET_CONFIG:
                 yield fault("other-family", message, hint, line=use.line, path=path)
             else:
                 yield doubt("other-family", f"{message}. {hint}", line=use.line, path=path)
