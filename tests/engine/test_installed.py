@@ -30,3 +30,7 @@ def test_pulumi_up_runs(project, sandbox, tmp_path, source):
     assert project.image_ids("dev", "general") == [sandbox.release_image("al2023", "v20260714")]
     assert project.outputs("dev")["from"].startswith(str(scripts.parent))
     assert len(list(scripts.parent.glob("lib/*/site-packages/*nodeclass*/py.typed"))) == 3
+    # Without a word from us, the Python host takes a package named pulumi-NAME to need a plugin, to be downloaded.
+    plugins = {plugin["name"] for plugin in project.pulumi("about", "dev", "--json").json["plugins"]}
+    assert "kubernetes" in plugins
+    assert "nodeclass" not in plugins
