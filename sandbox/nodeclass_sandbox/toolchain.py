@@ -40,9 +40,12 @@ def ensure(tool: str) -> Path:
     """The folder that holds a tool's binaries; for ``terraform-provider-aws``, the one to give ``-plugin-dir``."""
     if tool not in _TOOLS:
         raise ToolchainError(f"Unknown tool {tool!r}. Choose from: {', '.join(_TOOLS)}.")
+    return _on_path(_TOOLS[tool]) or install(tool)
+
+
+def install(tool: str) -> Path:
+    """Like `ensure`, but always conda-forge's build, whatever is on PATH."""
     wanted = _TOOLS[tool]
-    if found := _on_path(wanted):
-        return found
     try:
         prefix = _cache_dir() / "tools" / tool
         if not _is_complete(wanted, prefix):

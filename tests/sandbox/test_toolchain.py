@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from nodeclass_sandbox import toolchain
-from nodeclass_sandbox.toolchain import ToolchainError, ensure
+from nodeclass_sandbox.toolchain import ToolchainError, ensure, install
 
 
 def program(path):
@@ -24,6 +24,14 @@ def test_a_program_on_path_is_used_as_it_is(bare_machine):
     program(bare_machine / "bin" / "tofu")
     assert ensure("opentofu") == bare_machine / "bin"
     assert not (bare_machine / "cache").exists()
+
+
+def test_another_pulumi_on_path_wins_and_the_installed_one_stays_at_hand(bare_machine):
+    installed = bare_machine / "cache" / "tools" / "pulumi" / "bin"
+    for folder in (bare_machine / "bin", installed):
+        program(folder / "pulumi")
+        program(folder / "pulumi-language-python")
+    assert (ensure("pulumi"), install("pulumi")) == (bare_machine / "bin", installed)
 
 
 def test_callers_at_the_same_time_share_one_installation(bare_machine, monkeypatch):
