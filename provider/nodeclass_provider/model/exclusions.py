@@ -17,8 +17,9 @@ _SLIP = re.compile(
     "|".join(
         (
             r"ami[-_ ]*[0-9a-z]*",
+            r"ami-(?:[0-9a-f]{8}|[0-9a-f]{17})[ .].*",
             r"[a-z]{0,4}[-_ ]?[0-9a-f]{15,}",
-            r"v?[-_. ]?[0-9][0-9._/ -]*",
+            r"@?v?[-_. ]?[0-9][0-9._/ -]*",
             r"[a-z]{0,2}[0-9][0-9a-z]{5,9}",
             r"v[0-9][0-9a-z]*",
             r"[a-z]{0,2}[0-9]+(\.[0-9a-z]+)+(-[0-9a-f]*)?",
@@ -50,9 +51,10 @@ def parse_exclusion(value: object) -> str:
 
 def can_be_listed(name: str) -> bool:
     """Whether `exclude` reads this as a name. An image that is named like a release or an id goes by its id."""
-    words = name.lower().split()
-    slips = _NAME.fullmatch(name) and (_SLIP.fullmatch(name.lower()) or all(map(_SLIP.fullmatch, words)))
-    return bool(_NAME.fullmatch(name)) and not slips and name == name.strip() and not parse_any_release(name.lower())
+    folded = name.lower()
+    if not _NAME.fullmatch(name) or name != name.strip() or parse_any_release(folded):
+        return False
+    return not (_SLIP.fullmatch(folded) or all(map(_SLIP.fullmatch, folded.split())))
 
 
 def ids_and_names(entries: Sequence[str]) -> tuple[list[str], list[str]]:

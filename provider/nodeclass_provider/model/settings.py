@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -85,6 +86,10 @@ class Metadata(Model):
     annotations: dict[_MetadataKey, str] = Field(default_factory=dict)
 
 
+def waive_line(names: Iterable[str]) -> str:
+    return f"waive: [{', '.join(dict.fromkeys(names))}]"
+
+
 class SelectionSettings(Model):
     """All that decides which images a class gets."""
 
@@ -128,6 +133,10 @@ class SelectionSettings(Model):
                 message = f"has {missing.pop()}, but {alias.family.name} {variant} is not built for it"
                 raise Invalid(message, f"Set architectures: [{', '.join(builds[variant])}].", key="architectures")
         return self
+
+    def waiving(self, *names: str) -> str:
+        """The line that waives these too. It repeats the others, as a class's list replaces that of the defaults."""
+        return waive_line([*self.waive, *names])
 
     def deprecation_rule(self, term: Term) -> bool | None:
         return self.include_deprecated if term.include_deprecated is None else term.include_deprecated

@@ -135,7 +135,9 @@ class AliasResolver:
         image, objection = too_young[-1] if too_young else first
         problem = objection.against(f"no {self.family.name} release qualifies: {_release_name(image)}")
         if rules := sorted({why.rule for _, why in passed_over if why.rule} - {objection.rule}):
-            problem = replace(problem, hint=f"{problem.hint} To allow earlier ones, set waive: [{', '.join(rules)}].")
+            problem = replace(
+                problem, hint=f"{problem.hint} To allow earlier ones, set {self.settings.waiving(*rules)}."
+            )
         entries = entries_behind(why for _, why in passed_over)
         raise NodeClassError(replace(problem, facts={**problem.facts, "entries": entries}))
 
@@ -225,7 +227,7 @@ class AliasResolver:
         if dropped := await self._dropped(images):
             release = asked or _releases_of(images)[0]
             kept = ", ".join(sorted({build.architecture for build in images}))
-            line = f"architectures: [{kept}]" if self.settings.emit == "ids" else "waive: [mixed-builds]"
+            line = f"architectures: [{kept}]" if self.settings.emit == "ids" else self.settings.waiving("mixed-builds")
             raise NodeClassError.of(
                 _FIELD,
                 f"{await self._absence(release, dropped)}, though it did for earlier releases",

@@ -52,13 +52,15 @@ async def choose_pinned(
     damaged = f"The pin is damaged. Restore it from git, or {repair}."
     problems = [Problem("pin", message, damaged, code="pin-damaged") for message in _damage(pin, choice, settings)]
     excluded = await exclusions(images, settings, catalogue)
-    problems += [_excluded(image, excluded[image.id], repair) for image in images if image.id in excluded]
+    problems += [_excluded(image, excluded[image.id], settings, repair) for image in images if image.id in excluded]
     raise_if_any(problems or _not_what_the_alias_gives(choice, settings, kubernetes, repair))
     return choice
 
 
-def _excluded(image: Image, objection: Objection, repair: str) -> Problem:
-    keep = f"To keep it, set waive: [{objection.rule}]; or" if objection.rule else "Take it out of exclude, or"
+def _excluded(image: Image, objection: Objection, settings: SelectionSettings, repair: str) -> Problem:
+    keep = "Take it out of exclude, or"
+    if objection.rule:
+        keep = f"To keep it, set {settings.waiving(objection.rule)}. To move on,"
     message = f"the pinned image {image} {objection.reason}"
     return replace(objection.against(image), message=message, hint=f"{keep} {repair}.")
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from nodeclass_provider.core.images.builds import common_build, is_one_series, twin_key
+from nodeclass_provider.core.images.builds import hold_back, in_step
+from nodeclass_provider.core.images.matches import FIELD, Match
 from nodeclass_provider.core.images.policy import Objection, entries_behind, exclusions, facts_of, objection_to
 from nodeclass_provider.core.images.references import image_from_parameter, launchable_images
 from nodeclass_provider.core.images.variants import other_variants, refuse_a_mix
@@ -18,26 +18,7 @@ from nodeclass_provider.model.scalars import ARCHITECTURES
 from nodeclass_provider.model.settings import SelectionSettings
 from nodeclass_provider.model.terms import Term
 
-FIELD = "spec.amiSelectorTerms"
 _SHARED_TAG = "ec2:SharedTag/"
-_NO_KUBELET = "Select an image for EKS. If this one does join a cluster, set waive: [no-kubelet]."
-_LONG_HELD_BACK = timedelta(days=30)
-
-
-@dataclass(slots=True, eq=False)
-class _Match:
-    image: Image
-    term: Term
-    found_by: str
-    unfit: str | None = None
-    """Why this is not the kind of image that the class wants."""
-    objection: Objection | None = None
-    """Why an image of the right kind may not be used."""
-    no_kubelet: bool = False
-
-    @property
-    def rule(self) -> str | None:
-        return "no-kubelet" if self.no_kubelet else self.objection.rule if self.objection else None
 
 
 def search_for(term: Term) -> Search:
@@ -64,14 +45,14 @@ async def choose_by_terms(settings: SelectionSettings, catalogue: Catalogue, now
     wanted: Sequence[str | None] = settings.architectures or _offered(matches, list(empty.values()), settings)
     if missing := [name for name in wanted or [None] if name not in winners]:
         place = f"account {await catalogue.account()} in {await catalogue.region()}"
-        raise NodeClassError(*(_no_match(name, matches, terms, place, sorted(winners)) for name in missing))
+        raise NodeClassError(*(_no_match(name, matches, settings, place, sorted(winners)) for name in missing))
 
     notices = [
         Notice(f"{FIELD}[{index}]", f"{term} matches no image.", code="term-unmatched") for index, term in empty.items()
     ]
-    if "mixed-builds" not in settings.waive and (in_step := _in_step(winners, ranked, matches)) != winners:
-        notices.append(_hold_back(winners, in_step, ranked))
-        winners = in_step
+    if "mixed-builds" not in settings.waive and (together := in_step(winners, ranked, matches, settings)) != winners:
+        notices.append(hold_back(winners, together, ranked, settings))
+        winners = together
     rivals = [
         Candidate(match.image, match.found_by, _why_it_lost(match, winners, now))
         for match in _ranked(matches, now)
@@ -95,7 +76,7 @@ async def choose_by_terms(settings: SelectionSettings, catalogue: Catalogue, now
     return Choice(chosen, tuple(rivals), tuple(notices), frozenset(match.rule for match in matches if match.rule))
 
 
-def _offered(matches: Sequence[_Match], empty: Sequence[Term], settings: SelectionSettings) -> list[str]:
+def _offered(matches: Sequence[Match], empty: Sequence[Term], settings: SelectionSettings) -> list[str]:
     """An architecture does not vanish because its last image was disabled, or its own term finds nothing."""
     offered = {match.image.architecture for match in matches if not match.unfit}
     retired = [m.image for m in matches if m.image.state in ("disabled", "deregistered") and not m.no_kubelet]
@@ -103,54 +84,6 @@ def _offered(matches: Sequence[_Match], empty: Sequence[Term], settings: Selecti
     once = {image.architecture for image in retired if image.id not in unwanted}
     named = {name for term in empty for name in architectures_in(f"{term.name} {term.tags}")}
     return [name for name in ARCHITECTURES if name in offered or (offered and name in once | named)]
-
-
-def _in_step(winners: dict[str, _Match], ranked: Sequence[_Match], matches: Sequence[_Match]) -> dict[str, _Match]:
-    """One build for every architecture, where the names show that they are built together."""
-    images = [match.image for match in winners.values()]
-    builds = {twin_key(image) for image in images}
-    if len(builds) < 2 or not is_one_series(images) or not all(match.term.is_search for match in winners.values()):
-        return winners
-    barred = [
-        match
-        for match in matches
-        if (match.objection or match.image.state != "available")
-        and (winner := winners.get(match.image.architecture))
-        and twin_key(match.image) in builds - {twin_key(winner.image)}
-    ]
-    common = common_build([match.image for match in ranked], images)
-    # Names with a time in them can agree by chance, so an older pair alone is no evidence.
-    if common and (barred or any(image in images for image in common)):
-        return {match.image.architecture: match for match in ranked if match.image in common}
-    if barred:
-        why = barred[0].objection.reason if barred[0].objection else barred[0].unfit
-        raise NodeClassError.of(
-            FIELD,
-            f"no one build is usable for every architecture: the best are {' and '.join(sorted(map(str, images)))}, "
-            f"as {barred[0].image} {why}",
-            "Publish a build for both. To run different builds, set waive: [mixed-builds].",
-            code="mixed-builds",
-            facts={"imageIds": sorted(image.id for image in images)},
-        )
-    return winners
-
-
-def _hold_back(best: Mapping[str, _Match], taken: Mapping[str, _Match], ranked: Sequence[_Match]) -> Notice:
-    """Marks the images that were passed over, and says so."""
-    reason = "has no usable counterpart for the other architecture"
-    for name, winner in taken.items():
-        for match in ranked[: ranked.index(winner)]:
-            if match.image.architecture == name:
-                match.objection = Objection("mixed-builds", FIELD, reason, "")
-    lead, name = max(
-        (best[name].image.created - taken[name].image.created, name) for name in best if best[name].objection
-    )
-    message = f"taking {taken[name].image.name}, since {best[name].image.name} {reason}."
-    facts = {"passedOver": sorted(match.image.name for match in best.values() if match.objection)}
-    if lead > _LONG_HELD_BACK:
-        message += " If that one is no longer built, list the other in architectures, or set waive: [mixed-builds]."
-        return Notice(FIELD, message, code="mixed-builds", facts=facts)
-    return Notice("", message, "note", code="stepped-back", facts=facts)
 
 
 async def _find(index: int, term: Term, catalogue: Catalogue) -> Sequence[Image]:
@@ -169,18 +102,18 @@ def _judge(
     excluded: Mapping[str, Objection],
     settings: SelectionSettings,
     now: datetime,
-) -> list[_Match]:
+) -> list[Match]:
     """One entry for each image. A search may leave images out; an exact reference that is refused is an error."""
     every = [image for _, images in found for image in images]
     judged = () if "no-kubelet" in settings.waive else every
     no_nodes = {image.id: kind for image in judged if (kind := without_kubelet(image.name, settings.spec.family))}
     wrong_variant = other_variants([i for i in every if i.state == "available" and i.id not in no_nodes], settings)
-    matches: dict[str, _Match] = {}
+    matches: dict[str, Match] = {}
     problems = []
     for term, images in found:
         found_by = str(term)
         for image in images:
-            match = _Match(image, term, found_by, no_kubelet=image.id in no_nodes)
+            match = Match(image, term, found_by, no_kubelet=image.id in no_nodes)
             if image.state != "available":
                 match.unfit = f"is {image.state}"
             elif image.architecture not in (settings.architectures or ARCHITECTURES):
@@ -188,7 +121,8 @@ def _judge(
             elif match.no_kubelet:
                 match.unfit = f"is {no_nodes[image.id]}, which has no kubelet"
                 if not term.is_search:
-                    problems.append(Objection("no-kubelet", FIELD, match.unfit, _NO_KUBELET).against(image))
+                    hint = _no_kubelet_hint(settings)
+                    problems.append(Objection("no-kubelet", FIELD, match.unfit, hint).against(image))
             elif reason := wrong_variant.get(image.id):
                 match.unfit = reason
                 if not term.is_search:
@@ -205,13 +139,17 @@ def _judge(
     return list(matches.values())
 
 
-def _ranked(matches: Sequence[_Match], now: datetime) -> list[_Match]:
+def _no_kubelet_hint(settings: SelectionSettings) -> str:
+    return f"Select an image for EKS. If this one does join a cluster, set {settings.waiving('no-kubelet')}."
+
+
+def _ranked(matches: Sequence[Match], now: datetime) -> list[Match]:
     """Best first: current before deprecated, then newest, then greatest name, then least id."""
     by_id = sorted(matches, key=lambda match: match.image.id)
     return sorted(by_id, key=lambda m: (not m.image.is_deprecated(now), m.image.created, m.image.name), reverse=True)
 
 
-def _why_it_lost(match: _Match, winners: dict[str, _Match], now: datetime) -> str:
+def _why_it_lost(match: Match, winners: dict[str, Match], now: datetime) -> str:
     if reason := match.unfit or (match.objection and match.objection.reason):
         return reason
     image, winner = match.image, winners[match.image.architecture].image
@@ -223,8 +161,9 @@ def _why_it_lost(match: _Match, winners: dict[str, _Match], now: datetime) -> st
 
 
 def _no_match(
-    architecture: str | None, matches: Sequence[_Match], terms: Sequence[Term], place: str, resolved: Sequence[str]
+    architecture: str | None, matches: Sequence[Match], settings: SelectionSettings, place: str, resolved: Sequence[str]
 ) -> Problem:
+    terms = settings.spec.ami_selector_terms
     relevant = [match for match in matches if architecture in (None, match.image.architecture)]
     message = f"no usable {architecture + ' ' if architecture else ''}image matches {' | '.join(map(str, terms))}"
     message += f" for {place}"
@@ -239,7 +178,7 @@ def _no_match(
         more = f"; and {len(relevant) - len(shown)} more" if len(relevant) > len(shown) else ""
         message += f". Left out: {'; '.join(reasons)}{more}"
         hints += list(dict.fromkeys(match.objection.hint for match in shown if match.objection))
-        hints += [_NO_KUBELET] if any(match.no_kubelet for match in relevant) else []
+        hints += [_no_kubelet_hint(settings)] if any(match.no_kubelet for match in relevant) else []
     elif matches:
         message += f". The matches are for {' and '.join(sorted({match.image.architecture for match in matches}))}"
     elif any(term.tags for term in terms):

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from nodeclass_provider.core.images.resolver import resolve
 from nodeclass_provider.core.images.selection import Scope, fill_placeholders
-from nodeclass_provider.model.catalogue import Image
 from nodeclass_provider.model.choice import Choice
 from nodeclass_provider.model.exclusions import can_be_listed
 from nodeclass_provider.model.findings import NodeClassError, Problem
-from nodeclass_provider.model.settings import SelectionSettings
+from nodeclass_provider.model.settings import SelectionSettings, waive_line
 from nodeclass_provider.model.waivers import CheckName
 
 _RULES: Mapping[CheckName, str] = {
@@ -20,6 +20,21 @@ _RULES: Mapping[CheckName, str] = {
     "withdrawn-release": "a release that AWS withdrew is now passed over",
     "mixed-builds": "a build that is not there for every architecture is now passed over",
     "no-kubelet": "an image that has no kubelet is now passed over",
+}
+_REFUSALS = {
+    "architecture-missing",
+    "deprecated",
+    "excluded",
+    "image-unavailable",
+    "mixed-builds",
+    "mixed-families",
+    "mixed-variants",
+    "no-kubelet",
+    "no-match",
+    "not-published",
+    "too-young",
+    "withdrawn-release",
+    "wrong-variant",
 }
 
 
@@ -42,14 +57,7 @@ async def overruled(
 
     async def without(rules: Sequence[CheckName]) -> Choice | None:
         exclude = tuple(own_exclude) if "inherited-exclude" in rules else settings.exclude
-        earlier = settings.model_copy(update={"waive": (*settings.waive, *rules), "exclude": exclude})
-        try:
-            return await resolve(earlier, await scope.kubernetes(), scope.catalogue, scope.now)
-        except NodeClassError as error:
-            # A refusal means that nothing was deployed from this. A failed call proves no such thing.
-            if not set(error.codes) <= _REFUSALS:
-                raise
-            return None
+        return await _choice_with(settings, scope, waive=(*settings.waive, *rules), exclude=exclude)
 
     needed = [rule for rule in _RULES if rule not in settings.waive]
     if not (before := await without(needed)) or before.ids == choice.ids:
@@ -59,36 +67,46 @@ async def overruled(
         fewer = [other for other in needed if other != rule]
         if (outcome := await without(fewer)) and outcome.ids == before.ids:
             needed = fewer
-    return Overruled(before.ids, _problem(settings, own_exclude, needed, before, choice))
+    entries = await _entries_that_leave(before, choice, settings, scope)
+    return Overruled(before.ids, _problem(settings, [*own_exclude, *entries], needed, before, choice))
 
 
-_REFUSALS = {
-    *("excluded", "too-young", "deprecated", "withdrawn-release", "no-kubelet", "mixed-builds", "mixed-variants"),
-    *("mixed-families", "wrong-variant", "no-match", "architecture-missing", "not-published", "image-unavailable"),
-}
+async def _choice_with(settings: SelectionSettings, scope: Scope, **changes: object) -> Choice | None:
+    try:
+        return await resolve(settings.model_copy(update=changes), await scope.kubernetes(), scope.catalogue, scope.now)
+    except NodeClassError as error:
+        # A refusal means that nothing was deployed from this. A failed call proves no such thing.
+        if not set(error.codes) <= _REFUSALS:
+            raise
+        return None
+
+
+async def _entries_that_leave(before: Choice, now: Choice, settings: SelectionSettings, scope: Scope) -> list[str]:
+    """A release or names, which hold in every region, unless they would exclude what is chosen now too."""
+    left = [image for image in before.images if image.id not in now.ids.values()]
+    by_release = [[before.release]] if settings.spec.alias and before.release else []
+    by_name = [[image.name for image in left]] if all(can_be_listed(image.name) for image in left) else []
+    by_id = [image.id for image in left]
+    for entries in (*by_release, *by_name, by_id, *([image_id] for image_id in by_id)):
+        outcome = await _choice_with(settings, scope, exclude=(*settings.exclude, *entries))
+        if outcome and outcome.ids == now.ids:
+            return entries
+    return by_id
 
 
 def _problem(
-    settings: SelectionSettings, own_exclude: Sequence[str], rules: Sequence[CheckName], before: Choice, now: Choice
+    settings: SelectionSettings, entries: Sequence[str], rules: Sequence[CheckName], before: Choice, now: Choice
 ) -> Problem:
-    left = [image for image in before.images if image.id not in now.ids.values()]
-    by_release = before.release if settings.spec.alias and before.release != now.release else None
-    entries = [by_release] if by_release else [_entry_for(image, now) for image in left]
-    waive, exclude = [*settings.waive, *rules], list(dict.fromkeys([*own_exclude, *entries]))
+    waive, exclude = [*settings.waive, *rules], list(dict.fromkeys(entries))
     return Problem(
         "",
         f"would move from {_label(before)} to {_label(now)} with no change to its settings, "
         f"as {', and '.join(_RULES[rule] for rule in rules)}",
-        f"To keep its nodes, give the class `waive: {_listed(waive)}`. "
+        f"To keep its nodes, give the class `{waive_line(waive)}`. "
         f"To replace them, give it `exclude: {_listed(exclude)}`.",
         code="choice-changed",
         facts={"rules": list(rules), "from": before.ids, "to": now.ids, "waive": waive, "exclude": exclude},
     )
-
-
-def _entry_for(image: Image, now: Choice) -> str:
-    """Its name, which holds in every region, unless that would exclude too much or could not be read back."""
-    return image.name if can_be_listed(image.name) and all(image.name != i.name for i in now.images) else image.id
 
 
 def _label(choice: Choice) -> str:
@@ -96,17 +114,15 @@ def _label(choice: Choice) -> str:
 
 
 def _listed(words: Sequence[str]) -> str:
-    """As a YAML list. Names may hold brackets, but no double quote or backslash."""
-    return "[" + ", ".join(word if _is_bare(word) else f'"{word}"' for word in words) + "]"
+    """As a YAML list, with quotes wherever YAML could read an entry as anything but that text."""
+    bare = r"v[0-9.]+|[A-Za-z][\w.]*-[\w./-]+"
+    return "[" + ", ".join(word if re.fullmatch(bare, word) else f'"{word}"' for word in words) + "]"
 
 
-def _is_bare(word: str) -> bool:
-    return word[0].isalpha() and not word.isalpha() and not set(word) & set("[]'@ ")
-
-
-def with_inherited_hint(error: NodeClassError, own_exclude: Sequence[str]) -> NodeClassError:
+def with_inherited_hint(error: NodeClassError, own_exclude: Sequence[str], waive: Sequence[str] = ()) -> NodeClassError:
     """Where a class is refused for an entry that only its defaults list, name the line that lifts it."""
-    hint = "The entry comes from the defaults. To use the class's own exclude alone, set waive: [inherited-exclude]."
+    line = waive_line([*waive, "inherited-exclude"])
+    hint = f"The entry comes from the defaults. To use the class's own exclude alone, set {line}."
 
     def inherited(problem: Problem) -> bool:
         entries = problem.facts.get("entries")

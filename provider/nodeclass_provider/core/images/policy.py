@@ -63,7 +63,7 @@ def exclusion(image: Image, settings: SelectionSettings, region: str | None = No
         hint = "Select another image, or take it out of exclude."
         return Objection("excluded", "exclude", "is excluded", hint, {"entries": [entry]})
     if "excluded-copy" not in settings.waive and (entry := _original_in(image, settings.exclude, region)):
-        return _as_a_copy(entry)
+        return _as_a_copy(entry, settings)
     return None
 
 
@@ -78,7 +78,7 @@ async def exclusions(
     if "excluded-copy" in settings.waive or all(image.id in found for image in images):
         return found
     copies = await copies_of(settings.exclude, images, catalogue)
-    return {image_id: _as_a_copy(entry) for image_id, entry in copies.items()} | found
+    return {image_id: _as_a_copy(entry, settings) for image_id, entry in copies.items()} | found
 
 
 def _entry_for(image: Image | ImageRecord, exclude: Sequence[str]) -> str | None:
@@ -92,9 +92,9 @@ def _original_in(image: Image | ImageRecord, exclude: Sequence[str], region: str
     return image.source_id if copied and image.source_id in exclude else None
 
 
-def _as_a_copy(entry: str) -> Objection:
+def _as_a_copy(entry: str, settings: SelectionSettings) -> Objection:
     reason = f"is excluded, as it and {entry} are copies of one image"
-    hint = "Select another image, or set waive: [excluded-copy] to exclude no more than what is listed."
+    hint = f"Select another image, or set {settings.waiving('excluded-copy')} to exclude no more than what is listed."
     return Objection("excluded", "exclude", reason, hint, {"entries": [entry], "rule": "excluded-copy"})
 
 
@@ -110,7 +110,7 @@ def objection_to(image: Image, term: Term, settings: SelectionSettings, now: dat
             "withdrawn-release",
             "spec.amiSelectorTerms",
             "was withdrawn by AWS",
-            "Select another release. To use this one, name it, or set waive: [withdrawn-release].",
+            f"Select another release. To use this one, name it, or set {settings.waiving('withdrawn-release')}.",
             {"release": release},
         )
     rule = settings.deprecation_rule(term)

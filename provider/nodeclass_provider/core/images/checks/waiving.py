@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import get_args
 
 from nodeclass_provider.model.findings import Notice, Problem, raise_if_any
+from nodeclass_provider.model.settings import waive_line
 from nodeclass_provider.model.waivers import CheckName
 
 
@@ -16,11 +17,13 @@ def apply_waivers(findings: Iterable[Problem | Notice], waive: Collection[str]) 
     A problem whose code could be waived gains a hint that says so.
     """
     kept = [finding for finding in findings if finding.code not in waive]
-    raise_if_any(_with_hint(finding) for finding in kept if isinstance(finding, Problem))
+    problems = [finding for finding in kept if isinstance(finding, Problem)]
+    raise_if_any(_with_hint(problem, waive) for problem in problems)
     return [finding for finding in kept if isinstance(finding, Notice)]
 
 
-def _with_hint(problem: Problem) -> Problem:
+def _with_hint(problem: Problem, waive: Collection[str]) -> Problem:
     if problem.code not in get_args(CheckName):
         return problem
-    return replace(problem, hint=f"{problem.hint} If the check is wrong here, set waive: [{problem.code}].".lstrip())
+    hint = f"{problem.hint} If the check is wrong here, set {waive_line([*waive, problem.code])}."
+    return replace(problem, hint=hint.lstrip())
