@@ -68,7 +68,7 @@ class MemoryCatalogue:
         # Amazon's account differs by region.
         self.amazon = f"{int(id_of(region)[4:], 16) % 10**11 + 10**11}"
         self.held, self.tags, self.values, self.keys, self.eks = {}, {}, {}, {}, {}
-        self.asked = []
+        self.asked, self.abroad = [], {}
         for each in images:
             self.add(each)
 
@@ -115,6 +115,10 @@ class MemoryCatalogue:
     async def images(self, ids):
         self.asked.append("images")
         return {id_: self.held[id_] for id_ in ids if id_ in self.held}
+
+    async def images_in(self, region, ids):
+        self.asked.append("images_in")
+        return {each.id: each for each in self.abroad.get(region, ()) if each.id in ids}
 
     async def search(self, search):
         self.asked.append("search")

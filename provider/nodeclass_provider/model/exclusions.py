@@ -45,7 +45,7 @@ def parse_exclusion(value: object) -> str:
     if "*" in text or "?" in text:
         raise Invalid(f"{kind_of(value)} has a wildcard, which exclude does not take", _FORMS)
     if not can_be_listed(text):
-        raise Invalid(f"{kind_of(value)} is neither a release, an AMI id nor an image's name", _FORMS)
+        raise Invalid(f"{kind_of(value)} is neither a release nor an AMI id, and would not do as a name", _FORMS)
     return text
 
 

@@ -58,7 +58,9 @@ _NEVER_A_NODE = (
     ("a Bottlerocket development build", r".*bottlerocket-aws-dev-(?:x86_64|aarch64)-v.*"),
 )
 # Whole names only: an image that was built on one of these often starts with its name.
-_AMAZON_LINUX = r"(?:al202[0-9]|amzn2?)-ami-{}(?:[a-z0-9.]+-)*[0-9.]*20[0-9.]{{6,}}(?:-kernel-[0-9.]+)?-(?:x86_64|arm64)"
+_AMAZON_LINUX = (
+    r"(?:al202[0-9]|amzn2?)-ami-{}(?:[a-z0-9.]+-)*[0-9.]*20[0-9.]{{6,}}(?:-kernel-[0-9.]+)?-(?:x86_64|arm64)"
+)
 _FOR_ECS = (
     ("an image for ECS", _AMAZON_LINUX.format("ecs-") + "(?:-ebs)?"),
     ("an image for ECS", r"Windows_Server-[0-9]{4}-English-(?:Core|Full)-ECS_Optimized-[0-9.]+"),

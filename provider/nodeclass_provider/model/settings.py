@@ -30,6 +30,8 @@ from nodeclass_provider.model.user_data_formats import UserDataFormat
 from nodeclass_provider.model.validation import Model, Record
 from nodeclass_provider.model.waivers import CheckName
 
+_CONFLICT = "conflicting-settings"
+
 
 def _variant(value: object) -> str:
     text = stripped(value).lower()
@@ -119,19 +121,23 @@ class SelectionSettings(Model):
         alias = self.spec.alias
         if self.emit == "alias" and not (alias and alias.family.in_karpenter_alias):
             raise Invalid(
-                "is alias, which needs an al2023, al2 or bottlerocket alias term", "Use emit: ids.", key="emit"
+                "is alias, which needs an al2023, al2 or bottlerocket alias term",
+                "Use emit: ids.",
+                key="emit",
+                code=_CONFLICT,
             )
         if self.emit == "alias" and self.variant not in (None, STANDARD):
             message = f"is alias, which cannot be limited to the variant {self.variant}"
-            raise Invalid(message, "Remove variant, or emit.", key="emit")
+            raise Invalid(message, "Remove variant, or emit.", key="emit", code=_CONFLICT)
         if alias:
             variant, builds = self.variant or STANDARD, alias.family.builds
             if variant not in builds:
                 message = f"is {variant}, which {alias.family.name} does not have"
-                raise Invalid(message, f"Use one of: {', '.join(builds)}.", key="variant")
+                raise Invalid(message, f"Use one of: {', '.join(builds)}.", key="variant", code=_CONFLICT)
             if missing := set(self.architectures or ()) - set(builds[variant]):
                 message = f"has {missing.pop()}, but {alias.family.name} {variant} is not built for it"
-                raise Invalid(message, f"Set architectures: [{', '.join(builds[variant])}].", key="architectures")
+                hint = f"Set architectures: [{', '.join(builds[variant])}]."
+                raise Invalid(message, hint, key="architectures", code=_CONFLICT)
         return self
 
     def waiving(self, *names: str) -> str:

@@ -97,7 +97,11 @@ def _check_placeholders(text: str, *, braces_are_text: bool) -> None:
         meant = _OTHER_SPELLINGS.get(re.sub(r"[^a-z0-9]", "", match[1].lower()), match[1])
         hint = guess(f"{{{meant}}}", [f"{{{name}}}" for name in _PLACEHOLDERS])
         if hint or not braces_are_text:
-            raise Invalid(f"unknown placeholder {match[0]}", hint or "Use {region} or {kubernetesVersion}.")
+            raise Invalid(
+                f"unknown placeholder {match[0]}",
+                hint or "Use {region} or {kubernetesVersion}.",
+                code="unknown-placeholder",
+            )
 
 
 def _filter_value(value: object) -> str:
@@ -139,10 +143,12 @@ class Term(Record):
     def _selects_one_way(self) -> Self:
         given = self._given()
         if not given.keys() - {"owner"}:
-            raise Invalid("selects nothing", "Give alias, id, ssmParameter, name or tags.")
+            raise Invalid("selects nothing", "Give alias, id, ssmParameter, name or tags.", code="missing-setting")
         if not self.is_search and len(given) > 1:
             raise Invalid(
-                f"combines {' and '.join(given)}", "alias, id and ssmParameter each stand alone in a term of their own."
+                f"combines {' and '.join(given)}",
+                "alias, id and ssmParameter each stand alone in a term of their own.",
+                code="conflicting-settings",
             )
         return self
 

@@ -104,6 +104,25 @@ def test_it_covers(images, entry):
         assert "waive: [family, excluded-copy]" in problem.hint
 
 
+@pytest.mark.parametrize("entry", [BAD.id, BAD.name, BACKUP.id])
+def test_it_follows_a_copy_of_a_copy_through_other_regions(entry):
+    between = made_from(BAD, "between", "us-east-1")
+    catalogue = MemoryCatalogue(GOOD, made_from(between, "golden-renamed", ABROAD))
+    catalogue.abroad = {ABROAD: [between], "us-east-1": [BAD, made_from(BAD, BACKUP.name, "us-east-1", copied=True)]}
+    assert chosen(catalogue, entry) == GOOD.name
+    assert chosen(catalogue, "golden-1") == "golden-renamed"
+
+
+def test_an_outage_in_the_region_of_a_source_stops_the_run():
+    async def down(*_):
+        raise NodeClassError.of("", "no answer", code="aws-unreachable")
+
+    catalogue = MemoryCatalogue(GOOD, COPY)
+    catalogue.images_in = down
+    assert [p.code for p in refused(catalogue, settings_for(GOLDEN, exclude=[BAD.name]))] == ["lineage-unread"]
+    assert chosen(catalogue, BAD.name, waive=["excluded-copy"]) == COPY.name
+
+
 def test_a_build_that_started_from_an_excluded_image_is_no_copy():
     assert chosen(MemoryCatalogue(BAD, made_from(BAD, "golden-3-fixed")), BAD.id) == "golden-3-fixed"
 

@@ -24,6 +24,7 @@ class AwsCatalogue:
         by_filter, singly = _batches_of(ec2.FILTER_VALUES_PER_CALL), _batches_of(1)
         self._parameters = Lookup[ParameterName, Parameter](ssm.split_names, partial(ssm.read_parameters, connection))
         self._images = Lookup[str, Image](by_filter, partial(ec2.images_by_id, connection))
+        self._abroad: dict[str, Lookup[str, Image]] = {}
         self._keys = Lookup[str, str](by_filter, partial(ec2.public_keys, connection))
         self._searches = Lookup[Search, list[Image]](
             singly, lambda one: {one[0]: ec2.search_images(connection, one[0])}
@@ -49,6 +50,10 @@ class AwsCatalogue:
 
     async def images(self, ids: Sequence[str]) -> Mapping[str, Image]:
         return await self._rounds.ask(self._images, ids)
+
+    async def images_in(self, region: str, ids: Sequence[str]) -> Mapping[str, Image]:
+        lookup = Lookup[str, Image](self._images.split, partial(ec2.images_abroad, self._connection, region))
+        return await self._rounds.ask(self._abroad.setdefault(region, lookup), ids)
 
     async def search(self, search: Search) -> Sequence[Image]:
         return (await self._rounds.ask(self._searches, [search]))[search]

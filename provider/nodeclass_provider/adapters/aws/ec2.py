@@ -17,10 +17,20 @@ _PAGE_SIZE = 1000
 _MOST_PAGES = 1000
 
 
-def images_by_id(connection: Connection, ids: Sequence[str]) -> dict[str, Image]:
+def images_by_id(connection: Connection, ids: Sequence[str], region: str | None = None) -> dict[str, Image]:
     # A filter leaves out a bad id, where ImageIds would fail the whole batch.
-    found = _describe_images(connection, Filters=[{"Name": "image-id", "Values": list(ids)}])
+    found = _describe_images(connection, region=region, Filters=[{"Name": "image-id", "Values": list(ids)}])
     return {image.id: image for image in found}
+
+
+def images_abroad(connection: Connection, region: str, ids: Sequence[str]) -> dict[str, Image]:
+    """A region that is closed to the account shows nothing, as an image that is not shared does. An outage fails."""
+    try:
+        return images_by_id(connection, ids, region)
+    except NodeClassError as error:
+        if set(error.codes) <= {"access-denied", "no-credentials"}:  # The second is an opt-in region's answer.
+            return {}
+        raise
 
 
 def search_images(connection: Connection, search: Search) -> list[Image]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from nodeclass_provider.model.catalogue import Catalogue, Image, Search, literal
 from nodeclass_provider.model.exclusions import ids_and_names
-from nodeclass_provider.model.findings import gather_all
+from nodeclass_provider.model.findings import NodeClassError, gather_all
 
 _LONGEST_CHAIN = 8
 
@@ -16,14 +16,14 @@ async def copies_of(entries: Sequence[str], images: Sequence[Image], catalogue: 
     ids, names = ids_and_names(entries)
     if not (ids or names):
         return {}
-    lineage = _Lineage(await catalogue.region())
+    lineage = _Lineage(catalogue, await catalogue.region())
     lineage.add(images)
     lineage.add((await catalogue.images(ids)).values())
     # Anyone can copy an image that they can see, and publish the copy under any name.
     owners = tuple(sorted({"self", *(image.owner for image in images)}))
     for found in await gather_all(catalogue.search(Search((("name", literal(name)),), owners)) for name in names):
         lineage.add(found)
-    await lineage.complete(catalogue)
+    await lineage.complete(ids)
 
     listed = {image.id: image.name for image in lineage.known.values() if image.name in names} | {i: i for i in ids}
     originals = {lineage.original(image_id): entry for image_id, entry in sorted(listed.items())}
@@ -31,21 +31,46 @@ async def copies_of(entries: Sequence[str], images: Sequence[Image], catalogue: 
 
 
 class _Lineage:
-    def __init__(self, region: str) -> None:
-        self.region = region
+    def __init__(self, catalogue: Catalogue, home: str) -> None:
+        self._catalogue = catalogue
+        self._home = home
+        self._regions: dict[str, str] = {}
         self.known: dict[str, Image] = {}
 
-    def add(self, images: Iterable[Image]) -> None:
-        self.known |= {image.id: image for image in images}
+    def add(self, images: Iterable[Image], region: str | None = None) -> None:
+        for image in images:
+            self.known[image.id], self._regions[image.id] = image, region or self._home
 
-    async def complete(self, catalogue: Catalogue) -> None:
-        asked: set[str] = set()
+    async def complete(self, listed: Sequence[str]) -> None:
+        """Follows every source. A listed id that is not here may be in a region that a source leads to."""
+        asked = set(self.known)
         for _ in range(_LONGEST_CHAIN):
-            sources = {i.source_id for i in self.known.values() if i.source_id and i.source_region == self.region}
-            if not (wanted := sources - self.known.keys() - asked):
+            wanted: dict[str, set[str]] = {}
+            for image in self.known.values():
+                # AWS's copies keep their name and come straight from the original, so the source would add nothing.
+                if image.source_id and image.source_id not in asked and image.owner_alias != "amazon":
+                    wanted.setdefault(image.source_region or self._regions[image.id], set()).add(image.source_id)
+            if not wanted:
                 return
-            asked |= wanted
-            self.add((await catalogue.images(sorted(wanted))).values())
+            asked.update(*wanted.values())
+            unplaced = set(listed) - self.known.keys()
+            await gather_all(self._look_up(region, sorted(ids | unplaced)) for region, ids in wanted.items())
+
+    async def _look_up(self, region: str, ids: Sequence[str]) -> None:
+        if region == self._home:
+            self.add((await self._catalogue.images(ids)).values())
+            return
+        try:
+            self.add((await self._catalogue.images_in(region, ids)).values(), region)
+        except NodeClassError as error:
+            # Going on would let an outage hand a class the very image that it excludes.
+            raise NodeClassError.of(
+                "exclude",
+                f"covers copies, but their sources in {region} cannot be read: {error.problems[0].message}",
+                f"Run again. If {region} cannot be reached from here, add excluded-copy to waive.",
+                code="lineage-unread",
+                facts={"region": region},
+            ) from None
 
     def original(self, image_id: str) -> str:
         for _ in range(_LONGEST_CHAIN):
@@ -57,5 +82,5 @@ class _Lineage:
     def _is_copy(self, image: Image) -> bool:
         """EC2 also gives a source to an image that was built from another, but a build stays in its region."""
         source = self.known.get(image.source_id or "")
-        moved = image.source_region not in (None, self.region)
+        moved = image.source_region not in (None, self._regions[image.id])
         return image.copied or moved or (source is not None and source.name == image.name)
