@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench schema conformance conformance-karpenter vet-karpenter vet-pulumi
+.PHONY: demo test lint bench schema conformance conformance-karpenter vet-karpenter
 
 demo: .venv/sandbox-installed
 	@$(BIN)/nodeclass-sandbox demo
@@ -18,8 +18,9 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-conformance: vet-karpenter vet-pulumi .venv/dev-installed
+conformance: vet-karpenter .venv/dev-installed
 	$(BIN)/pytest --quiet conformance/tests
+	$(MAKE) -C conformance/pulumi test
 
 conformance-karpenter: vet-karpenter .venv/dev-installed
 	$(BIN)/pytest --quiet conformance/tests/karpenter
@@ -30,9 +31,6 @@ vet-karpenter:
 	@for module in conformance/protocol conformance/karpenter*; do \
 		echo "go vet $$module"; go -C $$module vet ./... || exit; \
 	done
-
-vet-pulumi:
-	go -C conformance/pulumi vet ./...
 
 bench: .venv/dev-installed
 	@$(BIN)/python -m benchmarks

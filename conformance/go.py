@@ -1,5 +1,6 @@
 """Builds the Go programs that judge us, and puts questions to them."""
 
+import atexit
 import json
 import os
 import re
@@ -30,6 +31,7 @@ def build(module, package="."):
     return binary
 
 
+@cache
 def dependency(module, name):
     """The version and folder of one of the module's pinned dependencies."""
     found = json.loads(go(module, "mod", "download", "-json", name))
@@ -40,16 +42,16 @@ def dependency(module, name):
 class Judge:
     """One release of Karpenter."""
 
-    binary: Path
+    process: subprocess.Popen
     version: str
     crds: Path
 
     def replies(self, question, cases):
         """For each case an `answer`, or Karpenter's `error`."""
-        done = subprocess.run(
-            [self.binary, question], input=json.dumps(cases), stdout=subprocess.PIPE, text=True, check=True
-        )
-        return json.loads(done.stdout)
+        print(json.dumps({"question": question, "cases": cases}), file=self.process.stdin, flush=True)
+        line = self.process.stdout.readline()
+        assert line, f"Karpenter {self.version} ended with status {self.process.wait()}"
+        return json.loads(line)
 
     def ask(self, question, cases):
         replies = self.replies(question, cases)
@@ -61,4 +63,6 @@ class Judge:
 @cache
 def karpenter(module="karpenter"):
     version, folder = dependency(module, KARPENTER)
-    return Judge(build(module), version, folder / "pkg" / "apis" / "crds")
+    process = subprocess.Popen([build(module)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
+    atexit.register(process.communicate)
+    return Judge(process, version, folder / "pkg" / "apis" / "crds")

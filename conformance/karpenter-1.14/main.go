@@ -1,0 +1,15 @@
+// The last Karpenter whose kubelet settings are typed, as they were from 1.1 on.
+package main
+
+import (
+	v1 "github.com/aws/karpenter-provider-aws/pkg/apis/v1"
+
+	"pulumi-nodeclass/conformance/protocol"
+)
+
+func main() {
+	protocol.Register("hash", func(class *v1.EC2NodeClass) ([]string, error) {
+		return []string{v1.EC2NodeClassHashVersion, class.Hash(nil)}, nil
+	})
+	protocol.Serve()
+}

@@ -1,0 +1,3 @@
+module pulumi-nodeclass/conformance/protocol
+
+go 1.27.3
