@@ -30,9 +30,9 @@ class _Finding:
     def headline(self) -> str:
         return ": ".join(filter(None, (self.place, self.field, self.message)))
 
-    def _plain(self, severity: str, hint: str = "") -> dict[str, object]:
-        words = {"place": self.place, "field": self.field, "message": self.message, "hint": hint}
-        return {"code": self.code, "severity": severity, **words, "facts": dict(self.facts)}
+    def to_plain(self) -> dict[str, object]:
+        words = {"place": self.place, "field": self.field, "message": self.message, "hint": getattr(self, "hint", "")}
+        return {"code": self.code, "severity": getattr(self, "level", "error"), **words, "facts": dict(self.facts)}
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,6 @@ class Problem(_Finding):
         head = f"{self.headline} [{self.code}]" if self.code else self.headline
         return f"{head}\n  {self.hint}" if self.hint else head
 
-    def to_plain(self) -> dict[str, object]:
-        return self._plain("error", self.hint)
-
 
 @dataclass(frozen=True)
 class Notice(_Finding):
@@ -58,9 +55,6 @@ class Notice(_Finding):
 
     def __str__(self) -> str:
         return f"{self.headline} [{self.code}]" if self.code and self.level == "warning" else self.headline
-
-    def to_plain(self) -> dict[str, object]:
-        return self._plain(self.level)
 
 
 F = TypeVar("F", Problem, Notice)

@@ -74,6 +74,7 @@ def check_pin_format(raw: object) -> None:
             "pin.format",
             f"is {version}, but this release of pulumi-nodeclass reads only format {PIN_FORMAT}",
             "Upgrade pulumi-nodeclass.",
+            code="format-too-new",
         )
 
 
@@ -84,7 +85,7 @@ def read_pin(raw: object, *, repair: str) -> Pin:
     try:
         pin = validate(Pin, raw, at="pin")
     except NodeClassError as error:
-        raise NodeClassError(*(replace(problem, hint=hint) for problem in error.problems)) from None
+        raise NodeClassError(*(replace(problem, hint=hint, code="pin-damaged") for problem in error.problems)) from None
     if pin.format != PIN_FORMAT:
-        raise NodeClassError.of("pin.format", f"{pin.format} is not a pin format", hint)
+        raise NodeClassError.of("pin.format", f"{pin.format} is not a pin format", hint, code="pin-damaged")
     return pin

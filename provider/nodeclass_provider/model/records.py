@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ConfigDict
 
@@ -17,12 +17,12 @@ from nodeclass_provider.model.state_format import check_state_format
 from nodeclass_provider.model.validation import Record, validate
 
 
-class _Stored(Record):
+class Stored(Record):
     # State holds these beside other properties, and a later release may add more.
     model_config = ConfigDict(extra="ignore")
 
 
-class ImageRecord(_Stored):
+class ImageRecord(Stored):
     id: str
     name: str
     owner: str
@@ -37,7 +37,7 @@ class ImageRecord(_Stored):
         return cls(**{name: getattr(image, name) for name in cls.model_fields})
 
 
-class ImageSet(_Stored):
+class ImageSet(Stored):
     images: dict[str, ImageRecord]
     """By slot."""
     release: str | None = None
@@ -57,9 +57,20 @@ class ImageSet(_Stored):
         return only({read_name(image.name).family for image in self.images.values()})
 
     @property
+    def kubelet_version(self) -> str | None:
+        """By their names. `kubernetes_version` is the cluster's."""
+        return only({read_name(image.name).kubernetes for image in self.images.values()})
+
+    @property
     def label(self) -> str:
         """The release, or for images without one their ids."""
         return self.release or " ".join(self.ids.values())
+
+    def described_by(self, known: Mapping[str, ImageRecord]) -> Self:
+        """With what is known of the same images from elsewhere, by id."""
+        images = {slot: known.get(image.id, image) for slot, image in self.images.items()}
+        release = self.release or only({read_name(image.name).release for image in images.values()})
+        return self.model_copy(update={"images": images, "release": release})
 
     def context(self) -> dict[str, Any]:
         """All but the images and their release, which state keeps at the top for a reviewer to read first."""
@@ -71,7 +82,9 @@ class Deployment(ImageSet):
     deployed_at: datetime
     """When its latest turn began: later than the first time after a rollback."""
     deployed_in: str
-    """Tells one `pulumi up` from another."""
+    """Tells one update from another."""
+    ended_at: datetime | None = None
+    """When other images took its place. State from before this was kept does not say."""
 
 
 def read_deployments(outputs: Mapping[str, Any]) -> list[Deployment]:

@@ -188,6 +188,8 @@ class StackSettings(Model):
     """An EKS cluster to ask for its version."""
     manifest_dir: Text | None = None
     """The folder in which `pulumi up` writes `<class>.yaml`."""
+    deploy_branch: Text | None = None
+    """The git branch from which the manifests are deployed. What it holds then counts as deployed."""
     apply_to_cluster: bool = False
     """Apply each class through pulumi-kubernetes too."""
     kube_context: Text | None = None
