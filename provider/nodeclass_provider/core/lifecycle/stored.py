@@ -1,0 +1,47 @@
+"""A selection's properties in state: what they say of a class, and what an update makes of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from nodeclass_provider.core.lifecycle.history import EARLIER_SETS_KEPT, after_delivering
+from nodeclass_provider.core.lifecycle.verdict import changed_fields
+from nodeclass_provider.model.class_record import read_record
+from nodeclass_provider.model.environment import Side
+from nodeclass_provider.model.records import ImageSet, read_deployments
+from nodeclass_provider.model.validation import validate
+
+
+def stored_side(properties: Mapping[str, Any], place: str) -> Side:
+    """From inputs or outputs. What is unknown or sealed must be None."""
+    context = properties["context"]
+    images = validate(ImageSet, {**context, "images": properties["images"], "release": properties["release"] or None})
+    record = read_record(properties["record"]) if properties.get("record") else None
+    emit = (record.settings or {}).get("emit") if record else None
+    return Side(
+        images,
+        properties.get("digests"),
+        record.object_name if record else None,
+        alias=emit == "alias" if emit else any("-" in slot for slot in images.images),
+        delivery=record.delivery if record else None,
+        pinned=bool(context.get("pinned")),
+        first_digests=properties.get("nodeSettings"),
+        place=place,
+    )
+
+
+def after_update(olds: Mapping[str, Any], news: Mapping[str, Any], now: datetime, update: str) -> dict[str, Any]:
+    """The outputs, once `news` have been delivered. `olds` are those before, or empty."""
+    new, before = stored_side(news, ""), read_deployments(olds) if olds else []
+    assert new.images
+    current, *earlier = (entry.to_plain() for entry in after_delivering(before, new.images, now, update))
+    outputs = {key: value for key, value in news.items() if key != "record"}
+    outputs |= {key: current[key] for key in ("firstDeployedAt", "deployedAt", "deployedIn")}
+    outputs["history"] = earlier[:EARLIER_SETS_KEPT]
+    if before and before[0].ids == new.images.ids:
+        outputs |= {key: olds[key] for key in ("health", "settingsChange") if key in olds}
+        if fields := changed_fields(stored_side(olds, ""), new):
+            outputs["settingsChange"] = {"fields": fields, "at": now.isoformat(), "in": update}
+    return outputs
