@@ -1,0 +1,216 @@
+"""A repository's files at any commit, and when each changed."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol, Self
+
+from nodeclass_provider.adapters.files.text import MAX_FILE_BYTES, decode_text, is_present, locate, read_text
+from nodeclass_provider.adapters.files.yaml_reader import load_documents
+from nodeclass_provider.model.findings import NodeClassError
+
+_FETCH = "In CI, fetch it first: a shallow checkout lacks other branches."
+
+
+@dataclass(frozen=True)
+class Version:
+    """A file as one commit left it."""
+
+    commit: str
+    at: datetime
+    blob: str | None
+    """None where the commit deleted it."""
+    is_cut_off: bool
+    """Whether the clone lacks the commit's parent, so that the file only seems to begin here."""
+
+
+class Repository:
+    def __init__(self, folder: Path, *, field: str) -> None:
+        """`field` is the setting or option that needs git, under which a failure is raised."""
+        self._field = field
+        self.root = folder
+        hint = "Run this in a clone of the repository that holds the project."
+        self.root = Path(self._git("rev-parse", "--show-toplevel", hint=hint).removesuffix("\n"))
+
+    def __enter__(self) -> Self:
+        command = ["git", "cat-file", "--batch", "--follow-symlinks"]
+        self._reader = subprocess.Popen(command, cwd=self.root, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._reader.communicate()
+
+    def commit(self, ref: str) -> str:
+        if not (found := self._find(ref)):
+            message, hint = f"this clone has no commit {ref!r}", f"Name a commit of this repository. {_FETCH}"
+            raise NodeClassError.of(self._field, message, hint, code="history-unknown")
+        return found
+
+    def shared_branch(self, branch: str) -> tuple[str, str]:
+        """The name and commit of the remote's branch, where there is a remote: a local one may hold unpushed work."""
+        remotes = self._git("remote").split()
+        tracked = self._git("config", "--default=origin", f"branch.{branch}.remote").strip()
+        remote = next((name for name in (tracked, "origin") if name in remotes), next(iter(remotes), None))
+        name = f"{remote}/{branch}" if remote else branch
+        if not (found := self._find(f"refs/{'remotes' if remote else 'heads'}/{name}")):
+            fetch = (
+                f"Check the name, or run `git fetch {remote} {branch}:refs/remotes/{name}`."
+                if remote
+                else "Check the name."
+            )
+            message = f"what is deployed is unknown, as this clone has no branch {name}"
+            raise NodeClassError.of(self._field, message, fetch, code="history-unknown")
+        return name, found
+
+    def relative(self, path: Path) -> str:
+        if not (inside := Path(os.path.normpath(path))).is_relative_to(self.root):
+            raise self.outside(path)
+        return inside.relative_to(self.root).as_posix()
+
+    def outside(self, path: Path) -> NodeClassError:
+        message = f"{path} leads out of the repository, so git cannot tell what it held"
+        return NodeClassError.of(self._field, message, "Keep the file in the repository.", code="outside-repository")
+
+    def read(self, name: str) -> tuple[str, str, bytes]:
+        """The kind, id and content of a blob's id or a `commit:path`. Any kind but `blob` and `tree` is a failure."""
+        assert self._reader.stdin and self._reader.stdout
+        if "\n" in name:
+            return "missing", "", b""
+        self._reader.stdin.write(os.fsencode(f"{name}\n"))
+        self._reader.stdin.flush()
+        *words, size = self._reader.stdout.readline().decode(errors="replace").split()
+        content = self._reader.stdout.read(int(size) + 1)[:-1] if size.isdigit() else b""
+        return words[-1] if size.isdigit() else "missing", words[0], content
+
+    def names_in(self, tree: str, *, recursive: bool = False) -> list[str]:
+        return self._names("ls-tree", "-z", "--name-only", *(["-r"] if recursive else ()), tree)
+
+    def changed_since(self, commit: str, patterns: Sequence[str]) -> list[str]:
+        """In the working tree, new files included."""
+        changed = self._names("diff", "-z", "--name-only", "--no-renames", commit, "--", *patterns)
+        return [*changed, *self._names("ls-files", "-z", "--others", "--exclude-standard", "--", *patterns)]
+
+    def mentioning(self, expression: str, commit: str, patterns: Sequence[str]) -> set[str]:
+        """The files that match it, at that commit or in the working tree."""
+        grep = ("grep", "-z", "-l", "-I", "-E", "-e", expression)
+        found = (self._names(*grep, where, "--", *patterns, fine=1) for where in (commit, "--untracked"))
+        return {name.removeprefix(f"{commit}:") for names in found for name in names}
+
+    def versions(self, commit: str, folders: Sequence[str]) -> dict[str, list[Version]]:
+        """By path, newest first, along first parents: a merge brings a file when it is made, and not before."""
+        options = (
+            "--first-parent",
+            "--diff-merges=first-parent",
+            "--root",
+            "--raw",
+            "--no-abbrev",
+            "--no-renames",
+            "-z",
+        )
+        log = self._git(
+            "log",
+            *options,
+            "--no-show-signature",
+            "--format=%x01%H %ct",
+            commit,
+            "--",
+            *(f":(literal){f}" for f in folders),
+        )
+        shallow = Path(self.root, self._git("rev-parse", "--git-path", "shallow").strip())
+        cut = shallow.read_text().split() if shallow.is_file() else []
+        found: dict[str, list[Version]] = {}
+        for entry in log.split("\x01")[1:]:
+            head, *fields = entry.split("\0")
+            sha, seconds = head.split()
+            for change, path in zip(fields[0::2], fields[1::2], strict=False):
+                *_, blob, status = change.split()
+                version = Version(
+                    sha, datetime.fromtimestamp(int(seconds), UTC), None if status == "D" else blob, sha in cut
+                )
+                found.setdefault(path, []).append(version)
+        return found
+
+    def _find(self, ref: str) -> str:
+        return self._git("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}", fine=1).strip()
+
+    def _names(self, *arguments: str, fine: int = 0) -> list[str]:
+        return list(filter(None, self._git(*arguments, fine=fine).split("\0")))
+
+    def _git(self, *arguments: str, fine: int = 0, hint: str = "Check the repository.") -> str:
+        try:
+            done = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, check=False)
+        except OSError as error:
+            raise NodeClassError.of(
+                self._field, f"cannot run git: {error}", "Install git.", code="tool-missing"
+            ) from None
+        if done.returncode not in (0, fine):
+            message = f"git failed: {done.stderr.decode(errors='replace').strip()}"
+            raise NodeClassError.of(self._field, message, hint, code="git-failed")
+        return os.fsdecode(done.stdout)
+
+
+class Tree(Protocol):
+    """The repository's files at one moment. Paths are absolute, and None is a file that is not there."""
+
+    def text(self, path: Path) -> str | None: ...
+
+    def names(self, folder: Path) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class CommitTree:
+    repository: Repository
+    commit: str
+    label: str
+
+    def text(self, path: Path) -> str | None:
+        kind, _, content = self.repository.read(f"{self.commit}:{self.repository.relative(path)}")
+        if kind == "symlink":
+            raise self.repository.outside(path)
+        return (
+            decode_text(content[: MAX_FILE_BYTES + 1], source=f"{path.name} at {self.label}")
+            if kind == "blob"
+            else None
+        )
+
+    def names(self, folder: Path) -> list[str]:
+        inside = "" if folder == self.repository.root else self.repository.relative(folder)
+        kind, tree, _ = self.repository.read(f"{self.commit}:{inside}")
+        return self.repository.names_in(tree) if kind == "tree" else []
+
+
+@dataclass(frozen=True)
+class WorkingTree:
+    """It may be a stranger's pull request, whose paths must not make a review quote the files of the machine."""
+
+    repository: Repository
+
+    def text(self, path: Path) -> str | None:
+        if ".git" in Path(self.repository.relative(Path(os.path.realpath(path)))).parts:
+            raise self.repository.outside(path)
+        return read_text(path, field="") if is_present(path) else None
+
+    def names(self, folder: Path) -> list[str]:
+        return [path.name for path in folder.iterdir()] if folder.is_dir() else []
+
+
+class TreeFiles:
+    """The files protocol on a tree. It notes what was read, so that two revisions can be told apart."""
+
+    def __init__(self, tree: Tree, folder: Path) -> None:
+        self._tree, self._folder = tree, folder
+        self.seen: dict[str, str] = {}
+
+    def text(self, path: str, *, field: str) -> str:
+        if (text := self._tree.text(locate(path, self._folder))) is None:
+            raise NodeClassError.of(field, f"{path} does not exist", "Check the path.", code="file-missing")
+        self.seen[path] = text
+        return text
+
+    def documents(self, path: str, *, field: str) -> list[object]:
+        return load_documents(self.text(path, field=field), source=path, field=field)

@@ -1,0 +1,66 @@
+"""The `pulumi` command. Each call names its stack, so the one that the user has selected stays selected."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from nodeclass_provider.adapters.processes import run_process
+from nodeclass_provider.model.findings import NodeClassError
+
+_CALLS_AT_ONCE = 8
+_LINES_QUOTED = 30
+_NOISE = re.compile(r"\s*(.*[Pp]rogram exited with non-zero exit code.*|Traceback \(most recent.*)?\s*")
+
+
+class Pulumi:
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
+        """Removed when the command ends, with whatever Pulumi leaves in it."""
+        self._turns = asyncio.Semaphore(_CALLS_AT_ONCE)
+
+    @property
+    def is_installed(self) -> bool:
+        return bool(shutil.which("pulumi"))
+
+    async def run(self, folder: Path, stack: str | None, *arguments: str, variables: Mapping[str, str] = {}) -> str:
+        if not self.is_installed:
+            hint = "Install it: https://www.pulumi.com/docs/install/"
+            raise NodeClassError.of("", "the `pulumi` command is not on PATH", hint, code="tool-missing")
+        command = ["pulumi", *arguments, *([f"--stack={stack}"] if stack else ()), "--non-interactive", "--color=never"]
+        quiet = {"PULUMI_SKIP_UPDATE_CHECK": "true", "TMPDIR": str(self.scratch)}
+        try:
+            async with self._turns:
+                done = await run_process(command, folder, {**os.environ, **quiet, **variables})
+        except OSError as error:
+            hint = "Check `pulumi version`."
+            raise NodeClassError.of("", f"cannot run `pulumi`: {error}", hint, code="tool-missing") from None
+        if not done.returncode:
+            return done.stdout
+        if "no stack named" in done.stderr:
+            hint = "See `pulumi stack ls`, or create it with `pulumi stack init`."
+            raise NodeClassError.of("", f"there is no stack named {stack}", hint, code="no-such-stack")
+        again = " ".join(word for word in arguments if not word.startswith("-"))
+        subject = f"Pulumi failed on the stack {stack}" if stack else "Pulumi failed"
+        hint = f"`pulumi {again} --stack {stack}` shows it in full." if stack else "Check `pulumi whoami`."
+        # What a failing `config` or `export` has printed so far may be secret.
+        said = done.stdout + done.stderr if arguments[0] == "preview" else done.stderr
+        raise NodeClassError.of("", f"{subject}:\n{_errors_in(said)}", hint, code="pulumi-failed")
+
+    async def read(self, folder: Path, stack: str | None, *arguments: str) -> Any:
+        return json.loads(await self.run(folder, stack, *arguments))
+
+
+def _errors_in(output: str) -> str:
+    """From the first error of Pulumi's diagnostics on, without its progress lines or a traceback's frames."""
+    diagnostics = output.rpartition("Diagnostics:")[2]
+    text = diagnostics[max(diagnostics.find("error:"), 0) :]
+    text = re.sub(r'(?m)^( +)File ".*\n(\1 .*\n)*', "", text)
+    lines = [line.removeprefix("    ") for line in text.splitlines() if not _NOISE.fullmatch(line)]
+    return "\n".join(f"  {line}" for line in lines[:_LINES_QUOTED])

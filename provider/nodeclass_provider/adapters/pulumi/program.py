@@ -1,0 +1,77 @@
+"""Asks a stack's program to describe its classes, by way of a preview. The program decides nothing."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from nodeclass_provider.adapters.pulumi.channel import PROTOCOL, VARIABLE, Address, received
+from nodeclass_provider.adapters.pulumi.command import Pulumi
+from nodeclass_provider.adapters.pulumi.lent_catalogue import ROLE, Lender, LentCatalogue
+from nodeclass_provider.model.catalogue import Catalogue
+from nodeclass_provider.model.class_record import ClassRecord, settings_from
+from nodeclass_provider.model.environment import Declared, DeclaredClass, DeclaredFile
+from nodeclass_provider.model.findings import NodeClassError, Problem
+
+_SECONDS_FOR_THE_LENDER = 30
+
+
+class Program:
+    def __init__(self, pulumi: Pulumi, folder: Path, stack: str, until: AsyncExitStack) -> None:
+        self._pulumi, self._folder, self._stack, self._until = pulumi, folder, stack, until
+        self._token = secrets.token_hex(16)
+        self._classes: dict[str, DeclaredClass | None] = {}
+        self._files: dict[str, DeclaredFile] = {}
+        self._require_pins = False
+        self._listening: list[asyncio.Task[Any]] = []
+        self._lender: asyncio.Future[Lender] = asyncio.get_running_loop().create_future()
+
+    async def describe(self, purpose: str, arguments: Sequence[str]) -> Declared:
+        server = await asyncio.start_server(self._listen, "127.0.0.1", 0)
+        self._until.callback(server.close)
+        address = Address(PROTOCOL, server.sockets[0].getsockname()[1], self._token)
+        # Pulumi Cloud lists the preview among the stack's operations.
+        message = f"--message={purpose}: reading the classes. Nothing is deployed."
+        problems: Sequence[Problem] = ()
+        try:
+            preview = ("preview", "--suppress-outputs", message, *arguments)
+            await self._pulumi.run(self._folder, self._stack, *preview, variables={VARIABLE: str(address)})
+        except NodeClassError as error:
+            problems = error.problems
+        await asyncio.gather(*self._listening)
+        classes = {name: found for name, found in sorted(self._classes.items()) if found}
+        return Declared(classes, self._require_pins, problems, not problems, self._files)
+
+    async def catalogue(self, record: ClassRecord) -> Catalogue | None:
+        """None if the program did not come as far as a class."""
+        if not any(self._classes.values()):
+            return None
+        lender = await asyncio.wait_for(asyncio.shield(self._lender), _SECONDS_FOR_THE_LENDER)
+        return cast(Catalogue, LentCatalogue(lender, record.access, record.has_aws_provider))
+
+    async def _listen(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._until.callback(writer.close)
+        token, _, role = (await reader.readline()).strip().partition(b" ")
+        if not secrets.compare_digest(token, self._token.encode()):
+            writer.close()
+        elif role.decode() == ROLE and not self._lender.done():
+            self._lender.set_result(lender := Lender(reader, writer))
+            self._until.callback(asyncio.create_task(lender.serve()).cancel)
+        else:
+            self._listening.append(asyncio.create_task(self._take_down(reader)))
+
+    async def _take_down(self, reader: asyncio.StreamReader) -> None:
+        while message := await received(reader):
+            match message:
+                case ("stack", require_pins):
+                    self._require_pins = require_pins
+                case ("class", DeclaredClass() as found, plain, is_class):
+                    settings = settings_from(plain, is_class=is_class) if plain else None
+                    self._classes[found.record.name] = replace(found, settings=settings)
+                case ("file", path, owner, text, private):
+                    self._files[path] = DeclaredFile(owner, text, private)
