@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from operator import attrgetter
 from typing import Any
 
 import pulumi
@@ -11,7 +12,9 @@ from pulumi import Input, Output, ResourceOptions
 
 from nodeclass_provider.core.images.selection import Selection
 from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
+from nodeclass_provider.model.class_record import ClassRecord
 from nodeclass_provider.model.state_format import STATE_FORMAT
+from pulumi_nodeclass._dynamic_host import without_stack_config
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import derive, given
 
@@ -84,6 +87,8 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
         self, name: str, outcome: Output[Outcome], opts: ResourceOptions | None, *, is_class: bool = False
     ) -> None:
         self._outcome = outcome
+        self._feeds: dict[str, Selection | None] = {name: None}
+        """What it has chosen, for a class that takes its terms from it."""
         props: dict[str, Any] = {
             "format": STATE_FORMAT,
             "className": name,
@@ -91,12 +96,16 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
             "images": chosen(outcome, lambda found: found.images.to_plain()["images"]),
             "context": chosen(outcome, lambda found: found.images.context() | {"pinned": found.pinned}),
             "access": derive(outcome, lambda o: o.access, lambda a: a.to_plain(), lambda o: o.access_is_secret),
+            "record": derive(outcome, lambda o: o.record, ClassRecord.to_text, lambda o: o.record_is_secret),
             **dict.fromkeys(("deployedAt", "firstDeployedAt", "history")),
         }
         if is_class:
             # The digest of a short secret can be guessed, so it is secret too.
-            props["nodeSettings"] = derive(outcome, lambda o: o.plan, lambda p: p.node_settings, lambda o: o.secret)
-        super().__init__(AmiSelectionProvider(), name, props, opts)
+            for key, pick in (("digests", attrgetter("node_settings")), ("nodeSettings", attrgetter("first_digests"))):
+                props[key] = derive(
+                    outcome, lambda o: o.plan and o.planned and o.planned.side, pick, lambda o: o.secret
+                )
+        super().__init__(AmiSelectionProvider(), name, props, without_stack_config(opts))
         self.deployed_at, self.first_deployed_at = vars(self)["deployedAt"], vars(self)["firstDeployedAt"]
 
     @property
@@ -126,7 +135,11 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
 
     def _chosen(self, pick: Callable[[Selection], Any]) -> Output[Any]:
         # Known in a preview, unlike a real output, yet whatever uses it depends on this resource.
-        return self.urn.apply(lambda _: chosen(self._outcome, pick))
+        def noted(found: Selection) -> Any:
+            self._feeds = dict.fromkeys(self._feeds, found)
+            return pick(found)
+
+        return self.urn.apply(lambda _: chosen(self._outcome, noted))
 
 
 def chosen(outcome: Output[Outcome], pick: Callable[[Selection], Any]) -> Output[Any]:

@@ -2,39 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pulumi
 
 from nodeclass_provider.adapters.files.local import LocalFiles
+from nodeclass_provider.core.images.new_rules import with_inherited_hint
 from nodeclass_provider.core.images.selection import Scope, Selection, select
-from nodeclass_provider.core.lifecycle.errands import Assignment, carry_out
-from nodeclass_provider.core.nodeclass.layers import decides_images, load_class, load_selection
+from nodeclass_provider.core.lifecycle.from_config import CLUSTER_ARGUMENTS, cluster_of, hides_selectors, manifest_path
+from nodeclass_provider.core.lifecycle.reading import PINS_REQUIRED_BY, planned_class, planned_images
+from nodeclass_provider.core.nodeclass.layers import Loaded, decides_images, load_class, load_selection
 from nodeclass_provider.core.nodeclass.plan import ClassPlan, plan_class
 from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.errands import Report
-from nodeclass_provider.model.findings import NodeClassError, Notice
-from nodeclass_provider.model.settings import ClassSettings, SelectionSettings, StackSettings
-from nodeclass_provider.model.validation import Location, field_path, validate
-from pulumi_nodeclass._inputs import Settled, as_output, settle
+from nodeclass_provider.model.class_record import (
+    ACCESS_ARGUMENTS,
+    ClassRecord,
+    Delivery,
+    is_recorded,
+    plain_settings,
+    recorded_part,
+)
+from nodeclass_provider.model.environment import DeclaredClass, Planned
+from nodeclass_provider.model.findings import NodeClassError, Notice, raise_if_any
+from nodeclass_provider.model.scalars import kind_of
+from nodeclass_provider.model.secrecy import Secrets
+from nodeclass_provider.model.settings import ClassSettings, SelectionSettings
+from nodeclass_provider.model.validation import Location, dig, field_path
+from pulumi_nodeclass._guards import plaintext, refuse_a_lost_architecture, refuse_a_lost_pin, refuse_an_unasked_move
+from pulumi_nodeclass._inputs import Settled, as_output, settle, settle_now
 from pulumi_nodeclass._options import has_aws_provider
-from pulumi_nodeclass._run import ACCESS_ARGUMENTS, Run, current_run
+from pulumi_nodeclass._run import Run, current_run
 
-_CLUSTER_ARGUMENTS = ("kubernetesVersion", "clusterName")
-_SCOPE_ARGUMENTS = (*ACCESS_ARGUMENTS, *_CLUSTER_ARGUMENTS)
-_FLOATS = "not pinned, so `pulumi up` may take other images than a preview showed."
+_SCOPE_ARGUMENTS = (*ACCESS_ARGUMENTS, *CLUSTER_ARGUMENTS)
+_FLOATS = Notice("", "not pinned, so `pulumi up` may take other images than a preview showed.", "note", code="floats")
 
 
 @dataclass
 class Outcome:
     """A part is None while it is unknown."""
 
+    record: ClassRecord | None = None
     selection: Selection | None = None
     plan: ClassPlan | None = None
+    planned: Planned | None = None
     access: Access | None = None
     secret: bool = False
+    record_is_secret: bool = False
     access_is_secret: bool = False
 
 
@@ -48,92 +63,190 @@ class Declaration:
     is_class: bool = False
     """A whole class, or only its images."""
     from_config: bool = False
+    manifest_dir: object = None
+    applies_to_cluster: bool = False
 
 
 def evaluate(declaration: Declaration, opts: pulumi.ResourceOptions | None) -> pulumi.Output[Outcome]:
-    run = current_run()
-    run.declare(declaration.name)
-    evaluation = _Evaluation(declaration, run, has_aws_provider(opts))
-    return as_output(evaluation.outcome(), evaluation.settled)
+    run, name = current_run(), declaration.name
+    run.declared.add(name)
+    folder = {"manifestDir": declaration.manifest_dir} if declaration.manifest_dir is not None else {}
+    arguments = {"settings": declaration.settings, **declaration.scope, **folder}
+
+    def attempt(settled: Settled, *, is_last: bool) -> Awaitable[Outcome]:
+        evaluation = _Evaluation(declaration, run, has_aws_provider(opts), settled, is_last)
+        return run.reporter.together(name, evaluation.outcome())
+
+    at_hand = settle_now(name, arguments)
+    first = attempt(at_hand, is_last=not at_hand.unknown)
+    if not at_hand.unknown:
+        return as_output(first, at_hand)
+
+    async def again() -> Outcome:
+        await first
+        await settle(name, arguments, settled)
+        return await attempt(settled, is_last=True)
+
+    settled = Settled()
+    return as_output(again(), settled)
 
 
 class _Evaluation:
-    def __init__(self, declaration: Declaration, run: Run, has_provider: bool) -> None:
-        self.settled = Settled(secret_texts=set(run.config_secrets))
-        self._declaration = declaration
-        self._name = declaration.name
-        self._run = run
-        self._has_provider = has_provider
+    """A class with Outputs has two: one at once, with those unknown, and one when they have arrived."""
+
+    def __init__(self, declaration: Declaration, run: Run, has_provider: bool, settled: Settled, is_last: bool) -> None:
+        self._declaration, self._name, self._run = declaration, declaration.name, run
+        self._has_provider, self._settled, self._is_last = has_provider, settled, is_last
+        self._own = settled.values["settings"]
+        self._unknown = [at[1:] for at in settled.unknown if at[0] == "settings"]
+        in_config = run.secrets.of_class(
+            self._name,
+            self._own,
+            from_config=declaration.from_config,
+            is_class=declaration.is_class,
+            unknown=self._unknown,
+        )
+        self._secrets = in_config | settled.secrets
+        unknown = [field_path(at[1:] if at[0] == "settings" else at) for at in settled.unknown]
+        self._declared = DeclaredClass(self._record(), unknown=unknown, secrets=self._secrets)
 
     async def outcome(self) -> Outcome:
-        await settle(self._name, {"settings": self._declaration.settings, **self._declaration.scope}, self.settled)
-        return await self._run.reporter.together(self._name, self._evaluate(), self.settled.mask)
-
-    async def _evaluate(self) -> Outcome:
-        run, settled, courier = self._run, self.settled, self._run.courier
-        run.claim("name", self._name, self, "Pins go by name, so give each class and selection its own.")
+        hidden = [
+            at for at in self._secrets.locations if at[:1] not in [(key,) for key in (*_SCOPE_ARGUMENTS, "manifestDir")]
+        ]
         outcome = Outcome(
-            secret=self._is_secret(lambda _: True),
-            access_is_secret=run.access_is_secret or any(at[0] in ACCESS_ARGUMENTS for at in settled.secret),
+            secret=bool(hidden),
+            record_is_secret=len(hidden) < len(self._secrets.locations) or any(map(is_recorded, hidden)),
+            access_is_secret=self._run.access_is_secret
+            or any(at[0] in ACCESS_ARGUMENTS for at in self._settled.secret),
         )
-        unknown = [field_path(at[1:] if at[0] == "settings" else at) for at in settled.unknown]
-        if any(map(_bears_on_images, settled.unknown)):
-            if courier:
-                courier.report(Report(name=self._name, unknown=unknown))
-            return outcome
-
+        problems = list(plaintext(self._run, Secrets(frozenset(hidden)))) if self._declared.record.delivery.file else []
         try:
-            settings = self._load(whole=self._declaration.is_class and not unknown)
-            outcome.access, scope = self._scope()
+            await self._plan(outcome)
         except NodeClassError as error:
-            if not courier:
-                raise
-            courier.report(Report(name=self._name, problems=list(error.problems)), settled.mask)
-            return outcome
-        if courier:
-            assignment = Assignment(self._name, settings, scope, unknown, self._is_secret(_bears_on_images))
-            courier.report(await carry_out(courier.errand, assignment), settled.mask)
-            if courier.errand.task != "review":
-                return Outcome()
-
-        if isinstance(settings, ClassSettings):
-            outcome.plan = await plan_class(self._name, settings, scope)
-        outcome.selection = outcome.plan.selection if outcome.plan else await select(settings, scope)
-        notices = list((outcome.plan or outcome.selection).notices)
-        if outcome.selection.can_move:
-            notices.append(Notice("", _FLOATS, "note"))
-        run.reporter.tell(self._name, notices, settled.mask)
+            problems += self._secrets.conceal_all(error).problems
+        if self._run.describer:
+            self._run.describer.describe(replace(self._declared, problems=problems))
+            # A command may be about to mend this very problem, so for it the class is only unknown.
+            return Outcome() if problems else outcome
+        raise_if_any(problems)
         return outcome
 
-    def _is_secret(self, counts: Callable[[Location], bool]) -> bool:
-        # Pulumi tells only which config keys hold a secret, not where in them.
-        if self._run.is_secret("defaults") or (self._declaration.from_config and self._run.is_secret("classes")):
-            return True
-        return any(at[0] == "settings" and counts(at) for at in self.settled.secret)
+    async def _plan(self, outcome: Outcome) -> None:
+        run, declaration, record = self._run, self._declaration, self._declared.record
+        run.claim("name", self._name, declaration, "Pins go by name, so give each class and selection its own.")
+        if not isinstance(folder := self._settled.values.get("manifestDir"), str | None):
+            raise NodeClassError.of(
+                "manifest_dir", f"{kind_of(folder)} is not a folder", "Give a path.", code="wrong-type"
+            )
+        if record.delivery.file:
+            run.will_write(record.delivery.file, declaration)
+        if not (loaded := self._load()):
+            return
+        for path in loaded.files:
+            run.has_read(path)
+        if not loaded.images_known or any(at[0] in _SCOPE_ARGUMENTS for at in self._settled.unknown):
+            return
 
-    def _scope(self) -> tuple[Access, Scope]:
-        run, arguments = self._run, self.settled.values
-        access, catalogue = run.connect(arguments, has_aws_provider=self._has_provider)
-        # Either argument replaces both of the stack's settings, as it names another cluster.
-        own = {key: arguments[key] for key in _CLUSTER_ARGUMENTS if arguments.get(key) is not None}
-        cluster = validate(StackSettings, own) if own else run.settings
-        return access, Scope(
+        settings = loaded.settings
+        record = record.model_copy(
+            update={"settings": recorded_part(plain_settings(settings)), "follows": self._follows(settings)}
+        )
+        version, cluster = cluster_of(record.arguments, run.settings)
+        is_whole = isinstance(settings, ClassSettings)
+        self._declared = replace(
+            self._declared,
+            record=record,
+            settings=settings,
+            is_whole=is_whole,
+            source=loaded.source,
+            kubernetes_version=version,
+            cluster_name=cluster,
+        )
+        if run.describer:
+            run.describer.describe(self._declared)  # now, in case another resource ends the preview first
+        outcome.record = record
+        outcome.access, catalogue = run.connect(record.arguments, has_aws_provider=self._has_provider)
+        pin = (run.settings.pins[self._name] or {}) if self._name in run.settings.pins else None
+        require_pin = run.settings.require_pins and not record.follows
+        scope = Scope(
             catalogue,
             run.now,
-            cluster.kubernetes_version,
-            cluster.cluster_name,
-            pin=(run.settings.pins[self._name] or {}) if self._name in run.settings.pins else None,
-            require_pin=run.settings.require_pins,
-            repair=run.repair(self._name),
-            release_option="--release",
+            version,
+            cluster,
+            pin,
+            require_pin,
+            run.repair(self._name),
+            "--release",
+            pins_required_by=PINS_REQUIRED_BY,
         )
 
-    def _load(self, *, whole: bool) -> SelectionSettings:
-        load = load_class if whole else load_selection
-        loaded = load(self._name, self.settled.values["settings"], self._run.settings.defaults, LocalFiles())
-        self._run.reporter.tell(self._name, loaded.notices, self.settled.mask)
-        return loaded.settings
+        refuse_a_lost_pin(run, record)
+        try:
+            outcome.plan = (
+                await plan_class(self._name, settings, scope) if isinstance(settings, ClassSettings) else None
+            )
+            outcome.selection = outcome.plan.selection if outcome.plan else await select(settings, scope)
+        except NodeClassError as error:
+            raise with_inherited_hint(error, loaded.own_exclude, settings.waive) from None
+        outcome.planned = (
+            planned_class(record, outcome.plan) if outcome.plan else Planned(planned_images(record, outcome.selection))
+        )
+        refuse_a_lost_architecture(run, record, outcome.selection)
+        await refuse_an_unasked_move(run, self._name, loaded, outcome.selection, scope)
+
+        notices = [*loaded.notices, *(outcome.plan or outcome.selection).notices]
+        self._declared = replace(self._declared, planned=outcome.planned, notices=notices)
+        if self._is_last:
+            run.reporter.tell(self._name, notices, self._secrets)
+            run.reporter.tell(self._name, [_FLOATS] if outcome.selection.can_move else [])
+
+    def _load(self) -> Loaded[SelectionSettings] | None:
+        defaults, files = self._run.settings.defaults, LocalFiles()
+        if self._declaration.is_class:
+            return load_class(self._name, self._own, defaults, files, unknown=self._unknown)
+        return (
+            None
+            if any(map(_bears_on_images, self._unknown))
+            else load_selection(self._name, self._own, defaults, files)
+        )
+
+    def _record(self) -> ClassRecord:
+        """What can be said of a class whatever is wrong with it."""
+        declaration, values = self._declaration, self._settled.values
+        is_named = declaration.is_class and not any(
+            at in ((), ("metadata",), ("metadata", "name")) for at in self._unknown
+        )
+        object_name = str(dig(self._own, "metadata", "name") or self._name) if is_named else None
+        folder = values.get("manifestDir")
+        file = manifest_path(folder, object_name) if folder and isinstance(folder, str) and object_name else None
+        return ClassRecord(
+            name=self._name,
+            object_name=object_name,
+            delivery=Delivery(file=file, cluster=declaration.applies_to_cluster),
+            in_code=None
+            if declaration.from_config
+            else recorded_part(self._own if isinstance(self._own, Mapping) else {}),
+            arguments={key: values[key] for key in _SCOPE_ARGUMENTS if values.get(key) is not None},
+            has_aws_provider=self._has_provider,
+            follows=self._follows(None) if any(map(_bears_on_images, self._unknown)) else (),
+            secret_selectors=hides_selectors(
+                Secrets(
+                    frozenset(
+                        at for at in self._secrets.locations if at[:1] not in [(key,) for key in _SCOPE_ARGUMENTS]
+                    )
+                )
+            ),
+        )
+
+    def _follows(self, settings: SelectionSettings | None) -> tuple[str, ...]:
+        """The selections that its terms come from: those that it depends on, if it names nothing but their images."""
+        feeding = {name: found for r in self._settled.resources for name, found in getattr(r, "_feeds", {}).items()}
+        offered = {str(value) for found in feeding.values() if found for term in found.terms for value in term.values()}
+        offered |= {image_id for found in feeding.values() if found for image_id in found.images.ids.values()}
+        terms = settings.spec.ami_selector_terms if settings else ()
+        return tuple(sorted(feeding)) if all(str(term.id or term.alias) in offered for term in terms) else ()
 
 
 def _bears_on_images(location: Location) -> bool:
-    return location[0] in _SCOPE_ARGUMENTS or len(location) == 1 or decides_images(location[1:])
+    return not location or decides_images(location)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 import pulumi
 
 from nodeclass_provider.core.images.selection import Selection
+from nodeclass_provider.model.validation import dig
 from pulumi_nodeclass._ami_selection import chosen
 from pulumi_nodeclass._node_class import NodeClass
 from pulumi_nodeclass._run import current_run
@@ -27,7 +29,14 @@ def from_config(opts: pulumi.ResourceOptions | None = None) -> dict[str, NodeCla
     if "" in stack.classes:
         raise pulumi.RunError("nodeclass:classes: a class has an empty name. Give it one.")
 
-    classes = {name: NodeClass._from_config(name, settings, opts) for name, settings in stack.classes.items()}
+    objects = {name: str(dig(settings, "metadata", "name") or name) for name, settings in stack.classes.items()}
+    uses = Counter([*objects, *objects.values()])
+    classes = {}
+    for name, settings in stack.classes.items():
+        # A key that was renamed leaves its old self in metadata.name. The alias carries the history over.
+        former = [pulumi.Alias(name=objects[name])] if uses[objects[name]] == 1 else []
+        own = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(aliases=former)) if former else opts
+        classes[name] = NodeClass._from_config(name, settings, own)
     pulumi.export("nodeClasses", {name: chosen(built._outcome, _summary) for name, built in classes.items()})
     return classes
 

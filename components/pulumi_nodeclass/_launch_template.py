@@ -186,7 +186,7 @@ class _Planning:
     ) -> dict[str, Any]:
         settled, together = self._settled, self._run.reporter.together
         await settle(self._name, arguments, settled)
-        settings = await together(self._name, self._validate(needless, accepted), settled.mask)
+        settings = await together(self._name, self._validate(needless, accepted), settled.secrets)
         further = settled.values["templateArgs"] or {}
         # A group that follows $Default would otherwise stay on the first image for ever.
         moves_default = True if further.get("default_version") is None else None
@@ -210,7 +210,7 @@ class _Planning:
         if outcome:
             # With those of the stack's defaults. A class's waivers are for its own volumes and user data.
             settings = settings.model_copy(update={"waive": found.selection.settings.waive})
-        return known | await together(self._name, self._plan(settings, found.selection), settled.mask)
+        return known | await together(self._name, self._plan(settings, found.selection), settled.secrets)
 
     async def _validate(self, needless: Collection[str], accepted: Collection[str]) -> TemplateSettings:
         values, unknown = self._settled.values, {at[0] for at in self._settled.unknown}
@@ -244,7 +244,7 @@ class _Planning:
         with_user_data = not _touches(settled.unknown, _MADE_FROM["user_data"])
         disks = planning.disks_of(settled.values["templateArgs"] or {})
         plan = await planning.plan_template(settings, selection, scope, disks, with_user_data=with_user_data)
-        run.reporter.tell(self._name, plan.notices, settled.mask)
+        run.reporter.tell(self._name, plan.notices, settled.secrets)
         encoded = base64.b64encode(plan.user_data.encode()).decode() if plan.user_data else None
         return {"image_id": plan.image.id, "key_name": settings.key_name, "user_data": encoded}
 

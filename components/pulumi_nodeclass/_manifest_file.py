@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from nodeclass_provider.core.nodeclass.render import render_yaml
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
 from nodeclass_provider.model.findings import NodeClassError, raise_if_any
 from nodeclass_provider.model.scalars import kind_of
+from nodeclass_provider.model.secrecy import Secrets
 from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import foreign_objects
 from pulumi_nodeclass._dynamic_host import without_stack_config
@@ -48,22 +49,31 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
         def holds_a_secret(key: str) -> Callable[[object], bool]:
             return lambda _: any(at[0] == key for at in settled.secret)
 
-        known = as_output(self._prepare(name, {"path": path, "manifest": manifest}, settled), settled)
+        owner = owner_of(name, opts)
+        known = as_output(self._prepare(name, {"path": path, "manifest": manifest}, settled, owner), settled)
         props = {
             "format": STATE_FORMAT,
             "path": derive(known, lambda found: found.get("path"), str, holds_a_secret("path")),
             "content": derive(known, lambda found: found.get("manifest"), _as_text, holds_a_secret("manifest")),
-            "owner": owner_of(name, opts),
+            "owner": owner,
             "private": known.apply(holds_a_secret("manifest")),
         }
         # In a forced replacement both resources have one mark, so the old one would delete the new one's file.
         opts = ResourceOptions.merge(opts, ResourceOptions(delete_before_replace=True))
         super().__init__(ManifestFileProvider(), name, props, without_stack_config(opts))
 
-    async def _prepare(self, name: str, arguments: Mapping[str, Any], settled: Settled) -> dict[str, Any]:
+    async def _prepare(
+        self, name: str, arguments: Mapping[str, Any], settled: Settled, owner: Awaitable[str]
+    ) -> dict[str, Any]:
         """The arguments that are known."""
         await settle(name, arguments, settled)
-        return await current_run().reporter.together(name, self._check(name, settled), settled.mask)
+        run = current_run()
+        known = await run.reporter.together(name, self._check(name, settled), Secrets(texts=settled.secrets.texts))
+        if run.describer:
+            text = _as_text(known["manifest"]) if "manifest" in known and "path" in known else None
+            private = any(at[0] == "manifest" for at in settled.secret)
+            run.describer.describe_file(known.get("path", f"the file of {name}"), await owner, text, private)
+        return known
 
     async def _check(self, name: str, settled: Settled) -> dict[str, Any]:
         run, unknown = current_run(), {at[0] for at in settled.unknown}

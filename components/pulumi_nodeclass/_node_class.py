@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,6 @@ import pulumi
 from pulumi import Input, Output, ResourceOptions
 
 from nodeclass_provider.core.nodeclass.render import render_yaml
-from nodeclass_provider.model.scalars import kind_of
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Texts
 from pulumi_nodeclass._cluster_object import apply_object
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
@@ -107,15 +107,16 @@ class NodeClass(pulumi.ComponentResource):
     ) -> None:
         name, stack = declaration.name, current_run().settings
         super().__init__("nodeclass:index:NodeClass", name, None, without_import(opts))
-        self._outcome = evaluate(declaration, opts)
+        folder = stack.manifest_dir if manifest_dir is None else manifest_dir
+        applies = stack.apply_to_cluster if apply_to_cluster is None else apply_to_cluster
+        self._outcome = evaluate(replace(declaration, manifest_dir=folder, applies_to_cluster=applies), opts)
         self._object_name = _object_name(declaration)
 
         deliveries: list[pulumi.Resource] = []
         self.manifest_path = None
-        folder = stack.manifest_dir if manifest_dir is None else manifest_dir
         if isinstance(folder, Output) or folder:
             deliveries.append(self._write_file(name, folder, opts))
-        if stack.apply_to_cluster if apply_to_cluster is None else apply_to_cluster:
+        if applies:
             deliveries.append(apply_object(name, self._object_name, self._planned, self, opts))
 
         # Last, so that images count as deployed only once their manifest has been delivered.
@@ -154,7 +155,7 @@ class NodeClass(pulumi.ComponentResource):
 def _file_of(folder_and_name: Sequence[Any]) -> Path:
     folder, name = folder_and_name
     if not isinstance(folder, str | os.PathLike):
-        raise pulumi.RunError(f"{name}: manifest_dir: {kind_of(folder)} is not a folder.\n  Give a path.")
+        return Path(f"{name}.yaml")  # The class's own check names this mistake, and no manifest comes of it.
     return Path(folder, f"{name}.yaml")
 
 

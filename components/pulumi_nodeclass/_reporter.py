@@ -1,4 +1,8 @@
-"""Collects what all classes have to say, and says it once."""
+"""Decides when a resource may go ahead, and says once what all of them have to say.
+
+The rule for a failing run: every class is first checked as far as it can be without waiting for an Output, and none
+is delivered unless all pass. A class counts from the moment it is declared, so no race decides who is waited for.
+"""
 
 from __future__ import annotations
 
@@ -8,62 +12,55 @@ from typing import TypeVar
 
 import pulumi
 
-from nodeclass_provider.adapters.aws.rounds import until_quiet
 from nodeclass_provider.model.findings import NodeClassError, Notice
+from nodeclass_provider.model.secrecy import Secrets
 
 T = TypeVar("T")
 _NAMES_SHOWN = 5
+_NO_SECRETS = Secrets()
 
 
 class Reporter:
-    """Classes that are worked on at the same time finish together.
-
-    So every mistake is listed at once, and no manifest is written by a run that is about to fail.
-    """
-
     def __init__(self, last_words: Callable[[], Iterable[Notice]]) -> None:
         self._last_words = last_words
-        self._started = self._finished = 0
-        self._all_done: asyncio.Future[None] | None = None
+        self._unfinished = 0
+        self._all_done = asyncio.Event()
         self._unsaid: dict[tuple[str, str], list[str]] = {}
         self._problems: dict[str, list[str]] = {}
 
-    def tell(self, name: str, notices: Iterable[Notice], mask: Callable[[str], str] = str) -> None:
+    def tell(self, name: str, notices: Iterable[Notice], secrets: Secrets = _NO_SECRETS) -> None:
         for notice in notices:
-            self._unsaid.setdefault((notice.level, mask(str(notice))), []).append(name)
+            self._unsaid.setdefault((notice.level, str(secrets.conceal(notice))), []).append(name)
 
-    async def together(self, name: str, work: Awaitable[T], mask: Callable[[str], str] = str) -> T:
-        self._started += 1
-        all_done = self._all_done = self._all_done or asyncio.get_running_loop().create_future()
+    def together(self, name: str, work: Awaitable[T], secrets: Secrets = _NO_SECRETS) -> Awaitable[T]:
+        """The result, once all work that has begun is done and none has failed. `work` must not wait for an Output."""
+        if not self._unfinished:
+            self._all_done = asyncio.Event()
+        self._unfinished += 1
+        return self._finish(name, work, secrets, self._all_done)
+
+    async def _finish(self, name: str, work: Awaitable[T], secrets: Secrets, all_done: asyncio.Event) -> T:
         results = []
         try:
             results.append(await work)
         except NodeClassError as error:
-            for problem in error.problems:
-                self._problems.setdefault(mask(str(problem)), []).append(name)
+            for problem in secrets.conceal_all(error).problems:
+                self._problems.setdefault(str(problem), []).append(name)
         finally:
-            self._finished += 1
-            await self._release_if_last(all_done)
-        await all_done
+            self._unfinished -= 1
+            if not self._unfinished:
+                all_done.set()
+                self._speak()
+        await all_done.wait()
         if self._problems:
             raise pulumi.RunError("\n".join(_addressed(names, text) for text, names in self._problems.items()))
         return results[0]
 
-    async def _release_if_last(self, all_done: asyncio.Future[None]) -> None:
-        started = self._started
-        if self._finished < started:
-            return
-        # One turn tells most callers that they were not the last after all.
-        await asyncio.sleep(0)
-        if self._started == started:
-            await until_quiet(lambda: self._started)
-        if self._finished == self._started and not all_done.done():
-            self._all_done = None
-            all_done.set_result(None)
-            self.tell("", self._last_words())
-            for (level, text), names in self._unsaid.items():
-                (pulumi.log.warn if level == "warning" else pulumi.log.info)(_addressed(names, text))
-            self._unsaid.clear()
+    def _speak(self) -> None:
+        self.tell("", self._last_words())
+        for (level, text), names in self._unsaid.items():
+            (pulumi.log.warn if level == "warning" else pulumi.log.info)(_addressed(names, text))
+        self._unsaid.clear()
 
 
 def _addressed(names: list[str], text: str) -> str:

@@ -2,30 +2,37 @@
 
 from __future__ import annotations
 
+import json
 import shlex
+import subprocess
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import pulumi
 from pulumi.runtime import config as pulumi_config
+from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.settings import get_monitor
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+from nodeclass_provider.adapters.files.manifests import file_key, left_behind
+from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.pulumi.aws_access import ACCESS_KEYS, StackAccounts
-from nodeclass_provider.adapters.pulumi.config import (
-    NAMESPACE,
-    read_stack_settings,
-    values_at,
-)
+from nodeclass_provider.adapters.pulumi.config import NAMESPACE, read_stack_settings
+from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets, find_stack_file
+from nodeclass_provider.adapters.pulumi.respelt_keys import respelt_keys
+from nodeclass_provider.adapters.pulumi.state import State
 from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.errands import Courier
-from nodeclass_provider.model.findings import NodeClassError, Notice, guess
-from pulumi_nodeclass._collector import MANY_CLASSES, collect_rarely
+from nodeclass_provider.model.class_record import ACCESS_ARGUMENTS
+from nodeclass_provider.model.findings import NodeClassError, Notice, guess, raise_if_any
+from pulumi_nodeclass._describing import Describer
+from pulumi_nodeclass._owners import this_stack
 from pulumi_nodeclass._reporter import Reporter
 
-ACCESS_ARGUMENTS = ("region", "profile", "assumeRole")
+__all__ = ["ACCESS_ARGUMENTS", "Run", "current_run"]
 
 # By engine connection, as the Automation API and unit tests run many programs in one process.
 _RUNS: WeakKeyDictionary[Any, Run] = WeakKeyDictionary()
@@ -44,22 +51,23 @@ def current_run() -> Run:
 
 class Run:
     def __init__(self, config: Mapping[str, str]) -> None:
-        self.settings = read_stack_settings(config)
+        self.config = config
+        self.stack_file = find_stack_file(Path.cwd(), pulumi.get_stack())
+        self.secrets = ConfigSecrets(config, list(filter(pulumi_config.is_config_secret, config)), self.stack_file)
+        try:
+            raise_if_any(respelt_keys(self.stack_file) if self.stack_file else ())
+            self.settings = read_stack_settings(config, pulumi.get_project())
+        except NodeClassError as error:
+            raise self.secrets.of_stack.conceal_all(error) from None
         self.now = datetime.now(UTC)
-        self.reporter = Reporter(self._unused_pins)
-        self.courier = Courier.from_environment() if pulumi.runtime.is_dry_run() else None
-        # The command prints what a program reports, and the engine cannot hide secrets there.
-        self.config_secrets = set(values_at(config, self.courier.errand.secret_paths)) if self.courier else set()
-        self._declared: set[str] = set()
-        self._config = config
+        self.reporter = Reporter(self._loose_ends)
+        self.describer = Describer.if_asked(config, self.settings.require_pins)
+        self.declared: set[str] = set()
         self._accounts = StackAccounts(config)
         self._claims: dict[tuple[str, str], object] = {}
-        self._pins_reported: set[str] = set()
-
-    def declare(self, name: str) -> None:
-        self._declared.add(name)
-        if len(self._declared) == MANY_CLASSES:
-            collect_rarely(while_alive=self)
+        self._outputs: dict[str, object] = {}
+        self._sources: set[str] = set()
+        self._has_spoken = False
 
     def is_secret(self, key: str) -> bool:
         return pulumi_config.is_config_secret(NAMESPACE + key)
@@ -70,7 +78,24 @@ class Run:
 
     @property
     def stack_region(self) -> str | None:
-        return self._config.get("aws:region")
+        return self.config.get("aws:region")
+
+    @property
+    def stack(self) -> str:
+        """As a command must name it. On Pulumi Cloud, a bare name means the user's default organisation."""
+        parts = this_stack().split("/")
+        return "/".join(parts) if len(parts) == 3 else parts[-1]
+
+    @cached_property
+    def state(self) -> State | None:
+        """This stack's own, as the update began. It costs a process, so only rare questions ask. None is unknown."""
+        if isinstance(get_monitor(), MockMonitor):
+            return State({})
+        try:
+            command = ["pulumi", "stack", "export", "--stack", self.stack, "--non-interactive"]
+            return State(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
+        except (OSError, subprocess.CalledProcessError):
+            return None
 
     def connect(self, arguments: Mapping[str, Any], *, has_aws_provider: bool) -> tuple[Access, AwsCatalogue]:
         explicit = {key: arguments[key] for key in ACCESS_ARGUMENTS if arguments.get(key) is not None}
@@ -82,14 +107,50 @@ class Run:
 
     def claim(self, kind: str, name: str, claimant: object, hint: str) -> None:
         if self._claims.setdefault((kind, name), claimant) is not claimant:
-            raise NodeClassError.of("", f"the {kind} {name} is used twice in this program", hint)
+            raise _used_twice(kind, name, hint)
+        if kind == "file" and name in self._sources:
+            raise _source_is_output("path", name)
+
+    def will_write(self, path: str, claimant: object) -> None:
+        key = file_key(locate(path))
+        if self._outputs.setdefault(key, claimant) is not claimant:
+            raise _used_twice("file", key, "Give each class its own.")
+        if key in self._sources:
+            raise _source_is_output("", path)
+
+    def has_read(self, path: str) -> None:
+        self._sources.add(key := file_key(locate(path)))
+        if key in self._outputs:
+            raise _source_is_output("fromFile", path)
 
     def repair(self, name: str) -> str:
-        return f"run `nodeclass pin --stack {shlex.quote(pulumi.get_stack())} {shlex.quote(name)}`"
+        return f"run `nodeclass pin --stack {shlex.quote(self.stack)} {shlex.quote(name)}`"
 
-    def _unused_pins(self) -> Iterator[Notice]:
-        for name in sorted(self.settings.pins.keys() - self._declared - self._pins_reported):
-            self._pins_reported.add(name)
-            unpin = f"nodeclass unpin --stack {pulumi.get_stack()} {name}"
-            hint = f"Rename it, or run `{unpin}`. {guess(name, self._declared)}"
-            yield Notice(f"{NAMESPACE}pins.{name}", f"no class has this name, so the pin holds nothing. {hint}".strip())
+    def _loose_ends(self) -> Iterator[Notice]:
+        if self._has_spoken or not self.declared:
+            return
+        self._has_spoken = True
+        for name in sorted(self.settings.pins.keys() - self.declared):
+            hint = f"Rename it, or run `nodeclass unpin --stack {self.stack} {name}`. {guess(name, self.declared)}"
+            message = f"no class has this name, so the pin holds nothing. {hint}".strip()
+            yield Notice(f"{NAMESPACE}pins.{name}", message, code="pin-unused")
+        written = [*self._outputs, *(name for kind, name in self._claims if kind == "file")]
+        if self.settings.manifest_dir and not self.describer:
+            folder = locate(self.settings.manifest_dir)
+            yield from left_behind([folder], this_stack(), map(Path, written), lambda: self._files_in_state(folder))
+
+    def _files_in_state(self, folder: Path) -> list[Path]:
+        return list(map(locate, self.state.files)) if self.state else list(folder.iterdir())
+
+
+def _used_twice(kind: str, name: str, hint: str) -> NodeClassError:
+    return NodeClassError.of("", f"the {kind} {name} is used twice in this program", hint, code="used-twice")
+
+
+def _source_is_output(field: str, path: str) -> NodeClassError:
+    return NodeClassError.of(
+        field,
+        f"{path} is both a class's source and a manifest that this stack writes, so the source would be lost",
+        "Copy it to a folder that is not deployed, such as classes/, restore its selectors, and name the copy.",
+        code="source-is-output",
+    )

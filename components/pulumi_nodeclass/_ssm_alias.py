@@ -124,7 +124,7 @@ class _Verification:
 
     async def _settle(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         await settle(self._name, arguments, self._settled)
-        return await self._run.reporter.together(self._name, self._verify(), self._settled.mask)
+        return await self._run.reporter.together(self._name, self._verify(), self._settled.secrets)
 
     async def _verify(self) -> dict[str, Any]:
         """The inputs that are known."""
@@ -156,7 +156,9 @@ class _Verification:
         place = f"{parameter_path(wanted.parameter_name)} in {region} for account {account}"
         run.claim("parameter", place, self, "Publish it with one SsmAlias, which can move several labels.")
         run.reporter.tell(
-            self._name, lifecycle_notices({found.id: found for found in images}.values(), run.now), self._settled.mask
+            self._name,
+            lifecycle_notices({found.id: found for found in images}.values(), run.now),
+            self._settled.secrets,
         )
         return inputs | {"imageId": image.id, "imageName": image.name, "region": region, "account": account}
 

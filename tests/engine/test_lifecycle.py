@@ -61,7 +61,7 @@ def test_a_missing_or_edited_file_is_written_again_without_a_refresh(project):
 
     files["gone"].unlink()
     files["gone"].with_name(".gone.yaml.owner").unlink()
-    files["edited"].write_text("kind: Mine\n")
+    files["edited"].write_bytes(written["edited"].replace(b"role: ", b"role: x"))
     files["crlf"].write_bytes(written["crlf"].replace(b"\n", b"\r\n"))
     said = project.up("dev").text
     assert "gone.yaml is missing" in said
@@ -77,7 +77,7 @@ def test_a_renamed_component_keeps_its_file_and_a_second_stack_cannot_take_it(pr
     written = project.read("manifests/dev/general.yaml")
 
     project.configure("dev", {"renamed": selecting("al2023@latest", metadata={"name": "general"})})
-    assert "3 deleted" in project.up("dev").text
+    assert "replaces nodes" not in project.up("dev").text
     assert project.read("manifests/dev/general.yaml") == written
 
     project.configure("other", {"general": selecting("bottlerocket@latest")}, manifestDir="manifests/dev")

@@ -2,8 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-from nodeclass_provider.core.lifecycle.changes import Change, Side
+from nodeclass_provider.core.lifecycle.changes import Change, Review
+from nodeclass_provider.model.environment import Side
 from nodeclass_provider.model.records import ImageRecord, ImageSet
+from nodeclass_provider.reports.review import review_report
 
 NOW = datetime(2026, 12, 1, 12, tzinfo=UTC)
 
@@ -34,6 +36,10 @@ def private(name, age_days, *, owner="111122223333", family="AL2023", days_left=
         deprecates=None if days_left is None else NOW + timedelta(days=days_left),
     )
     return ImageSet(images={"amd64": image}, ami_family=family, region="us-west-2", account="123456789012")
+
+
+def review_of(changes, title="Review"):
+    return review_report(title, [Review(changes, ["the program", "state"])], NOW)
 
 
 def change(name, old, new, **more):

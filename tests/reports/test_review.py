@@ -1,14 +1,15 @@
 import re
+from datetime import timedelta
 
 import pytest
 from markdown_it import MarkdownIt
 
-from nodeclass_provider.core.lifecycle.changes import Change, Side
+from nodeclass_provider.core.lifecycle.changes import Change, Proof
+from nodeclass_provider.core.lifecycle.status import ClassStatus
+from nodeclass_provider.model.environment import Side
 from nodeclass_provider.model.findings import Notice
 from nodeclass_provider.reports.output import render
-from nodeclass_provider.reports.review import review_report
-from nodeclass_provider.reports.status import ClassStatus
-from tests.reports.fleet import NOW, change, eks, private
+from tests.reports.fleet import NOW, change, eks, private, review_of
 
 OLD, NEW = eks("v20261001"), eks("v20261120")
 MOVES = {"change", "replacement"}
@@ -32,7 +33,7 @@ MOVES = {"change", "replacement"}
             private("al2023-b", 2, family="Custom"),
             "changed",
             ["family-change"],
-            MOVES,
+            MOVES | {"downgrade"},
         ),
         (OLD, None, "unknown", [], MOVES | {"downgrade", "owner-change"}),
     ],
@@ -42,7 +43,7 @@ def test_direction_risks_and_gates(old, new, kind, risks, conditions):
     assert (found.kind, list(found.risks), found.conditions) == (kind, risks, conditions)
 
 
-def test_a_new_or_removed_class_replaces_nothing_but_is_a_change():
+def test_a_new_or_removed_selection_replaces_nothing_but_is_a_change():
     added, removed = Change("prod", "a", None, Side(NEW)), Change("prod", "a", Side(OLD), None)
     assert (added.kind, added.conditions) == ("added", {"change"})
     assert (list(removed.risks), removed.conditions) == (["removed"], {"change"})
@@ -69,8 +70,8 @@ def test_status_conditions(status, conditions, state):
 )
 def test_an_image_name_stays_plain_text(name):
     hostile = change("a", private("old", 9), private(name, 2), notices=[Notice("", f"about {name}")])
-    report = review_report("Review", [hostile], NOW)
-    assert render(report, "table").count(name) == 2
+    report = review_of([hostile])
+    assert render(report, "table").count(name) == 4
 
     blocks = MarkdownIt("commonmark").enable("table").parse(render(report, "markdown"))
     shown = [block.children for block in blocks if block.children]
@@ -81,13 +82,37 @@ def test_an_image_name_stays_plain_text(name):
 
 
 def test_an_escape_sequence_in_a_name_does_not_reach_the_terminal():
-    report = review_report("Review", [change("a", private("old", 9), private("\x1b[2Jnew", 2))], NOW)
+    report = review_of([change("a", private("old", 9), private("\x1b[2Jnew", 2))])
     assert "\x1b" not in render(report, "table")
 
 
+def test_six_classes_that_take_one_release_are_one_row_on_one_screen():
+    proof = Proof("staging", timedelta(days=3, hours=20))
+    report = review_of([change(name, OLD, NEW, proof=proof) for name in "abcdef"])
+    lines = render(report, "table").splitlines()
+    assert len(lines) <= 24
+    assert lines[2] == "warning: Nodes will be replaced in: a, b, c, d, e, f."
+    before, folded = render(report, "markdown").split("<details>")
+    assert "| upgrade, v20261001 to v20261120 | a, b, c, d, e, f | staging | 3d |" in before
+    assert "ami-" not in before
+    assert folded.count("ami-") == 4
+
+
+def test_a_kubernetes_change_is_in_the_headline():
+    newer = OLD.model_copy(
+        update={
+            "images": {
+                s: i.model_copy(update={"id": i.id + "0", "name": i.name.replace("1.33", "1.34")})
+                for s, i in OLD.images.items()
+            }
+        }
+    )
+    assert "a: downgrade, v20261001, Kubernetes 1.34 to 1.33" in render(review_of([change("a", newer, OLD)]), "table")
+
+
 def test_200_classes_fit_a_github_comment_with_the_risky_ones_kept():
-    changes = [*(change(f"class-{number}", OLD, NEW) for number in range(199)), change("zz-last", NEW, OLD)]
-    text = render(review_report("Review", changes, NOW), "markdown")
+    builds = [change(f"class-{n}", private(f"old-{n}", 900 + n), private(f"new-{n}", n)) for n in range(199)]
+    text = render(review_of([*builds, change("zz-last", NEW, OLD)]), "markdown")
     shown = len(re.findall(r"(?m)^#+ .*grade, ", text))
     assert len(text) <= 65_536 - 100  # room for a workflow's marker
     assert "zz-last: downgrade" in text

@@ -7,18 +7,20 @@ from pathlib import Path
 
 import pytest
 
-from nodeclass_provider.core.lifecycle.changes import Change, Side
+from nodeclass_provider.core.lifecycle.changes import Change
+from nodeclass_provider.core.lifecycle.pinning import PinMove, PinPlan, Written
+from nodeclass_provider.core.lifecycle.status import ClassStatus, StackStatus
+from nodeclass_provider.model.environment import Planned, Side
 from nodeclass_provider.model.findings import Notice, Problem
 from nodeclass_provider.model.pins import Pin
 from nodeclass_provider.reports.output import render
-from nodeclass_provider.reports.pins import PinMove, pins_report
-from nodeclass_provider.reports.review import review_report
-from nodeclass_provider.reports.status import ClassStatus, StackStatus, status_report
-from tests.reports.fleet import NOW, change, eks, private
+from nodeclass_provider.reports.pins import pins_report
+from nodeclass_provider.reports.status import status_report
+from tests.reports.fleet import NOW, change, eks, private, review_of
 
 OLD, NEW = eks("v20261001"), eks("v20261120")
 CHANGES = [
-    change("general", OLD, NEW, notices=[Notice("", "not checked: an example. [family]", "note")]),
+    change("general", OLD, NEW, notices=[Notice("", "an example.", "note", code="follows")]),
     change("golden", private("golden-9", 3), private("golden-8", 30, owner="444455556666")),
     change("steady", OLD, OLD),
     Change("prod", "tagged", Side(OLD, {"tags": "1"}), Side(OLD, {"tags": "2"})),
@@ -34,13 +36,16 @@ STACKS = [
         ],
     ),
     StackStatus("staging", [ClassStatus("general", NEW, None, NEW)]),
-    StackStatus("locked", [], [Problem("", "access denied")]),
+    StackStatus("locked", [], [Problem("", "access denied", code="access-denied")]),
 ]
-MOVE = PinMove("general", Pin.of(OLD, "alias=al2023@latest"), False, OLD, Pin.of(NEW, "alias=al2023@latest"), NEW)
+MOVE = PinMove(
+    "general", Pin.of(OLD, "alias=al2023@latest"), False, OLD, Pin.of(NEW, "alias=al2023@latest"), Planned(Side(NEW))
+)
+WRITTEN = Written("prod", "Pulumi.prod.yaml", "pulumi up --stack prod", PinPlan([MOVE]))
 REPORTS = {
-    "review": review_report("Node images: prod", CHANGES, NOW),
+    "review": review_of(CHANGES, "Node images: prod"),
     "status": status_report(STACKS, NOW),
-    "promote": pins_report("Promote staging to prod", "prod", "Pulumi.prod.yaml", [MOVE], NOW, dry_run=False),
+    "promote": pins_report("Promote staging to prod", [WRITTEN], NOW, dry_run=False),
 }
 
 

@@ -17,7 +17,15 @@ _PRELUDE = "import pulumi, pulumi_aws as aws\nfrom pulumi import Output\nfrom pu
 # Each run is a fork of a process that has done the slow imports and nothing else.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["pulumi_aws.ec2.launch_template", "pulumi_aws.provider", "pulumi_nodeclass", "botocore.session", "pytest"]
+    [
+        "pulumi_aws.ec2.launch_template",
+        "pulumi_aws.provider",
+        "pulumi_nodeclass",
+        "botocore.session",
+        "pytest",
+        "pulumi_kubernetes.apiextensions.CustomResource",
+        "kubernetes.config.kube_config",
+    ]
 )
 
 

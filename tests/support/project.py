@@ -1,6 +1,8 @@
 """A Pulumi project in a temporary folder, run by the real engine against the sandbox."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -46,6 +48,11 @@ class Ran:
     @property
     def text(self):
         return self.stdout + self.stderr
+
+    @property
+    def codes(self):
+        """Of the errors and warnings that were printed."""
+        return set(re.findall(r" \[([a-z][a-z0-9-]*)\](?=\.? |\.?$)", self.text, re.MULTILINE))
 
     @property
     def json(self):
@@ -115,6 +122,26 @@ class Project:
 
     def nodeclass(self, *arguments, **options):
         return self.run("nodeclass", *arguments, **options)
+
+    def pins(self, stack):
+        return yaml.safe_load(self.read(f"Pulumi.{stack}.yaml"))["config"].get("nodeclass:pins")
+
+    def pinned(self, stack):
+        """Each pin's release."""
+        return {name: pin.get("release") for name, pin in (self.pins(stack) or {}).items()}
+
+    def report(self, *arguments, **options):
+        """A command's JSON, with its classes by name."""
+        found = self.nodeclass(*arguments, "--format", "json", **options).json
+        return {each["name"]: each for part in found.get("stacks", [found]) for each in part["classes"]}
+
+    def git(self, *arguments):
+        identity = ("-c", "user.name=test", "-c", "user.email=test@invalid", "-c", "init.defaultBranch=main")
+        return self.run("git", *identity, *arguments, env={"GIT_CONFIG_GLOBAL": os.devnull}).stdout.strip()
+
+    def commit(self, message="test"):
+        self.git("add", "--all")
+        self.git("commit", "--allow-empty", "--message", message)
 
     def state(self, stack):
         return self.pulumi("stack export", stack).json

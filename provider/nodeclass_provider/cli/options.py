@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO, TypeVar
 
@@ -36,22 +36,20 @@ def dry_run_option(command: Command) -> Command:
 
 
 def fail_on_option(*conditions: str) -> Callable[[Command], Command]:
+    return choices_option("--fail-on", "CONDITION", conditions, f"Exit {EXIT_CONDITION_HELD} if this holds")
+
+
+def choices_option(name: str, metavar: str, choices: Sequence[str], help: str) -> Callable[[Command], Command]:
     def parse(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> frozenset[str]:
-        # An empty value is refused too: an unset variable in a pipeline must not switch the gate off.
+        # An empty value is refused too: an unset variable in a pipeline must not switch a gate off.
         chosen = [word.strip().lower() for value in values for word in value.strip(", ").split(",")]
         for word in chosen:
-            if word not in conditions:
-                raise click.BadParameter(f"{word!r} is not a condition. {suggest(word, conditions)}")
+            if word not in choices:
+                raise click.BadParameter(f"{word!r} is not a {metavar.lower()}. {suggest(word, choices)}")
         return frozenset(chosen)
 
-    return click.option(
-        "--fail-on",
-        "fail_on",
-        multiple=True,
-        metavar="CONDITION",
-        callback=parse,
-        help=f"Exit {EXIT_CONDITION_HELD} if this holds: {', '.join(conditions)}. Repeat it, or use commas.",
-    )
+    listed = f"{help}: {', '.join(choices)}. Repeat it, or use commas."
+    return click.option(name, multiple=True, metavar=metavar, callback=parse, help=listed)
 
 
 def print_report(document: Document, output_format: Format) -> None:

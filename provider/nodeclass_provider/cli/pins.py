@@ -2,20 +2,48 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime, timedelta
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from datetime import timedelta
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import click
 
-from nodeclass_provider.adapters.pulumi.project import Project
-from nodeclass_provider.cli.options import Command, dry_run_option, format_option, print_notices, print_report, progress
-from nodeclass_provider.cli.stacks import cwd_option, open_engine
-from nodeclass_provider.model.scalars import Invalid, parse_duration
-from nodeclass_provider.operations.pinning import PinPlan, plan_pin, plan_promotion, plan_rollback, plan_unpin
-from nodeclass_provider.reports.output import Format
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.cli.link import duration_option, link_options
+from nodeclass_provider.cli.options import (
+    Command,
+    choices_option,
+    dry_run_option,
+    format_option,
+    print_notices,
+    print_report,
+)
+from nodeclass_provider.cli.running import cwd_option, run_in
+from nodeclass_provider.core.lifecycle.pinning import Written
+from nodeclass_provider.core.lifecycle.promotion import LIFTABLE, Rules, Source
+from nodeclass_provider.model.cluster import ClusterLink
+from nodeclass_provider.model.findings import F, NodeClassError, gather_all, placed
+from nodeclass_provider.operations import pin as pinning
+from nodeclass_provider.operations import promote as promoting
+from nodeclass_provider.operations import rollback as rolling_back
+from nodeclass_provider.operations.environments import Workplace
+from nodeclass_provider.operations.writing import Job, write
+from nodeclass_provider.reports.output import Document, Format
 from nodeclass_provider.reports.pins import pins_report
 
-_stack_option = click.option("-s", "--stack", required=True, metavar="NAME", help="The stack whose config changes.")
+_stacks_option = click.option(
+    "-s",
+    "--stack",
+    "stacks",
+    required=True,
+    multiple=True,
+    metavar="NAME",
+    help="The stack whose config changes. Repeatable.",
+)
+_render_option = click.option("--render", is_flag=True, help="Write the classes' manifests too, for one commit.")
 
 
 def _writes_pins(command: Command) -> Command:
@@ -23,104 +51,132 @@ def _writes_pins(command: Command) -> Command:
     return names(dry_run_option(format_option(cwd_option(command))))
 
 
-def _duration(_context: click.Context, _parameter: click.Parameter, value: str) -> timedelta:
-    try:
-        return parse_duration(value)
-    except Invalid as error:
-        raise click.BadParameter(f"{error}. {error.hint}") from None
+def _not_empty(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
+    # An unset variable in a pipeline must not turn "this release" into "any".
+    if value is not None and not value.strip():
+        raise click.BadParameter("it is empty.")
+    return value
 
 
 @click.command()
-@_stack_option
-@click.option("--release", metavar="RELEASE", help="Pin this release of the alias, such as v20261101.")
+@_stacks_option
+@click.option(
+    "--release", metavar="RELEASE", callback=_not_empty, help="Pin this release of the alias, such as v20261101."
+)
+@choices_option("--allow", "CODE", ["rolled-back"], "Lift this refusal")
+@_render_option
 @_writes_pins
-def pin(
-    stack: str, release: str | None, names: tuple[str, ...], dry_run: bool, output_format: Format, cwd: Path
-) -> None:
+def pin(stacks: Sequence[str], release: str | None, allow: frozenset[str], names: Sequence[str], **how: Any) -> None:
     """Pin the images that the selectors give now.
 
     With no CLASS, every class and selection of the stack is pinned.
     """
-    if release is not None and not release.strip():
-        raise click.BadParameter("it is empty.", param_hint="--release")
-    project = Project.find(cwd)
-    with progress(f"Previewing {stack}"):
-        plan = plan_pin(open_engine(project), stack, names, release)
-    _finish(f"Pin {stack}", plan, project, dry_run, output_format)
+    _carry_out("Pin", stacks, lambda here, stack: pinning.pin(here, stack, names, release, allow), **how)
 
 
 @click.command()
-@_stack_option
+@_stacks_option
 @_writes_pins
-def unpin(stack: str, names: tuple[str, ...], dry_run: bool, output_format: Format, cwd: Path) -> None:
+def unpin(stacks: Sequence[str], names: Sequence[str], **how: Any) -> None:
     """Let classes float again.
 
     With no CLASS, every pin of the stack is removed.
     """
-    project = Project.find(cwd)
-    _finish(f"Unpin {stack}", plan_unpin(project, stack, names), project, dry_run, output_format)
+    _carry_out("Unpin", stacks, lambda here, stack: pinning.unpin(here, stack, names), **how)
 
 
 @click.command()
 @click.option("--from", "source", required=True, metavar="STACK", help="The stack that proved the images.")
-@click.option("--to", "target", required=True, metavar="STACK", help="The stack whose config changes.")
-@click.option("--min-soak", default="0", callback=_duration, metavar="DURATION", help="Such as 3d in the source.")
-@click.option("--only-soaked", is_flag=True, help="Leave out classes that have not soaked, and do not fail.")
-@click.option("--force", is_flag=True, help="Promote a release that is newer than AWS recommends.")
+@click.option(
+    "--to", "targets", required=True, multiple=True, metavar="STACK", help="The stack whose config changes. Repeatable."
+)
+@duration_option("--min-soak", timedelta(0), "Take the newest images that ran this long in the source.")
+@click.option("--release", metavar="RELEASE|ID", callback=_not_empty, help="Take these, which the source has run.")
+@click.option("--only-soaked", is_flag=True, help="Leave a class that is refused as it is, and do not fail.")
+@choices_option("--allow", "CODE", LIFTABLE, "Lift this refusal")
+@click.option("--force", is_flag=True, help="Lift every refusal that --allow can.")
+@link_options()
+@_render_option
 @_writes_pins
 def promote(
     source: str,
-    target: str,
+    targets: Sequence[str],
     min_soak: timedelta,
+    release: str | None,
     only_soaked: bool,
+    allow: frozenset[str],
     force: bool,
-    names: tuple[str, ...],
-    dry_run: bool,
-    output_format: Format,
-    cwd: Path,
+    link: ClusterLink,
+    names: Sequence[str],
+    **how: Any,
 ) -> None:
     """Pin in one stack what another has deployed.
 
-    With no CLASS, every class that both stacks have. All of them move, or none.
+    With no CLASS, every class that both stacks have. All of them move, or none. --context and --snapshot are the
+    source's.
     """
-    if source == target:
+    if source in targets:
         raise click.UsageError("--from and --to name the same stack.")
     if only_soaked and not min_soak:
         raise click.UsageError("--only-soaked goes with --min-soak.")
-    project = Project.find(cwd)
-    with progress(f"Previewing {target}"):
-        plan = plan_promotion(
-            open_engine(project),
-            source,
-            target,
-            names,
-            now=datetime.now(UTC),
-            min_soak=min_soak,
-            only_soaked=only_soaked,
-            force=force,
-        )
-    _finish(f"Promote {source} to {target}", plan, project, dry_run, output_format)
+    rules = Rules(min_soak, release, only_soaked, LIFTABLE if force else allow)
+
+    @cache
+    def proved(here: Workplace) -> Awaitable[Source]:
+        return asyncio.ensure_future(promoting.read_source(here.stack(source), link))
+
+    _carry_out(
+        f"Promote {source} to", targets, lambda here, to: promoting.promote(here, proved(here), to, names, rules), **how
+    )
 
 
 @click.command()
-@_stack_option
-@click.option("--to", metavar="RELEASE|ID", help="Go back to this earlier deployment, not the last.")
+@_stacks_option
+@click.option(
+    "--to", metavar="RELEASE|ID", callback=_not_empty, help="Go back to this earlier deployment, not the last."
+)
+@_render_option
 @_writes_pins
-def rollback(
-    stack: str, to: str | None, names: tuple[str, ...], dry_run: bool, output_format: Format, cwd: Path
-) -> None:
-    """Pin what a stack deployed before.
+def rollback(stacks: Sequence[str], to: str | None, names: Sequence[str], **how: Any) -> None:
+    """Pin what a stack deployed before. It works while the program does not.
 
-    With no CLASS, the classes whose images changed in the latest update that changed any.
+    With no CLASS, the classes whose images the last update changed.
     """
-    project = Project.find(cwd)
-    with progress(f"Previewing {stack}"):
-        plan = plan_rollback(open_engine(project), stack, names, to)
-    _finish(f"Roll back {stack}", plan, project, dry_run, output_format)
+    _carry_out(
+        "Roll back",
+        stacks,
+        lambda here, stack: rolling_back.rollback(here, stack, names, to, render=how["render"]),
+        **how,
+    )
 
 
-def _finish(title: str, plan: PinPlan, project: Project, dry_run: bool, output_format: Format) -> None:
-    plan.write(project, dry_run=dry_run)
-    print_notices(plan.notices)
-    file = project.stack_file(plan.stack).name
-    print_report(pins_report(title, plan.stack, file, plan.moves, datetime.now(UTC), dry_run=dry_run), output_format)
+def _carry_out(
+    verb: str,
+    names: Sequence[str],
+    plan: Callable[[Workplace, PulumiStack], Awaitable[Job]],
+    *,
+    dry_run: bool,
+    output_format: Format,
+    cwd: Path,
+    render: bool = False,
+) -> None:
+    """Every stack is planned before any is written."""
+    title = f"{verb} {', '.join(dict.fromkeys(names))}"
+
+    def about(stack: str, findings: Iterable[F]) -> list[F]:
+        return placed(stack if len(names) > 1 else "", findings)
+
+    async def job(here: Workplace, stack: PulumiStack) -> Job:
+        try:
+            return await plan(here, stack)
+        except NodeClassError as error:
+            raise NodeClassError(*about(stack.name, error.problems)) from None
+
+    async def work(here: Workplace) -> tuple[list[Written], Document]:
+        jobs = await gather_all(job(here, stack) for stack in here.stacks(names))
+        results = await write(jobs, render=render, dry_run=dry_run)
+        return results, pins_report(title, results, here.now, dry_run=dry_run)
+
+    results, report = run_in(cwd, title, work)
+    print_notices(notice for result in results for notice in about(result.environment, result.plan.all_notices))
+    print_report(report, output_format)

@@ -24,7 +24,9 @@ class Provider(ResourceProvider):
         try:
             self.inspect(_olds, _news)
         except NodeClassError as error:
-            return CheckResult(_news, [CheckFailure(p.field, f"{p.message}. {p.hint}") for p in error.problems])
+            return CheckResult(
+                _news, [CheckFailure(p.field, f"{p.message} [{p.code}]. {p.hint}") for p in error.problems]
+            )
         return CheckResult(_news, [])
 
     def inspect(self, olds: dict[str, Any], news: dict[str, Any]) -> None:

@@ -26,10 +26,15 @@ class ManifestFileProvider(Provider):
             return
         if not is_known(news["content"]):
             manifests.check_owner(locate(news["path"]), news["owner"], deployed)
-        elif deployed:
-            manifests.check(_manifest(news), deployed)
-        else:
-            _check_new(_manifest(news))
+            return
+        wanted = _manifest(news)
+        if not deployed:
+            _check_new(wanted)
+        # Where the file is what state has, the selection's record tells the same.
+        if manifests.check(wanted, deployed) == "different" and not (deployed and manifests.holds(deployed)):
+            from nodeclass_provider.dynamic.announcing import announce_overwrite
+
+            announce_overwrite(wanted.path, wanted.content)
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         became_private = _news.get("private") and not _olds.get("private")

@@ -1,90 +1,84 @@
-"""What changes: from a real preview of one stack, or from the pins of every stack at two git revisions."""
+"""`nodeclass review`: from a real preview of a stack, or from the files of every stack at two revisions."""
 
 from __future__ import annotations
 
-import subprocess
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from nodeclass_provider.adapters.files.text import decode_text
+from nodeclass_provider.adapters.git import CommitTree, Repository, WorkingTree
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
-from nodeclass_provider.adapters.pulumi.stack_file import read_pins
-from nodeclass_provider.core.lifecycle.changes import Change, Side
-from nodeclass_provider.model.errands import Errand
-from nodeclass_provider.model.findings import NodeClassError, Problem, placed, raise_if_any, suggest
-from nodeclass_provider.model.pins import read_pin
-from nodeclass_provider.model.records import ImageSet
-
-if TYPE_CHECKING:
-    from nodeclass_provider.adapters.pulumi.engine import Engine
-
-
-def review_preview(engine: Engine, stack: str) -> list[Change]:
-    deployed = engine.deployed(stack)
-    result = engine.run(stack, Errand(task="review"))
-    raise_if_any(problem for name, report in result.reports.items() for problem in placed(name, report.problems))
-    if result.failure:
-        raise result.failure
-
-    changes = []
-    for name in sorted(deployed.keys() | result.reports.keys()):
-        old, new = deployed.get(name), result.reports.get(name)
-        changes.append(
-            Change(
-                stack,
-                name,
-                Side(old.current, old.node_settings) if old else None,
-                Side(new.images, new.node_settings, new.unknown, pinned=new.pin is not None) if new else None,
-                new.notices if new else (),
-            )
-        )
-    return changes
+from nodeclass_provider.adapters.pulumi.revisions import Revision, former_names, program_facts, project_at
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.core.lifecycle.changes import Change, Review
+from nodeclass_provider.core.lifecycle.comparing import Written, compare
+from nodeclass_provider.core.lifecycle.reading import Reading
+from nodeclass_provider.core.lifecycle.review import review, with_proof
+from nodeclass_provider.model.cluster import ClusterLink
+from nodeclass_provider.model.environment import Deployed
+from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
+from nodeclass_provider.model.picture import Picture
+from nodeclass_provider.operations.environments import Workplace, picture_of
 
 
-def review_pins(project: Project, base: str, stacks: Sequence[str]) -> list[Change]:
+async def review_stack(here: Workplace, stack: PulumiStack, link: ClusterLink) -> Review:
+    reading, cluster = await asyncio.gather(
+        Reading.of(stack, here.now, ask_program=True, with_settings=True), picture_of(stack, link, workloads=True)
+    )
+    changes = await review(reading, cluster)
+    if any(change.before and change.after and change.kind != "unchanged" for change in changes):
+        changes = with_proof(changes, await _other_stacks(here, stack), here.now)
+    branch = await stack.deploy_branch()
+    has_files = any(found.file for found in reading.declared.classes.values())
+    read = [
+        "the program",
+        f"the branch {branch}" if branch else "state",
+        *(["the manifest files"] if has_files else ()),
+    ]
+    context = cluster.context if isinstance(cluster, Picture) else None
+    return Review(changes, read, context, cluster.problems if isinstance(cluster, NodeClassError) else ())
+
+
+async def _other_stacks(here: Workplace, stack: PulumiStack) -> dict[str, Mapping[str, Deployed]]:
+    """Those that can be read. They only add where the images come from, so none is worth an error."""
+    qualifier = stack.name.removesuffix(short_name(stack.name))
+    others = here.stacks(
+        [qualifier + name for name in here.project.configured_stacks() if name != short_name(stack.name)]
+    )
+    found: dict[str, Mapping[str, Deployed]] = {}
+
+    async def read(other: PulumiStack) -> None:
+        with suppress(NodeClassError):
+            found[other.name] = await other.deployed()
+
+    await asyncio.gather(*map(read, others))
+    return dict(sorted(found.items()))
+
+
+def review_files(project: Project, base: str, names: Sequence[str]) -> Review:
     """Needs git and the files alone, so it runs on a fork's pull request."""
-    commit = _git(project, base, "rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}").decode().strip()
-    listed = _git(project, base, "ls-tree", "-z", "--name-only", commit, "./").decode(errors="replace").split("\0")
-    at_base = set(filter(None, map(project.stack_of, listed)))
-    known = sorted(at_base | set(project.configured_stacks()))
-    wanted = [short_name(stack) for stack in stacks]
-    raise_if_any(Problem("--stack", f"{s} has no config file", suggest(s, known)) for s in wanted if s not in known)
-
-    changes = []
-    for stack in wanted or known:
-        file, old_pins = project.stack_file(stack).name, {}
-        if stack in at_base:
-            text = decode_text(_git(project, base, "show", f"{commit}:./{file}"), source=f"{file} at {base}")
-            old_pins = read_pins(text, source=f"{file} at {base}")
-        new_pins = project.pins(stack)
-        for name in sorted(old_pins.keys() | new_pins.keys()):
-            try:
-                new = _pinned(new_pins[name]) if name in new_pins else None
-            except NodeClassError as error:
-                raise NodeClassError(*placed(f"{file}: {name}", error.problems)) from None
-            try:
-                old = _pinned(old_pins[name]) if name in old_pins else None
-            except NodeClassError:
-                old = None  # The pull request that mends a damaged pin must be reviewable.
-            changes.append(
-                Change(stack, name, Side(old, pinned=bool(old)), Side(new, pinned=bool(new)), pins_only=True)
-            )
-    return changes
-
-
-def _pinned(raw: object) -> ImageSet:
-    return read_pin(raw, repair="run `nodeclass pin`").as_image_set()
-
-
-def _git(project: Project, base: str, *arguments: str) -> bytes:
-    try:
-        done = subprocess.run(["git", *arguments], cwd=project.config_dir, capture_output=True, check=False)
-    except OSError as error:
-        raise NodeClassError.of("--base", f"cannot run git in {project.config_dir}: {error}", "Install git.") from None
-    if done.returncode:
-        raise NodeClassError.of(
-            "--base",
-            f"git cannot read {base!r}: {done.stderr.decode(errors='replace').strip()}",
-            "Name a commit of this repository. In CI, fetch it first: a shallow checkout lacks the base branch.",
+    with Repository(project.root, field="--base") as repository:
+        tree = CommitTree(repository, repository.commit(base), base)
+        old, new = Revision(project_at(project, tree), tree, False), Revision(project, WorkingTree(repository), True)
+        if not (project.config_dir.is_dir() and (old.stacks or new.stacks)):
+            message = f"{project.config_dir} {'has no stack file' if project.config_dir.is_dir() else 'does not exist'}"
+            raise NodeClassError.of("", message, "Check stackConfigDir in the project's file.", code="no-such-stack")
+        was = former_names(old, new)
+        known = sorted({*old.stacks, *new.stacks} - set(was.values()))
+        now_called = {former: name for name, former in was.items()}
+        wanted = [
+            now_called.get(name, name) for name in (str(project.stack_of(project.stack_file(n).name)) for n in names)
+        ]
+        raise_if_any(
+            Problem("--stack", f"{s} has no config file", suggest(s, known), code="no-such-stack")
+            for s in wanted
+            if s not in known
         )
-    return done.stdout
+
+        changed, has_code = program_facts(repository, tree.commit, [old.project.program_dir, project.program_dir])
+        changes: list[Change] = []
+        for stack in dict.fromkeys(wanted or known):
+            before = old.written(former) if (former := was.get(stack, stack)) in old.stacks else Written()
+            after = new.written(stack) if stack in new.stacks else Written()
+            changes += compare(stack, before, after, program_changed=changed, has_code=has_code)
+    return Review(changes, [f"the files at {base}", "the working tree"], base=base)

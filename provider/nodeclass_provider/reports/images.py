@@ -86,3 +86,9 @@ def _dates(image: ImageRecord, now: datetime) -> tuple[str, str]:
     if not image.created:
         return UNKNOWN, UNKNOWN
     return f"{max(whole_days(now - image.created), 0)}d", show_day(image.deprecates) if image.deprecates else "not set"
+
+
+def show_span(span: timedelta) -> str:
+    """Rounded down, so that a soak never reads longer than it was."""
+    units = {"d": timedelta(days=1), "h": timedelta(hours=1), "m": timedelta(minutes=1)}
+    return next((f"{span // unit}{name}" for name, unit in units.items() if span >= unit), "under 1m")

@@ -2,50 +2,43 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
-from nodeclass_provider.core.lifecycle.changes import Change, Side
-from nodeclass_provider.model.pins import Pin
-from nodeclass_provider.model.records import ImageSet
-from nodeclass_provider.reports.images import set_data
-from nodeclass_provider.reports.output import Document, Line, Section, Table
+from nodeclass_provider.core.lifecycle.pinning import PinMove, Written
+from nodeclass_provider.reports.images import set_data, show_span
+from nodeclass_provider.reports.output import Document, Folded, Line, Section, Table
+from nodeclass_provider.reports.output.document import Block
 from nodeclass_provider.reports.review import KIND_WORDS
 
 
-@dataclass(frozen=True)
-class PinMove:
-    name: str
-    old_pin: Pin | None
-    old_pin_is_damaged: bool
-    deployed: ImageSet | None
-    pin: Pin | None
-    """None removes it."""
-    images: ImageSet | None
-
-    @property
-    def before(self) -> ImageSet | None:
-        """What the class holds now. The state knows more about the same images than a pin does."""
-        pinned = self.old_pin.as_image_set() if self.old_pin else None
-        return self.deployed if self.deployed and (not pinned or pinned.ids == self.deployed.ids) else pinned
-
-    @property
-    def changes_the_file(self) -> bool:
-        return self.old_pin_is_damaged or self.pin != self.old_pin
-
-    @property
-    def changes_images(self) -> bool:
-        return not (self.before and self.images and self.before.ids == self.images.ids)
+def pins_report(title: str, results: Sequence[Written], now: datetime, *, dry_run: bool) -> Document:
+    sections = [
+        Section(result.environment if len(results) > 1 else "", _blocks(result.plan.moves)) for result in results
+    ]
+    data = {
+        "stack": results[0].environment if len(results) == 1 else None,
+        "dryRun": dry_run,
+        "environments": [result.environment for result in results if result.plan.changes or result.manifests],
+        "manifests": [path for result in results for path in result.manifests],
+        "classes": [_data(result.environment, move, now) for result in results for move in result.plan.moves],
+        "findings": [notice.to_plain() | {"stack": r.environment} for r in results for notice in r.plan.all_notices],
+    }
+    return Document(title, sections, data, [line for result in results for line in _summary(result, dry_run)])
 
 
-def pins_report(
-    title: str, stack: str, file: str, moves: Sequence[PinMove], now: datetime, *, dry_run: bool
-) -> Document:
-    changes = [Change(stack, move.name, Side(move.before), Side(move.images), pins_only=True) for move in moves]
+def _blocks(moves: Sequence[PinMove]) -> list[Block]:
+    soaked = any(move.soak is not None for move in moves)
     rows = [
-        [move.name, _before(move), _after(move), _verdict(move, change)]
-        for move, change in zip(moves, changes, strict=True)
+        [
+            move.name,
+            _before(move),
+            _after(move),
+            _verdict(move),
+            *([show_span(move.soak) if move.soak is not None else "-"] if soaked else ()),
+        ]
+        for move in moves
     ]
     ids = [
         [move.name, slot, move.before.ids.get(slot, "-") if move.before else "-", move.images.ids.get(slot, "-")]
@@ -53,36 +46,49 @@ def pins_report(
         if move.images and move.changes_images
         for slot in sorted(move.images.ids.keys() | (move.before.ids.keys() if move.before else set()))
     ]
-    blocks: list[Table | Line] = [
-        Table(["Class", "Before", "After", "Change"], rows),
-        Table(["Class", "Image", "Before", "After"], ids),
+    return [
+        Table(["Class", "Before", "After", "Change", *(["Soak"] if soaked else ())], rows),
+        *([Folded("Image ids", [Table(["Class", "Image", "Before", "After"], ids)])] if ids else ()),
+        *(
+            Line(f"{move.name}: {risk}", "warning")
+            for move in moves
+            if move.images
+            for risk in move.change.risks.values()
+        ),
     ]
-    blocks += [Line(f"{c.name}: {risk}", "warning") for c in changes if c.after for risk in c.risks.values()]
 
-    if not any(move.changes_the_file for move in moves):
-        summary = [Line(f"Nothing to change in {file}.")]
-        if any(move.images and (not move.deployed or move.deployed.ids != move.images.ids) for move in moves):
-            summary.append(Line(f"Next: these pins are not deployed yet. Run `pulumi up --stack {stack}`."))
-    elif dry_run:
-        summary = [Line(f"Dry run: {file} was not changed. Run it again without --dry-run to write this.")]
-    else:
-        summary = [
-            Line(f"Wrote {file}. Nothing is deployed yet."),
-            Line(f"Next: run `nodeclass review --stack {stack}`, and commit the file."),
-            Line(f"Then run `pulumi up --stack {stack}`."),
+
+def _summary(result: Written, dry_run: bool) -> list[Line]:
+    changed = ", ".join([*([result.file] if result.plan.changes else ()), *result.manifests])
+    stack, branch = shlex.quote(result.environment), result.deploy_branch
+    deploy = f"merge into {branch}" if branch else f"run `{result.deploy_command}`"
+    if not changed:
+        pending = any(m.images and (not m.deployed or m.deployed.ids != m.images.ids) for m in result.plan.moves)
+        return [
+            Line(f"Nothing to change in {result.file}."),
+            *([Line(f"Next: these pins are not deployed yet: {deploy}.")] if pending else ()),
         ]
-
-    classes = [
-        {
-            "name": move.name,
-            "change": change.kind,
-            "pinChanged": move.changes_the_file,
-            "old": set_data(move.before, now),
-            "new": set_data(move.images, now),
-        }
-        for move, change in zip(moves, changes, strict=True)
+    if dry_run:
+        return [Line(f"Dry run: {changed} would change. Run it again without --dry-run to write this.")]
+    render = f"`nodeclass render --stack {stack}` and " if branch and not result.manifests else ""
+    return [
+        Line(f"Wrote {changed}. Nothing is deployed yet."),
+        Line(f"Next: run {render}`nodeclass review --stack {stack}`, and commit."),
+        Line(f"Then {deploy}."),
     ]
-    return Document(title, [Section("", blocks)], {"stack": stack, "dryRun": dry_run, "classes": classes}, summary)
+
+
+def _data(stack: str, move: PinMove, now: datetime) -> dict[str, object]:
+    return {
+        "stack": stack,
+        "name": move.name,
+        "change": move.change.kind,
+        "pinChanged": move.changes_the_file,
+        "old": set_data(move.before, now),
+        "new": set_data(move.images, now),
+        "risks": list(move.change.risks),
+        "soakSeconds": None if move.soak is None else int(move.soak.total_seconds()),
+    }
 
 
 def _before(move: PinMove) -> str:
@@ -97,7 +103,7 @@ def _after(move: PinMove) -> str:
     return move.images.label if move.images else "floating"
 
 
-def _verdict(move: PinMove, change: Change) -> str:
+def _verdict(move: PinMove) -> str:
     if not move.changes_the_file:
         return "none"
-    return KIND_WORDS[change.kind] if move.pin else "unpinned"
+    return KIND_WORDS[move.change.kind] if move.pin else "unpinned"

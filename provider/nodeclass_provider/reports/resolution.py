@@ -23,6 +23,7 @@ def resolution_report(selection: Selection, now: datetime, *, explain: bool) -> 
         "amiSelectorTerms": selection.terms,
         "requirements": selection.requirements,
         "notices": [{"level": notice.level, "message": str(notice)} for notice in selection.notices],
+        "findings": [notice.to_plain() for notice in selection.notices],
     }
 
     if explain:
@@ -35,6 +36,10 @@ def resolution_report(selection: Selection, now: datetime, *, explain: bool) -> 
         if (more := len(choice.rivals) - _RIVALS_SHOWN) > 0:
             rivals.append(Line(f"{more} more are listed by --format json."))
         sections.append(Section("Not chosen", rivals))
+        sections += [Section("Not checked", [Line(str(each)) for each in selection.unchecked])] * bool(
+            selection.unchecked
+        )
+        data["unchecked"] = [notice.to_plain() for notice in selection.unchecked]
         data["chosen"] = [_candidate_data(candidate, now) for candidate in choice.chosen.values()]
         data["rivals"] = [_candidate_data(candidate, now) for candidate in choice.rivals]
     return Document(f"Images in {images.region} for account {images.account}", sections, data)

@@ -25,7 +25,7 @@ def rollout_report(picture: Picture, rollouts: Sequence[Rollout], *, stack: str 
     for rollout in sorted(rollouts, key=lambda each: _STATES.index(each.state)):
         pools = rollout.pools if rollout.state != "unsynced" else ()
         if rollout.findings or any(pool.nodes for pool in pools):
-            blocks = [*_finding_lines(rollout.findings), _pool_table(pools)]
+            blocks: list[Table | Line] = [*_finding_lines(rollout.findings), _pool_table(pools)]
             sections.append(Section(f"{rollout.name}: {rollout.state}", blocks))
     states = Counter(rollout.state for rollout in rollouts)
     tally = ", ".join(f"{states[state]:,} {state}" for state in _STATES if states[state])

@@ -20,8 +20,9 @@ class Repository:
             "GIT_CONFIG_GLOBAL": os.devnull,
         }
         path.mkdir()
-        for file in ROOT.glob("Pulumi.*"):
-            (path / file.name).write_bytes(file.read_bytes())
+        (path / "userdata").mkdir()
+        for file in (*ROOT.glob("Pulumi.*"), *ROOT.glob("userdata/*")):
+            (path / file.relative_to(ROOT)).write_bytes(file.read_bytes())
         self.git("init", "--initial-branch", "main")
         self.commit()
 

@@ -67,7 +67,7 @@ def test_promotion_takes_what_was_deployed_and_rollback_goes_back_one_step(proje
     assert project.image_ids("prod", "general") == project.image_ids("staging", "general")
 
     steady_pin = pins(project)["steady"]
-    assert "undoes a rollback" not in project.nodeclass("rollback", "--stack", "prod").stderr
+    assert project.nodeclass("rollback", "--stack", "prod").codes == set()
     assert "Nothing to change" in project.nodeclass("rollback", "--stack", "prod").stdout
     assert (pins(project)["general"]["release"], pins(project)["steady"]) == (first, steady_pin)
     gate = project.nodeclass("review", "--stack", "prod", "--fail-on", "downgrade,owner-change", code=3)
@@ -146,6 +146,7 @@ def test_two_commands_at_once_pin_a_config_that_powershell_saved(project, sandbo
   nodeclass:kubernetesVersion: 1.33
   nodeclass:manifestDir: manifests/prod
   nodeclass:requirePins: yes
+  nodeclass:defaults: {waive: [incomplete-spec]}
   nodeclass:classes:
     first: &usual
       spec: {amiSelectorTerms: [{alias: " AL2023@Latest"}]}
@@ -157,10 +158,10 @@ def test_two_commands_at_once_pin_a_config_that_powershell_saved(project, sandbo
 """
     )
     typed = typed.replace("\n", "\r\n")
-    (file := project.path / "Pulumi.prod.yaml").write_bytes(typed.encode("utf-16"))
+    (file := project.path / "Pulumi.prod.yaml").write_bytes(typed.encode("utf-8-sig"))
     with ThreadPoolExecutor() as threads:
         list(threads.map(lambda name: project.nodeclass("pin", "--stack", "prod", name), ("first", "second")))
-    assert file.read_bytes().decode("utf-16").startswith(typed)
+    assert file.read_bytes().decode("utf-8-sig").startswith(typed)
 
     project.up("prod")
     release = sandbox.releases("al2023")[-2]
@@ -182,5 +183,5 @@ def test_a_floating_stack_rolls_back_only_to_images_that_can_launch(project, san
     assert "was deprecated" in project.nodeclass("rollback", "--stack", "prod", "--to", old).stderr
     project.up("prod")
     assert project.image_ids("prod", "golden") == [old]
-    again = project.nodeclass("rollback", "--stack", "prod", "--dry-run").stderr
-    assert f"this undoes a rollback: the stack went back from {new}" in again
+    again = project.nodeclass("rollback", "--stack", "prod", code=1)
+    assert (again.codes, f"{new} was rolled back from" in again.stderr) == ({"no-earlier-images"}, True)

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from nodeclass_provider.core.images.resolver import alias_resolver
-from nodeclass_provider.core.lifecycle.counterparts import Promotion, choose_again
+from nodeclass_provider.core.lifecycle.counterparts import Counterparts, choose_again
 from nodeclass_provider.model.findings import NodeClassError
 from tests.support.catalogue import ACCOUNT, BUILDER, NOW, STRANGER, MemoryCatalogue, image, selected, settings_for
 
@@ -16,8 +16,10 @@ PROVED = image("worker-7", owner=BUILDER)
 PROVED_ARM = image("worker-arm-7", owner=BUILDER, arch="arm64")
 
 
-def promote(source, catalogue, settings, *, kubernetes="1.33", running=None, force=False):
-    return asyncio.run(Promotion(source, settings, kubernetes, catalogue, NOW).choose(running=running, force=force))
+def promote(source, catalogue, settings, *, kubernetes="1.33", running=None, objections=()):
+    choice, found = asyncio.run(Counterparts(source, settings, kubernetes, catalogue, NOW).choose(running=running))
+    assert [problem.code for problem in found] == list(objections)
+    return choice
 
 
 def warnings(choice):
@@ -61,36 +63,30 @@ class TestByRelease:
         settings = settings_for(LATEST, minimumAge="30d", includeDeprecated=False)
         assert promote(running_release(C), target, settings).release == C
 
-    @pytest.mark.parametrize("force", [False, True])
-    def test_fails_and_names_a_region_that_the_release_has_not_reached(self, force):
+    def test_fails_and_names_a_region_that_the_release_has_not_reached(self):
         target = prod()
         target.publish("al2023", B, 9)
         with pytest.raises(NodeClassError, match=f"al2023@{C} for Kubernetes 1.33 in us-east-1"):
-            promote(running_release(C), target, settings_for(LATEST), force=force)
+            promote(running_release(C), target, settings_for(LATEST))
 
-    def test_refuses_a_withdrawn_release_unless_forced(self):
+    def test_objects_to_a_release_that_is_newer_than_aws_recommends(self):
         target = prod()
         target.publish("al2023", B, 9)
         target.publish("al2023", C, 5, recommend=False)
-        with pytest.raises(NodeClassError, match=rf"(?s)AWS recommends {B} in us-east-1.*--force"):
-            promote(running_release(C), target, settings_for(LATEST))
-        forced = promote(running_release(C), target, settings_for(LATEST), force=True)
-        assert forced.release == C
-        assert f"AWS recommends {B}" in warnings(forced)
+        assert promote(running_release(C), target, settings_for(LATEST), objections=["not-recommended"]).release == C
 
-    def test_uses_the_targets_version_variant_and_architectures_and_names_the_untried_build(self):
+    def test_uses_the_targets_version_variant_and_architectures(self):
         target = prod()
         wanted = target.publish("al2023", C, 5, kubernetes="1.32")["nvidia", "arm64"]
         settings = settings_for(LATEST, variant="nvidia", architectures="arm64")
         choice = promote(running_release(C), target, settings, kubernetes="1.32")
         assert choice.images == [wanted]
-        assert wanted.name in warnings(choice)
 
-    def test_goes_without_an_optional_build_only_with_a_warning_and_never_if_it_is_running(self):
+    def test_goes_without_an_optional_build_unless_it_is_running(self):
         source, target = running_release(C, variant="nvidia"), prod()
         target.publish("al2023", C, 5, without=[("nvidia", "arm64")])
         settings = settings_for(LATEST, variant="nvidia")
-        assert "no nvidia arm64 image" in warnings(promote(source, target, settings))
+        assert list(promote(source, target, settings).chosen) == ["amd64"]
         with pytest.raises(NodeClassError, match="needs an arm64 image"):
             promote(source, target, settings, running=running_release(B, variant="nvidia"))
 

@@ -66,6 +66,10 @@ def check(wanted: Manifest, deployed: Manifest | None = None) -> Found:
     return "current" if mark and same_owner(mark, wanted.owner) else "unmarked"
 
 
+def holds(manifest: Manifest) -> bool:
+    return _is_one_of(_read(manifest.path) or "", [manifest.content])
+
+
 def check_owner(path: Path, owner: str, deployed: Manifest | None = None) -> str | None:
     """The part of `check` that needs no content. Returns the file's mark."""
     mark = read_owner(path)

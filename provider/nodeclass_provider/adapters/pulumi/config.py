@@ -3,35 +3,62 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import reduce
-from operator import getitem
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
-from nodeclass_provider.model.findings import NodeClassError, Problem
+from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
 from nodeclass_provider.model.settings import StackSettings
-from nodeclass_provider.model.validation import validate
+from nodeclass_provider.model.validation import Location, keys_of, validate
 
 NAMESPACE = "nodeclass:"
 _STRUCTURED = ("defaults", "classes", "pins")
 
 
-def read_stack_settings(config: Mapping[str, str]) -> StackSettings:
+def read_stack_settings(config: Mapping[str, str], project: str = "") -> StackSettings:
+    raise_if_any(_near_misses(config, project))
     ours = {key.removeprefix(NAMESPACE): value for key, value in config.items() if key.startswith(NAMESPACE)}
     raw = {key: decoded(value) if key in _STRUCTURED else value for key, value in ours.items() if value != ""}
     try:
         return validate(StackSettings, {key: value for key, value in raw.items() if value is not None})
     except NodeClassError as error:
-        raise NodeClassError(*(Problem(NAMESPACE + p.field, p.message, p.hint) for p in error.problems)) from None
+        raise NodeClassError(*(replace(p, field=NAMESPACE + p.field) for p in error.problems)) from None
 
 
-def values_at(config: Mapping[str, str], paths: Iterable[Sequence[str | int]]) -> Iterator[str]:
-    """A path starts with a config key. One that leads nowhere is passed over."""
-    for key, *steps in paths:
-        with suppress(LookupError, TypeError):
-            text = config[str(key)]
-            yield str(reduce(getitem, steps, decoded(text)) if steps else text)
+def _near_misses(config: Mapping[str, str], project: str) -> Iterator[Problem]:
+    """Pulumi takes any namespace, so a slip in ours would silently drop a setting, and the files or pins with it."""
+    ours = {key.lower() for key in keys_of(StackSettings)}
+    for key in config:
+        namespace, _, name = key.partition(":")
+        spelt = re.sub("[^a-z]", "", namespace.lower()).removeprefix("pulumi")
+        is_anothers = f"{namespace}:" != NAMESPACE and namespace != project
+        if is_anothers and name.lower() in ours and get_close_matches(spelt, [NAMESPACE[:-1]], cutoff=0.85):
+            yield Problem(key, "is not read", f"Did you mean '{NAMESPACE}{name}'?", code="namespace-typo")
+
+
+def as_received(written: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, dict[Location, object]]]:
+    """A file's config as a program would get it, less its secrets; and their ciphertexts, by key and place."""
+    sealed: dict[str, dict[Location, object]] = {}
+
+    def opened(value: Any, key: str, at: Location) -> Any:
+        if isinstance(value, dict) and value.keys() == {"secure"}:
+            sealed.setdefault(key, {})[at] = value["secure"]
+            return None
+        if isinstance(value, dict):
+            return {step: opened(item, key, (*at, step)) for step, item in value.items()}
+        return (
+            [opened(item, key, (*at, index)) for index, item in enumerate(value)] if isinstance(value, list) else value
+        )
+
+    values = {key: opened(value, key, ()) for key, value in written.items()}
+    flat = {
+        key: value if isinstance(value, str) else json.dumps(value)
+        for key, value in values.items()
+        if value is not None
+    }
+    return flat, sealed
 
 
 def decoded(text: str) -> Any:

@@ -1,54 +1,168 @@
-"""What a stack has deployed, from its exported state."""
+"""What a stack has deployed, from its exported state. A selection records; what its delivery holds is what counts."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Any
 
+from nodeclass_provider.adapters.files.manifests import parse_manifest
+from nodeclass_provider.core.lifecycle.history import as_delivered
+from nodeclass_provider.core.lifecycle.manifests import side_of
+from nodeclass_provider.core.lifecycle.stored import stored_side
+from nodeclass_provider.core.nodeclass.drift import settings_causes
+from nodeclass_provider.model.class_record import ClassRecord, Delivery, read_record
+from nodeclass_provider.model.environment import Deployed, SettingsChange, Side
+from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.records import Deployment, read_deployments
 
+Resource = Mapping[str, Any]
+
 _SELECTION = "pulumi-python:dynamic/nodeclass:AmiSelection"
+_FILE = "pulumi-python:dynamic/nodeclass:ManifestFile"
+_OBJECT = "kubernetes:karpenter.k8s.aws/v1:EC2NodeClass"
+_COMPONENTS = ("nodeclass:index:NodeClass", "nodeclass:index:NodeLaunchTemplate")
 
 
-@dataclass(frozen=True)
-class Deployed:
-    current: Deployment
-    earlier: Sequence[Deployment]
-    """Newest first."""
-    node_settings: Mapping[str, str] | None = None
+class State:
+    def __init__(self, export: Mapping[str, Any]) -> None:
+        deployment = export.get("deployment") or {}
+        live = [resource for resource in deployment.get("resources") or () if not resource.get("delete")]
+        self._files = [resource for resource in live if resource["type"] == _FILE]
+        self._selections = {r["outputs"]["className"]: r for r in live if r["type"] == _SELECTION}
+        components = {resource["urn"] for resource in live if resource["type"] in _COMPONENTS}
+        self._children: dict[str, list[Resource]] = {}
+        self._users: dict[str, list[Resource]] = {}
+        for resource in live:
+            if resource.get("parent") in components and resource["type"] != _SELECTION:
+                self._children.setdefault(resource["parent"], []).append(resource)
+            for urn in resource.get("dependencies") or ():
+                self._users.setdefault(urn, []).append(resource)
+
+    @property
+    def files(self) -> list[str]:
+        """The path of every manifest that the stack has written."""
+        return [path for file in self._files if (path := _opened(file["outputs"]["path"]))]
+
+    @property
+    def written(self) -> dict[str, tuple[str, str]]:
+        """The text and owner of each of those whose text is not sealed."""
+        found = (_opened(file["outputs"]) for file in self._files)
+        return {file["path"]: (file["content"], file["owner"]) for file in found if file["path"] and file["content"]}
+
+    def is_sealed(self, *keys: str) -> bool:
+        """Whether one of these inputs of a selection is ciphertext."""
+        return any(_is_ciphertext(r["inputs"].get(key)) for r in self._selections.values() for key in keys)
+
+    def has_record(self, name: str) -> bool:
+        return "record" in self._selections[name]["inputs"]
+
+    @cached_property
+    def deployed(self) -> dict[str, Deployed]:
+        return {name: self._read(selection) for name, selection in sorted(self._selections.items())}
+
+    def _read(self, selection: Resource) -> Deployed:
+        inputs, outputs = _opened(selection["inputs"]), _opened(selection["outputs"])
+        history = read_deployments(outputs)
+        record = read_record(inputs["record"]) if inputs.get("record") else None
+        # An update that changed nothing saves its inputs, and leaves the outputs as they were.
+        side = stored_side({"digests": inputs.get("digests"), "record": inputs.get("record"), **outputs}, "state")
+        children = self._children.get(selection.get("parent", ""), [])
+        if "nodeSettings" in outputs:
+            history, side = _of_a_class(history, side, children, record or ClassRecord(name=outputs["className"]))
+        else:
+            history = _as_consumed(history, list(self._consumers(selection["urn"], children)))
+        changed = outputs.get("settingsChange")
+        change = changed and SettingsChange(changed["fields"], datetime.fromisoformat(changed["at"]), changed["in"])
+        return Deployed(history, replace(side, images=history[0]), record, change)
+
+    def _consumers(self, urn: str, siblings: Sequence[Resource]) -> Iterator[tuple[datetime | None, str]]:
+        """When each was last changed, and the inputs that it takes from this selection."""
+        for template in siblings:
+            yield _modified(template), json.dumps(_opened(template["inputs"]).get("imageId"))
+        for user in self._users.get(urn, ()):
+            inputs = _opened(user.get("inputs") or {})
+            fed = [
+                inputs.get(key) for key, urns in (user.get("propertyDependencies") or {}).items() if urn in (urns or ())
+            ]
+            yield _modified(user), json.dumps(fed)
 
 
-def read_deployed(resources: Sequence[Mapping[str, Any]]) -> dict[str, Deployed]:
-    live = [resource for resource in resources if not resource.get("delete")]
-    users: dict[str, list[Mapping[str, Any]]] = {}
-    for resource in live:
-        for urn in resource.get("dependencies") or ():
-            users.setdefault(urn, []).append(resource)
+def _of_a_class(
+    history: list[Deployment], side: Side, children: Sequence[Resource], record: ClassRecord
+) -> tuple[list[Deployment], Side]:
+    file: Resource = next((_opened(child["outputs"]) for child in children if child["type"] == _FILE), {})
+    delivery = Delivery(
+        file=file.get("path"), owner=file.get("owner"), cluster=any(c["type"] == _OBJECT for c in children)
+    )
+    named = PurePosixPath(delivery.file).stem if delivery.file else record.object_name or record.name
+    side = replace(side, delivery=delivery, object_name=named)
+    held = [
+        (at, found) for child in children if (found := _held_by(child)) and found.images and (at := _modified(child))
+    ]
+    if not held:
+        return history, side
+    # With two deliveries, the one that has moved on is what a rollback must undo.
+    at, found = max(held, key=lambda entry: (entry[1].images and entry[1].images.ids != history[0].ids, entry[0]))
+    assert found.images and found.node_settings
+    place = {"region": history[0].region, "account": history[0].account}
+    history = as_delivered(history, found.images.model_copy(update=place), at)
+    if not side.node_settings or any(settings_causes(side.node_settings, found.node_settings)):
+        side = replace(side, node_settings=found.node_settings)
+    return history, replace(side, object_name=found.object_name, alias=found.alias)
 
-    deployed = {}
-    for resource in live:
-        if resource["type"] == _SELECTION:
-            outputs = {key: _revealed(value) for key, value in resource["outputs"].items()}
-            sets = read_deployments(outputs)
-            if "nodeSettings" not in outputs:
-                sets = _from_the_delivered(sets, users.get(resource["urn"], ()))
-            deployed[outputs["className"]] = Deployed(sets[0], sets[1:], outputs.get("nodeSettings"))
-    return dict(sorted(deployed.items()))
+
+def _held_by(child: Resource) -> Side | None:
+    if child["type"] == _OBJECT:
+        return side_of(_opened(child["inputs"]), place="state") if not _has_ciphertext(child["inputs"]) else None
+    if child["type"] == _FILE and (content := _opened(child["outputs"]["content"])):
+        with suppress(NodeClassError):
+            return side_of(parse_manifest(content, source="state"), place="state")
+    return None
 
 
-def _from_the_delivered(sets: list[Deployment], users: Sequence[Mapping[str, Any]]) -> list[Deployment]:
+def _as_consumed(history: list[Deployment], consumers: Sequence[tuple[datetime | None, str]]) -> list[Deployment]:
     """A bare selection is recorded before the resource that it feeds, and that resource's update may have failed.
 
-    If what it feeds still holds an earlier set, that is the deployed one.
+    A set has reached a resource that holds what is new in it, and that has changed since the set was recorded.
     """
-    inputs = json.dumps([user.get("inputs") for user in users])
-    # An alias is fed as `family@release`.
-    marks = [{*images.ids.values(), f"@{images.release}"} for images in sets]
-    stale = {mark for earlier in marks[1:] for mark in earlier - marks[0] if mark in inputs}
-    return sets[next((index for index, own in enumerate(marks) if stale <= own), 0) :]
+
+    def holds(index: int, *, since: datetime | None) -> bool:
+        entry, before = history[index], history[index + 1 : index + 2]
+        # An alias is fed as `family@release`.
+        marks = {*entry.ids.values(), f"@{entry.release}"}
+        new = marks - {mark for each in before for mark in (*each.ids.values(), f"@{each.release}")} or marks
+        return any(any(mark in text for mark in new) for at, text in consumers if not (at and since and at < since))
+
+    reached = (index for index, entry in enumerate(history) if holds(index, since=entry.deployed_at))
+    return history[next(reached, 0) :]
 
 
-def _revealed(value: Any) -> Any:
-    return json.loads(value["plaintext"]) if isinstance(value, dict) and "plaintext" in value else value
+def _modified(resource: Resource) -> datetime | None:
+    return datetime.fromisoformat(resource["modified"]).replace(microsecond=0) if "modified" in resource else None
+
+
+def _is_ciphertext(value: object) -> bool:
+    return isinstance(value, dict) and "ciphertext" in value
+
+
+def _has_ciphertext(value: object) -> bool:
+    return '"ciphertext"' in json.dumps(value)
+
+
+def _opened(value: Any) -> Any:
+    """A secret's value where the export has it, and None where it does not."""
+    if isinstance(value, list):
+        return [_opened(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if _is_ciphertext(value):
+        return None
+    return (
+        _opened(json.loads(value["plaintext"])) if "plaintext" in value else {k: _opened(v) for k, v in value.items()}
+    )

@@ -1,45 +1,32 @@
-"""Compares a class before and after: which way its images move, what is risky, and whether nodes are replaced."""
+"""A class before and after: which way its images move, what is risky, and which gates hold."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from typing import Literal
 
-from nodeclass_provider.core.nodeclass.drift import Cause, image_causes, settings_causes
-from nodeclass_provider.model.families import release_order
-from nodeclass_provider.model.findings import Notice
+from nodeclass_provider.core.lifecycle.direction import Direction, direction, kubernetes_move
+from nodeclass_provider.core.lifecycle.rollout.outlook import Outlook
+from nodeclass_provider.core.lifecycle.verdict import Replacement, Verdict, combined, lost_delivery, verdict
+from nodeclass_provider.core.nodeclass.drift import Cause
+from nodeclass_provider.model.environment import Side
+from nodeclass_provider.model.findings import Notice, Problem
 from nodeclass_provider.model.records import ImageSet
 
-Move = Literal["unchanged", "upgrade", "downgrade", "other-region", "same-release", "changed"]
-Kind = Move | Literal["added", "removed", "pinned", "unpinned", "unknown"]
-Replacement = Literal["yes", "maybe", "unknown", "no"]
-
-
-def direction(old: ImageSet, new: ImageSet) -> Move:
-    if old.ids == new.ids:
-        return "unchanged"
-    if old.release and new.release and old.named_family == new.named_family:
-        if old.release == new.release:
-            return "same-release" if old.region == new.region else "other-region"
-        return "upgrade" if release_order(new.release) > release_order(old.release) else "downgrade"
-
-    # Private images have no release, so their dates tell. A copy is always younger, which tells nothing.
-    pairs = [(image, new.images[slot]) for slot, image in old.images.items() if new.ids.get(slot, image.id) != image.id]
-    dates = [(before.created, after.created) for before, after in pairs if before.created and after.created]
-    if not dates or old.region != new.region or old.named_family != new.named_family:
-        return "changed"
-    return "downgrade" if any(after < before for before, after in dates) else "upgrade"
+Kind = Direction | Literal["added", "removed", "pinned", "unpinned", "unknown"]
+CONDITIONS = ("change", "replacement", "downgrade", "owner-change")
+_REMOVAL = "the object is deleted: its NodePools launch no more nodes, and the deletion waits until theirs are gone"
 
 
 @dataclass(frozen=True)
-class Side:
-    images: ImageSet | None
-    """None where they are not known."""
-    node_settings: Mapping[str, str] | None = None
-    unknown: Sequence[str] = ()
-    pinned: bool = False
+class Proof:
+    """Another environment that has run the new images."""
+
+    source: str
+    soak: timedelta
 
 
 @dataclass(frozen=True)
@@ -50,7 +37,16 @@ class Change:
     """None where the class does not exist."""
     new: Side | None
     notices: Sequence[Notice] = ()
-    pins_only: bool = False
+    others: Sequence[tuple[Side, Side]] = ()
+    """Further pairs to compare, such as its file against the next update."""
+    doubts: Sequence[str] = ()
+    floats_unchanged: bool = False
+    """Neither side's images are known, but nothing that decides them differs."""
+    returns: bool = False
+    """Whether the new images were once rolled back from."""
+    proof: Proof | None = None
+    impact: Outlook | None = None
+    """Which nodes go, where the cluster was read."""
 
     @property
     def before(self) -> ImageSet | None:
@@ -63,36 +59,30 @@ class Change:
     @cached_property
     def kind(self) -> Kind:
         if self.before and self.after:
-            return direction(self.before, self.after)
+            kind = direction(self.before, self.after)
+            # With an alias, `architectures` only decides which images are listed.
+            return "unchanged" if kind == "same-release" and self._is_alias and not self.verdict.causes else kind
         if not (self.old and self.new):
             return "removed" if self.old else "added"
-        if self.pins_only:
-            return "pinned" if self.after else "unpinned"
+        if self.floats_unchanged:
+            return "unchanged"
+        if self.old.pinned != self.new.pinned and not self.new.unknown:
+            return "pinned" if self.new.pinned else "unpinned"
         return "unknown"
 
     @cached_property
-    def causes(self) -> list[Cause]:
-        causes: list[Cause] = []
-        if self.before and self.after:
-            causes += image_causes(self.before.ids, self.after.ids, (self.before.ami_family, self.after.ami_family))
-        if self.old and self.new and self.old.node_settings and self.new.node_settings:
-            causes += settings_causes(self.old.node_settings, self.new.node_settings)
-        return causes
-
-    @property
-    def doubt(self) -> str | None:
-        """What keeps us from seeing all of the change."""
-        if self.kind in ("pinned", "unpinned"):
-            return "pins alone do not show which images a floating class has"
-        if self.old and self.new and self.new.unknown:
-            return f"no value until `pulumi up`: {', '.join(self.new.unknown)}"
-        return None
+    def verdict(self) -> Verdict:
+        own = Verdict()
+        if self.old and self.new:
+            own = verdict(self.old, self.new, same_images=self.floats_unchanged)
+        elif self.old and self.old.object_name:
+            own = Verdict([Cause("maybe", _REMOVAL, "metadata.name")])
+        own = Verdict(own.causes, [*own.doubts, *self.doubts])
+        return combined(own, ((old.place, verdict(old, new)) for old, new in self.others))
 
     @property
     def replaces(self) -> Replacement:
-        if any(cause.certainty == "yes" for cause in self.causes):
-            return "yes"
-        return "unknown" if self.doubt else "maybe" if self.causes else "no"
+        return self.verdict.replaces
 
     @property
     def is_change(self) -> bool:
@@ -100,7 +90,7 @@ class Change:
 
     @cached_property
     def risks(self) -> dict[str, str]:
-        """A sentence under each risk's name."""
+        """A sentence under each risk's code."""
         return dict(self._risks())
 
     @property
@@ -109,7 +99,20 @@ class Change:
         held = {"downgrade", "owner-change"} & self.risks.keys()
         held |= {"change"} if self.is_change else set()
         held |= {"replacement"} if self.replaces != "no" else set()
-        return held | ({"downgrade", "owner-change"} if self.kind == "unknown" else set())
+        moves = [self.kind, *(direction(old, new) for old, new in self._other_images)]
+        held |= {"downgrade"} if "changed" in moves else set()
+        blind = self.kind in ("unknown", "pinned", "unpinned") or bool(self.doubts)
+        return held | ({"downgrade", "owner-change"} if blind else set())
+
+    @property
+    def _is_alias(self) -> bool:
+        return bool(self.old and self.new and self.old.alias and self.new.alias)
+
+    @property
+    def _other_images(self) -> list[tuple[ImageSet, ImageSet]]:
+        pairs = [(old.images, new.images) for old, new in self.others if old.images and new.images]
+        main = (self.before and self.before.ids, self.after and self.after.ids)
+        return [(old, new) for old, new in pairs if (old.ids, new.ids) != main]
 
     def _risks(self) -> Iterator[tuple[str, str]]:
         if self.kind == "removed":
@@ -117,26 +120,55 @@ class Change:
                 "removed",
                 "The class is removed. Its NodePools stop launching, and it stays until their nodes are gone.",
             )
-        if self.kind == "unpinned":
-            yield "unpinned", "The pin is removed, so the class floats or is gone."
-        if not (old := self.before) or not (new := self.after):
-            return
+        if self.old and self.new and self.old.pinned and not self.new.pinned:
+            yield "unpinned", "The pin is removed, so the class floats."
+        if self.old and self.new and (lost := lost_delivery(self.old, self.new)):
+            yield "delivery-change", f"The delivery changes: {lost}."
+        if self.returns:
+            yield "rolled-back", "These images were rolled back from before."
+        if any(direction(old, new) == "downgrade" for old, new in self._other_images):
+            yield "downgrade", "These images are older than those that the class has elsewhere."
+        if self.before and self.after:
+            yield from self._image_risks(self.before, self.after)
+
+    def _image_risks(self, old: ImageSet, new: ImageSet) -> Iterator[tuple[str, str]]:
         if self.kind == "downgrade":
-            yield "downgrade", "These images are older than those they replace."
+            kubernetes = kubernetes_move(old, new)
+            back = (
+                f" This goes back to Kubernetes {kubernetes[1]} kubelets."
+                if kubernetes and kubernetes[1] < kubernetes[0]
+                else ""
+            )
+            yield "downgrade", f"These images are older than those they replace.{back}"
         if owners := _owner_changes(old, new):
             yield "owner-change", f"The owner changes: {', '.join(owners)}."
-        if (old.ami_family, old.named_family) != (new.ami_family, new.named_family):
-            was, now = (
-                (old.named_family, new.named_family)
-                if old.ami_family == new.ami_family
-                else (old.ami_family, new.ami_family)
-            )
-            yield "family-change", f"The family changes from {was or 'an unknown one'} to {now or 'an unknown one'}."
-        if old.variant != new.variant:
+        for was, now in ((old.ami_family, new.ami_family), (old.named_family, new.named_family)):
+            if was and now and was != now:
+                yield "family-change", f"The family changes from {was} to {now}."
+                break
+        if (
+            old.variant != new.variant
+            and old.ids != new.ids
+            and not (self.old and self.new and (self.old.alias or self.new.alias))
+        ):
             was, now = (images.variant or "an unnamed one" for images in (old, new))
             yield "variant-change", f"The variant changes from {was} to {now}."
-        if dropped := sorted(old.images.keys() - new.images.keys()):
+        dropped = sorted(slot for slot in old.images.keys() - new.images.keys() if "-" not in slot)
+        if dropped and not (self.new and self.new.alias):
             yield "dropped-architecture", f"{', '.join(dropped)} is dropped. NodePools that need it cannot launch."
+
+
+@dataclass(frozen=True)
+class Review:
+    changes: Sequence[Change]
+    read: Sequence[str]
+    """The places that were compared, but for the cluster."""
+    context: str | None = None
+    """That of the cluster, if it was read."""
+    problems: Sequence[Problem] = ()
+    """Why a linked cluster was not."""
+    base: str | None = None
+    """Set where only files were compared."""
 
 
 def _owner_changes(old: ImageSet, new: ImageSet) -> list[str]:
@@ -146,6 +178,6 @@ def _owner_changes(old: ImageSet, new: ImageSet) -> list[str]:
         before = old.images.get(slot) or next(iter(old.images.values()))
         # Amazon publishes from other accounts in other regions.
         both_amazon = old.region != new.region and before.owner_alias == after.owner_alias == "amazon"
-        if before.owner != after.owner and not both_amazon:
+        if before.id != after.id and before.owner != after.owner and not both_amazon:
             changes.append(f"{before.owner or 'unknown'} to {after.owner or 'unknown'}")
     return list(dict.fromkeys(changes))

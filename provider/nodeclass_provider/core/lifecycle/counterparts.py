@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from nodeclass_provider.core.images.by_pin import required_slots
@@ -12,7 +12,7 @@ from nodeclass_provider.core.images.variants import other_variants
 from nodeclass_provider.model.catalogue import Catalogue, Image, Search, literal
 from nodeclass_provider.model.choice import Candidate, Choice, architecture_of
 from nodeclass_provider.model.families import FAMILIES, release_order
-from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, gather_all, raise_if_any
+from nodeclass_provider.model.findings import NodeClassError, Problem, gather_all, raise_if_any
 from nodeclass_provider.model.image_names import read_name
 from nodeclass_provider.model.records import ImageRecord, ImageSet
 from nodeclass_provider.model.settings import SelectionSettings
@@ -27,25 +27,27 @@ async def choose_again(earlier: ImageSet, settings: SelectionSettings, catalogue
 
 
 @dataclass(frozen=True)
-class Promotion:
+class Counterparts:
     source: ImageSet
     settings: SelectionSettings
     kubernetes: str | None
     catalogue: Catalogue
     now: datetime
 
-    async def choose(self, *, running: ImageSet | None, force: bool) -> Choice:
+    async def choose(self, *, running: ImageSet | None) -> tuple[Choice, list[Problem]]:
+        """The images, and the objections to them that a user may overrule."""
         families = (self.source.ami_family, self.settings.spec.family)
         if all(families) and families[0] != families[1]:
             message = f"is {families[1]} here, but {families[0]} in the source"
-            raise NodeClassError.of("spec.amiFamily", message, "Give both classes one family, or use `nodeclass pin`.")
+            hint = "Give both classes one family, or use `nodeclass pin`."
+            raise NodeClassError.of("spec.amiFamily", message, hint, code="no-counterpart")
         if self.settings.spec.alias:
-            return await self._by_release(running, force)
+            return await self._by_release(running)
         slots = _slots_to_carry(self.source, self.settings, running)
         found = await gather_all(self._counterpart(self.source.images[slot], slot) for slot in slots)
-        return _of_this_variant(Choice(dict(zip(slots, found, strict=True))), self.settings)
+        return _of_this_variant(Choice(dict(zip(slots, found, strict=True))), self.settings), []
 
-    async def _by_release(self, running: ImageSet | None, force: bool) -> Choice:
+    async def _by_release(self, running: ImageSet | None) -> tuple[Choice, list[Problem]]:
         resolver = alias_resolver(self.settings, self.kubernetes, self.catalogue, self.now)
         release = self.source.release
         named = {FAMILIES.get(read_name(image.name).family or "") for image in self.source.images.values()}
@@ -54,25 +56,17 @@ class Promotion:
                 "spec.amiSelectorTerms",
                 f"has an alias, but the source runs {self.source.label}, which is no {resolver.family.name} release",
                 "Give both classes the same kind of term.",
+                code="no-counterpart",
             )
         choice = await resolver.for_pin(release)
         offered = {image.architecture for image in choice.images}
         _require(_running_architectures(running, self.settings) - offered, release)
-        notices = []
         recommended = await resolver.recommended_release()
         if recommended and release_order(release) > release_order(recommended):
             finding = f"AWS recommends {recommended} in {await self.catalogue.region()}, not the newer {release}"
-            if not force:
-                hint = "The release may have been withdrawn: read its notes. To promote it anyway, add --force."
-                raise NodeClassError.of("", finding, hint)
-            notices.append(Notice("", f"{finding}."))
-
-        proved = {image.name for image in self.source.images.values()}
-        if untried := [image.name for image in choice.images if image.name not in proved]:
-            notices.append(
-                Notice("", f"the source ran this release, but not these builds of it: {', '.join(untried)}.")
-            )
-        return replace(choice, notices=(*choice.notices, *notices))
+            hint = "The release may have been withdrawn: read its notes."
+            return choice, [Problem("", finding, hint, code="not-recommended")]
+        return choice, []
 
     async def _counterpart(self, record: ImageRecord, slot: str) -> Candidate:
         region = await self.catalogue.region()
@@ -82,7 +76,7 @@ class Promotion:
 
         # Anyone can copy an image that they can see, and publish the copy. So only these owners count.
         terms = self.settings.spec.ami_selector_terms
-        owners = tuple(sorted({"self", record.owner, *(term.owner for term in terms if term.owner)}))
+        owners = tuple(sorted({"self", record.owner, *(term.owner for term in terms if term.owner)} - {""}))
         for found_by, images in (
             ("copy lineage", await self._relatives(record, owners, region)),
             ("name and owner", await self._namesakes(record, region)),
@@ -93,12 +87,15 @@ class Promotion:
                 return Candidate(best[0], found_by, f"stands for {record.id}")
             if best:
                 message = f"several images in {region} stand for {record.id}: {', '.join(sorted(map(str, best)))}"
-                raise NodeClassError.of("", message, "Deregister all but one, or select it by id and pin that.")
+                raise NodeClassError.of(
+                    "", message, "Deregister all but one, or select it by id and pin that.", code="no-counterpart"
+                )
         raise NodeClassError.of(
             "",
             f"{record.id} ({record.name}) has no available copy or namesake in {region} "
             f"for account {await self.catalogue.account()}",
             f"Copy it to {region} and share it with that account. If a third account owns the copy, name it as owner.",
+            code="no-counterpart",
         )
 
     async def _relatives(self, record: ImageRecord, owners: tuple[str, ...], region: str) -> list[Image]:
@@ -122,6 +119,8 @@ class Promotion:
         # Amazon's own account differs by region. Another account's image of the same name is another image.
         owner = "amazon" if record.owner_alias == "amazon" else record.owner
         named = {term.owner for term in self.settings.spec.ami_selector_terms if term.owner}
+        if not owner:
+            return []  # Without an owner, the search would be of every publisher.
         found = await self.catalogue.search(Search((("name", literal(record.name)),), tuple(sorted({owner, *named}))))
         # An account has one image of a name in a region. A second one there is a rebuild, which the source never ran.
         return [image for image in found if (image.owner, region) != (record.owner, self.source.region)]
@@ -131,7 +130,12 @@ def _of_this_variant(choice: Choice, settings: SelectionSettings) -> Choice:
     if settings.emit == "ids":
         reasons = other_variants(choice.images, settings)
         raise_if_any(
-            Problem("variant", f"{image} {reasons[image.id]}", "Set the variant that these images were deployed with.")
+            Problem(
+                "variant",
+                f"{image} {reasons[image.id]}",
+                "Set the variant that these images were deployed with.",
+                code="no-counterpart",
+            )
             for image in choice.images
             if image.id in reasons
         )
@@ -146,7 +150,7 @@ def _running_architectures(running: ImageSet | None, settings: SelectionSettings
 def _require(missing: set[str], label: str) -> None:
     hint = "To go without, list the others in architectures."
     raise_if_any(
-        Problem("architectures", f"this class needs an {slot} image, and {label} has none", hint)
+        Problem("architectures", f"this class needs an {slot} image, and {label} has none", hint, code="no-counterpart")
         for slot in sorted(missing)
     )
 

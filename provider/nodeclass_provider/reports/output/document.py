@@ -39,9 +39,20 @@ class Line:
 
 
 @dataclass(frozen=True)
+class Folded:
+    """Detail that Markdown shows on a click. A terminal shows it at once."""
+
+    title: str
+    blocks: Sequence[Table | Line]
+
+
+Block = Table | Line | Folded
+
+
+@dataclass(frozen=True)
 class Section:
     title: str = ""
-    blocks: Sequence[Table | Line] = ()
+    blocks: Sequence[Block] = ()
 
 
 @dataclass(frozen=True)
@@ -52,3 +63,5 @@ class Document:
     """The same facts for programs: all that the JSON form holds."""
     summary: Sequence[Line] = ()
     """Printed where a reader looks first: last on a terminal, first in Markdown."""
+    summary_first: bool = False
+    """On a terminal too, for a report that is also read as a log."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import html
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from nodeclass_provider.reports.output.document import Cell, Document, Line, Section, Table
+from nodeclass_provider.reports.output.document import Block, Cell, Document, Folded, Line, Section, Table
 from nodeclass_provider.reports.output.markdown_text import inline, paragraph
 
 # GitHub takes 65,536 for a comment. The rest is for a workflow's own marker and footer.
@@ -78,10 +79,17 @@ def _omissions(cut: Sequence[_Piece], dropped: Sequence[str]) -> _Piece:
 
 
 def _section(section: Section) -> list[_Piece]:
-    pieces = _heading("###", section.title)
-    for block in section.blocks:
-        pieces += _table(block) if isinstance(block, Table) else [_line(block)]
-    return pieces
+    return [*_heading("###", section.title), *_blocks(section.blocks)]
+
+
+def _blocks(blocks: Iterable[Block]) -> Iterator[_Piece]:
+    for block in blocks:
+        if isinstance(block, Folded):
+            # In one piece, so that a cut never leaves it open.
+            inner = "".join(piece.text for piece in _blocks(block.blocks))
+            yield _Piece("line", f"\n<details><summary>{html.escape(block.title)}</summary>\n{inner}\n</details>\n")
+        else:
+            yield from _table(block) if isinstance(block, Table) else [_line(block)]
 
 
 def _heading(marker: str, title: str) -> list[_Piece]:

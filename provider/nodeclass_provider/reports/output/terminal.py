@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import groupby, zip_longest
 
-from nodeclass_provider.reports.output.document import Cell, Document, Line, Link, Section, Table
+from nodeclass_provider.reports.output.document import Cell, Document, Folded, Line, Link, Section, Table
 from nodeclass_provider.reports.output.text import display_width, harmless, wrap
 
 _GAP = "  "
@@ -19,7 +19,7 @@ def render_terminal(document: Document, *, width: int, colour: bool) -> str:
     paragraphs = [page.title(document.title)]
     for section in document.sections:
         paragraphs += page.section(section)
-    paragraphs.append(page.lines(document.summary))
+    paragraphs.insert(1 if document.summary_first else len(paragraphs), page.lines(document.summary))
     return "\n".join("".join(line + "\n" for line in paragraph) for paragraph in paragraphs if paragraph)
 
 
@@ -42,7 +42,8 @@ class _Page:
 
     def section(self, section: Section) -> list[list[str]]:
         paragraphs: list[list[str]] = []
-        for is_table, run in groupby(section.blocks, key=lambda block: isinstance(block, Table)):
+        blocks = (each for block in section.blocks for each in (block.blocks if isinstance(block, Folded) else [block]))
+        for is_table, run in groupby(blocks, key=lambda block: isinstance(block, Table)):
             if is_table:
                 paragraphs += [self._table(block) for block in run if isinstance(block, Table) and block.rows]
             else:

@@ -1,0 +1,48 @@
+"""Tells the `nodeclass` command that started this preview what the program declares."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import pulumi
+
+from nodeclass_provider.adapters.pulumi.channel import PROTOCOL, Address, packed
+from nodeclass_provider.adapters.pulumi.lent_catalogue import lend
+from nodeclass_provider.model.class_record import plain_settings
+from nodeclass_provider.model.environment import DeclaredClass
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.settings import ClassSettings
+
+
+class Describer:
+    def __init__(self, address: Address, config: Mapping[str, str], require_pins: bool) -> None:
+        if address.protocol != PROTOCOL:
+            message = "the nodeclass command and this program have different releases of pulumi-nodeclass"
+            raise NodeClassError.of(
+                "", message, "Run the command from the program's environment.", code="format-too-new"
+            )
+        self._config = config
+        self._connection = address.connect("program")
+        self._connection.sendall(packed(("stack", require_pins)))
+
+    @classmethod
+    def if_asked(cls, config: Mapping[str, str], require_pins: bool) -> Describer | None:
+        address = Address.from_environment() if pulumi.runtime.is_dry_run() else None
+        return cls(address, config, require_pins) if address else None
+
+    def describe(self, found: DeclaredClass) -> None:
+        """A later description of a class takes the place of an earlier one."""
+        _ = self._lent
+        plain = plain_settings(found.settings) if found.settings else None
+        is_class = isinstance(found.settings, ClassSettings)
+        self._connection.sendall(packed(("class", replace(found, settings=None), plain, is_class)))
+
+    def describe_file(self, path: str, owner: str, text: str | None, private: bool) -> None:
+        self._connection.sendall(packed(("file", path, owner, text, private)))
+
+    @cached_property
+    def _lent(self) -> None:
+        """No sooner, as the program may set its credentials after it has declared its first class."""
+        lend(self._config)

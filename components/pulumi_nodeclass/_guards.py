@@ -1,0 +1,71 @@
+"""Stops a run whose settings are each valid, and whose result nobody asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from nodeclass_provider.adapters.files.manifests import read_manifest
+from nodeclass_provider.adapters.files.text import locate
+from nodeclass_provider.core.images.new_rules import overruled
+from nodeclass_provider.core.images.selection import Scope, Selection
+from nodeclass_provider.core.lifecycle.losses import lost_architectures, lost_pins
+from nodeclass_provider.core.lifecycle.manifests import side_of
+from nodeclass_provider.core.nodeclass.layers import Loaded
+from nodeclass_provider.model.class_record import ClassRecord
+from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
+from nodeclass_provider.model.secrecy import Secrets
+from nodeclass_provider.model.settings import SelectionSettings
+from pulumi_nodeclass._run import Run
+
+
+def plaintext(run: Run, secrets: Secrets) -> Iterator[Problem]:
+    if secrets and not run.settings.allow_plaintext_secrets:
+        yield Problem(
+            "",
+            f"its manifest file would hold a secret in plain text ({', '.join(secrets.fields[:3])})",
+            "Keep the secret out of the manifest, or deliver the class without a file. If the folder is never "
+            "committed, set nodeclass:allowPlaintextSecrets: true.",
+            code="plaintext-secret",
+        )
+
+
+def refuse_a_lost_pin(run: Run, record: ClassRecord) -> None:
+    pins = run.settings.pins
+    if record.name not in pins and (unused := pins.keys() - run.declared):
+        deployed = {name: found.side.object_name for name, found in run.state.deployed.items()} if run.state else None
+        objects = {name: name if deployed is None else deployed.get(name) for name in unused}
+        raise_if_any(lost_pins(record, objects, f"nodeclass unpin --stack {run.stack}"))
+
+
+def refuse_a_lost_architecture(run: Run, record: ClassRecord, selection: Selection) -> None:
+    """Once all of an architecture's images are deregistered, only what was deployed shows that it had any."""
+    terms = selection.settings.spec.ami_selector_terms
+    if (
+        selection.pinned
+        or selection.settings.architectures
+        or len(selection.images.images) > 1
+        or not any(term.is_search for term in terms)
+    ):
+        return
+    if path := record.delivery.file:
+        before = None
+        with suppress(NodeClassError):  # Its delivery says what is wrong with the file.
+            before = side_of(read_manifest(locate(path)), place=path).images
+    else:
+        before = run.state.deployed[record.name].current if run.state and record.name in run.state.deployed else None
+    raise_if_any(lost_architectures(before, selection.images, selection.settings))
+
+
+async def refuse_an_unasked_move(
+    run: Run, name: str, loaded: Loaded[SelectionSettings], selection: Selection, scope: Scope
+) -> None:
+    """A rule that is newer than the class's last update must not be what replaces its nodes."""
+    if selection.pinned or not (
+        before := await overruled(selection.settings, loaded.own_exclude, selection.choice, scope)
+    ):
+        return
+    state = run.state
+    deployed = state.deployed.get(name) if state else None
+    if not state or (deployed and not state.has_record(name) and deployed.current.ids == before.ids):
+        raise NodeClassError(before.problem)

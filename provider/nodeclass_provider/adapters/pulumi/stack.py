@@ -1,0 +1,302 @@
+"""The environment protocol on a Pulumi stack."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shlex
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
+
+from nodeclass_provider.adapters.files.local import LocalFiles
+from nodeclass_provider.adapters.files.manifests import Manifest, left_behind, read_manifest
+from nodeclass_provider.adapters.files.text import locate
+from nodeclass_provider.adapters.pulumi.branch import FIELD, deployed_on
+from nodeclass_provider.adapters.pulumi.command import Pulumi
+from nodeclass_provider.adapters.pulumi.config import read_stack_settings
+from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets
+from nodeclass_provider.adapters.pulumi.program import Program
+from nodeclass_provider.adapters.pulumi.project import Project, short_name
+from nodeclass_provider.adapters.pulumi.stack_config import Config, StackConfig
+from nodeclass_provider.adapters.pulumi.state import State
+from nodeclass_provider.core.lifecycle.from_config import class_in_code, class_in_config, exclusions_in, hides_selectors
+from nodeclass_provider.core.lifecycle.manifests import side_of
+from nodeclass_provider.core.lifecycle.merged import with_details
+from nodeclass_provider.model.catalogue import Catalogue
+from nodeclass_provider.model.class_record import ClassRecord
+from nodeclass_provider.model.environment import Declared, DeclaredClass, Deployed, Side
+from nodeclass_provider.model.findings import NodeClassError, Notice
+from nodeclass_provider.model.owners import stack_name, stack_of
+from nodeclass_provider.model.pins import Pin
+from nodeclass_provider.model.secrecy import Secrets
+from nodeclass_provider.model.settings import StackSettings
+from nodeclass_provider.model.validation import dig
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Session:
+    """What the stacks of one command share."""
+
+    purpose: str
+    """The command, for whoever reads a stack's list of operations."""
+    pulumi: Pulumi
+    until: AsyncExitStack
+    catalogues: dict[Hashable, Any] = field(default_factory=dict)
+
+    async def stack_names(self, project: Project) -> list[str]:
+        return sorted(stack["name"] for stack in await self.pulumi.read(project.root, None, "stack", "ls", "--json"))
+
+
+@asynccontextmanager
+async def open_session(purpose: str) -> AsyncIterator[Session]:
+    async with AsyncExitStack() as until:
+        scratch = until.enter_context(tempfile.TemporaryDirectory(prefix="nodeclass-"))
+        yield Session(purpose, Pulumi(Path(scratch)), until)
+
+
+class PulumiStack:
+    """Each thing is read once, when it is first asked for."""
+
+    def __init__(self, session: Session, project: Project, name: str) -> None:
+        self.name = name
+        self.deploy_command = f"pulumi up --stack {shlex.quote(name)}"
+        self.project = project
+        self.config = StackConfig(project, name, session.pulumi)
+        self._session = session
+        self._program = Program(session.pulumi, project.root, name, session.until)
+        self._once: dict[Hashable, asyncio.Future[Any]] = {}
+
+    def pin_command(self, name: str) -> str:
+        return f"nodeclass pin --stack {shlex.quote(self.name)} {shlex.quote(name)}"
+
+    def locate(self, path: str) -> Path:
+        return locate(path, self.project.program_dir)
+
+    async def deployed(self, *, with_settings: bool = False) -> Mapping[str, Deployed]:
+        return await self._read(("deployed", with_settings), lambda: self._deployed(with_settings))
+
+    async def _deployed(self, with_settings: bool) -> Mapping[str, Deployed]:
+        state, config = await asyncio.gather(self.state(), self._config_or_written())
+        if branch := await self.deploy_branch():
+            return await self._merged(branch, state, config)
+        if with_settings and state.is_sealed("digests", "nodeSettings"):
+            state = await self.state(decrypt=True)
+        return {name: replace(found, file=self._file(_path_of(found))) for name, found in state.deployed.items()}
+
+    async def _merged(self, branch: str, state: State, config: Config) -> Mapping[str, Deployed]:
+        """State still speaks for what no file delivers, and for what a class in code is called."""
+        stack = read_stack_settings(config.values, self.project.name)
+        filed = {name: path for name, found in state.deployed.items() if (path := _path_of(found))}
+        folders = {PurePosixPath(path).parent.as_posix() for path in filed.values()} | set(
+            filter(None, [stack.manifest_dir])
+        )
+        if not folders:
+            hint = "Set nodeclass:manifestDir, or remove this."
+            raise NodeClassError.of(FIELD, "is set, but the stack writes no manifest", hint, code="history-unknown")
+        region = config.values.get("aws:region", "")
+        merged = deployed_on(branch, self.project.program_dir, sorted(folders), await self.owner(), region)
+        names = {str(state.deployed[name].side.object_name): name for name in filed}
+        names |= {str(dig(raw, "metadata", "name") or name): name for name, raw in stack.classes.items()}
+        deployed = {name: found for name, found in state.deployed.items() if name not in filed}
+        for object_name, found in merged.items():
+            name = names.get(object_name, object_name)
+            deployed[name] = with_details(found, state.deployed.get(name), stack.pins.get(name))
+        return dict(sorted(deployed.items()))
+
+    async def declared(self) -> Declared:
+        self.config.written()  # Pulumi's own complaint about a file would not name the cause.
+        declared = await self._read(
+            "program", lambda: self._program.describe(self._session.purpose, self.config.untouched())
+        )
+        classes = {
+            name: replace(found, file=self._file(found.record.delivery.file))
+            for name, found in declared.classes.items()
+        }
+        return replace(declared, classes=classes)
+
+    async def recorded(self) -> Declared:
+        return await self._read("recorded", self._recorded)
+
+    async def _recorded(self) -> Declared:
+        config, state = await asyncio.gather(self._config(), self.state())
+        if config.hides_the_images:
+            config = await self._config(decrypt=True)
+        secrets = ConfigSecrets(config.values, config.secret_keys - config.sealed.keys(), self.config.file)
+        try:
+            stack = read_stack_settings(config.values, self.project.name)
+        except NodeClassError as error:
+            return Declared({}, problems=secrets.of_stack.conceal_all(error).problems, is_complete=False)
+        if state.is_sealed("record") and any(
+            not found.record for name, found in state.deployed.items() if name not in stack.classes
+        ):
+            state = await self.state(decrypt=True)
+
+        files, classes = LocalFiles(self.project.program_dir), dict[str, DeclaredClass]()
+        records = {name: found.record for name, found in state.deployed.items() if found.record}
+        for name, raw in stack.classes.items():
+            if (record := records.get(name)) is None or record.in_code is None:
+                found = class_in_config(name, stack, files, record, is_sealed=config.is_sealed(name))
+                hidden = secrets.of_class(name, raw, from_config=True)
+                told = found.record.model_copy(update={"secret_selectors": hides_selectors(hidden)})
+                classes[name] = _with_secrets(replace(found, record=told), hidden)
+        for name, record in records.items():
+            if record.in_code is not None:
+                hidden = secrets.of_class(name, record.in_code, from_config=False) | record.secrets
+                classes[name] = _with_secrets(class_in_code(record, stack, files), hidden)
+
+        declared = Declared(
+            classes,
+            stack.require_pins,
+            is_complete=bool(stack.classes) and not any(c.unchecked for c in classes.values()),
+        )
+        objects = {found.record.object_name for found in classes.values()}
+        deployed = await self.deployed()
+        if older := {
+            name: found.side.object_name
+            for name, found in deployed.items()
+            if name not in (*classes, *records)
+            and (not found.side.object_name or found.side.object_name not in objects)
+        }:
+            return await self._with_older(declared, older)
+        return declared
+
+    async def _with_older(self, declared: Declared, objects: Mapping[str, str | None]) -> Declared:
+        """State from before there were records says too little of a class in code."""
+        asked = await self.declared()
+        # What planning met with the present pin is for the command to find again.
+        found = {
+            n: replace(c, problems=() if c.settings else c.problems)
+            for n, c in asked.classes.items()
+            if n in objects or (c.record.object_name or "") in objects.values()
+        }
+        return replace(
+            declared, classes={**declared.classes, **found}, problems=asked.problems, is_complete=asked.is_complete
+        )
+
+    async def exclusions(self) -> Mapping[str, Sequence[str]]:
+        records = {name: found.record for name, found in (await self.deployed()).items()}
+        return exclusions_in(await self.settings_or_none() or StackSettings(), records)
+
+    async def pins(self) -> Mapping[str, object]:
+        return self.config.pins_in(await self._config_or_written())
+
+    async def catalogue(self, record: ClassRecord) -> Catalogue:
+        if "program" in self._once and (lent := await self._program.catalogue(record)):
+            return lent
+        from nodeclass_provider.adapters.pulumi.aws_access import StackAccounts
+
+        config = await self._config(decrypt=(await self._config()).hides_the_images)
+        values = {k: str(self.locate(v)) if k == "aws:customCaBundle" else v for k, v in config.values.items()}
+        accounts = StackAccounts(values, self._session.catalogues)
+        own = accounts.connect(record.access, has_aws_provider=record.has_aws_provider)[1]
+        if await self._has_the_credentials(own, record):
+            return own
+        await self.declared()
+        return await self._program.catalogue(record) or own
+
+    async def _has_the_credentials(self, catalogue: Catalogue, record: ClassRecord) -> bool:
+        """ESC, or the program's own code, may give it others than the shell has."""
+        deployed = (await self.state()).deployed.get(record.name)
+        try:
+            account = await catalogue.account()
+        except NodeClassError as error:
+            return not {"no-credentials", "no-region", "account-not-allowed"} & set(error.codes)
+        return not deployed or deployed.current.account in (None, account)
+
+    async def write_pins(self, pins: Mapping[str, Pin | None], *, dry_run: bool) -> None:
+        if pins:
+            changes = {name: pin.to_plain() if pin else None for name, pin in pins.items()}
+            await self.config.write_pins(changes, await self.pins(), dry_run=dry_run)
+
+    async def strays(self) -> list[Notice]:
+        """Manifests that an update wrote, and was killed before state knew."""
+        classes = (await self.recorded()).classes.values()
+        declared = [self.locate(file) for found in classes if (file := found.record.delivery.file)]
+        known = [self.locate(path) for path in (await self.state()).files]
+        if await self.deploy_branch():
+            return []  # There state need never know of a file, and `render --check` finds the strays.
+        return left_behind(await self.manifest_folders(), await self.owner(), declared, lambda: known)
+
+    async def manifest_folders(self) -> list[Path]:
+        """Where it writes now, and where state says that it has."""
+        folder = (await self._config_or_written()).values.get("nodeclass:manifestDir", "").strip()
+        written = (self.locate(path).parent for path in (await self.state()).files)
+        return [*([self.locate(folder)] if folder else ()), *written]
+
+    async def written_files(self) -> dict[str, Manifest]:
+        return {path: Manifest(self.locate(path), *held) for path, held in (await self.state()).written.items()}
+
+    async def deploy_branch(self) -> str | None:
+        return (await self._config_or_written()).values.get(FIELD, "").strip() or None
+
+    async def kube_context(self) -> str | None:
+        key, config = "nodeclass:kubeContext", await self._config_or_written()
+        config = await self._config(decrypt=True) if key in config.sealed else config
+        return config.values.get(key, "").strip() or None
+
+    def relative(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.project.program_dir)).as_posix()
+
+    async def owner(self) -> str:
+        """As owner files name this stack."""
+        deliveries = (found.side.delivery for found in (await self.state()).deployed.values())
+        known = next((delivery.owner for delivery in deliveries if delivery and delivery.owner), None)
+        organisation = self.name.partition("/")[0] if "/" in self.name else ""
+        return stack_of(known) if known else stack_name(organisation, self.project.name, short_name(self.name))
+
+    async def state(self, *, decrypt: bool = False) -> State:
+        async def export() -> State:
+            arguments = ("stack", "export", *(["--show-secrets"] if decrypt else ()))
+            return State(await self._session.pulumi.read(self.project.root, self.name, *arguments))
+
+        return await self._read(("state", decrypt), export)
+
+    async def settings_or_none(self) -> StackSettings | None:
+        """For those who can do without. What is wrong with the config is said by those who cannot."""
+        with suppress(NodeClassError):
+            return read_stack_settings((await self._config_or_written()).values, self.project.name)
+        return None
+
+    async def _config(self, *, decrypt: bool = False) -> Config:
+        return await self._read(("config", decrypt), lambda: self.config.read(decrypt=decrypt))
+
+    async def _config_or_written(self) -> Config:
+        try:
+            return await self._config()
+        except NodeClassError:
+            return self.config.written()
+
+    def _file(self, path: str | None) -> Side | None:
+        if not path:
+            return None
+        try:
+            manifest = read_manifest(self.locate(path))
+        except NodeClassError:
+            return Side(None, place=path)
+        return side_of(manifest, place=path) if manifest else None
+
+    async def _read(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
+        if key not in self._once:
+            self._once[key] = asyncio.ensure_future(read())
+            self._session.until.push_async_callback(_ended, self._once[key])
+        found: T = await self._once[key]
+        return found
+
+
+def _with_secrets(found: DeclaredClass, secrets: Secrets) -> DeclaredClass:
+    return replace(found, secrets=secrets, problems=[secrets.conceal(problem) for problem in found.problems])
+
+
+def _path_of(deployed: Deployed) -> str | None:
+    return deployed.side.delivery.file if deployed.side.delivery else None
+
+
+async def _ended(work: asyncio.Future[Any]) -> None:
+    work.cancel()
+    await asyncio.gather(work, return_exceptions=True)

@@ -1,0 +1,272 @@
+"""What one environment has proved, and whether another may take it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from nodeclass_provider.core.images.policy import is_excluded
+from nodeclass_provider.core.images.selection import Scope
+from nodeclass_provider.core.lifecycle.counterparts import Counterparts
+from nodeclass_provider.core.lifecycle.direction import direction
+from nodeclass_provider.core.lifecycle.history import ran_for, was_rolled_back
+from nodeclass_provider.core.lifecycle.pinning import (
+    PinMove,
+    PinPlan,
+    as_warning,
+    left_alone,
+    loose_ends,
+    move_to,
+    named_classes,
+    old_pin_of,
+)
+from nodeclass_provider.core.lifecycle.reading import Reading
+from nodeclass_provider.core.lifecycle.target_rules import against_target
+from nodeclass_provider.model.environment import Deployed, Environment
+from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, gather_all, raise_if_any, suggest
+from nodeclass_provider.model.records import Deployment, ImageRecord, ImageSet
+from nodeclass_provider.model.scalars import show_duration, show_time
+
+LIFTABLE = (
+    "source-rolled-back",
+    "source-excluded",
+    "source-diverged",
+    "history-unknown",
+    "rolled-back",
+    "downgrade",
+    "too-young",
+    "terms-not-met",
+    "untried-build",
+    "not-recommended",
+    "withdrawn-release",
+    "unsynced",
+    "failing",
+    "no-ready-node",
+    "cluster-unread",
+)
+"""The refusals that `--allow` can lift. `exclude` and the soak are the user's own words, and are not among them."""
+
+
+@dataclass(frozen=True)
+class Testimony:
+    """What a cluster shows of a deployment."""
+
+    objections: Sequence[Problem] = ()
+    notices: Sequence[Notice] = ()
+    soak: timedelta | None = None
+    """How long Ready nodes have run its images, where there are any."""
+
+
+Witness = Callable[[Deployed, Deployment], Testimony]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Reading it needs no program, no AWS credentials and no key."""
+
+    name: str
+    deploy_command: str
+    deployed: Mapping[str, Deployed]
+    pins: Mapping[str, object]
+    exclusions: Mapping[str, Sequence[str]]
+    witness: Witness | None = None
+
+    @classmethod
+    async def of(cls, environment: Environment, witness: Witness | None = None) -> Source:
+        read = (await environment.deployed(), await environment.pins(), await environment.exclusions())
+        return cls(environment.name, environment.deploy_command, *read, witness)
+
+
+@dataclass(frozen=True)
+class Rules:
+    min_soak: timedelta = timedelta(0)
+    release: str | None = None
+    only_soaked: bool = False
+    """Leave a class that is refused as it is, and move the others."""
+    allow: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class _Offer:
+    images: Deployment
+    soak: timedelta
+    objections: Sequence[Problem]
+    notices: Sequence[Notice]
+
+
+async def plan_promotion(source: Source, target: Reading, names: Sequence[str], rules: Rules) -> PinPlan:
+    if not source.deployed:
+        hint = f"Run `{source.deploy_command}` first."
+        raise NodeClassError.of("", f"{source.name} has not deployed any images", hint, code="not-deployed")
+    classes = named_classes(target, names)
+    raise_if_any(
+        Problem("", f"is not deployed in {source.name}", suggest(n, source.deployed), code="not-deployed", place=n)
+        for n in (classes if names else ())
+        if n not in source.deployed
+    )
+    if not (shared := [name for name in classes if name in source.deployed]):
+        message = f"{target.name} has none of the classes that {source.name} has deployed: {', '.join(source.deployed)}"
+        raise NodeClassError.of("", message, "Classes are matched by name.", code="no-such-class")
+    notices = left_alone([n for n in classes if n not in shared], f"since {source.name} has not deployed them")
+    if rules.release and not names and (ran := [n for n in shared if _of_release(source.deployed[n], rules.release)]):
+        notices += left_alone([n for n in shared if n not in ran], f"since they never ran {rules.release} there")
+        shared = ran
+
+    if not source.witness:
+        message = f"{source.name} is linked to no cluster, so nothing shows that nodes have run its images."
+        notices.append(Notice("", message, "note", code="cluster-not-read"))
+    outcomes = await gather_all(_Promotion(source, target, name, rules).outcome() for name in shared)
+    moves = [outcome for outcome in outcomes if isinstance(outcome, PinMove)]
+    notices += [notice for outcome in outcomes if isinstance(outcome, list) for notice in outcome]
+    return PinPlan(moves, [*loose_ends(target, shared), *notices])
+
+
+def _of_release(deployed: Deployed, release: str) -> list[Deployment]:
+    wanted = release.strip().lower().removeprefix("v")
+    return [
+        entry
+        for entry in deployed.history
+        for names in [(entry.release or "", *entry.ids.values(), *(image.name for image in entry.images.values()))]
+        if wanted in {name.lower().removeprefix("v") for name in names}
+    ]
+
+
+@dataclass(frozen=True)
+class _Promotion:
+    source: Source
+    target: Reading
+    name: str
+    rules: Rules
+
+    async def outcome(self) -> PinMove | list[Notice]:
+        """The move, or why the class is left as it is."""
+        with self.target.concerning(self.name):
+            offers = self._offers()
+            first = offers[0]
+            offer = next((each for each in offers if not self._held(each.objections)), first)
+            if self._held(first.objections) and (held := await self._already_held(first)):
+                return held
+            if self.rules.only_soaked and (refusals := self._held(offer.objections)):
+                return self._skipped(refusals)
+
+            move, objections = await self._move(offer)
+            if not move.changes_images:
+                objections = []
+            if refusals := self._held(objections):
+                if self.rules.only_soaked:
+                    return self._skipped(refusals)
+                # Older images are no answer to "the newest have not soaked".
+                raise NodeClassError(*map(_with_way_out, [*self._held(first.objections), *refusals]))
+
+        said = [as_warning(replace(problem, hint=""), "allowed: ") for problem in objections]
+        if offer is not first:
+            why = "; ".join(problem.message for problem in self._held(first.objections))
+            said.append(Notice("", f"taking {offer.images.label}, since {why}.", "note", code="passed-over"))
+        return replace(move, notices=[*move.notices, *self.target.about(self.name, said)])
+
+    async def _already_held(self, offer: _Offer) -> PinMove | None:
+        """What the target already holds needs no more proof."""
+        held = self._held_by_target()
+        same = held and (held.ids == offer.images.ids or (held.release and held.release == offer.images.release))
+        move = (await self._move(offer))[0] if same else None
+        return move if move and not move.changes_images else None
+
+    def _held_by_target(self) -> ImageSet | None:
+        running = self.target.deployed.get(self.name)
+        return self.target.pinned(self.name) or (running.current if running else None)
+
+    def _held(self, objections: Sequence[Problem]) -> list[Problem]:
+        return [problem for problem in objections if problem.code not in self.rules.allow]
+
+    def _skipped(self, refusals: Sequence[Problem]) -> list[Notice]:
+        notices = [as_warning(_with_way_out(problem), "left as it is: ") for problem in refusals]
+        # Waiting is the normal course of things.
+        waits = ("not-soaked", "too-young")
+        return self.target.about(self.name, [replace(n, level="note") if n.code in waits else n for n in notices])
+
+    def _offers(self) -> list[_Offer]:
+        """Best first. Only a soak or a name reaches behind what the source runs now."""
+        deployed, rules = self.source.deployed[self.name], self.rules
+        entries = deployed.history if rules.min_soak else deployed.history[:1]
+        if rules.release and not (entries := _of_release(deployed, rules.release)):
+            known = ", ".join(entry.label for entry in deployed.history)
+            message = f"{self.source.name} is not known to have run {rules.release}"
+            raise NodeClassError.of("--release", message, f"It ran: {known}. {deployed.gap}".strip(), code="never-ran")
+        return [self._offer(deployed, entry) for entry in entries]
+
+    def _offer(self, deployed: Deployed, entry: Deployment) -> _Offer:
+        now, name, min_soak = self.target.now, self.source.name, self.rules.min_soak
+        soak, objections = ran_for(deployed.history, entry, now), list(self._against_source(deployed, entry))
+        seen = self.source.witness(deployed, entry) if self.source.witness else Testimony()
+        objections += seen.objections
+        soak = soak if seen.soak is None else min(soak, max(seen.soak, timedelta(0)))
+        if soak < min_soak:
+            running = entry is deployed.current
+            message = f"{name} {'has run' if running else 'ran'} {entry.label} for less than {show_duration(min_soak)}"
+            due = now + min_soak - soak
+            hint = f"It can be promoted from {show_time(due)}." if running else "Lower --min-soak."
+            facts = {"until": due.isoformat()} if running else {}
+            objections.append(Problem("", message, hint, code="not-soaked", facts=facts))
+        return _Offer(entry, soak, objections, seen.notices)
+
+    def _against_source(self, deployed: Deployed, entry: Deployment) -> Iterator[Problem]:
+        name, (pin, _) = self.source.name, old_pin_of(self.name, self.source.pins)
+        if was_rolled_back(entry, deployed, pin.as_image_set() if pin else None):
+            message = f"{name} has rolled back from {entry.label}"
+            yield Problem("", message, f"Promote once {name} runs other images.", code="source-rolled-back")
+        elif entry is deployed.current and deployed.file and (file := deployed.file.images) and file.ids != entry.ids:
+            message = f"the state of {name} has {entry.label}, but {deployed.file.place} has {file.label}"
+            yield Problem("", message, f"Run `{self.source.deploy_command}`, or pull.", code="source-diverged")
+        if any(
+            is_excluded(image, self.source.exclusions.get(self.name, ()), entry.region)
+            for image in entry.images.values()
+        ):
+            message = f"{name} excludes {entry.label}"
+            yield Problem("", message, f"Promote once {name} runs other images.", code="source-excluded")
+        if deployed.gap:
+            message = f"whether {name} once rolled back from {entry.label} is unknown: {deployed.gap}"
+            yield Problem("", message, "Fetch the whole history.", code="history-unknown")
+
+    async def _move(self, offer: _Offer) -> tuple[PinMove, list[Problem]]:
+        target, name = self.target, self.name
+        settings, scope = await target.prepared(name)
+        running = target.deployed.get(name)
+        finder = Counterparts(offer.images, settings, await scope.kubernetes(), scope.catalogue, scope.now)
+        choice, objections = await finder.choose(running=running.current if running else None)
+        move = replace(await move_to(target, name, choice, settings, scope), soak=offer.soak)
+        assert move.images, "it was planned"
+
+        refusals, notices = await against_target(
+            choice, offer.images, settings, scope, soaked=bool(self.rules.min_soak)
+        )
+        objections = [*offer.objections, *objections, *refusals]
+        if running and was_rolled_back(move.images, running, target.pinned(name)):
+            message = f"{target.name} has rolled back from {move.images.label}"
+            objections.append(Problem("", message, "Add it to exclude.", code="rolled-back"))
+        elif running and running.gap:
+            message = f"whether {target.name} once rolled back from {move.images.label} is unknown: {running.gap}"
+            objections.append(Problem("", message, "Fetch the whole history.", code="history-unknown"))
+        if (before := move.before) and direction(await _with_dates(before, scope), move.images) == "downgrade":
+            message = f"{move.images.label} is older than {before.label}, which {target.name} has"
+            objections.append(Problem("", message, f"Bring {self.source.name} up to date first.", code="downgrade"))
+        said = target.about(name, [*notices, *offer.notices] if move.changes_images else ())
+        return replace(move, notices=[*move.notices, *said]), objections
+
+
+async def _with_dates(images: ImageSet, scope: Scope) -> ImageSet:
+    """A pin has none, and a private image has nothing else to tell its age by."""
+    if images.release or all(image.created for image in images.images.values()):
+        return images
+    found = await scope.catalogue.images(list(images.ids.values()))
+    return images.described_by({image_id: ImageRecord.of(image) for image_id, image in found.items()})
+
+
+def _with_way_out(problem: Problem) -> Problem:
+    is_said = problem.code == "no-ready-node"
+    lift = (
+        f" To promote it anyway, add --allow {problem.code}, or --force."
+        if problem.code in LIFTABLE and not is_said
+        else ""
+    )
+    return replace(problem, hint=f"{problem.hint}{lift}".strip())

@@ -1,0 +1,169 @@
+"""Where each class stands: what is deployed, pinned and available, and where those disagree."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from itertools import chain
+
+from nodeclass_provider.core.images.policy import EXPIRY_WARNING, is_excluded
+from nodeclass_provider.core.images.resolver import resolve
+from nodeclass_provider.core.images.selection import both, describe
+from nodeclass_provider.core.lifecycle.direction import direction
+from nodeclass_provider.core.lifecycle.history import with_file
+from nodeclass_provider.core.lifecycle.reading import Reading
+from nodeclass_provider.core.lifecycle.review import disagreement
+from nodeclass_provider.core.lifecycle.verdict import verdict
+from nodeclass_provider.model.catalogue import health_of
+from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, gather_all, placed
+from nodeclass_provider.model.records import Deployment, ImageRecord, ImageSet
+
+CONDITIONS = ("outdated", "deprecated", "expiring", "unavailable", "diverged")
+
+
+@dataclass(frozen=True)
+class ClassStatus:
+    name: str
+    deployed: ImageSet | None
+    pinned: ImageSet | None
+    available: ImageSet | None
+    """What the selectors give now."""
+    health: Mapping[str, str] = field(default_factory=dict)
+    problems: Sequence[Problem] = ()
+    notices: Sequence[Notice] = ()
+    is_removed: bool = False
+    is_excluded: bool = False
+    """Whether `exclude` has the deployed images."""
+    settings_differ: bool = False
+    diverged: bool = False
+    """Whether its file is missing, or is not what was deployed."""
+    history: Sequence[Deployment] = ()
+
+    def age_days(self, now: datetime) -> int | None:
+        """Of the oldest deployed image."""
+        dates = [image.created for image in self.deployed.images.values() if image.created] if self.deployed else []
+        return max(math.floor((now - min(dates)) / timedelta(days=1)), 0) if dates else None
+
+    def deprecates(self) -> datetime | None:
+        images = self.deployed.images.values() if self.deployed else ()
+        return min((image.deprecates for image in images if image.deprecates), default=None)
+
+    def conditions(self, now: datetime) -> list[str]:
+        held, deprecates = self.deployed or self.pinned, self.deprecates()
+        behind = held and self.available and direction(held, self.available) not in ("unchanged", "downgrade")
+        holds = {
+            "outdated": behind or self.is_excluded,
+            "deprecated": "deprecated" in self.health.values() or (deprecates and deprecates <= now),
+            # Also once the day has come: a gate must not turn green by being ignored for a month.
+            "expiring": deprecates and deprecates - now <= EXPIRY_WARNING,
+            "unavailable": set(self.health.values()) - {"available", "deprecated"},
+            "diverged": self.diverged,
+        }
+        return [condition for condition in CONDITIONS if holds[condition]]
+
+    def state(self, now: datetime) -> list[str]:
+        words = [*self.conditions(now), *(["excluded"] if self.is_excluded else [])]
+        if "deprecated" in words and "expiring" in words:
+            words.remove("expiring")
+        if self.problems:
+            return words if "unavailable" in words else [*words, "error"]
+        if self.is_removed:
+            words.append("removed")
+        elif not self.deployed or self.settings_differ or (self.pinned and self.pinned.ids != self.deployed.ids):
+            words.append("pending")
+        elif self.available and not words and direction(self.deployed, self.available) == "downgrade":
+            words.append("ahead")
+        return words or ["current" if self.available else "unknown"]
+
+
+@dataclass(frozen=True)
+class StackStatus:
+    name: str
+    classes: Sequence[ClassStatus]
+    problems: Sequence[Problem] = ()
+    notices: Sequence[Notice] = ()
+
+    @property
+    def all_problems(self) -> list[Problem]:
+        return placed(self.name, chain(self.problems, *(status.problems for status in self.classes)))
+
+    @property
+    def all_notices(self) -> list[Notice]:
+        return placed(self.name, chain(self.notices, *(status.notices for status in self.classes)))
+
+
+async def read_status(target: Reading) -> StackStatus:
+    declared = target.declared
+    # Without the program, a class in code that is not deployed yet shows only by its pin.
+    names = target.deployed.keys() | declared.classes.keys() | (set() if declared.is_complete else set(target.pins))
+    classes = await gather_all(_status(target, name) for name in sorted(names))
+    notices = []
+    if unchecked := [name for name, found in declared.classes.items() if found.unchecked]:
+        message = f"{', '.join(unchecked)}: these go by their settings as last deployed, as the program was not run."
+        notices.append(Notice("", message, "note", code="unchecked", facts={"classes": unchecked}))
+    return StackStatus(target.name, classes, declared.problems, notices)
+
+
+async def _status(target: Reading, name: str) -> ClassStatus:
+    status = ClassStatus(name, None, target.pinned(name), None)
+    if deployed := target.deployed.get(name):
+        history, notice = with_file(deployed, target.now), disagreement(deployed)
+        if not (deployed.file or deployed.is_merged) and (delivery := deployed.side.delivery) and delivery.file:
+            notice = Notice("", f"{delivery.file} is not in the working tree.", code="file-missing")
+        notices = target.about(name, [notice] if notice else [])
+        status = replace(status, deployed=history[0], history=history, diverged=bool(notice), notices=notices)
+    if name not in target.declared.classes:
+        return replace(status, is_removed=bool(deployed) and not target.declared.problems)
+    try:
+        status = await _looked_up(target, name, status)
+    except NodeClassError as error:
+        status = replace(status, problems=error.problems)
+    problems = dict.fromkeys([*target.declared.classes[name].problems, *status.problems])
+    return replace(status, problems=target.about(name, problems))
+
+
+async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassStatus:
+    """Each part that can be had is reported, whatever becomes of the others."""
+    settings, scope = await target.prepared(name)
+    current, catalogue = status.deployed, scope.catalogue
+    region, account = await catalogue.region(), await catalogue.account()
+    if current and ((current.region or region) != region or (current.account or account) != account):
+        message = f"was deployed in {current.region} for account {current.account}, not in {await scope.place()}"
+        raise NodeClassError.of("", message, "Use that account's credentials.", code="wrong-account")
+    problems: list[Problem] = []
+
+    async def available() -> ImageSet | None:
+        try:
+            return await describe(
+                await resolve(settings, await scope.kubernetes(), catalogue, scope.now), settings, scope
+            )
+        except NodeClassError as error:
+            problems.extend(error.problems)
+            return None
+
+    async def differs() -> bool:
+        """Plans the next update, so that what would stop it is an error here too."""
+        try:
+            new = (await target.planned(name, settings, scope))[0].side
+        except NodeClassError as error:
+            # That is the condition `unavailable`.
+            problems.extend(p for p in error.problems if not (scope.pin and p.code == "image-unavailable"))
+            return False
+        old = target.deployed[name].side if name in target.deployed else new
+        return bool(verdict(replace(old, images=None), new).causes) or old.alias != new.alias
+
+    ids = [image_id for images in (current, status.pinned) if images for image_id in images.ids.values()]
+    (offered, settings_differ), found = await both(both(available(), differs()), catalogue.images(ids))
+    records = {image_id: ImageRecord.of(image) for image_id, image in found.items()}
+    return replace(
+        status,
+        deployed=current and current.described_by(records).model_copy(update={"region": region}),
+        pinned=status.pinned and status.pinned.described_by(records),
+        available=offered,
+        health={image_id: health_of(found.get(image_id), scope.now) for image_id in ids},
+        problems=problems,
+        settings_differ=settings_differ,
+        is_excluded=any(is_excluded(i, settings.exclude, region) for i in (current.images.values() if current else ())),
+    )

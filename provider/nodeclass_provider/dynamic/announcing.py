@@ -1,0 +1,41 @@
+"""Says in a preview that nodes will be replaced. Without --diff, it would show only the names of properties."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from nodeclass_provider.adapters.files.manifests import parse_manifest, read_manifest
+from nodeclass_provider.core.lifecycle.manifests import side_of
+from nodeclass_provider.core.lifecycle.stored import stored_side
+from nodeclass_provider.core.lifecycle.verdict import verdict
+from nodeclass_provider.dynamic.host import tell
+from nodeclass_provider.model.environment import Side
+from nodeclass_provider.model.findings import NodeClassError
+
+
+def announce_update(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
+    _announce(news["className"], stored_side(olds, "state"), stored_side(news, "the update"))
+
+
+def announce_overwrite(path: Path, content: str) -> None:
+    """For a file that is not what state has: a reverted one, or that of a class under its former name."""
+    with suppress(NodeClassError):  # A ManifestFile writes any text as it is.
+        if held := read_manifest(path):
+            new = side_of(parse_manifest(content, source=str(path)), place="the update")
+            _announce(str(path), side_of(held, place=str(path)), new)
+
+
+def _announce(name: str, old: Side, new: Side) -> None:
+    found = verdict(old, new)
+    if not found.causes:
+        return
+    moves = []
+    if (before := old.images) and (after := new.images):
+        if before.release != after.release:
+            moves.append(f"{before.release or 'no release'} => {after.release or 'no release'}")
+        moves += [f"{was} => {after.ids[slot]}" for slot, was in before.ids.items() if after.ids.get(slot, was) != was]
+    verb = "replaces" if found.replaces == "yes" else "may replace"
+    tell(f"warning: {name}: this {verb} nodes: {'; '.join(cause.what for cause in found.causes)}. {', '.join(moves)}")

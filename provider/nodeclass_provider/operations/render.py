@@ -1,0 +1,69 @@
+"""`nodeclass render`: the files that an update would write and remove, with no change to state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nodeclass_provider.adapters.files import manifests
+from nodeclass_provider.adapters.files.manifests import Manifest
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.core.lifecycle.reading import Reading
+from nodeclass_provider.core.lifecycle.rendering import Rendered, rendered
+from nodeclass_provider.model.findings import NodeClassError, gather_all, placed
+from nodeclass_provider.model.owners import stack_of
+from nodeclass_provider.operations.environments import Workplace
+
+
+@dataclass(frozen=True)
+class _Plan:
+    result: Rendered
+    wanted: Mapping[str, Manifest]
+    deployed: Mapping[str, Manifest]
+    stale: Mapping[Path, str]
+
+    def carry_out(self) -> None:
+        for path, file in self.wanted.items():
+            manifests.write(file, self.deployed.get(path))
+        for stale, mark in self.stale.items():
+            manifests.remove(stale, mark, _text_of(stale, self.deployed))
+
+
+async def render(here: Workplace, stacks: Sequence[PulumiStack], *, check: bool, dry_run: bool) -> list[Rendered]:
+    """Nothing is written unless every stack can be."""
+
+    async def plan(stack: PulumiStack) -> _Plan:
+        try:
+            return await _plan(here, stack, check)
+        except NodeClassError as error:
+            raise NodeClassError(*placed(stack.name, error.problems)) from None
+
+    plans = await gather_all(map(plan, stacks))
+    for each in plans if not (check or dry_run) else ():
+        each.carry_out()
+    return [each.result for each in plans]
+
+
+async def _plan(here: Workplace, stack: PulumiStack, check: bool) -> _Plan:
+    # What is deployed does not matter here, so a clone that lacks the deploy branch will do.
+    reading = Reading(stack, await stack.declared(), {}, await stack.pins(), here.now, asked_program=True)
+    files = sorted((await rendered(reading, keep_floating=check)).items())
+    wanted = {path: Manifest(stack.locate(path), str(file.text), file.owner, file.private) for path, file in files}
+    deployed = await stack.written_files()
+    found: dict[str, str] = {path: manifests.check(file, deployed.get(path)) for path, file in wanted.items()}
+
+    owner = next((stack_of(file.owner) for file in wanted.values()), None) or await stack.owner()
+    folders = [*await stack.manifest_folders(), *(file.path.parent for file in wanted.values())]
+    stale = manifests.unwritten(folders, owner, [file.path for file in wanted.values()])
+    classes = reading.declared.classes.items()
+    notices = [n for name, each in classes for n in reading.about(name, each.notices) if n.level == "warning"]
+    for path, mark in stale.items():
+        kept = manifests.remove(path, mark, _text_of(path, deployed), dry_run=True)
+        notices += kept
+        found |= {} if kept else {stack.relative(path): "stale"}
+    return _Plan(Rendered(stack.name, found, placed(stack.name, notices)), wanted, deployed, stale)
+
+
+def _text_of(path: Path, deployed: Mapping[str, Manifest]) -> str | None:
+    return next((file.content for file in deployed.values() if file.path == path), None)

@@ -1,0 +1,88 @@
+"""Writes the pins that a command has planned, and with `--render` their manifests. Every refusal comes first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from nodeclass_provider.adapters.files import manifests
+from nodeclass_provider.adapters.files.manifests import Manifest
+from nodeclass_provider.adapters.files.owner_files import read_owner
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.core.lifecycle.manifests import with_images
+from nodeclass_provider.core.lifecycle.pinning import PinMove, PinPlan, Written
+from nodeclass_provider.core.lifecycle.reading import Reading
+from nodeclass_provider.core.lifecycle.rendering import with_new_pin
+from nodeclass_provider.core.nodeclass.render import render_yaml
+from nodeclass_provider.model.findings import NodeClassError, Notice
+from nodeclass_provider.model.owners import same_stack
+
+
+@dataclass(frozen=True)
+class Job:
+    stack: PulumiStack
+    plan: PinPlan
+    reading: Reading | None = None
+    """Needed to render."""
+
+
+async def write(jobs: Sequence[Job], *, render: bool, dry_run: bool) -> list[Written]:
+    wanted = [await _manifests(job) if render else {} for job in jobs]
+    changed = [[path for path, file in files.items() if manifests.check(file) != "current"] for files in wanted]
+    for job in jobs:
+        await job.stack.write_pins(job.plan.changes, dry_run=True)
+    for job, files in zip(jobs, wanted, strict=True) if not dry_run else ():
+        await job.stack.write_pins(job.plan.changes, dry_run=False)
+        for file in files.values():
+            manifests.write(file)
+    return [
+        Written(
+            job.stack.name,
+            job.stack.config.file.name,
+            job.stack.deploy_command,
+            replace(job.plan, notices=[*job.plan.notices, *(_not_rendered(job) if render else ())]),
+            paths,
+            await job.stack.deploy_branch(),
+        )
+        for job, paths in zip(jobs, changed, strict=True)
+    ]
+
+
+async def _manifests(job: Job) -> dict[str, Manifest]:
+    reading = job.reading
+    assert reading
+    files = {}
+    for move in job.plan.moves:
+        if path := reading.declared.classes[move.name].record.delivery.file:
+            with reading.concerning(move.name):
+                if reading.asked_program:
+                    file = with_new_pin(reading, move, path)
+                    files[path] = Manifest(job.stack.locate(path), str(file.text), file.owner, file.private)
+                else:
+                    files[path] = await _with_other_images(job.stack, move, path)
+    return files
+
+
+async def _with_other_images(stack: PulumiStack, move: PinMove, path: str) -> Manifest:
+    file = stack.locate(path)
+    held, owner = manifests.read_manifest(file), read_owner(file)
+    if not (held and owner and same_stack(owner, f"{await stack.owner()}/")):
+        raise NodeClassError.of(
+            "--render",
+            f"{path} is {'not marked as written by this stack' if held else 'not there'}, "
+            "and without the program only the images in a manifest can change",
+            "Restore it and its owner file from git. Or run this without --render, and then `nodeclass render`.",
+            code="render-needs-program",
+        )
+    assert move.settings and move.images
+    return Manifest(file, render_yaml(with_images(held, move.settings, move.images)), owner)
+
+
+def _not_rendered(job: Job) -> Iterator[Notice]:
+    classes, moved = job.reading.declared.classes if job.reading else {}, {move.name for move in job.plan.moves}
+    for name, found in classes.items():
+        if found.record.delivery.file and moved & set(found.record.follows):
+            message = "its manifest follows only once the program has run: run `nodeclass render`."
+            yield Notice("", message, code="render-needs-program", place=name)
+        elif name in moved and found.record.object_name and not found.record.delivery.file:
+            yield Notice("", "is delivered without a file, so nothing was rendered.", code="no-file", place=name)

@@ -1,0 +1,162 @@
+"""An environment in memory. Its state has the shape of Pulumi's, so the real reader and recorder are in play."""
+
+import asyncio
+import copy
+from dataclasses import replace
+from datetime import timedelta
+
+from nodeclass_provider.adapters.pulumi.state import State
+from nodeclass_provider.core.lifecycle.from_config import class_in_config, exclusions_in
+from nodeclass_provider.core.lifecycle.losses import lost_pins
+from nodeclass_provider.core.lifecycle.pinning import plan_pin
+from nodeclass_provider.core.lifecycle.promotion import Rules, Source, plan_promotion
+from nodeclass_provider.core.lifecycle.reading import Reading
+from nodeclass_provider.core.lifecycle.review import review
+from nodeclass_provider.core.lifecycle.rollback import plan_rollback
+from nodeclass_provider.core.lifecycle.status import read_status
+from nodeclass_provider.core.lifecycle.stored import after_update
+from nodeclass_provider.model.environment import Declared
+from nodeclass_provider.model.findings import NodeClassError, raise_if_any
+from nodeclass_provider.model.settings import StackSettings
+from nodeclass_provider.model.validation import validate
+from tests.support.catalogue import NOW
+from tests.support.project import NETWORK
+
+_LOOP = asyncio.new_event_loop()
+run = _LOOP.run_until_complete
+
+
+class Clock:
+    def __init__(self):
+        self.now = NOW
+
+    def wait(self, **span):
+        self.now += timedelta(**span or {"minutes": 1})
+        return self.now
+
+
+class MemoryEnvironment:
+    def __init__(self, name, catalogue, clock, classes, **config):
+        self.name, self.deploy_command = name, f"deploy {name}"
+        self.aws, self.clock = catalogue, clock
+        self.config = {"kubernetesVersion": "1.33", "applyToCluster": True, "defaults": {"spec": dict(NETWORK)}}
+        self.config |= {"classes": copy.deepcopy(classes), "pins": {}, **config}
+        self.live = {}
+        """The last manifest that was delivered, by object name."""
+        self._resources = {}
+        self._state = None
+
+    # The protocol.
+
+    async def deployed(self, *, with_settings=False):
+        self._state = self._state or State({"deployment": {"resources": list(self._resources.values())}})
+        return self._state.deployed
+
+    async def recorded(self):
+        stack, deployed = validate(StackSettings, self.config), await self.deployed()
+        records = {name: found.record for name, found in deployed.items()}
+        classes = {name: class_in_config(name, stack, None, records.get(name)) for name in stack.classes}
+        return Declared(classes, stack.require_pins)
+
+    async def declared(self):
+        declared, deployed = await self.recorded(), await self.deployed()
+        reading = Reading(self, declared, deployed, self.config["pins"], self.clock.now)
+        unused = {n: deployed[n].side.object_name for n in reading.pins if n not in declared.classes and n in deployed}
+        classes = {}
+        for name, found in declared.classes.items():
+            try:
+                raise_if_any(lost_pins(found.record, unused, "unpin") if name not in reading.pins else ())
+                planned, notices = await reading.planned(name, *await reading.prepared(name))
+                classes[name] = replace(found, planned=planned, notices=notices)
+            except NodeClassError as error:
+                classes[name] = replace(found, problems=error.problems)
+        return replace(declared, classes=classes)
+
+    async def exclusions(self):
+        return exclusions_in(validate(StackSettings, self.config), dict.fromkeys(await self.deployed()))
+
+    async def pins(self):
+        return dict(self.config["pins"])
+
+    async def catalogue(self, record):
+        return self.aws
+
+    async def write_pins(self, pins, *, dry_run):
+        for name, pin in pins.items():
+            self.config["pins"][name] = pin.to_plain()
+
+    def pin_command(self, name):
+        return f"pin {name}"
+
+    # What a user does.
+
+    def up(self, *, delivers=lambda name: True, records=lambda name: True):
+        """An update that is cut short delivers only some classes, and records only some of those."""
+        classes, at = run(self.declared()).classes, self.clock.wait()
+        raise_if_any(problem for found in classes.values() for problem in found.problems)
+        self._state = None
+        for name, found in classes.items():
+            if delivers(name):
+                self._deliver(found.planned.manifest, at)
+                if records(name):
+                    self._record(found, at)
+
+    def _deliver(self, manifest, at):
+        name = manifest["metadata"]["name"]
+        if self.live.get(name) != manifest:
+            self.live[name] = manifest
+            self._add(name, "", "nodeclass:index:NodeClass")
+            self._add(
+                name, "object", "kubernetes:karpenter.k8s.aws/v1:EC2NodeClass", inputs=manifest, modified=at.isoformat()
+            )
+
+    def _record(self, found, at):
+        side, name = found.planned.side, found.record.object_name
+        inputs = {
+            "className": found.record.name,
+            "release": side.images.release or "",
+            "images": side.images.to_plain()["images"],
+            "context": side.images.context() | {"pinned": side.pinned},
+            "digests": side.node_settings,
+            "nodeSettings": side.first_digests,
+            "record": found.record.to_text(),
+        }
+        olds = self._resources.get((name, "selection"), {}).get("outputs", {})
+        outputs = after_update(olds, inputs, at, at.isoformat())
+        self._add(name, "selection", "pulumi-python:dynamic/nodeclass:AmiSelection", inputs=inputs, outputs=outputs)
+
+    def _add(self, name, part, kind, **fields):
+        self._resources[name, part] = {"urn": name + part, "type": kind, "parent": name if part else "", **fields}
+
+    def read(self, *, ask_program):
+        return run(Reading.of(self, self.clock.wait(), ask_program=ask_program))
+
+    def _written(self, planning):
+        plan = run(planning)
+        run(self.write_pins(plan.changes, dry_run=False))
+        return plan
+
+    def pin(self, *names, release=None, allow=()):
+        return self._written(plan_pin(self.read(ask_program=True), names, release, allow))
+
+    def promote_from(self, source, *names, witness=None, **rules):
+        proved = run(Source.of(source, witness))
+        return self._written(plan_promotion(proved, self.read(ask_program=True), names, Rules(**rules)))
+
+    def rollback(self, *names, to=None):
+        return self._written(plan_rollback(self.read(ask_program=False), names, to))
+
+    def review(self, cluster=None):
+        return {change.name: change for change in run(review(self.read(ask_program=True), cluster))}
+
+    def status(self):
+        return {found.name: found for found in run(read_status(self.read(ask_program=False))).classes}
+
+    def pinned(self, name="general"):
+        pin = self.config["pins"].get(name)
+        return pin and (pin.get("release") or pin["images"]["amd64"]["name"])
+
+    def deploy(self, *releases):
+        for release in releases:
+            self.pin(release=release)
+            self.up()
