@@ -1,4 +1,4 @@
-# Each working day, pins in prod what staging has run for three days, and opens a pull request. It deploys nothing.
+# Each working day, opens a pull request that moves prod's pins and manifests to what staging has run for three days.
 # Copy it to .github/workflows/, and let Actions create pull requests in the repository's settings.
 name: Promote node images
 
@@ -21,6 +21,8 @@ jobs:
       PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # With nodeclass:deployBranch, the history is what tells the soak.
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -32,14 +34,15 @@ jobs:
           aws-region: us-west-2
 
       - name: Promote what has soaked
-        run: nodeclass promote --from staging --to prod --min-soak 3d --only-soaked
+        run: nodeclass promote --from staging --to prod --min-soak 3d --only-soaked --render
 
       - name: Open or update the pull request
         env:
           GH_TOKEN: ${{ github.token }}
           BRANCH: promote-node-images
         run: |
-          if git diff --quiet -- Pulumi.prod.yaml; then
+          git add --all -- Pulumi.prod.yaml manifests/prod
+          if git diff --cached --quiet; then
             echo "Nothing to promote."
             exit 0
           fi
@@ -47,7 +50,7 @@ jobs:
           nodeclass review --stack prod --format markdown > "$RUNNER_TEMP/review.md"
           git switch --create "$BRANCH"
           git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' \
-            commit --message 'Promote node images from staging to prod' -- Pulumi.prod.yaml
+            commit --message 'Promote node images from staging to prod'
           git push --force origin "$BRANCH"
           number=$(gh pr list --head "$BRANCH" --json number,isCrossRepository \
             --jq 'map(select(.isCrossRepository | not)) | .[0].number // empty')

@@ -1,12 +1,10 @@
-# Keeps one comment on each pull request up to date with what its pins change. Copy it to .github/workflows/.
+# Keeps one comment on each pull request up to date with what it does to nodes. Copy it to .github/workflows/.
 #
 # pull_request_target lets it comment on a fork's pull request. That is safe only while nothing from the pull request
-# is installed or run: `nodeclass review --base` reads the stack files as data, and needs no credentials.
+# is installed or run: `nodeclass review --base` reads its files as data, and needs no credentials.
 name: Review node images
 
-on:
-  pull_request_target:
-    paths: ["Pulumi.*.yaml"]
+on: pull_request_target
 
 permissions:
   contents: read
@@ -28,17 +26,17 @@ jobs:
           python-version: "3.12"
       - run: pip install -r requirements.txt
 
-      - name: Compare the pins
+      - name: Compare the files
         env:
           NUMBER: ${{ github.event.pull_request.number }}
           BASE: ${{ github.event.pull_request.base.sha }}
         run: |
           git fetch --quiet origin "refs/pull/$NUMBER/head"
-          # Only the stack files, and as plain files.
-          git -c core.symlinks=false restore --source FETCH_HEAD -- ':(glob)Pulumi.*.yaml'
+          # In a folder of its own, from which nothing is run.
+          git worktree add --quiet --detach "$RUNNER_TEMP/proposed" FETCH_HEAD
           fork_point=$(git merge-base "$BASE" FETCH_HEAD)
           echo '<!-- nodeclass-review -->' > "$RUNNER_TEMP/review.md"
-          nodeclass review --base "$fork_point" --format markdown >> "$RUNNER_TEMP/review.md"
+          nodeclass review --cwd "$RUNNER_TEMP/proposed" --base "$fork_point" --format markdown >> "$RUNNER_TEMP/review.md"
 
       - name: Write the comment
         env:

@@ -1,11 +1,12 @@
 """The GitHub workflows: actionlint reads them, and bash runs their scripts with a stand-in for `gh`."""
 
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
 
-from tests.support.project import ROOT
+from tests.support.project import ROOT, selecting
 
 WORKFLOWS = ROOT / "examples/github-actions"
 
@@ -19,13 +20,13 @@ def run_step(repository, tmp_path):
     )
     (fakes / "gh").chmod(0o755)
 
-    def run(workflow, name, cwd, existing="", edit=str, **variables):
+    def run(workflow, name, cwd, existing="", env=repository.env, **variables):
         (job,) = yaml.safe_load((WORKFLOWS / workflow).read_text())["jobs"].values()
         (script,) = [step["run"] for step in job["steps"] if step.get("name") == name]
         (calls := tmp_path / "calls").write_text("")
-        env = repository.env | {"RUNNER_TEMP": str(tmp_path), "EXISTING": existing, "GITHUB_REPOSITORY": "o/r"}
+        env = env | {"RUNNER_TEMP": str(tmp_path), "EXISTING": existing, "GITHUB_REPOSITORY": "o/r"}
         env["PATH"] = f"{fakes}:{env['PATH']}"
-        subprocess.run(["bash", "-e", "-c", edit(script)], cwd=cwd, env=env | variables, check=True)
+        subprocess.run(["bash", "-e", "-c", script], cwd=cwd, env=env | variables, check=True)
         return calls.read_text().splitlines()
 
     return run
@@ -33,9 +34,7 @@ def run_step(repository, tmp_path):
 
 def test_actionlint_is_clean(tool):
     command = [tool("actionlint") / "actionlint", "-shellcheck", tool("shellcheck") / "shellcheck"]
-    done = subprocess.run(
-        [*command, WORKFLOWS / "review.yml", WORKFLOWS / "promote.yml"], capture_output=True, text=True
-    )
+    done = subprocess.run([*command, *WORKFLOWS.glob("*.yml")], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -47,7 +46,7 @@ def test_the_review_is_posted_once_and_then_edited(run_step, repository, tmp_pat
     repository.git("update-ref", "refs/pull/7/head", "HEAD")
     repository.git("reset", "--hard", base)
     repository.git("clone", ".", tmp_path / "runner")
-    run_step("review.yml", "Compare the pins", tmp_path / "runner", BASE=base, NUMBER="7")
+    run_step("review.yml", "Compare the files", tmp_path / "runner", BASE=base, NUMBER="7")
     assert not (tmp_path / "runner/__main__.py").exists()
     comment = (tmp_path / "review.md").read_text()
     assert comment.startswith("<!-- nodeclass-review -->\n")
@@ -58,21 +57,42 @@ def test_the_review_is_posted_once_and_then_edited(run_step, repository, tmp_pat
     assert "PATCH repos/o/r/issues/comments/11 " in edited[-1]
 
 
-@pytest.mark.parametrize(("existing", "call"), [("", "pr create --head promote"), ("5", "pr edit 5")])
-def test_a_promotion_opens_or_updates_one_pull_request(run_step, repository, tmp_path, existing, call):
-    repository.git("init", "--bare", tmp_path / "origin")
-    repository.git("remote", "add", "origin", tmp_path / "origin")
+def test_a_promotion_opens_one_pull_request_with_pins_manifests_and_review(run_step, project, sandbox, tmp_path):
+    *_, old, new = sandbox.releases("al2023")
+    for stack in ("staging", "prod"):
+        project.configure(stack, {"general": selecting("al2023@latest")}, deployBranch="main")
+    project.write(".gitignore", "__pycache__\n")
+    project.git("init")
+    project.commit()
+    project.nodeclass("pin", "-s", "prod", "-s", "staging", "--release", old, "--render")
+    project.git("init", "--bare", origin := str(tmp_path / "origin"))
+    project.git("remote", "add", "origin", origin)
 
-    def run():
-        # This repository has no deployed stack to preview.
-        def from_git(script):
-            return script.replace("review --stack prod", "review --base HEAD")
+    def merge(days_ago):
+        project.env["GIT_COMMITTER_DATE"] = (datetime.now(UTC) - timedelta(days=days_ago)).isoformat(timespec="seconds")
+        project.commit()
+        project.git("push", "origin", "main")
+        del project.env["GIT_COMMITTER_DATE"]
 
-        return run_step(
-            "promote.yml", "Open or update the pull request", repository.path, existing, from_git, BRANCH="promote"
-        )
+    def step(workflow, name, **options):
+        return run_step(workflow, name, project.path, env=project.env, BRANCH="promote", **options)
 
-    assert run() == []
-    repository.edit("ami-04b5e8d5b3760b685", "ami-0123456789abcdef0")
-    assert run()[-1].startswith(call)
-    assert "ami-0123456789abcdef0" in repository.git("show", "origin/promote:Pulumi.prod.yaml")
+    merge(days_ago=9)
+    assert step("promote.yml", "Open or update the pull request") == []
+    project.nodeclass("pin", "-s", "staging", "--release", new)
+    with pytest.raises(subprocess.CalledProcessError):
+        step("check.yml", "Check the manifests")
+    project.nodeclass("render", "-s", "staging")
+    merge(days_ago=4)
+
+    step("promote.yml", "Promote what has soaked")
+    assert step("promote.yml", "Open or update the pull request")[-1].startswith("pr create --head promote")
+    changed = project.git("diff", "--name-only", "origin/main", "origin/promote").split()
+    assert changed == ["Pulumi.prod.yaml", "manifests/prod/general.yaml"]
+    assert f"| upgrade, {old} to {new} | general | staging | 4d |" in (tmp_path / "review.md").read_text()
+    step("check.yml", "Check the manifests")
+
+    project.git("switch", "main")
+    project.git("cherry-pick", "--no-commit", "promote")
+    project.git("branch", "--delete", "--force", "promote")
+    assert step("promote.yml", "Open or update the pull request", existing="5")[-1].startswith("pr edit 5")
