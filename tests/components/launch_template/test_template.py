@@ -3,8 +3,8 @@
 import base64
 
 import yaml
-
 from nodeclass_provider.model.errands import FOLDER_VARIABLE, Errand, Order, collect, send
+
 from nodeclass_sandbox import PROD_ACCOUNT
 from tests.support.mocked import SELECTION, TEMPLATE, UNKNOWN
 from tests.support.project import ROOT
