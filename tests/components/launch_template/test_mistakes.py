@@ -58,7 +58,7 @@ NodeLaunchTemplate("c", images=own, own_bootstrap=True, assume_role="arn:aws:iam
         "a: clusterName: is not set",
         "own_bootstrap=True",
         "b: architecture: is arm64, but the images are for amd64",
-        "b: clusterName: there is no EKS cluster '[secret]'",
+        "(clusterName) [cluster-missing]",
         "b: userDataFormat: is needed",
         f"is not visible to account {PROD_ACCOUNT}",
     )
@@ -117,3 +117,11 @@ template("admin", "bottlerocket-settings", ami_selector_terms=[{{"alias": "bottl
     waived = run(program(True), preview=True)
     assert len([each for each in waived.resources if each.type == TEMPLATE]) == 5
     assert "admin" not in waived.user_data("admin")
+
+
+def test_a_template_with_its_own_selection_gets_them_too(run):
+    result = run(f"""
+disk = {{"block_device_mappings": [{{"device_name": "/dev/xvda", "ebs": {{"volume_size": 9}}}}]}}
+NodeLaunchTemplate("own", {OWN}, template_args=disk)
+""")
+    assert_refused(result, "[volume-size]")

@@ -3,11 +3,12 @@
 import base64
 
 import yaml
-from nodeclass_provider.model.errands import FOLDER_VARIABLE, Errand, Order, collect, send
 
+from nodeclass_provider.model.pins import Pin
 from nodeclass_sandbox import PROD_ACCOUNT
 from tests.support.mocked import SELECTION, TEMPLATE, UNKNOWN
-from tests.support.project import ROOT
+from tests.support.planning import Planner
+from tests.support.project import ROOT, selecting
 
 AL2023 = 'ami_selector_terms=[{"alias": "al2023@latest"}]'
 OWN = f'{AL2023}, architecture="amd64"'
@@ -59,11 +60,9 @@ def test_the_examples_arguments_launch_an_instance_with_the_classs_image_and_the
 
 def test_its_own_selection_is_recorded_after_the_template_and_pinned_under_its_name(run, sandbox, tmp_path):
     source = f'NodeLaunchTemplate("system", {OWN}, key_name="ops")'
-    send(Errand(task="pin", others=Order(release="v20260714")), tmp_path)
-    on_errand = run(source, preview=True, env={FOLDER_VARIABLE: str(tmp_path)})
-    assert on_errand.template()["imageId"] == UNKNOWN
-
-    pin = collect(tmp_path)["system"].pin.to_plain()
+    plan = Planner(sandbox, tmp_path)
+    floating, older = (plan(selecting(f"al2023@{at}", architectures=["amd64"])) for at in ("latest", "v20260714"))
+    pin = Pin.of(older.selection.images, floating.selection.settings.selectors).to_plain()
     result = run(source, {"nodeclass:pins": {"system": pin}})
     assert result.template()["imageId"] == sandbox.release_image("al2023", "v20260714")
     assert any(urn.endswith(f"{TEMPLATE}::system") for urn in result.one(SELECTION, "system").dependencies)
