@@ -10,9 +10,11 @@ import click
 
 from nodeclass_provider.cli.nodes import nodes
 from nodeclass_provider.cli.pins import pin, promote, rollback, unpin
+from nodeclass_provider.cli.render import render
 from nodeclass_provider.cli.resolve import resolve
-from nodeclass_provider.cli.review import render, review, status
+from nodeclass_provider.cli.review import review
 from nodeclass_provider.cli.rollout import rollout
+from nodeclass_provider.cli.status import status
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.reports.output import harmless
 

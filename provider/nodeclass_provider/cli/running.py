@@ -24,6 +24,9 @@ cwd_option = click.option(
     default=Path(),
     help="Run as if started in this folder.",
 )
+stacks_option = click.option(
+    "-s", "--stack", "stacks", multiple=True, metavar="NAME", help="Only this stack. Repeatable."
+)
 
 
 def run_in(folder: Path, activity: str, work: Callable[[Workplace], Awaitable[T]]) -> T:
