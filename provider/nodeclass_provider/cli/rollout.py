@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from datetime import timedelta
+from functools import cache, partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -22,12 +24,14 @@ from nodeclass_provider.cli.options import (
     print_report,
     progress,
 )
+from nodeclass_provider.cli.running import cwd_option, run_in
 from nodeclass_provider.core.lifecycle.rollout.states import NODE_TIMEOUT, conditions
 from nodeclass_provider.core.lifecycle.rollout.sync import Expected
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.scalars import show_duration
-from nodeclass_provider.operations.rollout import Answer, Question, look, wait
+from nodeclass_provider.operations.environments import Workplace, link_of
+from nodeclass_provider.operations.rollout import Answer, Question, deployed_in, look, wait
 from nodeclass_provider.reports.output import Format, harmless
 from nodeclass_provider.reports.rollout import progress_line, rollout_report
 
@@ -37,6 +41,7 @@ _LONGEST_SILENCE_SECONDS = 300
 
 @click.command()
 @click.argument("classes", nargs=-1, metavar="[CLASS]...")
+@click.option("-s", "--stack", metavar="NAME", help="Compare with what this stack deployed, and use its cluster.")
 @link_options()
 @click.option("--wait", "waiting", is_flag=True, help="Follow it until it is complete, fails or times out.")
 @duration_option("--timeout", timedelta(hours=1), "How long --wait waits.")
@@ -44,8 +49,10 @@ _LONGEST_SILENCE_SECONDS = 300
 @click.option("--save", type=click.Path(path_type=Path), help="Write a snapshot of the cluster, for --snapshot.")
 @fail_on_option("incomplete", "failing")
 @format_option
+@cwd_option
 def rollout(
     classes: tuple[str, ...],
+    stack: str | None,
     link: ClusterLink,
     waiting: bool,
     timeout: timedelta,
@@ -53,10 +60,17 @@ def rollout(
     save: Path | None,
     fail_on: frozenset[str],
     output_format: Format,
+    cwd: Path,
 ) -> None:
-    """Show whether the nodes have followed their classes, and what holds them up."""
-    if not link:
-        raise click.UsageError("Give --context or --snapshot.")
+    """Show whether the nodes have followed their classes, and what holds them up.
+
+    Without --stack, nodes are compared with the live classes.
+    """
+    # An unset variable in a pipeline must not switch the comparison with the stack off.
+    if stack is not None and not stack.strip():
+        raise click.UsageError("--stack is empty.")
+    if not (link or stack):
+        raise click.UsageError("Give --stack, --context or --snapshot.")
     if link.snapshot and (waiting or save):
         raise click.UsageError("--wait and --save need the cluster itself, and not --snapshot.")
     if not waiting and click.get_current_context().get_parameter_source("timeout") != ParameterSource.DEFAULT:
@@ -64,10 +78,18 @@ def rollout(
     if save := save and save.expanduser():
         check_replaceable(save)
 
-    question = Question({name: Expected(name) for name in classes}, node_timeout, whole=bool(save))
+    expected = {name: Expected(name) for name in classes}
+    if stack:
+        link, expected = run_in(cwd, f"Reading {stack}", partial(_of_stack, stack, classes, link))
+    question = Question(expected, node_timeout, whole=bool(save))
     try:
-        with progress("Reading the cluster") as update:
-            answer = wait(link, question, timeout, _Commentary(update)) if waiting else look(link, question)
+        with ExitStack() as shown:
+            # The kubeconfig's credential command may prompt, so the spinner starts after it.
+            spinner = cache(lambda: shown.enter_context(progress("Reading the cluster")))
+            if waiting:
+                answer = wait(link, question, timeout, _Commentary(lambda text: spinner()(text)))
+            else:
+                answer = look(link, question, connected=spinner)
     except NodeClassError as error:
         if not (waiting or fail_on):
             raise
@@ -78,12 +100,19 @@ def rollout(
     if save:
         save_snapshot(answer.picture, save)
     print_report(
-        rollout_report(answer.picture, answer.rollouts, stack=None, snapshot=bool(link.snapshot)), output_format
+        rollout_report(answer.picture, answer.rollouts, stack=stack, snapshot=bool(link.snapshot)), output_format
     )
     held = conditions(answer.rollouts)
     if waiting and held:
         _fail("the roll-out is failing" if "failing" in held else f"it is not complete after {show_duration(timeout)}")
     exit_if_held(held, fail_on)
+
+
+async def _of_stack(
+    name: str, classes: Sequence[str], link: ClusterLink, here: Workplace
+) -> tuple[ClusterLink, dict[str, Expected]]:
+    stack = here.stack(name)
+    return await link_of(stack, link), await deployed_in(stack, classes)
 
 
 def _fail(reason: str) -> NoReturn:

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from nodeclass_provider.adapters.kubernetes.api import ApiError, KubernetesCluster
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.core.lifecycle.live import expected_of
 from nodeclass_provider.core.lifecycle.rollout.reading import take_picture, with_workloads
 from nodeclass_provider.core.lifecycle.rollout.states import NODE_TIMEOUT, Rollout, judge, live_names
 from nodeclass_provider.core.lifecycle.rollout.sync import Expected
 from nodeclass_provider.model.cluster import Cluster, ClusterLink
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
 from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.operations.cluster import connect, read_cluster
 
@@ -38,10 +40,29 @@ class Answer:
         return all(each.is_done for each in self.rollouts) or any(each.state == "failing" for each in self.rollouts)
 
 
-def look(link: ClusterLink, question: Question, now: datetime | None = None) -> Answer:
+async def deployed_in(stack: PulumiStack, names: Sequence[str]) -> dict[str, Expected]:
+    """The classes that are named, by their key or their object, or else all that the stack has deployed."""
+    deployed = await stack.deployed(with_settings=True)
+    expected = {name: found for name, each in deployed.items() if (found := expected_of(each))}
+    if not expected:
+        hint = f"Run `{stack.deploy_command}` first. For a class that a selection only feeds, leave --stack out."
+        raise NodeClassError.of("", f"{stack.name} has deployed no class", hint, code="not-deployed")
+    keys = {each.object_name: name for name, each in expected.items()} | {name: name for name in expected}
+    raise_if_any(
+        Problem("", f"{stack.name} has deployed no class {name!r}", suggest(name, expected), code="not-deployed")
+        for name in names
+        if name not in keys
+    )
+    return {keys[name]: expected[keys[name]] for name in names} or expected
+
+
+def look(
+    link: ClusterLink, question: Question, now: datetime | None = None, connected: Callable[[], object] = lambda: None
+) -> Answer:
     if link.snapshot:
         return _answer(read_cluster(link, now=now), question)
     with connect(link) as cluster:
+        connected()
         return _ask(cluster, question, now or datetime.now(UTC))
 
 

@@ -1,6 +1,12 @@
 """Links that fail: a cluster that is down or drops out, and snapshots that are old or damaged."""
 
 import json
+import os
+import pty
+import re
+import subprocess
+import sys
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -125,3 +131,20 @@ def test_format_1_still_gives_the_same_verdict(tmp_path):
     entry = only_class(run_rollout("--snapshot", tmp_path / "fresh.json", "--format", "json", "general"))
     assert (entry["state"], entry["nodes"]) == ("progressing", {"current": 1, "outdated": 3})
     assert {"pdb-blocks", "node-do-not-disrupt"} <= set(codes(entry))
+
+
+def test_on_a_terminal_waiting_keeps_one_live_line(serve):
+    claim, node = machine(1, OLD)
+    held = {"ec2nodeclasses": [node_class()], "nodeclaims": [claim], "nodes": [node]}
+    kubeconfig = serve(lambda _method, resource, _query: page(*held.get(resource, [])))
+    command = [sys.executable, "-c", "from nodeclass_provider.cli.rollout import rollout; rollout()"]
+    command += ["--kubeconfig", kubeconfig, "--context", "test", "--wait", "--timeout", "1s"]
+    ours, theirs = pty.openpty()
+    environment, shown = os.environ | {"TERM": "xterm", "COLUMNS": "200"}, b""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs, env=environment) as process:
+        os.close(theirs)
+        with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
+            while chunk := terminal.read(4096):
+                shown += chunk
+    assert process.returncode == 3
+    assert re.search(rb"\x1b\[2K[^\n]*general: progressing, 0 ready on its images, 1 outdated", shown)

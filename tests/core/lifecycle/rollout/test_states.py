@@ -167,10 +167,16 @@ def test_a_class_that_is_being_validated_is_not_failing_yet():
     assert verdict(fresh) == ("unsynced", "class-unobserved")
 
 
+@pytest.mark.parametrize(("release", "state"), [("v20261101", "complete"), ("v20261001", "unsynced")])
+def test_a_status_that_kept_another_release_than_the_alias_names_is_behind(release, state):
+    amis = [image(NEW) | {"name": f"amazon-eks-node-al2023-x86_64-standard-1.33-{release}"}]
+    assert verdict(node_class(amis=amis, **ALIAS), machine(1, NEW))[0] == state
+
+
 def test_a_rollback_stalls_only_where_broken_nodes_fill_the_budget():
     broken = machine(0, NEW, ready=False)
     assert verdict(broken, machines(range(1, 11))) == ("failing", "node-not-ready")
-    assert verdict(broken, machines(range(1, 10)))[:3] == ("failing", "node-not-ready", "rollback-will-stall")
+    assert verdict(broken, machines(range(1, 10))) == ("failing", "node-not-ready", "rollback-will-stall")
 
 
 def test_nodes_that_never_join_are_known_by_their_pool_or_by_vanishing():

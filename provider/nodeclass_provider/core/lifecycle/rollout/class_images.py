@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from nodeclass_provider.model.choice import slot_name
 from nodeclass_provider.model.cluster import Resource
-from nodeclass_provider.model.families import STANDARD
+from nodeclass_provider.model.families import STANDARD, parse_any_release
+from nodeclass_provider.model.image_names import read_name
 
 CLASS_GROUP, CLASS_KIND = "karpenter.k8s.aws", "EC2NodeClass"
 
@@ -42,8 +43,12 @@ def status_is_behind(node_class: Resource) -> bool:
     observed = conditions_of(node_class).get("Ready", {}).get("observedGeneration")
     if observed and observed != node_class["metadata"].get("generation"):
         return True
-    ids = spec_ids(node_class)
-    return bool(ids) and any(image["id"] not in ids for image in resolved(node_class))
+    if ids := spec_ids(node_class):
+        return any(image["id"] not in ids for image in resolved(node_class))
+    terms = node_class.get("spec", {}).get("amiSelectorTerms") or [{}]
+    release = parse_any_release(terms[0].get("alias", "").partition("@")[2])
+    named = {read_name(image.get("name", "")).release for image in resolved(node_class)} - {None}
+    return bool(release and named and release not in named)
 
 
 def slots(images: Sequence[Resource]) -> dict[str, str]:

@@ -71,7 +71,8 @@ def judge(
     else:
         state = "progressing" if ready < len(current) else "complete" if current else "empty"
     if not unsynced:
-        findings += ahead.findings
+        # The warning that a rollback will stall has named a failing class's used-up budgets.
+        findings += [each for each in ahead.findings if (state, each.code) != ("failing", "budget-used-up")]
     return Rollout(
         name or expected.object_name,
         expected.object_name,
