@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from nodeclass_provider.cli.adopt import adopt
 from nodeclass_provider.cli.nodes import nodes
 from nodeclass_provider.cli.pins import pin, promote, rollback, unpin
 from nodeclass_provider.cli.render import render
@@ -50,7 +51,7 @@ def _refuse_repeats(command: click.Command, ctx: click.Context, arguments: list[
 
 @click.group(
     cls=_Commands,
-    commands=[resolve, pin, unpin, promote, rollback, render, review, status, rollout, nodes],
+    commands=[resolve, adopt, pin, unpin, promote, rollback, render, review, status, rollout, nodes],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="pulumi-nodeclass")

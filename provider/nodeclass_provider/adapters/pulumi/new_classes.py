@@ -1,0 +1,91 @@
+"""Adds classes to a stack: their files, their entries in its config and their pins. All of them, or nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from nodeclass_provider.adapters.files.text import is_present, read_text, write_atomically
+from nodeclass_provider.adapters.pulumi.config import read_stack_settings
+from nodeclass_provider.adapters.pulumi.respelt_keys import respelt_keys
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.adapters.pulumi.stack_file import CLASSES_KEY, PINS_KEY, edit_entries, read_config
+from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
+from nodeclass_provider.model.settings import StackSettings
+
+Entries = Mapping[str, Mapping[str, Any]]
+
+
+async def add_classes(
+    stack: PulumiStack,
+    before: StackSettings,
+    files: Mapping[str, str],
+    classes: Entries,
+    pins: Entries,
+    *,
+    dry_run: bool,
+) -> None:
+    """`files` are texts by their path in the project, and `before` is the config as the stack reads it now."""
+    file = stack.config.file
+    own = read_config(read_text(file, field="") if is_present(file) else "", source=file.name)
+    raise_if_any([*respelt_keys(file), *_hidden(stack, own), *_in_the_way(stack, files)])
+    # The stack file's pins hide those of the project, so these are carried over.
+    inherited = {name: pin for name, pin in before.pins.items() if name not in (own.get(PINS_KEY) or {})}
+    changes = {CLASSES_KEY: classes, PINS_KEY: inherited | dict(pins)}
+    edit_entries(file, changes, dry_run=True)
+    if dry_run:
+        return
+
+    with ExitStack() as undo:
+        # The files first: if this is killed, config names none that is missing.
+        for path, text in ((stack.locate(name), text) for name, text in files.items()):
+            if not is_present(path):
+                if not path.parent.exists():
+                    undo.callback(_remove_if_empty, path.parent)
+                write_atomically(path, text.encode())
+                undo.callback(path.unlink)
+        saved = file.read_bytes() if is_present(file) else None
+        edit_entries(file, changes)
+        undo.callback(lambda: file.unlink() if saved is None else write_atomically(file, saved))
+        await _check_that_it_reads(stack, before, classes, pins)
+        undo.pop_all()
+
+
+def _hidden(stack: PulumiStack, own: Mapping[str, Any]) -> list[Problem]:
+    if CLASSES_KEY in own or CLASSES_KEY not in stack.project.shared_config:
+        return []
+    message = (
+        f"comes from {stack.project.file.name}, and an entry in {stack.config.file.name} would hide every class there"
+    )
+    return [Problem(CLASSES_KEY, message, f"Copy them into {stack.config.file.name} first.", code="classes-not-read")]
+
+
+def _in_the_way(stack: PulumiStack, files: Mapping[str, str]) -> list[Problem]:
+    hint = "If another stack uses it, rename it there; otherwise move it away."
+    return [
+        Problem("", f"{name} exists, and holds something else", hint, code="class-file-exists", facts={"path": name})
+        for name, text in files.items()
+        if is_present(stack.locate(name)) and read_text(stack.locate(name), field="") != text
+    ]
+
+
+async def _check_that_it_reads(stack: PulumiStack, before: StackSettings, classes: Entries, pins: Entries) -> None:
+    """Remote config ignores the file, and ESC merges with it. The proof holds only for the entries as written."""
+    config = await stack.config.read()
+    if CLASSES_KEY in config.sealed:
+        config = await stack.config.read(decrypt=True)
+    after = read_stack_settings(config.values, stack.project.name)
+    if after.classes != before.classes | dict(classes) or after.pins != before.pins | dict(pins):
+        raise NodeClassError.of(
+            CLASSES_KEY,
+            f"{stack.name} does not read its classes and pins from {stack.config.file.name} as they are written there",
+            "Nothing was written. With remote config, move it back into the file: `pulumi config env eject`.",
+            code="classes-not-read",
+        )
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -1,0 +1,56 @@
+"""`nodeclass adopt`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from nodeclass_provider.cli.link import link_options
+from nodeclass_provider.cli.options import choices_option, dry_run_option, format_option, print_notices, print_report
+from nodeclass_provider.cli.running import cwd_option, run_in
+from nodeclass_provider.core.lifecycle.adoption import ALREADY_DRIFTED, Outcome
+from nodeclass_provider.model.cluster import ClusterLink
+from nodeclass_provider.model.findings import placed
+from nodeclass_provider.model.waivers import CheckName
+from nodeclass_provider.operations import adopt as adopting
+from nodeclass_provider.operations.environments import Workplace
+from nodeclass_provider.reports.adoption import adoption_report
+from nodeclass_provider.reports.output import Format
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[CLASS]...")
+@click.option("-s", "--stack", required=True, metavar="NAME", help="The stack that takes the classes over.")
+@link_options(snapshots=False)
+@choices_option("--allow", "CODE", [ALREADY_DRIFTED], "Lift this refusal")
+@choices_option("--waive", "CHECK", get_args(CheckName), "Put this in the classes' waive")
+@dry_run_option
+@format_option
+@cwd_option
+def adopt(
+    names: Sequence[str],
+    stack: str,
+    link: ClusterLink,
+    allow: frozenset[str],
+    waive: frozenset[str],
+    dry_run: bool,
+    output_format: Format,
+    cwd: Path,
+) -> None:
+    """Take live classes over, without replacing a node.
+
+    With no CLASS, every EC2NodeClass that the stack does not have yet. Writes classes/CLASS.yaml, the class's config
+    and a pin of what runs, or else nothing. The cluster is only read.
+    """
+
+    async def work(here: Workplace) -> Outcome:
+        return await adopting.adopt(
+            here, here.stack(stack), names, link, waive=sorted(waive), allow=allow, dry_run=dry_run
+        )
+
+    outcome = run_in(cwd, f"Adopt into {stack}", work)
+    print_notices(notice for each in outcome.adoptions for notice in placed(each.name, each.notices))
+    print_report(adoption_report(outcome, dry_run=dry_run), output_format)
