@@ -71,11 +71,15 @@ def publish(family: str, release: str | None, age_days: float) -> None:
 
 
 @main.command()
-def demo() -> None:
+@click.option("--cluster", is_flag=True, help="Instead, follow a bad release on a local Kubernetes API server.")
+def demo(cluster: bool) -> None:
     """Take a copy of the project in this folder through a release, with real `pulumi up`."""
     _require_extra()
     try:
-        importlib.import_module("nodeclass_sandbox.demo").run_demo(Path.cwd())
+        if cluster:
+            importlib.import_module("nodeclass_sandbox.cluster.demo").run_demo()
+        else:
+            importlib.import_module("nodeclass_sandbox.demo").run_demo(Path.cwd())
     except ToolchainError as error:
         raise click.ClickException(str(error)) from error
 

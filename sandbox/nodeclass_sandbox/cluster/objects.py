@@ -15,7 +15,10 @@ SIZE_ANNOTATION = "nodeclass-sandbox/nodes"
 def node_pool(name: str, class_name: str, nodes: int, *, budget: str = "10%", architecture: str = "amd64") -> Object:
     template = {
         "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": class_name},
-        "requirements": [{"key": ARCHITECTURE, "operator": "In", "values": [architecture]}],
+        "requirements": [
+            {"key": ARCHITECTURE, "operator": "In", "values": [architecture]},
+            {"key": "karpenter.k8s.aws/instance-category", "operator": "In", "values": ["c", "m", "r"]},
+        ],
     }
     return {
         "apiVersion": "karpenter.sh/v1",
