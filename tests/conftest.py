@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+_DROPPED = ("AWS_", "PULUMI_", "KUBERNETES_", "GH_", "GITHUB_TOKEN")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -12,12 +13,14 @@ def _no_real_cloud(tmp_path_factory):
     """Whatever a test forgets, it finds none of the developer's credentials and no address but loopback."""
     nowhere = tmp_path_factory.mktemp("no-home")
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith(("AWS_", "PULUMI_", "KUBERNETES_"))]:
+        for name in [name for name in os.environ if name.startswith(_DROPPED)]:
             patch.delenv(name)
         for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "KUBECONFIG"):
             patch.setenv(name, str(nowhere / name))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+        patch.setenv("NODECLASS_RELEASE_NOTES", "off")
+        patch.setenv("NODECLASS_CACHE_DIR", str(nowhere / "cache"))
         yield
 
 

@@ -1,4 +1,4 @@
-"""The environment of a process that is to see the sandbox, and nothing of the user's own AWS, cluster or Pulumi."""
+"""The environment of a process that is to see the sandbox, and nothing of the user's AWS, cluster, Pulumi or GitHub."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from nodeclass_sandbox.accounts import SECRET_KEY, access_key
 
 URL_VARIABLE = "NODECLASS_SANDBOX_URL"
 
-_DROPPED = ("AWS_", "PULUMI_", "KUBERNETES_", "KUBE_")
+_DROPPED = ("AWS_", "PULUMI_", "KUBERNETES_", "KUBE_", "GH_", "GITHUB_TOKEN")
 
 
 def child_environment(url: str, home: Path, account: str, region: str | None) -> dict[str, str]:
@@ -40,6 +40,8 @@ def child_environment(url: str, home: Path, account: str, region: str | None) ->
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
         "CHECKPOINT_DISABLE": "1",
+        "NODECLASS_RELEASE_NOTES": "off",
+        "NODECLASS_CACHE_DIR": str(home / "nodeclass-cache"),
         URL_VARIABLE: url,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
     }
