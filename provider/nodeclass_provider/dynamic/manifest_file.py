@@ -12,7 +12,7 @@ from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
-from nodeclass_provider.model.owners import same_owner, same_stack, stack_of
+from nodeclass_provider.model.owners import same_owner, same_stack
 from nodeclass_provider.model.state_format import check_state_format
 
 _INPUTS = ("format", "path", "content")
@@ -83,12 +83,12 @@ def _manifest(props: Mapping[str, Any]) -> Manifest:
 
 
 def _check_new(wanted: Manifest) -> None:
-    def other_writer() -> str | None:
+    def writers(stack: str) -> set[str]:
         from nodeclass_provider.adapters.pulumi import shared_folders  # Seldom needed, and it loads pydantic.
 
-        return shared_folders.other_writer(wanted.path, stack_of(wanted.owner).rpartition("/")[2])
+        return shared_folders.writers(wanted.path, stack)
 
-    manifests.check_new(wanted, other_writer)
+    manifests.check_new(wanted, writers)
 
 
 def _places(props: Mapping[str, Any]) -> list[Path]:

@@ -85,21 +85,22 @@ def check_owner(path: Path, owner: str, deployed: Manifest | None = None) -> str
     return mark
 
 
-def check_new(wanted: Manifest, other_writer: Callable[[], str | None] = lambda: None) -> None:
+def check_new(wanted: Manifest, writers: Callable[[str], set[str]] = lambda _: set()) -> None:
     """`check`, for a resource that state does not have.
 
     Its mark can be there before it, left by a command or by an update that was killed. But a stack that was renamed
-    left the same mark for whichever stack takes its name. So the text has to match too, and `other_writer` must know
-    of no other stack whose settings lead to this file.
+    left the same mark for whichever stack takes its name. So `writers`, the stacks whose settings lead to this file,
+    must be this one alone. Where they tell nothing, the text has to match.
     """
     path, found, mark = wanted.path, check(wanted), read_owner(wanted.path)
     if found == "missing" or not mark:
         return
     hint = "If the file is this stack's after all, delete it."
     if mark == wanted.owner:
-        if other := other_writer():
+        stack = stack_of(mark).rpartition("/")[2]
+        if other := min((known := writers(stack)) - {stack}, default=None):
             raise _two_owners(path, f"is written by the stack {other} too, going by its stack file", hint, other)
-        if found == "current":
+        if found == "current" or known:
             return
         whose = "a stack that had this name before a rename"
     elif stack_of(mark) == stack_of(wanted.owner) or found == "unmarked":

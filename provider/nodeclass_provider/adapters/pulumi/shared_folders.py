@@ -14,16 +14,21 @@ from nodeclass_provider.adapters.pulumi.stack_file import CLASSES_KEY, read_conf
 from nodeclass_provider.model.findings import NodeClassError
 
 
-def other_writer(manifest: Path, stack: str) -> str | None:
-    """Another stack of the project in the current folder whose settings lead to this file too."""
+def writers(manifest: Path, stack: str) -> set[str]:
+    """The stacks of the project in the current folder whose settings lead to this file.
+
+    One that deploys from a branch is among them if it is `stack`, as its state need never have its files.
+    """
+    found = set()
     with suppress(NodeClassError):
         project = Project.find(Path.cwd())
-        for other in project.configured_stacks():
+        for each in project.configured_stacks():
             with suppress(NodeClassError):  # What is wrong with another stack's file is that stack's business.
-                file = project.stack_file(other)
-                if other != stack and _writes(read_config(read_text(file, field=""), source=file.name), manifest):
-                    return other
-    return None
+                file = project.stack_file(each)
+                config = project.shared_config | read_config(read_text(file, field=""), source=file.name)
+                if _writes(config, manifest) or (each == stack and config.get("nodeclass:deployBranch")):
+                    found.add(each)
+    return found
 
 
 def _writes(config: Mapping[str, Any], manifest: Path) -> bool:
