@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -74,21 +75,22 @@ def evaluate(declaration: Declaration, opts: pulumi.ResourceOptions | None) -> p
     arguments = {"settings": declaration.settings, **declaration.scope, **folder}
 
     def attempt(settled: Settled, *, is_last: bool) -> Awaitable[Outcome]:
-        evaluation = _Evaluation(declaration, run, has_aws_provider(opts), settled, is_last)
-        return run.reporter.together(name, evaluation.outcome())
+        return _Evaluation(declaration, run, has_aws_provider(opts), settled, is_last).outcome()
 
     at_hand = settle_now(name, arguments)
-    first = attempt(at_hand, is_last=not at_hand.unknown)
     if not at_hand.unknown:
-        return as_output(first, at_hand)
+        return as_output(run.reporter.together(name, attempt(at_hand, is_last=True)), at_hand)
+    first, settled = asyncio.ensure_future(attempt(at_hand, is_last=False)), Settled()
 
     async def again() -> Outcome:
-        await first
+        await asyncio.wait([first])
         await settle(name, arguments, settled)
-        return await attempt(settled, is_last=True)
+        return await run.reporter.together(name, attempt(settled, is_last=True))
 
-    settled = Settled()
-    return as_output(again(), settled)
+    async def second_of(checked: Awaitable[Outcome]) -> Outcome:
+        return (await asyncio.gather(checked, again()))[1]
+
+    return as_output(second_of(run.reporter.together(name, first)), settled)
 
 
 class _Evaluation:

@@ -140,7 +140,7 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
 
 def _as_outputs(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """For arguments that are read twice: a coroutine can be awaited only once."""
-    return {key: Output.from_input(value) for key, value in arguments.items()}
+    return {key: value if isinstance(value, str) else Output.from_input(value) for key, value in arguments.items()}
 
 
 def _entry(arguments: Mapping[str, Any] | Output[Any], key: str) -> Any:

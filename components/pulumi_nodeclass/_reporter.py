@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import pulumi
 
+from nodeclass_provider.adapters.aws.rounds import until_quiet
 from nodeclass_provider.model.findings import NodeClassError, Notice
 from nodeclass_provider.model.secrecy import Secrets
 
@@ -25,6 +26,7 @@ class Reporter:
         self._last_words = last_words
         self._unfinished = 0
         self._all_done = asyncio.Event()
+        self._listed: asyncio.Future[None] | None = None
         self._unsaid: dict[tuple[str, str], list[str]] = {}
         self._problems: dict[str, list[str]] = {}
 
@@ -53,8 +55,15 @@ class Reporter:
                 self._speak()
         await all_done.wait()
         if self._problems:
+            self._listed = self._listed or asyncio.ensure_future(self._list_the_rest())
+            await self._listed
             raise pulumi.RunError("\n".join(_addressed(names, text) for text, names in self._problems.items()))
         return results[0]
+
+    async def _list_the_rest(self) -> None:
+        """The run has failed, and nothing more is delivered. This wait only lets one error name more mistakes."""
+        await until_quiet(lambda: self._unfinished)
+        await self._all_done.wait()
 
     def _speak(self) -> None:
         self.tell("", self._last_words())
