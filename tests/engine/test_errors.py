@@ -25,7 +25,7 @@ def test_every_mistake_is_listed_at_once_under_its_own_class(project, sandbox):
     }
     project.configure("dev", classes)
     said = diagnostics(project)
-    assert "typo: keyname: unknown key 'keyname'\n      Did you mean 'keyName'?" in said
+    assert "typo: keyname: unknown key 'keyname' [unknown-key]\n      Did you mean 'keyName'?" in said
     assert "absent: spec.amiSelectorTerms[0]: SSM parameter /no/such does not exist in us-west-2" in said
     assert "denied: spec.amiSelectorTerms[0]: cannot read /secret/ami: access denied to ssm:GetParameters" in said
     assert "'../../outside' cannot name an EC2NodeClass" in said

@@ -31,6 +31,9 @@ def test_format_1_previews_with_no_change_rolls_back_refreshes_and_destroys(proj
     project.pulumi("stack import", "prod", "--file", "state.json")
     stored = project.resources("prod", "AmiSelection")
 
+    # The sample writes a secret to a file, which now takes one line of config.
+    assert "plaintext-secret" in project.preview("prod", fails=True).codes
+    project.pulumi("config set", "prod", "nodeclass:allowPlaintextSecrets", "true")
     project.preview("prod", "--expect-no-changes")
     rollback = project.nodeclass("rollback", "--stack", "prod", "--dry-run", "--format", "json").json
     assert {found["name"]: found["new"]["release"] for found in rollback["classes"]} == dict.fromkeys(

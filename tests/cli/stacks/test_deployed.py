@@ -24,12 +24,14 @@ class Keeper(pulumi.dynamic.ResourceProvider):
         changes = olds["ids"] != news["ids"]
         return pulumi.dynamic.DiffResult(changes, ["ids"] if changes and olds.get("fragile") else [])
     def update(self, _id, olds, news):
-        if os.environ.get("FAIL"):
-            raise SystemExit("refused")
+        assert not os.environ.get("FAIL")
         return pulumi.dynamic.UpdateResult(news)
 
+class Kept(pulumi.dynamic.Resource):
+    pass
+
 def keep(name, opts=None, **inputs):
-    pulumi.dynamic.Resource(Keeper(), name, inputs, opts)
+    Kept(Keeper(), name, inputs, opts)
 """
 
 
@@ -113,11 +115,9 @@ keep("both", ids=[canary.image_ids, stable.image_ids], note="was {sandbox.releas
 
     assert deployed() == {"canary": b, "stable": a}
     sandbox.recommend("al2023", c)
-    project.write(
-        "__main__.py",
-        program.replace('raise SystemExit("refused")', "return 1 / 0").replace('os.environ.get("FAIL")', "True"),
+    subprocess.run(
+        ["pulumi", "up", "-s", "prod", "-yf"], cwd=project.path, env=project.env | {"FAIL": "1"}, capture_output=True
     )
-    subprocess.run(["pulumi", "up", "-s", "prod", "-yf"], cwd=project.path, env=project.env, capture_output=True)
     assert project.resources("prod", "AmiSelection")["canary"]["outputs"]["release"] == c
     assert deployed() == {"canary": b, "stable": a}
 
@@ -137,8 +137,9 @@ keep("fragile", pulumi.ResourceOptions(protect=os.path.exists("protect")), ids=i
     deploy(project, sandbox, c)
     assert project.image_ids("prod", "fed")[0] == sandbox.release_image("al2023", a)
 
+    # The pin is stale now, so the ids are unknown in the preview, and the protected resource would be replaced.
     project.configure("prod", requirePins=True, kubernetesVersion="1.32")
-    project.nodeclass("pin", "--stack", "prod", "--release", b)
+    assert "pulumi-failed" in project.nodeclass("pin", "--stack", "prod", "--release", b).codes
     assert project.pinned("prod") == {"images": b}
 
 

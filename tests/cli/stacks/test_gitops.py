@@ -25,7 +25,7 @@ def test_render_writes_what_up_would_and_up_leaves_it(project, sandbox):
     project.nodeclass("render")
     rendered = files(project)
     assert len(rendered) == 6
-    assert project.resources("prod", "ManifestFile") == {}
+    assert not project.state("prod")["deployment"]
     project.up("prod")
     assert files(project) == rendered
 

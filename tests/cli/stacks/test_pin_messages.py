@@ -62,7 +62,8 @@ def test_a_secret_from_stack_config_stays_out_of_what_the_commands_print(project
     project.configure("prod", {"general": LATEST})
     project.pulumi("config set", "prod", "--secret", "--path", "nodeclass:classes.general.keyName", "hunter2")
     said = project.nodeclass("review", "--stack", "prod", code=1).text
-    assert "general: keyName: there is no key pair '[secret]' in us-west-2" in said
+    assert "general: keyName: " in said
+    assert "[key-pair-missing]" in said
     assert "hunter2" not in said
 
 
