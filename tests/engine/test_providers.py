@@ -6,7 +6,7 @@ import pickletools
 import pytest
 from pulumi.dynamic.dynamic import serialize_provider
 
-from nodeclass_provider.adapters.pulumi.state import read_deployed
+from nodeclass_provider.adapters.pulumi.state import State
 from nodeclass_provider.core.nodeclass.header import HEADER
 from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
@@ -53,6 +53,9 @@ def test_an_update_of_something_else_resets_nothing():
     before = deploy(1, 2) | {"deployedAt": LONG_AGO}
     after = SELECTIONS.update("a", before, images(2, nodeSettings={"tags": "changed"})).outs
     assert after == before | {"nodeSettings": {"tags": "changed"}}
+    assert SELECTIONS.update("a", after, images(2, nodeSettings={"tags": "again"})).outs["settingsChange"][
+        "fields"
+    ] == ["tags"]
 
 
 def test_a_set_that_returns_keeps_its_first_date_and_soaks_anew():
@@ -76,8 +79,21 @@ def test_state_of_a_newer_format_is_refused():
 @pytest.mark.parametrize(("fed", "deployed"), [(3, "golden-3"), (2, "golden-2"), (1, "golden-1"), (99, "golden-3")])
 def test_a_bare_selection_has_deployed_what_its_user_holds(fed, deployed):
     selection = {"urn": "a", "type": "pulumi-python:dynamic/nodeclass:AmiSelection", "outputs": deploy(1, 2, 3)}
-    user = {"urn": "b", "type": "x:y:Z", "dependencies": ["a"], "inputs": {"terms": [{"id": f"ami-{fed:017x}"}]}}
-    assert read_deployed([selection, user])["a"].current.images["amd64"].name == deployed
+    terms = {"terms": [{"id": f"ami-{fed:017x}"}], "tags": {"was": f"ami-{1:017x}"}}
+    user = {
+        "urn": "b",
+        "type": "x:y:Z",
+        "dependencies": ["a"],
+        "propertyDependencies": {"terms": ["a"]},
+        "inputs": terms,
+    }
+    assert (
+        State({"deployment": {"resources": [selection | {"inputs": {}}, user]}})
+        .deployed["a"]
+        .current.images["amd64"]
+        .name
+        == deployed
+    )
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ _PROCESSES.set_forkserver_preload(
         "pulumi_nodeclass",
         "botocore.session",
         "pytest",
-        "pulumi_kubernetes.apiextensions.CustomResource",
+        "pulumi_kubernetes.provider",
         "kubernetes.config.kube_config",
     ]
 )

@@ -65,7 +65,7 @@ def _outputs(olds: Mapping[str, Any], news: Mapping[str, Any]) -> dict[str, Any]
 
 
 def _was_delivered(props: Mapping[str, Any]) -> bool:
-    if not (path := json.loads(props["record"]).get("delivery", {}).get("file")):
+    if not (path := json.loads(props.get("record") or "{}").get("delivery", {}).get("file")):
         return True
     with suppress(OSError):
         held = locate(path).read_bytes()
