@@ -27,7 +27,7 @@ _SPEC = {
     "subnetSelectorTerms": _DISCOVERY,
     "securityGroupSelectorTerms": _DISCOVERY,
 }
-_STACKS = {
+_STACKS: dict[str, dict[str, object]] = {
     "staging": {"nodeclass:kubeContext": "staging", "nodeclass:defaults": {"spec": {"tags": {"team": "platform"}}}},
     "prod": {"nodeclass:classes": {"general": {"spec": _SPEC}}},
 }
