@@ -75,7 +75,7 @@ def node_settings(manifest: Mapping[str, Any], public_key: str | None = None) ->
     if public_key:
         forms[_KEY] = " ".join(public_key.split()[:2])
     digests = {key: _digest(form) for key, form in forms.items()} | {_VERSION: "2"}
-    if not public_key and "KeyName" in _map_in(spec, "tags"):
+    if not public_key and _map_in(spec, "tags").get("KeyName"):
         digests[_KEY] = _KEY_NOT_READ
     return dict(sorted(digests.items()))
 
