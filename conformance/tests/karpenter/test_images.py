@@ -56,7 +56,7 @@ def test_with_ids_each_architecture_has_one_image(plan, mapping, sandbox, family
     if variant == "nvidia-fips":  # which the sandbox does not publish
         for cpu, in_name in (("x86_64", "x86_64"), ("arm64", "aarch64")):
             name = f"bottlerocket-aws-k8s-1.33-nvidia-fips-{in_name}-v1.52.0-0123abcd"
-            image = sandbox.add_image(name, architecture=cpu, owner_alias="amazon")
+            image = sandbox.add_image(name, architecture=cpu, owner_alias="amazon", volumes={"/dev/xvda": 4})
             sandbox.put_parameter(f"/aws/service/bottlerocket/aws-k8s-1.33-nvidia-fips/{cpu}/latest/image_id", image)
     narrowed = {"architectures": architectures} if architectures else {}
     raw = selecting(f"{family.lower()}@latest", variant=variant, **narrowed)
