@@ -1,5 +1,8 @@
-"""What pulumi-kubernetes is sent. Its plugin cannot be installed, so these run under Pulumi's mocks."""
+"""What pulumi-kubernetes is sent, under Pulumi's mocks. conformance/tests/engine runs its real plugin."""
 
+import json
+
+import pytest
 import yaml
 
 from nodeclass_sandbox import PROD_ACCOUNT
@@ -8,6 +11,8 @@ from tests.support.project import selecting, stack_config
 
 OBJECT = "kubernetes:karpenter.k8s.aws/v1:EC2NodeClass"
 FILE = "pulumi-python:dynamic/nodeclass:ManifestFile"
+PROVIDER = "pulumi:providers:kubernetes"
+IN_PROD = {"kubernetes:context": "prod"}
 WITH_OPTIONS = """
 import pulumi_kubernetes as k8s
 cluster = k8s.Provider("cluster", kubeconfig="none")
@@ -38,10 +43,153 @@ def test_the_object_has_a_fixed_name_and_the_users_options(mocked, sandbox):
 
 
 def test_the_name_is_known_in_a_preview_even_when_the_spec_is_not(mocked, sandbox):
-    result = mocked("NodeClass('general', spec=unknown, apply_to_cluster=True)", stack_config("dev"), preview=True)
+    config = stack_config("dev", **IN_PROD)
+    result = mocked("NodeClass('general', spec=unknown, apply_to_cluster=True)", config, preview=True)
     applied = result.one(OBJECT).inputs
     assert (applied["metadata"]["name"], applied["spec"]) == ("general", UNKNOWN)
     assert sandbox.calls == []
+
+
+def kubeconfig(current, **servers):
+    """Nothing is asked of these servers: under mocks, they are only compared."""
+    return json.dumps(
+        {
+            "current-context": current,
+            "clusters": [
+                {"name": name, "cluster": {"server": f"https://{at}.invalid"}} for name, at in servers.items()
+            ],
+            "contexts": [{"name": name, "context": {"cluster": name}} for name in servers],
+        }
+    )
+
+
+@pytest.fixture
+def applied(mocked, tmp_path):
+    """Runs a stack that applies its classes, on a machine whose current context is staging."""
+    (tmp_path / "kubeconfig").write_text(kubeconfig("staging", staging="staging", prod="prod", admin="prod"))
+
+    def run(program="from_config()", names=None, **settings):
+        names = names or {"general": "general"}
+        classes = {key: selecting("al2023@latest", metadata={"name": name}) for key, name in names.items()}
+        config = stack_config("dev", classes, applyToCluster=True, manifestDir=None, **settings)
+        return mocked(
+            f"import pulumi_kubernetes as k8s\n{program}", config, env={"KUBECONFIG": str(tmp_path / "kubeconfig")}
+        )
+
+    return run
+
+
+def objects(result):
+    return [each for each in result.resources if each.type == OBJECT]
+
+
+def given(**settings):
+    return f"from_config(pulumi.ResourceOptions(providers=[k8s.Provider('eks', **{settings!r})]))"
+
+
+INHERITED = """
+team = pulumi.ComponentResource("my:index:Team", "team", opts=pulumi.ResourceOptions(providers=[k8s.Provider("eks")]))
+from_config(pulumi.ResourceOptions(parent=team))
+"""
+ON_AN_OLD_ENGINE = """
+import types
+pulumi.runtime.settings.get_monitor().SupportsFeature = lambda _: types.SimpleNamespace(hasSupport=False)
+from_config()
+"""
+
+
+def test_the_current_context_is_never_taken(applied):
+    result = applied()
+    assert all(word in result.error for word in ("[cluster-not-named]", "kubernetes:context", "nodeclass:kubeContext"))
+    assert objects(result) == []
+
+
+@pytest.mark.parametrize(
+    ("program", "settings", "provider"),
+    [
+        ("from_config()", IN_PROD, ""),
+        (ON_AN_OLD_ENGINE, IN_PROD | {"kubeContext": "admin"}, ""),
+        ("from_config()", {"kubernetes:kubeconfig": kubeconfig("aws", aws="prod"), "kubeContext": "prod"}, ""),
+        ("from_config()", {"kubernetes:renderYamlToDirectory": "out", "kubeContext": "prod"}, ""),
+        (given(kubeconfig=kubeconfig("aws", aws="prod"), context="aws"), {"kubeContext": "prod"}, "eks"),
+        (given(kubeconfig=kubeconfig("aws", aws="prod")), {"kubeContext": "only-on-laptops"}, "eks"),
+        (INHERITED, {}, "eks"),
+    ],
+)
+def test_an_object_stays_with_the_provider_that_names_its_cluster(applied, program, settings, provider):
+    result = applied(program, **settings)
+    assert not result.error
+    assert [each.name for each in result.resources if each.type == PROVIDER] == ([provider] if provider else [])
+    assert result.one(OBJECT).provider.rpartition("::")[0] == (result.one(PROVIDER).urn if provider else "")
+
+
+def test_the_link_alone_gives_all_classes_one_provider_with_the_stacks_other_settings(applied):
+    result = applied(names={"a": "a", "b": "b"}, kubeContext="prod", **{"kubernetes:enablePatchForce": "true"})
+    assert result.one(PROVIDER).inputs == {"context": "prod", "enablePatchForce": "true"}
+    assert [each.provider.startswith(result.one(PROVIDER).urn) for each in objects(result)] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("program", "settings", "code"),
+    [
+        ("from_config()", {"kubernetes:context": "staging"}, "cluster-mismatch"),
+        ("from_config()", {"kubernetes:context": "not-on-this-machine"}, "cluster-mismatch"),
+        ("from_config()", IN_PROD | {"kubernetes:cluster": "staging"}, "cluster-mismatch"),
+        ("from_config()", {"kubernetes:kubeconfig": kubeconfig("a", a="staging", prod="prod")}, "cluster-mismatch"),
+        (given(context="staging"), {}, "cluster-mismatch"),
+        (INHERITED, {}, "cluster-mismatch"),
+        (ON_AN_OLD_ENGINE, {}, "engine-too-old"),
+    ],
+)
+def test_nothing_is_applied_where_the_link_cannot_be_kept(applied, program, settings, code):
+    result = applied(program, kubeContext="prod", **settings)
+    assert f"[{code}]" in result.error
+    assert objects(result) == []
+
+
+# The mocks do not show aliases.
+LOGGING_ALIASES = """
+monitor = pulumi.runtime.settings.get_monitor()
+def register(request, register=monitor.RegisterResource):
+    if request.type.endswith("EC2NodeClass"):
+        names = dict.fromkeys([request.name, *(alias.spec.name for alias in request.aliases)])
+        pulumi.runtime.settings.get_engine().logger.info(" ".join(["names:", *names]))
+    return register(request)
+monitor.RegisterResource = register
+"""
+
+
+def known_as(result):
+    """By object: the resource's name, then its aliases."""
+    assert not result.error
+    lines = {names[1]: names[1:] for names in map(str.split, result.log) if names[0] == "names:"}
+    return {each.inputs["metadata"]["name"]: lines[each.name] for each in objects(result)}
+
+
+@pytest.mark.parametrize("program", ["from_config()", given(context="prod")])
+def test_a_renamed_class_finds_its_object_under_the_name_that_it_had(applied, program):
+    plain, first, second = (
+        known_as(applied(LOGGING_ALIASES + program, {key: "c00"}, **IN_PROD))["c00"] for key in ("c00", "old", "new")
+    )
+    assert plain[0] == "c00"
+    assert first[1] == "old", "earlier releases stored it under the key"
+    assert plain[0] in first and first[0] in plain and first[0] == second[0]
+
+
+def test_classes_named_after_each_others_objects_keep_their_own(applied):
+    names = known_as(applied(LOGGING_ALIASES + "from_config()", {"a": "b", "b": "a"}, **IN_PROD))
+    assert names == {"b": ["ec2nodeclass/b", "a"], "a": ["ec2nodeclass/a", "b"]}
+
+
+def test_one_object_name_serves_once_in_each_cluster(applied):
+    program = """
+for key in ("default", "eu", "us"):
+    there = pulumi.ResourceOptions(provider=k8s.Provider(key, context=key))
+    NodeClass(key, spec={"amiSelectorTerms": [{"alias": "al2023@latest"}]}, metadata={"name": "default"}, opts=there)
+"""
+    names = [each.name for each in objects(applied(program))]
+    assert sorted(names) == ["default", "eu/ec2nodeclass/default", "us/ec2nodeclass/default"]
+    assert "[object-used-twice]" in applied(names={"a": "a", "b": "a"}, **IN_PROD).error
 
 
 def test_an_explicit_aws_provider_needs_its_settings_repeated(mocked, sandbox):

@@ -1,0 +1,124 @@
+"""Which cluster a class is applied to. It is never simply the kubeconfig's current context."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import shlex
+from collections.abc import Mapping
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import pulumi
+from pulumi import Output, ProviderResource, ResourceOptions
+from pulumi.runtime import config as pulumi_config
+from pulumi.runtime.proto import resource_pb2
+from pulumi.runtime.settings import get_monitor
+
+from nodeclass_provider.adapters.kubernetes.destination import Destination
+from nodeclass_provider.model.findings import NodeClassError
+
+_NAMESPACE = "kubernetes:"
+_DESTINATION = ("kubeconfig", "context", "cluster")
+_RENDER = "renderYamlToDirectory"
+
+
+class ClusterProviders:
+    """The Kubernetes providers of one run. `link` is `nodeclass:kubeContext`."""
+
+    def __init__(self, config: Mapping[str, str], link: str | None) -> None:
+        self._link = link
+        self._config: dict[str, Any] = {
+            key.removeprefix(_NAMESPACE): config[key] for key in config if key.startswith(_NAMESPACE)
+        }
+        self._disagreements: dict[Destination, asyncio.Future[bool]] = {}
+
+    @cached_property
+    def engine_is_recent(self) -> bool:
+        """Older engines cannot be asked their version. Resource hooks came in 3.182."""
+        monitor: Any = get_monitor()
+        return bool(monitor.SupportsFeature(resource_pb2.SupportsFeatureRequest(id="resourceHooks")).hasSupport)
+
+    @cached_property
+    def fallback(self) -> ProviderResource | None:
+        """For classes that were given no provider. None is Pulumi's default one, where the config directs that."""
+        if any(self._config.get(key) for key in (*_DESTINATION, _RENDER)):
+            return None
+        if not self._link:
+            raise NodeClassError.of(
+                "applyToCluster",
+                "names no cluster, so the class would go to whichever context is current",
+                f"Run `{_set_context('NAME')}`, which changes nothing in a deployed stack. "
+                "nodeclass:kubeContext, or a Kubernetes provider in opts, will do too.",
+                code="cluster-not-named",
+            )
+        if not self.engine_is_recent:
+            raise NodeClassError.of(
+                "nodeclass:kubeContext",
+                "needs a provider of its own, and this old Pulumi may delete an object that moves to another provider",
+                f"Run `{_set_context(self._link)}` as well, or use Pulumi 3.182 or later.",
+                code="engine-too-old",
+            )
+        # Not pulumi_kubernetes.Provider, which would store this machine's KUBECONFIG for `destroy` to use on any other.
+        settings = {
+            key: Output.secret(value) if pulumi_config.is_config_secret(_NAMESPACE + key) else value
+            for key, value in self._config.items()
+        }
+        options = ResourceOptions(version=version("pulumi-kubernetes"))
+        return ProviderResource("kubernetes", "nodeclass", settings | {"context": self._link}, options)
+
+    async def destination(self, given: ProviderResource | None) -> Destination | None:
+        """None where it is not known yet, or is a folder."""
+        if given:
+            settings = await _settings_of(given)
+        else:
+            settings = self._config if self.fallback is None else self._config | {"context": self._link}
+        if settings is None or settings.get(_RENDER):
+            return None
+        values = (settings.get(key) or "" for key in _DESTINATION)
+        return Destination(*(value if isinstance(value, str) else json.dumps(value) for value in values))
+
+    async def check_link(self, destination: Destination | None, *, is_given: bool) -> None:
+        """Commands read the linked cluster, and their verdicts would be about another one than we deploy to."""
+        if not self._link or destination is None:
+            return
+        if destination not in self._disagreements:
+            self._disagreements[destination] = asyncio.ensure_future(
+                asyncio.to_thread(_differ, destination, self._link)
+            )
+        if await self._disagreements[destination]:
+            other = (
+                "the provider in opts" if is_given else _NAMESPACE + next(filter(self._config.get, _DESTINATION[::-1]))
+            )
+            raise NodeClassError.of(
+                "nodeclass:kubeContext",
+                f"is {self._link!r}, but {other} leads to another cluster",
+                "Name the same cluster in both.",
+                code="cluster-mismatch",
+                facts={"context": self._link},
+            )
+
+
+async def _settings_of(provider: ProviderResource) -> dict[str, Any] | None:
+    outputs = vars(provider)
+    if "context" not in outputs:
+        return None  # A reference to a provider of another process.
+    settings = {key: await outputs[key].future() for key in _DESTINATION}
+    settings[_RENDER] = await outputs["render_yaml_to_directory"].future()
+    # A preview of a new provider gives None both for what is unset and for the kubeconfig of a cluster to come.
+    return settings if settings["kubeconfig"] or await provider.id.is_known() else None
+
+
+def _differ(destination: Destination, link: str) -> bool:
+    if destination.context == link and not destination.cluster:
+        return False
+    # One cluster goes by many names, so servers are compared wherever they are known.
+    linked = Destination(context=link).server() or Destination(destination.kubeconfig, link).server()
+    if linked and (applied := destination.server()):
+        return linked != applied
+    return bool(destination.context) and not destination.kubeconfig and destination.context != link
+
+
+def _set_context(context: str) -> str:
+    return f"pulumi config set --stack {shlex.quote(pulumi.get_stack())} kubernetes:context {shlex.quote(context)}"

@@ -1,0 +1,77 @@
+"""The cluster that a Pulumi Kubernetes provider's settings lead to.
+
+The plugin has the last word on a kubeconfig or a cluster, and reports its own troubles. So whatever cannot be read here
+is unknown, and no error.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+_TIMEOUTS = (5.0, 30.0)
+
+
+@dataclass(frozen=True)
+class Destination:
+    """An empty setting means what it does to kubectl: `KUBECONFIG`, the current context, that context's cluster."""
+
+    kubeconfig: str = field(default="", repr=False)
+    """A path, or the text itself."""
+    context: str = ""
+    cluster: str = ""
+
+    def server(self) -> str | None:
+        with suppress(Exception):  # The client validates little: a damaged file surfaces as any kind of error.
+            config = self._load()
+            name = self.cluster or config["contexts"].get_with_name(self._context_in(config))["context"]["cluster"]
+            return str(config["clusters"].get_with_name(name)["cluster"]["server"]).rstrip("/").lower()
+        return None
+
+    def unmanaged_classes(self) -> set[str]:
+        """The live EC2NodeClasses that Pulumi may import. None are known of a cluster that cannot be read."""
+        from kubernetes import client
+        from kubernetes.config.kube_config import KubeConfigLoader
+
+        # The client cannot join a context to another cluster, and takes a missing server for localhost.
+        if self.cluster or not self.server():
+            return set()
+        with suppress(Exception):
+            config, settings = self._load(), client.Configuration()
+            loader: Any = KubeConfigLoader
+            loader(config, active_context=self._context_in(config), config_base_path=None).load_and_set(settings)
+            settings.retries = 1
+            with client.ApiClient(settings) as connection:
+                objects: Any = client.CustomObjectsApi(connection)
+                reply = objects.list_cluster_custom_object(
+                    "karpenter.k8s.aws", "v1", "ec2nodeclasses", _preload_content=False, _request_timeout=_TIMEOUTS
+                )
+                found = (item["metadata"] for item in json.loads(reply.data)["items"])
+                return {metadata["name"] for metadata in found if _is_unmanaged(metadata)}
+        return set()
+
+    def _context_in(self, config: Any) -> str:
+        return self.context or config["current-context"]
+
+    def _load(self) -> Any:
+        from kubernetes.config import kube_config
+
+        library: Any = kube_config
+        if "\n" in self.kubeconfig or self.kubeconfig.startswith("{"):
+            return library.ConfigNode("kubeconfig", yaml.safe_load(self.kubeconfig), str(Path.cwd() / "kubeconfig"))
+        return library.KubeConfigMerger(self.kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config").config
+
+
+def _is_unmanaged(metadata: dict[str, Any]) -> bool:
+    """Importing an object that Pulumi has under another name would end with Pulumi deleting it under that name."""
+    return not (
+        metadata.get("deletionTimestamp")
+        or "pulumi.com/patchFieldManager" in metadata.get("annotations", ())
+        or any(entry.get("manager", "").startswith("pulumi") for entry in metadata.get("managedFields", ()))
+    )
