@@ -29,7 +29,10 @@ _TOOLS = {
     "kubernetes": _Tool(("kubernetes-server", "kubernetes-node", "etcd"), ("kube-apiserver", "kubelet", "etcd")),
     "opentofu": _Tool(("opentofu",), ("tofu",)),
     "terraform": _Tool(("terraform",), ("terraform",)),
-    "terraform-provider-aws": _Tool(("terraform-provider-aws",), (), folder="plugins", with_dependencies=False),
+    **{
+        name: _Tool((name,), (), folder="plugins", with_dependencies=False)
+        for name in ("terraform-provider-aws", "terraform-provider-kubernetes", "terraform-provider-local")
+    },
     "shellcheck": _Tool(("shellcheck",), ("shellcheck",)),
     "actionlint": _Tool(("actionlint",), ("actionlint",)),
     "powershell": _Tool(("powershell",), ("pwsh",)),
@@ -37,7 +40,7 @@ _TOOLS = {
 
 
 def ensure(tool: str) -> Path:
-    """The folder that holds a tool's binaries; for ``terraform-provider-aws``, the one to give ``-plugin-dir``."""
+    """The folder that holds a tool's binaries; for a Terraform provider, the one to give ``-plugin-dir``."""
     if tool not in _TOOLS:
         raise ToolchainError(f"Unknown tool {tool!r}. Choose from: {', '.join(_TOOLS)}.")
     return _on_path(_TOOLS[tool]) or install(tool)
