@@ -1,11 +1,14 @@
 """Karpenter looks our classes up in the sandbox, and must give each instance type the image that we name."""
 
+from itertools import permutations
+
 import pytest
 
 from conformance.go import karpenter
 from conformance.tests.karpenter.machines import MACHINES
 from nodeclass_provider.model.choice import slot_name
 from nodeclass_provider.model.families import FAMILIES
+from tests.core.nodeclass.test_drift import compare
 from tests.support.project import selecting
 
 KUBERNETES = {"AL2": "1.32", "Windows2025": "1.35"}
@@ -120,6 +123,27 @@ def test_between_standard_ids_and_an_alias_only_accelerated_instances_move(plan,
         for emit in ("ids", "alias")
     )
     assert {name for name, image in ids["images"].items() if alias["images"].get(name) != image} == moved
+
+
+@pytest.mark.parametrize("family", WITH_DATED_ALIAS)
+def test_our_verdict_on_a_change_of_images_agrees_with_the_instances_that_move(plan, mapping, sandbox, family):
+    """A NodePool need not use our requirements, so "no" must hold for any machine. "Maybe" is for unusual ones."""
+    kubernetes, classes = kubernetes_for(family), {}
+    for release in ("latest", sandbox.releases(family.lower())[-2]):
+        for way in ({"emit": "alias"}, {"variant": "standard"}, {"variant": "nvidia"}, {"variant": "neuron"}):
+            for narrowed in ({}, {"architectures": ["amd64"]}, {"architectures": ["arm64"]}):
+                built_for = FAMILIES[family].builds[way.get("variant", "standard")]
+                if set(narrowed.get("architectures", ())) <= set(built_for):
+                    planned = plan(selecting(f"{family.lower()}@{release}", **way, **narrowed), kubernetes=kubernetes)
+                    theirs = mapping(planned.manifest, kubernetes, planned.selection.requirements)
+                    classes[f"{release} {way | narrowed}"] = planned, theirs
+    wrong, plain = [], {m.name for m in MACHINES if m.needs == "standard"}
+    for (was, (old, before)), (now, (new, after)) in permutations(classes.items(), 2):
+        moved = {name for name, image in before["images"].items() if after["images"].get(name) != image}
+        ours = compare(old, new).replaces
+        if (ours == "no") != (not moved) or (ours == "maybe" and moved & plain & set(before["allowed"])):
+            wrong.append(f"{was} -> {now}: we say {ours}, and {sorted(moved)} move")
+    assert not wrong, "\n".join(wrong)
 
 
 def test_narrowing_architectures_under_an_alias_moves_no_instance(plan, mapping):

@@ -2,7 +2,9 @@
 
 import pytest
 
-from nodeclass_provider.core.lifecycle.changes import Change, Side
+from nodeclass_provider.core.lifecycle.reading import planned_class
+from nodeclass_provider.core.lifecycle.verdict import verdict
+from nodeclass_provider.model.class_record import ClassRecord
 from tests.support.project import selecting
 
 ROOT_VOLUME = {"deviceName": "/dev/xvda", "ebs": {"volumeSize": "40Gi"}}
@@ -12,7 +14,7 @@ OTHER = [{"tags": {"other": "x"}}]
 
 
 def compare(old, new):
-    return Change("prod", "general", *(Side(p.selection.images, p.node_settings) for p in (old, new)))
+    return verdict(*(planned_class(ClassRecord(name="general"), plan).side for plan in (old, new)))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,9 @@ def compare(old, new):
         ({"blockDeviceMappings": [DATA_VOLUME, ROOT_VOLUME]}, {}, "no", None),
         ({"amiFamily": "AL2023"}, {}, "no", None),
         ({"metadataOptions": {"httpTokens": "required"}}, {}, "no", None),
-        ({}, {"emit": "alias"}, "no", None),
+        ({}, {"emit": "alias"}, "maybe", "accelerated instances move"),
+        ({"kubelet": {}}, {}, "yes", "kubelet changes between empty and missing"),
+        ({"blockDeviceMappings": [ROOT_VOLUME | {"rootVolume": False}, DATA_VOLUME]}, {}, "no", None),
         ({}, {"minimumAge": "1d"}, "no", None),
     ],
 )
@@ -63,7 +67,12 @@ def test_a_change_against_whether_it_replaces_nodes(plan, spec, settings, replac
 
 def test_an_added_architecture_replaces_nothing(plan):
     change = compare(plan(selecting("al2023@latest", architectures=["amd64"])), plan(selecting("al2023@latest")))
-    assert (change.is_change, change.replaces) == (True, "no")
+    assert change.replaces == "no"
+
+
+def test_narrowing_architectures_under_an_alias_replaces_nothing(plan):
+    wide, narrow = (selecting("al2023@latest", emit="alias", **more) for more in ({}, {"architectures": ["amd64"]}))
+    assert compare(plan(wide), plan(narrow)).replaces == "no"
 
 
 def test_a_key_that_was_rotated_under_its_name_replaces_nodes(plan, sandbox):

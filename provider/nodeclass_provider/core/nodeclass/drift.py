@@ -92,16 +92,6 @@ def node_settings_v1(manifest: Mapping[str, Any], public_key: str | None = None)
     return {key: _digest(_form_v1(value)) for key, value in sorted(fields.items())}
 
 
-def image_causes(old: Mapping[str, str], new: Mapping[str, str], families: tuple[object, object]) -> Iterator[Cause]:
-    """`old` and `new` are ids by slot. An added architecture has no nodes yet."""
-    if changed := [slot for slot in old if slot in new and new[slot] != old[slot]]:
-        yield Cause("yes", f"the image changes ({', '.join(changed)})")
-    if dropped := [slot for slot in old if slot not in new]:
-        yield Cause("yes", f"no image is left for {', '.join(dropped)}")
-    if all(families) and families[0] != families[1]:
-        yield Cause("yes", "amiFamily changes")
-
-
 def settings_causes(old: Mapping[str, str], new: Mapping[str, str], hash_version: str | None = None) -> Iterator[Cause]:
     """Compares digests of one version. A live class's `hash_version` settles what depends on the release."""
     if old.get(_VERSION) != new.get(_VERSION):

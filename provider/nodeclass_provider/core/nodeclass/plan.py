@@ -7,7 +7,6 @@ from typing import Any
 
 from nodeclass_provider.core.images.checks import apply_waivers
 from nodeclass_provider.core.images.selection import Scope, Selection, both, fill_placeholders, select
-from nodeclass_provider.core.nodeclass.drift import node_settings_v1
 from nodeclass_provider.core.nodeclass.manifest import build_manifest
 from nodeclass_provider.core.nodeclass.userdata import (
     Additions,
@@ -26,8 +25,6 @@ from nodeclass_provider.model.validation import validate
 class ClassPlan:
     selection: Selection
     manifest: dict[str, Any]
-    node_settings: dict[str, str]
-    """Digests of what replaces nodes when it changes."""
     notices: tuple[Notice, ...]
     public_key: str | None = None
     """Of `keyName`, as EC2 gives it."""
@@ -43,7 +40,7 @@ async def plan_class(name: str, settings: ClassSettings, scope: Scope) -> ClassP
         raise NodeClassError(*_problems_of_images(settings, selection), *error.problems) from None
     notices = (*selection.notices, *check_images(settings, selection), *user_data.notices)
     manifest = build_manifest(name, settings, selection.images, user_data.text)
-    return ClassPlan(selection, manifest, node_settings_v1(manifest, public_key), notices, public_key)
+    return ClassPlan(selection, manifest, notices, public_key)
 
 
 def check_images(settings: ClassSettings, selection: Selection) -> list[Notice]:
