@@ -62,6 +62,14 @@ resource "terraform_data" "class" {
   triggers_replace = each.value.yaml
 }
 
+# Warns in a plan that replaces nodes, and keeps the history for the nodeclass commands.
+resource "nodeclass_deployment" "class" {
+  for_each = data.nodeclass_manifest.class
+
+  record     = each.value.record
+  depends_on = [terraform_data.class]
+}
+
 # Only the images, for an EC2NodeClass or a launch template that is written elsewhere. No pin holds these.
 data "nodeclass_ami" "gpu" {
   alias         = "al2023@latest"

@@ -1,5 +1,7 @@
 """Where each kind of mistake lands, and in whose words."""
 
+import asyncio
+
 import pytest
 
 from nodeclass_provider.model.findings import NodeClassError
@@ -21,7 +23,7 @@ def read(sandbox, monkeypatch, tmp_path):
 
     def read(source, **provider):
         session = Session(read_provider_settings({"region": "us-west-2", "kubernetes_version": "1.33", **provider}))
-        return session.run(source.read(session.scope()))
+        return asyncio.run(source.read(session.scope()))
 
     return read
 
@@ -84,7 +86,7 @@ def test_a_check_is_waived_as_its_hint_says(read, sandbox):
         ({"defaults": {"spec": {"tags": {"version": 1.3}}}}, "defaults", "defaults.spec.tags.version: expected text"),
         ({"settings": {**LATEST, "metadata": 1}}, "settings", "settings.metadata: expected a map"),
         ({"settings": {**LATEST, "variant": "x"}, "defaults": {"variant": "y"}}, "settings", "unknown variant 'x'"),
-        ({"require_pin": True}, "pin", "require_pin is set [pin-missing] | To make one, plan with pin"),
+        ({"require_pin": True}, "pin", "require_pin is set [pin-missing] | To make one, run `nodeclass pin --env"),
         ({"pin": {"format": 2}}, "pin", "Upgrade pulumi-nodeclass"),
     ],
 )

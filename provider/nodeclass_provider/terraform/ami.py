@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from nodeclass_provider.core.images.selection import Scope, select
+from nodeclass_provider.core.lifecycle.reading import planned_images
+from nodeclass_provider.model.class_record import ClassRecord, plain_settings
 from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
 from nodeclass_provider.model.settings import SelectionSettings
 from nodeclass_provider.model.validation import validate
-from nodeclass_provider.terraform.source import Answer, refuse_changed_choice
+from nodeclass_provider.terraform.source import Answer, pin_made, refuse_changed_choice, with_pin
 
 # The attribute for each key of stack config.
 _TERM = {
@@ -42,37 +46,46 @@ _HINTS = {
 
 class Ami:
     def __init__(self, attributes: Mapping[str, Any]) -> None:
-        self._attributes = attributes
+        self.attributes = attributes
 
     def check(self) -> None:
-        self._settings()
+        _ = self._settings
+
+    def record(self) -> ClassRecord:
+        with suppress(NodeClassError):
+            return ClassRecord(name="", settings=plain_settings(self._settings))
+        return ClassRecord(name="")
 
     async def read(self, scope: Scope) -> Answer:
-        settings = self._settings()
+        settings, scope = self._settings, with_pin(scope, self.attributes)
         selection = await select(settings, scope)
         await refuse_changed_choice(settings, settings.exclude, selection, scope)
         images = selection.images
         found = {"ids": list(images.ids.values()), "ids_by_architecture": images.ids}
-        return Answer({**found, "release": images.release, "family": images.ami_family}, selection.notices)
+        results = {**found, "release": images.release, "family": images.ami_family, **pin_made(selection)}
+        return Answer(results, selection.notices, planned_images(ClassRecord(name=""), selection))
 
     def place(self, field: str) -> str:
         if (match := _FIELD.fullmatch(field)) and match["key"] in _ATTRIBUTES:
             return _ATTRIBUTES[match["key"]] + match["rest"]
+        if field.startswith("pin"):
+            return field
         if field.startswith("spec"):
-            return next((name for name in _TERM.values() if name in self._attributes), "")
+            return next((name for name in _TERM.values() if name in self.attributes), "")
         return ""
 
     def in_own_words(self, finding: Problem | Notice) -> Problem | Notice:
         if isinstance(finding, Problem):
             if finding.code in _HINTS:
                 return replace(finding, hint=_HINTS[finding.code])
-            if self.place(finding.field) == "owner" and self._attributes.get("owner", "").isdigit():
+            if self.place(finding.field) == "owner" and self.attributes.get("owner", "").isdigit():
                 return replace(finding, hint="Use a 12-digit account id in quotes, as HCL drops a leading zero.")
         return finding
 
+    @cached_property
     def _settings(self) -> SelectionSettings:
-        given = [name for name in (*_STAND_ALONE, "name", "tags") if self._attributes.get(name)]
-        if not given and self._attributes.keys().isdisjoint(_STAND_ALONE):
+        given = [name for name in (*_STAND_ALONE, "name", "tags") if self.attributes.get(name)]
+        if not given and self.attributes.keys().isdisjoint(_STAND_ALONE):
             hint = "Give alias, image_id, ssm_parameter, name or tags."
             raise NodeClassError.of("", "selects nothing", hint, code="missing-setting")
         if len(given) > 1 and given[0] in _STAND_ALONE:
@@ -81,4 +94,4 @@ class Ami:
         return validate(SelectionSettings, {"spec": {"amiSelectorTerms": [self._pick(_TERM)]}, **self._pick(_RULES)})
 
     def _pick(self, names: Mapping[str, str]) -> dict[str, Any]:
-        return {key: self._attributes[name] for key, name in names.items() if name in self._attributes}
+        return {key: self.attributes[name] for key, name in names.items() if name in self.attributes}

@@ -36,6 +36,10 @@ def about_provider(problem: Problem) -> Diagnostic:
     return _at(field, _coded(problem), hint_for(problem))
 
 
+def about_deployment(problem: Problem) -> Diagnostic:
+    return Diagnostic(": ".join(filter(None, (problem.field, _coded(problem)))), hint_for(problem), "record")
+
+
 def _at(path: str, message: str, hint: str) -> Diagnostic:
     # Terraform folds warnings that share a summary into one, so the summary has to carry the finding.
     return Diagnostic(f"{path}: {message}" if path else message, hint, re.split(r"[.\[]", path)[0])

@@ -1,27 +1,25 @@
 # mypy: disable-error-code="import-untyped", allow-subclassing-any
-"""Serves the data sources through the `tf` library, which ships no type information."""
+"""Serves the data sources and the resource through the `tf` library, which ships no type information."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, ClassVar
+import gc
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from tf.iface import DataSource, Provider, ReadDataContext
+from tf.iface import DataSource, Provider, Resource
 from tf.runner import run_provider
 from tf.schema import Schema
 from tf.utils import Diagnostics
 
-from nodeclass_provider.model.findings import NodeClassError, Problem
+from nodeclass_provider.adapters.terraform.deployment_schema import upgraded
+from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.terraform import schema
-from nodeclass_provider.terraform.ami import Ami
-from nodeclass_provider.terraform.diagnostics import Diagnostic, about_provider, about_source
 from nodeclass_provider.terraform.launcher import SOURCE
-from nodeclass_provider.terraform.manifest import Manifest
-from nodeclass_provider.terraform.session import Session, read_provider_settings
-from nodeclass_provider.terraform.source import Source
-from nodeclass_provider.terraform.wire import has_unknown, known_attributes
+
+if TYPE_CHECKING:
+    from nodeclass_provider.terraform.handlers import Handlers
 
 _Config = Mapping[str, Any]
 
@@ -34,11 +32,16 @@ def serve() -> None:
         raise NodeClassError.of(
             "", f"the nodeclass provider cannot start: {error}", hint, code="plugin-cannot-start"
         ) from None
+    gc.freeze()  # Terraform waits for this process to end, and a last collection would take longer than the reads.
 
 
 class NodeClassProvider(Provider):
-    session: Session
-    """Terraform reads no data source of a provider that it failed to configure."""
+    @cached_property
+    def handlers(self) -> Handlers:
+        """Each command starts the provider once only for its schema, which needs none of the core."""
+        from nodeclass_provider.terraform.handlers import Handlers
+
+        return Handlers()
 
     def full_name(self) -> str:
         return SOURCE
@@ -52,26 +55,19 @@ class NodeClassProvider(Provider):
     def get_data_sources(self) -> list[type[DataSource]]:
         return [_AmiSource, _ManifestSource]
 
-    def get_resources(self) -> list[type]:
-        return []
+    def get_resources(self) -> list[type[Resource]]:
+        return [_Deployment]
 
     def validate_config(self, diags: Diagnostics, config: _Config) -> None:
-        with _errors_into(diags, about_provider):
-            read_provider_settings(known_attributes(config))
+        self.handlers.check_provider(diags, config)
 
     def configure_provider(self, diags: Diagnostics, config: _Config) -> None:
-        unknown = [name for name, value in config.items() if has_unknown(value)]
-        with _errors_into(diags, about_provider):
-            settings = read_provider_settings(known_attributes(config))
-            if settings.kubernetes_version and "cluster_name" in unknown:
-                unknown.remove("cluster_name")
-            self.session = Session(settings, unknown)
+        self.handlers.configure(diags, config)
 
 
-class _DataSource(DataSource):
+class _Block:
     name: ClassVar[str]
     schema: ClassVar[Schema]
-    source: ClassVar[type[Source]]
 
     def __init__(self, provider: NodeClassProvider) -> None:
         self._provider = provider
@@ -84,46 +80,50 @@ class _DataSource(DataSource):
     def get_schema(cls) -> Schema:
         return cls.schema
 
+
+class _DataSource(_Block, DataSource):
     def validate(self, diags: Diagnostics, type_name: str, config: _Config) -> None:
         super().validate(diags, type_name, config)
-        # Terraform asks again, and only then reads, once every value is known.
-        if not has_unknown(config):
-            source = self.source(known_attributes(config))
-            with _errors_into(diags, lambda problem: about_source(problem, source)):
-                source.check()
+        self._provider.handlers.check_source(diags, type_name, config)
 
-    def read(self, ctx: ReadDataContext, config: _Config) -> _Config | None:
-        source, session = self.source(known_attributes(config)), self._provider.session
-        with _errors_into(ctx.diagnostics, lambda problem: about_source(problem, source)):
-            answer = session.run(source.read(session.scope()))
-            for notice in answer.notices:
-                said = about_source(notice, source)
-                # Terraform has no level below a warning. A note that no setting can answer would nag for ever.
-                if notice.level == "warning" or notice.field:
-                    _add(ctx.diagnostics.add_warning, said)
-                else:
-                    sys.stderr.write(f"[INFO] {ctx.type_name}: {said.summary}\n")
-            types = {attribute.name: attribute.type for attribute in self.schema.attributes}
-            return {**config, **{name: types[name].encode(value) for name, value in answer.attributes.items()}}
-        return None
+    def read(self, ctx: Any, config: _Config) -> _Config | None:
+        if (results := self._provider.handlers.read_source(ctx.diagnostics, ctx.type_name, config)) is None:
+            return None
+        types = {attribute.name: attribute.type for attribute in self.schema.attributes}
+        return {**config, **{name: types[name].encode(value) for name, value in results.items()}}
 
 
 class _AmiSource(_DataSource):
-    name, schema, source = "ami", schema.AMI, Ami
+    name, schema = "ami", schema.AMI
 
 
 class _ManifestSource(_DataSource):
-    name, schema, source = "manifest", schema.MANIFEST, Manifest
+    name, schema = "manifest", schema.MANIFEST
 
 
-@contextmanager
-def _errors_into(diags: Diagnostics, describe: Callable[[Problem], Diagnostic]) -> Iterator[None]:
-    try:
-        yield
-    except NodeClassError as error:
-        for problem in error.problems:
-            _add(diags.add_error, describe(problem))
+class _Deployment(_Block, Resource):
+    name, schema = "deployment", schema.DEPLOYMENT
 
+    def validate(self, diags: Diagnostics, type_name: str, config: _Config) -> None:
+        super().validate(diags, type_name, config)
+        self._provider.handlers.check_deployment(diags, config)
 
-def _add(add: Callable[..., object], diagnostic: Diagnostic) -> None:
-    add(diagnostic.summary, diagnostic.detail, [diagnostic.attribute] if diagnostic.attribute else None)
+    def plan(self, ctx: Any, current: _Config, planned: _Config) -> _Config:
+        if not ctx.changed_fields:
+            return planned
+        return self._provider.handlers.plan_deployment(ctx.diagnostics, current, planned)
+
+    def create(self, ctx: Any, planned: _Config) -> _Config | None:
+        return self.update(ctx, None, planned)
+
+    def update(self, ctx: Any, current: _Config | None, planned: _Config) -> _Config | None:
+        return self._provider.handlers.apply_deployment(ctx.diagnostics, current, planned) or current
+
+    def read(self, ctx: Any, current: _Config) -> _Config:
+        return current
+
+    def delete(self, ctx: Any, current: _Config) -> None:
+        return None
+
+    def upgrade(self, ctx: Any, version: int, old: _Config) -> _Config:
+        return upgraded(version, old)

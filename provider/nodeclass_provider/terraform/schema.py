@@ -6,9 +6,29 @@ from __future__ import annotations
 from tf.schema import Attribute, Block, NestedBlock, NestMode, Schema
 from tf.types import Bool, List, Map, String
 
-from nodeclass_provider.terraform.wire import Dynamic
+from nodeclass_provider.adapters.terraform.deployment_schema import SCHEMA_VERSION
+from nodeclass_provider.terraform.wire import Dynamic, Nested
 
 _TEXT, _TEXTS, _TEXT_MAP, _ANY = String(), List(String()), Map(String()), Dynamic()
+
+_PIN = [
+    Attribute("pin", _ANY, "Set: the images to keep. Unset: a pin of those chosen.", optional=True, computed=True),
+    Attribute("require_pin", Bool(), "Make it an error to have no pin.", optional=True),
+]
+
+
+def _record(description: str, *, is_result: bool, sensitive: bool) -> Nested:
+    """The details of a class have digests of its settings, from which a short secret could be guessed."""
+    needed = {"computed": True} if is_result else {"required": True}
+    may_be_null = needed if is_result else {"optional": True}
+    parts = [
+        Attribute("name", _TEXT, "The class's name. Null for a `nodeclass_ami`.", **may_be_null),
+        Attribute("release", _TEXT, "The images' release. Null if their names tell none.", **may_be_null),
+        Attribute("ids", _TEXTS, "The image ids, amd64 first.", **needed),
+        Attribute("details", _TEXT, "For the provider and the `nodeclass` commands.", sensitive=sensitive, **needed),
+    ]
+    return Nested("record", parts, description, **needed)
+
 
 _ROLE = Block(
     [
@@ -50,10 +70,12 @@ AMI = Schema(
         Attribute("minimum_age", _TEXT, "How old an image must be, such as `7d`.", optional=True),
         Attribute("exclude", _TEXTS, "Releases and AMI ids that are never used.", optional=True),
         Attribute("waive", _TEXTS, "Checks that do not apply here.", optional=True),
+        *_PIN,
         Attribute("ids", _TEXTS, "One image id for each architecture, amd64 first.", computed=True),
         Attribute("ids_by_architecture", _TEXT_MAP, "The same ids under `amd64` and `arm64`.", computed=True),
         Attribute("release", _TEXT, "The images' release. Null if their names tell none.", computed=True),
         Attribute("family", _TEXT, "The `amiFamily` that fits. Null if their names tell none.", computed=True),
+        _record("For a `nodeclass_deployment`.", is_result=True, sensitive=False),
     ],
     description="The images that one selector gives now.",
 )
@@ -63,8 +85,7 @@ MANIFEST = Schema(
         Attribute("name", _TEXT, "The class's name.", required=True),
         Attribute("settings", _ANY, "The class, as under `nodeclass:classes` in stack config.", required=True),
         Attribute("defaults", _ANY, "Settings that lie under it. Maps merge; lists replace.", optional=True),
-        Attribute("pin", _ANY, "Set: the images to keep. Unset: a pin of those chosen.", optional=True, computed=True),
-        Attribute("require_pin", Bool(), "Make it an error to have no pin.", optional=True),
+        *_PIN,
         Attribute("show_values", Bool(), "Let errors and warnings quote the settings.", optional=True),
         Attribute("ids", _TEXTS, "The image ids in the manifest, amd64 first.", computed=True),
         Attribute("release", _TEXT, "The images' release. Null if their names tell none.", computed=True),
@@ -78,6 +99,19 @@ MANIFEST = Schema(
             sensitive=True,
         ),
         Attribute("requirements", _ANY, "NodePool requirements that fit the images.", computed=True),
+        _record("For a `nodeclass_deployment`.", is_result=True, sensitive=True),
     ],
     description="One EC2NodeClass with its images resolved.",
+)
+
+DEPLOYMENT = Schema(
+    [
+        _record("The `record` result of the data source that was delivered.", is_result=False, sensitive=True),
+        Attribute("deployed_at", _TEXT, "When these images were deployed, in RFC 3339.", computed=True),
+        Attribute("first_deployed_at", _TEXT, "Earlier than `deployed_at` after a rollback.", computed=True),
+        # No secret, but every plan that moves an image would print hundreds of lines of it.
+        Attribute("history", _TEXT, "For `nodeclass status --history` and `rollback`.", computed=True, sensitive=True),
+    ],
+    version=SCHEMA_VERSION,
+    description="What was delivered, and the ten sets of images before. Make it depend on the delivery.",
 )

@@ -29,6 +29,8 @@ def without_values(finding: Problem | Notice, layers: Iterable[object]) -> Probl
         return replace(finding, message=f"{message}. {_SHOW}", facts={})
 
     mask = Secrets(texts=frozenset(text.strip() for at, text in private if _may_quote(finding.field, at))).mask
+    if mask(facts := str(finding.facts)) != facts:
+        finding = replace(finding, facts={})
     if isinstance(finding, Problem):
         return replace(finding, message=mask(finding.message), hint=mask(finding.hint))
     return replace(finding, message=mask(finding.message))

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
-import threading
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
-from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
-from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.class_record import ClassRecord
 from nodeclass_provider.model.findings import Problem, raise_if_any
 from nodeclass_provider.model.scalars import KubernetesVersion, Text
-from nodeclass_provider.model.validation import validate
+from nodeclass_provider.model.validation import keys_of, validate
 
-T = TypeVar("T")
+# They may come from a sensitive variable, and a record is handed around.
+_NOT_RECORDED = ("externalId", "policy")
 
 
 class ProviderSettings(Access):
@@ -37,14 +35,16 @@ def _given(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Session:
-    """Terraform reads data sources on many threads. They meet on one event loop, so that their requests merge."""
-
     def __init__(self, settings: ProviderSettings, unknown: Sequence[str] = ()) -> None:
+        # Here, as the process that only validates would load botocore for nothing.
+        from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+        from nodeclass_provider.adapters.aws.connection import Connection
+
         self._unknown = unknown
+        self._arguments = settings.to_plain()
+        self.access = validate(Access, {key: self._arguments[key] for key in keys_of(Access) if key in self._arguments})
         catalogue = AwsCatalogue(Connection(settings))
         self._scope = Scope(catalogue, datetime.now(UTC), settings.kubernetes_version, settings.cluster_name)
-        self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="nodeclass-loop", daemon=True).start()
 
     def scope(self) -> Scope:
         # A data source cannot answer "unknown", and leaving the setting out could search the wrong account.
@@ -59,5 +59,9 @@ class Session:
         )
         return self._scope
 
-    def run(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+    def with_access(self, record: ClassRecord) -> ClassRecord:
+        """Where a part has to be left out, commands ask the configuration for the whole."""
+        roles = self._arguments["assumeRole"]
+        kept = [{key: value for key, value in role.items() if key not in _NOT_RECORDED} for role in roles]
+        arguments = self._arguments | {"assumeRole": kept}
+        return record.model_copy(update={"arguments": arguments, "has_aws_provider": kept != roles})

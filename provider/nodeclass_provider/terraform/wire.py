@@ -1,13 +1,15 @@
-# mypy: disable-error-code="import-untyped"
+# mypy: disable-error-code="import-untyped", allow-subclassing-any
 """Values as Terraform's plugin protocol carries them, where the `tf` library leaves off."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgpack import ExtType
+from tf.gen import tfplugin_pb2
+from tf.schema import Attribute
 from tf.types import Unknown
 
 
@@ -19,6 +21,32 @@ class Dynamic:
 
     def encode(self, value: Any) -> Any:
         return [json.dumps(_type_of(value)).encode(), value]
+
+
+class Nested(Attribute):
+    """An object whose parts are attributes, so that one of them can be sensitive while a plan shows the others."""
+
+    def __init__(self, name: str, parts: Sequence[Attribute], description: str, **kind: bool) -> None:
+        super().__init__(name, _AsItIs(), description, **kind)
+        self._parts = parts
+
+    def to_pb(self) -> Any:
+        attribute, kind = super().to_pb(), tfplugin_pb2.Schema.Object
+        attribute.nested_type.CopyFrom(kind(attributes=[part.to_pb() for part in self._parts], nesting=kind.SINGLE))
+        return attribute
+
+
+class _AsItIs:
+    def tf_type(self) -> bytes:
+        return b""
+
+    def encode(self, value: Any) -> Any:
+        return value
+
+    decode = encode
+
+    def semantically_equal(self, one: object, other: object) -> bool:
+        return one == other
 
 
 def has_unknown(value: object) -> bool:

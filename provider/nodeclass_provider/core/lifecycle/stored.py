@@ -7,11 +7,26 @@ from datetime import datetime
 from typing import Any
 
 from nodeclass_provider.core.lifecycle.history import EARLIER_SETS_KEPT, after_delivering
-from nodeclass_provider.core.lifecycle.verdict import changed_fields
-from nodeclass_provider.model.class_record import read_record
-from nodeclass_provider.model.environment import Side
+from nodeclass_provider.core.lifecycle.verdict import changed_fields, verdict
+from nodeclass_provider.model.class_record import ClassRecord, read_record
+from nodeclass_provider.model.environment import SettingsChange, Side
 from nodeclass_provider.model.records import ImageSet, read_deployments
+from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import validate
+
+
+def properties_of(record: ClassRecord, side: Side) -> dict[str, Any]:
+    """What `stored_side` reads back."""
+    assert side.images
+    return {
+        "format": STATE_FORMAT,
+        "className": record.name,
+        "release": side.images.release or "",
+        "images": side.images.to_plain()["images"],
+        "context": side.images.context() | {"pinned": side.pinned},
+        "digests": side.node_settings,
+        "record": record.to_text(),
+    }
 
 
 def stored_side(properties: Mapping[str, Any], place: str) -> Side:
@@ -45,3 +60,23 @@ def after_update(olds: Mapping[str, Any], news: Mapping[str, Any], now: datetime
         if fields := changed_fields(stored_side(olds, ""), new):
             outputs["settingsChange"] = {"fields": fields, "at": now.isoformat(), "in": update}
     return outputs
+
+
+def stored_change(outputs: Mapping[str, Any]) -> SettingsChange | None:
+    if not (changed := outputs.get("settingsChange")):
+        return None
+    return SettingsChange(changed["fields"], datetime.fromisoformat(changed["at"]), changed["in"])
+
+
+def announcement(old: Side, new: Side) -> tuple[str, str] | None:
+    """For the warning in a preview or a plan: what it does to nodes and why, and which images move."""
+    found = verdict(old, new)
+    if not found.causes:
+        return None
+    moves = []
+    if (before := old.images) and (after := new.images):
+        if before.release != after.release:
+            moves.append(f"{before.release or 'no release'} => {after.release or 'no release'}")
+        moves += [f"{was} => {after.ids[slot]}" for slot, was in before.ids.items() if after.ids.get(slot, was) != was]
+    verb = "replaces" if found.replaces == "yes" else "may replace"
+    return f"this {verb} nodes: {'; '.join(cause.what for cause in found.causes)}", ", ".join(moves)

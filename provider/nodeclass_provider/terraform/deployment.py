@@ -1,0 +1,50 @@
+"""`resource "nodeclass_deployment"`: keeps what was delivered and what came before. It touches nothing but state."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from nodeclass_provider.adapters.terraform.record import Details, after_apply
+from nodeclass_provider.core.lifecycle.losses import lost_architectures
+from nodeclass_provider.core.lifecycle.stored import announcement
+from nodeclass_provider.model.class_record import settings_from
+from nodeclass_provider.model.findings import raise_if_any
+from nodeclass_provider.terraform.diagnostics import Diagnostic
+
+
+def planned_warnings(before: Mapping[str, Any], record: object | None) -> Iterator[Diagnostic]:
+    """`record` is None while it is unknown."""
+    old = Details.read(before["record"])
+    name = old.record.name or " ".join(before["record"]["ids"])
+    if record is None:
+        summary = f"{name}: whether this replaces nodes is unknown [value-unknown]"
+        detail = "Its data source is not read until the apply. Apply what that waits for first, with -target."
+        yield Diagnostic(summary, detail, "record")
+        return
+    new = Details.read(record)
+    if not new.side.pinned and new.record.settings:
+        settings = settings_from(new.record.settings, is_class=bool(new.record.object_name))
+        raise_if_any(lost_architectures(old.side.images, new.side.images, settings))
+    if said := announcement(old.side, new.side):
+        yield Diagnostic(f"{name}: {said[0]} [replaces-nodes]", said[1], "record")
+
+
+def keeps_its_images(before: Mapping[str, Any], record: object) -> bool:
+    old, new = (Details.read(each).side.images for each in (before["record"], record))
+    return bool(old and new and old.ids == new.ids)
+
+
+def applied(before: Mapping[str, Any] | None, record: object) -> dict[str, Any]:
+    return after_apply(before, record, datetime.now(UTC).replace(microsecond=0), _this_apply())
+
+
+@cache
+def _this_apply() -> str:
+    """One apply starts a process for each provider block, so it goes by the process that started them."""
+    import psutil
+
+    return f"{int(psutil.Process(os.getppid()).create_time()):x}-{os.getppid():x}"
