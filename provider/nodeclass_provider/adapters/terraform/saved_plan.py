@@ -1,0 +1,125 @@
+"""A saved plan, as `show -json` prints it: what each class has, and what the apply would make of it."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
+from nodeclass_provider.adapters.terraform.record import Details
+from nodeclass_provider.adapters.terraform.resources import Instance, Resources, name_at, undeployed
+from nodeclass_provider.model.environment import Declared, DeclaredClass, Deployed
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.validation import dig
+
+MAX_PLAN_BYTES = 512 * 1024 * 1024
+_FIELD = "--plan"
+_CONVERT = "Save a plan with `plan -out=FILE`, and give this what `tofu show -json FILE` prints, or `terraform`'s."
+
+
+def read_plan(path: Path) -> tuple[dict[str, Deployed], Declared]:
+    """`-` is standard input."""
+    name = "standard input" if str(path) == "-" else str(path)
+    plan = _parsed(_read(path, name), name)
+    try:
+        deployed, declared = _classes(plan)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise _not_a_plan(name, f"is not laid out as a plan is ({error!r})") from None
+    if not (deployed or declared.classes or declared.problems):
+        message = f"{name} has no {DEPLOYMENT}, so it says nothing of any class"
+        hint = f"Check that this is the right module's plan, made without -target. Give each class a {DEPLOYMENT}."
+        raise NodeClassError.of(_FIELD, message, hint, code="no-deployment")
+    return deployed, declared
+
+
+def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, Deployed], Declared]:
+    changes = [
+        each for each in plan.get("resource_changes") or () if each["mode"] == "managed" and not each.get("deposed")
+    ]
+    ours = {each["address"]: each["change"] for each in changes if each["type"] == DEPLOYMENT}
+    before = Resources(
+        [
+            Instance(each["address"], each["type"], each["change"]["before"])
+            for each in changes
+            # A delivery that the plan leaves alone replaces no node, whatever it holds.
+            if each["change"]["before"] and (each["type"] == DEPLOYMENT or each["change"]["actions"] != ["no-op"])
+        ]
+    )
+    deleted = {each["address"] for each in changes if each["change"]["actions"] == ["delete"]}
+    after: dict[str, DeclaredClass] = {}
+    for address, change in ours.items():
+        if dig(change, "after", "record", "details"):
+            details = Details.read(change["after"]["record"])
+            record = details.record.model_copy(update={"name": details.record.name or name_at(address)})
+            after[address] = before.declared(record, details, deleted)
+        elif change["actions"] not in (["delete"], ["forget"]):
+            after[address] = before.unknown(address)
+
+    # One module for each cluster gives classes of one name, and only their addresses tell them apart.
+    counts = Counter(before.names.values()) | Counter(found.record.name for found in after.values())
+    deployed = {
+        address if counts[name] > 1 else name: before.deployed(address, with_delivery=True)
+        for address, name in before.names.items()
+    }
+    classes = {
+        address if counts[found.record.name] > 1 else found.record.name: found for address, found in after.items()
+    }
+    taken = {dig(change, "after", "record", "details") for change in ours.values()}
+    is_destroy = bool(ours) and not after and not dig(plan, "planned_values", "root_module")
+    loose = [undeployed(address) for address, details in _manifests(plan) if details not in taken and not is_destroy]
+    return deployed, Declared(classes, problems=loose)
+
+
+def _manifests(plan: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
+    """The address and the record of each nodeclass_manifest. One that the plan has read shows only in its state."""
+    modules = [dig(plan, "prior_state", "values", "root_module") or {}]
+    for module in modules:
+        modules += module.get("child_modules") or ()
+        for each in module.get("resources") or ():
+            if (each["mode"], each["type"]) == ("data", "nodeclass_manifest"):
+                yield each["address"], dig(each, "values", "record", "details")
+
+
+def _read(path: Path, name: str) -> bytes:
+    try:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+            data = file.read(MAX_PLAN_BYTES + 1)
+    except OSError as error:
+        code = "file-missing" if isinstance(error, FileNotFoundError) else "file-unreadable"
+        raise NodeClassError.of(_FIELD, f"cannot read {name}: {error.strerror}", "Check the path.", code=code) from None
+    if len(data) > MAX_PLAN_BYTES:
+        message = f"{name} is larger than the limit of {MAX_PLAN_BYTES // 2**20} MiB"
+        raise NodeClassError.of(_FIELD, message, "Check that this is the file you meant.", code="file-too-large")
+    return data
+
+
+def _parsed(data: bytes, name: str) -> Mapping[str, Any]:
+    if data.startswith(b"PK"):
+        raise _not_a_plan(name, "is a plan in binary form")
+    if not data.strip():
+        raise _not_a_plan(name, "is empty")
+    if b'"@level"' in data[:100]:
+        raise _not_a_plan(name, "is the log that `plan -json` prints, which has no values")
+    try:
+        plan = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise _not_a_plan(name, f"is not JSON, or was cut short: {error}") from None
+    if not isinstance(plan, dict) or not ("planned_values" in plan or plan.get("errored")):
+        kinds = {"encrypted_data": "is encrypted", "values": "is a state", "lineage": "is a state"}
+        raise _not_a_plan(name, next((kinds[key] for key in kinds if dig(plan, key)), "is JSON, but no plan"))
+    if not str(version := plan.get("format_version")).startswith(("0.", "1.")):
+        message = f"{name} has format {version}, and this release reads 1"
+        raise NodeClassError.of(_FIELD, message, "Upgrade pulumi-nodeclass.", code="format-too-new")
+    if plan.get("errored"):
+        message = f"{name} is of a plan that failed, so classes may be missing from it"
+        raise NodeClassError.of(_FIELD, message, "Mend what the plan reported, and plan again.", code="plan-failed")
+    return plan
+
+
+def _not_a_plan(name: str, what: str) -> NodeClassError:
+    return NodeClassError.of(_FIELD, f"{name} {what}", _CONVERT, code="not-a-plan", facts={"path": name})
