@@ -1,0 +1,121 @@
+"""`tofu` or `terraform`, for one workspace. It is named in the environment, so the selected one stays selected."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from nodeclass_provider.adapters.processes import run_process
+from nodeclass_provider.model.findings import NodeClassError, Problem, suggest
+
+_PROGRAMS = ("tofu", "terraform")
+_CALLS_AT_ONCE = 4
+_LINES_QUOTED = 20
+_LOCKED = "Error acquiring the state lock"
+_NEEDS_INIT = re.compile(
+    r"Inconsistent dependency lock file|Required plugins are not installed|Module not installed"
+    r"|Module source has changed|[Ii]nitialization required|Backend configuration (block has )?changed"
+)
+_TURNS: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Terraform:
+    folder: Path
+    workspace: str
+    command: str | None = None
+
+    @property
+    def program(self) -> str:
+        return self.command or next(filter(shutil.which, _PROGRAMS), _PROGRAMS[0])
+
+    def shown(self, *arguments: str) -> str:
+        """As the user would type it where they are."""
+        folder = os.path.relpath(self.folder)
+        words = [self.program, *([f"-chdir={folder}"] if folder != os.curdir else ()), *arguments]
+        return shlex.join(words) if arguments[0] == "init" else f"TF_WORKSPACE={shlex.join([self.workspace, *words])}"
+
+    async def check_workspace(self) -> None:
+        """Any other command would create one that does not exist."""
+        listed = await self._output("workspace", "list")
+        known = re.findall(r"(?m)^[* ] (\S+)$", listed)
+        if self.workspace not in known:
+            message = f"{os.path.relpath(self.folder)} has no workspace {self.workspace!r}"
+            hint = f"{suggest(self.workspace, known)} Or create it, with `{self.program} workspace new`.".strip()
+            raise NodeClassError.of("", message, hint, code="no-such-workspace", facts={"workspace": self.workspace})
+
+    async def state(self) -> Mapping[str, Any]:
+        """Takes no lock, and evaluates nothing of the configuration but its backend."""
+        text = await self._output("state", "pull")
+        with suppress(ValueError):
+            if isinstance(state := json.loads(text.strip() or "{}"), dict):
+                return state
+        message, hint = (
+            f"`{self.program} state pull` printed no state",
+            "If a wrapper adds to its output, name another.",
+        )
+        raise NodeClassError.of("command", message, hint, code="terraform-failed")
+
+    async def plan(self, arguments: Sequence[str], variables: Mapping[str, str]) -> tuple[list[Any], bool]:
+        """The events of a plan that is not saved, and whether it succeeded. Data sources are read without a refresh."""
+        done = await self._run(("plan", "-json", "-input=false", "-refresh=false", *arguments), variables)
+        events = []
+        for line in done.stdout.splitlines():
+            with suppress(ValueError):
+                events += [event] if isinstance(event := json.loads(line), dict) and "type" in event else []
+        if not events:
+            raise NodeClassError(self.problem(done.stderr or "it printed no plan", "plan", *arguments))
+        return events, not done.returncode
+
+    def problem(self, said: str, *arguments: str) -> Problem:
+        """For an error that the program printed when it was given these arguments."""
+        lines = [line for line in said.splitlines() if line.strip()]
+        quoted = "\n".join(f"  {line}" for line in lines[:_LINES_QUOTED])
+        if _LOCKED in said:
+            holder = dict(re.findall(r"(?m)^ +(ID|Operation|Who|Created): +(\S.*)$", said))
+            message = f"the state of workspace {self.workspace} is locked"
+            message += "".join(
+                f"{lead} {holder[key]}" for lead, key in ((" by", "Who"), (" since", "Created")) if key in holder
+            )
+            hint = f"Wait for that run to end. If it has died, use `{self.program} force-unlock`."
+            return Problem("", message, hint, code="state-locked", facts={k.lower(): v for k, v in holder.items()})
+        if found := _NEEDS_INIT.search(said):
+            message = f"{os.path.relpath(self.folder)} is not initialized, or has changed since: {found[0].lower()}"
+            return Problem("", message, f"Run `{self.shown('init')}`.", code="init-needed")
+        hint = f"`{self.shown(*arguments)}` shows it in full."
+        return Problem("", f"{self.program} failed:\n{quoted}", hint, code="terraform-failed")
+
+    async def _output(self, *arguments: str) -> str:
+        done = await self._run(arguments, {})
+        if done.returncode:
+            # What it has printed of the state so far may be secret.
+            raise NodeClassError(self.problem(done.stderr, *arguments))
+        return done.stdout
+
+    async def _run(self, arguments: Sequence[str], variables: Mapping[str, str]) -> CompletedProcess[str]:
+        # A log would take the place of the errors, and hold what the provider tells us.
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("TF_LOG")}
+        ours = {"TF_WORKSPACE": self.workspace, "TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
+        try:
+            async with _TURNS.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(_CALLS_AT_ONCE)):
+                command = [self.program, *arguments, "-no-color"]
+                return await run_process(command, self.folder, {**inherited, **ours, **variables})
+        except OSError as error:
+            message = (
+                f"cannot run `{self.command}`: {error.strerror}"
+                if self.command
+                else "neither `tofu` nor `terraform` is on PATH"
+            )
+            hint = "Install one of tofu and terraform, or name the program under `command` in the fleet file."
+            raise NodeClassError.of("", message, hint, code="tool-missing") from None

@@ -1,0 +1,56 @@
+"""A workspace's pins: the variable `pins` in a JSON variables file. Its other variables stay as they are."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from nodeclass_provider.adapters.files.editing import as_json, load_json, locked
+from nodeclass_provider.adapters.files.text import BOM, is_present, read_as_saved, refuse_read_only, write_atomically
+from nodeclass_provider.model.findings import NodeClassError
+
+_CODE = "pins-file-invalid"
+_NEW_FILE = '{\n  "pins": {}\n}\n'
+
+
+def read_pins(path: Path) -> dict[str, object] | None:
+    """None where there is no such file yet."""
+    _check_name(path)
+    return _content(read_as_saved(path, field="pinsFile"), path)["pins"] if is_present(path) else None
+
+
+def edit_pins(
+    path: Path, changes: Mapping[str, object | None], elsewhere: Mapping[str, object], *, dry_run: bool
+) -> None:
+    """A new file starts with the pins from `elsewhere`, as its variable will hide theirs. None removes a pin."""
+    _check_name(path)
+    with locked(path):
+        exists = is_present(path)
+        # Terraform takes no byte order mark, so none is written back.
+        text = read_as_saved(path, field="pinsFile").removeprefix(BOM) if exists else _NEW_FILE
+        content = _content(text, path)
+        pins = {**(content["pins"] if exists else elsewhere), **changes}
+        kept = {name: pin for name, pin in pins.items() if pin is not None}
+        refuse_read_only(path)
+        if not dry_run:
+            write_atomically(path, as_json(text, content | {"pins": kept}).encode())
+
+
+def _content(text: str, path: Path) -> dict[str, Any]:
+    """A file that was cut short must not pass for one without pins: every class would float."""
+    content = load_json(text.removeprefix(BOM), os.path.relpath(path), code=_CODE)
+    if not (isinstance(content, dict) and isinstance(content.get("pins"), dict)):
+        message = f"{os.path.relpath(path)} {'has no map under the key pins' if text.strip() else 'is empty'}"
+        hint = 'Restore it from git. A file without pins is {"pins": {}}.'
+        raise NodeClassError.of("pinsFile", message, hint, code=_CODE, facts={"path": str(path)})
+    # To the configuration, a null is no pin.
+    return content | {"pins": {name: pin for name, pin in content["pins"].items() if pin is not None}}
+
+
+def _check_name(path: Path) -> None:
+    if path.suffix != ".json":
+        message = f"{path.name} does not end in .json, so Terraform would not read it as JSON"
+        hint = "Name it such as prod.pins.tfvars.json. List a file of pins in HCL under varFiles: they are copied in."
+        raise NodeClassError.of("pinsFile", message, hint, code=_CODE, facts={"path": str(path)})

@@ -1,0 +1,87 @@
+"""The classes of a configuration, from the events of a plan in which the provider describes them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nodeclass_provider.adapters.terraform.describing import Description, description_in
+from nodeclass_provider.adapters.terraform.record import Details
+from nodeclass_provider.adapters.terraform.resources import Resources, duplicates, name_at, undeployed
+from nodeclass_provider.model.environment import Declared
+from nodeclass_provider.model.findings import Problem, raise_if_any
+
+
+@dataclass(frozen=True)
+class Described:
+    declared: Declared
+    sources: Mapping[str, Description]
+    """By class, of those whose data source was read."""
+
+
+def described_by(
+    events: Iterable[Mapping[str, Any]], succeeded: bool, state: Resources, problem_of: Callable[[str], Problem]
+) -> Described:
+    told: dict[str, Description] = {}
+    errors, deleted = [], set()
+    for event in events:
+        if diagnostic := event.get("diagnostic"):
+            if description := description_in(diagnostic):
+                told[diagnostic["address"]] = description
+            elif diagnostic["severity"] == "error":
+                errors.append(diagnostic)
+        elif event["type"] == "planned_change" and event["change"]["action"] == "delete":
+            deleted.add(event["change"]["resource"]["addr"])
+
+    # A class's own problems are told with it, as the command may be about to mend them.
+    names = _names(told, state)
+    raise_if_any(duplicates(names))
+    failed = {address for address in names if told[address].problems}
+    problems = [problem_of(_worded(error)) for error in errors if error.get("address") not in failed]
+    if not (succeeded or errors):
+        problems.append(problem_of("the plan ended without saying why"))
+
+    taken = {each.record["details"] for each in told.values() if each.of == "deployment" and each.record}
+    classes = {}
+    for address, name in names.items():
+        source = told[address]
+        if not source.declared:
+            classes[name] = state.unknown(address)
+            continue
+        record = source.declared.model_copy(update={"name": name})
+        found = state.declared(record, Details.read(source.record) if source.record else None, deleted)
+        is_loose = succeeded and source.record and source.record["details"] not in taken
+        own = [*source.problems, *([undeployed(address)] if is_loose else ())]
+        classes[name] = replace(found, problems=own, notices=source.notices)
+    sources = {name: told[address] for address, name in names.items() if told[address].declared}
+    required = bool(sources) and all(source.require_pin for source in sources.values())
+    return Described(Declared(dict(sorted(classes.items())), required, problems, is_complete=succeeded), sources)
+
+
+def _names(told: Mapping[str, Description], state: Resources) -> dict[str, str]:
+    """The class at each address: that of its data source, or of its deployment while the data source cannot be read."""
+    takers: dict[str, list[str]] = {}
+    names = {}
+    for address, each in sorted(told.items()):
+        if each.of == "deployment" and each.record:
+            takers.setdefault(each.record["details"], []).append(name_at(address))
+        elif each.of == "deployment":
+            names[address] = state.names.get(address) or name_at(address)
+    for address, each in sorted(told.items()):
+        if not each.declared:
+            continue
+        if each.declared.name:
+            names[address] = each.declared.name
+        # A nodeclass_ami counts only if it is deployed or pinned, and goes by its deployment's name.
+        elif free := takers.get(each.record["details"]) if each.record else None:
+            names[address] = free.pop(free.index(name_at(address)) if name_at(address) in free else 0)
+        elif each.pin is not None or each.require_pin or (each.problems and name_at(address) in state.names.values()):
+            names[address] = name_at(address)
+    return names
+
+
+def _worded(error: Mapping[str, Any]) -> str:
+    at = error.get("range")
+    where = f" ({at['filename']}, line {at['start']['line']})" if at else ""
+    return f"{error['summary']}{where}\n{error.get('detail', '')}"
