@@ -1,14 +1,16 @@
 """`nodeclass rollout` on the real API server: whole roll-outs under the sandbox's Karpenter, roles and snapshots."""
 
 import json
+import time
+from types import SimpleNamespace
 
 import pytest
 
 from nodeclass_provider.adapters.kubernetes import api
 from nodeclass_provider.adapters.kubernetes.api import KubernetesCluster
+from nodeclass_provider.operations import rollout
 from nodeclass_sandbox.cluster.karpenter import Karpenter
 from nodeclass_sandbox.cluster.objects import node_pool
-from nodeclass_sandbox.cluster.running import at_work
 from tests.cli.cluster.live import (
     PATHS,
     codes,
@@ -41,14 +43,16 @@ def deploy(server, image_id):
     patch(server, "EC2NodeClass", "general", {"spec": {"amiSelectorTerms": [{"id": image_id}]}})
 
 
-def test_waiting_follows_a_roll_out_to_its_end_in_plain_lines(server, karpenter):
+def test_waiting_follows_a_roll_out_to_its_end_in_plain_lines(server, karpenter, monkeypatch):
+    # Karpenter takes one step in each pause, so every stage is seen however slow the machine.
+    monkeypatch.setattr(rollout, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: karpenter.step()))
     deploy(server, NEW)
-    with at_work(karpenter, 0.1):
-        result = run_on(server, "--wait", "--format", "json")
+    result = run_on(server, "--wait", "--timeout", "5m", "--format", "json")
     assert (result.exit_code, only_class(result)["nodes"]) == (0, {"current": 4, "outdated": 0})
     lines = [line.partition("] ")[2] for line in result.stderr.splitlines()]
     assert lines[-1] == "general: complete, 4 ready on its images, 0 outdated"
-    assert any(line.startswith("general: progressing") for line in lines)
+    assert lines[0].startswith("general: unsynced")
+    assert "general: progressing, 2 ready on its images, 2 outdated" in lines
     assert "\x1b" not in result.stderr
 
 
