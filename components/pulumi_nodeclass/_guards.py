@@ -33,9 +33,11 @@ def plaintext(run: Run, secrets: Secrets) -> Iterator[Problem]:
 def refuse_a_lost_pin(run: Run, record: ClassRecord) -> None:
     pins = run.settings.pins
     if record.name not in pins and (unused := pins.keys() - run.declared):
-        deployed = {name: found.side.object_name for name, found in run.state.deployed.items()} if run.state else None
-        objects = {name: name if deployed is None else deployed.get(name) for name in unused}
-        raise_if_any(lost_pins(record, objects, f"nodeclass unpin --stack {run.stack}"))
+        # Without state, the best guess is that each was deployed as an object of its own name.
+        objects: dict[str, str | None] = {name: name for name in unused}
+        if run.state:
+            objects = {name: found.side.object_name for name, found in run.state.deployed.items()}
+        raise_if_any(lost_pins(record, unused, objects, f"nodeclass unpin --stack {run.stack}"))
 
 
 def refuse_a_lost_architecture(run: Run, record: ClassRecord, selection: Selection) -> None:

@@ -61,11 +61,14 @@ class MemoryEnvironment:
     async def declared(self):
         declared, deployed = await self.recorded(), await self.deployed()
         reading = Reading(self, declared, deployed, self.config["pins"], self.clock.now)
-        unused = {n: deployed[n].side.object_name for n in reading.pins if n not in declared.classes and n in deployed}
+        unused, objects = (
+            reading.pins.keys() - declared.classes.keys(),
+            {n: d.side.object_name for n, d in deployed.items()},
+        )
         classes = {}
         for name, found in declared.classes.items():
             try:
-                raise_if_any(lost_pins(found.record, unused, "unpin") if name not in reading.pins else ())
+                raise_if_any(lost_pins(found.record, unused, objects, "unpin") if name not in reading.pins else ())
                 planned, notices = await reading.planned(name, *await reading.prepared(name))
                 classes[name] = replace(found, planned=planned, notices=notices)
             except NodeClassError as error:

@@ -81,6 +81,8 @@ def test_a_renamed_class_does_not_leave_its_pin_behind():
     prod.deploy(B)
     prod.config["classes"] = {"workers": LATEST | {"metadata": {"name": "general"}}}
     assert refused(prod.up) == ["pin-left-behind"]
+    prod.config["pins"] = {"never-deployed": prod.config["pins"]["general"]}
+    assert refused(prod.up) == ["pin-left-behind"]
 
 
 def test_a_return_to_what_was_rolled_back_from_is_a_risk():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from nodeclass_provider.model.choice import architecture_of
 from nodeclass_provider.model.class_record import ClassRecord
@@ -22,14 +22,21 @@ def lost_architectures(old: ImageSet | None, new: ImageSet | None, settings: Sel
             yield Problem("architectures", message, hint, code="architecture-missing", facts={"architecture": name})
 
 
-def lost_pins(record: ClassRecord, unused: Mapping[str, str | None], unpin: str) -> Iterator[Problem]:
+def lost_pins(
+    record: ClassRecord, unused: Collection[str], deployed: Mapping[str, str | None], unpin: str
+) -> Iterator[Problem]:
     """A renamed class would leave its pin behind, and float its nodes onto the newest images.
 
-    `unused` has the pins that no class has, each with the object that was deployed under its name.
+    `unused` are the pins that no class has, and `deployed` has each deployed class's object. A pin may also be under a
+    name that the class had in between, and that was never deployed.
     """
-    for name in sorted(
-        name for name, object_name in unused.items() if object_name and object_name == record.object_name
-    ):
-        message = f"is missing, but its object {record.object_name} is pinned under the class's former name, {name}"
-        hint = f"Rename that pin to {record.name}. Or, to let the class float, run `{unpin} {name}`."
-        yield Problem("pin", message, hint, code="pin-left-behind", facts={"pin": name})
+    is_renamed = (
+        record.object_name
+        and deployed.get(record.name) != record.object_name
+        and record.object_name in deployed.values()
+    )
+    for name in sorted(unused):
+        if is_renamed and deployed.get(name, record.object_name) == record.object_name:
+            message = f"is missing, as the class of {record.object_name} was renamed, but the pin {name} was not"
+            hint = f"Rename that pin to {record.name}. Or, to let the class float, run `{unpin} {name}`."
+            yield Problem("pin", message, hint, code="pin-left-behind", facts={"pin": name})
