@@ -9,8 +9,7 @@ from typing import Any
 
 from nodeclass_provider.adapters.files.manifests import parse_manifest, read_manifest
 from nodeclass_provider.core.lifecycle.manifests import side_of
-from nodeclass_provider.core.lifecycle.stored import stored_side
-from nodeclass_provider.core.lifecycle.verdict import verdict
+from nodeclass_provider.core.lifecycle.stored import announcement, stored_side
 from nodeclass_provider.dynamic.host import tell
 from nodeclass_provider.model.environment import Side
 from nodeclass_provider.model.findings import NodeClassError
@@ -29,13 +28,5 @@ def announce_overwrite(path: Path, content: str) -> None:
 
 
 def _announce(name: str, old: Side, new: Side) -> None:
-    found = verdict(old, new)
-    if not found.causes:
-        return
-    moves = []
-    if (before := old.images) and (after := new.images):
-        if before.release != after.release:
-            moves.append(f"{before.release or 'no release'} => {after.release or 'no release'}")
-        moves += [f"{was} => {after.ids[slot]}" for slot, was in before.ids.items() if after.ids.get(slot, was) != was]
-    verb = "replaces" if found.replaces == "yes" else "may replace"
-    tell(f"warning: {name}: this {verb} nodes: {'; '.join(cause.what for cause in found.causes)}. {', '.join(moves)}")
+    if said := announcement(old, new):
+        tell(f"warning: {name}: {said[0]}. {said[1]}")

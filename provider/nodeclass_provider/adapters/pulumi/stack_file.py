@@ -5,21 +5,15 @@ A file is JSON if its name, or the `source` that stands for it, ends in `.json`.
 
 from __future__ import annotations
 
-import hashlib
-import json
-import os
-import re
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from nodeclass_provider.adapters.files.editing import as_json, load_json, locked
 from nodeclass_provider.adapters.files.text import (
     BOM,
     is_present,
     read_as_saved,
-    refuse_conflict_markers,
     refuse_read_only,
     write_atomically,
 )
@@ -40,7 +34,6 @@ Changes = Mapping[str, PinChanges]
 
 # config > pins > class > images > architecture. One line for each image keeps a git diff short.
 _LAYOUT = Layout(record_depth=3, inline_depth=5)
-_FIRST_INDENT = re.compile(r"[\r\n]([ \t]+)")
 
 
 def read_config(text: str, *, source: str) -> dict[str, Any]:
@@ -63,7 +56,7 @@ def with_pins(text: str, changes: PinChanges, *, source: str) -> str:
 
 def edit_entries(path: Path, changes: Changes, *, dry_run: bool = False) -> None:
     """All changes are written, or none. A dry run meets the same refusals."""
-    with _locked(path):
+    with locked(path, LOCK_TIMEOUT_SECONDS):
         saved = read_as_saved(path, field="") if is_present(path) else ""
         edited = with_entries(saved, changes, source=str(path))
         if edited != saved:
@@ -88,7 +81,7 @@ def with_entries(text: str, changes: Changes, *, source: str) -> str:
         return text
     field, wanted = next(iter(changed)), settings | {"config": config | changed}
     _check_size(config, config | changed, field, source)
-    edited = _as_json(text, wanted) if _is_json(source) else _spliced(text, changed, source)
+    edited = as_json(text, wanted) if _is_json(source) else _spliced(text, changed, source)
     if not _holds(edited, wanted, source):
         message = f"{source} is laid out so that this cannot be changed without changing something else"
         hint = f"Nothing was written. Put `{field}:` on a line of its own under `config:`, and end the last line."
@@ -105,20 +98,13 @@ def _spliced(text: str, changed: Mapping[str, object], source: str) -> str:
     return splice(text, root, settings | {"config": _config(settings, source) | dict(changed)}, _LAYOUT, source=source)
 
 
-def _as_json(text: str, settings: Mapping[str, object]) -> str:
-    """JSON has no comments to keep. The order of keys, the indentation and the line ends stay."""
-    indent = found[1] if (found := _FIRST_INDENT.search(text)) else " " * 4
-    body = json.dumps(settings, indent=indent, ensure_ascii=text.isascii(), default=dict)
-    return body.replace("\n", line_end_of(text)) + text[len(text.rstrip()) :]
-
-
 def _is_json(source: str) -> bool:
     return source.endswith(".json")
 
 
 def _settings(text: str, source: str) -> dict[str, Any]:
     if _is_json(source):
-        return _mapping(_load_json(text, source), "", source)
+        return _mapping(load_json(text, source, code="stack-file-invalid"), "", source)
     root = _root(text, source)
     return _mapping(root.value() if root else None, "", source)
 
@@ -129,24 +115,6 @@ def _root(text: str, source: str) -> Node | None:
         message = f"{source}, line {later[0].line}: a second YAML document, which Pulumi does not read"
         raise _invalid("", message, "Remove the `---` above it.", source)
     return roots[0] if roots else None
-
-
-def _load_json(text: str, source: str) -> object:
-    def without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
-        found: dict[str, object] = {}
-        for key, value in pairs:
-            if key in found:
-                message, hint = f"{source} has the key {key!r} twice", "Keep one of the two."
-                raise NodeClassError.of("", message, hint, code="duplicate-key", facts={"path": source})
-            found[key] = value
-        return found
-
-    refuse_conflict_markers(text, source=source, field="")
-    try:
-        return json.loads(text, object_pairs_hook=without_duplicates) if text.strip() else None
-    except (ValueError, RecursionError) as error:
-        hint = "Check the quotes, commas and brackets there."
-        raise _invalid("", f"{source} is not valid JSON: {error}", hint, source) from None
 
 
 def _config(settings: Mapping[str, object], source: str) -> dict[str, Any]:
@@ -198,27 +166,3 @@ def _check_size(before: Mapping[str, object], after: Mapping[str, object], field
             code="config-too-large",
             facts={"path": source, "bytes": size, "limit": MAX_CONFIG_BYTES},
         )
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    from filelock import FileLock, Timeout
-
-    # Outside the project, where git would see it. Named for the user too, who could not open another's lock file.
-    user = os.getuid() if hasattr(os, "getuid") else ""
-    digest = hashlib.sha256(os.fsencode(os.path.normcase(os.path.realpath(path)))).hexdigest()[:24]
-    lock = FileLock(Path(tempfile.gettempdir(), f"nodeclass-{user}-{digest}.lock"))
-    try:
-        lock.acquire(timeout=LOCK_TIMEOUT_SECONDS)
-    except Timeout:
-        message = f"another nodeclass command has been editing {path} for over {LOCK_TIMEOUT_SECONDS:g} s"
-        hint = "Let it finish, then run this one again."
-        raise NodeClassError.of("", message, hint, code="stack-file-locked", facts={"path": str(path)}) from None
-    except OSError as error:
-        message = f"cannot create the lock file {lock.lock_file}: {error.strerror}"
-        hint = "Set TMPDIR to a folder that you can write to."
-        raise NodeClassError.of("", message, hint, code="file-unwritable", facts={"path": lock.lock_file}) from None
-    try:
-        yield
-    finally:
-        lock.release()

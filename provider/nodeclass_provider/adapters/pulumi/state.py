@@ -14,10 +14,10 @@ from typing import Any
 from nodeclass_provider.adapters.files.manifests import parse_manifest
 from nodeclass_provider.core.lifecycle.history import as_delivered
 from nodeclass_provider.core.lifecycle.manifests import side_of
-from nodeclass_provider.core.lifecycle.stored import stored_side
+from nodeclass_provider.core.lifecycle.stored import stored_change, stored_side
 from nodeclass_provider.core.nodeclass.drift import settings_causes
 from nodeclass_provider.model.class_record import ClassRecord, Delivery, read_record
-from nodeclass_provider.model.environment import Deployed, SettingsChange, Side
+from nodeclass_provider.model.environment import Deployed, Side
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.records import Deployment, read_deployments
 
@@ -77,9 +77,7 @@ class State:
             history, side = _of_a_class(history, side, children, record or ClassRecord(name=outputs["className"]))
         else:
             history = _as_consumed(history, list(self._consumers(selection["urn"], children)))
-        changed = outputs.get("settingsChange")
-        change = changed and SettingsChange(changed["fields"], datetime.fromisoformat(changed["at"]), changed["in"])
-        return Deployed(history, replace(side, images=history[0]), record, change)
+        return Deployed(history, replace(side, images=history[0]), record, stored_change(outputs))
 
     def _consumers(self, urn: str, siblings: Sequence[Resource]) -> Iterator[tuple[datetime | None, str]]:
         """When each was last changed, and the inputs that it takes from this selection."""

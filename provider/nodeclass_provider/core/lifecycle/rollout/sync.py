@@ -10,7 +10,7 @@ from nodeclass_provider.model.choice import architecture_of
 from nodeclass_provider.model.findings import Problem, guess
 from nodeclass_provider.model.picture import LiveClass, Picture
 
-_APPLY_IT = "Check that the manifest was merged, and that Argo CD, Flux or `pulumi up` has applied it."
+_APPLY_IT = "Check that the manifest was merged, and that Argo CD, Flux or the deployment has applied it."
 # A live class cannot tell which key pair was named. The key itself is in the user data.
 _NOT_IN_THE_OBJECT = ("keyName",)
 
