@@ -24,6 +24,7 @@ def reviewed(before, after, **config):
         (ALIAS, LATEST, "maybe"),
         (ALIAS, ALIAS | {"architectures": ["amd64"]}, "no"),
         (LATEST, ALIAS | {"architectures": ["amd64"]}, "maybe"),
+        (LATEST | {"variant": "nvidia"}, ALIAS | {"architectures": ["amd64"]}, "maybe"),
         (selecting(f"al2023@{B}", emit="alias"), ALIAS, "yes"),
         (LATEST, selecting("al2023@latest", spec={"kubelet": {}}), "yes"),
         (LATEST, selecting("al2023@latest", spec={"subnetSelectorTerms": [{"id": "subnet-1"}]}), "maybe"),

@@ -72,9 +72,9 @@ def _image_causes(old: Side, before: ImageSet, new: Side, after: ImageSet) -> It
     if len(families) > 1 and not (old.node_settings and new.node_settings):  # which have the family in them
         yield Cause("yes", "amiFamily changes", "amiFamily")
     moved = _moved_slots(before, after)
-    if new.alias and _same_builds(before, after) and (old.alias or before.variant in (None, "standard")):
+    if new.alias and _same_builds(before, after) and (old.alias or "fips" not in (before.variant or "")):
         # The alias serves every architecture, whichever of them the class lists.
-        moved = [slot for slot in moved if slot in after.images]
+        moved = [slot for slot in moved if slot in after.images and before.variant in (None, "standard")]
     accelerated = [slot for slot in moved if "-" in slot and not new.alias]
     if changed := [slot for slot in moved if slot in after.images or (new.alias and slot not in accelerated)]:
         yield Cause("yes", f"the image changes ({', '.join(changed)})", "amiSelectorTerms")
