@@ -22,3 +22,12 @@ def home_with_plugin(tmp_path_factory):
 def module(sandbox, tool, home_with_plugin, tmp_path):
     env = at_home(sandbox.env(tmp_path / "aws"), home_with_plugin)
     return Module(tmp_path / "module", tool("opentofu") / "tofu", env)
+
+
+@pytest.fixture
+def signed_in(sandbox, monkeypatch, tmp_path):
+    """For the provider's code in this process."""
+    for name, value in sandbox.env(tmp_path, region=None).items():
+        if name.startswith("AWS_"):
+            monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path)

@@ -2,10 +2,12 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 from nodeclass_provider.terraform.launcher import SOURCE
 from tests.support.project import Ran
 
+FROZEN = Path(__file__).parent / "frozen"
 REQUIRED = f'terraform {{\n  required_providers {{\n    nodeclass = {{ source = "{SOURCE}" }}\n  }}\n}}\n'
 
 

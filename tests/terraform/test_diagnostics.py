@@ -16,11 +16,7 @@ LATEST = selecting("al2023@latest")
 
 
 @pytest.fixture
-def read(sandbox, monkeypatch, tmp_path):
-    for name, value in sandbox.env(tmp_path, region=None).items():
-        if name.startswith("AWS_"):
-            monkeypatch.setenv(name, value)
-
+def read(signed_in):
     def read(source, **provider):
         session = Session(read_provider_settings({"region": "us-west-2", "kubernetes_version": "1.33", **provider}))
         return asyncio.run(source.read(session.scope()))

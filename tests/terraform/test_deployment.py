@@ -1,0 +1,107 @@
+"""The record and the resource, through the provider's handlers and without Terraform."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from tf.types import Unknown
+from tf.utils import Diagnostics
+
+from nodeclass_provider.adapters.terraform.record import Details, after_apply, read_deployed
+from nodeclass_provider.core.lifecycle.history import EARLIER_SETS_KEPT, rolled_back_from
+from nodeclass_provider.terraform.handlers import Handlers
+from nodeclass_sandbox import PROD_ACCOUNT
+from tests.support.catalogue import NOW
+from tests.support.project import NETWORK, selecting
+
+OLD, NEW = "al2023@v20260714", "al2023@latest"
+
+
+def call(handler, *arguments):
+    diags = Diagnostics()
+    return handler(diags, *arguments), diags.diagnostics
+
+
+def configured(**settings):
+    handlers = Handlers()
+    assert call(handlers.configure, {"region": "us-west-2", "kubernetes_version": "1.33", **settings}) == (None, [])
+    return handlers
+
+
+@pytest.fixture
+def provider(signed_in):
+    return configured()
+
+
+def record(provider, *terms, pin=None, **settings):
+    config = {"name": "general", "settings": selecting(*terms, **settings), "defaults": {"spec": NETWORK}, "pin": pin}
+    results, said = call(provider.read_source, "nodeclass_manifest", config)
+    assert results, [each.summary for each in said]
+    return results["record"]
+
+
+def planned(provider, old, new):
+    state, _ = call(provider.apply_deployment, None, {"record": old})
+    return call(provider.plan_deployment, state, state | {"record": new})
+
+
+def test_a_record_holds_no_user_data_and_nothing_that_signs_in(signed_in):
+    role = {"role_arn": f"arn:aws:iam::{PROD_ACCOUNT}:role/read", "external_id": "hunter1"}
+    spec = {"userData": "#!/bin/bash\necho hunter2\n", "tags": {"token": "hunter3"}}
+    found = record(configured(assume_role=role), NEW, spec=spec)
+    assert "hunter" not in json.dumps(found)
+    kept = Details.read(found).record
+    assert kept.arguments["assumeRole"][0]["roleArn"] == role["role_arn"]
+    assert kept.has_aws_provider, "commands must know to ask the configuration for the rest"
+
+
+@pytest.mark.parametrize(
+    ("alias", "settings", "words"),
+    [
+        (NEW, {}, "this replaces nodes: the image changes (amd64, arm64)"),
+        (OLD, {"spec": {"tags": {"team": "hunter2"}}}, "this replaces nodes: tags changes"),
+        (OLD, {"keyName": "ops"}, "the SSH key changes"),
+        (OLD, {"spec": {"subnetSelectorTerms": [{"tags": {"a": "b"}}]}}, "this may replace nodes: subnetSelectorTerms"),
+        (OLD, {"minimumAge": "1d", "metadata": {"labels": {"team": "a"}}}, None),
+    ],
+)
+def test_a_plan_warns_only_if_nodes_go_and_says_why(provider, alias, settings, words):
+    after, said = planned(provider, record(provider, OLD), record(provider, alias, **settings))
+    assert [each.severity for each in said] == (["warning"] if words else [])
+    assert all(words in each.summary and "hunter2" not in str(each) for each in said)
+    assert (after["deployed_at"] is Unknown) == (alias == NEW)
+
+
+def test_an_unknown_record_is_not_called_safe(provider):
+    after, (warning,) = planned(provider, record(provider, OLD), Unknown)
+    assert warning.summary == "general: whether this replaces nodes is unknown [value-unknown]"
+    assert after["deployed_at"] is after["history"] is Unknown
+
+
+def test_a_floating_class_cannot_lose_an_architecture_unasked(provider, sandbox):
+    both = [{"id": sandbox.release_image("al2023", "v20260714", architecture=each)} for each in ("amd64", "arm64")]
+    old = record(provider, *both, family="AL2023")
+    _, (error,) = planned(provider, old, record(provider, both[0], family="AL2023"))
+    assert (error.severity, "[architecture-missing]" in error.summary) == ("error", True)
+    _, (warning,) = planned(provider, old, record(provider, both[0], family="AL2023", architectures=["amd64"]))
+    assert "no image is left for arm64" in warning.summary
+
+
+@pytest.mark.parametrize("details", ["", "[]", "{}", '{"record": "{}"}', '{"format": 2}'])
+def test_a_record_from_elsewhere_is_refused(provider, details):
+    _, (error,) = call(provider.check_deployment, {"record": {"ids": [], "details": details}})
+    assert ("[format-too-new]" if "2" in details else "[record-damaged]") in error.summary
+
+
+def test_the_history_is_that_of_a_stack(provider, sandbox):
+    releases = [sandbox.publish_release("al2023") for _ in range(EARLIER_SETS_KEPT + 2)]
+    records = [record(provider, f"al2023@{release}") for release in releases]
+    tagged = record(provider, f"al2023@{releases[-2]}", spec={"tags": {"team": "a"}})
+    state = None
+    for day, each in enumerate([*records, records[-2], tagged]):
+        state = after_apply(state, each, NOW + timedelta(days=day), f"apply-{day}")
+    deployed = read_deployed(state)
+    assert [entry.release for entry in deployed.history] == [releases[-2], releases[-1], *releases[-3:0:-1]]
+    assert [entry.release for entry in rolled_back_from(deployed)] == [releases[-1]]
+    assert deployed.current.deployed_at - deployed.current.first_deployed_at == timedelta(days=2)
+    assert (deployed.settings_change.fields, deployed.settings_change.update) == (["tags"], "apply-13")

@@ -1,0 +1,157 @@
+"""`review --plan`, on a plan that OpenTofu printed and on what may become of it."""
+
+import asyncio
+import copy
+import json
+
+import pytest
+
+from nodeclass_provider.adapters.terraform import saved_plan
+from nodeclass_provider.model.cluster import ClusterLink
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.operations.review_plan import review_plan
+from tests.support.catalogue import NOW
+from tests.terraform.module import FROZEN
+
+TEXT = (FROZEN / "deployment-1/plan.json").read_text()
+DEPLOYMENT, DELIVERY = "nodeclass_deployment.general", "terraform_data.general"
+
+
+@pytest.fixture
+def plan():
+    """Takes `general` from v20260714 to v20260715, and leaves the images of `system` alone."""
+    return json.loads(TEXT)
+
+
+@pytest.fixture
+def review(tmp_path):
+    def review(content, link=None):
+        path = tmp_path / "plan.json"
+        path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+        return {change.name: change for change in asyncio.run(review_plan(path, link or ClusterLink(), NOW)).changes}
+
+    return review
+
+
+def change_of(plan, address):
+    return next(each["change"] for each in plan["resource_changes"] if each["address"] == address)
+
+
+def read_as(plan, record):
+    """Makes that what the data source gave."""
+    resources = plan["prior_state"]["values"]["root_module"]["resources"]
+    next(each for each in resources if each["type"] == "nodeclass_manifest")["values"]["record"] = record
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_upgrade(review, encoding):
+    general, system = review(TEXT.encode(encoding)).values()
+    assert (general.kind, general.before.release, general.after.release) == ("upgrade", "v20260714", "v20260715")
+    assert (general.verdict.reasons, general.conditions) == (["the image changes (amd64)"], {"change", "replacement"})
+    assert (system.name, system.conditions, system.notices) == ("system", set(), [])
+
+
+def test_a_downgrade(plan, review):
+    deployment, delivery = change_of(plan, DEPLOYMENT), change_of(plan, DELIVERY)
+    deployment["before"]["record"], deployment["after"]["record"] = (
+        deployment[k]["record"] for k in ("after", "before")
+    )
+    delivery["before"], delivery["after"] = delivery["after"], delivery["before"]
+    read_as(plan, deployment["after"]["record"])
+    assert review(plan)["general"].conditions == {"change", "replacement", "downgrade"}
+
+
+def test_an_unknown_record_holds_every_gate(plan, review):
+    del change_of(plan, DEPLOYMENT)["after"]["record"]
+    root = plan["prior_state"]["values"]["root_module"]
+    root["resources"] = [each for each in root["resources"] if each["type"] != "nodeclass_manifest"]
+    general = review(plan)["general"]
+    assert (general.replaces, general.risks) == ("unknown", {})
+    assert general.conditions == {"change", "replacement", "downgrade", "owner-change"}
+
+
+def test_the_first_deployment_of_a_running_class_goes_by_its_delivery(plan, review):
+    change_of(plan, DEPLOYMENT).update(actions=["create"], before=None)
+    assert review(plan)["general"].replaces == "yes"
+    change_of(plan, DELIVERY).update(actions=["no-op"], before=change_of(plan, DELIVERY)["after"])
+    assert review(plan)["general"].replaces == "no"
+
+
+def test_undoing_a_delivery_that_was_never_recorded_replaces_nodes(plan, review):
+    deployment, delivery = change_of(plan, DEPLOYMENT), change_of(plan, DELIVERY)
+    deployment.update(actions=["no-op"], after=deployment["before"])
+    delivery["before"], delivery["after"] = delivery["after"], delivery["before"]
+    read_as(plan, deployment["after"]["record"])
+    general = review(plan)["general"]
+    assert general.verdict.reasons == [f"against {DELIVERY}, the image changes (amd64)"]
+    assert "downgrade" in general.conditions
+
+
+def test_a_delivery_that_goes_may_take_its_object(plan, review):
+    change_of(plan, DELIVERY).update(actions=["delete"], after=None)
+    assert "delivery-change" in review(plan)["general"].risks
+
+
+def test_a_destroy_removes_every_class(plan, review):
+    plan["planned_values"] = {"root_module": {}}
+    for each in plan["resource_changes"]:
+        each["change"].update(actions=["delete"], after=None)
+    assert [(change.kind, change.replaces) for change in review(plan).values()] == [
+        ("removed", "maybe"),
+        ("removed", "no"),
+    ]
+
+
+def test_classes_of_one_name_go_by_their_addresses(plan, review):
+    change = copy.deepcopy(change_of(plan, DEPLOYMENT))
+    change.update(actions=["no-op"], after=change["before"])
+    other = f"module.east.{DEPLOYMENT}"
+    plan["resource_changes"].append(
+        {"address": other, "mode": "managed", "type": "nodeclass_deployment", "change": change}
+    )
+    assert {name: change.replaces for name, change in review(plan).items()} == {
+        DEPLOYMENT: "yes",
+        other: "no",
+        "system": "no",
+    }
+
+
+def test_a_cluster_that_cannot_be_read_holds_every_gate(plan, review, tmp_path):
+    assert "owner-change" in review(plan, ClusterLink(snapshot=tmp_path / "absent.json"))["general"].conditions
+
+
+def without(plan, *addresses):
+    return plan | {"resource_changes": [each for each in plan["resource_changes"] if each["address"] not in addresses]}
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "words"),
+    [
+        (b"PK\x03\x04\x14\x00", "not-a-plan", "binary form"),
+        (b"", "not-a-plan", "is empty"),
+        (TEXT[:5000].encode(), "not-a-plan", "cut short"),
+        (b"OpenTofu will perform the following actions:", "not-a-plan", "not JSON"),
+        (b'{"@level":"info","type":"version"}\n{"@level":"info"}\n', "not-a-plan", "`plan -json`"),
+        ((FROZEN / "deployment-1/state.json").read_bytes(), "not-a-plan", "is a state"),
+        (json.loads(TEXT)["prior_state"], "not-a-plan", "is a state"),
+        ({"encrypted_data": "AAAA"}, "not-a-plan", "is encrypted"),
+        ([], "not-a-plan", "no plan"),
+        (json.loads(TEXT) | {"resource_changes": [1]}, "not-a-plan", "not laid out"),
+        (json.loads(TEXT) | {"format_version": "2.0"}, "format-too-new", "2.0"),
+        (json.loads(TEXT) | {"errored": True}, "plan-failed", "failed"),
+        ({"format_version": "1.2", "planned_values": {}}, "no-deployment", "has no nodeclass_deployment"),
+        (without(json.loads(TEXT), DEPLOYMENT), "no-deployment", "data.nodeclass_manifest.general"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_says_nothing_of_a_class_passes_no_gate(review, content, code, words):
+    with pytest.raises(NodeClassError) as raised:
+        review(content)
+    assert raised.value.codes == [code]
+    assert words in str(raised.value)
+
+
+def test_a_file_past_the_limit_is_refused(review, monkeypatch):
+    monkeypatch.setattr(saved_plan, "MAX_PLAN_BYTES", 1000)
+    with pytest.raises(NodeClassError, match="file-too-large"):
+        review(TEXT.encode())
