@@ -29,10 +29,11 @@ def main(runs: int, classes: Sequence[int], images: Sequence[int]) -> None:
         for count in classes:
             aws.reset()
             entrants = contenders.fleet(aws, Path(scratch, f"fleet-{count}"), count)
-            ours, floor, tofu = _race(f"{count} class{'es' if count > 1 else ''}", entrants, aws, runs)
+            ours, floor, tofu, provider = _race(f"{count} class{'es' if count > 1 else ''}", entrants, aws, runs)
             ratios.append(
                 f"Classes, {count}: {ours / floor:.2f} times the floor, {tofu / ours:.1f} times as fast as OpenTofu"
             )
+            ratios.append(f"Classes, {count}: OpenTofu is {tofu / provider:.1f} times as fast with our provider")
         times = []
         for count in images:
             aws.reset()

@@ -42,6 +42,7 @@ def fleet(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
         _pulumi("nodeclass", aws, scratch / "ours", count, ours, proof=images[-1]),
         _pulumi("floor", aws, scratch / "floor", count, "import floor\nfloor.build()\n", f"{3 * count + 1} to create"),
         _opentofu(aws, scratch / "opentofu", count, proof=images[-1]),
+        _our_provider(aws, scratch / "provider", count, proof=images[-1]),
     ]
 
 
@@ -76,3 +77,14 @@ def _opentofu(aws: Sandbox, folder: Path, count: int, proof: str) -> Contender:
     init = ["tofu", "init", f"-plugin-dir={plugins}"]
     subprocess.run(init, cwd=folder, env=environment, check=True, capture_output=True)
     return Contender("OpenTofu", ["tofu", "plan", "-no-color", f"-var=classes={count}"], folder, environment, proof)
+
+
+def _our_provider(aws: Sandbox, folder: Path, count: int, proof: str) -> Contender:
+    folder.mkdir(parents=True)
+    shutil.copy(_HERE / "provider.tf", folder / "main.tf")
+    environment = with_tools(aws.env(folder / "home"), ensure("opentofu")) | {"HOME": str(folder / "home")}
+    init = ["tofu", "init", f"-plugin-dir={folder}/home/.terraform.d/plugins"]
+    for command in (["terraform-provider-nodeclass", "install"], init):
+        subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
+    plan = ["tofu", "plan", "-no-color", f"-var=classes={count}"]
+    return Contender("OpenTofu, our provider", plan, folder, environment, proof)

@@ -22,6 +22,7 @@ from nodeclass_provider.terraform.ami import Ami
 from nodeclass_provider.terraform.answering import outcome_of
 from nodeclass_provider.terraform.deployment import applied, keeps_its_images, planned_warnings
 from nodeclass_provider.terraform.diagnostics import Diagnostic, about_deployment, about_provider, about_source
+from nodeclass_provider.terraform.gathering import Gathering
 from nodeclass_provider.terraform.manifest import Manifest
 from nodeclass_provider.terraform.session import Session, read_provider_settings
 from nodeclass_provider.terraform.source import Source
@@ -52,6 +53,9 @@ class Handlers:
     _describes = False
     """Whether a command has started this plan. Never while Terraform only validates, as every value is unknown then."""
 
+    def __init__(self) -> None:
+        self._gathering = Gathering()
+
     @_on_the_loop
     async def check_provider(self, diags: Diagnostics, config: _Config) -> None:
         with _errors_into(diags, about_provider):
@@ -77,6 +81,7 @@ class Handlers:
     @_on_the_loop
     async def read_source(self, diags: Diagnostics, kind: str, config: _Config) -> _Config | None:
         """Its results."""
+        await self._gathering.join()
         outcome = await outcome_of(_SOURCES[kind](known_attributes(config)), self._session)
         if self._describes:
             diags.add_warning(*outcome.description(self._session).warning())

@@ -1,0 +1,23 @@
+# What recipe.tf does, with our provider: the checked image of each class's parameter.
+terraform {
+  required_providers {
+    nodeclass = { source = "plugins.invalid/pulumi-nodeclass/nodeclass" }
+  }
+}
+
+provider "nodeclass" {
+  kubernetes_version = "1.33"
+}
+
+variable "classes" {
+  type = number
+}
+
+data "nodeclass_ami" "class" {
+  count         = var.classes
+  ssm_parameter = "/fleet/${count.index}"
+}
+
+output "ids" {
+  value = data.nodeclass_ami.class[*].ids[0]
+}
