@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+from nodeclass_sandbox import notes
 from nodeclass_sandbox.accounts import SECRET_KEY, access_key
 
 URL_VARIABLE = "NODECLASS_SANDBOX_URL"
@@ -40,7 +41,7 @@ def child_environment(url: str, home: Path, account: str, region: str | None) ->
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
         "CHECKPOINT_DISABLE": "1",
-        "NODECLASS_RELEASE_NOTES": "off",
+        "NODECLASS_RELEASE_NOTES": url + notes.PATH,
         "NODECLASS_CACHE_DIR": str(home / "nodeclass-cache"),
         URL_VARIABLE: url,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),

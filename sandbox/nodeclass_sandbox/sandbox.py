@@ -7,7 +7,7 @@ from pathlib import Path
 from types import EllipsisType
 from typing import Any, Self
 
-from nodeclass_sandbox import releases
+from nodeclass_sandbox import notes, releases
 from nodeclass_sandbox.accounts import ACCOUNT, REGION, REGIONS
 from nodeclass_sandbox.clients import client_for
 from nodeclass_sandbox.cloud import Cloud
@@ -20,7 +20,7 @@ from nodeclass_sandbox.services.key_pairs import made_up_public_key
 from nodeclass_sandbox.services.sharing import with_permissions
 from nodeclass_sandbox.services.ssm_writes import finish_validations
 from nodeclass_sandbox.state import AWS, Build, Cluster, Image, Key, State, in_days
-from nodeclass_sandbox.wire import AwsError, Call
+from nodeclass_sandbox.wire import AwsError, Call, Reply
 
 
 class Sandbox:
@@ -29,9 +29,10 @@ class Sandbox:
     def __init__(self, seed: bool = True) -> None:
         self._cloud = Cloud(seeded() if seed else State())
         self._server: Server | None = None
+        self._withdrawn: set[str] = set()
 
     def __enter__(self) -> Self:
-        self._server = Server(lambda *request: self._cloud.respond(*request))
+        self._server = Server(self._respond)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -73,6 +74,7 @@ class Sandbox:
         """Restores the state, and clears faults, latency and calls."""
         old, self._cloud = self._cloud, Cloud(seeded() if seed else State())
         old.faults.release()
+        self._withdrawn = set()
 
     def inject(
         self,
@@ -243,6 +245,10 @@ class Sandbox:
         with self._state() as held:
             releases.recommend(held, family, release, regions)
 
+    def withdraw_release(self, release: str) -> None:
+        """Marks it as recalled in the release notes. Its images and parameters stay, as on AWS."""
+        self._withdrawn.add(release)
+
     def releases(self, family: str, region: str = REGION) -> list[str]:
         """Oldest first."""
         with self._state() as held:
@@ -260,6 +266,13 @@ class Sandbox:
     ) -> str:
         with self._state() as held:
             return releases.image_of(held, family, Build(release, kubernetes, architecture, variant), region)
+
+    def _respond(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Reply:
+        if (method, target) != ("GET", notes.PATH):
+            return self._cloud.respond(method, target, headers, body)
+        with self._state() as held:
+            text = notes.changelog(held, self._withdrawn)
+        return Reply(200, {"Content-Type": "text/plain; charset=utf-8"}, text.encode())
 
     @contextmanager
     def _state(self) -> Iterator[State]:

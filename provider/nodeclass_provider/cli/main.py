@@ -10,6 +10,7 @@ import click
 
 from nodeclass_provider.cli.adopt import adopt
 from nodeclass_provider.cli.nodes import nodes
+from nodeclass_provider.cli.packages import diff
 from nodeclass_provider.cli.pins import pin, promote, rollback, unpin
 from nodeclass_provider.cli.render import render
 from nodeclass_provider.cli.resolve import resolve
@@ -51,7 +52,7 @@ def _refuse_repeats(command: click.Command, ctx: click.Context, arguments: list[
 
 @click.group(
     cls=_Commands,
-    commands=[resolve, adopt, pin, unpin, promote, rollback, render, review, status, rollout, nodes],
+    commands=[resolve, diff, adopt, pin, unpin, promote, rollback, render, review, status, rollout, nodes],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="pulumi-nodeclass")

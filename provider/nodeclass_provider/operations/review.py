@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from nodeclass_provider.adapters.git import CommitTree, Repository, WorkingTree
+from nodeclass_provider.adapters.packages.source import Packages
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
 from nodeclass_provider.adapters.pulumi.revisions import Revision, former_names, program_facts, project_at
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.core.lifecycle.changes import Change, Review
 from nodeclass_provider.core.lifecycle.comparing import Written, compare
 from nodeclass_provider.core.lifecycle.reading import Reading
-from nodeclass_provider.core.lifecycle.review import review, with_proof
+from nodeclass_provider.core.lifecycle.review import review, with_packages, with_proof
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Deployed
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
@@ -36,7 +37,8 @@ async def review_stack(here: Workplace, stack: PulumiStack, link: ClusterLink) -
         *(["the manifest files"] if has_files else ()),
     ]
     context = cluster.context if isinstance(cluster, Picture) else None
-    return Review(changes, read, context, cluster.problems if isinstance(cluster, NodeClassError) else ())
+    found = Review(changes, read, context, cluster.problems if isinstance(cluster, NodeClassError) else ())
+    return await with_packages(found, Packages())
 
 
 async def _other_stacks(here: Workplace, stack: PulumiStack) -> dict[str, Mapping[str, Deployed]]:
@@ -81,4 +83,5 @@ def review_files(project: Project, base: str, names: Sequence[str]) -> Review:
             before = old.written(former) if (former := was.get(stack, stack)) in old.stacks else Written()
             after = new.written(stack) if stack in new.stacks else Written()
             changes += compare(stack, before, after, program_changed=changed, has_code=has_code)
-    return Review(changes, [f"the files at {base}", "the working tree"], base=base)
+    found = Review(changes, [f"the files at {base}", "the working tree"], base=base)
+    return asyncio.run(with_packages(found, Packages(within=repository.root)))

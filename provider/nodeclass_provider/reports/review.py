@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from nodeclass_provider.core.images.packages.difference import PackageChange
 from nodeclass_provider.core.lifecycle.changes import Change, Kind, Review
 from nodeclass_provider.core.lifecycle.direction import kubernetes_move
+from nodeclass_provider.model.findings import Notice
 from nodeclass_provider.model.records import ImageRecord, ImageSet
 from nodeclass_provider.reports.images import before_and_after, image_tables, release_notes, set_data, show_span
 from nodeclass_provider.reports.output import Document, Folded, Line, Link, Section, Table
 from nodeclass_provider.reports.output.document import Block
+from nodeclass_provider.reports.packages import package_blocks, package_data
 from nodeclass_provider.reports.rollout import impact_blocks, impact_data
 
 KIND_WORDS: dict[Kind, str] = {
@@ -102,6 +105,7 @@ class _Page:
             line if len(who) == len(group) else Line(f"{self.names(who)}: {line.text}", line.level)
             for line, who in said.items()
         ]
+        blocks += self._packages(group)
         for change in group:
             if change.impact and (context := contexts[change.stack]):
                 blocks += [Line(f"{self.name_of(change)}:")] if len(group) > 1 else []
@@ -110,6 +114,30 @@ class _Page:
             blocks += [Line(Link("Release notes", notes))] if (notes := release_notes(group[0].after)) else []
             blocks += self._images(group)
         return Section(f"{self.names(group)}: {_headline(group[0])}", blocks)
+
+    def _packages(self, group: Sequence[Change]) -> list[Block]:
+        compared = {
+            self.name_of(change): slots
+            for change in group
+            if change.inside and (slots := [slot for slot, each in change.inside.differences if not each.gaps])
+        }
+        is_all_known = not any(each.gaps for c in group if c.inside for _, each in c.inside.differences)
+        found: dict[PackageChange, list[tuple[Change, list[str]]]] = {}
+        for change in group:
+            for package, slots in change.inside.packages.items() if change.inside else ():
+                found.setdefault(package, []).append((change, slots))
+
+        def where(places: Sequence[tuple[Change, list[str]]]) -> str:
+            everywhere = len(places) == len(compared) and is_all_known
+            who = "" if everywhere or len(group) == 1 else self.names([change for change, _ in places])
+            if all(change.inside and len(slots) == len(change.inside.differences) for change, slots in places):
+                return who
+            slots = ", ".join(dict.fromkeys(slot for _, slots in places for slot in slots))
+            return f"{who} ({slots})" if who else slots
+
+        if compared and is_all_known and not found:
+            return [Line("No listed package changes.")]
+        return package_blocks({package: where(found[package]) for package in sorted(found, key=lambda p: p.order)})
 
     def _images(self, group: Sequence[Change]) -> list[Folded]:
         images: dict[str, ImageRecord] = {}
@@ -153,6 +181,13 @@ def _lines(change: Change) -> Iterator[Line]:
     if change.kind != "unchanged" and change.after and change.new and not change.new.pinned:
         yield Line("The class is not pinned, so its images may move again before the update.", "note")
     yield from (Line(str(n), n.level) for n in change.notices if change.is_change or n.level == "warning")
+    yield from (Line(str(notice), notice.level) for notice in _package_notes(change))
+
+
+def _package_notes(change: Change) -> list[Notice]:
+    """Notes that are missing leave both the packages and a withdrawal unknown, which is said once."""
+    notices = change.inside.notices if change.inside else []
+    return [notice for notice in notices if notice.code == "packages-unknown"] or notices
 
 
 def _what_was_read(reviews: Sequence[Review]) -> Iterable[Line]:
@@ -186,5 +221,15 @@ def _data(change: Change, now: datetime) -> dict[str, object]:
         "soakSeconds": int(change.proof.soak.total_seconds()) if change.proof else None,
         "impact": impact_data(change.impact) if change.impact else None,
         "notices": [{"level": notice.level, "message": str(notice)} for notice in change.notices],
-        "findings": [notice.to_plain() for notice in change.notices],
+        "findings": [n.to_plain() for n in (*change.notices, *(change.inside.notices if change.inside else ()))],
+        "packages": _packages_data(change),
     }
+
+
+def _packages_data(change: Change) -> list[dict[str, object]]:
+    """Images that could not be compared show as unknown packages, so that an empty list means no change."""
+    found: dict[PackageChange, list[str]] = {}
+    for slot, difference in change.inside.differences if change.inside else ():
+        for package in difference.packages:
+            found.setdefault(package, []).append(slot)
+    return [{**package_data(package), "images": found[package]} for package in sorted(found, key=lambda p: p.order)]

@@ -9,6 +9,8 @@ from functools import cached_property
 from typing import Literal
 
 from nodeclass_provider.core.lifecycle.direction import Direction, direction, kubernetes_move
+from nodeclass_provider.core.lifecycle.inside import CONDITIONS as PACKAGE_CONDITIONS
+from nodeclass_provider.core.lifecycle.inside import Inside
 from nodeclass_provider.core.lifecycle.rollout.outlook import Outlook
 from nodeclass_provider.core.lifecycle.verdict import Replacement, Verdict, combined, lost_delivery, verdict
 from nodeclass_provider.core.nodeclass.drift import Cause
@@ -17,7 +19,7 @@ from nodeclass_provider.model.findings import Notice, Problem
 from nodeclass_provider.model.records import ImageSet
 
 Kind = Direction | Literal["added", "removed", "pinned", "unpinned", "unknown"]
-CONDITIONS = ("change", "replacement", "downgrade", "owner-change")
+CONDITIONS = ("change", "replacement", "downgrade", "owner-change", *PACKAGE_CONDITIONS)
 _REMOVAL = "the object is deleted: its NodePools launch no more nodes, and the deletion waits until theirs are gone"
 
 
@@ -47,6 +49,8 @@ class Change:
     proof: Proof | None = None
     impact: Outlook | None = None
     """Which nodes go, where the cluster was read."""
+    inside: Inside | None = None
+    """What happens to the packages, where that was looked into."""
 
     @property
     def before(self) -> ImageSet | None:
@@ -102,7 +106,21 @@ class Change:
         moves = [self.kind, *(direction(old, new) for old, new in self._other_images)]
         held |= {"downgrade"} if "changed" in moves else set()
         blind = self.kind in ("unknown", "pinned", "unpinned") or bool(self.doubts)
-        return held | ({"downgrade", "owner-change"} if blind else set())
+        held |= {"downgrade", "owner-change"} if blind else set()
+        if self.inside:
+            held |= set(PACKAGE_CONDITIONS) if blind else self.inside.conditions
+            held |= {"withdrawn"} if self.kind == "added" and not self.after else set()
+        return held
+
+    @property
+    def moves(self) -> list[tuple[str, ImageSet | None, ImageSet]]:
+        """Each pair of image sets once. All but the first are under the name of the place that differs."""
+        found = [("", self.before, self.after)] if self.after else []
+        for old, new in self.others:
+            pair = (old.images and old.images.ids, new.images and new.images.ids)
+            if old.images and new.images and all(pair != (was and was.ids, now.ids) for _, was, now in found):
+                found.append((new.place or old.place, old.images, new.images))
+        return found
 
     @property
     def _is_alias(self) -> bool:
@@ -110,9 +128,7 @@ class Change:
 
     @property
     def _other_images(self) -> list[tuple[ImageSet, ImageSet]]:
-        pairs = [(old.images, new.images) for old, new in self.others if old.images and new.images]
-        main = (self.before and self.before.ids, self.after and self.after.ids)
-        return [(old, new) for old, new in pairs if (old.ids, new.ids) != main]
+        return [(old, new) for _, old, new in self.moves[bool(self.after) :] if old]
 
     def _risks(self) -> Iterator[tuple[str, str]]:
         if self.kind == "removed":
@@ -130,6 +146,8 @@ class Change:
             yield "downgrade", "These images are older than those that the class has elsewhere."
         if self.before and self.after:
             yield from self._image_risks(self.before, self.after)
+        if self.inside:
+            yield from self.inside.risks()
 
     def _image_risks(self, old: ImageSet, new: ImageSet) -> Iterator[tuple[str, str]]:
         if self.kind == "downgrade":

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from nodeclass_provider.core.lifecycle.changes import Change, Proof
+from nodeclass_provider.core.lifecycle.changes import Change, Proof, Review
 from nodeclass_provider.core.lifecycle.history import is_among, ran_for, was_rolled_back
+from nodeclass_provider.core.lifecycle.inside import look_inside
 from nodeclass_provider.core.lifecycle.live import live_side
 from nodeclass_provider.core.lifecycle.manifests import side_of
 from nodeclass_provider.core.lifecycle.reading import Reading
@@ -15,6 +16,7 @@ from nodeclass_provider.core.lifecycle.rollout.impact import impact
 from nodeclass_provider.core.lifecycle.verdict import verdict
 from nodeclass_provider.model.environment import DeclaredClass, Deployed, Side
 from nodeclass_provider.model.findings import NodeClassError, Notice, gather_all, raise_if_any
+from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.model.records import ImageRecord, ImageSet
 
@@ -112,6 +114,12 @@ def disagreement(deployed: Deployed) -> Notice | None:
     if found.images and found.images.ids != deployed.current.ids:
         what = f"it has {found.images.label}, and not {deployed.current.label}"
     return Notice("", f"{file.place} disagrees with {deployed.side.place}: {what}.", code="file-diverged")
+
+
+async def with_packages(found: Review, source: PackageSource) -> Review:
+    """Where no image moves, the source is asked nothing."""
+    insides = await gather_all(look_inside(change.moves, source) for change in found.changes)
+    return replace(found, changes=[replace(c, inside=each) for c, each in zip(found.changes, insides, strict=True)])
 
 
 def with_proof(changes: Sequence[Change], sources: Mapping[str, Mapping[str, Deployed]], now: datetime) -> list[Change]:

@@ -40,10 +40,11 @@ class Line:
 
 @dataclass(frozen=True)
 class Folded:
-    """Detail that Markdown shows on a click. A terminal shows it at once."""
+    """Detail that Markdown shows on a click. A terminal shows it at once, or else its `brief`."""
 
     title: str
     blocks: Sequence[Table | Line]
+    brief: Line | None = None
 
 
 Block = Table | Line | Folded

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import groupby, zip_longest
 
-from nodeclass_provider.reports.output.document import Cell, Document, Folded, Line, Link, Section, Table
+from nodeclass_provider.reports.output.document import Block, Cell, Document, Folded, Line, Link, Section, Table
 from nodeclass_provider.reports.output.text import display_width, harmless, wrap
 
 _GAP = "  "
@@ -33,6 +33,12 @@ def _spelled_out(cell: Cell) -> str:
     return cell.url if cell.text in ("", cell.url) else f"{cell.text} ({cell.url})"
 
 
+def _unfolded(block: Block) -> Sequence[Table | Line]:
+    if not isinstance(block, Folded):
+        return [block]
+    return [block.brief] if block.brief else block.blocks
+
+
 class _Page:
     def __init__(self, width: int, colour: bool) -> None:
         self._width, self._colour = width, colour
@@ -42,7 +48,7 @@ class _Page:
 
     def section(self, section: Section) -> list[list[str]]:
         paragraphs: list[list[str]] = []
-        blocks = (each for block in section.blocks for each in (block.blocks if isinstance(block, Folded) else [block]))
+        blocks = (each for block in section.blocks for each in _unfolded(block))
         for is_table, run in groupby(blocks, key=lambda block: isinstance(block, Table)):
             if is_table:
                 paragraphs += [self._table(block) for block in run if isinstance(block, Table) and block.rows]

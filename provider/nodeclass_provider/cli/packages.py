@@ -1,0 +1,118 @@
+"""`nodeclass diff`, and the part of `nodeclass status` that `--package` stands for."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from pathlib import Path
+
+import click
+
+from nodeclass_provider.adapters.packages.source import Packages
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.cli.options import (
+    exit_if_held,
+    fail_on_option,
+    format_option,
+    print_notices,
+    print_report,
+    progress,
+)
+from nodeclass_provider.cli.running import cwd_option, run_in
+from nodeclass_provider.core.images.packages import difference
+from nodeclass_provider.core.images.packages.naming import Kind
+from nodeclass_provider.core.images.packages.queries import Query, unlisted
+from nodeclass_provider.core.lifecycle.exposure import CONDITION, Exposures
+from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.findings import NodeClassError, placed, raise_if_any
+from nodeclass_provider.model.scalars import Architecture, KubernetesVersion
+from nodeclass_provider.model.validation import Record, camel_case, validate
+from nodeclass_provider.operations import packages as operations
+from nodeclass_provider.operations.environments import Workplace
+from nodeclass_provider.reports.output import Format
+from nodeclass_provider.reports.packages import diff_report, exposure_notices, exposure_report
+
+
+class _Choice(Record):
+    kubernetes_version: KubernetesVersion | None = None
+    architecture: Architecture | None = None
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@click.option("-k", "--kubernetes-version", metavar="VERSION", help="Such as 1.33. Two releases need it.")
+@click.option("--family", metavar="FAMILY", help="Of a release: al2023 (the default), al2, …")
+@click.option("--variant", metavar="NAME", help="Of a release: standard (the default), nvidia or neuron.")
+@click.option("--architecture", metavar="ARCH", help="Of a release: amd64 (the default) or arm64.")
+@click.option("--region", metavar="REGION", help="Of an id. Default: from the environment or the profile.")
+@click.option("--profile", metavar="NAME", help="An AWS profile, for an id.")
+@click.option("--assume-role", metavar="ARN", help="A role to assume, for an id.")
+@fail_on_option(*difference.CONDITIONS)
+@format_option
+@cwd_option
+def diff(old: str, new: str, fail_on: frozenset[str], output_format: Format, cwd: Path, **options: str | None) -> None:
+    """Show how the packages of two images differ.
+
+    OLD and NEW are releases (v20261101), image names or ids. Only an id needs AWS credentials.
+    """
+
+    def given(*names: str) -> dict[str, object]:
+        return camel_case({name: options[name] for name in names if options[name] is not None})
+
+    try:
+        choice = validate(_Choice, given("kubernetes_version", "architecture"))
+        access = validate(Access, given("region", "profile", "assume_role"))
+    except NodeClassError as error:
+        raise click.UsageError(str(error)) from None
+    family, variant = (text and text.strip().lower() for text in (options["family"], options["variant"]))
+    kind = Kind(choice.kubernetes_version, family, variant, choice.architecture)
+    source = Packages()
+    try:
+        with progress("Reading release notes"):
+            images, found, notices = asyncio.run(operations.diff(old, new, kind, access, source))
+    except NodeClassError as error:
+        if set(error.codes) == {"invalid-value"}:
+            raise click.UsageError(str(error)) from None
+        raise
+    print_report(diff_report(images[0], images[1], found, notices), output_format)
+    exit_if_held(found.conditions, fail_on)
+
+
+def _queries(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[Query]:
+    try:
+        return [Query.parse(value) for value in dict.fromkeys(values)]
+    except NodeClassError as error:
+        raise click.BadParameter(f"{error.problems[0].message}. {error.problems[0].hint}") from None
+
+
+package_option = click.option(
+    "--package",
+    "packages",
+    multiple=True,
+    metavar="QUERY",
+    callback=_queries,
+    help="List the classes that run this, such as 'runc<1.3.3'. Repeat it for any of several.",
+)
+
+
+def who_runs(
+    cwd: Path,
+    environments: Callable[[Workplace], Awaitable[Sequence[PulumiStack]]],
+    queries: Sequence[Query],
+    fail_on: Collection[str],
+    output_format: Format,
+) -> None:
+    if others := sorted(set(fail_on) - {CONDITION}):
+        raise click.UsageError(f"With --package, --fail-on takes only {CONDITION}, and not {others[0]}.")
+
+    async def work(here: Workplace) -> list[Exposures]:
+        return await operations.who_runs(await environments(here), queries, here.packages)
+
+    found = run_in(cwd, "Reading stacks", work)
+    classes = [each for environment in found for each in environment.classes]
+    lists = [sighting.contents for each in classes for sighting in each.sightings]
+    print_report(exposure_report(f"Who runs {' or '.join(query.text for query in queries)}", found), output_format)
+    print_notices([*filter(None, (unlisted(query, lists) for query in queries)), *exposure_notices(found)])
+    raise_if_any(problem for environment in found for problem in placed(environment.name, environment.problems))
+    exit_if_held({CONDITION for each in classes if each.answer != "no"}, fail_on)

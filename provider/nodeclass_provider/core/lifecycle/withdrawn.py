@@ -1,0 +1,49 @@
+"""Keeps `pin` and `promote` from moving a class to a release that AWS has withdrawn."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Collection
+from dataclasses import replace
+
+from nodeclass_provider.core.images.packages.standing import doubt_about, standings
+from nodeclass_provider.core.lifecycle.pinning import PinMove, PinPlan, as_warning
+from nodeclass_provider.model.findings import Notice, Problem, raise_if_any
+from nodeclass_provider.model.packages import PackageSource
+
+_CODE = "withdrawn-release"
+
+
+async def without_withdrawn(
+    plan: PinPlan, source: PackageSource, allow: Collection[str], *, leave: bool = False
+) -> PinPlan:
+    """With `leave`, a class that is refused stays as it is, and the others move."""
+    found = await asyncio.gather(
+        *(standings(move.images.images.values() if move.images else (), source) for move in plan.moves)
+    )
+    moves: list[PinMove] = []
+    refusals: list[Problem] = []
+    notices: list[Notice] = []
+    for move, releases in zip(plan.moves, found, strict=True):
+        if move.settings and _CODE in move.settings.waive:
+            moves.append(move)
+            continue
+        if move.changes_images:
+            notices += [doubt_about(release, s) for release, s in releases.items() if s.doubt and s.is_asked]
+        if not (release := next((release for release, standing in releases.items() if standing.withdrawn), None)):
+            moves.append(move)
+            continue
+        problem = Problem("", f"AWS withdrew the release {release}", code=_CODE, facts={"release": release})
+        problem = replace(problem, place=move.name)
+        # Pinning what already runs replaces no node, and may be the first step of an incident.
+        if move.changes_images and _CODE not in allow:
+            hint = f"Add it to exclude, or take another release. To take it anyway, add --allow {_CODE}, or --force."
+            refusals.append(replace(problem, hint=hint))
+        elif any(notice.code == _CODE for notice in move.notices):
+            moves.append(move)
+        else:
+            warning = as_warning(replace(problem, hint="Move to another."))
+            moves.append(replace(move, notices=[*move.notices, warning]))
+    raise_if_any(() if leave else refusals)
+    left = [as_warning(problem, "left as it is: ") for problem in refusals]
+    return replace(plan, moves=moves, notices=[*plan.notices, *left, *dict.fromkeys(notices)])

@@ -1,0 +1,51 @@
+"""`nodeclass diff` and `nodeclass status --package`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+
+from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+from nodeclass_provider.adapters.aws.connection import Connection
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.core.images.packages.difference import Difference, difference_of
+from nodeclass_provider.core.images.packages.naming import Kind, images_named
+from nodeclass_provider.core.images.packages.queries import Query
+from nodeclass_provider.core.images.packages.standing import standings
+from nodeclass_provider.core.lifecycle.exposure import Exposures, exposures
+from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.cluster import ClusterLink
+from nodeclass_provider.model.findings import NodeClassError, Notice
+from nodeclass_provider.model.packages import PackageSource
+from nodeclass_provider.model.records import ImageRecord
+from nodeclass_provider.operations.environments import picture_of
+
+
+async def diff(
+    old: str, new: str, kind: Kind, access: Access, source: PackageSource
+) -> tuple[list[ImageRecord], Difference, list[Notice]]:
+    """Only an id needs AWS."""
+    images = await images_named([old, new], kind, AwsCatalogue(Connection(access)))
+    found, releases = await asyncio.gather(difference_of(images[0], images[1], source), standings(images, source))
+    marks = [
+        Notice("", f"AWS withdrew the release {release}.", code="withdrawn-release", facts={"release": release})
+        for release, standing in releases.items()
+        if standing.withdrawn
+    ]
+    return images, found, [*marks, *found.gaps]
+
+
+async def who_runs(
+    environments: Sequence[PulumiStack], queries: Sequence[Query], source: PackageSource
+) -> list[Exposures]:
+    """Needs neither the program nor AWS. One environment that cannot be read hides no other."""
+
+    async def read(environment: PulumiStack) -> Exposures:
+        try:
+            deployed = await environment.deployed()
+            cluster = await picture_of(environment, ClusterLink(), workloads=False) if deployed else None
+        except NodeClassError as error:
+            return Exposures(environment.name, problems=error.problems)
+        return await exposures(environment.name, deployed, cluster, queries, source)
+
+    return list(await asyncio.gather(*map(read, environments)))
