@@ -42,7 +42,7 @@ def child_environment(url: str, home: Path, account: str, region: str | None) ->
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
         "CHECKPOINT_DISABLE": "1",
         "NODECLASS_RELEASE_NOTES": url + notes.PATH,
-        "NODECLASS_CACHE_DIR": str(home / "nodeclass-cache"),
+        "NODECLASS_NOTES_CACHE": str(home / "release-notes"),
         URL_VARIABLE: url,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
     }

@@ -98,7 +98,7 @@ class ReleaseNotes:
     @property
     def _cache(self) -> Path:
         shared = Path(self._environ.get("XDG_CACHE_HOME") or locate("~/.cache"), "nodeclass")
-        return Path(self._environ.get("NODECLASS_CACHE_DIR") or shared, "release-notes-1")
+        return Path(self._environ.get("NODECLASS_NOTES_CACHE") or shared, "release-notes-1")
 
     @property
     def _token(self) -> str | None:
