@@ -181,6 +181,7 @@ class _Evaluation:
             run.repair(self._name),
             "--release",
             pins_required_by=PINS_REQUIRED_BY,
+            blocks=run.blocks,
         )
 
         refuse_a_lost_pin(run, record)

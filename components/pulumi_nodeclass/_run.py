@@ -18,6 +18,7 @@ from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.settings import get_monitor
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.adapters.files.manifests import file_key, left_behind
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.pulumi.aws_access import ACCESS_KEYS, StackAccounts
@@ -59,6 +60,7 @@ class Run:
             self.settings = read_stack_settings(config, pulumi.get_project())
         except NodeClassError as error:
             raise self.secrets.of_stack.conceal_all(error) from None
+        self.blocks = blocks_for(Path.cwd())
         self.now = datetime.now(UTC)
         self.reporter = Reporter(self._loose_ends)
         self.describer = Describer.if_asked(config, self.settings.require_pins)

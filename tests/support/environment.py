@@ -15,6 +15,7 @@ from nodeclass_provider.core.lifecycle.review import review
 from nodeclass_provider.core.lifecycle.rollback import plan_rollback
 from nodeclass_provider.core.lifecycle.status import read_status
 from nodeclass_provider.core.lifecycle.stored import after_update
+from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Declared
 from nodeclass_provider.model.findings import NodeClassError, raise_if_any
 from nodeclass_provider.model.settings import StackSettings
@@ -38,6 +39,7 @@ class Clock:
 class MemoryEnvironment:
     def __init__(self, name, catalogue, clock, classes, **config):
         self.name, self.deploy_command = name, f"deploy {name}"
+        self.identity, self.pins_file, self.blocks = name, f"{name}.pins", []
         self.aws, self.clock = catalogue, clock
         self.config = {"kubernetesVersion": "1.33", "applyToCluster": True, "defaults": {"spec": dict(NETWORK)}}
         self.config |= {"classes": copy.deepcopy(classes), "pins": {}, **config}
@@ -77,6 +79,12 @@ class MemoryEnvironment:
 
     async def exclusions(self):
         return exclusions_in(validate(StackSettings, self.config), dict.fromkeys(await self.deployed()))
+
+    async def link(self):
+        return ClusterLink()
+
+    async def deploy_branch(self):
+        return None
 
     async def pins(self):
         return dict(self.config["pins"])

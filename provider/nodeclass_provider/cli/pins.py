@@ -11,7 +11,6 @@ from typing import Any
 
 import click
 
-from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.cli.link import duration_option, link_options
 from nodeclass_provider.cli.options import (
     Command,
@@ -21,11 +20,13 @@ from nodeclass_provider.cli.options import (
     print_notices,
     print_report,
 )
-from nodeclass_provider.cli.running import cwd_option, run_in
+from nodeclass_provider.cli.running import cwd_option, envs_option, run_in
 from nodeclass_provider.core.lifecycle.pinning import Written
-from nodeclass_provider.core.lifecycle.promotion import LIFTABLE, Rules, Source
+from nodeclass_provider.core.lifecycle.promotion import Rules, Source
 from nodeclass_provider.model.cluster import ClusterLink
+from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import F, NodeClassError, gather_all, placed
+from nodeclass_provider.model.refusals import LIFTABLE
 from nodeclass_provider.operations import pin as pinning
 from nodeclass_provider.operations import promote as promoting
 from nodeclass_provider.operations import rollback as rolling_back
@@ -34,16 +35,12 @@ from nodeclass_provider.operations.writing import Job, write
 from nodeclass_provider.reports.output import Document, Format
 from nodeclass_provider.reports.pins import pins_report
 
-_stacks_option = click.option(
-    "-s",
-    "--stack",
-    "stacks",
-    required=True,
-    multiple=True,
-    metavar="NAME",
-    help="The stack whose config changes. Repeatable.",
-)
 _render_option = click.option("--render", is_flag=True, help="Write the classes' manifests too, for one commit.")
+
+
+def _stacks_option(command: Command) -> Command:
+    help = "The stack whose config changes. Repeatable."
+    return click.option("-s", "--stack", "stacks", multiple=True, metavar="NAME", help=help)(envs_option(command))
 
 
 def _writes_pins(command: Command) -> Command:
@@ -82,7 +79,7 @@ def unpin(stacks: Sequence[str], names: Sequence[str], **how: Any) -> None:
 
     With no CLASS, every pin of the stack is removed.
     """
-    _carry_out("Unpin", stacks, lambda here, stack: pinning.unpin(here, stack, names), **how)
+    _carry_out("Unpin", stacks, lambda _here, stack: pinning.unpin(stack, names), **how)
 
 
 @click.command()
@@ -123,10 +120,14 @@ def promote(
 
     @cache
     def proved(here: Workplace) -> Awaitable[Source]:
-        return asyncio.ensure_future(promoting.read_source(here.stack(source), link))
+        return asyncio.ensure_future(promoting.read_source(here.one_named(source), link))
 
     _carry_out(
-        f"Promote {source} to", targets, lambda here, to: promoting.promote(here, proved(here), to, names, rules), **how
+        f"Promote {source} to",
+        targets,
+        lambda here, to: promoting.promote(here, proved(here), to, names, rules),
+        by_name=True,
+        **how,
     )
 
 
@@ -153,27 +154,32 @@ def rollback(stacks: Sequence[str], to: str | None, names: Sequence[str], **how:
 def _carry_out(
     verb: str,
     names: Sequence[str],
-    plan: Callable[[Workplace, PulumiStack], Awaitable[Job]],
+    plan: Callable[[Workplace, Environment], Awaitable[Job]],
     *,
     dry_run: bool,
     output_format: Format,
     cwd: Path,
     render: bool = False,
+    envs: Sequence[str] = (),
+    by_name: bool = False,
 ) -> None:
     """Every stack is planned before any is written."""
-    title = f"{verb} {', '.join(dict.fromkeys(names))}"
+    if not (names or envs):
+        raise click.UsageError("Give --stack or --env.")
+    title, chosen = f"{verb} {', '.join(dict.fromkeys([*names, *envs]))}", list[Environment]()
 
     def about(stack: str, findings: Iterable[F]) -> list[F]:
-        return placed(stack if len(names) > 1 else "", findings)
+        return placed(stack if len(chosen) > 1 else "", findings)
 
-    async def job(here: Workplace, stack: PulumiStack) -> Job:
+    async def job(here: Workplace, stack: Environment) -> Job:
         try:
             return await plan(here, stack)
         except NodeClassError as error:
             raise NodeClassError(*about(stack.name, error.problems)) from None
 
     async def work(here: Workplace) -> tuple[list[Written], Document]:
-        jobs = await gather_all(job(here, stack) for stack in here.stacks(names))
+        chosen.extend(here.named(names) if by_name else here.chosen(names, envs))
+        jobs = await gather_all(job(here, stack) for stack in chosen)
         results = await write(jobs, render=render, dry_run=dry_run)
         return results, pins_report(title, results, here.now, dry_run=dry_run)
 

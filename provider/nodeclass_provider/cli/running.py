@@ -27,6 +27,10 @@ cwd_option = click.option(
 stacks_option = click.option(
     "-s", "--stack", "stacks", multiple=True, metavar="NAME", help="Only this stack. Repeatable."
 )
+envs_option = click.option(
+    "-e", "--env", "envs", multiple=True, metavar="NAME", help="An environment of the fleet file. Repeatable; takes *."
+)
+env_option = click.option("-e", "--env", metavar="NAME", help="An environment of the fleet file, in place of --stack.")
 
 
 def run_in(folder: Path, activity: str, work: Callable[[Workplace], Awaitable[T]]) -> T:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.catalogue import Catalogue
 from nodeclass_provider.model.class_record import ClassRecord, Delivery
+from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.findings import Notice, Problem
 from nodeclass_provider.model.pins import Pin
 from nodeclass_provider.model.records import Deployment, ImageSet
@@ -128,7 +130,34 @@ class Environment(Protocol):
         ...
 
     @property
-    def deploy_command(self) -> str: ...
+    def identity(self) -> Hashable:
+        """The same by whichever name it was opened."""
+        ...
+
+    @property
+    def deploy_command(self) -> str:
+        """For the folder that the user is in."""
+        ...
+
+    @property
+    def pins_file(self) -> str:
+        """For people."""
+        ...
+
+    @property
+    def blocks(self) -> Sequence[Block]: ...
+
+    async def link(self) -> ClusterLink:
+        """To its cluster. False where it has none."""
+        ...
+
+    async def deploy_branch(self) -> str | None:
+        """The branch whose manifests count as deployed."""
+        ...
+
+    async def requires_pins(self) -> bool:
+        """For `unpin`, which needs no tool and no state. Raises where the environment plainly does not exist."""
+        ...
 
     async def deployed(self, *, with_settings: bool = False) -> Mapping[str, Deployed]:
         """By class. Only `with_settings` may need the key to secrets."""

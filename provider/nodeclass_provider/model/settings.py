@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
+from nodeclass_provider.model.blocks import Block, Variant
 from nodeclass_provider.model.exclusions import parse_exclusion
-from nodeclass_provider.model.families import STANDARD, VARIANTS
-from nodeclass_provider.model.findings import suggest
+from nodeclass_provider.model.families import STANDARD
 from nodeclass_provider.model.labels import AMI_ID_LABEL, INSTANCE_ID_LABEL, is_label_key, is_label_name
 from nodeclass_provider.model.scalars import (
     Architecture,
@@ -22,7 +22,6 @@ from nodeclass_provider.model.scalars import (
     Text,
     kind_of,
     one_of,
-    stripped,
 )
 from nodeclass_provider.model.spec import ImageSpec, Spec
 from nodeclass_provider.model.terms import Term
@@ -31,13 +30,6 @@ from nodeclass_provider.model.validation import Model, Record
 from nodeclass_provider.model.waivers import CheckName
 
 _CONFLICT = "conflicting-settings"
-
-
-def _variant(value: object) -> str:
-    text = stripped(value).lower()
-    if (variant := {"gpu": "nvidia", "core": STANDARD}.get(text, text)) not in VARIANTS:
-        raise Invalid(f"unknown variant {value!r}", suggest(text, VARIANTS))
-    return variant
 
 
 def _metadata_key(key: str) -> str:
@@ -98,7 +90,7 @@ class SelectionSettings(Model):
     spec: ImageSpec
     architectures: Annotated[tuple[Architecture, ...], Field(min_length=1), OneOrMore] | None = None
     """The architectures that must resolve. Unset: all that the alias or the terms offer."""
-    variant: Annotated[str, BeforeValidator(_variant), Field(json_schema_extra={"enum": list(VARIANTS)})] | None = None
+    variant: Variant | None = None
     """The one kind of image in this class. Unset: `standard` for an alias."""
     minimum_age: Duration = timedelta(0)
     """How old an image must be, counted from its creation."""
@@ -110,6 +102,7 @@ class SelectionSettings(Model):
     """Write image ids, or the dated alias for a class that CPU and GPU pools share."""
     waive: Annotated[tuple[Annotated[CheckName, one_of(*get_args(CheckName))], ...], OneOrMore] = ()
     """Checks and rules that do not apply to this class."""
+    _blocks: tuple[Block, ...] = PrivateAttr(())
 
     @field_validator("architectures")
     @classmethod
@@ -139,6 +132,18 @@ class SelectionSettings(Model):
                 hint = f"Set architectures: [{', '.join(builds[variant])}]."
                 raise Invalid(message, hint, key="architectures", code=_CONFLICT)
         return self
+
+    @property
+    def blocks(self) -> Sequence[Block]:
+        """The fleet's. They are no setting, so no layer can take them away and no record keeps them."""
+        return self._blocks
+
+    def under(self, blocks: Sequence[Block]) -> Self:
+        if tuple(blocks) == self._blocks:
+            return self
+        copy = self.model_copy()
+        copy._blocks = tuple(blocks)
+        return copy
 
     def waiving(self, *names: str) -> str:
         """The line that waives these too. It repeats the others, as a class's list replaces that of the defaults."""

@@ -3,30 +3,122 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
-from nodeclass_provider.adapters.pulumi.project import Project
+from nodeclass_provider.adapters.files.fleet_file import FILE_NAME, VARIABLE, FleetFile, find_fleet_path, read_fleet
+from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, short_name
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack, Session, open_session
 from nodeclass_provider.model.cluster import ClusterLink
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.environment import Environment
+from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
+from nodeclass_provider.model.fleet import Entry, Membership
 from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.operations.cluster import read_cluster
 
 
 @dataclass(frozen=True, eq=False)
 class Workplace:
-    """The project that a command runs in, and its clock."""
+    """The folder that a command runs in, the project and the fleet file that it finds there, and its clock."""
 
-    project: Project
+    folder: Path
     session: Session
     now: datetime
+    _fleets: dict[Path, FleetFile] = field(default_factory=dict)
+
+    @cached_property
+    def project(self) -> Project:
+        return Project.find(self.folder)
+
+    @property
+    def is_in_project(self) -> bool:
+        return any((each / name).is_file() for each in (self.folder, *self.folder.parents) for name in PROJECT_FILES)
+
+    @property
+    def fleet_file(self) -> FleetFile | None:
+        return self.fleet_of(self.folder)
+
+    def fleet_of(self, folder: Path) -> FleetFile | None:
+        """The one that a program in that folder finds."""
+        if (path := find_fleet_path(folder)) and path not in self._fleets:
+            self._fleets[path] = read_fleet(path)
+        return self._fleets[path] if path else None
+
+    def fleet_edited(self) -> None:
+        self._fleets.clear()
+
+    def need_fleet(self) -> FleetFile:
+        if not (found := self.fleet_file):
+            message = f"there is no fleet file, {FILE_NAME}, in {self.folder} or above"
+            raise NodeClassError.of("", message, "Write one with `nodeclass init`.", code="fleet-file-missing")
+        return found
+
+    def chosen(self, stacks: Sequence[str], envs: Sequence[str]) -> list[Environment]:
+        """By `--stack` and `--env`, each once."""
+        opened: list[Environment] = [*self.stacks(stacks), *map(self.environment, self.matching(envs))]
+        return _distinct(opened)
+
+    def one(self, stack: str | None, env: str | None) -> Environment:
+        return _only(self.chosen([stack] if stack else [], [env] if env else []))
+
+    def one_named(self, word: str) -> Environment:
+        return _only(self.named([word]))
+
+    def named(self, words: Sequence[str]) -> list[Environment]:
+        """By `--from` or `--to`: environments of the fleet, or else stacks of this project."""
+        return _distinct([found for word in words for found in self._named(word)])
+
+    def _named(self, word: str) -> list[Environment]:
+        file = self.fleet_file
+        if not file or (self.is_in_project and not file.fleet.matching(word) and not set(word) & set("*?[")):
+            return [self.stack(word)]
+        found = self.chosen([], [word])
+        is_stack = self.is_in_project and word in self.project.configured_stacks()
+        if is_stack and found[0].identity != self.stack(word).identity:
+            message = f"{word} is a stack of {self.project.name}, and in {file.path} the name of another environment"
+            hint = f"Use the stack's name in that file. For the other, add --cwd {file.path.parent}, or rename it."
+            raise NodeClassError.of("", message, hint, code="ambiguous-name")
+        return found
+
+    def matching(self, patterns: Sequence[str]) -> list[str]:
+        if not patterns:
+            return []
+        file = self.need_fleet()
+        known = file.fleet.environments
+        raise_if_any(
+            Problem("", f"{file.path} has no environment {each!r}", suggest(each, known), code="no-such-environment")
+            for each in patterns
+            if not file.fleet.matching(each)
+        )
+        return list(dict.fromkeys(name for each in patterns for name in file.fleet.matching(each)))
+
+    def environment(self, name: str) -> Environment:
+        """The one place where an entry of the fleet file is opened."""
+        file = self.need_fleet()
+        entry = file.fleet.environments[name]
+        folder = file.locate(entry.pulumi or entry.terraform or "")
+        if not (any((folder / each).is_file() for each in PROJECT_FILES) if entry.pulumi else folder.is_dir()):
+            key, lacks = ("pulumi", "has no Pulumi.yaml") if entry.pulumi else ("terraform", "is not a folder")
+            hint = "Paths start at the fleet file."
+            raise file.error([Problem(f"environments.{name}.{key}", f"{folder} {lacks}", hint, code="no-project")])
+        member = self._membership(name, entry, folder)
+        if entry.terraform:
+            raise NodeClassError.of("terraform", "is not supported yet", code="no-project")
+        return PulumiStack(self.session, Project.find(folder), entry.stack or name, member)
 
     def stack(self, name: str) -> PulumiStack:
-        return PulumiStack(self.session, self.project, name)
+        """Of this project. Its entry in the fleet file, if it has one, links it to its cluster."""
+        file, entry = self.fleet_file, None
+        for listed, each in file.fleet.environments.items() if file else ():
+            is_here = file and each.pulumi and file.locate(each.pulumi).resolve() == self.project.root
+            if is_here and _same_stack(each.stack or listed, name):
+                entry = each
+        return PulumiStack(self.session, self.project, name, self._membership(None, entry, self.project.program_dir))
 
     def stacks(self, names: Sequence[str]) -> list[PulumiStack]:
         return [self.stack(name) for name in dict.fromkeys(names)]
@@ -37,21 +129,54 @@ class Workplace:
             raise NodeClassError.of("", "this project has no stacks", hint, code="no-such-stack")
         return self.stacks(names)
 
+    def _membership(self, name: str | None, entry: Entry | None, folder: Path) -> Membership:
+        file = self.fleet_file
+        blocks = (block for each in (file, self.fleet_of(folder)) if each for block in each.fleet.blocked)
+        snapshot = file.locate(entry.snapshot) if file and entry and entry.snapshot else None
+        link = ClusterLink(entry.context if entry else None, snapshot=snapshot)
+        return Membership(name, link, tuple(dict.fromkeys(blocks)))
+
+
+def _same_stack(one: str, other: str) -> bool:
+    organisations = {name.partition("/")[0] for name in (one, other) if "/" in name}
+    return short_name(one) == short_name(other) and len(organisations) < 2
+
+
+def _only(found: Sequence[Environment]) -> Environment:
+    if len(found) != 1:
+        message = f"one environment is needed here, not {', '.join(each.name for each in found) or 'none'}"
+        raise NodeClassError.of("", message, "Name one.", code="several-environments")
+    return found[0]
+
+
+def _distinct(environments: Sequence[Environment]) -> list[Environment]:
+    found: dict[object, Environment] = {}
+    for each in environments:
+        found.setdefault(each.identity, each)
+    return list(found.values())
+
 
 @asynccontextmanager
 async def open_workplace(folder: Path, purpose: str) -> AsyncIterator[Workplace]:
-    project = Project.find(folder)
+    if os.environ.get(VARIABLE, "").strip():
+        os.environ[VARIABLE] = str(find_fleet_path(folder))  # Programs and plans run in other folders.
     async with open_session(purpose) as session:
-        yield Workplace(project, session, datetime.now(UTC))
+        yield Workplace(folder.resolve(), session, datetime.now(UTC))
 
 
-async def link_of(stack: PulumiStack, given: ClusterLink) -> ClusterLink:
-    return replace(given, context=given.context or await stack.kube_context())
+async def link_of(environment: Environment, given: ClusterLink) -> ClusterLink:
+    """The options win over the fleet file, and that over the stack's config."""
+    if given:
+        return given
+    own = await environment.link()
+    return replace(given, context=own.context, snapshot=own.snapshot)
 
 
-async def picture_of(stack: PulumiStack, given: ClusterLink, *, workloads: bool) -> Picture | NodeClassError | None:
+async def picture_of(
+    environment: Environment, given: ClusterLink, *, workloads: bool
+) -> Picture | NodeClassError | None:
     """None where no cluster is linked. A link that fails is an answer too: it holds the gates."""
-    if not (link := await link_of(stack, given)):
+    if not (link := await link_of(environment, given)):
         return None
     try:
         return await asyncio.to_thread(read_cluster, link, workloads=workloads)

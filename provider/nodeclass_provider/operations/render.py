@@ -8,12 +8,13 @@ from pathlib import Path
 
 from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
-from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.rendering import Rendered, rendered
-from nodeclass_provider.model.findings import NodeClassError, gather_all, placed
+from nodeclass_provider.model.environment import Environment
+from nodeclass_provider.model.findings import NodeClassError, Notice, gather_all, placed
 from nodeclass_provider.model.owners import stack_of
 from nodeclass_provider.operations.environments import Workplace
+from nodeclass_provider.operations.writing import WritesManifests
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,10 @@ class _Plan:
             manifests.remove(stale, mark, _text_of(stale, self.deployed))
 
 
-async def render(here: Workplace, stacks: Sequence[PulumiStack], *, check: bool, dry_run: bool) -> list[Rendered]:
+async def render(here: Workplace, stacks: Sequence[Environment], *, check: bool, dry_run: bool) -> list[Rendered]:
     """Nothing is written unless every stack can be."""
 
-    async def plan(stack: PulumiStack) -> _Plan:
+    async def plan(stack: Environment) -> _Plan:
         try:
             return await _plan(here, stack, check)
         except NodeClassError as error:
@@ -45,7 +46,12 @@ async def render(here: Workplace, stacks: Sequence[PulumiStack], *, check: bool,
     return [each.result for each in plans]
 
 
-async def _plan(here: Workplace, stack: PulumiStack, check: bool) -> _Plan:
+async def _plan(here: Workplace, stack: Environment, check: bool) -> _Plan:
+    if not isinstance(stack, WritesManifests):
+        message = f"only `{stack.deploy_command}` delivers its classes, so nothing was rendered."
+        return _Plan(
+            Rendered(stack.name, {}, [Notice("", message, "note", code="no-file", place=stack.name)]), {}, {}, {}
+        )
     # What is deployed does not matter here, so a clone that lacks the deploy branch will do.
     reading = Reading(stack, await stack.declared(), {}, await stack.pins(), here.now, asked_program=True)
     files = sorted((await rendered(reading, keep_floating=check)).items())

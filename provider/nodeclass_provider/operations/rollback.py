@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.rollback import plan_rollback
+from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.operations.environments import Workplace
 from nodeclass_provider.operations.writing import Job
 
 
-async def rollback(here: Workplace, stack: PulumiStack, names: Sequence[str], to: str | None, *, render: bool) -> Job:
+async def rollback(here: Workplace, stack: Environment, names: Sequence[str], to: str | None, *, render: bool) -> Job:
     reading = await Reading.of(stack, here.now, ask_program=False)
     return Job(stack, await plan_rollback(reading, names, to, renders=render), reading)

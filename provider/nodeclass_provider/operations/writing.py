@@ -4,23 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
 from nodeclass_provider.adapters.files.owner_files import read_owner
-from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.core.lifecycle.manifests import with_images
 from nodeclass_provider.core.lifecycle.pinning import PinMove, PinPlan, Written
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.rendering import with_new_pin
 from nodeclass_provider.core.nodeclass.render import render_yaml
+from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, Notice
 from nodeclass_provider.model.owners import same_stack
 
 
+@runtime_checkable
+class WritesManifests(Environment, Protocol):
+    """An environment whose manifest files are ours to write."""
+
+    def locate(self, path: str) -> Path: ...
+
+    def relative(self, path: Path) -> str: ...
+
+    async def owner(self) -> str: ...
+
+    async def manifest_folders(self) -> list[Path]: ...
+
+    async def written_files(self) -> dict[str, Manifest]: ...
+
+    async def strays(self) -> list[Notice]: ...
+
+
 @dataclass(frozen=True)
 class Job:
-    stack: PulumiStack
+    stack: Environment
     plan: PinPlan
     reading: Reading | None = None
     """Needed to render."""
@@ -38,7 +57,7 @@ async def write(jobs: Sequence[Job], *, render: bool, dry_run: bool) -> list[Wri
     return [
         Written(
             job.stack.name,
-            job.stack.config.file.name,
+            job.stack.pins_file,
             job.stack.deploy_command,
             replace(job.plan, notices=[*job.plan.notices, *(_not_rendered(job) if render else ())]),
             paths,
@@ -49,21 +68,22 @@ async def write(jobs: Sequence[Job], *, render: bool, dry_run: bool) -> list[Wri
 
 
 async def _manifests(job: Job) -> dict[str, Manifest]:
-    reading = job.reading
-    assert reading
+    reading, stack = job.reading, job.stack
+    if not (reading and isinstance(stack, WritesManifests)):
+        return {}
     files = {}
     for move in job.plan.moves:
         if path := reading.declared.classes[move.name].record.delivery.file:
             with reading.concerning(move.name):
                 if reading.asked_program:
                     file = with_new_pin(reading, move, path)
-                    files[path] = Manifest(job.stack.locate(path), str(file.text), file.owner, file.private)
+                    files[path] = Manifest(stack.locate(path), str(file.text), file.owner, file.private)
                 else:
-                    files[path] = await _with_other_images(job.stack, move, path)
+                    files[path] = await _with_other_images(stack, move, path)
     return files
 
 
-async def _with_other_images(stack: PulumiStack, move: PinMove, path: str) -> Manifest:
+async def _with_other_images(stack: WritesManifests, move: PinMove, path: str) -> Manifest:
     file = stack.locate(path)
     held, owner = manifests.read_manifest(file), read_owner(file)
     if not (held and owner and same_stack(owner, f"{await stack.owner()}/")):

@@ -28,8 +28,10 @@ from nodeclass_provider.core.lifecycle.manifests import side_of
 from nodeclass_provider.core.lifecycle.merged import with_details
 from nodeclass_provider.model.catalogue import Catalogue
 from nodeclass_provider.model.class_record import ClassRecord
+from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Declared, DeclaredClass, Deployed, Side
-from nodeclass_provider.model.findings import NodeClassError, Notice
+from nodeclass_provider.model.findings import NodeClassError, Notice, suggest
+from nodeclass_provider.model.fleet import Membership
 from nodeclass_provider.model.owners import stack_name, stack_of
 from nodeclass_provider.model.pins import Pin
 from nodeclass_provider.model.secrecy import Secrets
@@ -63,17 +65,22 @@ async def open_session(purpose: str) -> AsyncIterator[Session]:
 class PulumiStack:
     """Each thing is read once, when it is first asked for."""
 
-    def __init__(self, session: Session, project: Project, name: str) -> None:
-        self.name = name
-        self.deploy_command = f"pulumi up --stack {shlex.quote(name)}"
+    def __init__(self, session: Session, project: Project, stack: str, member: Membership | None = None) -> None:
+        self._member = member or Membership()
+        self.name, self.stack, self.blocks = self._member.name or stack, stack, self._member.blocks
+        self.identity = (project.root, short_name(stack))
         self.project = project
-        self.config = StackConfig(project, name, session.pulumi)
+        self.config = StackConfig(project, stack, session.pulumi)
+        folder = os.path.relpath(project.root) if self._member.name else os.curdir
+        elsewhere = ["--cwd", folder] if folder != os.curdir else []
+        self.deploy_command = shlex.join(["pulumi", "up", *elsewhere, "--stack", stack])
+        self.pins_file = os.path.relpath(self.config.file) if self._member.name else self.config.file.name
         self._session = session
-        self._program = Program(session.pulumi, project.root, name, session.until)
+        self._program = Program(session.pulumi, project.root, stack, session.until)
         self._once: dict[Hashable, asyncio.Future[Any]] = {}
 
     def pin_command(self, name: str) -> str:
-        return f"nodeclass pin --stack {shlex.quote(self.name)} {shlex.quote(name)}"
+        return shlex.join(["nodeclass", "pin", "--env" if self._member.name else "--stack", self.name, name])
 
     def locate(self, path: str) -> Path:
         return locate(path, self.project.program_dir)
@@ -235,10 +242,18 @@ class PulumiStack:
     async def deploy_branch(self) -> str | None:
         return (await self._config_or_written()).values.get(FIELD, "").strip() or None
 
-    async def kube_context(self) -> str | None:
+    async def requires_pins(self) -> bool:
+        if not (await self.pins() or self.config.file.exists()):
+            hint = suggest(self.stack, self.project.configured_stacks())
+            raise NodeClassError.of("--stack", f"{self.config.file} does not exist", hint, code="no-such-stack")
+        return bool((settings := await self.settings_or_none()) and settings.require_pins)
+
+    async def link(self) -> ClusterLink:
+        if self._member.link:
+            return self._member.link
         key, config = "nodeclass:kubeContext", await self._config_or_written()
         config = await self._config(decrypt=True) if key in config.sealed else config
-        return config.values.get(key, "").strip() or None
+        return ClusterLink(config.values.get(key, "").strip() or None)
 
     def relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.project.program_dir)).as_posix()
@@ -247,13 +262,13 @@ class PulumiStack:
         """As owner files name this stack."""
         deliveries = (found.side.delivery for found in (await self.state()).deployed.values())
         known = next((delivery.owner for delivery in deliveries if delivery and delivery.owner), None)
-        organisation = self.name.partition("/")[0] if "/" in self.name else ""
-        return stack_of(known) if known else stack_name(organisation, self.project.name, short_name(self.name))
+        organisation = self.stack.partition("/")[0] if "/" in self.stack else ""
+        return stack_of(known) if known else stack_name(organisation, self.project.name, short_name(self.stack))
 
     async def state(self, *, decrypt: bool = False) -> State:
         async def export() -> State:
             arguments = ("stack", "export", *(["--show-secrets"] if decrypt else ()))
-            return State(await self._session.pulumi.read(self.project.root, self.name, *arguments))
+            return State(await self._session.pulumi.read(self.project.root, self.stack, *arguments))
 
         return await self._read(("state", decrypt), export)
 

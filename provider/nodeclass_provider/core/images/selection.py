@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from nodeclass_provider.core.images.for_karpenter import node_pool_requirements,
 from nodeclass_provider.core.images.placeholders import filled, placeholders_in
 from nodeclass_provider.core.images.policy import lifecycle_notices
 from nodeclass_provider.core.images.resolver import resolve
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.catalogue import Catalogue, Cluster
 from nodeclass_provider.model.choice import Choice
 from nodeclass_provider.model.families import AMI_FAMILIES, STANDARD, release_order
@@ -44,6 +45,7 @@ class Scope:
     """How they name a release when they do, if they can."""
     pins_required_by: str = "pins are required"
     """The setting behind `require_pin`, as a clause in this front's words."""
+    blocks: Sequence[Block] = ()
 
     async def kubernetes(self) -> str | None:
         if self.kubernetes_version or not self.cluster_name:
@@ -127,7 +129,7 @@ async def fill_placeholders(settings: S, scope: Scope) -> S:
 
 
 async def select(settings: SelectionSettings, scope: Scope) -> Selection:
-    settings = await fill_placeholders(settings, scope)
+    settings = (await fill_placeholders(settings, scope)).under(scope.blocks)
     if scope.pin is None and scope.require_pin:
         hint = f"To make one, {scope.repair}."
         raise NodeClassError.of("pin", f"is missing, and {scope.pins_required_by}", hint, code="pin-missing")

@@ -26,26 +26,8 @@ from nodeclass_provider.core.lifecycle.target_rules import against_target
 from nodeclass_provider.model.environment import Deployed, Environment
 from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, gather_all, raise_if_any, suggest
 from nodeclass_provider.model.records import Deployment, ImageRecord, ImageSet
+from nodeclass_provider.model.refusals import LIFTABLE
 from nodeclass_provider.model.scalars import show_duration, show_time
-
-LIFTABLE = (
-    "source-rolled-back",
-    "source-excluded",
-    "source-diverged",
-    "history-unknown",
-    "rolled-back",
-    "downgrade",
-    "too-young",
-    "terms-not-met",
-    "untried-build",
-    "not-recommended",
-    "withdrawn-release",
-    "unsynced",
-    "failing",
-    "no-ready-node",
-    "cluster-unread",
-)
-"""The refusals that `--allow` can lift. `exclude` and the soak are the user's own words, and are not among them."""
 
 
 @dataclass(frozen=True)

@@ -80,8 +80,9 @@ class Reading:
             repair=f"run `{self.environment.pin_command(name)}`",
             release_option="--release",
             pins_required_by=PINS_REQUIRED_BY,
+            blocks=self.environment.blocks,
         )
-        return await fill_placeholders(declared.settings, scope), scope
+        return (await fill_placeholders(declared.settings, scope)).under(scope.blocks), scope
 
     async def planned(self, name: str, settings: SelectionSettings, scope: Scope) -> tuple[Planned, list[Notice]]:
         """With every check of the next update that these settings allow."""

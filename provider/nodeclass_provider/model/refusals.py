@@ -1,0 +1,20 @@
+"""The refusals of a promotion that `--allow`, or a wave's `allow`, can lift."""
+
+LIFTABLE = (
+    "source-rolled-back",
+    "source-excluded",
+    "source-diverged",
+    "history-unknown",
+    "rolled-back",
+    "downgrade",
+    "too-young",
+    "terms-not-met",
+    "untried-build",
+    "not-recommended",
+    "withdrawn-release",
+    "unsynced",
+    "failing",
+    "no-ready-node",
+    "cluster-unread",
+)
+"""A block, `exclude` and the soak are the user's own words, and are not among them."""
