@@ -22,7 +22,7 @@ class Outcome:
     problems: Sequence[Problem] = ()
 
     def description(self, session: Session) -> Description:
-        findings = [self.source.in_own_words(finding) for finding in (*self.problems, *self.notices)]
+        findings = [*map(self.source.in_own_words, self.problems), *map(self.source.in_own_words, self.notices)]
         return Description(
             of="source",
             record=self.results.get("record"),

@@ -12,25 +12,23 @@ from nodeclass_provider.adapters.terraform.record import Details, after_apply
 from nodeclass_provider.core.lifecycle.losses import lost_architectures
 from nodeclass_provider.core.lifecycle.stored import announcement
 from nodeclass_provider.model.class_record import settings_from
-from nodeclass_provider.model.findings import raise_if_any
-from nodeclass_provider.terraform.diagnostics import Diagnostic
+from nodeclass_provider.model.findings import Notice, placed, raise_if_any
 
 
-def planned_warnings(before: Mapping[str, Any], record: object | None) -> Iterator[Diagnostic]:
-    """`record` is None while it is unknown."""
+def planned_warnings(before: Mapping[str, Any], record: object | None) -> Iterator[tuple[Notice, str]]:
+    """Each with its detail. `record` is None while it is unknown."""
     old = Details.read(before["record"])
     name = old.record.name or " ".join(before["record"]["ids"])
     if record is None:
-        summary = f"{name}: whether this replaces nodes is unknown [value-unknown]"
         detail = "Its data source is not read until the apply. Apply what that waits for first, with -target."
-        yield Diagnostic(summary, detail, "record")
+        yield Notice("", "whether this replaces nodes is unknown", code="value-unknown", place=name), detail
         return
     new = Details.read(record)
     if not new.side.pinned and new.record.settings:
         settings = settings_from(new.record.settings, is_class=bool(new.record.object_name))
-        raise_if_any(lost_architectures(old.side.images, new.side.images, settings))
+        raise_if_any(placed(name, lost_architectures(old.side.images, new.side.images, settings)))
     if said := announcement(old.side, new.side):
-        yield Diagnostic(f"{name}: {said[0]} [replaces-nodes]", said[1], "record")
+        yield Notice("", said[0], code="replaces-nodes", place=name), said[1]
 
 
 def keeps_its_images(before: Mapping[str, Any], record: object) -> bool:

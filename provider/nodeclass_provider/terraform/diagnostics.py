@@ -36,8 +36,9 @@ def about_provider(problem: Problem) -> Diagnostic:
     return _at(field, _coded(problem), hint_for(problem))
 
 
-def about_deployment(problem: Problem) -> Diagnostic:
-    return Diagnostic(": ".join(filter(None, (problem.field, _coded(problem)))), hint_for(problem), "record")
+def about_deployment(finding: Problem | Notice, detail: str = "") -> Diagnostic:
+    summary = ": ".join(filter(None, (finding.place, finding.field, _coded(finding))))
+    return Diagnostic(summary, hint_for(finding) if isinstance(finding, Problem) else detail, "record")
 
 
 def _at(path: str, message: str, hint: str) -> Diagnostic:

@@ -111,7 +111,7 @@ class Handlers:
         record, open_results = known_attributes(planned).get("record"), list(RESULTS)
         with _errors_into(diags, about_deployment):
             for warning in planned_warnings(current, record):
-                _add(diags.add_warning, warning)
+                _add(diags.add_warning, about_deployment(*warning))
             if record and keeps_its_images(current, record):
                 open_results = ["history"]
         return {**planned, **dict.fromkeys(open_results, Unknown)}

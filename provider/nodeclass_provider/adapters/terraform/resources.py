@@ -60,7 +60,7 @@ def duplicates(names: Mapping[str, str]) -> list[Problem]:
             "",
             f"is the class of {' and '.join(at for at in names if names[at] == name)}",
             hint,
-            code="duplicate-class",
+            code="used-twice",
             place=name,
         )
         for name, count in Counter(names.values()).items()

@@ -77,7 +77,7 @@ def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, Deployed], Declared]:
 
 def _manifests(plan: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
     """The address and the record of each nodeclass_manifest. One that the plan has read shows only in its state."""
-    modules = [dig(plan, "prior_state", "values", "root_module") or {}]
+    modules: list[Any] = [dig(plan, "prior_state", "values", "root_module") or {}]
     for module in modules:
         modules += module.get("child_modules") or ()
         for each in module.get("resources") or ():
