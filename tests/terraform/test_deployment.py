@@ -105,3 +105,9 @@ def test_the_history_is_that_of_a_stack(provider, sandbox):
     assert [entry.release for entry in rolled_back_from(deployed)] == [releases[-1]]
     assert deployed.current.deployed_at - deployed.current.first_deployed_at == timedelta(days=2)
     assert (deployed.settings_change.fields, deployed.settings_change.update) == (["tags"], "apply-13")
+
+
+def test_a_plan_stops_at_a_fleet_file_that_it_cannot_read(signed_in, tmp_path):
+    (tmp_path / "nodeclass.yaml").write_text("format: 1\nblocked: [{release: latest}]\n")
+    _, (error,) = call(Handlers().configure, {})
+    assert "nodeclass.yaml, line 2: blocked[0].release" in error.summary

@@ -29,6 +29,8 @@ def about_source(finding: Problem | Notice, source: Source) -> Diagnostic:
 
 
 def about_provider(problem: Problem) -> Diagnostic:
+    if problem.place or problem.field.isupper():  # The fleet file, or the variable that names it.
+        return Diagnostic(f"{problem.headline} [{problem.code}]", problem.hint, "")
     # The core takes a chain of roles, of which the block is the only link.
     field = re.sub(
         r"[A-Z]", lambda letter: f"_{letter[0].lower()}", problem.field.replace("assume_role[0]", "assume_role")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
+from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.class_record import ClassRecord
@@ -44,7 +46,9 @@ class Session:
         self._arguments = settings.to_plain()
         self.access = validate(Access, {key: self._arguments[key] for key in keys_of(Access) if key in self._arguments})
         catalogue = AwsCatalogue(Connection(settings))
-        self._scope = Scope(catalogue, datetime.now(UTC), settings.kubernetes_version, settings.cluster_name)
+        # Terraform starts a provider in the root module's folder.
+        cluster, blocks = (settings.kubernetes_version, settings.cluster_name), blocks_for(Path.cwd())
+        self._scope = Scope(catalogue, datetime.now(UTC), *cluster, blocks=blocks)
 
     def scope(self) -> Scope:
         # A data source cannot answer "unknown", and leaving the setting out could search the wrong account.

@@ -1,0 +1,223 @@
+"""The environment protocol on a Terraform or OpenTofu workspace."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shlex
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from nodeclass_provider.adapters.files.text import is_present
+from nodeclass_provider.adapters.terraform.command import Terraform
+from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
+from nodeclass_provider.adapters.terraform.describing import PROTOCOL, VARIABLE
+from nodeclass_provider.adapters.terraform.pins_file import edit_pins, read_pins
+from nodeclass_provider.adapters.terraform.resources import Resources, class_of, duplicates, instances_in
+from nodeclass_provider.adapters.terraform.running_plan import Described, described_by
+from nodeclass_provider.core.lifecycle.pinning import old_pin_of
+from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.catalogue import Catalogue
+from nodeclass_provider.model.class_record import ClassRecord
+from nodeclass_provider.model.cluster import ClusterLink
+from nodeclass_provider.model.environment import Declared, Deployed
+from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
+from nodeclass_provider.model.fleet import Entry, Membership
+from nodeclass_provider.model.pins import Pin
+from nodeclass_provider.model.validation import keys_of, validate
+
+T = TypeVar("T")
+
+_NOT_THE_CONFIGURATIONS = {"init-needed", "state-locked"}
+
+
+class TerraformWorkspace:
+    """Each thing is read once, when it is first asked for. Nothing here applies."""
+
+    def __init__(
+        self,
+        entry: Entry,
+        locate: Callable[[str], Path],
+        member: Membership,
+        until: AsyncExitStack,
+        catalogues: dict[Hashable, Any],
+    ) -> None:
+        """`locate` finds the entry's paths. What is still running when `until` closes is stopped."""
+        assert entry.terraform
+        assert member.name
+        command = str(locate(entry.command).absolute()) if entry.command and "/" in entry.command else entry.command
+        self._tool = Terraform(locate(entry.terraform), entry.workspace or "default", command)
+        self._pins_path = locate(entry.pins_file) if entry.pins_file else None
+        self._var_files = [locate(path) for path in entry.var_files]
+        self._member, self._until, self._catalogues = member, until, catalogues
+        self._once: dict[Hashable, asyncio.Future[Any]] = {}
+        self.name, self.blocks = member.name, member.blocks
+        self.identity = (self._tool.folder.resolve(), self._tool.workspace)
+        self.pins_file = os.path.relpath(self._pins_path) if self._pins_path else "its pinsFile"
+
+    @property
+    def deploy_command(self) -> str:
+        return self._tool.shown("apply", *self._variables())
+
+    def pin_command(self, name: str) -> str:
+        return shlex.join(["nodeclass", "pin", "--env", self.name, name])
+
+    async def link(self) -> ClusterLink:
+        return self._member.link
+
+    async def deploy_branch(self) -> str | None:
+        return None
+
+    async def requires_pins(self) -> bool:
+        try:
+            return any(details.require_pin for details in (await self._state()).details.values())
+        except NodeClassError:
+            return False
+
+    async def deployed(self, *, with_settings: bool = False) -> Mapping[str, Deployed]:
+        state = await self._state()
+        found = {name: state.deployed(at, with_delivery=with_settings) for at, name in state.names.items()}
+        return dict(sorted(found.items()))
+
+    async def declared(self) -> Declared:
+        described = await self._described()
+        classes = dict(described.declared.classes)
+        for problem in self._unwired(described):
+            found = classes[problem.place]
+            classes[problem.place] = replace(found, problems=[replace(problem, place=""), *found.problems])
+        return replace(described.declared, classes=classes)
+
+    async def recorded(self) -> Declared:
+        state = await self._state()
+        if not state.deployments:
+            return await self._before_the_first_apply()
+        classes = {
+            name: replace(
+                class_of(state.details[address].record.model_copy(update={"name": name})),
+                unchecked="its settings in the configuration",
+            )
+            for address, name in state.names.items()
+        }
+        required = all(details.require_pin for details in state.details.values())
+        return Declared(dict(sorted(classes.items())), required, is_complete=False)
+
+    async def _before_the_first_apply(self) -> Declared:
+        declared = await self.declared()
+        if declared.classes or declared.problems:
+            return declared
+        message = f"{os.path.relpath(self._tool.folder)} has no {DEPLOYMENT}, and no data source of a class"
+        return replace(declared, problems=[Problem("", message, "Check the folder.", code="no-deployment")])
+
+    async def exclusions(self) -> Mapping[str, Sequence[str]]:
+        deployed = await self.deployed()
+        settings = {name: found.record.settings if found.record else None for name, found in deployed.items()}
+        return {name: (each or {}).get("exclude", ()) for name, each in settings.items()}
+
+    async def pins(self) -> Mapping[str, object]:
+        """Until there is a pins file, they are those that the configuration gets from wherever it does."""
+        if self._pins_path and (pins := read_pins(self._pins_path)) is not None:
+            return pins
+        if "plan" in self._once:
+            given = {name: source.pin for name, source in (await self._described()).sources.items()}
+        else:
+            state = await self._state()
+            given = {name: state.details[address].pin for address, name in state.names.items()}
+        return {name: pin for name, pin in given.items() if pin is not None}
+
+    async def write_pins(self, pins: Mapping[str, Pin | None], *, dry_run: bool) -> None:
+        if not pins:
+            return
+        if not self._pins_path:
+            hint = "Give it one in the fleet file, such as pinsFile: prod.pins.tfvars.json. The command creates it."
+            raise NodeClassError.of("", f"{self.name} has no pinsFile", hint, code="no-pins-file")
+        if "plan" in self._once:
+            described = await self._described()
+            raise_if_any(problem for problem in self._unwired(described) if problem.place in pins)
+            if not is_present(self._pins_path):
+                # The classes that the plan did not reach may have pins that a new file would hide.
+                raise_if_any(described.declared.problems)
+        changes = {name: pin.to_plain() if pin else None for name, pin in pins.items()}
+        edit_pins(self._pins_path, changes, await self.pins(), dry_run=dry_run)
+
+    async def catalogue(self, record: ClassRecord) -> Catalogue:
+        if "plan" not in self._once and not record.has_aws_provider:
+            recorded = {key: value for key, value in record.arguments.items() if key in keys_of(Access)}
+            own = self._connect(validate(Access, recorded))
+            try:
+                await own.account()
+                return own
+            except NodeClassError as error:
+                # Whoever applied last may have had another profile.
+                if not {"no-credentials", "no-region"} & set(error.codes):
+                    raise
+        described = await self._described()
+        if (source := described.sources.get(record.name)) and source.access:
+            return self._connect(source.access)
+        raise_if_any(described.declared.problems)
+        message = "the provider block that would say how to reach its AWS account was not read"
+        raise NodeClassError.of("", message, "Apply what its data source waits for first.", code="value-unknown")
+
+    def _connect(self, access: Access) -> Catalogue:
+        from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+        from nodeclass_provider.adapters.aws.connection import Connection
+
+        if (key := (access.model_dump_json(), None)) not in self._catalogues:
+            self._catalogues[key] = AwsCatalogue(Connection(access))
+        catalogue: Catalogue = self._catalogues[key]
+        return catalogue
+
+    def _unwired(self, described: Described) -> Iterator[Problem]:
+        """A pin that does not reach its data source holds nothing, whatever the commands say."""
+        if not self._pins_path or (filed := read_pins(self._pins_path)) is None:
+            return
+        given = {name: source.pin for name, source in described.sources.items() if source.pin is not None}
+        for name in described.sources:
+            if old_pin_of(name, filed) != old_pin_of(name, given):
+                what = (
+                    f"is not the pin in {self.pins_file}"
+                    if name in given
+                    else f"is unset, but {self.pins_file} has one"
+                )
+                hint = f'Declare variable "pins" in the root module, and set pin = try(var.pins["{name}"], null).'
+                yield Problem("pin", what, hint, code="pin-not-wired", place=name)
+
+    def _variables(self) -> list[str]:
+        """The pins come last, as the last file wins."""
+        pins = [self._pins_path] if self._pins_path and is_present(self._pins_path) else []
+        return [f"-var-file={os.path.relpath(path, self._tool.folder)}" for path in (*self._var_files, *pins)]
+
+    async def _state(self) -> Resources:
+        async def pull() -> Resources:
+            await self._tool.check_workspace()
+            state = Resources(instances_in(await self._tool.state()))
+            raise_if_any(duplicates(state.names))
+            return state
+
+        return await self._read("state", pull)
+
+    async def _described(self) -> Described:
+        async def plan() -> Described:
+            if self._pins_path:
+                read_pins(self._pins_path)  # Terraform's own complaint would not name the cause.
+            state, arguments = await self._state(), self._variables()
+            events, succeeded = await self._tool.plan(arguments, {VARIABLE: PROTOCOL})
+            found = described_by(events, succeeded, state, lambda said: self._tool.problem(said, "plan", *arguments))
+            raise_if_any(problem for problem in found.declared.problems if problem.code in _NOT_THE_CONFIGURATIONS)
+            return found
+
+        return await self._read("plan", plan)
+
+    async def _read(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
+        if key not in self._once:
+            self._once[key] = asyncio.ensure_future(read())
+            self._until.push_async_callback(_ended, self._once[key])
+        found: T = await self._once[key]
+        return found
+
+
+async def _ended(work: asyncio.Future[Any]) -> None:
+    work.cancel()
+    await asyncio.gather(work, return_exceptions=True)
