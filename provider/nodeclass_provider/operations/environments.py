@@ -14,6 +14,7 @@ from pathlib import Path
 from nodeclass_provider.adapters.files.fleet_file import FILE_NAME, VARIABLE, FleetFile, find_fleet_path, read_fleet
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, short_name
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack, Session, open_session
+from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
@@ -108,7 +109,7 @@ class Workplace:
             raise file.error([Problem(f"environments.{name}.{key}", f"{folder} {lacks}", hint, code="no-project")])
         member = self._membership(name, entry, folder)
         if entry.terraform:
-            raise NodeClassError.of("terraform", "is not supported yet", code="no-project")
+            return TerraformWorkspace(entry, file.locate, member, self.session.until, self.session.catalogues)
         return PulumiStack(self.session, Project.find(folder), entry.stack or name, member)
 
     def stack(self, name: str) -> PulumiStack:
