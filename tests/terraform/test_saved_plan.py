@@ -61,8 +61,13 @@ def test_a_downgrade(plan, review):
     assert review(plan)["general"].conditions == {"change", "replacement", "downgrade"}
 
 
-def test_an_unknown_record_holds_every_gate(plan, review):
+@pytest.mark.parametrize("is_first", [False, True])
+def test_an_unknown_record_holds_every_gate(plan, review, is_first):
     del change_of(plan, DEPLOYMENT)["after"]["record"]
+    if is_first:
+        change_of(plan, DEPLOYMENT).update(actions=["create"], before=None)
+        delivered = change_of(plan, DELIVERY)["before"]
+        delivered["triggers_replace"] = delivered["triggers_replace"].replace("name: general", "name: other")
     root = plan["prior_state"]["values"]["root_module"]
     root["resources"] = [each for each in root["resources"] if each["type"] != "nodeclass_manifest"]
     general = review(plan)["general"]

@@ -32,11 +32,11 @@ class Instance:
 
 
 def instances_in(state: Mapping[str, Any]) -> list[Instance]:
-    """The managed resources in the output of `state pull`. One that is tainted was not delivered."""
+    """The managed resources in the output of `state pull`. A delivery that is tainted has failed."""
     found = []
     for resource in state.get("resources") or ():
         for each in resource["instances"] if resource["mode"] == "managed" else ():
-            if "deposed" not in each and each.get("status") != "tainted":
+            if "deposed" not in each and (each.get("status") != "tainted" or resource["type"] == DEPLOYMENT):
                 key = f"[{json.dumps(each['index_key'], ensure_ascii=False)}]" if "index_key" in each else ""
                 address = ".".join(filter(None, (resource.get("module"), resource["type"], resource["name"]))) + key
                 attributes = each.get("attributes") or {}
@@ -116,7 +116,12 @@ class Resources:
         record = ClassRecord(name=name, object_name=object_name)
         # With a delivery of its own it would seem to lose the one that it has.
         side = Side(None, object_name=object_name, pinned=address in self.details and self.details[address].side.pinned)
-        return replace(self.declared(record, None), planned=Planned(side), unknown=[f"the record of {address}"])
+        found = replace(self.declared(record, None), planned=Planned(side), unknown=[f"the record of {address}"])
+        if address in self.details or found.file:
+            return found
+        # Its object's name is unknown too, so it may be any that no deployment has recorded yet.
+        loose = [held[0].place for held_name, held in self._held.items() if held_name not in self._owners]
+        return replace(found, file=Side(None, place=" or ".join(loose))) if loose else found
 
     def _holders(self, object_name: str | None) -> list[Side]:
         """Where a workspace has two clusters, an object's name does not tell whose manifest it is."""
