@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from nodeclass_provider.core.images.packages.difference import Difference, PackageChange
 from nodeclass_provider.core.images.packages.versions import split
 from nodeclass_provider.core.lifecycle.exposure import Exposure, Exposures, Sighting
+from nodeclass_provider.model.families import FAMILIES
 from nodeclass_provider.model.findings import Notice, placed
 from nodeclass_provider.model.image_names import read_name
 from nodeclass_provider.model.records import ImageRecord
@@ -56,7 +57,8 @@ def _versions(package: PackageChange) -> list[str]:
 
 
 def diff_report(old: ImageRecord, new: ImageRecord, found: Difference, notices: Sequence[Notice]) -> Document:
-    links = dict.fromkeys(str(link) for gap in found.gaps if (link := gap.facts.get("releaseNotes")))
+    facts = [read_name(image.name) for image in (old, new) if found.gaps]
+    links = {FAMILIES[f.family].release_notes(f.release): None for f in facts if f.release and f.family in FAMILIES}
     blocks: list[Block] = [Line(f"Old: {old.name}"), Line(f"New: {new.name}")]
     blocks += [] if found.gaps else [_table(dict.fromkeys(found.packages, ""))]
     summary = [Line(str(notice), notice.level) for notice in notices]

@@ -97,7 +97,7 @@ class ReleaseNotes:
 
     @property
     def _cache(self) -> Path:
-        shared = Path(self._environ.get("XDG_CACHE_HOME") or locate("~/.cache"), "nodeclass")
+        shared = Path(self._environ.get("XDG_CACHE_HOME") or locate("~/.cache"), "pulumi-nodeclass")
         return Path(self._environ.get("NODECLASS_NOTES_CACHE") or shared, "release-notes-1")
 
     @property

@@ -12,7 +12,6 @@ from nodeclass_provider.adapters.packages.release_notes import ReleaseNotes
 from nodeclass_provider.core.images.packages.difference import is_own_build
 from nodeclass_provider.core.images.packages.lists import SUFFIX, read_package_list
 from nodeclass_provider.core.images.packages.notes import release_in_notes
-from nodeclass_provider.model.families import FAMILIES
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.image_names import read_name
 from nodeclass_provider.model.packages import Contents, Standing
@@ -52,9 +51,8 @@ class Packages:
             found = self._notes.find(release)
             return found.entry.contents(name) if found.entry else Contents.unknown(found.trouble, release=release)
         if facts.release and facts.family and facts.family not in ("AL2", "AL2023"):
-            link = FAMILIES[facts.family].release_notes(facts.release) if facts.family in FAMILIES else None
             why = f"AWS publishes no list for {facts.family} that a program can rely on"
-            return Contents.unknown(why, release=facts.release, releaseNotes=link)
+            return Contents.unknown(why, release=facts.release)
         if missing := [folder for folder in self._folders if not folder.is_dir()]:
             return Contents.unknown(f"{_shown(missing[0])}, in packageLists, is no folder", level="warning")
         if not self._folders:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from nodeclass_provider.core.images.packages.tables import Row, read_tables
+from nodeclass_provider.core.images.packages.tables import Grid, read_tables
 from nodeclass_provider.model.packages import PACKAGE_NAME, VERSION, Contents, Standing, common_name
 
 _HEADING = re.compile(r"(?im)^#{1,6} ([^\n]{0,200}?AMI Release (v[0-9]{8})(?![0-9])[^\n]{0,200})")
@@ -49,7 +49,9 @@ class Entry:
                 for contents in _read_part(read_tables(part), image)
             ]
         if not found or any(other != found[0] for other in found):
-            return Contents.unknown(f"the notes of {self.release} have no table for {name}", release=self.release)
+            return Contents.unknown(
+                f"the notes of {self.release} have no readable table for {name}", release=self.release
+            )
         return found[0]
 
 
@@ -76,37 +78,41 @@ def _column(image: re.Match[str]) -> str:
     return f"AL2023_{'ARM_64' if image['cpu'] == 'arm64' else 'x86_64'}_{image['variant'].upper()}"
 
 
-def _read_part(tables: list[list[Row]], image: re.Match[str]) -> Iterator[Contents]:
+def _read_part(tables: list[Grid], image: re.Match[str]) -> Iterator[Contents]:
     """One Kubernetes version has a table of names, and then a table of packages for AL2, for AL2023, or each."""
-    titles = [(table[0][0] or "").lower() if table else "" for table in tables]
-    if titles[:1] != ["ami names"] or titles.count("ami names") > 1:
+    if not _is_whole(tables, f"-{image['minor']}-{image['release']}"):
         return
-    header, *rows = tables[0]
-    listed = [(found, row) for row in rows if (found := _NAME.fullmatch(row[0] or ""))]
-    # Names of another version or release mean that text is missing, and that the packages may be theirs.
-    if any(found.group("minor", "release") != image.group("minor", "release") for found, _ in listed):
-        return
+    (_, *names), *others = tables
     column = _column(image)
-    if not (row := next((row for found, row in listed if _column(found) == column), None)):
+    if not (row := next((row for row in names if (n := _NAME.fullmatch(row[0])) and _column(n) == column), None)):
         return
-    kubelet = rf"({re.escape(image['minor'])}\.[0-9]{{1,4}})-{image['release'][1:]}"
-    version = re.fullmatch(kubelet, row[1] or "") if len(row) == len(header) > 1 else None
-    for title, table in zip(titles, tables, strict=True):
+    kubelet = re.fullmatch(rf"({re.escape(image['minor'])}\.[0-9]{{1,4}})-{image['release'][1:]}", "".join(row[1:2]))
+    for table in others:
         # Until February 2024 there was AL2 alone, with one column for its three images.
-        is_shared = table[:1] == [["Package", "Version"]] and image["al2"] is not None
-        if title == "package" and (is_shared or table[0].count(column) == 1):
+        is_shared = table[0] == ["Package", "Version"] and image["al2"] is not None
+        if table[0][0] == "Package" and (is_shared or table[0].count(column) == 1):
             versions, absent = _read_column(table, column, is_shared=is_shared)
-            yield Contents({**versions, "kubelet": version[1] if version else None}, absent)
+            yield Contents({**versions, "kubelet": kubelet[1] if kubelet else None}, absent)
 
 
-def _read_column(table: list[Row], column: str, *, is_shared: bool) -> tuple[dict[str, str | None], frozenset[str]]:
+def _is_whole(tables: list[Grid], ending: str) -> bool:
+    """Names of another version, or a package twice, mean that text is missing, and that some rows are another's."""
+    if [table[0][0].lower() == "ami names" for table in tables] != [True] + [False] * (len(tables) - 1):
+        return False
+    names, *others = ([row[0] for row in table[1:]] for table in tables)
+    return all(name.endswith(ending) for name in names) and all(
+        len(set(packages)) == len(packages) and all(name[:1].isalpha() for name in packages) for packages in others
+    )
+
+
+def _read_column(table: Grid, column: str, *, is_shared: bool) -> tuple[dict[str, str | None], frozenset[str]]:
     header, *rows = table
     index = 1 if is_shared else header.index(column)
-    cells: dict[str, set[str | None]] = {}
+    cells: dict[str, set[str]] = {}
     for row in rows:
-        if (name := row[0]) and name[0].isalpha() and PACKAGE_NAME.fullmatch(name):
-            cell = row[index] if len(row) == len(header) else None
-            cells.setdefault(common_name(name), set()).add(_EMPTY if is_shared and _is_foreign(name, column) else cell)
+        if PACKAGE_NAME.fullmatch(name := row[0]):
+            cell = _EMPTY if is_shared and _is_foreign(name, column) else row[index]
+            cells.setdefault(common_name(name), set()).add(cell)
     versions: dict[str, str | None] = {}
     absent = set()
     for name, values in cells.items():

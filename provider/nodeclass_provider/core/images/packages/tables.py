@@ -1,85 +1,94 @@
-"""HTML tables as grids, with merged cells expanded. A cell that was not closed has no text, as it may be cut short."""
+"""HTML tables as grids, with merged cells expanded.
+
+It is stricter than a browser. Where text is missing, one table may run on into the rows of another, and the only sign
+is a flaw at the seam. So one flaw spoils all.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass
 from html.parser import HTMLParser
 
-Row = list[str | None]
+Grid = list[list[str]]
 
 _WIDEST_SPAN = 32
-_TEXT_MARKUP = ("a", "b", "code", "em", "i", "strong", "span")
+_MEANINGLESS = ("a", "b", "code", "em", "i", "strong", "span", "tbody", "thead")
+_SIGNS = {"table": "T", "tr": "R", "th": "H", "td": "D"}
+# A capital opens and a small letter closes. AWS ends the header row with nothing, or with a second `<tr>`.
+_SOUND = re.compile(r"[?]*(?:TR(?:Hh)+[rR]?(?:R(?:Dd)+r)*t[?]*)*")
 
 
 @dataclass
 class _Cell:
     columns: int
     rows: int
-    parts: list[str] = field(default_factory=list)
-    text: str | None = None
+    text: str = ""
 
 
-def read_tables(html: str) -> list[list[Row]]:
+def read_tables(html: str) -> list[Grid]:
+    """Each has a header, and rows as wide as that. There are none if any is damaged."""
     parser = _Tables()
     try:
         parser.feed(html)
     except AssertionError:  # How html.parser refuses a malformed `<![`
         return []
-    return [_grid(rows) for rows in parser.tables]
+    if not _SOUND.fullmatch("".join(parser.signs)):
+        return []
+    grids = [_grid([row for row in rows if row]) for rows in parser.tables]
+    return grids if all(grids) else []
 
 
 class _Tables(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
+        self.signs = ["?"]
         self.tables: list[list[list[_Cell]]] = []
-        self._is_in_table = False
-        self._open: _Cell | None = None
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in _TEXT_MARKUP:
-            return
-        self._open = None
+        if tag not in _MEANINGLESS:
+            self.signs.append(_SIGNS.get(tag, "?"))
         if tag == "table":
-            self._is_in_table = True
-            self.tables.append([])
-        elif tag == "tr" and self._is_in_table:
+            self.tables.append([[]])
+        elif tag == "tr" and self.tables:
             self.tables[-1].append([])
-        elif tag in ("td", "th") and self._is_in_table and self.tables[-1]:
+        elif tag in ("td", "th") and self.tables:
             spans = dict(attrs)
-            self._open = _Cell(_span(spans.get("colspan", "1")), _span(spans.get("rowspan", "1")))
-            self.tables[-1][-1].append(self._open)
-
-    def handle_data(self, data: str) -> None:
-        if self._open:
-            self._open.parts.append(data)
+            self.tables[-1][-1].append(_Cell(_span(spans.get("colspan", "1")), _span(spans.get("rowspan", "1"))))
 
     def handle_endtag(self, tag: str) -> None:
-        if tag in _TEXT_MARKUP:
-            return
-        if tag in ("td", "th") and self._open:
-            self._open.text = " ".join("".join(self._open.parts).split())
-        self._open = None
-        self._is_in_table = self._is_in_table and tag != "table"
+        if tag not in _MEANINGLESS:
+            self.signs.append(_SIGNS.get(tag, "?").lower())
+
+    def handle_data(self, data: str) -> None:
+        if self.signs[-1] in "DH" and self.tables:
+            self.tables[-1][-1][-1].text += data
+        elif data.strip():
+            self.signs.append("?")
+
+    def handle_comment(self, data: str) -> None:
+        self.signs.append("?")
 
 
 def _span(text: str | None) -> int:
-    """One that cannot be read makes its row too wide to be believed."""
-    digits = (text or "").strip()
-    is_number = digits.isascii() and digits.isdigit() and len(digits) <= 2
-    return int(digits) if is_number and 0 < int(digits) < _WIDEST_SPAN else _WIDEST_SPAN
+    """0 for one that cannot be read."""
+    return int(text) if text and re.fullmatch(r" *[0-9]{1,2} *", text) and int(text) <= _WIDEST_SPAN else 0
 
 
-def _grid(rows: list[list[_Cell]]) -> list[Row]:
-    grid: list[Row] = []
-    above: dict[tuple[int, int], str | None] = {}
-    for index, cells in enumerate(filter(None, rows)):
-        row: Row = []
-        for cell in (*cells[:_WIDEST_SPAN], None):
+def _grid(rows: list[list[_Cell]]) -> Grid:
+    grid: Grid = []
+    above: dict[tuple[int, int], str] = {}
+    for index, cells in enumerate(rows):
+        row: list[str] = []
+        for cell in (*cells, None):
             while (index, len(row)) in above:
                 row.append(above.pop((index, len(row))))
-            for _ in range(cell.columns if cell and len(row) <= _WIDEST_SPAN else 0):
-                assert cell
-                above |= {(index + down, len(row)): cell.text for down in range(1, cell.rows)}
-                row.append(cell.text)
+            if cell is None:
+                break
+            if not (cell.columns and cell.rows) or len(row) > _WIDEST_SPAN:
+                return []
+            for text in [" ".join(cell.text.split())] * cell.columns:
+                above |= {(index + down, len(row)): text for down in range(1, cell.rows)}
+                row.append(text)
         grid.append(row)
-    return grid
+    return grid if len({len(row) for row in grid}) == 1 else []

@@ -1,0 +1,71 @@
+"""`nodeclass diff`, with the sandbox's notes and images."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from nodeclass_provider.cli.main import main
+
+OLD = "v20260714"
+
+
+@pytest.fixture
+def diff(sandbox, tmp_path):
+    def run(*arguments, code=0, **environment):
+        env = sandbox.env(tmp_path / "home") | environment
+        result = CliRunner().invoke(main, ["diff", "-C", str(tmp_path), *arguments], env=env, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return json.loads(result.stdout) if "json" in arguments else " ".join(result.output.split())
+
+    return run
+
+
+def moves(data):
+    return {package["name"]: package["change"] for package in data["packages"]}
+
+
+def test_releases_names_and_ids(diff, sandbox):
+    new = sandbox.releases("al2023")[-1]
+    data = diff(OLD, new, "-k", "1.33", "--format", "json")
+    assert moves(data) == {"kernel": "upgrade", "containerd": "major", "runc": "upgrade", "amazon-ssm-agent": "upgrade"}
+    assert (data["packages"][2]["old"], data["packages"][2]["new"]) == ("1.2.6-1.amzn2023", "1.3.3-1.amzn2023")
+    assert diff(data["old"]["name"], f" AL2023@{new[1:]}", "--format", "json") == data
+    diff(OLD, new, "-k", "1.33", "--fail-on", "package-downgrade")
+    diff(OLD, new, "-k", "1.33", "--fail-on", "package-major", code=3)
+    assert sandbox.calls == []
+
+    sandbox.withdraw_release(new)
+    gpu = sandbox.release_image("al2023", new, variant="nvidia", architecture="arm64")
+    data = diff(gpu, OLD, "--format", "json")
+    assert data["new"]["name"] == f"amazon-eks-node-al2023-arm64-nvidia-1.33-{OLD}"
+    assert moves(data)["kmod-nvidia-latest-dkms"] == "downgrade"
+    assert [finding["code"] for finding in data["findings"]] == ["withdrawn-release"]
+    assert "kernel 5.10." in diff(*sandbox.releases("al2")[:2], "-k", "1.32", "--family", "AL2")
+    assert "us-west-2" in diff("ami-0123456789abcdef0", OLD, code=1)
+
+
+def test_what_is_unknown_is_said_and_fails_only_a_gate(diff):
+    closed = {"NODECLASS_RELEASE_NOTES": "http://127.0.0.1:1/notes.md"}
+    data = diff("v20240625", OLD, "-k", "1.33", "--format", "json", **closed)
+    assert (set(moves(data).values()), data["findings"][0]["code"]) == ({"unknown"}, "packages-unknown")
+    diff("v20240625", OLD, "-k", "1.33", "--fail-on", "package-downgrade", code=3, **closed)
+    assert "no entry for v20260713" in diff("v20260713", OLD, "-k", "1.33")
+    assert "bottlerocket/releases/tag/v1.47.0" in diff("v1.46.0", "v1.47.0", "-k", "1.33")
+    assert "eks-ami-versions-windows" in diff("2026.10.10", "2026.11.10", "-k", "1.33", "--family", "windows2022")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (f"{OLD} {OLD}", "-k 1.33"),
+        (f"v2026071 {OLD} -k 1.33", "is no release"),
+        (f"al2023@latest {OLD} -k 1.33", "is no release"),
+        (f"{OLD} {OLD} -k 1.33 --variant nvidea", "'nvidia'"),
+        (f"{OLD} {OLD} -k 1.33 --family bottlerocket", "al2023, al2"),
+        (f"{OLD} {OLD} -k 133", "not a Kubernetes version"),
+        ("golden-1 golden-2 --variant nvidia", "Leave them out"),
+    ],
+)
+def test_wrong_usage(diff, arguments, said):
+    assert said in diff(*arguments.split(), code=2)
