@@ -8,8 +8,6 @@ from pathlib import Path
 
 import click
 
-from nodeclass_provider.adapters.packages.source import Packages
-from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.cli.options import (
     exit_if_held,
     fail_on_option,
@@ -24,6 +22,7 @@ from nodeclass_provider.core.images.packages.naming import Kind
 from nodeclass_provider.core.images.packages.queries import Query, unlisted
 from nodeclass_provider.core.lifecycle.exposure import CONDITION, Exposures
 from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, placed, raise_if_any
 from nodeclass_provider.model.scalars import Architecture, KubernetesVersion
 from nodeclass_provider.model.validation import Record, camel_case, validate
@@ -67,7 +66,7 @@ def diff(old: str, new: str, fail_on: frozenset[str], output_format: Format, cwd
         raise click.UsageError(str(error)) from None
     family, variant = (text and text.strip().lower() for text in (options["family"], options["variant"]))
     kind = Kind(choice.kubernetes_version, family, variant, choice.architecture)
-    source = Packages()
+    source = operations.packages_near(cwd)
     try:
         with progress("Reading release notes"):
             images, found, notices = asyncio.run(operations.diff(old, new, kind, access, source))
@@ -98,7 +97,7 @@ package_option = click.option(
 
 def who_runs(
     cwd: Path,
-    environments: Callable[[Workplace], Awaitable[Sequence[PulumiStack]]],
+    environments: Callable[[Workplace], Awaitable[Sequence[Environment]]],
     queries: Sequence[Query],
     fail_on: Collection[str],
     output_format: Format,

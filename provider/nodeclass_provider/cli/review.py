@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 
-from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.cli.link import link_options
 from nodeclass_provider.cli.options import (
     exit_if_held,
@@ -16,11 +15,12 @@ from nodeclass_provider.cli.options import (
     format_option,
     print_report,
 )
-from nodeclass_provider.cli.running import cwd_option, run_in
+from nodeclass_provider.cli.running import cwd_option, envs_option, run_in
 from nodeclass_provider.core.lifecycle import changes
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.findings import gather_all
-from nodeclass_provider.operations.review import review_files, review_stack
+from nodeclass_provider.operations.environments import Workplace
+from nodeclass_provider.operations.review import review_against, review_saved_plan, review_stack
 from nodeclass_provider.reports.output import Format
 from nodeclass_provider.reports.review import review_report
 
@@ -34,30 +34,48 @@ from nodeclass_provider.reports.review import review_report
     metavar="NAME",
     help="The stack to preview. With --base, the one to compare. Repeatable.",
 )
+@envs_option
 @click.option("--base", metavar="REF", help="Compare the files with those at this git ref. Needs no credentials.")
+@click.option(
+    "--plan",
+    "plan_file",
+    type=click.Path(path_type=Path, allow_dash=True),
+    metavar="FILE",
+    help="Review a Terraform plan, from the output of `show -json` (- for stdin). Needs no credentials.",
+)
 @link_options()
 @fail_on_option(*changes.CONDITIONS)
 @format_option
 @cwd_option
 def review(
     stacks: Sequence[str],
+    envs: Sequence[str],
     base: str | None,
+    plan_file: Path | None,
     link: ClusterLink,
     fail_on: frozenset[str],
     output_format: Format,
     cwd: Path,
 ) -> None:
     """Show what the next update does to images and nodes."""
-    if base is None and not stacks:
-        raise click.UsageError("Give --stack, or --base to compare files in git.")
-    if link and (base is not None or len(set(stacks)) > 1):
-        raise click.UsageError("--context and --snapshot go with one --stack, and without --base.")
-    if base is not None:
-        title, reviews = f"Node images: against {base}", [review_files(Project.find(cwd), base, stacks)]
-    else:
-        title = f"Node images: {', '.join(dict.fromkeys(stacks))}"
-        reviews = run_in(
-            cwd, title, lambda here: gather_all(review_stack(here, each, link) for each in here.stacks(stacks))
-        )
-    print_report(review_report(title, reviews, datetime.now(UTC)), output_format)
+    if plan_file and (stacks or envs or base is not None):
+        raise click.UsageError("--plan goes without --stack, --env and --base.")
+    if base is None and not (stacks or envs or plan_file):
+        raise click.UsageError("Give --stack or --env, --base to compare files in git, or --plan for Terraform.")
+
+    async def work(here: Workplace) -> tuple[str, list[changes.Review]]:
+        if plan_file:
+            return "the plan" if str(plan_file) == "-" else plan_file.name, [
+                await review_saved_plan(here, plan_file, link)
+            ]
+        chosen = here.chosen(stacks, envs) if base is None else []
+        if link and len(chosen) != 1:
+            raise click.UsageError("--context and --snapshot go with one --stack or --env, and without --base.")
+        if base is not None:
+            return f"against {base}", await review_against(here, base, stacks, envs)
+        names = ", ".join(each.name for each in chosen)
+        return names, await gather_all(review_stack(here, each, link) for each in chosen)
+
+    subject, reviews = run_in(cwd, "Reviewing", work)
+    print_report(review_report(f"Node images: {subject}", reviews, datetime.now(UTC)), output_format)
     exit_if_held({held for found in reviews for change in found.changes for held in change.conditions}, fail_on)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from pathlib import Path
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection
-from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.adapters.files.fleet_file import find_fleet_path, read_fleet
+from nodeclass_provider.adapters.packages.source import Packages
 from nodeclass_provider.core.images.packages.difference import Difference, difference_of
 from nodeclass_provider.core.images.packages.naming import Kind, images_named
 from nodeclass_provider.core.images.packages.queries import Query
@@ -15,10 +17,20 @@ from nodeclass_provider.core.images.packages.standing import standings
 from nodeclass_provider.core.lifecycle.exposure import Exposures, exposures
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.cluster import ClusterLink
+from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, Notice
 from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.records import ImageRecord
 from nodeclass_provider.operations.environments import picture_of
+
+
+def packages_near(folder: Path, *, within: Path | None = None) -> PackageSource:
+    """With the package lists that the folder's fleet file names. `within` is all that may be read, if it is given."""
+    path = find_fleet_path(folder)
+    if not path or (within and not path.resolve().is_relative_to(within)):
+        return Packages()
+    file = read_fleet(path)
+    return Packages([file.locate(each) for each in file.fleet.package_lists], within=within)
 
 
 async def diff(
@@ -36,11 +48,11 @@ async def diff(
 
 
 async def who_runs(
-    environments: Sequence[PulumiStack], queries: Sequence[Query], source: PackageSource
+    environments: Sequence[Environment], queries: Sequence[Query], source: PackageSource
 ) -> list[Exposures]:
     """Needs neither the program nor AWS. One environment that cannot be read hides no other."""
 
-    async def read(environment: PulumiStack) -> Exposures:
+    async def read(environment: Environment) -> Exposures:
         try:
             deployed = await environment.deployed()
             cluster = await picture_of(environment, ClusterLink(), workloads=False) if deployed else None

@@ -1,13 +1,15 @@
-"""`nodeclass review`: from a real preview of a stack, or from the files of every stack at two revisions."""
+"""`nodeclass review`: from a real preview or a saved plan, or from the files of every stack at two revisions."""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
 
 from nodeclass_provider.adapters.git import CommitTree, Repository, WorkingTree
-from nodeclass_provider.adapters.packages.source import Packages
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
 from nodeclass_provider.adapters.pulumi.revisions import Revision, former_names, program_facts, project_at
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
@@ -16,13 +18,15 @@ from nodeclass_provider.core.lifecycle.comparing import Written, compare
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.review import review, with_packages, with_proof
 from nodeclass_provider.model.cluster import ClusterLink
-from nodeclass_provider.model.environment import Deployed
+from nodeclass_provider.model.environment import Deployed, Environment
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
 from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.operations.environments import Workplace, picture_of
+from nodeclass_provider.operations.packages import packages_near
+from nodeclass_provider.operations.review_plan import review_plan
 
 
-async def review_stack(here: Workplace, stack: PulumiStack, link: ClusterLink) -> Review:
+async def review_stack(here: Workplace, stack: Environment, link: ClusterLink) -> Review:
     reading, cluster = await asyncio.gather(
         Reading.of(stack, here.now, ask_program=True, with_settings=True), picture_of(stack, link, workloads=True)
     )
@@ -31,33 +35,62 @@ async def review_stack(here: Workplace, stack: PulumiStack, link: ClusterLink) -
         changes = with_proof(changes, await _other_stacks(here, stack), here.now)
     branch = await stack.deploy_branch()
     has_files = any(found.file for found in reading.declared.classes.values())
+    is_pulumi = isinstance(stack, PulumiStack)
     read = [
-        "the program",
+        "the program" if is_pulumi else "the configuration",
         f"the branch {branch}" if branch else "state",
-        *(["the manifest files"] if has_files else ()),
+        *(["the manifest files" if is_pulumi else "the deliveries"] if has_files else ()),
     ]
     context = cluster.context if isinstance(cluster, Picture) else None
     found = Review(changes, read, context, cluster.problems if isinstance(cluster, NodeClassError) else ())
-    return await with_packages(found, Packages())
+    return await with_packages(found, here.packages)
 
 
-async def _other_stacks(here: Workplace, stack: PulumiStack) -> dict[str, Mapping[str, Deployed]]:
+async def _other_stacks(here: Workplace, stack: Environment) -> dict[str, Mapping[str, Deployed]]:
     """Those that can be read. They only add where the images come from, so none is worth an error."""
-    qualifier = stack.name.removesuffix(short_name(stack.name))
-    others = here.stacks(
-        [qualifier + name for name in here.project.configured_stacks() if name != short_name(stack.name)]
-    )
+    others: dict[object, Environment] = {}
+    for name in _wave_before(here, stack.name):
+        with suppress(NodeClassError):
+            other = here.environment(name)
+            others[other.identity] = other
+    if isinstance(stack, PulumiStack):
+        qualifier = stack.stack.removesuffix(short_name(stack.stack))
+        for name in stack.project.configured_stacks():
+            sibling = PulumiStack(here.session, stack.project, qualifier + name)
+            others.setdefault(sibling.identity, sibling)
     found: dict[str, Mapping[str, Deployed]] = {}
 
-    async def read(other: PulumiStack) -> None:
+    async def read(other: Environment) -> None:
         with suppress(NodeClassError):
             found[other.name] = await other.deployed()
 
-    await asyncio.gather(*map(read, others))
+    await asyncio.gather(*(read(other) for other in others.values() if other.identity != stack.identity))
     return dict(sorted(found.items()))
 
 
-def review_files(project: Project, base: str, names: Sequence[str]) -> Review:
+def _wave_before(here: Workplace, name: str) -> list[str]:
+    if not (file := here.fleet_file):
+        return []
+    waves = [[each for word in wave.environments for each in file.fleet.matching(word)] for wave in file.fleet.waves]
+    return next((before for before, wave in pairwise(waves) if name in wave), [])
+
+
+async def review_saved_plan(here: Workplace, path: Path, link: ClusterLink) -> Review:
+    return await with_packages(await review_plan(path, link, here.now), here.packages)
+
+
+async def review_against(here: Workplace, base: str, stacks: Sequence[str], envs: Sequence[str]) -> list[Review]:
+    reviews = [await _review_files(here.project, base, stacks)] if stacks or not envs else []
+    for each in here.chosen([], envs):
+        if not isinstance(each, PulumiStack):
+            message = f"compares Pulumi's stack files, and {each.name} is a Terraform workspace"
+            raise NodeClassError.of("--base", message, "Review its plan with --plan.", code="invalid-value")
+        found = await _review_files(each.project, base, [each.stack])
+        reviews.append(replace(found, changes=[replace(change, stack=each.name) for change in found.changes]))
+    return reviews
+
+
+async def _review_files(project: Project, base: str, names: Sequence[str]) -> Review:
     """Needs git and the files alone, so it runs on a fork's pull request."""
     with Repository(project.root, field="--base") as repository:
         tree = CommitTree(repository, repository.commit(base), base)
@@ -84,4 +117,4 @@ def review_files(project: Project, base: str, names: Sequence[str]) -> Review:
             after = new.written(stack) if stack in new.stacks else Written()
             changes += compare(stack, before, after, program_changed=changed, has_code=has_code)
     found = Review(changes, [f"the files at {base}", "the working tree"], base=base)
-    return asyncio.run(with_packages(found, Packages(within=repository.root)))
+    return await with_packages(found, packages_near(project.root, within=repository.root))

@@ -69,3 +69,32 @@ def test_what_is_unknown_is_said_and_fails_only_a_gate(diff):
 )
 def test_wrong_usage(diff, arguments, said):
     assert said in diff(*arguments.split(), code=2)
+
+
+def test_ones_own_images_with_the_lists_that_the_fleet_file_names(diff, tmp_path):
+    assert "set packageLists" in diff("golden-1", "golden-2")
+    (tmp_path / "nodeclass.yaml").write_text("format: 1\npackageLists: [lists]\n")
+    (tmp_path / "lists").mkdir()
+    usual = dict.fromkeys(["kernel", "containerd", "runc", "kubelet"], "1.0-1")
+    for name, more in (("golden-1", {"jq": "1.7-1"}), ("golden-2", {"runc": "1.0-2"})):
+        (tmp_path / f"lists/{name}-version-info.json").write_text(json.dumps({"packages": usual | more}))
+    assert moves(diff("golden-1", "golden-2", "--format", "json")) == {"runc": "rebuild", "jq": "removed"}
+
+
+def test_a_review_of_files_has_the_packages_and_their_gates(repository, sandbox, tmp_path):
+    new = sandbox.releases("al2023")[-1]
+    (repository.path / "nodeclass.yaml").write_text("format: 1\nenvironments: {live: {pulumi: ., stack: prod}}\n")
+    repository.edit(OLD, new)
+    repository.edit("ami-04b5e8d5b3760b685", "ami-0123456789abcdef0")
+
+    def review(gates):
+        arguments = ["review", "-C", str(repository.path), "--base", "main", "--env", "l*", "--fail-on", gates]
+        return CliRunner().invoke(main, arguments, env=sandbox.env(tmp_path / "home"), catch_exceptions=False)
+
+    result = review("package-downgrade,withdrawn")
+    assert result.exit_code == 0, result.output
+    assert "live/general: upgrade" in result.output and "containerd 1.7.27 2.1.4 major" in " ".join(
+        result.output.split()
+    )
+    sandbox.withdraw_release(new)
+    assert [review(gate).exit_code for gate in ("package-major", "withdrawn")] == [3, 3]
