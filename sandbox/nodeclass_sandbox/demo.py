@@ -60,4 +60,3 @@ def _tell_the_story(terminal: Terminal) -> None:
     terminal.run("nodeclass rollback --stack prod")
     terminal.up("prod")
     terminal.run("nodeclass status")
-    terminal.run("nodeclass status --package 'runc<1.3.3'")

@@ -106,7 +106,7 @@ def who_runs(
         raise click.UsageError(f"With --package, --fail-on takes only {CONDITION}, and not {others[0]}.")
 
     async def work(here: Workplace) -> list[Exposures]:
-        return await operations.who_runs(await environments(here), queries, here.packages)
+        return await operations.who_runs(await environments(here), queries, operations.packages_near(here.folder))
 
     found = run_in(cwd, "Reading stacks", work)
     classes = [each for environment in found for each in environment.classes]

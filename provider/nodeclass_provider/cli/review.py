@@ -18,9 +18,8 @@ from nodeclass_provider.cli.options import (
 from nodeclass_provider.cli.running import cwd_option, envs_option, run_in
 from nodeclass_provider.core.lifecycle import changes
 from nodeclass_provider.model.cluster import ClusterLink
-from nodeclass_provider.model.findings import gather_all
 from nodeclass_provider.operations.environments import Workplace
-from nodeclass_provider.operations.review import review_against, review_saved_plan, review_stack
+from nodeclass_provider.operations.review import review_against, review_saved_plan, review_stacks
 from nodeclass_provider.reports.output import Format
 from nodeclass_provider.reports.review import review_report
 
@@ -73,8 +72,7 @@ def review(
             raise click.UsageError("--context and --snapshot go with one --stack or --env, and without --base.")
         if base is not None:
             return f"against {base}", await review_against(here, base, stacks, envs)
-        names = ", ".join(each.name for each in chosen)
-        return names, await gather_all(review_stack(here, each, link) for each in chosen)
+        return ", ".join(each.name for each in chosen), await review_stacks(here, chosen, link)
 
     subject, reviews = run_in(cwd, "Reviewing", work)
     print_report(review_report(f"Node images: {subject}", reviews, datetime.now(UTC)), output_format)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -19,14 +20,20 @@ from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.review import review, with_packages, with_proof
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Deployed, Environment
-from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
+from nodeclass_provider.model.findings import NodeClassError, Problem, gather_all, raise_if_any, suggest
+from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.operations.environments import Workplace, picture_of
 from nodeclass_provider.operations.packages import packages_near
 from nodeclass_provider.operations.review_plan import review_plan
 
 
-async def review_stack(here: Workplace, stack: Environment, link: ClusterLink) -> Review:
+async def review_stacks(here: Workplace, stacks: Sequence[Environment], link: ClusterLink) -> list[Review]:
+    source = packages_near(here.folder)
+    return await gather_all(_review_stack(here, each, link, source) for each in stacks)
+
+
+async def _review_stack(here: Workplace, stack: Environment, link: ClusterLink, source: PackageSource) -> Review:
     reading, cluster = await asyncio.gather(
         Reading.of(stack, here.now, ask_program=True, with_settings=True), picture_of(stack, link, workloads=True)
     )
@@ -43,7 +50,7 @@ async def review_stack(here: Workplace, stack: Environment, link: ClusterLink) -
     ]
     context = cluster.context if isinstance(cluster, Picture) else None
     found = Review(changes, read, context, cluster.problems if isinstance(cluster, NodeClassError) else ())
-    return await with_packages(found, here.packages)
+    return await with_packages(found, source)
 
 
 async def _other_stacks(here: Workplace, stack: Environment) -> dict[str, Mapping[str, Deployed]]:
@@ -76,21 +83,25 @@ def _wave_before(here: Workplace, name: str) -> list[str]:
 
 
 async def review_saved_plan(here: Workplace, path: Path, link: ClusterLink) -> Review:
-    return await with_packages(await review_plan(path, link, here.now), here.packages)
+    return await with_packages(await review_plan(path, link, here.now), packages_near(here.folder))
 
 
 async def review_against(here: Workplace, base: str, stacks: Sequence[str], envs: Sequence[str]) -> list[Review]:
-    reviews = [await _review_files(here.project, base, stacks)] if stacks or not envs else []
+    # Projects of one repository share a source, so that the notes are fetched once.
+    near = cache(lambda root: packages_near(here.folder, within=root))
+    reviews = [await _review_files(here.project, base, stacks, near)] if stacks or not envs else []
     for each in here.chosen([], envs):
         if not isinstance(each, PulumiStack):
             message = f"compares Pulumi's stack files, and {each.name} is a Terraform workspace"
             raise NodeClassError.of("--base", message, "Review its plan with --plan.", code="invalid-value")
-        found = await _review_files(each.project, base, [each.stack])
+        found = await _review_files(each.project, base, [each.stack], near)
         reviews.append(replace(found, changes=[replace(change, stack=each.name) for change in found.changes]))
     return reviews
 
 
-async def _review_files(project: Project, base: str, names: Sequence[str]) -> Review:
+async def _review_files(
+    project: Project, base: str, names: Sequence[str], near: Callable[[Path], PackageSource]
+) -> Review:
     """Needs git and the files alone, so it runs on a fork's pull request."""
     with Repository(project.root, field="--base") as repository:
         tree = CommitTree(repository, repository.commit(base), base)
@@ -117,4 +128,4 @@ async def _review_files(project: Project, base: str, names: Sequence[str]) -> Re
             after = new.written(stack) if stack in new.stacks else Written()
             changes += compare(stack, before, after, program_changed=changed, has_code=has_code)
     found = Review(changes, [f"the files at {base}", "the working tree"], base=base)
-    return await with_packages(found, packages_near(project.root, within=repository.root))
+    return await with_packages(found, near(repository.root))
