@@ -86,7 +86,7 @@ def _get(url: str, headers: Mapping[str, str], token: str | None, timeout: float
         raise Unavailable(f"answered with status {error.code}", status=error.code) from None
     except OSError as error:
         cause = error.reason if isinstance(error, URLError) else error
-        why = getattr(cause, "strerror", None) or type(cause).__name__
+        why = cause if isinstance(cause, str) else getattr(cause, "strerror", None) or type(cause).__name__
         raise Unavailable(f"cannot be reached ({why})", is_offline=True) from None
     except (HTTPException, ValueError, zlib.error) as error:
         # Their own words may quote the URL, and so a signature in it.

@@ -139,7 +139,7 @@ def test_damaged_notes_give_the_right_difference_or_unknown():
 def published():
     file = Path(os.environ.get("EKS_AMI_CHANGELOG") or ROOT.parent / "shared/eks-ami-notes/CHANGELOG.md")
     if not file.is_file():
-        pytest.skip("AWS's changelog is missing: set EKS_AMI_CHANGELOG (see docs/packages.md)")
+        pytest.skip("AWS's changelog is missing: set EKS_AMI_CHANGELOG (see docs/development.md)")
     return file.read_text(encoding="utf-8")
 
 
