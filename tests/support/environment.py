@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from nodeclass_provider.adapters.pulumi.state import State
+from nodeclass_provider.core.lifecycle.blocking import plan_block
 from nodeclass_provider.core.lifecycle.from_config import class_in_config, exclusions_in
 from nodeclass_provider.core.lifecycle.losses import lost_pins
 from nodeclass_provider.core.lifecycle.pinning import plan_pin
@@ -15,6 +16,8 @@ from nodeclass_provider.core.lifecycle.review import review
 from nodeclass_provider.core.lifecycle.rollback import plan_rollback
 from nodeclass_provider.core.lifecycle.status import read_status
 from nodeclass_provider.core.lifecycle.stored import after_update
+from nodeclass_provider.core.lifecycle.waves import plan_advance
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Declared
 from nodeclass_provider.model.findings import NodeClassError, raise_if_any
@@ -97,7 +100,7 @@ class MemoryEnvironment:
             self.config["pins"][name] = pin.to_plain()
 
     def pin_command(self, name):
-        return f"pin {name}"
+        return f"nodeclass pin --env {self.name} {name}"
 
     # What a user does.
 
@@ -156,6 +159,20 @@ class MemoryEnvironment:
 
     def rollback(self, *names, to=None):
         return self._written(plan_rollback(self.read(ask_program=False), names, to))
+
+    def advance(self, *sources, witness=None, soak=timedelta(0), allow=()):
+        """As a member of the wave after theirs."""
+        proved = [run(Source.of(source, witness)) for source in sources]
+        rules = Rules(min_soak=soak, only_soaked=True, allow=allow)
+        found = run(plan_advance(proved, self.read(ask_program=False), rules))
+        run(self.write_pins(found.plan.changes, dry_run=False))
+        return found
+
+    def block(self, moves_pins=True, **entry):
+        self.blocks = [*self.blocks, block := validate(Block, entry)]
+        found = run(plan_block(self.read(ask_program=False), block, moves_pins=moves_pins))
+        run(self.write_pins(found.plan.changes, dry_run=False))
+        return found
 
     def review(self, cluster=None):
         return {change.name: change for change in run(review(self.read(ask_program=True), cluster))}

@@ -76,5 +76,14 @@ class Block(Model):
         return self.release or self.image or ""
 
     @property
+    def words(self) -> tuple[str, ...]:
+        return (self.subject, *self.same_as)
+
+    @property
+    def verdict(self) -> str:
+        """Reads on from an image's name, on one line."""
+        return f"is blocked ({' '.join(self.reason.split())})" if self.reason else "is blocked"
+
+    @property
     def label(self) -> str:
         return f"{self.subject} ({', '.join(self.variants)})" if self.variants else self.subject

@@ -69,6 +69,7 @@ async def adopt(
             settings.kubernetes_version,
             settings.cluster_name,
             repair="change the live class, and adopt it then",
+            blocks=stack.blocks,
         )
 
         def files_with(path: str, text: str) -> LocalFiles:

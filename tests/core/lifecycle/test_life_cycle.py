@@ -1,4 +1,4 @@
-"""Random lives of two environments, held against a diary that the test keeps for itself.
+"""Random lives of three environments, held against a diary that the test keeps for itself.
 
 LIFE_CYCLE_RUNS=10000 runs it at length.
 """
@@ -10,12 +10,13 @@ from contextlib import suppress
 from datetime import timedelta
 
 from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.refusals import LIFTABLE
 from tests.support.catalogue import MemoryCatalogue
 from tests.support.environment import Clock, MemoryEnvironment, run
 from tests.support.project import selecting
 
-RUNS = int(os.environ.get("LIFE_CYCLE_RUNS", "120"))
-STEPS = 22
+RUNS = int(os.environ.get("LIFE_CYCLE_RUNS", "80"))
+STEPS = 28
 OBJECTS = ("a", "b")
 
 
@@ -30,7 +31,8 @@ class Life:
         classes = {
             name: selecting("al2023@latest", architectures=["amd64"], metadata={"name": name}) for name in OBJECTS
         }
-        self.stacks = [MemoryEnvironment(name, self.aws, self.clock, classes) for name in ("staging", "prod")]
+        self.stacks = [MemoryEnvironment(name, self.aws, self.clock, classes) for name in ("staging", "canary", "prod")]
+        self.blocked = set()
         self.fled = {(stack, name): set() for stack in self.stacks for name in OBJECTS}
         """What each object has gone back from, until it runs it again."""
         self.recorded = {key: [] for key in self.fled}
@@ -41,6 +43,7 @@ class Life:
     def step(self):
         actions = {self.up: 6, self.publish: 4, self.interrupted_up: 2, self.rollback: 3, self.promote: 3, self.pin: 2}
         actions |= {self.pin_release: 1, self.exclude: 0.5, self.rename: 0.5, self.change_role: 0.5, self.unpin: 1}
+        actions |= {self.wave: 4, self.block: 1.2, self.unblock: 0.3, self.force: 1}
         (action,), stack = self.random.choices(list(actions), list(actions.values())), self.random.choice(self.stacks)
         self.diary.append(f"{action.__name__} {stack.name}")
         try:
@@ -68,6 +71,7 @@ class Life:
                 assert now["spec"] == before[name]["spec"], "a gate passed, and nodes drifted"
             if name in before and "downgrade" not in changes[key].conditions:
                 assert release_of(now) >= release_of(before[name])
+            assert not (delivers(key) and release_of(now) in self.blocked), "a blocked release was delivered"
             pins = [pin for pinned, pin in stack.config["pins"].items() if pinned.startswith(name)]
             if delivers(key) and pins:
                 assert release_of(now) == stack.config["pins"][key]["release"], "a pin was lost"
@@ -90,7 +94,7 @@ class Life:
         assert before.keys() <= stack.config["pins"].keys()
         moves = [move for move in plan.moves if move.changes_images]
         for move in moves:
-            assert move.images.release not in stack.config["defaults"].get("exclude", ())
+            assert move.images.release not in (*self.blocked, *stack.config["defaults"].get("exclude", ()))
             assert by_name or move.images.release not in self.fled[stack, move.planned.side.object_name]
         return moves
 
@@ -108,13 +112,55 @@ class Life:
             assert move.images.release != release_of(stack.live[name])
 
     def promote(self, stack):
-        (source,) = set(self.stacks) - {stack}
+        source = self.random.choice(self.others(stack))
         soak = self.random.choice([timedelta(0), timedelta(minutes=4)])
         for move in self.pinning(stack, lambda: stack.promote_from(source, min_soak=soak, only_soaked=bool(soak))):
             name, release = move.planned.side.object_name, move.images.release
             assert release in (*self.recorded[source, name], release_of(source.live[name]))
             assert release not in (*self.fled[source, name], *source.config["defaults"].get("exclude", ()))
             assert release > move.before.release
+
+    def others(self, stack):
+        return [other for other in self.stacks if other is not stack]
+
+    def force(self, stack):
+        source = self.random.choice(self.others(stack))
+        self.pinning(stack, lambda: stack.promote_from(source, allow=LIFTABLE), by_name=True)
+
+    def wave(self, stack):
+        sources, soak = self.others(stack), timedelta(minutes=self.random.choice([0, 4]))
+        for move in self.pinning(stack, lambda: stack.advance(*sources, soak=soak).plan):
+            name, release = move.planned.side.object_name, move.images.release
+            self.seen["a wave moved"] += 1
+            assert release > move.before.release
+            assert move.soak >= soak
+            for source in (each for each in sources if move.name in run(each.deployed())):
+                assert release in (*self.recorded[source, name], release_of(source.live[name]))
+                assert release not in self.fled[source, name]
+
+    def block(self, chosen):
+        release = release_of(chosen.live["a"])
+        self.blocked.add(release)
+        for stack in self.stacks:
+            before = dict(stack.config["pins"])
+            mending = stack.block(release=release)
+            stranded = {problem.place for problem in mending.problems}
+            moved = {move.name: move for move in mending.plan.moves}
+            self.seen.update(["a block moved a pin"] * len(mending.plan.changes) + ["stranded"] * len(stranded))
+            for name in OBJECTS:
+                key = self.key_of(stack, name)
+                if release not in (release_of(stack.live[name]), before.get(key, {}).get("release")):
+                    assert key not in {*moved, *stranded}, "a class that the block spares was touched"
+                elif key not in stranded:
+                    assert moved[key].images.release not in self.blocked
+                if key in mending.plan.changes:
+                    assert stack.pinned(key) in (*self.recorded[stack, name], release_of(stack.live[name]))
+            assert not stack.block(release=release).plan.changes, "running it again moved more"
+
+    def unblock(self, _stack):
+        self.blocked.clear()
+        for stack in self.stacks:
+            stack.blocks = []
 
     def unpin(self, stack):
         stack.config["pins"].clear()
@@ -146,6 +192,10 @@ def test_every_life_keeps_the_promises():
     # Or the lives were too tame to prove anything.
     assert {
         "rollback",
+        "a wave moved",
+        "a block moved a pin",
+        "stranded",
+        "blocked",
         "promote",
         "interrupted_up",
         "rename",

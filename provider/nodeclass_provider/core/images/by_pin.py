@@ -59,7 +59,9 @@ async def choose_pinned(
 
 def _excluded(image: Image, objection: Objection, settings: SelectionSettings, repair: str) -> Problem:
     keep = "Take it out of exclude, or"
-    if objection.rule:
+    if objection.code == "blocked":
+        keep = "Nothing but `nodeclass unblock` lifts a block. To leave a pin on it, run `nodeclass block` again, or"
+    elif objection.rule:
         keep = f"To keep it, set {settings.waiving(objection.rule)}. To move on,"
     message = f"the pinned image {image} {objection.reason}"
     return replace(objection.against(image), message=message, hint=f"{keep} {repair}.")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from nodeclass_provider.model.catalogue import Catalogue, Image, Search, literal
 from nodeclass_provider.model.exclusions import ids_and_names
 from nodeclass_provider.model.findings import NodeClassError, gather_all
+from nodeclass_provider.model.records import ImageRecord
 
 _LONGEST_CHAIN = 8
 
@@ -16,7 +17,7 @@ async def copies_of(entries: Sequence[str], images: Sequence[Image], catalogue: 
     ids, names = ids_and_names(entries)
     if not (ids or names):
         return {}
-    lineage = _Lineage(catalogue, await catalogue.region())
+    lineage = Lineage(catalogue, await catalogue.region())
     lineage.add(images)
     lineage.add((await catalogue.images(ids)).values())
     # Anyone can copy an image that they can see, and publish the copy under any name.
@@ -30,7 +31,13 @@ async def copies_of(entries: Sequence[str], images: Sequence[Image], catalogue: 
     return {image.id: entry for image in images if (entry := originals.get(lineage.original(image.id)))}
 
 
-class _Lineage:
+def copied_from(image: Image | ImageRecord, region: str | None) -> str | None:
+    """`region` is the image's. Without it, a build that started from another image is taken for a copy too."""
+    copied = region is None or image.source_region not in (None, region) or (isinstance(image, Image) and image.copied)
+    return image.source_id if copied else None
+
+
+class Lineage:
     def __init__(self, catalogue: Catalogue, home: str) -> None:
         self._catalogue = catalogue
         self._home = home
@@ -40,6 +47,9 @@ class _Lineage:
     def add(self, images: Iterable[Image], region: str | None = None) -> None:
         for image in images:
             self.known[image.id], self._regions[image.id] = image, region or self._home
+
+    def region_of(self, image: Image) -> str:
+        return self._regions[image.id]
 
     async def complete(self, listed: Sequence[str]) -> None:
         """Follows every source. A listed id that is not here may be in a region that a source leads to."""

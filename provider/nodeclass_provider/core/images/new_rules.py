@@ -23,6 +23,7 @@ _RULES: Mapping[CheckName, str] = {
 }
 _REFUSALS = {
     "architecture-missing",
+    "blocked",
     "deprecated",
     "excluded",
     "image-unavailable",

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import cast, get_args
 
-from nodeclass_provider.core.images.copies import copies_of
+from nodeclass_provider.core.images.blocks import block_on, blocks_on
+from nodeclass_provider.core.images.copies import copied_from, copies_of
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.catalogue import Catalogue, Image
 from nodeclass_provider.model.families import WITHDRAWN
 from nodeclass_provider.model.findings import Notice, Problem
@@ -58,7 +61,9 @@ def is_excluded(image: Image | ImageRecord, exclude: Sequence[str], region: str 
 
 
 def exclusion(image: Image, settings: SelectionSettings, region: str | None = None) -> Objection | None:
-    """What `is_excluded` finds, with the reason, unless the class waives it."""
+    """What `is_excluded` finds, with the reason, unless the class waives it. Or the block on it."""
+    if block := block_on(image, settings.blocks, region):
+        return _blocked(block)
     if entry := _entry_for(image, settings.exclude):
         hint = "Select another image, or take it out of exclude."
         return Objection("excluded", "exclude", "is excluded", hint, {"entries": [entry]})
@@ -70,7 +75,22 @@ def exclusion(image: Image, settings: SelectionSettings, region: str | None = No
 async def exclusions(
     images: Sequence[Image], settings: SelectionSettings, catalogue: Catalogue
 ) -> dict[str, Objection]:
-    """By image id. Unless `exclude` has an id or a name, this asks nothing of AWS."""
+    """By image id, with the blocks. Unless either has an id or a name, this asks nothing about AWS's own images."""
+    excluded = await _by_exclude(images, settings, catalogue)
+    if not settings.blocks:
+        return excluded
+    blocked = await blocks_on(images, settings.blocks, catalogue, must_read="excluded-copy" not in settings.waive)
+    return excluded | {image_id: _blocked(block) for image_id, block in blocked.items()}
+
+
+def _blocked(block: Block) -> Objection:
+    hint = f"Select other images. Only `{shlex.join(['nodeclass', 'unblock', block.subject])}` lifts a block."
+    return Objection("blocked", "", block.verdict, hint, {"block": block.to_plain()})
+
+
+async def _by_exclude(
+    images: Sequence[Image], settings: SelectionSettings, catalogue: Catalogue
+) -> dict[str, Objection]:
     if not settings.exclude:
         return {}
     region = await catalogue.region()
@@ -88,8 +108,7 @@ def _entry_for(image: Image | ImageRecord, exclude: Sequence[str]) -> str | None
 
 
 def _original_in(image: Image | ImageRecord, exclude: Sequence[str], region: str | None) -> str | None:
-    copied = region is None or image.source_region not in (None, region) or (isinstance(image, Image) and image.copied)
-    return image.source_id if copied and image.source_id in exclude else None
+    return source if (source := copied_from(image, region)) in exclude else None
 
 
 def _as_a_copy(entry: str, settings: SelectionSettings) -> Objection:

@@ -104,6 +104,23 @@ def _same_build(one: ImageRecord, other: ImageRecord) -> bool:
     return one.id == other.id or (one.name == other.name and bool(one.source_id or other.source_id))
 
 
+def is_same_build(one: ImageSet, other: ImageSet) -> bool:
+    """One release, or for each slot that both have, one image or copies of it."""
+    if one.release and other.release:
+        return (one.release, one.named_family) == (other.release, other.named_family)
+
+    def lineage(image: ImageRecord, region: str) -> set[str | None]:
+        return {image.id, image.source_id if image.source_region not in (None, region) else image.id}
+
+    pairs = [(image, other.images[slot]) for slot, image in one.images.items() if slot in other.images]
+    return bool(pairs) and all(
+        lineage(mine, one.region) & lineage(theirs, other.region)
+        or _same_build(mine, theirs)
+        or ((mine.name, mine.owner) == (theirs.name, theirs.owner) and one.region != other.region)
+        for mine, theirs in pairs
+    )
+
+
 def was_rolled_back(images: ImageSet, deployed: Deployed, pinned: ImageSet | None) -> bool:
     fled = rolled_back_from(deployed, pinned)
     return is_among(images, fled, kept=[entry for entry in deployed.history if entry not in fled])

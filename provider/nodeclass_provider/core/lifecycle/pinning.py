@@ -100,7 +100,7 @@ def named_classes(target: Reading, names: Sequence[str]) -> list[str]:
         # A program that failed may not have come as far as these.
         raise_if_any(target.declared.problems)
     if not classes:
-        hint = "Call from_config() and set nodeclass:classes, or declare a NodeClass."
+        hint = "Call from_config() and set nodeclass:classes, or declare a NodeClass or a nodeclass_deployment."
         raise NodeClassError.of("", f"the program declares no class in {target.name}", hint, code="no-classes")
     raise_if_any(
         Problem("", f"is no class of {target.name}", suggest(name, classes), code="no-such-class", place=name)
@@ -220,3 +220,6 @@ class Written:
     manifests: Sequence[str] = ()
     """Those that change with it."""
     deploy_branch: str | None = None
+    option: str = ""
+    """What names the environment to another command."""
+    rendered: bool = False

@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from nodeclass_provider.core.images.blocks import block_on_any
 from nodeclass_provider.core.images.policy import is_excluded
 from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.core.lifecycle.counterparts import Counterparts
 from nodeclass_provider.core.lifecycle.direction import direction
-from nodeclass_provider.core.lifecycle.history import ran_for, was_rolled_back
+from nodeclass_provider.core.lifecycle.history import is_same_build, ran_for, was_rolled_back
 from nodeclass_provider.core.lifecycle.pinning import (
     PinMove,
     PinPlan,
@@ -75,6 +76,15 @@ class _Offer:
     soak: timedelta
     objections: Sequence[Problem]
     notices: Sequence[Notice]
+    twins: Sequence[Deployment] = ()
+    """The same release or build, as the other sources ran it."""
+
+
+@dataclass(frozen=True)
+class Step:
+    move: PinMove | None
+    waits: Sequence[Problem] = ()
+    """Why the class does not move, or not to the newest images."""
 
 
 async def plan_promotion(source: Source, target: Reading, names: Sequence[str], rules: Rules) -> PinPlan:
@@ -98,7 +108,7 @@ async def plan_promotion(source: Source, target: Reading, names: Sequence[str], 
     if not source.witness:
         message = f"{source.name} is linked to no cluster, so nothing shows that nodes have run its images."
         notices.append(Notice("", message, "note", code="cluster-not-read"))
-    outcomes = await gather_all(_Promotion(source, target, name, rules).outcome() for name in shared)
+    outcomes = await gather_all(_outcome(source, target, name, rules) for name in shared)
     moves = [outcome for outcome in outcomes if isinstance(outcome, PinMove)]
     notices += [notice for outcome in outcomes if isinstance(outcome, list) for notice in outcome]
     return PinPlan(moves, [*loose_ends(target, shared), *notices])
@@ -114,38 +124,59 @@ def _of_release(deployed: Deployed, release: str) -> list[Deployment]:
     ]
 
 
+async def next_step(sources: Sequence[Source], target: Reading, name: str, rules: Rules) -> Step:
+    """To images that every source which has the class has proved."""
+    here = target.deployed[name].current.region if name in target.deployed else None
+    having = [source for source in sources if name in source.deployed]
+    nearest, *others = sorted(having, key=lambda source: source.deployed[name].current.region != here)
+    return await _Promotion(nearest, target, name, rules, others).step()
+
+
+async def _outcome(source: Source, target: Reading, name: str, rules: Rules) -> PinMove | list[Notice]:
+    """The move, or why the class is left as it is."""
+    step = await next_step([source], target, name, rules)
+    if step.move:
+        return step.move
+    refusals = [_with_way_out(problem) for problem in step.waits]
+    if not rules.only_soaked:
+        raise NodeClassError(*refusals)
+    notices = [as_warning(problem, "left as it is: ") for problem in refusals]
+    # Waiting is the normal course of things.
+    return [replace(n, level="note") if n.code in ("not-soaked", "too-young") else n for n in notices]
+
+
 @dataclass(frozen=True)
 class _Promotion:
     source: Source
     target: Reading
     name: str
     rules: Rules
+    others: Sequence[Source] = ()
 
-    async def outcome(self) -> PinMove | list[Notice]:
-        """The move, or why the class is left as it is."""
+    async def step(self) -> Step:
         with self.target.concerning(self.name):
             offers = self._offers()
             first = offers[0]
             offer = next((each for each in offers if not self._held(each.objections)), first)
-            if self._held(first.objections) and (held := await self._already_held(first)):
-                return held
-            if self.rules.only_soaked and (refusals := self._held(offer.objections)):
-                return self._skipped(refusals)
+            waits = self.target.about(self.name, self._held(first.objections))
+            if waits and (held := await self._already_held(first)):
+                return Step(held)
+            if self.rules.only_soaked and self._held(offer.objections):
+                return Step(None, waits)
 
             move, objections = await self._move(offer)
             if not move.changes_images:
                 objections = []
-            if refusals := self._held(objections):
-                if self.rules.only_soaked:
-                    return self._skipped(refusals)
+            if refusals := self.target.about(self.name, self._held(objections)):
                 # Older images are no answer to "the newest have not soaked".
-                raise NodeClassError(*map(_with_way_out, [*self._held(first.objections), *refusals]))
+                is_moot = waits and self.rules.only_soaked and any(p.code == "downgrade" for p in refusals)
+                return Step(None, waits if is_moot else list(dict.fromkeys([*waits, *refusals])))
 
         said = [as_warning(replace(problem, hint=""), "allowed: ") for problem in objections]
         if offer is not first:
             why = "; ".join(problem.message for problem in self._held(first.objections))
             said.append(Notice("", f"taking {offer.images.label}, since {why}.", "note", code="passed-over"))
-        return replace(move, notices=[*move.notices, *self.target.about(self.name, said)])
+        return Step(replace(move, notices=[*move.notices, *self.target.about(self.name, said)]), waits)
 
     async def _already_held(self, offer: _Offer) -> PinMove | None:
         """What the target already holds needs no more proof."""
@@ -161,12 +192,6 @@ class _Promotion:
     def _held(self, objections: Sequence[Problem]) -> list[Problem]:
         return [problem for problem in objections if problem.code not in self.rules.allow]
 
-    def _skipped(self, refusals: Sequence[Problem]) -> list[Notice]:
-        notices = [as_warning(_with_way_out(problem), "left as it is: ") for problem in refusals]
-        # Waiting is the normal course of things.
-        waits = ("not-soaked", "too-young")
-        return self.target.about(self.name, [replace(n, level="note") if n.code in waits else n for n in notices])
-
     def _offers(self) -> list[_Offer]:
         """Best first. Only a soak or a name reaches behind what the source runs now."""
         deployed, rules = self.source.deployed[self.name], self.rules
@@ -175,7 +200,20 @@ class _Promotion:
             known = ", ".join(entry.label for entry in deployed.history)
             message = f"{self.source.name} is not known to have run {rules.release}"
             raise NodeClassError.of("--release", message, f"It ran: {known}. {deployed.gap}".strip(), code="never-ran")
-        return [self._offer(deployed, entry) for entry in entries]
+        return [self._with_others(self._offer(deployed, entry)) for entry in entries]
+
+    def _with_others(self, offer: _Offer) -> _Offer:
+        for other in self.others:
+            deployed = other.deployed[self.name]
+            entries = deployed.history if self.rules.min_soak else deployed.history[:1]
+            if twin := next((entry for entry in entries if is_same_build(entry, offer.images)), None):
+                theirs = replace(self, source=other)._offer(deployed, twin)
+                objections, notices = [*offer.objections, *theirs.objections], [*offer.notices, *theirs.notices]
+                offer = _Offer(offer.images, min(offer.soak, theirs.soak), objections, notices, [*offer.twins, twin])
+            else:
+                lacking = Problem("", f"{other.name} does not run {offer.images.label}", code="never-ran")
+                offer = replace(offer, objections=[*offer.objections, lacking])
+        return offer
 
     def _offer(self, deployed: Deployed, entry: Deployment) -> _Offer:
         now, name, min_soak = self.target.now, self.source.name, self.rules.min_soak
@@ -194,7 +232,10 @@ class _Promotion:
 
     def _against_source(self, deployed: Deployed, entry: Deployment) -> Iterator[Problem]:
         name, (pin, _) = self.source.name, old_pin_of(self.name, self.source.pins)
-        if was_rolled_back(entry, deployed, pin.as_image_set() if pin else None):
+        if block := block_on_any(entry, self.target.environment.blocks):
+            hint = f"Promote once {name} runs other images."
+            yield Problem("", f"{entry.label} {block.verdict}", hint, code="blocked", facts={"block": block.to_plain()})
+        elif was_rolled_back(entry, deployed, pin.as_image_set() if pin else None):
             message = f"{name} has rolled back from {entry.label}"
             yield Problem("", message, f"Promote once {name} runs other images.", code="source-rolled-back")
         elif entry is deployed.current and deployed.file and (file := deployed.file.images) and file.ids != entry.ids:
@@ -220,7 +261,7 @@ class _Promotion:
         assert move.images, "it was planned"
 
         refusals, notices = await against_target(
-            choice, offer.images, settings, scope, soaked=bool(self.rules.min_soak)
+            choice, [offer.images, *offer.twins], settings, scope, soaked=bool(self.rules.min_soak)
         )
         objections = [*offer.objections, *objections, *refusals]
         if running and was_rolled_back(move.images, running, target.pinned(name)):

@@ -67,7 +67,7 @@ class Reading:
             raise NodeClassError.of(
                 "",
                 f"its images cannot be told while {', '.join(declared.unknown) or 'a setting'} has no value",
-                "Deploy what it comes from first, with `pulumi up --target`.",
+                "Deploy what it comes from first, with a targeted update.",
                 code="value-unknown",
             )
         scope = Scope(
@@ -79,7 +79,7 @@ class Reading:
             require_pin=self.declared.require_pins and not declared.record.follows,
             repair=f"run `{self.environment.pin_command(name)}`",
             release_option="--release",
-            pins_required_by=PINS_REQUIRED_BY,
+            pins_required_by=f"{self.name} requires pins",
             blocks=self.environment.blocks,
         )
         return (await fill_placeholders(declared.settings, scope)).under(scope.blocks), scope
@@ -96,6 +96,14 @@ class Reading:
             *(check_images(settings, selection) if isinstance(settings, ClassSettings) else ()),
         ]
         return Planned(planned_images(declared.record, selection)), notices
+
+    async def check_account(self, name: str, scope: Scope) -> None:
+        """A fleet spans accounts, and the shell's credentials are those of one."""
+        current = self.deployed[name].current if name in self.deployed else None
+        region, account = await scope.catalogue.region(), await scope.catalogue.account()
+        if current and ((current.region or region) != region or (current.account or account) != account):
+            message = f"was deployed in {current.region} for account {current.account}, not in {await scope.place()}"
+            raise NodeClassError.of("", message, "Use that account's credentials.", code="wrong-account")
 
     def about(self, name: str, findings: Iterable[F]) -> list[F]:
         """Under the class's name, and without its secrets. Its own problems have none any more."""

@@ -7,8 +7,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from nodeclass_provider.core.images.blocks import block_on_any
 from nodeclass_provider.core.images.for_karpenter import selector_terms
 from nodeclass_provider.core.images.policy import is_excluded
+from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.core.lifecycle.counterparts import choose_again
 from nodeclass_provider.core.lifecycle.history import UNRECORDED, rolled_back_from, with_file
 from nodeclass_provider.core.lifecycle.pinning import (
@@ -25,6 +27,7 @@ from nodeclass_provider.model.environment import Deployed
 from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, gather_all, raise_if_any, suggest
 from nodeclass_provider.model.records import Deployment, ImageSet
 from nodeclass_provider.model.scalars import show_time
+from nodeclass_provider.model.settings import SelectionSettings
 
 _PIN_INSTEAD = "Pin a release instead, with `nodeclass pin --release`."
 
@@ -46,7 +49,7 @@ async def plan_rollback(target: Reading, names: Sequence[str], to: str | None, *
     chosen = named_classes(target, names or _unnamed(target, running, to))
     moves = await gather_all(_roll_back(target, name, running[name], to) for name in chosen)
     others = [name for name, found in running.items() if found.history[1:] and name not in chosen]
-    notices = [*loose_ends(target, chosen), *await _obstacles(target, moves, renders)]
+    notices = [*loose_ends(target, chosen), *await obstacles(target, moves, renders)]
     return PinPlan(moves, [*notices, *left_alone(others, "unless you name them")])
 
 
@@ -99,15 +102,21 @@ def _changed_since(running: Mapping[str, Deployed], latest: Deployment) -> list[
 async def _roll_back(target: Reading, name: str, deployed: Deployed, to: str | None) -> PinMove:
     with target.concerning(name):
         settings, scope = await target.prepared(name)
-        earlier, notices = _earlier(target.name, deployed, to, settings.exclude)
-        move = await move_to(target, name, await choose_again(earlier, settings, scope.catalogue), settings, scope)
+        earlier, notices = _earlier(target.name, deployed, to, settings)
+        move = await go_back(target, name, earlier, settings, scope)
 
     if deployed.current.deployed_in == UNRECORDED:
         message = f"no finished update recorded {deployed.current.label}, so the history will forget this rollback."
         notices.append(Notice("", f"{message} Add those images to exclude.", code="unrecorded-delivery"))
+    return replace(move, notices=[*move.notices, *target.about(name, notices)])
+
+
+async def go_back(target: Reading, name: str, earlier: ImageSet, settings: SelectionSettings, scope: Scope) -> PinMove:
+    move = await move_to(target, name, await choose_again(earlier, settings, scope.catalogue), settings, scope)
+    notices = []
     if unchecked := target.declared.classes[name].unchecked:
         message = (
-            f"{unchecked} could not be read, so the pin is made for what was last deployed. If its selectors have "
+            f"{unchecked} were not read, so the pin is made for what was last deployed. If its selectors have "
             f"changed since, the next update refuses the pin: then run `{target.environment.pin_command(name)}` "
             f"with {f'--release {earlier.release}' if settings.spec.alias else 'those images selected'}."
         )
@@ -115,16 +124,23 @@ async def _roll_back(target: Reading, name: str, deployed: Deployed, to: str | N
     return replace(move, notices=[*move.notices, *target.about(name, notices)])
 
 
+def why_not_again(entry: Deployment, deployed: Deployed, settings: SelectionSettings) -> str:
+    """Reads on from its label. Empty if a class may return to it unasked."""
+    if block := block_on_any(entry, settings.blocks):
+        return block.verdict
+    if entry in rolled_back_from(deployed):
+        return "was rolled back from"
+    return "is excluded" if any(is_excluded(i, settings.exclude, entry.region) for i in entry.images.values()) else ""
+
+
 def _earlier(
-    environment: str, deployed: Deployed, to: str | None, exclude: Sequence[str]
+    environment: str, deployed: Deployed, to: str | None, settings: SelectionSettings
 ) -> tuple[Deployment, list[Notice]]:
     """What was rolled back from returns only by name."""
-    fled, passed = rolled_back_from(deployed), []
+    passed = []
     for entry in deployed.history[1:]:
-        if not to and (
-            entry in fled or any(is_excluded(image, exclude, entry.region) for image in entry.images.values())
-        ):
-            passed.append(f"{entry.label} {'was rolled back from' if entry in fled else 'is excluded'}")
+        if not to and (why := why_not_again(entry, deployed, settings)):
+            passed.append(f"{entry.label} {why}")
         elif _is_called(entry, to):
             note = Notice("", f"going back to {entry.label}, since {'; '.join(passed)}.", "note", code="passed-over")
             return entry, [note] if passed else []
@@ -149,7 +165,7 @@ def _is_called(images: ImageSet, wanted: str | None) -> bool:
     }
 
 
-async def _obstacles(target: Reading, moves: Sequence[PinMove], renders: bool) -> list[Notice]:
+async def obstacles(target: Reading, moves: Sequence[PinMove], renders: bool) -> list[Notice]:
     """A mistake in any class stops the whole update, so the rollback needs another way out."""
     moved = {move.name for move in moves}
 
@@ -169,7 +185,7 @@ async def _obstacles(target: Reading, moves: Sequence[PinMove], renders: bool) -
     for move in moves:
         record = target.declared.classes[move.name].record
         if record.delivery.file and not renders:
-            ways.append("run this rollback again with --render, which writes the manifests itself, and commit them")
+            ways.append("run this again with --render, which writes the manifests itself, and commit them")
         if record.delivery.cluster and move.settings and move.images:
             patch = json.dumps({"spec": {"amiSelectorTerms": selector_terms(move.settings, move.images)}})
             ways.append(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import chain
 
+from nodeclass_provider.core.images.blocks import block_on_any, blocks_on
 from nodeclass_provider.core.images.policy import EXPIRY_WARNING, is_excluded
 from nodeclass_provider.core.images.resolver import resolve
 from nodeclass_provider.core.images.selection import both, describe
@@ -16,11 +17,12 @@ from nodeclass_provider.core.lifecycle.history import with_file
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.review import disagreement
 from nodeclass_provider.core.lifecycle.verdict import verdict
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.catalogue import health_of
 from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, gather_all, placed
 from nodeclass_provider.model.records import Deployment, ImageRecord, ImageSet
 
-CONDITIONS = ("outdated", "deprecated", "expiring", "unavailable", "diverged")
+CONDITIONS = ("outdated", "deprecated", "expiring", "unavailable", "diverged", "blocked")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class ClassStatus:
     diverged: bool = False
     """Whether its file is missing, or is not what was deployed."""
     history: Sequence[Deployment] = ()
+    block: Block | None = None
+    """On its deployed or its pinned images."""
+    rollout: str | None = None
+    """How far the nodes have followed, where the cluster was read."""
 
     def age_days(self, now: datetime) -> int | None:
         """Of the oldest deployed image."""
@@ -60,6 +66,7 @@ class ClassStatus:
             "expiring": deprecates and deprecates - now <= EXPIRY_WARNING,
             "unavailable": set(self.health.values()) - {"available", "deprecated"},
             "diverged": self.diverged,
+            "blocked": self.block,
         }
         return [condition for condition in CONDITIONS if holds[condition]]
 
@@ -84,6 +91,7 @@ class StackStatus:
     classes: Sequence[ClassStatus]
     problems: Sequence[Problem] = ()
     notices: Sequence[Notice] = ()
+    cluster: str | None = None
 
     @property
     def all_problems(self) -> list[Problem]:
@@ -101,7 +109,7 @@ async def read_status(target: Reading) -> StackStatus:
     classes = await gather_all(_status(target, name) for name in sorted(names))
     notices = []
     if unchecked := [name for name, found in declared.classes.items() if found.unchecked]:
-        message = f"{', '.join(unchecked)}: these go by their settings as last deployed, as the program was not run."
+        message = f"{', '.join(unchecked)}: these go by their settings as last deployed, as their code was not run."
         notices.append(Notice("", message, "note", code="unchecked", facts={"classes": unchecked}))
     return StackStatus(target.name, classes, declared.problems, notices)
 
@@ -114,6 +122,8 @@ async def _status(target: Reading, name: str) -> ClassStatus:
             notice = Notice("", f"{delivery.file} is not in the working tree.", code="file-missing")
         notices = target.about(name, [notice] if notice else [])
         status = replace(status, deployed=history[0], history=history, diverged=bool(notice), notices=notices)
+    blocks = target.environment.blocks
+    status = replace(status, block=block_on_any(status.deployed, blocks) or block_on_any(status.pinned, blocks))
     if name not in target.declared.classes:
         return replace(status, is_removed=bool(deployed) and not target.declared.problems)
     try:
@@ -128,10 +138,8 @@ async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassSt
     """Each part that can be had is reported, whatever becomes of the others."""
     settings, scope = await target.prepared(name)
     current, catalogue = status.deployed, scope.catalogue
-    region, account = await catalogue.region(), await catalogue.account()
-    if current and ((current.region or region) != region or (current.account or account) != account):
-        message = f"was deployed in {current.region} for account {current.account}, not in {await scope.place()}"
-        raise NodeClassError.of("", message, "Use that account's credentials.", code="wrong-account")
+    await target.check_account(name, scope)
+    region = await catalogue.region()
     problems: list[Problem] = []
 
     async def available() -> ImageSet | None:
@@ -148,8 +156,8 @@ async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassSt
         try:
             new = (await target.planned(name, settings, scope))[0].side
         except NodeClassError as error:
-            # That is the condition `unavailable`.
-            problems.extend(p for p in error.problems if not (scope.pin and p.code == "image-unavailable"))
+            # Those are the conditions `unavailable` and `blocked`.
+            problems.extend(p for p in error.problems if not (scope.pin and p.code in ("image-unavailable", "blocked")))
             return False
         old = target.deployed[name].side if name in target.deployed else new
         return bool(verdict(replace(old, images=None), new).causes) or old.alias != new.alias
@@ -157,8 +165,10 @@ async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassSt
     ids = [image_id for images in (current, status.pinned) if images for image_id in images.ids.values()]
     (offered, settings_differ), found = await both(both(available(), differs()), catalogue.images(ids))
     records = {image_id: ImageRecord.of(image) for image_id, image in found.items()}
+    blocked = await blocks_on(list(found.values()), settings.blocks, catalogue, must_read=False)
     return replace(
         status,
+        block=status.block or next(iter(blocked.values()), None),
         deployed=current and current.described_by(records).model_copy(update={"region": region}),
         pinned=status.pinned and status.pinned.described_by(records),
         available=offered,

@@ -18,7 +18,7 @@ from nodeclass_provider.model.settings import SelectionSettings
 
 
 async def against_target(
-    choice: Choice, proved: ImageSet, settings: SelectionSettings, scope: Scope, *, soaked: bool
+    choice: Choice, proved: Sequence[ImageSet], settings: SelectionSettings, scope: Scope, *, soaked: bool
 ) -> tuple[list[Problem], list[Notice]]:
     """Refusals, and what is only worth saying. `soaked` is whether a soak was asked for."""
     refusals, notices = [], []
@@ -40,7 +40,7 @@ async def against_target(
         if why
     ]
 
-    ran = {image.name for image in proved.images.values()}
+    ran = {image.name for each in proved for image in each.images.values()}
     if settings.spec.alias and (untried := [image.name for image in choice.images if image.name not in ran]):
         message = f"the source ran this release, but not these builds of it: {', '.join(untried)}"
         if soaked:

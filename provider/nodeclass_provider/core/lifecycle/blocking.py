@@ -1,0 +1,153 @@
+"""Takes an environment's classes off a block. Each class is mended for itself: one that cannot be stops no other."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from nodeclass_provider.core.images.blocks import block_on_any, blocks_on
+from nodeclass_provider.core.images.selection import Scope
+from nodeclass_provider.core.lifecycle.losses import lost_architectures
+from nodeclass_provider.core.lifecycle.pinning import PinMove, PinPlan, Written, old_pin_of
+from nodeclass_provider.core.lifecycle.reading import Reading
+from nodeclass_provider.core.lifecycle.rollback import go_back, obstacles, why_not_again
+from nodeclass_provider.model.blocks import Block
+from nodeclass_provider.model.environment import Deployed
+from nodeclass_provider.model.exclusions import can_be_listed
+from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, raise_if_any
+from nodeclass_provider.model.image_names import read_name
+from nodeclass_provider.model.records import ImageSet
+from nodeclass_provider.model.settings import SelectionSettings
+
+_UNUSABLE = {"blocked", "excluded", "image-unavailable", "no-counterpart"}
+
+
+@dataclass(frozen=True)
+class Mending:
+    plan: PinPlan
+    problems: Sequence[Problem] = ()
+    """Of the classes that stay on the block, or may."""
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """What a block did to the fleet."""
+
+    block: Block
+    file: str
+    added: bool
+    results: Sequence[Written]
+    problems: Sequence[Problem]
+    notices: Sequence[Notice]
+
+
+def with_other_names(block: Block, deployed: Iterable[Deployed]) -> Block:
+    """An id means nothing in other regions, so its block keeps what state knows of the image."""
+    known = ((image, entry.region) for found in deployed for entry in found.history for image in entry.images.values())
+    for image, region in known if not block.same_as else ():
+        if image.id == block.image and image.owner:
+            original = [image.source_id] if image.source_id and image.source_region not in (None, region) else []
+            words = (*filter(can_be_listed, [image.name]), *original)
+            owner = "amazon" if image.owner_alias == "amazon" else image.owner
+            return block.model_copy(update={"same_as": words, "owner": owner})
+    return block
+
+
+async def plan_block(target: Reading, block: Block, *, moves_pins: bool = True, renders: bool = False) -> Mending:
+    """Only what this block covers moves, though never to what another one does."""
+    names = sorted(target.deployed.keys() | target.pins.keys())
+    outcomes = await asyncio.gather(*(_outcome(target, name, block, moves_pins) for name in names))
+    found = [each for outcome in outcomes for each in outcome]
+    moves = [each for each in found if isinstance(each, PinMove)]
+    notices = [each for each in found if isinstance(each, Notice)]
+    notices += await obstacles(target, moves, renders) if moves else []
+    return Mending(PinPlan(moves, notices), [each for each in found if isinstance(each, Problem)])
+
+
+async def _outcome(target: Reading, name: str, block: Block, moves_pins: bool) -> Sequence[PinMove | Notice | Problem]:
+    declared, deployed = target.declared.classes.get(name), target.deployed.get(name)
+    if (declared and declared.record.follows) or (not declared and target.declared.is_complete):
+        return []
+    try:
+        pins_it = await _is_covered(target, name, target.pinned(name), block)
+        delivered = (deployed.current, deployed.file.images if deployed.file else None) if deployed else ()
+        if not (pins_it or any([await _is_covered(target, name, images, block) for images in delivered])):
+            return []
+        if not moves_pins:
+            outcome = "the next update fails" if pins_it else "the next update moves it, or fails"
+            message = (
+                f"{'pins' if pins_it else 'runs'} {block.label}, so {outcome}. Run this again without --no-rollback."
+            )
+            return target.about(name, [Notice("", message, code="blocked")])
+        if not declared:
+            raise_if_any(target.declared.problems)
+            raise _stranded(target, name, block, [])
+        return [await _mend(target, name, block, pins_it)]
+    except NodeClassError as error:
+        return target.about(name, error.problems)
+
+
+async def _is_covered(target: Reading, name: str, images: ImageSet | None, block: Block) -> bool:
+    """A release's own images tell by their names, so an environment that it spares needs no AWS credentials."""
+    if not images or block_on_any(images, [block]):
+        return bool(images)
+    if name not in target.declared.classes or (
+        block.release and all(read_name(image.name).release for image in images.images.values())
+    ):
+        return False
+    settings, scope = await target.prepared(name)
+    await target.check_account(name, scope)
+    found = list((await scope.catalogue.images(list(images.ids.values()))).values())
+    return bool(await blocks_on(found, [block], scope.catalogue, must_read="excluded-copy" not in settings.waive))
+
+
+async def _mend(target: Reading, name: str, block: Block, pins_it: bool) -> PinMove:
+    settings, scope = await target.prepared(name)
+    await target.check_account(name, scope)
+    deployed, unaided = target.deployed.get(name), None
+    if not pins_it:
+        with suppress(NodeClassError):
+            unaided = await _as_it_stands(target, name, settings, scope)
+        # A pin is there if this has run before. A floating class may also be about to take something new and untried.
+        if unaided and (unaided.pin or unaided.change.kind != "upgrade"):
+            return unaided
+
+    if not deployed:
+        raise _stranded(target, name, block, [])
+    passed = []
+    for entry in deployed.history:
+        if why := why_not_again(entry, replace(deployed, file=None), settings):
+            passed.append(f"{entry.label} {why}")
+            continue
+        try:
+            return await go_back(target, name, entry, settings, scope)
+        except NodeClassError as error:
+            # A failed call is no reason to go further back.
+            if not set(error.codes) <= _UNUSABLE:
+                raise
+            passed.append(error.problems[0].message)
+    if unaided:
+        return unaided
+    raise _stranded(target, name, block, [*passed, *filter(None, [deployed.gap])])
+
+
+async def _as_it_stands(target: Reading, name: str, settings: SelectionSettings, scope: Scope) -> PinMove:
+    """No change of pin, but the images that the next update takes, so that they can be rendered and named."""
+    planned, notices = await target.planned(name, settings, scope)
+    pin, running = old_pin_of(name, target.pins)[0], target.deployed[name].current
+    raise_if_any(lost_architectures(running, planned.side.images, settings))
+    warnings = target.about(name, [notice for notice in notices if notice.level == "warning"])
+    return PinMove(name, pin, False, running, pin, planned, settings, warnings)
+
+
+def _stranded(target: Reading, name: str, block: Block, passed: Sequence[str]) -> NodeClassError:
+    command = target.environment.pin_command(name)
+    return NodeClassError.of(
+        "",
+        "; ".join([f"stays on {block.label}, as it has no earlier images to go back to", *passed]),
+        f"Run `{command}`, which passes over the block. If its terms name these very images, change them first.",
+        code="no-earlier-images",
+        facts={"command": command},
+    )
