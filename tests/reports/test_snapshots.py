@@ -41,7 +41,7 @@ STACKS = [
 MOVE = PinMove(
     "general", Pin.of(OLD, "alias=al2023@latest"), False, OLD, Pin.of(NEW, "alias=al2023@latest"), Planned(Side(NEW))
 )
-WRITTEN = Written("prod", "Pulumi.prod.yaml", "pulumi up --stack prod", PinPlan([MOVE]))
+WRITTEN = Written("prod", "Pulumi.prod.yaml", "pulumi up --stack prod", PinPlan([MOVE]), option="--stack prod")
 REPORTS = {
     "review": review_of(CHANGES, "Node images: prod"),
     "status": status_report(STACKS, NOW),

@@ -8,9 +8,10 @@ from typing import get_args
 
 import click
 
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.cli.link import link_options
 from nodeclass_provider.cli.options import choices_option, dry_run_option, format_option, print_notices, print_report
-from nodeclass_provider.cli.running import cwd_option, run_in
+from nodeclass_provider.cli.running import cwd_option, env_option, run_in
 from nodeclass_provider.core.lifecycle.adoption import ALREADY_DRIFTED, Outcome
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.findings import placed
@@ -23,7 +24,8 @@ from nodeclass_provider.reports.output import Format
 
 @click.command()
 @click.argument("names", nargs=-1, metavar="[CLASS]...")
-@click.option("-s", "--stack", required=True, metavar="NAME", help="The stack that takes the classes over.")
+@click.option("-s", "--stack", metavar="NAME", help="The stack that takes the classes over.")
+@env_option
 @link_options(snapshots=False)
 @choices_option("--allow", "CODE", [ALREADY_DRIFTED], "Lift this refusal")
 @choices_option("--waive", "CHECK", get_args(CheckName), "Put this in the classes' waive")
@@ -32,7 +34,8 @@ from nodeclass_provider.reports.output import Format
 @cwd_option
 def adopt(
     names: Sequence[str],
-    stack: str,
+    stack: str | None,
+    env: str | None,
     link: ClusterLink,
     allow: frozenset[str],
     waive: frozenset[str],
@@ -45,12 +48,14 @@ def adopt(
     With no CLASS, every EC2NodeClass that the stack does not have yet. Writes classes/CLASS.yaml, the class's config
     and a pin of what runs, or else nothing. The cluster is only read.
     """
+    if not (stack or env):
+        raise click.UsageError("Give --stack or --env.")
 
     async def work(here: Workplace) -> Outcome:
-        return await adopting.adopt(
-            here, here.stack(stack), names, link, waive=sorted(waive), allow=allow, dry_run=dry_run
-        )
+        if not isinstance(target := here.one(stack, env), PulumiStack):
+            raise click.UsageError(f"{target.name} is no Pulumi stack, and adopt writes a stack's config.")
+        return await adopting.adopt(here, target, names, link, waive=sorted(waive), allow=allow, dry_run=dry_run)
 
-    outcome = run_in(cwd, f"Adopt into {stack}", work)
+    outcome = run_in(cwd, f"Adopt into {stack or env}", work)
     print_notices(notice for each in outcome.adoptions for notice in placed(each.name, each.notices))
     print_report(adoption_report(outcome, dry_run=dry_run), output_format)

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from nodeclass_provider.cli.adopt import adopt
+from nodeclass_provider.cli.fleet import block, init, unblock
 from nodeclass_provider.cli.nodes import nodes
 from nodeclass_provider.cli.packages import diff
 from nodeclass_provider.cli.pins import pin, promote, rollback, unpin
@@ -52,7 +53,23 @@ def _refuse_repeats(command: click.Command, ctx: click.Context, arguments: list[
 
 @click.group(
     cls=_Commands,
-    commands=[resolve, diff, adopt, pin, unpin, promote, rollback, render, review, status, rollout, nodes],
+    commands=[
+        resolve,
+        diff,
+        adopt,
+        pin,
+        unpin,
+        promote,
+        rollback,
+        init,
+        block,
+        unblock,
+        render,
+        review,
+        status,
+        rollout,
+        nodes,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="pulumi-nodeclass")

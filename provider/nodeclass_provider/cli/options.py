@@ -35,6 +35,10 @@ def dry_run_option(command: Command) -> Command:
     return click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")(command)
 
 
+def render_option(command: Command) -> Command:
+    return click.option("--render", is_flag=True, help="Write the classes' manifests too, for one commit.")(command)
+
+
 def fail_on_option(*conditions: str) -> Callable[[Command], Command]:
     return choices_option("--fail-on", "CONDITION", conditions, f"Exit {EXIT_CONDITION_HELD} if this holds")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,23 +19,26 @@ from nodeclass_provider.cli.options import (
     format_option,
     print_notices,
     print_report,
+    render_option,
 )
 from nodeclass_provider.cli.running import cwd_option, envs_option, run_in
 from nodeclass_provider.core.lifecycle.pinning import Written
 from nodeclass_provider.core.lifecycle.promotion import Rules, Source
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Environment
-from nodeclass_provider.model.findings import F, NodeClassError, gather_all, placed
+from nodeclass_provider.model.findings import F, NodeClassError, gather_all, placed, raise_if_any
 from nodeclass_provider.model.refusals import LIFTABLE
 from nodeclass_provider.operations import pin as pinning
 from nodeclass_provider.operations import promote as promoting
 from nodeclass_provider.operations import rollback as rolling_back
 from nodeclass_provider.operations.environments import Workplace
+from nodeclass_provider.operations.waves import promote_waves
 from nodeclass_provider.operations.writing import Job, write
+from nodeclass_provider.reports.fleet import waves_report
 from nodeclass_provider.reports.output import Document, Format
 from nodeclass_provider.reports.pins import pins_report
 
-_render_option = click.option("--render", is_flag=True, help="Write the classes' manifests too, for one commit.")
+_PIN_REFUSALS = ("rolled-back", "withdrawn-release")
 
 
 def _stacks_option(command: Command) -> Command:
@@ -60,15 +63,23 @@ def _not_empty(_context: click.Context, _parameter: click.Parameter, value: str 
 @click.option(
     "--release", metavar="RELEASE", callback=_not_empty, help="Pin this release of the alias, such as v20261101."
 )
-@choices_option("--allow", "CODE", ["rolled-back"], "Lift this refusal")
-@_render_option
+@choices_option("--allow", "CODE", _PIN_REFUSALS, "Lift this refusal")
+@click.option("--force", is_flag=True, help="Lift every refusal that --allow can.")
+@render_option
 @_writes_pins
-def pin(stacks: Sequence[str], release: str | None, allow: frozenset[str], names: Sequence[str], **how: Any) -> None:
+def pin(
+    stacks: Sequence[str], release: str | None, allow: frozenset[str], force: bool, names: Sequence[str], **how: Any
+) -> None:
     """Pin the images that the selectors give now.
 
     With no CLASS, every class and selection of the stack is pinned.
     """
-    _carry_out("Pin", stacks, lambda here, stack: pinning.pin(here, stack, names, release, allow), **how)
+    _carry_out(
+        "Pin",
+        stacks,
+        lambda here, stack: pinning.pin(here, stack, names, release, _PIN_REFUSALS if force else allow),
+        **how,
+    )
 
 
 @click.command()
@@ -83,21 +94,23 @@ def unpin(stacks: Sequence[str], names: Sequence[str], **how: Any) -> None:
 
 
 @click.command()
-@click.option("--from", "source", required=True, metavar="STACK", help="The stack that proved the images.")
-@click.option(
-    "--to", "targets", required=True, multiple=True, metavar="STACK", help="The stack whose config changes. Repeatable."
-)
+@click.option("--from", "source", metavar="NAME", help="The stack or environment that proved the images.")
+@click.option("--to", "targets", multiple=True, metavar="NAME", help="The one whose pins change. Repeatable.")
+@click.option("--waves", is_flag=True, help="Promote into each wave of the fleet file what is due there.")
+@click.option("--wave", type=int, metavar="NUMBER", help="With --waves: only into this one. The first is 1.")
 @duration_option("--min-soak", timedelta(0), "Take the newest images that ran this long in the source.")
 @click.option("--release", metavar="RELEASE|ID", callback=_not_empty, help="Take these, which the source has run.")
 @click.option("--only-soaked", is_flag=True, help="Leave a class that is refused as it is, and do not fail.")
 @choices_option("--allow", "CODE", LIFTABLE, "Lift this refusal")
 @click.option("--force", is_flag=True, help="Lift every refusal that --allow can.")
 @link_options()
-@_render_option
+@render_option
 @_writes_pins
 def promote(
-    source: str,
+    source: str | None,
     targets: Sequence[str],
+    waves: bool,
+    wave: int | None,
     min_soak: timedelta,
     release: str | None,
     only_soaked: bool,
@@ -112,6 +125,13 @@ def promote(
     With no CLASS, every class that both stacks have. All of them move, or none. --context and --snapshot are the
     source's.
     """
+    if waves:
+        if source or targets or min_soak or release or only_soaked or allow or force or link or names:
+            raise click.UsageError("--waves takes its environments, soaks, clusters and `allow` from the fleet file.")
+        _promote_waves(wave, link, **how)
+        return
+    if wave is not None or not (source and targets):
+        raise click.UsageError("Give --from and --to, or --waves.")
     if source in targets:
         raise click.UsageError("--from and --to name the same stack.")
     if only_soaked and not min_soak:
@@ -120,7 +140,10 @@ def promote(
 
     @cache
     def proved(here: Workplace) -> Awaitable[Source]:
-        return asyncio.ensure_future(promoting.read_source(here.one_named(source), link))
+        proving = here.one_named(source)
+        if any(each.identity == proving.identity for each in here.named(targets)):
+            raise click.UsageError(f"--to takes in {proving.name}, which is --from.")
+        return asyncio.ensure_future(promoting.read_source(proving, link))
 
     _carry_out(
         f"Promote {source} to",
@@ -136,7 +159,7 @@ def promote(
 @click.option(
     "--to", metavar="RELEASE|ID", callback=_not_empty, help="Go back to this earlier deployment, not the last."
 )
-@_render_option
+@render_option
 @_writes_pins
 def rollback(stacks: Sequence[str], to: str | None, names: Sequence[str], **how: Any) -> None:
     """Pin what a stack deployed before. It works while the program does not.
@@ -149,6 +172,18 @@ def rollback(stacks: Sequence[str], to: str | None, names: Sequence[str], **how:
         lambda here, stack: rolling_back.rollback(here, stack, names, to, render=how["render"]),
         **how,
     )
+
+
+def _promote_waves(
+    only: int | None, link: ClusterLink, *, render: bool, dry_run: bool, output_format: Format, cwd: Path
+) -> None:
+    waves, results, problems = run_in(
+        cwd, "Promote in waves", lambda here: promote_waves(here, only, link, render=render, dry_run=dry_run)
+    )
+    plans = [(name, found.plan) for wave in waves for name, found in wave.environments.items()]
+    print_notices(n for name, plan in plans for n in placed(name, plan.all_notices) if n.code != "passed-over")
+    print_report(waves_report(waves, results, problems, datetime.now(UTC), dry_run=dry_run), output_format)
+    raise_if_any(problems)
 
 
 def _carry_out(

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path
@@ -24,7 +25,7 @@ from nodeclass_provider.cli.options import (
     print_report,
     progress,
 )
-from nodeclass_provider.cli.running import cwd_option, run_in
+from nodeclass_provider.cli.running import cwd_option, env_option, run_in
 from nodeclass_provider.core.lifecycle.rollout.states import NODE_TIMEOUT, conditions
 from nodeclass_provider.core.lifecycle.rollout.sync import Expected
 from nodeclass_provider.model.cluster import ClusterLink
@@ -42,6 +43,7 @@ _LONGEST_SILENCE_SECONDS = 300
 @click.command()
 @click.argument("classes", nargs=-1, metavar="[CLASS]...")
 @click.option("-s", "--stack", metavar="NAME", help="Compare with what this stack deployed, and use its cluster.")
+@env_option
 @link_options()
 @click.option("--wait", "waiting", is_flag=True, help="Follow it until it is complete, fails or times out.")
 @duration_option("--timeout", timedelta(hours=1), "How long --wait waits.")
@@ -53,6 +55,7 @@ _LONGEST_SILENCE_SECONDS = 300
 def rollout(
     classes: tuple[str, ...],
     stack: str | None,
+    env: str | None,
     link: ClusterLink,
     waiting: bool,
     timeout: timedelta,
@@ -67,10 +70,10 @@ def rollout(
     Without --stack, nodes are compared with the live classes.
     """
     # An unset variable in a pipeline must not switch the comparison with the stack off.
-    if stack is not None and not stack.strip():
-        raise click.UsageError("--stack is empty.")
-    if not (link or stack):
-        raise click.UsageError("Give --stack, --context or --snapshot.")
+    if any(name is not None and not name.strip() for name in (stack, env)):
+        raise click.UsageError(f"{'--stack' if env is None else '--env'} is empty.")
+    if not (link or stack or env):
+        raise click.UsageError("Give --stack, --env, --context or --snapshot.")
     if link.snapshot and (waiting or save):
         raise click.UsageError("--wait and --save need the cluster itself, and not --snapshot.")
     if not waiting and click.get_current_context().get_parameter_source("timeout") != ParameterSource.DEFAULT:
@@ -79,8 +82,10 @@ def rollout(
         check_replaceable(save)
 
     expected = {name: Expected(name) for name in classes}
-    if stack:
-        link, expected = run_in(cwd, f"Reading {stack}", partial(_of_stack, stack, classes, link))
+    if stack or env:
+        link, expected = run_in(cwd, f"Reading {stack or env}", partial(_of_stack, stack, env, classes, link))
+        if waiting or save:
+            link = replace(link, snapshot=None)  # The fleet file's snapshot is what this makes, from its context.
     question = Question(expected, node_timeout, whole=bool(save))
     try:
         with ExitStack() as shown:
@@ -100,7 +105,7 @@ def rollout(
     if save:
         save_snapshot(answer.picture, save)
     print_report(
-        rollout_report(answer.picture, answer.rollouts, stack=stack, snapshot=bool(link.snapshot)), output_format
+        rollout_report(answer.picture, answer.rollouts, stack=stack or env, snapshot=bool(link.snapshot)), output_format
     )
     held = conditions(answer.rollouts)
     if waiting and held:
@@ -109,9 +114,9 @@ def rollout(
 
 
 async def _of_stack(
-    name: str, classes: Sequence[str], link: ClusterLink, here: Workplace
+    name: str | None, env: str | None, classes: Sequence[str], link: ClusterLink, here: Workplace
 ) -> tuple[ClusterLink, dict[str, Expected]]:
-    stack = here.stack(name)
+    stack = here.one(name, env)
     return await link_of(stack, link), await deployed_in(stack, classes)
 
 

@@ -33,7 +33,7 @@ envs_option = click.option(
 env_option = click.option("-e", "--env", metavar="NAME", help="An environment of the fleet file, in place of --stack.")
 
 
-def run_in(folder: Path, activity: str, work: Callable[[Workplace], Awaitable[T]]) -> T:
+def run_in(folder: Path, activity: str, work: Callable[[Workplace], Awaitable[T]], *, only_looks: bool = False) -> T:
     purpose = f"nodeclass {click.get_current_context().info_name}"
     stopped_by: list[int] = []
 
@@ -48,7 +48,7 @@ def run_in(folder: Path, activity: str, work: Callable[[Workplace], Awaitable[T]
         if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGHUP):
                 loop.add_signal_handler(number, stop, number)
-        async with open_workplace(folder, purpose) as here:
+        async with open_workplace(folder, purpose, only_looks=only_looks) as here:
             return await work(here)
 
     try:

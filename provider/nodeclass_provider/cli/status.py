@@ -15,8 +15,11 @@ from nodeclass_provider.cli.options import (
     print_notices,
     print_report,
 )
+from nodeclass_provider.cli.packages import package_option, who_runs
 from nodeclass_provider.cli.running import cwd_option, envs_option, run_in, stacks_option
+from nodeclass_provider.core.images.packages.queries import Query
 from nodeclass_provider.core.lifecycle import status as statuses
+from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import raise_if_any
 from nodeclass_provider.operations import status as reading_status
 from nodeclass_provider.operations.environments import Workplace
@@ -27,20 +30,49 @@ from nodeclass_provider.reports.status import status_report
 @click.command()
 @stacks_option
 @envs_option
-@fail_on_option(*statuses.CONDITIONS)
+@click.option("--all", "everything", is_flag=True, help="Every environment of the fleet file, from within a project.")
+@click.option("--history", is_flag=True, help="List each class's earlier deployments too.")
+@package_option
+@fail_on_option(*statuses.CONDITIONS, "package")
 @format_option
 @cwd_option
 def status(
-    stacks: Sequence[str], envs: Sequence[str], fail_on: frozenset[str], output_format: Format, cwd: Path
+    stacks: Sequence[str],
+    envs: Sequence[str],
+    everything: bool,
+    history: bool,
+    packages: Sequence[Query],
+    fail_on: frozenset[str],
+    output_format: Format,
+    cwd: Path,
 ) -> None:
-    """Show every stack's deployed, pinned and available images."""
+    """Show every stack's deployed, pinned and available images.
 
-    async def work(here: Workplace) -> list[statuses.StackStatus]:
-        return await reading_status.status(here, here.chosen(stacks, envs) or await here.all_stacks())
+    Outside a project, or with --all or --env, it shows the fleet: its environments by their classes.
+    """
+    if everything and (stacks or envs):
+        raise click.UsageError("--all goes without --stack and --env.")
+    if "package" in fail_on and not packages:
+        raise click.UsageError("--fail-on package goes with --package.")
 
-    fleet = run_in(cwd, "Reading stacks", work)
+    def in_fleet(here: Workplace) -> list[str]:
+        is_whole = everything or (here.fleet_file and not (stacks or envs or here.is_in_project))
+        return here.matching(["*"] if is_whole else envs)
+
+    async def environments(here: Workplace) -> Sequence[Environment]:
+        return here.chosen(stacks, in_fleet(here)) or await here.all_stacks()
+
+    async def work(here: Workplace) -> tuple[list[statuses.StackStatus], bool]:
+        if not stacks and (names := in_fleet(here)):
+            return await reading_status.fleet_status(here, names), True
+        return await reading_status.status(here, await environments(here)), False
+
+    if packages:
+        who_runs(cwd, environments, packages, fail_on, output_format)
+        return
+    fleet, is_fleet = run_in(cwd, "Reading stacks", work, only_looks=True)
     now = datetime.now(UTC)
-    print_report(status_report(fleet, now), output_format)
+    print_report(status_report(fleet, now, as_fleet=is_fleet, history=history), output_format)
     print_notices(notice for stack in fleet for notice in stack.all_notices)
     raise_if_any(problem for stack in fleet for problem in stack.all_problems)
     exit_if_held({held for stack in fleet for found in stack.classes for held in found.conditions(now)}, fail_on)

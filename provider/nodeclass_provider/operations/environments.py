@@ -15,10 +15,12 @@ from nodeclass_provider.adapters.files.fleet_file import FILE_NAME, VARIABLE, Fl
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, short_name
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack, Session, open_session
 from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
 from nodeclass_provider.model.fleet import Entry, Membership
+from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.operations.cluster import read_cluster
 
@@ -31,6 +33,7 @@ class Workplace:
     session: Session
     now: datetime
     _fleets: dict[Path, FleetFile] = field(default_factory=dict)
+    _opened: dict[str, Environment] = field(default_factory=dict)
 
     @cached_property
     def project(self) -> Project:
@@ -50,8 +53,17 @@ class Workplace:
             self._fleets[path] = read_fleet(path)
         return self._fleets[path] if path else None
 
-    def fleet_edited(self) -> None:
-        self._fleets.clear()
+    def assume_blocks(self, blocks: Sequence[Block]) -> None:
+        """For the environments that are opened from now on, in a dry run too."""
+        file = self.need_fleet()
+        self._fleets[file.path] = replace(file, fleet=file.fleet.model_copy(update={"blocked": tuple(blocks)}))
+        self._opened.clear()
+
+    @cached_property
+    def packages(self) -> PackageSource:
+        from nodeclass_provider.adapters.packages.source import Packages
+
+        return Packages(list(map(file.locate, file.fleet.package_lists)) if (file := self.fleet_file) else ())
 
     def need_fleet(self) -> FleetFile:
         if not (found := self.fleet_file):
@@ -99,6 +111,11 @@ class Workplace:
         return list(dict.fromkeys(name for each in patterns for name in file.fleet.matching(each)))
 
     def environment(self, name: str) -> Environment:
+        if name not in self._opened:
+            self._opened[name] = self._open(name)
+        return self._opened[name]
+
+    def _open(self, name: str) -> Environment:
         """The one place where an entry of the fleet file is opened."""
         file = self.need_fleet()
         entry = file.fleet.environments[name]
@@ -158,10 +175,10 @@ def _distinct(environments: Sequence[Environment]) -> list[Environment]:
 
 
 @asynccontextmanager
-async def open_workplace(folder: Path, purpose: str) -> AsyncIterator[Workplace]:
+async def open_workplace(folder: Path, purpose: str, *, only_looks: bool = False) -> AsyncIterator[Workplace]:
     if os.environ.get(VARIABLE, "").strip():
         os.environ[VARIABLE] = str(find_fleet_path(folder))  # Programs and plans run in other folders.
-    async with open_session(purpose) as session:
+    async with open_session(purpose, only_looks=only_looks) as session:
         yield Workplace(folder.resolve(), session, datetime.now(UTC))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from nodeclass_provider.core.lifecycle.pinning import plan_pin, plan_unpin
 from nodeclass_provider.core.lifecycle.reading import Reading
+from nodeclass_provider.core.lifecycle.withdrawn import without_withdrawn
 from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.operations.environments import Workplace
 from nodeclass_provider.operations.writing import Job
@@ -15,7 +16,8 @@ async def pin(
     here: Workplace, stack: Environment, names: Sequence[str], release: str | None, allow: Collection[str]
 ) -> Job:
     reading = await Reading.of(stack, here.now, ask_program=True)
-    return Job(stack, await plan_pin(reading, names, release, allow), reading)
+    plan = await plan_pin(reading, names, release, allow)
+    return Job(stack, await without_withdrawn(plan, here.packages, allow), reading)
 
 
 async def unpin(stack: Environment, names: Sequence[str]) -> Job:

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Sequence
 from nodeclass_provider.core.lifecycle.live import witness
 from nodeclass_provider.core.lifecycle.promotion import Rules, Source, plan_promotion
 from nodeclass_provider.core.lifecycle.reading import Reading
+from nodeclass_provider.core.lifecycle.withdrawn import without_withdrawn
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.operations.environments import Workplace, picture_of
@@ -23,4 +24,5 @@ async def promote(
     here: Workplace, source: Awaitable[Source], stack: Environment, names: Sequence[str], rules: Rules
 ) -> Job:
     proved, reading = await asyncio.gather(source, Reading.of(stack, here.now, ask_program=True))
-    return Job(stack, await plan_promotion(proved, reading, names, rules), reading)
+    plan = await plan_promotion(proved, reading, names, rules)
+    return Job(stack, await without_withdrawn(plan, here.packages, rules.allow, leave=rules.only_soaked), reading)

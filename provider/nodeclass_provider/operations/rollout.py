@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from nodeclass_provider.adapters.kubernetes.api import ApiError, KubernetesCluster
-from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.core.lifecycle.live import expected_of
 from nodeclass_provider.core.lifecycle.rollout.reading import take_picture, with_workloads
 from nodeclass_provider.core.lifecycle.rollout.states import NODE_TIMEOUT, Rollout, judge, live_names
 from nodeclass_provider.core.lifecycle.rollout.sync import Expected
 from nodeclass_provider.model.cluster import Cluster, ClusterLink
+from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
 from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.operations.cluster import connect, read_cluster
@@ -40,7 +40,7 @@ class Answer:
         return all(each.is_done for each in self.rollouts) or any(each.state == "failing" for each in self.rollouts)
 
 
-async def deployed_in(stack: PulumiStack, names: Sequence[str]) -> dict[str, Expected]:
+async def deployed_in(stack: Environment, names: Sequence[str]) -> dict[str, Expected]:
     """The classes that are named, by their key or their object, or else all that the stack has deployed."""
     deployed = await stack.deployed(with_settings=True)
     expected = {name: found for name, each in deployed.items() if (found := expected_of(each))}

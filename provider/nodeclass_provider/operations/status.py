@@ -6,16 +6,49 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from nodeclass_provider.core.lifecycle.live import expected_of
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.status import StackStatus, read_status
+from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.operations.environments import Workplace
+from nodeclass_provider.operations.rollout import Question, look
 from nodeclass_provider.operations.writing import WritesManifests
 
 
 async def status(here: Workplace, stacks: Sequence[Environment]) -> list[StackStatus]:
     return list(await asyncio.gather(*(_status(here, stack) for stack in stacks)))
+
+
+async def fleet_status(here: Workplace, names: Sequence[str]) -> list[StackStatus]:
+    """With the clusters that they are linked to."""
+
+    async def of(name: str) -> StackStatus:
+        try:
+            environment = here.environment(name)
+        except NodeClassError as error:
+            return StackStatus(name, [], error.problems)
+        found = await _status(here, environment)
+        try:
+            link = await environment.link() if found.classes else None
+            found = replace(
+                found, cluster=(link.context or str(link.snapshot and link.snapshot.name)) if link else None
+            )
+            return await _with_nodes(found, environment, link) if link else found
+        except NodeClassError as error:
+            return replace(found, problems=[*found.problems, *error.problems])
+
+    return list(await asyncio.gather(*map(of, names)))
+
+
+async def _with_nodes(found: StackStatus, environment: Environment, link: ClusterLink) -> StackStatus:
+    expected = {name: each for name, one in (await environment.deployed()).items() if (each := expected_of(one))}
+    if not expected:
+        return found
+    answer = await asyncio.to_thread(look, link, Question(expected))
+    states = {rollout.name: rollout.state for rollout in answer.rollouts}
+    return replace(found, classes=[replace(each, rollout=states.get(each.name)) for each in found.classes])
 
 
 async def _status(here: Workplace, stack: Environment) -> StackStatus:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -45,13 +47,14 @@ class Job:
     """Needed to render."""
 
 
-async def write(jobs: Sequence[Job], *, render: bool, dry_run: bool) -> list[Written]:
+async def write(jobs: Sequence[Job], *, render: bool, dry_run: bool, pins: bool = True) -> list[Written]:
+    """Without `pins`, only the manifests of pins that are written already."""
     wanted = [await _manifests(job) if render else {} for job in jobs]
     changed = [[path for path, file in files.items() if manifests.check(file) != "current"] for files in wanted]
     for job in jobs:
-        await job.stack.write_pins(job.plan.changes, dry_run=True)
+        await job.stack.write_pins(job.plan.changes if pins else {}, dry_run=True)
     for job, files in zip(jobs, wanted, strict=True) if not dry_run else ():
-        await job.stack.write_pins(job.plan.changes, dry_run=False)
+        await job.stack.write_pins(job.plan.changes if pins else {}, dry_run=False)
         for file in files.values():
             manifests.write(file)
     return [
@@ -60,11 +63,24 @@ async def write(jobs: Sequence[Job], *, render: bool, dry_run: bool) -> list[Wri
             job.stack.pins_file,
             job.stack.deploy_command,
             replace(job.plan, notices=[*job.plan.notices, *(_not_rendered(job) if render else ())]),
-            paths,
+            [_as_seen_from_here(job.stack, path) for path in paths],
             await job.stack.deploy_branch(),
+            _option_of(job.stack),
+            render,
         )
         for job, paths in zip(jobs, changed, strict=True)
     ]
+
+
+def _option_of(environment: Environment) -> str:
+    return shlex.join(shlex.split(environment.pin_command("-"))[2:-1])
+
+
+def _as_seen_from_here(environment: Environment, path: str) -> str:
+    """A path in the settings starts at the project, which for a fleet's environment is not where the user is."""
+    if isinstance(environment, WritesManifests) and _option_of(environment).startswith("--env"):
+        return os.path.relpath(environment.locate(path))
+    return path
 
 
 async def _manifests(job: Job) -> dict[str, Manifest]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from nodeclass_provider.core.lifecycle.pinning import PinMove, Written
 from nodeclass_provider.reports.images import set_data, show_span
@@ -17,7 +17,12 @@ def pins_report(title: str, results: Sequence[Written], now: datetime, *, dry_ru
     sections = [
         Section(result.environment if len(results) > 1 else "", _blocks(result.plan.moves)) for result in results
     ]
-    data = {
+    data = pins_data(results, now, dry_run=dry_run)
+    return Document(title, sections, data, [line for result in results for line in _summary(result, dry_run)])
+
+
+def pins_data(results: Sequence[Written], now: datetime, *, dry_run: bool) -> dict[str, Any]:
+    return {
         "stack": results[0].environment if len(results) == 1 else None,
         "dryRun": dry_run,
         "environments": [result.environment for result in results if result.plan.changes or result.manifests],
@@ -25,17 +30,17 @@ def pins_report(title: str, results: Sequence[Written], now: datetime, *, dry_ru
         "classes": [_data(result.environment, move, now) for result in results for move in result.plan.moves],
         "findings": [notice.to_plain() | {"stack": r.environment} for r in results for notice in r.plan.all_notices],
     }
-    return Document(title, sections, data, [line for result in results for line in _summary(result, dry_run)])
+
+
+def move_cells(move: PinMove) -> list[str]:
+    return [move.name, _before(move), _after(move), _verdict(move)]
 
 
 def _blocks(moves: Sequence[PinMove]) -> list[Block]:
     soaked = any(move.soak is not None for move in moves)
     rows = [
         [
-            move.name,
-            _before(move),
-            _after(move),
-            _verdict(move),
+            *move_cells(move),
             *([show_span(move.soak) if move.soak is not None else "-"] if soaked else ()),
         ]
         for move in moves
@@ -60,7 +65,7 @@ def _blocks(moves: Sequence[PinMove]) -> list[Block]:
 
 def _summary(result: Written, dry_run: bool) -> list[Line]:
     changed = ", ".join([*([result.file] if result.plan.changes else ()), *result.manifests])
-    stack, branch = shlex.quote(result.environment), result.deploy_branch
+    stack, branch = result.option, result.deploy_branch
     deploy = f"merge into {branch}" if branch else f"run `{result.deploy_command}`"
     if not changed:
         pending = any(m.images and (not m.deployed or m.deployed.ids != m.images.ids) for m in result.plan.moves)
@@ -70,10 +75,10 @@ def _summary(result: Written, dry_run: bool) -> list[Line]:
         ]
     if dry_run:
         return [Line(f"Dry run: {changed} would change. Run it again without --dry-run to write this.")]
-    render = f"`nodeclass render --stack {stack}` and " if branch and not result.manifests else ""
+    render = f"`nodeclass render {stack}` and " if branch and not result.manifests else ""
     return [
         Line(f"Wrote {changed}. Nothing is deployed yet."),
-        Line(f"Next: run {render}`nodeclass review --stack {stack}`, and commit."),
+        Line(f"Next: run {render}`nodeclass review {stack}`, and commit."),
         Line(f"Then {deploy}."),
     ]
 
@@ -105,5 +110,5 @@ def _after(move: PinMove) -> str:
 
 def _verdict(move: PinMove) -> str:
     if not move.changes_the_file:
-        return "none"
+        return "floats there" if move.images and not move.pin else "none"
     return KIND_WORDS[move.change.kind] if move.pin else "unpinned"

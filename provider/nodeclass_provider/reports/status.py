@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from nodeclass_provider.core.lifecycle.history import ran_for
 from nodeclass_provider.core.lifecycle.status import ClassStatus, StackStatus
-from nodeclass_provider.model.records import ImageSet
-from nodeclass_provider.model.scalars import show_day
-from nodeclass_provider.reports.images import UNKNOWN, set_data, whole_days
+from nodeclass_provider.model.records import Deployment, ImageSet
+from nodeclass_provider.model.scalars import show_day, show_time
+from nodeclass_provider.reports.images import UNKNOWN, set_data, show_span, whole_days
 from nodeclass_provider.reports.output import Document, Line, Section, Table
 
 _COLUMNS = ("Stack", "Class", "Deployed", "Pinned", "Available", "Age", "Left", "State")
 
 
-def status_report(stacks: Sequence[StackStatus], now: datetime) -> Document:
+def status_report(
+    stacks: Sequence[StackStatus], now: datetime, *, as_fleet: bool = False, history: bool = False
+) -> Document:
     rows = []
     for stack in stacks:
         rows += [_row(stack.name, status, now) for status in stack.classes]
@@ -22,6 +25,14 @@ def status_report(stacks: Sequence[StackStatus], now: datetime) -> Document:
             rows.append([stack.name, *"------", "unreadable" if stack.problems else "no classes"])
     summary = [Line("Age is that of the deployed images. Left is the time until they are deprecated.")]
     summary.append(Line("No cluster was read: `nodeclass rollout` shows what the nodes run."))
+    table = Table(_COLUMNS, rows)
+    if as_fleet:
+        table = _by_class(stacks, now)
+        summary = [Line("Each cell has the deployed images, for how long they have been, and what is amiss.")]
+        if unlinked := [stack.name for stack in stacks if stack.classes and not stack.cluster]:
+            summary.append(Line(f"No cluster is linked, so no node was seen: {', '.join(unlinked)}."))
+    blocks = dict.fromkeys(status.block for stack in stacks for status in stack.classes if status.block)
+    summary += [Line(f"{block.label} {block.verdict}.", "danger") for block in blocks]
     if any(status.available and not status.available.release for stack in stacks for status in stack.classes):
         summary.append(Line("Images without a release go by the day of their build. JSON has their ids."))
     if unread := [stack.name for stack in stacks if stack.all_problems]:
@@ -29,13 +40,56 @@ def status_report(stacks: Sequence[StackStatus], now: datetime) -> Document:
     data = [
         {
             "name": stack.name,
+            "cluster": stack.cluster,
             "errors": [str(problem) for problem in stack.all_problems],
             "findings": [finding.to_plain() for finding in (*stack.all_problems, *stack.all_notices)],
-            "classes": [_data(status, now) for status in stack.classes],
+            "classes": [
+                _data(status, now) | (_history_data(status, now) if history else {}) for status in stack.classes
+            ],
         }
         for stack in stacks
     ]
-    return Document("Node images", [Section("", [Table(_COLUMNS, rows)])], {"stacks": data}, summary)
+    sections = [Section("", [table]), *([Section("History", [_history(stacks, now)])] if history else ())]
+    return Document("Node images", sections, {"stacks": data}, summary)
+
+
+def _by_class(stacks: Sequence[StackStatus], now: datetime) -> Table:
+    names, rows = sorted({status.name for stack in stacks for status in stack.classes}), []
+    for stack in stacks:
+        cells = {status.name: _cell(status, now, bool(stack.cluster)) for status in stack.classes}
+        absent = UNKNOWN if stack.problems and not cells else "-"
+        rows.append([stack.name, stack.cluster or absent, *(cells.get(name, absent) for name in names)])
+    return Table(["Environment", "Cluster", *names], rows)
+
+
+def _cell(status: ClassStatus, now: datetime, is_linked: bool) -> str:
+    words = ["BLOCKED" if word == "blocked" else word for word in status.state(now) if word != "current"]
+    if is_linked and status.deployed and status.rollout not in ("complete", "empty"):
+        words.append(f"nodes {status.rollout or UNKNOWN}")
+    held = f"{_label(status.deployed)} {show_span(now - status.history[0].deployed_at)}" if status.deployed else "none"
+    return ", ".join([held, *words])
+
+
+def _turns(status: ClassStatus, now: datetime) -> list[tuple[Deployment, timedelta]]:
+    return [(entry, ran_for(status.history, entry, now)) for entry in status.history]
+
+
+def _history(stacks: Sequence[StackStatus], now: datetime) -> Table:
+    rows = [
+        [stack.name, status.name, entry.label, show_time(entry.deployed_at), show_span(span)]
+        for stack in stacks
+        for status in stack.classes
+        for entry, span in _turns(status, now)
+    ]
+    return Table(["Environment", "Class", "Images", "Deployed", "Ran for"], rows)
+
+
+def _history_data(status: ClassStatus, now: datetime) -> dict[str, object]:
+    turns = [
+        {"images": set_data(entry, now), "deployedAt": entry.deployed_at, "ranSeconds": int(span.total_seconds())}
+        for entry, span in _turns(status, now)
+    ]
+    return {"history": turns}
 
 
 def _row(stack: str, status: ClassStatus, now: datetime) -> list[str]:
@@ -72,4 +126,6 @@ def _data(status: ClassStatus, now: datetime) -> dict[str, object]:
         "daysToDeprecation": _days_left(status, now),
         "health": dict(status.health),
         "state": status.state(now),
+        "block": status.block and status.block.to_plain(),
+        "rollout": status.rollout,
     }

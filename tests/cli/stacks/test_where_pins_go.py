@@ -66,11 +66,14 @@ def test_no_pin_is_written_that_the_stack_would_not_read(project, tmp_path):
     before, real = project.read("Pulumi.prod.yaml"), shutil.which("pulumi", path=project.env["PATH"])
     project.write(
         "bin/pulumi",
-        f'#!/bin/sh\ncase $1 in config|preview) set -- "$@" --config-file={remote};; esac\nexec {real} "$@"\n',
+        "#!/bin/sh\nPULUMI_BACKEND_URL=${REAL_BACKEND:-$PULUMI_BACKEND_URL}\n"
+        f'case $1 in config|preview) set -- "$@" --config-file={remote};; esac\nexec {real} "$@"\n',
     )
     (project.path / "bin/pulumi").chmod(0o755)
     env = {"PATH": f"{project.path / 'bin'}:{project.env['PATH']}"}
-    assert project.report("status", env=env)["general"]["pinned"] is None
+    assert project.report("status", env=env)["general"]["pinned"], "a self-managed backend has only the file"
+    in_the_cloud = env | {"PULUMI_BACKEND_URL": "http://127.0.0.1:1", "REAL_BACKEND": project.env["PULUMI_BACKEND_URL"]}
+    assert project.report("status", env=in_the_cloud)["general"]["pinned"] is None
     assert project.nodeclass("pin", "--stack", "prod", code=1, env=env).codes == {"pins-not-read"}
     assert project.read("Pulumi.prod.yaml") == before
 

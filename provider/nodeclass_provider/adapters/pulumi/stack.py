@@ -50,16 +50,32 @@ class Session:
     pulumi: Pulumi
     until: AsyncExitStack
     catalogues: dict[Hashable, Any] = field(default_factory=dict)
+    only_looks: bool = False
+    """The command writes nothing, and reads many stacks."""
+    _backends: dict[Path, asyncio.Future[Any]] = field(default_factory=dict)
+
+    async def is_self_managed(self, project: Project) -> bool:
+        """Only Pulumi Cloud keeps config of its own."""
+        url = os.environ.get("PULUMI_BACKEND_URL") or dig(project.settings, "backend", "url")
+        if not url:
+            if project.root not in self._backends:
+                self._backends[project.root] = asyncio.ensure_future(
+                    self.pulumi.read(project.root, None, "whoami", "--json")
+                )
+                self.until.push_async_callback(_ended, self._backends[project.root])
+            with suppress(NodeClassError):
+                url = dig(await self._backends[project.root], "url")
+        return str(url).startswith(("file://", "s3://", "gs://", "azblob://", "postgres://"))
 
     async def stack_names(self, project: Project) -> list[str]:
         return sorted(stack["name"] for stack in await self.pulumi.read(project.root, None, "stack", "ls", "--json"))
 
 
 @asynccontextmanager
-async def open_session(purpose: str) -> AsyncIterator[Session]:
+async def open_session(purpose: str, *, only_looks: bool = False) -> AsyncIterator[Session]:
     async with AsyncExitStack() as until:
         scratch = until.enter_context(tempfile.TemporaryDirectory(prefix="nodeclass-"))
-        yield Session(purpose, Pulumi(Path(scratch)), until)
+        yield Session(purpose, Pulumi(Path(scratch)), until, only_looks=only_looks)
 
 
 class PulumiStack:
@@ -279,7 +295,14 @@ class PulumiStack:
         return None
 
     async def _config(self, *, decrypt: bool = False) -> Config:
-        return await self._read(("config", decrypt), lambda: self.config.read(decrypt=decrypt))
+        async def read() -> Config:
+            # Asking Pulumi would double the processes of a fleet's status.
+            may_skip = self._session.only_looks and not (decrypt or self.config.imports_environments)
+            if may_skip and await self._session.is_self_managed(self.project):
+                return self.config.written()
+            return await self.config.read(decrypt=decrypt)
+
+        return await self._read(("config", decrypt), read)
 
     async def _config_or_written(self) -> Config:
         try:

@@ -55,6 +55,10 @@ class StackConfig:
     def _settings(self) -> dict[str, Any]:
         return read_settings(self._text(), source=self.file.name)
 
+    @property
+    def imports_environments(self) -> bool:
+        return "environment" in self._settings
+
     def _text(self) -> str:
         return read_text(self.file, field="") if is_present(self.file) else ""
 

@@ -1,0 +1,103 @@
+"""`nodeclass init`, `block` and `unblock`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from nodeclass_provider.cli.options import dry_run_option, format_option, print_notices, print_report, render_option
+from nodeclass_provider.cli.running import cwd_option, run_in
+from nodeclass_provider.model.blocks import Block
+from nodeclass_provider.model.exclusions import parse_exclusion
+from nodeclass_provider.model.families import parse_any_release
+from nodeclass_provider.model.findings import NodeClassError, placed, raise_if_any
+from nodeclass_provider.model.scalars import Invalid
+from nodeclass_provider.model.validation import validate
+from nodeclass_provider.operations import block as blocking
+from nodeclass_provider.operations import init as starting
+from nodeclass_provider.operations.environments import Workplace
+from nodeclass_provider.reports.fleet import block_report, init_report, unblock_report
+from nodeclass_provider.reports.output import Format
+
+
+def _subject(_context: click.Context, _parameter: click.Parameter, value: str) -> str:
+    try:
+        return parse_exclusion(value)
+    except Invalid as error:
+        raise click.BadParameter(f"{error}. {error.hint}") from None
+
+
+_subject_argument = click.argument("subject", metavar="RELEASE|ID|NAME", callback=_subject)
+
+
+@click.command()
+@dry_run_option
+@format_option
+@cwd_option
+def init(dry_run: bool, output_format: Format, cwd: Path) -> None:
+    """Write a first fleet file from the stacks under this folder."""
+    path, fleet, notices = starting.init(cwd, dry_run=dry_run)
+    print_notices(notices)
+    print_report(init_report(os.path.relpath(path), fleet, dry_run=dry_run), output_format)
+
+
+@click.command()
+@_subject_argument
+@click.option("--reason", required=True, metavar="TEXT", help="Shown to whoever meets the block.")
+@click.option(
+    "--variant", "variants", multiple=True, metavar="NAME", help="Only this variant of a release. Repeatable."
+)
+@click.option("--owner", metavar="ACCOUNT", help="Only this account's image of that name, and its copies.")
+@click.option("--no-rollback", is_flag=True, help="Add the block, and move no pin.")
+@render_option
+@dry_run_option
+@format_option
+@cwd_option
+def block(
+    subject: str,
+    reason: str,
+    variants: Sequence[str],
+    owner: str | None,
+    no_rollback: bool,
+    render: bool,
+    dry_run: bool,
+    output_format: Format,
+    cwd: Path,
+) -> None:
+    """Block a release or an image in the whole fleet, and roll back from it.
+
+    It runs no program and deploys nothing. Run it again to finish what it could not.
+    """
+    entry = {"release" if parse_any_release(subject) else "image": subject, "reason": reason, "owner": owner}
+    try:
+        wanted = validate(Block, entry | {"variants": sorted(set(variants)) or None})
+    except NodeClassError as error:
+        raise click.UsageError(str(error)) from None
+    if no_rollback and render:
+        raise click.UsageError("--no-rollback moves no image, so there is nothing to --render.")
+    found = run_in(
+        cwd,
+        f"Blocking {wanted.label}",
+        lambda here: blocking.block(here, wanted, moves_pins=not no_rollback, render=render, dry_run=dry_run),
+    )
+    print_notices([*(n for r in found.results for n in placed(r.environment, r.plan.all_notices)), *found.notices])
+    print_report(block_report(found, datetime.now(UTC), dry_run=dry_run), output_format)
+    raise_if_any(found.problems)
+
+
+@click.command()
+@_subject_argument
+@dry_run_option
+@format_option
+@cwd_option
+def unblock(subject: str, dry_run: bool, output_format: Format, cwd: Path) -> None:
+    """Remove a block. No pin moves."""
+
+    async def work(here: Workplace) -> tuple[str, list[Block]]:
+        return blocking.unblock(here, subject, dry_run=dry_run)
+
+    print_report(unblock_report(*run_in(cwd, f"Unblocking {subject}", work), dry_run=dry_run), output_format)
