@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from nodeclass_provider.model.families import STANDARD
 
@@ -86,6 +87,7 @@ class NameFacts:
     """The name has a number where a Kubernetes version usually stands, but does not say that it is one."""
 
 
+@lru_cache(maxsize=1024)  # Each check of each class asks again.
 def read_name(name: str) -> NameFacts:
     for family, pattern in _PUBLISHED_PATTERNS:
         if match := pattern.search(name):

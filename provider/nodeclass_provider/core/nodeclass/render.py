@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
+from io import StringIO
 from typing import Any
 
 import yaml
+from yaml.emitter import Emitter
 
 from nodeclass_provider.core.nodeclass.header import HEADER
 
@@ -22,6 +25,13 @@ class _Dumper(yaml.SafeDumper):
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, indentless=False)
+
+    def analyze_scalar(self, scalar: str) -> Any:
+        return _analysis(scalar)
+
+
+# It goes through a text letter by letter, and a stack's classes share most of their keys and values.
+_analysis = lru_cache(maxsize=1024)(Emitter(StringIO(), allow_unicode=True).analyze_scalar)
 
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.Node:
