@@ -51,7 +51,7 @@ class Terraform:
         listed = await self._output("workspace", "list")
         known = re.findall(r"(?m)^[* ] (\S+)$", listed)
         if self.workspace not in known:
-            message = f"{os.path.relpath(self.folder)} has no workspace {self.workspace!r}"
+            message = f"{self.folder} has no workspace {self.workspace!r}"
             hint = f"{suggest(self.workspace, known)} Or create it, with `{self.program} workspace new`.".strip()
             raise NodeClassError.of("", message, hint, code="no-such-workspace", facts={"workspace": self.workspace})
 
@@ -91,7 +91,7 @@ class Terraform:
             hint = f"Wait for that run to end. If it has died, use `{self.program} force-unlock`."
             return Problem("", message, hint, code="state-locked", facts={k.lower(): v for k, v in holder.items()})
         if found := _NEEDS_INIT.search(said):
-            message = f"{os.path.relpath(self.folder)} is not initialized, or has changed since: {found[0].lower()}"
+            message = f"{self.folder} is not initialized, or has changed since: {found[0].lower()}"
             return Problem("", message, f"Run `{self.shown('init')}`.", code="init-needed")
         hint = f"`{self.shown(*arguments)}` shows it in full."
         return Problem("", f"{self.program} failed:\n{quoted}", hint, code="terraform-failed")

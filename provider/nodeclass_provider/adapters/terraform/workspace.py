@@ -85,6 +85,11 @@ class TerraformWorkspace:
     async def declared(self) -> Declared:
         described = await self._described()
         classes = dict(described.declared.classes)
+        if not (classes or described.declared.problems or (await self._state()).deployments):
+            # "No node is replaced" would be said of whatever else delivers classes here.
+            message = f"{self._tool.folder} has no {DEPLOYMENT}, and no data source of a class"
+            hint = f"Check the folder. Give each class's record to a {DEPLOYMENT}."
+            return replace(described.declared, problems=[Problem("", message, hint, code="no-deployment")])
         for problem in self._unwired(described):
             found = classes[problem.place]
             classes[problem.place] = replace(found, problems=[replace(problem, place=""), *found.problems])
@@ -93,7 +98,7 @@ class TerraformWorkspace:
     async def recorded(self) -> Declared:
         state = await self._state()
         if not state.deployments:
-            return await self._before_the_first_apply()
+            return await self.declared()
         classes = {
             name: replace(
                 class_of(state.details[address].record.model_copy(update={"name": name})),
@@ -103,13 +108,6 @@ class TerraformWorkspace:
         }
         required = all(details.require_pin for details in state.details.values())
         return Declared(dict(sorted(classes.items())), required, is_complete=False)
-
-    async def _before_the_first_apply(self) -> Declared:
-        declared = await self.declared()
-        if declared.classes or declared.problems:
-            return declared
-        message = f"{os.path.relpath(self._tool.folder)} has no {DEPLOYMENT}, and no data source of a class"
-        return replace(declared, problems=[Problem("", message, "Check the folder.", code="no-deployment")])
 
     async def exclusions(self) -> Mapping[str, Sequence[str]]:
         deployed = await self.deployed()
