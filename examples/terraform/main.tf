@@ -70,7 +70,7 @@ resource "nodeclass_deployment" "class" {
   depends_on = [terraform_data.class]
 }
 
-# Only the images, for an EC2NodeClass or a launch template that is written elsewhere. No pin holds these.
+# Only the images, for an EC2NodeClass or a launch template that is written elsewhere. These float.
 data "nodeclass_ami" "gpu" {
   alias         = "al2023@latest"
   variant       = "nvidia"

@@ -1,3 +1,3 @@
-# Production moves only when a pull request changes prod.pins.tfvars, which docs/terraform.md shows how to make.
+# Production moves only when a pull request changes prod.pins.tfvars.json, which `nodeclass promote` writes.
 cluster_name = "prod"
 require_pins = true

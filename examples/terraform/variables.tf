@@ -9,7 +9,7 @@ variable "cluster_name" {
 }
 
 variable "pins" {
-  description = "By class name, as the pins output gives them. A class without one floats."
+  description = "By class name, as the nodeclass commands write them. A class without one floats."
   type        = any
   default     = {}
 }

@@ -1,27 +1,53 @@
 import os
+import re
+import shutil
 import subprocess
 
 import pytest
 
 from tests.support.installed import build_wheel, install
+from tests.support.project import ROOT
 from tests.terraform.module import Module, at_home
 
 
 @pytest.fixture(scope="session")
-def home_with_plugin(tmp_path_factory):
-    """The home of a user who installed the wheel, and then the provider."""
+def scripts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("terraform")
-    scripts = install(build_wheel(folder / "dist"), folder / "a venv")
-    home = folder / "a home"
+    return install(build_wheel(folder / "dist"), folder / "a venv")
+
+
+@pytest.fixture(scope="session")
+def home_with_plugin(scripts):
+    """The home of a user who installed the wheel, and then the provider."""
+    home = scripts.parents[1] / "a home"
     command = [scripts / "terraform-provider-nodeclass", "install"]
     subprocess.run(command, env=at_home(os.environ, home), check=True, capture_output=True, timeout=60)
     return home
 
 
 @pytest.fixture
-def module(sandbox, tool, home_with_plugin, tmp_path):
-    env = at_home(sandbox.env(tmp_path / "aws"), home_with_plugin)
+def module(sandbox, tool, scripts, home_with_plugin, tmp_path):
+    env = at_home(sandbox.env(tmp_path / "home"), home_with_plugin)
+    env["PATH"] = os.pathsep.join((str(scripts), str(tool("opentofu")), env["PATH"]))
     return Module(tmp_path / "module", tool("opentofu") / "tofu", env)
+
+
+@pytest.fixture
+def newcomer(module, tool, home_with_plugin, tmp_path):
+    """Has followed the start of docs/terraform.md, and has run init with no registry."""
+    start = (ROOT / "docs/terraform.md").read_text()
+    module.write("main.tf", re.search(r"(?s)```hcl\n(.*?)```", start)[1])
+    for name, text in re.findall(r"(?s)```yaml\n# (\S+)\n(.*?)```", start):
+        module.write(name, text)
+    shutil.copytree(ROOT / "examples/terraform-module", module.path / "modules/nodeclass")
+    # These are packaged under Terraform's address for them, and OpenTofu asks for its own.
+    mirror = tmp_path / "mirror/registry.opentofu.org/hashicorp"
+    for name in ("local", "kubernetes"):
+        (packaged,) = tool(f"terraform-provider-{name}").glob(f"*/hashicorp/{name}")
+        for platform in packaged.glob("*/*"):
+            shutil.copytree(platform, mirror / name / platform.relative_to(packaged))
+    module.run("init", f"-plugin-dir={tmp_path}/mirror", f"-plugin-dir={home_with_plugin}/.terraform.d/plugins")
+    return module
 
 
 @pytest.fixture

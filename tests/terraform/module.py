@@ -1,6 +1,7 @@
 """A root module in a temporary folder, run by real OpenTofu against the sandbox."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -29,8 +30,22 @@ class Module:
         self.write("main.tf", REQUIRED + text)
         self.run("init")
 
+    def edit(self, name, old, new):
+        assert old in (text := (self.path / name).read_text())
+        self.write(name, text.replace(old, new))
+
     def run(self, *arguments, code=0):
-        command = [self._program, *arguments, "-no-color"]
+        return self._run([self._program, *arguments, "-no-color"], code)
+
+    def nodeclass(self, *arguments, code=0):
+        return self._run(["nodeclass", *arguments], code)
+
+    def deploy(self, said, code=0):
+        """Runs the apply that a command has named."""
+        command = re.search(r"TF_WORKSPACE=\S+ tofu(\s+(apply|-[^`\s]+))+", said)[0].replace("\n", " ")
+        return self._run(["sh", "-c", f"{command} -auto-approve -no-color"], code)
+
+    def _run(self, command, code):
         done = subprocess.run(
             command, cwd=self.path, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120
         )

@@ -1,0 +1,100 @@
+"""examples/terraform-module, as the docs start with it, and the commands on its workspace."""
+
+import fcntl
+import json
+import shutil
+
+import yaml
+
+from tests.terraform.module import REQUIRED
+
+
+def release_in(path):
+    return yaml.safe_load(path.read_text())["metadata"]["annotations"]["pulumi-nodeclass/release"]
+
+
+def test_apply_two_releases_and_roll_back(newcomer, sandbox):
+    manifest, good = newcomer.path / "manifests/general.yaml", sandbox.releases("al2023")[-1]
+    assert "Warning" not in newcomer.run("apply", "-auto-approve").text
+    before, bad = manifest.read_bytes(), sandbox.publish_release("al2023")
+
+    assert "general: this replaces nodes: the image changes" in newcomer.run("plan", "-out=plan").stdout
+    assert newcomer.nodeclass("review", "--plan", "plan", "--fail-on", "change", code=1).codes == {"not-a-plan"}
+    newcomer.write("plan.json", newcomer.run("show", "-json", "plan").stdout)
+    gate = ("--fail-on", "replacement", "--format", "json")
+    (saved,), (asked,) = (
+        newcomer.nodeclass("review", *how, *gate, code=3).json["classes"]
+        for how in (("--plan", "plan.json"), ("--env", "prod"))
+    )
+    assert saved | {"stack": "prod"} == asked
+    newcomer.run("apply", "plan")
+    assert release_in(manifest) == bad
+
+    newcomer.edit("classes.yaml", "general:", "general: [")
+    newcomer.run("workspace", "new", "other")
+    (status,) = newcomer.nodeclass("status", "--env", "prod", "--format", "json").json["stacks"][0]["classes"]
+    assert status["deployed"]["release"] == bad
+    said = newcomer.nodeclass("rollback", "--env", "prod")
+    assert "pulumi" not in said.text.lower()
+    assert (newcomer.path / ".terraform/environment").read_text() == "other"
+    assert release_in(manifest) == bad
+    newcomer.edit("classes.yaml", "general: [", "general:")
+    newcomer.deploy(said.text)
+    assert (release_in(manifest), manifest.read_bytes()) == (good, before)
+    assert newcomer.nodeclass("pin", "--env", "prod", code=1).codes == {"rolled-back"}
+
+    newcomer.edit("main.tf", "= var.pins", "= {}")
+    assert newcomer.nodeclass("review", "--env", "prod", code=1).codes == {"pin-not-wired"}
+
+
+def test_a_failed_delivery_records_nothing_and_the_cluster_takes_the_manifest(
+    newcomer, sandbox, apiserver, karpenter_data
+):
+    apiserver.install_crds(karpenter_data / "crds" / "v1.14.1")
+    newcomer.env["KUBE_CONFIG_PATH"] = str(apiserver.kubeconfig)
+    newcomer.edit("classes.yaml", "general:", "from-terraform:")
+    newcomer.edit("main.tf", '"manifests"', '"manifests"\napply_to_cluster = true')
+    path = "/apis/karpenter.k8s.aws/v1/ec2nodeclasses/from-terraform"
+    newcomer.run("apply", "-auto-approve")
+    try:
+        good = apiserver.request("GET", path)["spec"]["amiSelectorTerms"]
+        newcomer.nodeclass("review", "--env", "prod", "--fail-on", "change")
+
+        # The object takes the new release, and its file cannot be written.
+        sandbox.publish_release("al2023")
+        shutil.rmtree(newcomer.path / "manifests")
+        (newcomer.path / "manifests").symlink_to("gone/folder")
+        newcomer.run("apply", "-auto-approve", code=1)
+        assert apiserver.request("GET", path)["spec"]["amiSelectorTerms"] != good
+        (kept,) = (r for r in newcomer.run("state", "pull").json["resources"] if r["type"] == "nodeclass_deployment")
+        assert [{"id": each} for each in kept["instances"][0]["attributes"]["record"]["ids"]] == good
+
+        said = newcomer.nodeclass("rollback", "--env", "prod")
+        assert "unrecorded-delivery" in said.codes
+        (newcomer.path / "manifests").unlink()
+        newcomer.deploy(said.text)
+        assert apiserver.request("GET", path)["spec"]["amiSelectorTerms"] == good
+    finally:
+        apiserver.request("DELETE", path)
+
+
+def test_what_keeps_a_command_from_the_workspace_is_named(module):
+    def refused(*arguments):
+        return module.nodeclass(*arguments, code=1).codes
+
+    review = ("review", "--fail-on", "replacement", "--env")
+    environments = {"prod": {"terraform": "."}, "typo": {"terraform": ".", "workspace": "defualt"}}
+    environments["wrapped"] = {"terraform": ".", "command": "./absent"}
+    module.write("nodeclass.yaml", json.dumps({"format": 1, "environments": environments}))
+    module.write("main.tf", REQUIRED + 'data "nodeclass_ami" "any" { alias = "al2023@latest" }')
+    assert refused(*review, "prod") == refused("status", "--env", "prod") == {"init-needed"}
+    assert refused(*review, "wrapped") == {"tool-missing"}
+
+    module.run("init")
+    assert refused(*review, "typo") == {"no-such-workspace"}
+    assert not (module.path / "terraform.tfstate.d").exists()
+    with (module.path / "terraform.tfstate").open("w") as state:
+        fcntl.lockf(state, fcntl.LOCK_EX)
+        assert refused(*review, "prod") == {"state-locked"}
+    module.edit("main.tf", "data", 'provider "nodeclass" { kubernetes_version = "1.33" }\ndata')
+    assert refused(*review, "prod") == {"no-deployment"}
