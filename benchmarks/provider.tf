@@ -7,10 +7,16 @@ terraform {
 
 provider "nodeclass" {
   kubernetes_version = "1.33"
+  read_ahead         = var.read_ahead ? [for number in range(var.classes) : "/fleet/${number}"] : []
 }
 
 variable "classes" {
   type = number
+}
+
+variable "read_ahead" {
+  type    = bool
+  default = true
 }
 
 data "nodeclass_ami" "class" {

@@ -31,7 +31,8 @@ class Module:
         self.run("init")
 
     def edit(self, name, old, new):
-        assert old in (text := (self.path / name).read_text())
+        text = (self.path / name).read_text()
+        assert old in text
         self.write(name, text.replace(old, new))
 
     def run(self, *arguments, code=0):

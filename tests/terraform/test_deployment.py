@@ -1,6 +1,7 @@
 """The record and the resource, through the provider's handlers and without Terraform."""
 
 import json
+from collections import Counter
 from datetime import timedelta
 
 import pytest
@@ -111,3 +112,26 @@ def test_a_plan_stops_at_a_fleet_file_that_it_cannot_read(signed_in, tmp_path):
     (tmp_path / "nodeclass.yaml").write_text("format: 1\nblocked: [{release: latest}]\n")
     _, (error,) = call(Handlers().configure, {})
     assert "nodeclass.yaml, line 2: blocked[0].release" in error.summary
+
+
+def test_what_is_read_ahead_takes_two_rounds_and_changes_no_answer(signed_in, sandbox):
+    def read(handlers, name):
+        return call(handlers.read_source, "nodeclass_ami", {"ssm_parameter": name})
+
+    names, pinned = [f"/team/{number}" for number in range(25)], sandbox.add_image("pinned")
+    for name in names:
+        sandbox.put_parameter(name, sandbox.add_image(f"team{name}"))
+    plain = read(configured(read_ahead=Unknown), names[0])
+    sandbox.calls.clear()
+
+    provider = configured(read_ahead=[*names, "/absent", pinned])
+    answers = [read(provider, name) for name in names]
+    assert answers[0] == plain
+    assert all(results and not said for results, said in answers)
+    assert call(provider.read_source, "nodeclass_ami", {"image_id": pinned})[0]["ids"] == [pinned]
+    assert "does not exist" in read(provider, "/absent")[1][0].summary
+    calls = Counter(each.action for each in sandbox.calls)
+    assert (calls["GetParameters"], calls["DescribeImages"]) == (3, 2)
+
+    (refusal,) = call(Handlers().configure, {"read_ahead": ["al2023@latest"]})[1]
+    assert refusal.summary.startswith("read_ahead[0]: 'al2023@latest' is not an SSM parameter")

@@ -8,7 +8,8 @@ from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.terraform.ami import Ami
 from nodeclass_provider.terraform.diagnostics import about_provider, about_source
 from nodeclass_provider.terraform.manifest import Manifest
-from nodeclass_provider.terraform.session import Session, read_provider_settings
+from nodeclass_provider.terraform.session import Session
+from nodeclass_provider.terraform.settings import read_provider_settings
 from nodeclass_sandbox import ACCOUNT
 from tests.support.project import NETWORK, selecting
 

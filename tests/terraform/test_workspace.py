@@ -60,4 +60,7 @@ def test_a_bare_selection_earlier_pins_a_role_and_an_unknown_value(module, sandb
     module.write("plan.json", module.run("show", "-json", "plan").stdout)
     for how in (("--env", "prod"), ("--plan", "plan.json")):
         found = module.nodeclass("review", *how, "--fail-on", "owner-change", "--format", "json", code=3).json
-        assert {each["name"]: each["replacesNodes"] for each in found["classes"]} == {"general": "unknown", "gpu": "yes"}
+        assert {each["name"]: each["replacesNodes"] for each in found["classes"]} == {
+            "general": "unknown",
+            "gpu": "yes",
+        }

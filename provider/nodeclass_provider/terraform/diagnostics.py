@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from nodeclass_provider.model.findings import Notice, Problem
+from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
 from nodeclass_provider.terraform.hints import hint_for
-from nodeclass_provider.terraform.source import Source
+
+if TYPE_CHECKING:
+    from nodeclass_provider.terraform.source import Source
 
 _PROVIDER_FIELDS = {"kubernetesVersion": "kubernetes_version", "clusterName": "cluster_name"}
 
@@ -18,6 +23,18 @@ class Diagnostic:
     detail: str
     attribute: str
     """Terraform finds a line only for an attribute of the block itself, so a deeper path goes into the summary."""
+
+    def add_with(self, add: Callable[..., object]) -> None:
+        add(self.summary, self.detail, [self.attribute] if self.attribute else None)
+
+
+@contextmanager
+def errors_into(add: Callable[..., object], describe: Callable[[Problem], Diagnostic]) -> Iterator[None]:
+    try:
+        yield
+    except NodeClassError as error:
+        for problem in error.problems:
+            describe(problem).add_with(add)
 
 
 def about_source(finding: Problem | Notice, source: Source) -> Diagnostic:

@@ -6,8 +6,7 @@ from __future__ import annotations
 import asyncio
 import sys
 import threading
-from collections.abc import Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine, Mapping
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -17,14 +16,14 @@ from tf.utils import Diagnostics
 from nodeclass_provider.adapters.terraform.deployment_schema import RESULTS
 from nodeclass_provider.adapters.terraform.describing import Description, is_asked
 from nodeclass_provider.adapters.terraform.record import Details
-from nodeclass_provider.model.findings import NodeClassError, Problem
 from nodeclass_provider.terraform.ami import Ami
 from nodeclass_provider.terraform.answering import outcome_of
 from nodeclass_provider.terraform.deployment import applied, keeps_its_images, planned_warnings
-from nodeclass_provider.terraform.diagnostics import Diagnostic, about_deployment, about_provider, about_source
+from nodeclass_provider.terraform.diagnostics import about_deployment, about_provider, about_source, errors_into
 from nodeclass_provider.terraform.gathering import Gathering
 from nodeclass_provider.terraform.manifest import Manifest
-from nodeclass_provider.terraform.session import Session, read_provider_settings
+from nodeclass_provider.terraform.session import Session
+from nodeclass_provider.terraform.settings import read_provider_settings
 from nodeclass_provider.terraform.source import Source
 from nodeclass_provider.terraform.wire import has_unknown, known_attributes
 
@@ -57,14 +56,9 @@ class Handlers:
         self._gathering = Gathering()
 
     @_on_the_loop
-    async def check_provider(self, diags: Diagnostics, config: _Config) -> None:
-        with _errors_into(diags, about_provider):
-            read_provider_settings(known_attributes(config))
-
-    @_on_the_loop
     async def configure(self, diags: Diagnostics, config: _Config) -> None:
-        unknown = [name for name, value in config.items() if has_unknown(value)]
-        with _errors_into(diags, about_provider):
+        unknown = [name for name, value in config.items() if has_unknown(value) and name != "read_ahead"]
+        with errors_into(diags.add_error, about_provider):
             settings = read_provider_settings(known_attributes(config))
             if settings.kubernetes_version and "cluster_name" in unknown:
                 unknown.remove("cluster_name")
@@ -72,26 +66,26 @@ class Handlers:
 
     @_on_the_loop
     async def check_source(self, diags: Diagnostics, kind: str, config: _Config) -> None:
-        # Terraform asks again, and only then reads, once every value is known. A command learns more from the read.
-        if not (has_unknown(config) or self._describes):
+        if not self._describes:  # A command learns more from the read.
             source = _SOURCES[kind](known_attributes(config))
-            with _errors_into(diags, lambda problem: about_source(problem, source)):
+            with errors_into(diags.add_error, lambda problem: about_source(problem, source)):
                 source.check()
 
     @_on_the_loop
     async def read_source(self, diags: Diagnostics, kind: str, config: _Config) -> _Config | None:
         """Its results."""
         await self._gathering.join()
+        self._session.read_ahead()
         outcome = await outcome_of(_SOURCES[kind](known_attributes(config)), self._session)
         if self._describes:
             diags.add_warning(*outcome.description(self._session).warning())
         for problem in outcome.problems:
-            _add(diags.add_error, about_source(problem, outcome.source))
+            about_source(problem, outcome.source).add_with(diags.add_error)
         for notice in outcome.notices:
             said = about_source(notice, outcome.source)
             # Terraform has no level below a warning. A note that no setting can answer would nag for ever.
             if notice.level == "warning" or notice.field:
-                _add(diags.add_warning, said)
+                said.add_with(diags.add_warning)
             else:
                 sys.stderr.write(f"[INFO] {kind}: {said.summary}\n")
         return None if outcome.problems else outcome.results
@@ -100,7 +94,7 @@ class Handlers:
     async def check_deployment(self, diags: Diagnostics, config: _Config) -> None:
         """The one step of a plan that `tf` passes on for a resource that is being created too."""
         record = known_attributes(config).get("record")
-        with _errors_into(diags, about_deployment):
+        with errors_into(diags.add_error, about_deployment):
             if record is not None:
                 Details.read(record)
             if self._describes:
@@ -109,28 +103,15 @@ class Handlers:
     @_on_the_loop
     async def plan_deployment(self, diags: Diagnostics, current: _Config, planned: _Config) -> _Config:
         record, open_results = known_attributes(planned).get("record"), list(RESULTS)
-        with _errors_into(diags, about_deployment):
+        with errors_into(diags.add_error, about_deployment):
             for warning in planned_warnings(current, record):
-                _add(diags.add_warning, about_deployment(*warning))
+                about_deployment(*warning).add_with(diags.add_warning)
             if record and keeps_its_images(current, record):
                 open_results = ["history"]
         return {**planned, **dict.fromkeys(open_results, Unknown)}
 
     @_on_the_loop
     async def apply_deployment(self, diags: Diagnostics, current: _Config | None, planned: _Config) -> _Config | None:
-        with _errors_into(diags, about_deployment):
+        with errors_into(diags.add_error, about_deployment):
             return applied(current, planned["record"])
         return None
-
-
-@contextmanager
-def _errors_into(diags: Diagnostics, describe: Callable[[Problem], Diagnostic]) -> Iterator[None]:
-    try:
-        yield
-    except NodeClassError as error:
-        for problem in error.problems:
-            _add(diags.add_error, describe(problem))
-
-
-def _add(add: Callable[..., object], diagnostic: Diagnostic) -> None:
-    add(diagnostic.summary, diagnostic.detail, [diagnostic.attribute] if diagnostic.attribute else None)

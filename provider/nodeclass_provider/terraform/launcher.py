@@ -11,6 +11,7 @@ import re
 import sys
 from dataclasses import replace
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from nodeclass_provider.adapters.files.text import write_atomically
@@ -68,6 +69,16 @@ def check_launcher() -> None:
             f"init chose the nodeclass provider {wanted}, but {sys.executable} now has {plugin_version()}",
             f"Run `terraform-provider-nodeclass install` and init -upgrade, or go back to pulumi-nodeclass {wanted}.",
             code="plugin-version",
+        )
+
+
+def require_extra() -> None:
+    if find_spec("tf") is None:
+        raise NodeClassError.of(
+            "",
+            f"the Terraform provider needs the terraform extra, which {sys.executable} lacks",
+            "Run: pip install 'pulumi-nodeclass[terraform]'",
+            code="plugin-cannot-start",
         )
 
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
-from importlib.util import find_spec
-from pathlib import Path
-
-import click
 
 from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.terraform.launcher import SOURCE, check_launcher, plugin_version, write_launcher
+from nodeclass_provider.terraform.launcher import check_launcher, require_extra
 
 _SET_BY_TERRAFORM = "TF_PLUGIN_MAGIC_COOKIE"
+# At Python's 700, a quarter of the plugin's time goes to collections among modules and API models, which all stay.
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def main() -> None:
@@ -21,46 +20,25 @@ def main() -> None:
         if is_plugin:
             _serve()
         else:
+            from nodeclass_provider.terraform.install import command
+
             command()
     except NodeClassError as error:
         if is_plugin:
             # Of a plugin that fails to start, Terraform shows only the first line of stdout.
-            click.echo(" ".join(f"{problem.message}. {problem.hint}" for problem in error.problems))
+            sys.stdout.write(" ".join(f"{problem.message}. {problem.hint}" for problem in error.problems) + "\n")
         else:
-            click.echo(f"error: {error}", err=True)
+            sys.stderr.write(f"error: {error}\n")
         sys.exit(1)
 
 
-@click.group()
-def command() -> None:
-    """The nodeclass provider for Terraform and OpenTofu, which start it themselves once it is installed."""
-
-
-@command.command()
-def install() -> None:
-    """Put the provider where `tofu init` and `terraform init` find it."""
-    _require_extra()
-    folder = write_launcher(Path.home())
-    click.echo(f"Installed in {folder}. Add this to required_providers, then run init:", err=True)
-    click.echo(f'nodeclass = {{\n  source  = "{SOURCE}"\n  version = "~> {plugin_version()}"\n}}')
-
-
 def _serve() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     check_launcher()
-    _require_extra()
+    require_extra()
     from nodeclass_provider.terraform.plugin import serve
 
     serve()
-
-
-def _require_extra() -> None:
-    if find_spec("tf") is None:
-        raise NodeClassError.of(
-            "",
-            f"the Terraform provider needs the terraform extra, which {sys.executable} lacks",
-            "Run: pip install 'pulumi-nodeclass[terraform]'",
-            code="plugin-cannot-start",
-        )
 
 
 if __name__ == "__main__":

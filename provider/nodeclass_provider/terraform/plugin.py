@@ -16,7 +16,9 @@ from tf.utils import Diagnostics
 from nodeclass_provider.adapters.terraform.deployment_schema import upgraded
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.terraform import schema
+from nodeclass_provider.terraform.diagnostics import about_provider, errors_into
 from nodeclass_provider.terraform.launcher import SOURCE
+from nodeclass_provider.terraform.wire import has_unknown, known_attributes
 
 if TYPE_CHECKING:
     from nodeclass_provider.terraform.handlers import Handlers
@@ -36,9 +38,11 @@ def serve() -> None:
 
 
 class NodeClassProvider(Provider):
+    is_configured = False
+
     @cached_property
     def handlers(self) -> Handlers:
-        """Each command starts the provider once only for its schema, which needs none of the core."""
+        """A plan starts the provider for its schema and to validate too, which often need none of the core."""
         from nodeclass_provider.terraform.handlers import Handlers
 
         return Handlers()
@@ -59,9 +63,13 @@ class NodeClassProvider(Provider):
         return [_Deployment]
 
     def validate_config(self, diags: Diagnostics, config: _Config) -> None:
-        self.handlers.check_provider(diags, config)
+        from nodeclass_provider.terraform.settings import read_provider_settings
+
+        with errors_into(diags.add_error, about_provider):
+            read_provider_settings(known_attributes(config))
 
     def configure_provider(self, diags: Diagnostics, config: _Config) -> None:
+        self.is_configured = True
         self.handlers.configure(diags, config)
 
 
@@ -84,7 +92,8 @@ class _Block:
 class _DataSource(_Block, DataSource):
     def validate(self, diags: Diagnostics, type_name: str, config: _Config) -> None:
         super().validate(diags, type_name, config)
-        self._provider.handlers.check_source(diags, type_name, config)
+        if not has_unknown(config):  # Terraform asks again, and only then reads, once every value is known.
+            self._provider.handlers.check_source(diags, type_name, config)
 
     def read(self, ctx: Any, config: _Config) -> _Config | None:
         if (results := self._provider.handlers.read_source(ctx.diagnostics, ctx.type_name, config)) is None:
@@ -106,7 +115,8 @@ class _Deployment(_Block, Resource):
 
     def validate(self, diags: Diagnostics, type_name: str, config: _Config) -> None:
         super().validate(diags, type_name, config)
-        self._provider.handlers.check_deployment(diags, config)
+        if self._provider.is_configured or not has_unknown(config):
+            self._provider.handlers.check_deployment(diags, config)
 
     def plan(self, ctx: Any, current: _Config, planned: _Config) -> _Config:
         if not ctx.changed_fields:

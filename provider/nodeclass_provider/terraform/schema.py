@@ -52,6 +52,7 @@ PROVIDER = Schema(
         Attribute("sts_region", _TEXT, "The region in which STS is asked.", optional=True),
         Attribute("kubernetes_version", _TEXT, "The cluster's minor version. Wins over `cluster_name`.", optional=True),
         Attribute("cluster_name", _TEXT, "An EKS cluster to ask for its version.", optional=True),
+        Attribute("read_ahead", _TEXTS, "SSM parameters and AMI ids to look up all at once.", optional=True),
     ],
     block_types=[NestedBlock("assume_role", NestMode.Single, _ROLE)],
 )

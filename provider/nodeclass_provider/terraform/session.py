@@ -2,47 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import asyncio
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
+from nodeclass_provider.core.images.references import image_from_parameter
 from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.class_record import ClassRecord
 from nodeclass_provider.model.findings import Problem, raise_if_any
-from nodeclass_provider.model.scalars import KubernetesVersion, Text
 from nodeclass_provider.model.validation import keys_of, validate
+from nodeclass_provider.terraform.settings import ProviderSettings
 
 # They may come from a sensitive variable, and a record is handed around.
 _NOT_RECORDED = ("externalId", "policy")
 
 
-class ProviderSettings(Access):
-    kubernetes_version: KubernetesVersion | None = None
-    cluster_name: Text | None = None
-
-
-def read_provider_settings(attributes: Mapping[str, Any]) -> ProviderSettings:
-    given = _given(attributes)
-    if "assume_role" in given:
-        given["assume_role"] = _given(given["assume_role"])
-    return validate(ProviderSettings, given)
-
-
-def _given(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """Many modules default a variable to "", which the AWS provider takes for unset."""
-    return {name: value for name, value in attributes.items() if value not in (None, "")}
-
-
 class Session:
     def __init__(self, settings: ProviderSettings, unknown: Sequence[str] = ()) -> None:
-        # Here, as the process that only validates would load botocore for nothing.
-        from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
-        from nodeclass_provider.adapters.aws.connection import Connection
-
-        self._unknown = unknown
+        self._unknown, self._ahead = unknown, settings.read_ahead
+        self._reading_ahead: asyncio.Future[Any] | None = None
         self._arguments = settings.to_plain()
         self.access = validate(Access, {key: self._arguments[key] for key in keys_of(Access) if key in self._arguments})
         catalogue = AwsCatalogue(Connection(settings))
@@ -62,6 +46,16 @@ class Session:
             for name in self._unknown
         )
         return self._scope
+
+    def read_ahead(self) -> None:
+        """Starts once, and holds no read up. The catalogue keeps each failure for the data source that it concerns."""
+        if self._reading_ahead is None and not self._unknown:
+            catalogue = self._scope.catalogue
+            reads = (
+                catalogue.images([each]) if isinstance(each, str) else image_from_parameter(each, catalogue)
+                for each in self._ahead
+            )
+            self._reading_ahead = asyncio.gather(*reads, return_exceptions=True)
 
     def with_access(self, record: ClassRecord) -> ClassRecord:
         """Where a part has to be left out, commands ask the configuration for the whole."""

@@ -1,0 +1,36 @@
+"""The provider block. Apart from the session, so that a process that only validates it loads little of the core."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field, PlainValidator
+
+from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.scalars import IMAGE_ID, KubernetesVersion, Text, stripped
+from nodeclass_provider.model.terms import ParameterName, parse_parameter_name
+from nodeclass_provider.model.validation import validate
+
+
+def _reference(value: object) -> ParameterName | str:
+    return text if IMAGE_ID.fullmatch(text := stripped(value)) else parse_parameter_name(value)
+
+
+class ProviderSettings(Access):
+    kubernetes_version: KubernetesVersion | None = None
+    cluster_name: Text | None = None
+    # It changes no answer, so it is in no record.
+    read_ahead: tuple[Annotated[ParameterName | str, PlainValidator(_reference)], ...] = Field((), exclude=True)
+
+
+def read_provider_settings(attributes: Mapping[str, Any]) -> ProviderSettings:
+    given = _given(attributes)
+    if "assume_role" in given:
+        given["assume_role"] = _given(given["assume_role"])
+    return validate(ProviderSettings, given)
+
+
+def _given(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Many modules default a variable to "", which the AWS provider takes for unset."""
+    return {name: value for name, value in attributes.items() if value not in (None, "")}
