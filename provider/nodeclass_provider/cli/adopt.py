@@ -10,8 +10,15 @@ import click
 
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.cli.link import link_options
-from nodeclass_provider.cli.options import choices_option, dry_run_option, format_option, print_notices, print_report
-from nodeclass_provider.cli.running import cwd_option, env_option, run_in
+from nodeclass_provider.cli.options import (
+    choices_option,
+    cwd_option,
+    dry_run_option,
+    format_option,
+    print_notices,
+    print_report,
+)
+from nodeclass_provider.cli.running import run_in, stack_options
 from nodeclass_provider.core.lifecycle.adoption import ALREADY_DRIFTED, Outcome
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.findings import placed
@@ -24,8 +31,7 @@ from nodeclass_provider.reports.output import Format
 
 @click.command()
 @click.argument("names", nargs=-1, metavar="[CLASS]...")
-@click.option("-s", "--stack", metavar="NAME", help="The stack that takes the classes over.")
-@env_option
+@stack_options(several=False)
 @link_options(snapshots=False)
 @choices_option("--allow", "CODE", [ALREADY_DRIFTED], "Lift this refusal")
 @choices_option("--waive", "CHECK", get_args(CheckName), "Put this in the classes' waive")

@@ -5,12 +5,22 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import click
 
-from nodeclass_provider.cli.options import dry_run_option, format_option, print_notices, print_report, render_option
-from nodeclass_provider.cli.running import cwd_option, run_in
+from nodeclass_provider.cli import completion
+from nodeclass_provider.cli.options import (
+    cwd_option,
+    dry_run_option,
+    format_option,
+    not_empty,
+    print_notices,
+    print_report,
+    render_option,
+)
+from nodeclass_provider.cli.running import run_in
 from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.exclusions import parse_exclusion
 from nodeclass_provider.model.families import parse_any_release
@@ -31,7 +41,7 @@ def _subject(_context: click.Context, _parameter: click.Parameter, value: str) -
         raise click.BadParameter(f"{error}. {error.hint}") from None
 
 
-_subject_argument = click.argument("subject", metavar="RELEASE|ID|NAME", callback=_subject)
+_subject_argument = partial(click.argument, "subject", metavar="RELEASE|ID|NAME", callback=_subject)
 
 
 @click.command()
@@ -46,8 +56,8 @@ def init(dry_run: bool, output_format: Format, cwd: Path) -> None:
 
 
 @click.command()
-@_subject_argument
-@click.option("--reason", required=True, metavar="TEXT", help="Shown to whoever meets the block.")
+@_subject_argument()
+@click.option("--reason", required=True, metavar="TEXT", callback=not_empty, help="Shown to whoever meets the block.")
 @click.option(
     "--variant", "variants", multiple=True, metavar="NAME", help="Only this variant of a release. Repeatable."
 )
@@ -90,7 +100,7 @@ def block(
 
 
 @click.command()
-@_subject_argument
+@_subject_argument(shell_complete=completion.offering(completion.blocks))
 @dry_run_option
 @format_option
 @cwd_option

@@ -10,10 +10,18 @@ from typing import Any
 
 import click
 
+from nodeclass_provider.cli.options import file_option, not_empty
 from nodeclass_provider.model.cluster import SNAPSHOT_AGE, ClusterLink
 from nodeclass_provider.model.scalars import Invalid, parse_duration, show_duration
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+kubeconfig_option: Decorator = file_option("--kubeconfig", help="Default: $KUBECONFIG, or ~/.kube/config.")
+
+
+def context_option(default: str) -> Decorator:
+    help = f"The cluster's context in the kubeconfig. Default: {default}."
+    return click.option("--context", metavar="NAME", callback=not_empty, help=help)
 
 
 def duration_option(name: str, default: timedelta, help: str) -> Decorator:
@@ -29,13 +37,10 @@ def duration_option(name: str, default: timedelta, help: str) -> Decorator:
 
 def link_options(*, snapshots: bool = True) -> Decorator:
     """The command gets them as `link`, which is false unless it has a context or a snapshot."""
-    options: list[Decorator] = [
-        click.option("--context", metavar="NAME", help="The cluster's context. Default: nodeclass:kubeContext."),
-        click.option("--kubeconfig", type=click.Path(path_type=Path), help="Default: $KUBECONFIG, or ~/.kube/config."),
-    ]
+    options = [context_option("the one that the stack is linked to"), kubeconfig_option]
     if snapshots:
         options += [
-            click.option("--snapshot", type=click.Path(path_type=Path), help="Read what `rollout --save` wrote."),
+            file_option("--snapshot", help="Read what `rollout --save` wrote."),
             duration_option("--snapshot-age", SNAPSHOT_AGE, "An older snapshot tells nothing."),
         ]
 
@@ -49,12 +54,9 @@ def link_options(*, snapshots: bool = True) -> Decorator:
             snapshot_age: timedelta = SNAPSHOT_AGE,
             **others: Any,
         ) -> Any:
-            # An unset variable in a pipeline must not switch the cluster's checks off.
-            if context is not None and not context.strip():
-                raise click.UsageError("--context is empty.")
             if context and snapshot:
                 raise click.UsageError("--snapshot stands for the cluster, so give it or --context.")
-            link = ClusterLink(context, kubeconfig, snapshot and snapshot.expanduser(), snapshot_age)
+            link = ClusterLink(context, kubeconfig, snapshot, snapshot_age)
             return command(link=link, **others)
 
         decorated: Callable[..., Any] = with_link

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from nodeclass_provider.adapters.kubernetes.api import KubernetesCluster
+from nodeclass_provider.cli.link import context_option, kubeconfig_option
 from nodeclass_provider.cli.options import (
     dry_run_option,
     exit_if_held,
@@ -43,8 +44,8 @@ def _label_key(_context: click.Context, _parameter: click.Parameter, value: str 
 
 
 @click.command()
-@click.option("--kubeconfig", type=click.Path(path_type=Path), help="Default: $KUBECONFIG, or ~/.kube/config.")
-@click.option("--context", metavar="NAME", help="Default: the kubeconfig's current context.")
+@context_option("its current context")
+@kubeconfig_option
 @click.option("--ami", "images", multiple=True, metavar="ID", callback=_ami_ids, help="Only this image. Repeatable.")
 @click.option("--label", is_flag=True, help="Put the identity labels and the image's ARN on the nodes.")
 @click.option("--ami-id-label", metavar="KEY", callback=_label_key, help="Use this key for the image's id.")

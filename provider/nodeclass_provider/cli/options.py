@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 import click
@@ -18,6 +19,34 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 EXIT_CONDITION_HELD = 3
 _DEFAULT_WIDTH = 80
+
+cwd_option = click.option(
+    "-C",
+    "--cwd",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default=Path(),
+    is_eager=True,
+    help="Run as if started in this folder.",
+)
+
+
+def not_empty(_context: click.Context, parameter: click.Parameter, value: Any) -> Any:
+    # An unset variable in a pipeline must not turn "this one" into "any", or switch a comparison off.
+    if any(each is not None and not each.strip() for each in (value if isinstance(value, tuple) else [value])):
+        raise click.UsageError(f"{parameter.opts[-1]} is empty.")
+    return value
+
+
+def file_option(*spellings: str, help: str, dash: bool = False) -> Callable[[Command], Command]:
+    """A relative path starts at `--cwd`."""
+
+    def locate(context: click.Context, _parameter: click.Parameter, path: Path | None) -> Path | None:
+        if path is None or (dash and str(path) == "-"):
+            return path
+        return Path(context.params.get("cwd") or "", path.expanduser())
+
+    kind = click.Path(path_type=Path, allow_dash=dash)
+    return click.option(*spellings, type=kind, metavar="FILE", callback=locate, help=help)
 
 
 def format_option(command: Command) -> Command:
@@ -52,8 +81,12 @@ def choices_option(name: str, metavar: str, choices: Sequence[str], help: str) -
                 raise click.BadParameter(f"{word!r} is not a {metavar.lower()}. {suggest(word, choices)}")
         return frozenset(chosen)
 
+    def complete(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+        before, comma, last = typed.rpartition(",")
+        return [f"{before}{comma}{word}" for word in choices if word.startswith(last)]
+
     listed = f"{help}: {', '.join(choices)}. Repeat it, or use commas."
-    return click.option(name, multiple=True, metavar=metavar, callback=parse, help=listed)
+    return click.option(name, multiple=True, metavar=metavar, callback=parse, shell_complete=complete, help=listed)
 
 
 def print_report(document: Document, output_format: Format) -> None:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import click
 
 from nodeclass_provider.cli.options import (
+    cwd_option,
     exit_if_held,
     fail_on_option,
     format_option,
@@ -16,13 +17,12 @@ from nodeclass_provider.cli.options import (
     print_report,
     progress,
 )
-from nodeclass_provider.cli.running import cwd_option, run_in
+from nodeclass_provider.cli.running import run_in
 from nodeclass_provider.core.images.packages import difference
 from nodeclass_provider.core.images.packages.naming import Kind
 from nodeclass_provider.core.images.packages.queries import Query, unlisted
 from nodeclass_provider.core.lifecycle.exposure import CONDITION, Exposures
 from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, placed, raise_if_any
 from nodeclass_provider.model.scalars import Architecture, KubernetesVersion
 from nodeclass_provider.model.validation import Record, camel_case, validate
@@ -97,7 +97,8 @@ package_option = click.option(
 
 def who_runs(
     cwd: Path,
-    environments: Callable[[Workplace], Awaitable[Sequence[Environment]]],
+    stacks: Sequence[str],
+    envs: Sequence[str],
     queries: Sequence[Query],
     fail_on: Collection[str],
     output_format: Format,
@@ -106,9 +107,9 @@ def who_runs(
         raise click.UsageError(f"With --package, --fail-on takes only {CONDITION}, and not {others[0]}.")
 
     async def work(here: Workplace) -> list[Exposures]:
-        return await operations.who_runs(await environments(here), queries, operations.packages_near(here.folder))
+        return await operations.who_runs(await here.to_look_at(stacks, envs), queries, here.packages)
 
-    found = run_in(cwd, "Reading stacks", work)
+    found = run_in(cwd, "Reading stacks", work, only_looks=True)
     classes = [each for environment in found for each in environment.classes]
     lists = [sighting.contents for each in classes for sighting in each.sightings]
     print_report(exposure_report(f"Who runs {' or '.join(query.text for query in queries)}", found), output_format)

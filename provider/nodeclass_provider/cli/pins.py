@@ -11,17 +11,20 @@ from typing import Any
 
 import click
 
+from nodeclass_provider.cli import completion
 from nodeclass_provider.cli.link import duration_option, link_options
 from nodeclass_provider.cli.options import (
     Command,
     choices_option,
+    cwd_option,
     dry_run_option,
     format_option,
+    not_empty,
     print_notices,
     print_report,
     render_option,
 )
-from nodeclass_provider.cli.running import cwd_option, envs_option, run_in
+from nodeclass_provider.cli.running import name_option, run_in, stack_options
 from nodeclass_provider.core.lifecycle.pinning import Written
 from nodeclass_provider.core.lifecycle.promotion import Rules, Source
 from nodeclass_provider.model.cluster import ClusterLink
@@ -39,11 +42,7 @@ from nodeclass_provider.reports.output import Document, Format
 from nodeclass_provider.reports.pins import pins_report
 
 _PIN_REFUSALS = ("rolled-back", "withdrawn-release")
-
-
-def _stacks_option(command: Command) -> Command:
-    help = "The stack whose config changes. Repeatable."
-    return click.option("-s", "--stack", "stacks", multiple=True, metavar="NAME", help=help)(envs_option(command))
+_EITHER = (completion.environments, completion.stacks)
 
 
 def _writes_pins(command: Command) -> Command:
@@ -51,17 +50,10 @@ def _writes_pins(command: Command) -> Command:
     return names(dry_run_option(format_option(cwd_option(command))))
 
 
-def _not_empty(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
-    # An unset variable in a pipeline must not turn "this release" into "any".
-    if value is not None and not value.strip():
-        raise click.BadParameter("it is empty.")
-    return value
-
-
 @click.command()
-@_stacks_option
+@stack_options(several=True)
 @click.option(
-    "--release", metavar="RELEASE", callback=_not_empty, help="Pin this release of the alias, such as v20261101."
+    "--release", metavar="RELEASE", callback=not_empty, help="Pin this release of the alias, such as v20261101."
 )
 @choices_option("--allow", "CODE", _PIN_REFUSALS, "Lift this refusal")
 @click.option("--force", is_flag=True, help="Lift every refusal that --allow can.")
@@ -83,7 +75,7 @@ def pin(
 
 
 @click.command()
-@_stacks_option
+@stack_options(several=True)
 @_writes_pins
 def unpin(stacks: Sequence[str], names: Sequence[str], **how: Any) -> None:
     """Let classes float again.
@@ -94,12 +86,12 @@ def unpin(stacks: Sequence[str], names: Sequence[str], **how: Any) -> None:
 
 
 @click.command()
-@click.option("--from", "source", metavar="NAME", help="The stack or environment that proved the images.")
-@click.option("--to", "targets", multiple=True, metavar="NAME", help="The one whose pins change. Repeatable.")
+@name_option("--from", "source", among=_EITHER, help="The stack or environment that proved the images.")
+@name_option("--to", "targets", among=_EITHER, multiple=True, help="The one whose pins change. Repeatable.")
 @click.option("--waves", is_flag=True, help="Promote into each wave of the fleet file what is due there.")
 @click.option("--wave", type=int, metavar="NUMBER", help="With --waves: only into this one. The first is 1.")
 @duration_option("--min-soak", timedelta(0), "Take the newest images that ran this long in the source.")
-@click.option("--release", metavar="RELEASE|ID", callback=_not_empty, help="Take these, which the source has run.")
+@click.option("--release", metavar="RELEASE|ID", callback=not_empty, help="Take these, which the source has run.")
 @click.option("--only-soaked", is_flag=True, help="Leave a class that is refused as it is, and do not fail.")
 @choices_option("--allow", "CODE", LIFTABLE, "Lift this refusal")
 @click.option("--force", is_flag=True, help="Lift every refusal that --allow can.")
@@ -155,9 +147,9 @@ def promote(
 
 
 @click.command()
-@_stacks_option
+@stack_options(several=True)
 @click.option(
-    "--to", metavar="RELEASE|ID", callback=_not_empty, help="Go back to this earlier deployment, not the last."
+    "--to", metavar="RELEASE|ID", callback=not_empty, help="Go back to this earlier deployment, not the last."
 )
 @render_option
 @_writes_pins

@@ -10,12 +10,13 @@ import click
 
 from nodeclass_provider.cli.options import (
     EXIT_CONDITION_HELD,
+    cwd_option,
     dry_run_option,
     format_option,
     print_notices,
     print_report,
 )
-from nodeclass_provider.cli.running import cwd_option, envs_option, run_in, stacks_option
+from nodeclass_provider.cli.running import run_in, stack_options
 from nodeclass_provider.core.lifecycle.rendering import Rendered
 from nodeclass_provider.operations import render as rendering
 from nodeclass_provider.operations.environments import Workplace
@@ -24,8 +25,7 @@ from nodeclass_provider.reports.render import render_report
 
 
 @click.command()
-@stacks_option
-@envs_option
+@stack_options(several=True)
 @click.option("--check", is_flag=True, help=f"Write nothing, and exit {EXIT_CONDITION_HELD} if a file would change.")
 @dry_run_option
 @format_option
@@ -33,12 +33,14 @@ from nodeclass_provider.reports.render import render_report
 def render(
     stacks: Sequence[str], envs: Sequence[str], check: bool, dry_run: bool, output_format: Format, cwd: Path
 ) -> None:
-    """Write the manifests that an update would, and change no state."""
+    """Write the manifests that an update would, and change no state.
+
+    With no --stack or --env: every stack of this project, or outside a project the whole fleet.
+    """
 
     async def work(here: Workplace) -> list[Rendered]:
-        return await rendering.render(
-            here, here.chosen(stacks, envs) or await here.all_stacks(), check=check, dry_run=dry_run
-        )
+        chosen = here.chosen(stacks, here.meant(stacks, envs)) or await here.all_stacks()
+        return await rendering.render(here, chosen, check=check, dry_run=dry_run)
 
     results = run_in(cwd, "Rendering", work)
     print_notices(notice for result in results for notice in result.notices)

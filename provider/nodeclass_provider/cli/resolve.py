@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import click
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection
-from nodeclass_provider.cli.options import format_option, print_notices, print_report, progress
+from nodeclass_provider.adapters.files.fleet_file import blocks_for
+from nodeclass_provider.cli.options import cwd_option, format_option, print_notices, print_report, progress
 from nodeclass_provider.core.images.selection import Scope, select
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.findings import NodeClassError
@@ -40,11 +42,12 @@ from nodeclass_provider.reports.resolution import resolution_report
 @click.option("--assume-role", metavar="ARN", help="A role to assume.")
 @click.option("--explain", is_flag=True, help="Say why each image won or lost.")
 @format_option
-def resolve(selector: str | None, explain: bool, output_format: Format, **options: Any) -> None:
+@cwd_option
+def resolve(selector: str | None, explain: bool, output_format: Format, cwd: Path, **options: Any) -> None:
     """Show the images that one selector gives.
 
     SELECTOR is an alias (al2023@latest), an AMI id, an SSM parameter (/golden/eks:prod, or an ARN), or an image name
-    with wildcards. No stack is needed.
+    with wildcards. No stack is needed. A fleet file's blocks hold here too.
     """
 
     def take(*names: str) -> dict[str, Any]:
@@ -62,8 +65,8 @@ def resolve(selector: str | None, explain: bool, output_format: Format, **option
     except NodeClassError as error:
         raise click.UsageError(str(error).replace("spec.amiSelectorTerms[0].", "")) from None
 
-    now = datetime.now(UTC)
-    scope = Scope(AwsCatalogue(Connection(access)), now, cluster.kubernetes_version, cluster.cluster_name)
+    now, catalogue = datetime.now(UTC), AwsCatalogue(Connection(access))
+    scope = Scope(catalogue, now, cluster.kubernetes_version, cluster.cluster_name, blocks=blocks_for(cwd))
     with progress("Asking AWS"):
         selection = asyncio.run(select(settings, scope))
     print_notices(selection.notices)

@@ -10,12 +10,14 @@ import click
 
 from nodeclass_provider.cli.link import link_options
 from nodeclass_provider.cli.options import (
+    cwd_option,
     exit_if_held,
     fail_on_option,
+    file_option,
     format_option,
     print_report,
 )
-from nodeclass_provider.cli.running import cwd_option, envs_option, run_in
+from nodeclass_provider.cli.running import run_in, stack_options
 from nodeclass_provider.core.lifecycle import changes
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.operations.environments import Workplace
@@ -25,21 +27,12 @@ from nodeclass_provider.reports.review import review_report
 
 
 @click.command()
-@click.option(
-    "-s",
-    "--stack",
-    "stacks",
-    multiple=True,
-    metavar="NAME",
-    help="The stack to preview. With --base, the one to compare. Repeatable.",
-)
-@envs_option
+@stack_options(several=True)
 @click.option("--base", metavar="REF", help="Compare the files with those at this git ref. Needs no credentials.")
-@click.option(
+@file_option(
     "--plan",
     "plan_file",
-    type=click.Path(path_type=Path, allow_dash=True),
-    metavar="FILE",
+    dash=True,
     help="Review a Terraform plan, from the output of `show -json` (- for stdin). Needs no credentials.",
 )
 @link_options()

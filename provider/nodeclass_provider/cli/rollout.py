@@ -19,13 +19,15 @@ from nodeclass_provider.adapters.kubernetes.snapshot import check_replaceable, s
 from nodeclass_provider.cli.link import duration_option, link_options
 from nodeclass_provider.cli.options import (
     EXIT_CONDITION_HELD,
+    cwd_option,
     exit_if_held,
     fail_on_option,
+    file_option,
     format_option,
     print_report,
     progress,
 )
-from nodeclass_provider.cli.running import cwd_option, env_option, run_in
+from nodeclass_provider.cli.running import run_in, stack_options
 from nodeclass_provider.core.lifecycle.rollout.states import NODE_TIMEOUT, conditions
 from nodeclass_provider.core.lifecycle.rollout.sync import Expected
 from nodeclass_provider.model.cluster import ClusterLink
@@ -42,13 +44,12 @@ _LONGEST_SILENCE_SECONDS = 300
 
 @click.command()
 @click.argument("classes", nargs=-1, metavar="[CLASS]...")
-@click.option("-s", "--stack", metavar="NAME", help="Compare with what this stack deployed, and use its cluster.")
-@env_option
+@stack_options(several=False)
 @link_options()
 @click.option("--wait", "waiting", is_flag=True, help="Follow it until it is complete, fails or times out.")
 @duration_option("--timeout", timedelta(hours=1), "How long --wait waits.")
 @duration_option("--node-timeout", NODE_TIMEOUT, "How long a new node may take to initialize.")
-@click.option("--save", type=click.Path(path_type=Path), help="Write a snapshot of the cluster, for --snapshot.")
+@file_option("--save", help="Write a snapshot of the cluster, for --snapshot.")
 @fail_on_option("incomplete", "failing")
 @format_option
 @cwd_option
@@ -67,11 +68,9 @@ def rollout(
 ) -> None:
     """Show whether the nodes have followed their classes, and what holds them up.
 
-    Without --stack, nodes are compared with the live classes.
+    With --stack or --env, its cluster is compared with what it deployed. Otherwise, nodes are compared with the live
+    classes.
     """
-    # An unset variable in a pipeline must not switch the comparison with the stack off.
-    if any(name is not None and not name.strip() for name in (stack, env)):
-        raise click.UsageError(f"{'--stack' if env is None else '--env'} is empty.")
     if not (link or stack or env):
         raise click.UsageError("Give --stack, --env, --context or --snapshot.")
     if link.snapshot and (waiting or save):

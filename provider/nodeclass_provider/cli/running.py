@@ -6,31 +6,45 @@ import asyncio
 import signal
 import sys
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
-from nodeclass_provider.cli.options import progress
+from nodeclass_provider.cli import completion
+from nodeclass_provider.cli.options import Command, not_empty, progress
 from nodeclass_provider.operations.environments import Workplace, open_workplace
 
 T = TypeVar("T")
 
-cwd_option = click.option(
-    "-C",
-    "--cwd",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default=Path(),
-    help="Run as if started in this folder.",
-)
-stacks_option = click.option(
-    "-s", "--stack", "stacks", multiple=True, metavar="NAME", help="Only this stack. Repeatable."
-)
-envs_option = click.option(
-    "-e", "--env", "envs", multiple=True, metavar="NAME", help="An environment of the fleet file. Repeatable; takes *."
-)
-env_option = click.option("-e", "--env", metavar="NAME", help="An environment of the fleet file, in place of --stack.")
+
+def name_option(*spellings: str, among: Sequence[completion.Names], **more: Any) -> Callable[[Command], Command]:
+    return click.option(
+        *spellings, metavar="NAME", callback=not_empty, shell_complete=completion.offering(*among), **more
+    )
+
+
+def stack_options(*, several: bool) -> Callable[[Command], Command]:
+    """The command gets them as `stacks` and `envs`, or as `stack` and `env`."""
+    plural, repeat = ("s", " Repeatable.") if several else ("", "")
+    stack = name_option(
+        "-s",
+        "--stack",
+        f"stack{plural}",
+        among=[completion.stacks],
+        multiple=several,
+        help=f"A stack of this Pulumi project.{repeat}",
+    )
+    env = name_option(
+        "-e",
+        "--env",
+        f"env{plural}",
+        among=[completion.environments],
+        multiple=several,
+        help=f"An environment of the fleet file, with wildcards.{repeat}",
+    )
+    return lambda command: stack(env(command))
 
 
 def run_in(folder: Path, activity: str, work: Callable[[Workplace], Awaitable[T]], *, only_looks: bool = False) -> T:

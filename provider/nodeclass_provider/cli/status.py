@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from nodeclass_provider.cli.options import (
+    cwd_option,
     exit_if_held,
     fail_on_option,
     format_option,
@@ -16,10 +17,9 @@ from nodeclass_provider.cli.options import (
     print_report,
 )
 from nodeclass_provider.cli.packages import package_option, who_runs
-from nodeclass_provider.cli.running import cwd_option, envs_option, run_in, stacks_option
+from nodeclass_provider.cli.running import run_in, stack_options
 from nodeclass_provider.core.images.packages.queries import Query
 from nodeclass_provider.core.lifecycle import status as statuses
-from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import raise_if_any
 from nodeclass_provider.operations import status as reading_status
 from nodeclass_provider.operations.environments import Workplace
@@ -28,8 +28,7 @@ from nodeclass_provider.reports.status import status_report
 
 
 @click.command()
-@stacks_option
-@envs_option
+@stack_options(several=True)
 @click.option("--all", "everything", is_flag=True, help="Every environment of the fleet file, from within a project.")
 @click.option("--history", is_flag=True, help="List each class's earlier deployments too.")
 @package_option
@@ -55,20 +54,16 @@ def status(
     if "package" in fail_on and not packages:
         raise click.UsageError("--fail-on package goes with --package.")
 
-    def in_fleet(here: Workplace) -> list[str]:
-        is_whole = everything or (here.fleet_file and not (stacks or envs or here.is_in_project))
-        return here.matching(["*"] if is_whole else envs)
-
-    async def environments(here: Workplace) -> Sequence[Environment]:
-        return here.chosen(stacks, in_fleet(here)) or await here.all_stacks()
+    if history and packages:
+        raise click.UsageError("--history goes without --package.")
+    envs = ["*"] if everything else envs
 
     async def work(here: Workplace) -> tuple[list[statuses.StackStatus], bool]:
-        if not stacks and (names := in_fleet(here)):
-            return await reading_status.fleet_status(here, names), True
-        return await reading_status.status(here, await environments(here)), False
+        is_fleet = bool(here.meant(stacks, envs))
+        return await reading_status.status(here, await here.to_look_at(stacks, envs), clusters=is_fleet), is_fleet
 
     if packages:
-        who_runs(cwd, environments, packages, fail_on, output_format)
+        who_runs(cwd, stacks, envs, packages, fail_on, output_format)
         return
     fleet, is_fleet = run_in(cwd, "Reading stacks", work, only_looks=True)
     now = datetime.now(UTC)

@@ -25,6 +25,12 @@ from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.operations.cluster import read_cluster
 
 
+@dataclass(frozen=True)
+class Unopened:
+    name: str
+    problems: Sequence[Problem]
+
+
 @dataclass(frozen=True, eq=False)
 class Workplace:
     """The folder that a command runs in, the project and the fleet file that it finds there, and its clock."""
@@ -75,6 +81,22 @@ class Workplace:
         """By `--stack` and `--env`, each once."""
         opened: list[Environment] = [*self.stacks(stacks), *map(self.environment, self.matching(envs))]
         return _distinct(opened)
+
+    def meant(self, stacks: Sequence[str], envs: Sequence[str]) -> list[str]:
+        """The environments of the fleet that `--env` names. With no option and outside a project, all."""
+        is_whole = self.fleet_file and not (stacks or envs or self.is_in_project)
+        return self.matching(["*"] if is_whole else envs)
+
+    async def to_look_at(self, stacks: Sequence[str], envs: Sequence[str]) -> list[Environment | Unopened]:
+        """For a report, in which an entry that leads nowhere hides no other."""
+        opened: list[Environment] = [*self.stacks(stacks)]
+        others = []
+        for name in self.meant(stacks, envs):
+            try:
+                opened.append(self.environment(name))
+            except NodeClassError as error:
+                others.append(Unopened(name, error.problems))
+        return [*_distinct(opened), *others] or [*await self.all_stacks()]
 
     def one(self, stack: str | None, env: str | None) -> Environment:
         return _only(self.chosen([stack] if stack else [], [env] if env else []))

@@ -12,26 +12,20 @@ from nodeclass_provider.core.lifecycle.status import StackStatus, read_status
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.operations.environments import Workplace
+from nodeclass_provider.operations.environments import Unopened, Workplace
 from nodeclass_provider.operations.rollout import Question, look
 from nodeclass_provider.operations.writing import WritesManifests
 
 
-async def status(here: Workplace, stacks: Sequence[Environment]) -> list[StackStatus]:
-    return list(await asyncio.gather(*(_status(here, stack) for stack in stacks)))
+async def status(here: Workplace, stacks: Sequence[Environment | Unopened], *, clusters: bool) -> list[StackStatus]:
+    """With `clusters`, those that they are linked to are read too."""
 
-
-async def fleet_status(here: Workplace, names: Sequence[str]) -> list[StackStatus]:
-    """With the clusters that they are linked to."""
-
-    async def of(name: str) -> StackStatus:
-        try:
-            environment = here.environment(name)
-        except NodeClassError as error:
-            return StackStatus(name, [], error.problems)
+    async def of(environment: Environment | Unopened) -> StackStatus:
+        if isinstance(environment, Unopened):
+            return StackStatus(environment.name, [], environment.problems)
         found = await _status(here, environment)
         try:
-            link = await environment.link() if found.classes else None
+            link = await environment.link() if clusters and found.classes else None
             found = replace(
                 found, cluster=(link.context or str(link.snapshot and link.snapshot.name)) if link else None
             )
@@ -39,7 +33,7 @@ async def fleet_status(here: Workplace, names: Sequence[str]) -> list[StackStatu
         except NodeClassError as error:
             return replace(found, problems=[*found.problems, *error.problems])
 
-    return list(await asyncio.gather(*map(of, names)))
+    return list(await asyncio.gather(*map(of, stacks)))
 
 
 async def _with_nodes(found: StackStatus, environment: Environment, link: ClusterLink) -> StackStatus:

@@ -58,7 +58,9 @@ def _versions(package: PackageChange) -> list[str]:
 
 def diff_report(old: ImageRecord, new: ImageRecord, found: Difference, notices: Sequence[Notice]) -> Document:
     facts = [read_name(image.name) for image in (old, new) if found.gaps]
-    links = {FAMILIES[f.family].release_notes(f.release): None for f in facts if f.release and f.family in FAMILIES}
+    links = {
+        family.release_notes(f.release): None for f in facts if f.release and (family := FAMILIES.get(f.family or ""))
+    }
     blocks: list[Block] = [Line(f"Old: {old.name}"), Line(f"New: {new.name}")]
     blocks += [] if found.gaps else [_table(dict.fromkeys(found.packages, ""))]
     summary = [Line(str(notice), notice.level) for notice in notices]

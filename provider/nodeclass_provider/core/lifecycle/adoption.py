@@ -114,7 +114,7 @@ async def adopt_class(resource: Resource, request: Request) -> Adoption:
         raise_if_any(_other_version(images, kubernetes))
 
     entry: dict[str, Any] = {}
-    plain = {slot: image for slot, image in images.items() if slot in ARCHITECTURES}
+    plain: dict[str, Image] = {slot: image for slot, image in images.items() if slot in ARCHITECTURES}
     if plain != images and _may_be_accelerated(live, claims, plain, request.pools):
         entry["emit"] = "alias"
     elif plain != images:
