@@ -21,6 +21,7 @@ from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Declared
 from nodeclass_provider.model.findings import NodeClassError, raise_if_any
+from nodeclass_provider.model.packages import Standing
 from nodeclass_provider.model.settings import StackSettings
 from nodeclass_provider.model.validation import validate
 from tests.support.catalogue import NOW
@@ -39,6 +40,16 @@ class Clock:
         return self.now
 
 
+class Withdrawals:
+    """Release notes that tell nothing else."""
+
+    def __init__(self, releases):
+        self.releases = releases
+
+    async def standing(self, release):
+        return Standing(withdrawn=release in self.releases)
+
+
 class MemoryEnvironment:
     def __init__(self, name, catalogue, clock, classes, **config):
         self.name, self.deploy_command = name, f"deploy {name}"
@@ -50,6 +61,7 @@ class MemoryEnvironment:
         """The last manifest that was delivered, by object name."""
         self._resources = {}
         self._state = None
+        self._loaded = {}
 
     # The protocol.
 
@@ -58,10 +70,14 @@ class MemoryEnvironment:
         return self._state.deployed
 
     async def recorded(self):
-        stack, deployed = validate(StackSettings, self.config), await self.deployed()
-        records = {name: found.record for name, found in deployed.items()}
-        classes = {name: class_in_config(name, stack, None, records.get(name)) for name in stack.classes}
-        return Declared(classes, stack.require_pins)
+        records = {name: found.record for name, found in (await self.deployed()).items()}
+        # Long random lives would spend a fifth of their time on loading the same settings.
+        key = repr((self.config | {"pins": None}, records))
+        if key not in self._loaded:
+            stack = validate(StackSettings, copy.deepcopy(self.config))
+            classes = {name: class_in_config(name, stack, None, records.get(name)) for name in stack.classes}
+            self._loaded[key] = Declared(classes, stack.require_pins)
+        return self._loaded[key]
 
     async def declared(self):
         declared, deployed = await self.recorded(), await self.deployed()
@@ -104,9 +120,9 @@ class MemoryEnvironment:
 
     # What a user does.
 
-    def up(self, *, delivers=lambda name: True, records=lambda name: True):
+    def up(self, *, delivers=lambda name: True, records=lambda name: True, declared=None):
         """An update that is cut short delivers only some classes, and records only some of those."""
-        classes, at = run(self.declared()).classes, self.clock.wait()
+        classes, at = (declared or run(self.declared())).classes, self.clock.wait()
         raise_if_any(problem for found in classes.values() for problem in found.problems)
         self._state = None
         for name, found in classes.items():
@@ -168,9 +184,9 @@ class MemoryEnvironment:
         run(self.write_pins(found.plan.changes, dry_run=False))
         return found
 
-    def block(self, moves_pins=True, **entry):
+    def block(self, moves_pins=True, withdrawn=(), **entry):
         self.blocks = [*self.blocks, block := validate(Block, entry)]
-        found = run(plan_block(self.read(ask_program=False), block, moves_pins=moves_pins))
+        found = run(plan_block(self.read(ask_program=False), block, Withdrawals(withdrawn), moves_pins=moves_pins))
         run(self.write_pins(found.plan.changes, dry_run=False))
         return found
 

@@ -35,7 +35,7 @@ async def block(here: Workplace, wanted: Block, *, moves_pins: bool, render: boo
         try:
             environment = here.environment(name)
             reading = await Reading.of(environment, here.now, ask_program=False)
-            mending = await plan_block(reading, wanted, moves_pins=moves_pins, renders=render)
+            mending = await plan_block(reading, wanted, here.packages, moves_pins=moves_pins, renders=render)
             problems.extend(placed(name, mending.problems))
             job = Job(environment, mending.plan, reading)
             # A manifest that cannot be written must not cost the pin.
@@ -62,7 +62,9 @@ async def block(here: Workplace, wanted: Block, *, moves_pins: bool, render: boo
 def _add(here: Workplace, new: Block, dry_run: bool) -> bool:
     def with_it(blocks: Sequence[Block]) -> list[Block]:
         same = [each for each in blocks if (each.subject, each.variants) == (new.subject, new.variants)]
-        if any(new.owner in (None, each.owner) and set(new.same_as) <= set(each.same_as) for each in same):
+        # The block of an id got its owner from state, and is not the narrower for it.
+        as_wide = [each for each in same if each.owner in (None, new.owner) or each.same_as]
+        if any(set(new.same_as) <= set(each.same_as) for each in as_wide):
             return list(blocks)
         return [*(each for each in blocks if each not in same or not new.same_as), new]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection
-from nodeclass_provider.adapters.files.fleet_file import find_fleet_path, read_fleet
+from nodeclass_provider.adapters.files.fleet_file import FleetFile, find_fleet_path, read_fleet
 from nodeclass_provider.adapters.packages.source import Packages
 from nodeclass_provider.core.images.packages.difference import Difference, difference_of
 from nodeclass_provider.core.images.packages.naming import Kind, images_named
@@ -21,15 +21,19 @@ from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, Notice
 from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.records import ImageRecord
-from nodeclass_provider.operations.environments import picture_of
+from nodeclass_provider.operations.environments import Unopened, picture_of
+
+
+def fleet_near(folder: Path, *, within: Path | None = None) -> FleetFile | None:
+    """`within` is all that may be read, if it is given."""
+    path = find_fleet_path(folder)
+    return read_fleet(path) if path and (not within or path.resolve().is_relative_to(within)) else None
 
 
 def packages_near(folder: Path, *, within: Path | None = None) -> PackageSource:
-    """With the package lists that the folder's fleet file names. `within` is all that may be read, if it is given."""
-    path = find_fleet_path(folder)
-    if not path or (within and not path.resolve().is_relative_to(within)):
+    """With the package lists that the folder's fleet file names."""
+    if not (file := fleet_near(folder, within=within)):
         return Packages()
-    file = read_fleet(path)
     return Packages([file.locate(each) for each in file.fleet.package_lists], within=within)
 
 
@@ -48,11 +52,13 @@ async def diff(
 
 
 async def who_runs(
-    environments: Sequence[Environment], queries: Sequence[Query], source: PackageSource
+    environments: Sequence[Environment | Unopened], queries: Sequence[Query], source: PackageSource
 ) -> list[Exposures]:
     """Needs neither the program nor AWS. One environment that cannot be read hides no other."""
 
-    async def read(environment: Environment) -> Exposures:
+    async def read(environment: Environment | Unopened) -> Exposures:
+        if isinstance(environment, Unopened):
+            return Exposures(environment.name, problems=environment.problems)
         try:
             deployed = await environment.deployed()
             cluster = await picture_of(environment, ClusterLink(), workloads=False) if deployed else None

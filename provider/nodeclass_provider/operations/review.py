@@ -10,11 +10,12 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.adapters.git import CommitTree, Repository, WorkingTree
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
 from nodeclass_provider.adapters.pulumi.revisions import Revision, former_names, program_facts, project_at
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
-from nodeclass_provider.core.lifecycle.changes import Change, Review
+from nodeclass_provider.core.lifecycle.changes import Change, Review, with_blocks
 from nodeclass_provider.core.lifecycle.comparing import Written, compare
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.review import review, with_packages, with_proof
@@ -24,7 +25,7 @@ from nodeclass_provider.model.findings import NodeClassError, Problem, gather_al
 from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.operations.environments import Workplace, picture_of
-from nodeclass_provider.operations.packages import packages_near
+from nodeclass_provider.operations.packages import fleet_near, packages_near
 from nodeclass_provider.operations.review_plan import review_plan
 
 
@@ -83,7 +84,8 @@ def _wave_before(here: Workplace, name: str) -> list[str]:
 
 
 async def review_saved_plan(here: Workplace, path: Path, link: ClusterLink) -> Review:
-    return await with_packages(await review_plan(path, link, here.now), packages_near(here.folder))
+    found = with_blocks(await review_plan(path, link, here.now), blocks_for(here.folder))
+    return await with_packages(found, packages_near(here.folder))
 
 
 async def review_against(here: Workplace, base: str, stacks: Sequence[str], envs: Sequence[str]) -> list[Review]:
@@ -128,4 +130,5 @@ async def _review_files(
             after = new.written(stack) if stack in new.stacks else Written()
             changes += compare(stack, before, after, program_changed=changed, has_code=has_code)
     found = Review(changes, [f"the files at {base}", "the working tree"], base=base)
-    return await with_packages(found, near(repository.root))
+    fleet = fleet_near(project.program_dir, within=repository.root)
+    return await with_packages(with_blocks(found, fleet.fleet.blocked if fleet else ()), near(repository.root))

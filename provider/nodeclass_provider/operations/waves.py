@@ -10,7 +10,7 @@ from nodeclass_provider.core.lifecycle.pinning import Written
 from nodeclass_provider.core.lifecycle.promotion import Rules, Source
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.waves import Advance, WaveOutcome, members_of, plan_advance, rules_of
-from nodeclass_provider.core.lifecycle.withdrawn import without_withdrawn
+from nodeclass_provider.core.lifecycle.withdrawn import WITHDRAWN_RELEASE, without_withdrawn
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.findings import NodeClassError, Problem, placed
 from nodeclass_provider.operations.environments import Workplace
@@ -80,7 +80,7 @@ async def _advance(here: Workplace, name: str, sources: Sequence[Source], rules:
         found = await plan_advance(sources, reading, rules)
         plan = await without_withdrawn(found.plan, here.packages, rules.allow, leave=True)
         withdrawn = {
-            move.name: [Problem("", f"AWS withdrew {move.images.label}", code="withdrawn-release")]
+            move.name: [Problem("", f"AWS withdrew {move.images.label}", code=WITHDRAWN_RELEASE)]
             for move in found.plan.moves
             if move.images and move.name not in plan.changes
         }

@@ -42,7 +42,7 @@ def review_report(title: str, reviews: Sequence[Review], now: datetime) -> Docum
 
     # The riskiest first: a long report is cut from its end.
     shown = sorted(
-        (change for change in changes if change.is_change or any(n.level == "warning" for n in change.notices)),
+        (c for c in changes if c.is_change or c.block or any(notice.level == "warning" for notice in c.notices)),
         key=lambda change: (not change.risks, change.replaces != "yes", not change.is_change),
     )
     groups: dict[object, list[Change]] = {}
@@ -87,7 +87,7 @@ class _Page:
         if not lines:
             by_files = any(review.base is not None for review in reviews)
             lines.append(Line("Nothing in this change replaces a node." if by_files else "No node will be replaced."))
-        if risky := [change for change in changed if change.risks]:
+        if risky := [change for change in changes if change.block or (change.is_change and change.risks)]:
             lines.append(Line(f"Look closely at: {self.names(risky)}.", "danger"))
         return [*lines, Line(f"Classes that change: {len(changed)} of {len(changes)}.")]
 

@@ -46,6 +46,15 @@ def test_a_moved_pin(review, repository):
     review("--fail-on", "replacement", code=3)
 
 
+def test_a_pull_request_that_is_older_than_a_block(review, repository):
+    (repository.path / "nodeclass.yaml").write_text("format: 1\nblocked: [{release: v20261201, reason: No DNS}]\n")
+    review("--fail-on", "blocked")
+    move_general(repository, "v20261201")
+    assert changes(review)["prod/general"]["risks"] == ["blocked"]
+    repository.commit()
+    assert "v20261201 is blocked (No DNS)" in review("--fail-on", "blocked", code=3).stdout
+
+
 def test_a_downgrade_to_a_strangers_image(review, repository):
     move_general(repository, "v20260101")
     repository.edit("602401143452", "012345678901")

@@ -67,6 +67,47 @@ def test_images_that_cannot_launch_are_passed_over():
     assert prod.pinned() == A
 
 
+@pytest.mark.parametrize(
+    ("ran", "withdrawn", "taken", "said"),
+    [
+        ((A, B, C), [B], A, "passed-over"),
+        ((B, C), [B], B, "withdrawn-release"),
+        ((A, B, C), [A, B], B, "withdrawn-release"),
+    ],
+)
+def test_a_withdrawn_release_is_the_last_resort(ran, withdrawn, taken, said):
+    _, prod = two_stacks()
+    prod.deploy(*ran)
+    plan = prod.block(release=C, withdrawn=withdrawn).plan
+    assert (prod.pinned(), [notice.code for notice in plan.all_notices]) == (taken, [said])
+
+
+def test_a_floating_class_is_not_left_to_step_back_to_a_withdrawn_release():
+    staging, _ = two_stacks()
+    staging.deploy(A, C)
+    staging.config["pins"].clear()
+    staging.block(release=C, withdrawn=[B])
+    assert staging.pinned() == A
+
+
+def test_a_class_stays_on_the_withdrawn_release_that_it_runs():
+    _, prod = two_stacks()
+    prod.deploy(A, B)
+    prod.pin(release=C)
+    prod.block(release=C, withdrawn=[B])
+    assert prod.pinned() == B
+
+
+def test_no_record_keeps_a_block_that_was_lifted():
+    staging, _ = two_stacks()
+    staging.up()
+    staging.block(release=C)
+    staging.up()
+    assert C not in run(staging.deployed())["general"].record.to_text()
+    staging.blocks = []
+    assert staging.status()["general"].available.release == C
+
+
 def test_a_class_with_nothing_earlier_is_named_and_the_others_move():
     _, prod = two_stacks()
     prod.deploy(B)

@@ -1,6 +1,6 @@
 """Random lives of three environments, held against a diary that the test keeps for itself.
 
-LIFE_CYCLE_RUNS=10000 runs it at length.
+LIFE_CYCLE_RUNS=10000 runs it at length. LIFE_CYCLE_FIRST is the first seed, to split such a run or repeat one life.
 """
 
 import os
@@ -9,6 +9,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 
+from nodeclass_provider.core.lifecycle.review import review
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.refusals import LIFTABLE
 from tests.support.catalogue import MemoryCatalogue
@@ -16,6 +17,7 @@ from tests.support.environment import Clock, MemoryEnvironment, run
 from tests.support.project import selecting
 
 RUNS = int(os.environ.get("LIFE_CYCLE_RUNS", "80"))
+FIRST = int(os.environ.get("LIFE_CYCLE_FIRST", "0"))
 STEPS = 28
 OBJECTS = ("a", "b")
 
@@ -63,8 +65,9 @@ class Life:
             self.aws.publish("al2023", self.releases[-1], 40 - len(self.releases))
 
     def up(self, stack, delivers=lambda key: True, records=lambda key: True):
-        changes, before = stack.review(), dict(stack.live)
-        stack.up(delivers=delivers, records=records)
+        reading, before = stack.read(ask_program=True), dict(stack.live)
+        changes = {change.name: change for change in run(review(reading, None))}
+        stack.up(delivers=delivers, records=records, declared=reading.declared)
         for name in OBJECTS:
             key, now = self.key_of(stack, name), stack.live[name]
             if name in before and "replacement" not in changes[key].conditions:
@@ -141,9 +144,10 @@ class Life:
     def block(self, chosen):
         release = release_of(chosen.live["a"])
         self.blocked.add(release)
+        withdrawn = self.random.sample(self.releases, self.random.randrange(2))
         for stack in self.stacks:
             before = dict(stack.config["pins"])
-            mending = stack.block(release=release)
+            mending = stack.block(release=release, withdrawn=withdrawn)
             stranded = {problem.place for problem in mending.problems}
             moved = {move.name: move for move in mending.plan.moves}
             self.seen.update(["a block moved a pin"] * len(mending.plan.changes) + ["stranded"] * len(stranded))
@@ -155,7 +159,7 @@ class Life:
                     assert moved[key].images.release not in self.blocked
                 if key in mending.plan.changes:
                     assert stack.pinned(key) in (*self.recorded[stack, name], release_of(stack.live[name]))
-            assert not stack.block(release=release).plan.changes, "running it again moved more"
+            assert not stack.block(release=release, withdrawn=withdrawn).plan.changes, "running it again moved more"
 
     def unblock(self, _stack):
         self.blocked.clear()
@@ -182,7 +186,7 @@ class Life:
 
 def test_every_life_keeps_the_promises():
     seen = Counter()
-    for seed in range(RUNS):
+    for seed in range(FIRST, FIRST + RUNS):
         life = Life(seed, seen)
         try:
             for _ in range(STEPS):

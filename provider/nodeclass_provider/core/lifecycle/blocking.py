@@ -8,16 +8,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from nodeclass_provider.core.images.blocks import block_on_any, blocks_on
+from nodeclass_provider.core.images.packages.standing import standings
 from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.core.lifecycle.losses import lost_architectures
 from nodeclass_provider.core.lifecycle.pinning import PinMove, PinPlan, Written, old_pin_of
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.rollback import go_back, obstacles, why_not_again
+from nodeclass_provider.core.lifecycle.withdrawn import WITHDRAWN_RELEASE, without_withdrawn
 from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.environment import Deployed
 from nodeclass_provider.model.exclusions import can_be_listed
 from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, raise_if_any
 from nodeclass_provider.model.image_names import read_name
+from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.records import ImageSet
 from nodeclass_provider.model.settings import SelectionSettings
 
@@ -55,18 +58,23 @@ def with_other_names(block: Block, deployed: Iterable[Deployed]) -> Block:
     return block
 
 
-async def plan_block(target: Reading, block: Block, *, moves_pins: bool = True, renders: bool = False) -> Mending:
+async def plan_block(
+    target: Reading, block: Block, packages: PackageSource, *, moves_pins: bool = True, renders: bool = False
+) -> Mending:
     """Only what this block covers moves, though never to what another one does."""
     names = sorted(target.deployed.keys() | target.pins.keys())
-    outcomes = await asyncio.gather(*(_outcome(target, name, block, moves_pins) for name in names))
+    outcomes = await asyncio.gather(*(_outcome(target, name, block, packages, moves_pins) for name in names))
     found = [each for outcome in outcomes for each in outcome]
     moves = [each for each in found if isinstance(each, PinMove)]
     notices = [each for each in found if isinstance(each, Notice)]
     notices += await obstacles(target, moves, renders) if moves else []
-    return Mending(PinPlan(moves, notices), [each for each in found if isinstance(each, Problem)])
+    plan = await without_withdrawn(PinPlan(moves, notices), packages, allow=[WITHDRAWN_RELEASE])
+    return Mending(plan, [each for each in found if isinstance(each, Problem)])
 
 
-async def _outcome(target: Reading, name: str, block: Block, moves_pins: bool) -> Sequence[PinMove | Notice | Problem]:
+async def _outcome(
+    target: Reading, name: str, block: Block, packages: PackageSource, moves_pins: bool
+) -> Sequence[PinMove | Notice | Problem]:
     declared, deployed = target.declared.classes.get(name), target.deployed.get(name)
     if (declared and declared.record.follows) or (not declared and target.declared.is_complete):
         return []
@@ -84,7 +92,7 @@ async def _outcome(target: Reading, name: str, block: Block, moves_pins: bool) -
         if not declared:
             raise_if_any(target.declared.problems)
             raise _stranded(target, name, block, [])
-        return [await _mend(target, name, block, pins_it)]
+        return [await _mend(target, name, block, packages, pins_it)]
     except NodeClassError as error:
         return target.about(name, error.problems)
 
@@ -103,33 +111,52 @@ async def _is_covered(target: Reading, name: str, images: ImageSet | None, block
     return bool(await blocks_on(found, [block], scope.catalogue, must_read="excluded-copy" not in settings.waive))
 
 
-async def _mend(target: Reading, name: str, block: Block, pins_it: bool) -> PinMove:
+async def _mend(target: Reading, name: str, block: Block, packages: PackageSource, pins_it: bool) -> PinMove:
     settings, scope = await target.prepared(name)
     await target.check_account(name, scope)
     deployed, unaided = target.deployed.get(name), None
+
+    async def is_withdrawn(move: PinMove) -> bool:
+        """Staying on what runs replaces no node, so that is no worse."""
+        if (
+            not move.images
+            or WITHDRAWN_RELEASE in settings.waive
+            or (move.deployed and move.deployed.ids == move.images.ids)
+        ):
+            return False
+        return any(each.withdrawn for each in (await standings(move.images.images.values(), packages)).values())
+
     if not pins_it:
         with suppress(NodeClassError):
             unaided = await _as_it_stands(target, name, settings, scope)
         # A pin is there if this has run before. A floating class may also be about to take something new and untried.
-        if unaided and (unaided.pin or unaided.change.kind != "upgrade"):
+        if unaided and (unaided.pin or not (unaided.change.kind == "upgrade" or await is_withdrawn(unaided))):
             return unaided
 
     if not deployed:
         raise _stranded(target, name, block, [])
-    passed = []
+    passed, last_resort = list[str](), None
     for entry in deployed.history:
         if why := why_not_again(entry, replace(deployed, file=None), settings):
             passed.append(f"{entry.label} {why}")
             continue
         try:
-            return await go_back(target, name, entry, settings, scope)
+            move = await go_back(target, name, entry, settings, scope)
         except NodeClassError as error:
             # A failed call is no reason to go further back.
             if not set(error.codes) <= _UNUSABLE:
                 raise
             passed.append(error.problems[0].message)
-    if unaided:
-        return unaided
+            continue
+        if await is_withdrawn(move):
+            passed.append(f"AWS withdrew {entry.label}")
+            last_resort = last_resort or move
+            continue
+        note = Notice("", f"going back to {entry.label}, since {'; '.join(passed)}.", "note", code="passed-over")
+        return replace(move, notices=[*move.notices, *target.about(name, [note] if passed[1:] else [])])
+    # Images that have run here are better than those that are known to be bad.
+    if found := last_resort or unaided:
+        return found
     raise _stranded(target, name, block, [*passed, *filter(None, [deployed.gap])])
 
 

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Literal
 
+from nodeclass_provider.core.images.blocks import block_on_any
 from nodeclass_provider.core.lifecycle.direction import Direction, direction, kubernetes_move
 from nodeclass_provider.core.lifecycle.inside import CONDITIONS as PACKAGE_CONDITIONS
 from nodeclass_provider.core.lifecycle.inside import Inside
 from nodeclass_provider.core.lifecycle.rollout.outlook import Outlook
 from nodeclass_provider.core.lifecycle.verdict import Replacement, Verdict, combined, lost_delivery, verdict
 from nodeclass_provider.core.nodeclass.drift import Cause
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.environment import Side
 from nodeclass_provider.model.findings import Notice, Problem
 from nodeclass_provider.model.records import ImageSet
 
 Kind = Direction | Literal["added", "removed", "pinned", "unpinned", "unknown"]
-CONDITIONS = ("change", "replacement", "downgrade", "owner-change", *PACKAGE_CONDITIONS)
+CONDITIONS = ("change", "replacement", "downgrade", "owner-change", "blocked", *PACKAGE_CONDITIONS)
 _REMOVAL = "the object is deleted: its NodePools launch no more nodes, and the deletion waits until theirs are gone"
 
 
@@ -51,6 +53,8 @@ class Change:
     """Which nodes go, where the cluster was read."""
     inside: Inside | None = None
     """What happens to the packages, where that was looked into."""
+    block: Block | None = None
+    """On the new images. Only a review of files or of a saved plan gets that far."""
 
     @property
     def before(self) -> ImageSet | None:
@@ -100,7 +104,7 @@ class Change:
     @property
     def conditions(self) -> set[str]:
         """For `--fail-on`. What cannot be ruled out holds, or an unknown value would slip through a gate."""
-        held = {"downgrade", "owner-change"} & self.risks.keys()
+        held = {"downgrade", "owner-change", "blocked"} & self.risks.keys()
         held |= {"change"} if self.is_change else set()
         held |= {"replacement"} if self.replaces != "no" else set()
         moves = [self.kind, *(direction(old, new) for old, new in self._other_images)]
@@ -140,6 +144,8 @@ class Change:
             yield "unpinned", "The pin is removed, so the class floats."
         if self.old and self.new and (lost := lost_delivery(self.old, self.new)):
             yield "delivery-change", f"The delivery changes: {lost}."
+        if self.block:
+            yield "blocked", f"{self.block.label} {self.block.verdict}. No update will take these images."
         if self.returns:
             yield "rolled-back", "These images were rolled back from before."
         if any(direction(old, new) == "downgrade" for old, new in self._other_images):
@@ -187,6 +193,16 @@ class Review:
     """Why a linked cluster was not."""
     base: str | None = None
     """Set where only files were compared."""
+
+
+def with_blocks(review: Review, blocks: Sequence[Block]) -> Review:
+    """A pull request or a plan may be older than a block."""
+
+    def block_of(change: Change) -> Block | None:
+        sides = [change.new, *(new for _, new in change.others)]
+        return next(filter(None, (block_on_any(side.images, blocks) for side in sides if side)), None)
+
+    return replace(review, changes=[replace(change, block=block_of(change)) for change in review.changes])
 
 
 def _owner_changes(old: ImageSet, new: ImageSet) -> list[str]:

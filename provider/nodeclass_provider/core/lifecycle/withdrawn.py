@@ -11,7 +11,7 @@ from nodeclass_provider.core.lifecycle.pinning import PinMove, PinPlan, as_warni
 from nodeclass_provider.model.findings import Notice, Problem, raise_if_any
 from nodeclass_provider.model.packages import PackageSource
 
-_CODE = "withdrawn-release"
+WITHDRAWN_RELEASE = "withdrawn-release"
 
 
 async def without_withdrawn(
@@ -25,7 +25,7 @@ async def without_withdrawn(
     refusals: list[Problem] = []
     notices: list[Notice] = []
     for move, releases in zip(plan.moves, found, strict=True):
-        if move.settings and _CODE in move.settings.waive:
+        if move.settings and WITHDRAWN_RELEASE in move.settings.waive:
             moves.append(move)
             continue
         if move.changes_images:
@@ -33,13 +33,14 @@ async def without_withdrawn(
         if not (release := next((release for release, standing in releases.items() if standing.withdrawn), None)):
             moves.append(move)
             continue
-        problem = Problem("", f"AWS withdrew the release {release}", code=_CODE, facts={"release": release})
+        problem = Problem("", f"AWS withdrew the release {release}", code=WITHDRAWN_RELEASE, facts={"release": release})
         problem = replace(problem, place=move.name)
         # Pinning what already runs replaces no node, and may be the first step of an incident.
-        if move.changes_images and _CODE not in allow:
-            hint = f"Add it to exclude, or take another release. To take it anyway, add --allow {_CODE}, or --force."
+        if move.changes_images and WITHDRAWN_RELEASE not in allow:
+            lift = f"To take it anyway, add --allow {WITHDRAWN_RELEASE}, or --force."
+            hint = f"Add it to exclude, or take another release. {lift}"
             refusals.append(replace(problem, hint=hint))
-        elif any(notice.code == _CODE for notice in move.notices):
+        elif any(notice.code == WITHDRAWN_RELEASE for notice in move.notices):
             moves.append(move)
         else:
             warning = as_warning(replace(problem, hint="Move to another."))
