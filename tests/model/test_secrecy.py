@@ -20,7 +20,7 @@ SPEC = NETWORK | {
     "kubelet": {"maxPods": 5, "evictionHard": {"pid.available": "5%"}},
     "blockDeviceMappings": [{"deviceName": "/dev/xvda", "ebs": {"volumeSize": "20Gi"}}],
 }
-BESIDE = {"minimumAge": "1d", "exclude": ["ami-1"], "waive": ["family"], "keyName": "ops", "fromFile": ""}
+BESIDE = {"minimumAge": "1d", "exclude": ["ami-00000001"], "waive": ["family"], "keyName": "ops", "fromFile": ""}
 BESIDE |= {"architectures": ["amd64"], "metadata": {"name": "a", "labels": {"a": "b"}}}
 CLASSES = [
     selecting("al2023@latest", spec=SPEC, variant="nvidia", **BESIDE),

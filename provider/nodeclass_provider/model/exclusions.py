@@ -10,7 +10,7 @@ from nodeclass_provider.model.scalars import IMAGE_ID, Invalid, kind_of, strippe
 
 _FORMS = "Write a release (v20261101, v1.52.0, 2026.11.10), an id (ami-…) or an image's whole name."
 _NAME = re.compile(r"[A-Za-z0-9()\[\] ./'@_-]{3,128}")  # EC2's rule
-_CUT_SHORT = re.compile(r"ami-[0-9a-f]{9,16}")  # An id has 8 digits or 17.
+_CUT_SHORT = re.compile(r"ami-(?:[0-9a-f]{1,7}|[0-9a-f]{9,16})")  # An id has 8 digits or 17.
 _EKS_RELEASE_VERSION = re.compile(r"v?1\.[0-9]+\.[0-9]+-(20[0-9]{6})")
 _PREFIXES = "|".join(["release", *(family.alias for family in FAMILIES.values())])
 _SLIP = re.compile(
@@ -25,6 +25,11 @@ _SLIP = re.compile(
             r"[a-z]{0,2}[0-9]+(\.[0-9a-z]+)+(-[0-9a-f]*)?",
             rf"({_PREFIXES})(@.*|[-_ ]v[0-9.]+| [0-9.]+)",
             r"latest|recommended",
+            # AWS's names less their start, their Kubernetes version or their commit, or with an owner in front.
+            r"(al2023-)?((x86_64|arm64)-[a-z]+-)?1\.[0-9]{2}(\.[0-9]+)?-v[0-9]{8}",
+            r"amazon-eks-(arm64-|gpu-)?node(-al2023)?(-x86_64|-arm64)?(-standard|-nvidia|-neuron)?-v[0-9]{8}",
+            r"bottlerocket-aws-k8s-1\.[0-9]{2}(-[a-z-]+)?-(x86_64|aarch64)-v[0-9.]+",
+            r"(amazon|[0-9]{12})/.*",
         )
     )
 )

@@ -58,18 +58,20 @@ def random_terms_case(dice):
     for number in dice.sample(range(99), dice.randint(1, 14)):
         owner = dice.choice([ACCOUNT, ACCOUNT, ACCOUNT, BUILDER, STRANGER, catalogue.amazon])
         name = dice.choice(["web", "web", "web", "db"]) + dice.choice(["-1", "-2", "-3"] * 6 + ["-gpu"])
-        source = dice.choice([None, None, "ami-aa", *[i.id for i in catalogue.held.values() if i.owner == ACCOUNT]])
+        source = dice.choice(
+            [None, None, "ami-000000aa", *[i.id for i in catalogue.held.values() if i.owner == ACCOUNT]]
+        )
         made = image(
             ECS if dice.random() < 0.04 else name,
             dice.choice([1, 5, 10, 20, 20]),
-            id=f"ami-{number:02}",
+            id=f"ami-{number:08}",
             arch=dice.choice([*BOTH * 5, "i386"]),
             owner=owner,
             owner_alias="amazon" if owner == catalogue.amazon else None,
             deprecated_in=dice.choice([None, None, None, 5, 0, -5]),
             state=dice.choice(["available"] * 10 + ["pending", "disabled"]),
             source_id=source,
-            source_region=source and ("eu-west-1" if source == "ami-aa" else catalogue.region_name),
+            source_region=source and ("eu-west-1" if source == "ami-000000aa" else catalogue.region_name),
             copied=bool(source) and dice.random() < 0.5,
         )
         catalogue.add(made, {key: "yes" for key in ("ok", "ec2:SharedTag/ok") if dice.random() < 0.6})
@@ -79,12 +81,12 @@ def random_terms_case(dice):
     def term():
         search = dice.choice([{"name": "web-*"}, {"name": "*"}, {"tags": {"ok": "yes"}}, {"name": "*-1"}])
         search |= dice.choice([{}, {}, {}, {"owner": "self"}, {"owner": BUILDER}, {"tags": {"ec2:SharedTag/ok": "*"}}])
-        target = dice.choice([*ids * 3, "ami-ff"])
+        target = dice.choice([*ids * 3, "ami-000000ff"])
         shared_tag = {"tags": {"ec2:SharedTag/ok": "yes"}}
         chosen = dice.choice([search, search, search, shared_tag, {"id": target}, {"ssmParameter": f"/{target}"}])
         return chosen | dice.choice([{}, {}, {"includeDeprecated": True}, {"includeDeprecated": False}])
 
-    return catalogue, [term() for _ in range(dice.randint(1, 3))], random_policy(dice, [*ids, "ami-aa", "web-3"])
+    return catalogue, [term() for _ in range(dice.randint(1, 3))], random_policy(dice, [*ids, "ami-000000aa", "web-3"])
 
 
 def search_matches(term, each, tags):
@@ -102,7 +104,7 @@ def original(each, catalogue):
     source = catalogue.held.get(each.source_id)
     if source and (each.copied or each.name == source.name):
         return original(source, catalogue)
-    return "ami-aa" if each.source_id == "ami-aa" else each.id
+    return "ami-000000aa" if each.source_id == "ami-000000aa" else each.id
 
 
 def excluded(each, catalogue, settings, owners):

@@ -59,6 +59,8 @@ def test_an_entry_is_a_release_an_id_or_a_name(typed, read):
         *("ami-0123456789abcdef", "ami-0123456789abcdef00", "ami-0123456789abcdefg", "ami_0123456789abcdef0", "ami-"),
         *("0123456789abcdef0", "i-0123456789abcdef0", "aim-0123456789abcdef0", "ami\N{EN DASH}0123456789abcdef0"),
         *("ami-0123456789abcdef0 (golden-3)", "ami-0123456789abcdef0."),
+        *("ami-0123", "1.33-v20261101", "al2023-x86_64-standard-1.33-v20261101", "amazon-eks-node-al2023-v20261101"),
+        *("bottlerocket-aws-k8s-1.33-x86_64-v1.52.0", "amazon/amazon-eks-node-1.32-v20251209"),
         *("golden-*", "golden-?", "", "x" * 129),
     ],
 )

@@ -47,11 +47,17 @@ def beta(**spec):
 
 
 def test_maps_merge_lists_replace_and_null_drops():
-    defaults = selecting("al2@latest", spec=NETWORK | {"tags": {"a": "1", "b": "2"}}, keyName="ops", exclude=["ami-1"])
+    defaults = selecting(
+        "al2@latest", spec=NETWORK | {"tags": {"a": "1", "b": "2"}}, keyName="ops", exclude=["ami-00000001"]
+    )
     untouched = copy.deepcopy(defaults)
-    own = selecting("al2023@latest", spec={"tags": {"b": None, "c": "3"}}, keyName=None, exclude=["ami-2"])
+    own = selecting("al2023@latest", spec={"tags": {"b": None, "c": "3"}}, keyName=None, exclude=["ami-00000002"])
     settings = load_class("general", own, defaults, LocalFiles()).settings
-    assert (settings.spec.tags, settings.key_name, settings.exclude) == ({"a": "1", "c": "3"}, None, ("ami-1", "ami-2"))
+    assert (settings.spec.tags, settings.key_name, settings.exclude) == (
+        {"a": "1", "c": "3"},
+        None,
+        ("ami-00000001", "ami-00000002"),
+    )
     assert str(settings.spec.alias) == "al2023@latest"
     assert defaults == untouched
 
@@ -226,7 +232,7 @@ def test_a_key_that_slipped_out_of_its_place_is_not_dropped(from_file, text, key
     [
         ({}, ("v20261101",), ("v20261101",)),
         ({"exclude": ["v20260101", 20261101]}, ("v20261101", "v20260101"), ("v20260101", "v20261101")),
-        ({"exclude": "ami-1"}, ("v20261101", "ami-1"), ("ami-1",)),
+        ({"exclude": "ami-00000001"}, ("v20261101", "ami-00000001"), ("ami-00000001",)),
         *(({"exclude": nothing}, ("v20261101",), ()) for nothing in ([], None, "")),
     ],
 )

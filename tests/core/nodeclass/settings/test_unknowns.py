@@ -35,7 +35,7 @@ GOOD = [
     ({}, selecting("al2023@latest", spec=NETWORK | {"tags": {"a": "b"}, "blockDeviceMappings": VOLUMES})),
     ({}, selecting({"name": "w-*", "tags": {"a": "b"}}, {"id": "ami-1"}, family="Custom", spec=NETWORK)),
     ({"spec": NETWORK}, selecting("al2@latest", spec={"instanceProfile": "p"}, architectures=["arm64"])),
-    ({"spec": NETWORK, "variant": "fips"}, selecting("al2023@latest", variant="nvidia", exclude=["ami-1"])),
+    ({"spec": NETWORK, "variant": "fips"}, selecting("al2023@latest", variant="nvidia", exclude=["ami-00000001"])),
     ({"spec": NETWORK, "userDataFile": "gone.sh"}, selecting("al2023@latest", spec={"userData": "#!/bin/sh"})),
     ({"spec": NETWORK, "userDataFile": "gone.sh"}, selecting("al2023@latest", userDataFile="boot.sh")),
     ({"spec": NETWORK | {"tags": {"a": 1}}}, selecting("al2023@latest", spec={"tags": {"a": "1"}})),
