@@ -96,6 +96,13 @@ def test_malformed_toml_is_refused_with_its_line(text, line, additions):
     assert SECRET not in str(problem)
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"), [('motd =\xa0"a"', "no-break"), ("motd = \u201ca\u201d", "curly"), ("```", "Markdown")]
+)
+def test_what_a_paste_leaves_in_toml_is_named(line, cause):
+    assert cause in refusal("Bottlerocket", f"[settings]\n{line}\n", NOTHING).hint
+
+
 @with_and_without
 @pytest.mark.parametrize(
     ("text", "finding"),

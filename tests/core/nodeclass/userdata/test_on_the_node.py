@@ -97,6 +97,10 @@ def verdict(code, *given, **more):
                 f"cd / && A=b bash -x {CALL}",
                 f'exec "/etc/eks/bootstrap.sh" \\\n  {SECRET}',
                 "/etc/eks/bootstrap.sh",
+                *(f"{wrapper} {CALL}" for wrapper in ("time", "timeout 5m", "nohup", "sudo -u root", "retry 3")),
+                "cd /etc/eks && ./bootstrap.sh a",
+                'B=/etc/eks/bootstrap.sh\n"$B" a',
+                'export EKS="/etc/eks"\n${EKS}/bootstrap.sh a',
                 f"if true; then\n  id\nfi\n{CALL}",
                 f"cat <<EOF >/tmp/a\nif x\nEOF\n{CALL}",
                 f"cat /etc/os-release\n{CALL}",
@@ -112,6 +116,10 @@ def verdict(code, *given, **more):
         ("AL2023", f"{BASH}/opt/etc/eks/bootstrap.sh; /etc/eks/bootstrap.sh.mine", PASSES),
         ("AL2023", f"{BASH}[ -x /etc/eks/bootstrap.sh ] && {CALL}", WARNS),
         ("AL2023", f"{BASH}jq .a=1 /etc/kubernetes/kubelet/kubelet-config.json", WARNS),
+        ("AL2023", f"{BASH}cd /etc/eks\ncd /opt\n./bootstrap.sh", PASSES),
+        ("AL2023", f"{BASH}B=/opt/b\nif old; then\n  B=/etc/eks/bootstrap.sh\nfi\n$B", PASSES),
+        ("AL2023", f"{BASH}/usr/bin/nodeadm init", WARNS),
+        ("AL2023", f"{BASH}nodeadm config check", PASSES),
         ("AL2", BASH + CALL, WARNS),
         ("AL2", f"{BASH}/usr/bin/nodeadm init", WARNS),
         ("AL2", f"{BASH}sed -i 's/a/b/' /etc/eks/bootstrap.sh", PASSES),
@@ -189,6 +197,15 @@ def test_a_call_in_an_encoded_part_is_found_and_its_line_is_the_users():
 def test_a_damaged_file_stops_the_run(code, text, expected):
     outcome, _, spec = verdict(code, "AL2", text, userDataFile="boot.sh")
     assert (outcome, spec["userData"]) == (expected, text)
+
+
+@pytest.mark.parametrize("family", ["AL2", "AL2023"])
+def test_a_kubelet_command_of_ones_own_is_said_to_lose_the_labels(family):
+    drop_in = f"{BASH}cat <<EOF >/etc/systemd/system/kubelet.service.d/9.conf\n[Service]\nExecStart=\n%s\nEOF\n"
+    own, other = (drop_in % line for line in ("ExecStart=/usr/bin/kubelet -v 2", "ExecStartPre=/opt/kubelet-check"))
+    assert verdict("user-data-family", family, own, identityLabels=True)[0] == WARNS
+    assert verdict("user-data-family", family, own)[0] == PASSES
+    assert verdict("user-data-family", family, other, identityLabels=True)[0] == PASSES
 
 
 @pytest.mark.parametrize("family", IMAGES)

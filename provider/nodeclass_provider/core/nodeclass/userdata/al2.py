@@ -38,6 +38,8 @@ def _merge(request: Request, system: str, user: str, label_script: str) -> Merge
 def _check_scripts(request: Request, parts: Sequence[Part], system: str) -> Iterator[Finding]:
     if (request.via_karpenter or request.cluster) and (call := scripts.first_call(parts, scripts.BOOTSTRAP)):
         yield second_bootstrap(request, call.line)
+    if system == "AL2":
+        yield from scripts.lost_labels(request, parts)
     if call := scripts.first_call(parts, "nodeadm"):
         message = f"calls nodeadm at line {call.line}, which {system} has only if the image adds it."
         yield doubt("other-family", message, line=call.line)

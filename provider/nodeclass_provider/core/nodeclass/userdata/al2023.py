@@ -24,6 +24,10 @@ _ONLY_ON_AL2 = {
 def merge(request: Request) -> Merged:
     parts = cloud_init.own_parts(request, _kind(request), "AL2023", strict=True)
     findings = [*cloud_init.check_parts(request, parts, "AL2023"), *_check_scripts(parts)]
+    findings += scripts.lost_labels(request, parts)
+    if request.via_karpenter and (call := scripts.first_call(parts, "nodeadm init")):
+        message = f"calls nodeadm init at line {call.line}, which AWS's images do by themselves. Remove it."
+        findings.append(doubt("second-bootstrap", message, line=call.line))
     for index, part in enumerate(parts):
         if part.media_type == cloud_init.NODE_CONFIG:
             findings += node_config.check(part, request)

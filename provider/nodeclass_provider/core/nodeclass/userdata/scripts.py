@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from nodeclass_provider.core.nodeclass.userdata.cloud_init import source_line
 from nodeclass_provider.core.nodeclass.userdata.mime import Part
-from nodeclass_provider.core.nodeclass.userdata.request import marker
+from nodeclass_provider.core.nodeclass.userdata.request import Request, marker
+from nodeclass_provider.core.nodeclass.userdata.verdicts import Finding, doubt
 
 BOOTSTRAP = "/etc/eks/bootstrap.sh"
 
@@ -17,8 +18,15 @@ _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*['"\\]?([A-Za-z_]\w*)""")
 _BEFORE_COMMAND = re.compile(
     # An opening of a command, also as an item of cloud-config's runcmd, and then whatever only passes it on.
     r"""(^|[;&|({]|\b(then|do|else)\s|^\s*-\s+\[?|\bruncmd:\s*\[+)\s*['"]?"""
-    r"""((\S*/)?(sudo|exec|env|bash|sh|source|\.|if|!)\s+(-\w+\s+)*['"]?|\w+=\S*\s+){0,9}(/usr/bin/)?$"""
+    r"((\S*/)?(sudo|exec|env|eval|bash|sh|source|\.|if|while|until|!|time|timeout|nohup|nice|retry\w*)\s+"
+    r"""((-u\s+\w+|-[\w=-]+|[0-9]+[smh]?)\s+)*+['"]?|\w+=\S*\s+){0,9}(/usr/bin/)?$"""
 )
+_SHORTHAND = re.compile(
+    r"""\b(?P<set>\w+)=['"]?(?P<value>[^\s'";&|$]*)|\bcd\s+['"]?(?P<folder>[^\s'";&|]*)"""
+    r"|\$\{(?P<braced>\w+)\}|\$(?P<bare>\w+)|(?<![\w/.$-])\./"
+)
+_EKS_PATH = re.compile(r"/etc/(eks|kubernetes)(/[\w./-]{0,80})?")
+_STARTS_KUBELET = re.compile(r"ExecStart=[\w/.-]*/kubelet(?![\w./-])")
 _LOOK_BACK = 200
 _CHANGES_FILES = re.compile(r"\b(sed|jq|yq|tee|perl|cp|mv|patch)\s|>\s*['\"]?/etc/")
 _ASKS_FOR_THE_OS = re.compile(r"(command -v|which|type|-[def])\s+\S*nodeadm|/etc/(os|system)-release")
@@ -40,10 +48,13 @@ def uses(parts: Sequence[Part], name: str) -> Iterator[Use]:
     """Where `name` is run, or read or changed as a file. A branch of a script that asks for the OS is left out."""
     for part in parts:
         text = part.text() or ""
-        if name not in text or marker("") in text[:40] or part.media_type.startswith("application/node.eks"):
+        last_step = name.rpartition("/")[2]
+        if last_step not in text or marker("") in text[:40] or part.media_type.startswith("application/node.eks"):
             continue
         is_portable = bool(_ASKS_FOR_THE_OS.search(text))
-        for number, line, in_block, is_written in _lines(text):
+        paths: dict[str, str] = {}
+        for number, typed, in_block, is_written in _lines(text):
+            line = _spelt_out(typed, paths, is_certain=not (in_block or is_written or _OPENS_BRANCH.search(typed)))
             changes_files = _CHANGES_FILES.search(line) if name in line else None
             for found in re.finditer(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", line):
                 before = line[max(0, found.start() - _LOOK_BACK) : found.start()]
@@ -53,8 +64,33 @@ def uses(parts: Sequence[Part], name: str) -> Iterator[Use]:
                     yield Use(source_line(part, number), is_call, not (in_branch or is_written))
 
 
+def lost_labels(request: Request, parts: Sequence[Part]) -> Iterator[Finding]:
+    """Our flag goes into the kubelet's unit before the user's parts run, and a command of theirs replaces it."""
+    for part in parts if request.labels else ():
+        for number, line, _, _ in _lines(part.text() or ""):
+            if _STARTS_KUBELET.search(line):
+                at = source_line(part, number)
+                message = f"line {at} gives the kubelet a command of its own, so nodes would lack identityLabels."
+                yield doubt("labels-lost", f"{message} Add flags through the family's bootstrap instead.", line=at)
+
+
 def first_call(parts: Sequence[Part], name: str) -> Use | None:
     return next((use for use in uses(parts, name) if use.is_call), None)
+
+
+def _spelt_out(line: str, paths: dict[str, str], *, is_certain: bool) -> str:
+    """With the paths that a variable or `./` stands for. `paths` carries them on to the next line."""
+
+    def step(found: re.Match[str]) -> str:
+        if found["set"] or found["folder"] is not None:
+            key, path = found["set"] or "./", found["value"] if found["set"] else f"{found['folder'].rstrip('/')}/"
+            paths.pop(key, None)
+            if is_certain and _EKS_PATH.fullmatch(path):
+                paths[key] = path
+            return found[0]
+        return paths.get(found["braced"] or found["bare"] or "./", found[0])
+
+    return _SHORTHAND.sub(step, line)
 
 
 def _lines(text: str) -> Iterator[tuple[int, str, bool, bool]]:

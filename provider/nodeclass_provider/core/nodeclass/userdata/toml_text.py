@@ -17,6 +17,11 @@ Table = dict[str, Any]
 _ESCAPES = {code: f"\\u{code:04X}" for code in (*range(0x20), 0x7F)} | str.maketrans(
     {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t"}
 )
+_PASTED = {
+    "\N{NO-BREAK SPACE}": "That is a no-break space. Replace each with a plain space.",
+    "\N{LEFT DOUBLE QUOTATION MARK}": "That is a curly quote. Retype the quotes as straight ones.",
+    "`": "That looks like a Markdown code fence. Remove the lines with ```.",
+}
 
 
 def read(text: str) -> Table:
@@ -26,10 +31,11 @@ def read(text: str) -> Table:
         # The parser's own words may quote the text.
         place = re.search(r"\(at line (\d+), column (\d+)\)$", str(error))
         where = f"{place[1]}, column {place[2]}" if place else f"{line_at(text, len(text.rstrip()))}, where it ends"
+        rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
         raise NodeClassError.of(
             FIELD,
             f"malformed TOML at line {where}",
-            "Look for a string without its quotes, or a key or table that is given twice.",
+            _PASTED.get(rest[:1], "Look for a string without its quotes, or a key or table that is given twice."),
             code="malformed-toml",
             facts={"line": int(place[1])} if place else {},
         ) from None
