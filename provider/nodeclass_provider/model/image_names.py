@@ -35,7 +35,8 @@ _MINOR = r"(?P<minor>[1-9][0-9])(?![0-9])"
 # Words that have no version of their own, so that a number after them still belongs to what came before.
 _FILLER = (
     r"(?:[^a-z0-9]+(?:nodes?|workers?|optimi[sz]ed|ami|image|base|golden|custom|hardened|standard|minimal|linux|pro"
-    r"|gpu|nvidia|neuron|fips|x86[-_]64|amd64|arm64|aarch64|al2|al2023|ubuntu|windows|2[0-9]\.?04|20[12][0-9]))*"
+    r"|gpu|nvidia|neuron|fips|cis|stig|x86[-_]64|amd64|arm64|aarch64|al2|al2023|ubuntu|windows"
+    r"|2[0-9]\.?04|20[12][0-9]))*"
 )
 _MARKED_VERSIONS = (
     re.compile(rf"{_MARK}[^a-z0-9]*(?:v|ver|version)?[^a-z0-9]?1[._-]{_MINOR}"),

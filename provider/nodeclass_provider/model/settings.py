@@ -26,7 +26,7 @@ from nodeclass_provider.model.scalars import (
 from nodeclass_provider.model.spec import ImageSpec, Spec
 from nodeclass_provider.model.terms import Term
 from nodeclass_provider.model.user_data_formats import UserDataFormat
-from nodeclass_provider.model.validation import Model, Record
+from nodeclass_provider.model.validation import Model, Record, dig
 from nodeclass_provider.model.waivers import CheckName
 
 _CONFLICT = "conflicting-settings"
@@ -209,6 +209,14 @@ class StackSettings(Model):
     """The classes that `from_config()` builds, by name."""
     pins: dict[str, Any] = Field(default_factory=dict)
     """Written by the `nodeclass` command, by class name."""
+
+    @field_validator("defaults")
+    @classmethod
+    def _name_no_object(cls, defaults: dict[str, Any]) -> dict[str, Any]:
+        if dig(defaults, "metadata", "name") is not None:
+            message = "has metadata.name, which would make one object of all classes"
+            raise Invalid(message, "Move it to the class that has that name.", code=_CONFLICT)
+        return defaults
 
 
 class ObjectNaming(Model):

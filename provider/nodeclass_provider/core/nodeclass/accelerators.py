@@ -25,9 +25,12 @@ _INSTANCE_KEYS = (
 )
 _INSTANCES = {_NVIDIA: re.compile(r"(g|gr|p|dl)([0-9].*)?"), _NEURON: re.compile(r"(inf|trn)([0-9].*)?")}
 _HARDWARE_KEYS = {_NVIDIA: f"{_AWS}gpu-", _NEURON: f"{_AWS}accelerator-"}
+_JOINED = r"(node|worker)?(pool|class|group)?s?[0-9]*"
 _WORDS = {
-    _NVIDIA: re.compile(r"gpus?|nvidia|cuda|(g|gr|p)[3-9](d|e|g|n|dn|de|en)?|(a10|a10g|a100|h100|h200|b200|l40s)"),
-    _NEURON: re.compile(r"neuron(core|device)?|inferentia[0-9]?|trainium[0-9]?|(inf|trn)[0-9]n?"),
+    _NVIDIA: re.compile(
+        rf"(gpu|nvidia|cuda){_JOINED}|(g|gr|p)[3-9](d|e|f|g|n|dn|de|en)?|a10g?|[ahv]100|[hb]200|b300|gb[23]00|l40s"
+    ),
+    _NEURON: re.compile(rf"(neuron(core|device)?|inferentia|trainium){_JOINED}|(inf|trn)[0-9]n?"),
 }
 _DENIED = re.compile(r"(?<![a-z])(no|non|not|without)[^a-z0-9]+[a-z0-9]+")
 _DENIALS = ("false", "no", "0")

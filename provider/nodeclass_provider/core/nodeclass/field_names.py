@@ -39,6 +39,10 @@ def _walk(
         for key, item in value.items():
             if key in inner:
                 yield from _walk(item, inner[key], model, (*at, key), family)
+            elif key == "tags" and isinstance(item, Mapping) and "\n" in str(item.get("userData")):
+                # Tags take any key, so they swallow the field that follows them when it is indented too far.
+                field, message = field_path((*at, key, "userData")), "is a tag here, so no node would run it"
+                yield Problem(field, message, "Move it out, directly under spec.", code=_CODE)
             elif key not in known and item is not None and item is not UNKNOWN:
                 yield from _judged(str(key), model, parent, at, family)
 

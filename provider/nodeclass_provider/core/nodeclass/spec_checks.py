@@ -13,7 +13,8 @@ _REQUIRED_TERMS = ("subnetSelectorTerms", "securityGroupSelectorTerms")
 _PLACEHOLDER = re.compile(
     r"\$\{[^{}]+\}"  # envsubst, Flux, Terraform
     r"|\$\([A-Z][A-Z0-9_]*\)"  # Kustomize
-    r"|\$[A-Z][A-Z0-9_]{2,}"
+    r"|\$[A-Z][A-Z0-9_]{2,}|\$[a-z]+_[a-z0-9_]+"
+    r"|(__|%|@@)[A-Z][A-Z0-9_]{2,63}\1"  # sed, and the token replacers of CI systems
     r"|\{\{.+?\}\}"  # Helm, Jinja
     r"|<[A-Za-z][\w-]*(?: [\w-]+)*>"  # what guides leave for their reader to fill in
 )

@@ -14,6 +14,7 @@ from tests.support.catalogue import MemoryCatalogue, image, refused, selected, s
         *("golden-kubernetes-v1.34.2-7", "AcmeEKS1.34", "acme kubelet 1.34", "golden-1.34-eks-7"),
         *("acme-eks-node-al2023-arm64-1.34-7", "golden-al2023-1.34-x86_64-3", "acme-ubuntu-24.04-1.34-7"),
         *("acme-bottlerocket-1.45-k8s-1.34", "acme-k8s-1.34-bottlerocket-1.45", "acme-eks-1.34-cilium-1.16"),
+        "acme-al2023-cis-1.34",
         "ubuntu-eks/k8s_1.34/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20261101",
     ],
 )

@@ -49,7 +49,9 @@ def load(named, defaults=None, **settings):
         (file(pool(taints=[{"key": "aws.amazon.com/neuron"}])), "neuron"),
         (file(name="gpu", amis=[CPU, GPU]), "nvidia"),
         (file(name="ml-g5-spot"), "nvidia"),
+        *((file(name=name), "nvidia") for name in ("gpunodes", "gpu2", "gpunodeclass", "g6f", "train-v100")),
         (file(name="inferentia"), "neuron"),
+        (file(name="neuronpool"), "neuron"),
         (file(amis=[GPU]), "nvidia"),
     ],
 )
@@ -67,6 +69,7 @@ def test_the_run_stops_until_the_class_says_which_image_it_means(named, variant)
     "named",
     [
         file(pool()),
+        *(file(name=name) for name in ("nogpu", "gpuless", "no-gpunodes")),
         file(amis=[CPU, GPU]),
         file(pool(f"{AWS}family", "In", ["m7g", "c6gn", "d3", "i4i", "t4g"])),
         file(pool(f"{AWS}category", "NotIn", ["g", "p"])),

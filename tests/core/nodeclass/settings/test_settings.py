@@ -32,7 +32,10 @@ def by_name(**term):
         (selecting(LATEST, architectures="arm64"), selecting(LATEST, architectures=["arm64"])),
         (selecting(LATEST, variant="GPU"), selecting(LATEST, variant="nvidia")),
         (selecting(LATEST, emit="Alias"), selecting(LATEST, emit="alias")),
-        (selecting(LATEST, exclude=[20261101, " AMI-0ABC"]), selecting(LATEST, exclude=["v20261101", "ami-0abc"])),
+        (
+            selecting(LATEST, exclude=[20261101, " AMI-00000ABC"]),
+            selecting(LATEST, exclude=["v20261101", "ami-00000abc"]),
+        ),
         (selecting(LATEST, identityLabels="on"), selecting(LATEST, identityLabels=True)),
         (selecting(LATEST, includeDeprecated="no"), selecting(LATEST, includeDeprecated=False)),
         (selecting(LATEST, keyName=" ops "), selecting(LATEST, keyName="ops")),
@@ -132,6 +135,19 @@ def test_the_kubernetes_version_is_recovered(received, meant):
 def test_a_typo_in_a_stack_key_is_an_error_so_that_it_cannot_switch_a_guard_off():
     with pytest.raises(NodeClassError, match=r"(?s)nodeclass:requirePin: unknown key.*'requirePins'"):
         read_stack_settings({"nodeclass:requirePin": "true", "other:anything": "1"})
+
+
+@pytest.mark.parametrize("key", ["nodeClass:manifestDir", "nodeclasses:pins", "pulumi-nodeclass:manifestDir"])
+def test_a_near_miss_of_the_namespace_is_named(key):
+    with pytest.raises(NodeClassError, match=f"'nodeclass:{key.partition(':')[2]}'") as raised:
+        read_stack_settings({key: "a"})
+    assert raised.value.codes == ["namespace-typo"]
+
+
+def test_the_defaults_cannot_give_every_class_one_object():
+    with pytest.raises(NodeClassError, match=r"nodeclass:defaults: has metadata\.name"):
+        read_stack_settings({"nodeclass:defaults": '{"metadata": {"name": "default"}}'})
+    assert read_stack_settings({"nodeclass:defaults": '{"metadata": {"labels": {"name": "a"}}}'}).defaults
 
 
 def test_aws_settings_that_we_cannot_follow_stop_the_run():

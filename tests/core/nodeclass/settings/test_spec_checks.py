@@ -32,6 +32,7 @@ def volume(**ebs):
         {"enclaveOptions": {"enabled": True}},
         volume(volumeSize="20Gi", volumeType="gp4") | {"instanceStorePolicy": "RAID10"},
         {"tags": {"price": "$5 or $US", "range": "1<2>0", "set": "{a}", "mail": "Ops <ops@example.com>"}},
+        {"tags": {"userData": "v2", "share": "5% or 10%", "path": "A__B__C"}},
         {"userData": "#!/bin/sh\necho ${CLUSTER_NAME} $(date) {{ v1.region }}\n"},
     ],
 )
@@ -75,6 +76,8 @@ WAIVABLE = [
     ({"role": "nodes-$CLUSTER_NAME"}, "placeholder", "spec.role"),
     ({"role": "{{ .Values.role }}"}, "placeholder", "spec.role"),
     ({"role": "<your role>"}, "placeholder", "spec.role"),
+    *(({"role": f"a-{name}"}, "placeholder", "spec.role") for name in ("__CLUSTER__", "%CLUSTER%", "$cluster_name")),
+    ({"tags": {"userData": "#!/bin/sh\ntrue\n"}}, "unknown-field", "spec.tags.userData"),
     ({"subnetSelectorTerms": [{"tags": {"a": "${B:=c}"}}]}, "placeholder", "spec.subnetSelectorTerms[0].tags.a"),
     (volume(volumeSize="20Gi", kmsKeyID="$(KEY)"), "placeholder", "spec.blockDeviceMappings[0].ebs.kmsKeyID"),
     ({"role": None}, "incomplete-spec", "spec.role"),
