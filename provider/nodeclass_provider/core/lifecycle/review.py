@@ -53,7 +53,10 @@ async def _change(target: Reading, name: str, picture: Picture | None) -> Change
         old = replace(deployed.side, delivery=None) if deployed.is_merged and record.delivery.file else deployed.side
         held = [old, deployed.file if differences else None, live]
     else:
-        held = [live] if picture else [_taken_over(declared), None if target.is_merged else declared.file]
+        # A manifest that agrees may just have been rendered, which shows nothing of the cluster.
+        is_rendered = record.delivery.file and declared.file and verdict(declared.file, new).replaces == "no"
+        file = None if target.is_merged or is_rendered else declared.file
+        held = [live] if picture else [_taken_over(declared), file]
     sides = [await _described(target, declared, side, new) for side in held if side]
     if not sides:
         if record.object_name and not picture:
