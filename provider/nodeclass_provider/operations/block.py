@@ -56,7 +56,9 @@ async def block(here: Workplace, wanted: Block, *, moves_pins: bool, render: boo
 
     results = [each for each in await asyncio.gather(*map(mend, names)) if each]
     in_order = sorted(problems, key=lambda problem: problem.place)
-    return Blocked(wanted, os.path.relpath(file.path), added, results, in_order, _out_of_reach(file))
+    # The reason of an earlier run stands.
+    entry = next(each for each in reversed(here.need_fleet().fleet.blocked) if each.label == wanted.label)
+    return Blocked(entry, os.path.relpath(file.path), added, results, in_order, _out_of_reach(file))
 
 
 def _add(here: Workplace, new: Block, dry_run: bool) -> bool:

@@ -144,8 +144,11 @@ class Workplace:
         folder = file.locate(entry.pulumi or entry.terraform or "")
         if not (any((folder / each).is_file() for each in PROJECT_FILES) if entry.pulumi else folder.is_dir()):
             key, lacks = ("pulumi", "has no Pulumi.yaml") if entry.pulumi else ("terraform", "is not a folder")
-            hint = "Paths start at the fleet file."
-            raise file.error([Problem(f"environments.{name}.{key}", f"{folder} {lacks}", hint, code="no-project")])
+            (found,) = file.error(
+                [Problem(f"environments.{name}.{key}", f"{folder} {lacks}", code="no-project")]
+            ).problems
+            # The place is left for the environment's name.
+            raise NodeClassError(replace(found, place="", hint=f"See {found.place}. Paths start at that file."))
         member = self._membership(name, entry, folder)
         if entry.terraform:
             return TerraformWorkspace(entry, file.locate, member, self.session.until, self.session.catalogues)

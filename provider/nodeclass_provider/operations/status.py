@@ -49,6 +49,7 @@ async def _status(here: Workplace, stack: Environment) -> StackStatus:
     try:
         found = await read_status(await Reading.of(stack, here.now, ask_program=False))
         strays = await stack.strays() if isinstance(stack, WritesManifests) else []
-        return replace(found, notices=[*found.notices, *strays])
+        command = None if await stack.deploy_branch() else stack.deploy_command
+        return replace(found, notices=[*found.notices, *strays], deploy_command=command)
     except NodeClassError as error:
         return StackStatus(stack.name, [], error.problems)

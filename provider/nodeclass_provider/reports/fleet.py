@@ -41,13 +41,13 @@ def block_report(found: Blocked, now: datetime, *, dry_run: bool) -> Document:
         summary.append(Line(f"No environment runs or pins {found.block.label}. Check that it is spelt right.", "note"))
     summary += _next_steps(changed, affected, dry_run)
     if troubled := _troubled(found.problems):
-        summary.append(Line(f"Not mended in full: {', '.join(troubled)}. Then run this again.", "danger"))
-    data: dict[str, Any] = pins_data(found.results, now, dry_run=dry_run) | _fleet_data(
-        affected, found.problems, found.results, now
-    )
-    data |= {"block": found.block.to_plain(), "added": found.added}
-    data["findings"] = [*data["findings"], *(notice.to_plain() for notice in found.notices)]
-    blocks = [Line(f"Reason: {found.block.reason}"), *_moves(affected)]
+        summary.append(
+            Line(f"Not mended in full: {', '.join(troubled)}. See the errors, and run this again.", "danger")
+        )
+    data = pins_data(found.results, now, dry_run=dry_run) | _fleet_data(affected, found.problems)
+    data |= {"block": found.block.to_plain(), "added": found.added, "files": changed}
+    data["findings"] += [finding.to_plain() for finding in (*found.problems, *found.notices)]
+    blocks = [Line(f"Reason: {found.block.reason or '-'}"), *_moves(affected, expected="downgrade")]
     return Document(f"Block {found.block.label}", [Section("", blocks)], data, summary)
 
 
@@ -104,14 +104,18 @@ def waves_report(
         )
     summary = _next_steps(_files(results), results, dry_run) if results else [Line("Nothing is due.")]
     summary += [Line(f"Not read or written in full: {', '.join(troubled)}.", "warning")] if troubled else []
-    data = pins_data(results, now, dry_run=dry_run) | _fleet_data(results, problems, results, now) | {"waves": listed}
+    data = pins_data(results, now, dry_run=dry_run) | _fleet_data(results, problems) | {"waves": listed}
+    data["findings"] += [problem.to_plain() for problem in problems]
     return Document("Promote in waves", sections, data, summary)
 
 
-def _moves(results: Sequence[Written]) -> list[Table | Line]:
+def _moves(results: Sequence[Written], expected: str = "") -> list[Table | Line]:
     moves = [(result.environment, move) for result in results for move in result.plan.moves]
     risks = [
-        Line(f"{name}/{move.name}: {risk}", "warning") for name, move in moves for risk in move.change.risks.values()
+        Line(f"{name}/{move.name}: {risk}", "warning")
+        for name, move in moves
+        for code, risk in move.change.risks.items()
+        if code != expected
     ]
     return [Table(_MOVES, [[name, *move_cells(move)] for name, move in moves]), *risks]
 
@@ -141,16 +145,15 @@ def _troubled(problems: Sequence[Problem]) -> list[str]:
     return list(dict.fromkeys(problem.place.partition("/")[0] for problem in problems))
 
 
-def _fleet_data(
-    to_deploy: Sequence[Written], problems: Sequence[Problem], read: Sequence[Written], now: datetime
-) -> dict[str, Any]:
+def _fleet_data(to_deploy: Sequence[Written], problems: Sequence[Problem]) -> dict[str, Any]:
     return {
         "stack": None,
         "environments": [result.environment for result in to_deploy],
+        "files": _files(to_deploy),
         "matrix": [
-            {"environment": r.environment, "command": r.deploy_command, "deployBranch": r.deploy_branch}
-            for r in to_deploy
+            {"environment": result.environment, "command": result.deploy_command}
+            for result in to_deploy
+            if not result.deploy_branch
         ],
         "failed": _troubled(problems),
-        "findings": [*pins_data(read, now, dry_run=False)["findings"], *(problem.to_plain() for problem in problems)],
     }

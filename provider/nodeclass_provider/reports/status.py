@@ -50,7 +50,12 @@ def status_report(
         for stack in stacks
     ]
     sections = [Section("", [table]), *([Section("History", [_history(stacks, now)])] if history else ())]
-    return Document("Node images", sections, {"stacks": data}, summary)
+    matrix = [
+        {"environment": stack.name, "command": stack.deploy_command}
+        for stack in stacks
+        if stack.deploy_command and stack.awaits_update(now)
+    ]
+    return Document("Node images", sections, {"stacks": data, "matrix": matrix}, summary)
 
 
 def _by_class(stacks: Sequence[StackStatus], now: datetime) -> Table:

@@ -92,6 +92,15 @@ class StackStatus:
     problems: Sequence[Problem] = ()
     notices: Sequence[Notice] = ()
     cluster: str | None = None
+    deploy_command: str | None = None
+    """None where a merge deploys."""
+
+    def awaits_update(self, now: datetime) -> bool:
+        """A class that floats leaves a block with no pin moved, and a manifest that was rendered is ahead of state."""
+        return any(
+            {"pending", "blocked"} & set(each.state(now)) or "file-diverged" in {n.code for n in each.notices}
+            for each in self.classes
+        )
 
     @property
     def all_problems(self) -> list[Problem]:
@@ -156,8 +165,10 @@ async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassSt
         try:
             new = (await target.planned(name, settings, scope))[0].side
         except NodeClassError as error:
-            # Those are the conditions `unavailable` and `blocked`.
-            problems.extend(p for p in error.problems if not (scope.pin and p.code in ("image-unavailable", "blocked")))
+            # Those are conditions. But a pin that was never deployed may name an image that never was.
+            is_deployed = current and status.pinned and status.pinned.ids == current.ids
+            shown = {"blocked", *(["image-unavailable"] if is_deployed else ())} if scope.pin else set()
+            problems.extend(problem for problem in error.problems if problem.code not in shown)
             return False
         old = target.deployed[name].side if name in target.deployed else new
         return bool(verdict(replace(old, images=None), new).causes) or old.alias != new.alias
