@@ -1,5 +1,6 @@
 """The GitHub workflows: actionlint reads them, and bash runs their scripts with a stand-in for `gh`."""
 
+import json
 import subprocess
 from datetime import UTC, datetime, timedelta
 
@@ -21,8 +22,10 @@ def run_step(repository, tmp_path):
     (fakes / "gh").chmod(0o755)
 
     def run(workflow, name, cwd, existing="", env=repository.env, **variables):
-        (job,) = yaml.safe_load((WORKFLOWS / workflow).read_text())["jobs"].values()
-        (script,) = [step["run"] for step in job["steps"] if step.get("name") == name]
+        jobs = yaml.safe_load((WORKFLOWS / workflow).read_text())["jobs"].values()
+        (step,) = [step for job in jobs for step in job["steps"] if step.get("name") == name]
+        script = step["run"]
+        variables = {key: value for key, value in step.get("env", {}).items() if "${{" not in value} | variables
         (calls := tmp_path / "calls").write_text("")
         env = env | {"RUNNER_TEMP": str(tmp_path), "EXISTING": existing, "GITHUB_REPOSITORY": "o/r"}
         env["PATH"] = f"{fakes}:{env['PATH']}"
@@ -96,3 +99,56 @@ def test_a_promotion_opens_one_pull_request_with_pins_manifests_and_review(run_s
     project.git("cherry-pick", "--no-commit", "promote")
     project.git("branch", "--delete", "--force", "promote")
     assert step("promote.yml", "Open or update the pull request", existing="5")[-1].startswith("pr edit 5")
+
+
+def test_a_wave_gets_one_pull_request_and_its_merge_is_deployed(run_step, project, sandbox, tmp_path):
+    project.copy_from(ROOT / "examples/fleet")
+    project.write(
+        "nodeclass.yaml",
+        "format: 1\n"
+        "environments: {staging: {pulumi: platform}, canary: {pulumi: platform}, prod-use1: {pulumi: payments}}\n"
+        "waves: [{environments: staging}, {environments: canary}, {environments: prod-use1, hold: Not today}]\n",
+    )
+    for folder, stack in (("platform", "staging"), ("platform", "canary"), ("payments", "prod-use1")):
+        project.run("pulumi", "stack", "init", stack, "--cwd", folder)
+    project.up("staging", "--cwd", "platform")
+    project.write(".gitignore", "__pycache__\n")
+    project.git("init")
+    project.commit()
+    project.git("init", "--bare", origin := str(tmp_path / "origin"))
+    project.git("remote", "add", "origin", origin)
+    project.git("push", "origin", "main")
+    new = sandbox.releases("al2023")[-1]
+
+    def step(name, **options):
+        project.git("switch", "main")
+        return run_step("fleet.yml", name, project.path, env=project.env, **options)
+
+    def pull_requests(existing=""):
+        calls = step("Open a pull request for each wave that is due", existing=existing)
+        return [" ".join(call.split()[:4]) for call in calls if not call.startswith("pr list")]
+
+    def to_deploy():
+        (output := tmp_path / "output").write_text("")
+        step("List the environments to deploy", GITHUB_OUTPUT=str(output))
+        matrix = json.loads(output.read_text().removeprefix("matrix=").strip() or "[]")
+        return {each["environment"]: each["command"] for each in matrix}
+
+    assert pull_requests() == ["pr create --head nodeclass-wave-2"]
+    assert project.git("diff", "--name-only", "main", "origin/nodeclass-wave-2").split() == [
+        "platform/Pulumi.canary.yaml",
+        "platform/manifests/canary/.general.yaml.owner",
+        "platform/manifests/canary/general.yaml",
+    ]
+    review = (tmp_path / "review-2.md").read_text()
+    assert f"| added, {new} | general | staging |" in review
+    assert "No node will be replaced" not in review, "the manifest that was just rendered is no evidence"
+    # The stand-in has a pull request for each wave, and the third is not due.
+    assert pull_requests(existing="5") == ["pr close 5 --delete-branch"]
+
+    project.git("switch", "main")
+    project.git("merge", "origin/nodeclass-wave-2")
+    step("Deploy", COMMAND=to_deploy()["canary"])
+    assert to_deploy() == {}
+    staging, canary, _ = json.loads((tmp_path / "status.json").read_text())["stacks"]
+    assert [each["classes"][0]["deployed"]["release"] for each in (staging, canary)] == [new, new]

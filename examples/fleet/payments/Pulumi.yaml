@@ -1,0 +1,3 @@
+name: payments
+description: Production in two regions, with its class in code
+runtime: python

@@ -1,0 +1,3 @@
+name: platform
+description: Staging and the canary, with their class in stack config
+runtime: python
