@@ -1,0 +1,106 @@
+"""The command line as a whole: its help, its shared flags, its reference and its completion."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+from click.shell_completion import ShellComplete
+from click.testing import CliRunner
+
+from nodeclass_provider.cli.main import JOBS, main
+from tests.support.project import ROOT
+
+COMMANDS = {name: main.get_command(click.Context(main), name) for job in JOBS.values() for name in job}
+ROWS = [
+    re.split(r"(?<!\\)\|", row)[1:-1] for row in re.findall(r"(?m)^\| `.*", (ROOT / "docs/commands.md").read_text())
+]
+SHARED = {flag: re.findall(r"`(.*?)`", row[2]) for row in ROWS for flag in re.findall(r"`(--.*?)`", row[0])}
+FLEET = ROOT / "examples/fleet"
+
+
+def flags(command):
+    spellings = ((each, flag) for each in command.params for flag in (*each.opts, *each.secondary_opts))
+    return {flag: option for option, flag in spellings if flag.startswith("--")}
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_help_lists_every_command_under_its_job():
+    sections = re.findall(r"(?m)^(\w[\w ]*):\n((?:  .*\n)+)", invoke("--help").stdout)
+    listed = {title: re.findall(r"(?m)^  ([a-z][\w-]*)  ", body) for title, body in sections[1:]}
+    assert listed == {job: list(commands) for job, commands in JOBS.items()}
+    assert [command.name for command in COMMANDS.values()] == list(COMMANDS)
+    assert "Did you mean 'promote'?" in invoke("promot").stderr
+
+
+def test_the_reference_names_every_command_and_flag_and_no_other():
+    own = {row[0].strip(" `").split()[0]: re.findall(r"`(--.*?)`", row[2]) for row in ROWS if "`--" not in row[0]}
+    listed = {name: {*found, *(flag for flag in SHARED if name in SHARED[flag])} for name, found in own.items()}
+    assert listed == {name: set(flags(command)) for name, command in COMMANDS.items()}
+    assert [flag for found in own.values() for flag in found if flag in SHARED] == []
+
+
+@pytest.mark.parametrize("flag", SHARED)
+def test_a_shared_flag_is_the_same_in_every_command(flag):
+    def meaning(option):
+        said = re.split(r": | Repeatable| Default", option.help)[0]
+        return (*option.opts, option.metavar, option.is_flag, option.type.name, str(option.default), said)
+
+    assert len({meaning(flags(COMMANDS[name])[flag]) for name in SHARED[flag]}) == 1
+
+
+@pytest.mark.parametrize("flag", ["--stack", "--env", "--context", "--fail-on"])
+def test_an_unset_variable_is_wrong_usage(flag, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in SHARED[flag]:
+        refused = invoke(name, flag, "", *(["a", "b"] if name == "diff" else ()))
+        assert (refused.exit_code, flag in refused.stderr.splitlines()[-1]) == (2, True), name
+
+
+def test_files_start_at_cwd_wherever_it_stands(tmp_path):
+    for arguments in (("-C", tmp_path, "--plan", "plan.json"), ("--plan", "plan.json", "-C", tmp_path)):
+        assert str(tmp_path / "plan.json") in invoke("review", *arguments).stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("ro", ["rollout", "rollback"]),
+        ("block --no", ["--no-rollback"]),
+        ("status --format j", ["json"]),
+        ("status --fail-on outdated,bl", ["outdated,blocked"]),
+        ("pin --env pay", ["pay-use1", "pay-euw1"]),
+        ("pin --stack ", []),
+        ("pin -C platform --stack ", ["canary", "staging"]),
+        ("promote -C payments --to p", ["pay-use1", "pay-euw1", "prod-euw1", "prod-use1"]),
+        ("unblock v", ["v20261101"]),
+    ],
+)
+def test_completion(typed, offered, tmp_path, monkeypatch):
+    shutil.copytree(FLEET, tmp_path, dirs_exist_ok=True)
+    with (tmp_path / "nodeclass.yaml").open("a") as file:
+        file.write("blocked: [{release: v20261101}]\n")
+    monkeypatch.chdir(tmp_path)
+    *words, last = typed.split(" ")
+    assert [each.value for each in ShellComplete(main, {}, "nodeclass", "").get_completions(words, last)] == offered
+
+
+def test_bash_completes_a_command_with_none_of_them_loaded():
+    script = """
+        eval "$(_NODECLASS_COMPLETE=bash_source nodeclass)"
+        COMP_WORDS=(nodeclass un); COMP_CWORD=1; _nodeclass_completion nodeclass
+        echo "${COMPREPLY[@]}"
+    """
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run(["bash", "-c", script], env=env, capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["unpin", "unblock"]
+    assert "click" in done.stderr
+    assert "pydantic" not in done.stderr
