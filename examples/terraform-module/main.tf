@@ -39,6 +39,10 @@ resource "kubernetes_manifest" "class" {
   for_each = { for name, class in data.nodeclass_manifest.class : name => class if var.apply_to_cluster }
 
   manifest = jsondecode(each.value.json)
+
+  field_manager {
+    force_conflicts = var.force_conflicts
+  }
 }
 
 resource "nodeclass_deployment" "class" {

@@ -31,3 +31,9 @@ variable "apply_to_cluster" {
   type        = bool
   default     = false
 }
+
+variable "force_conflicts" {
+  description = "Take over the fields that kubectl or Helm has set in the live objects."
+  type        = bool
+  default     = false
+}
