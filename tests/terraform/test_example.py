@@ -69,13 +69,14 @@ def test_a_release_crosses_between_the_tools_and_one_block_mends_both(example, p
     project.configure("stack", classes, defaults=defaults, kubernetesVersion=None, clusterName="prod")
     workspace = {"terraform": "module", "varFiles": ["module/prod.tfvars"], "pinsFile": "module/prod.pins.tfvars.json"}
     fleet = {"format": 1, "environments": {"stack": {"pulumi": "project"}, "workspace": workspace}}
+    fleet["waves"] = [{"environments": ["stack"]}, {"environments": ["workspace"]}]
     (example.path / "nodeclass.yaml").unlink()
     (example.path.parent / "nodeclass.yaml").write_text(yaml.safe_dump(fleet))
     project.env = example.env | {"PATH": os.pathsep.join((example.env["PATH"], project.env["PATH"]))}
 
     good = sandbox.releases("al2023")[-1]
     project.up("stack")
-    project.nodeclass("promote", "--from", "stack", "--to", "workspace")
+    project.nodeclass("promote", "--waves")
     example.run("apply", *PROD, "-auto-approve")
     assert_same_files()
 

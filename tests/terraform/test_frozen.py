@@ -47,6 +47,15 @@ def test_commands_read_deployments_of_version_1():
     assert (system.side.object_name, system.file) == (None, None)
 
 
+@pytest.mark.parametrize(("kind", "counts"), [("terraform_data", False), ("kubectl_manifest", True)])
+def test_a_tainted_delivery_counts_if_it_made_an_object(kind, counts):
+    state = stored()
+    (delivery,) = (each for each in state["resources"] if each["type"] == "terraform_data")
+    delivery["type"], delivery["instances"][0]["status"] = kind, "tainted"
+    general = Resources(instances_in(state)).deployed("nodeclass_deployment.general", with_delivery=True)
+    assert bool(general.file) == counts
+
+
 def test_the_provider_upgrades_an_older_schema_and_keeps_its_history(module):
     restore(module, "deployment-1")
     state = stored()

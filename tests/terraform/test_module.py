@@ -2,15 +2,22 @@
 
 import fcntl
 import json
+import re
 import shutil
 
 import yaml
 
+from tests.support.project import ROOT
 from tests.terraform.module import REQUIRED
 
 
 def release_in(path):
     return yaml.safe_load(path.read_text())["metadata"]["annotations"]["pulumi-nodeclass/release"]
+
+
+def recorded_in(module):
+    (kept,) = (each for each in module.run("state", "pull").json["resources"] if each["type"] == "nodeclass_deployment")
+    return kept["instances"][0]["attributes"]
 
 
 def test_apply_two_releases_and_roll_back(newcomer, sandbox):
@@ -45,20 +52,37 @@ def test_apply_two_releases_and_roll_back(newcomer, sandbox):
 
     newcomer.edit("main.tf", "= var.pins", "= {}")
     assert newcomer.nodeclass("review", "--env", "prod", code=1).codes == {"pin-not-wired"}
+    newcomer.nodeclass("unpin", "--env", "prod")
+    assert json.loads((newcomer.path / "prod.pins.tfvars.json").read_text()) == {"pins": {}}
 
 
-def test_a_failed_delivery_records_nothing_and_the_cluster_takes_the_manifest(
-    newcomer, sandbox, apiserver, karpenter_data
-):
+def test_a_live_class_is_taken_over_and_a_failed_delivery_records_nothing(newcomer, sandbox, apiserver, karpenter_data):
     apiserver.install_crds(karpenter_data / "crds" / "v1.14.1")
     newcomer.env["KUBE_CONFIG_PATH"] = str(apiserver.kubeconfig)
-    newcomer.edit("classes.yaml", "general:", "from-terraform:")
-    newcomer.edit("main.tf", '"manifests"', '"manifests"\napply_to_cluster = true')
-    path = "/apis/karpenter.k8s.aws/v1/ec2nodeclasses/from-terraform"
-    newcomer.run("apply", "-auto-approve")
+    name, classes = "from-terraform", "/apis/karpenter.k8s.aws/v1/ec2nodeclasses"
+    path, spec = f"{classes}/{name}", yaml.safe_load((newcomer.path / "classes.yaml").read_text())["general"]["spec"]
+    live = {"apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass", "metadata": {"name": name}, "spec": spec}
+    newcomer.write("live.yaml", yaml.safe_dump(apiserver.request("POST", classes, live)))
+    newcomer.write("classes.yaml", f"{name}: {{fromFile: live.yaml, emit: alias}}")
+    newcomer.edit("main.tf", '"manifests"', '"manifests"\napply_to_cluster = true\nforce_conflicts = true')
+    block = re.search(r"(?ms)^ *import \{.*?\}$", (ROOT / "docs/terraform.md").read_text())[0]
+    newcomer.write("import.tf", block.replace("general", name))
     try:
+        newcomer.run("apply", "-auto-approve")
         good = apiserver.request("GET", path)["spec"]["amiSelectorTerms"]
-        newcomer.nodeclass("review", "--env", "prod", "--fail-on", "change")
+        assert good == [{"alias": f"al2023@{sandbox.releases('al2023')[-1]}"}]
+        recorded = recorded_in(newcomer)
+        link = ("--context", "admin", "--kubeconfig", str(apiserver.kubeconfig))
+        # No Karpenter runs here, and that is all that is amiss.
+        rollout = newcomer.nodeclass("rollout", "--env", "prod", *link, "--fail-on", "incomplete", code=3)
+        assert rollout.codes == {"class-unobserved"}
+
+        apiserver.request("PATCH", path, {"spec": {"role": "edited"}})
+        newcomer.run("plan", "-out=plan")
+        newcomer.write("plan.json", newcomer.run("show", "-json", "plan").stdout)
+        assert "role changes" in " ".join(
+            newcomer.nodeclass("review", "--plan", "plan.json", "--fail-on", "replacement", code=3).stdout.split()
+        )
 
         # The object takes the new release, and its file cannot be written.
         sandbox.publish_release("al2023")
@@ -66,8 +90,7 @@ def test_a_failed_delivery_records_nothing_and_the_cluster_takes_the_manifest(
         (newcomer.path / "manifests").symlink_to("gone/folder")
         newcomer.run("apply", "-auto-approve", code=1)
         assert apiserver.request("GET", path)["spec"]["amiSelectorTerms"] != good
-        (kept,) = (r for r in newcomer.run("state", "pull").json["resources"] if r["type"] == "nodeclass_deployment")
-        assert [{"id": each} for each in kept["instances"][0]["attributes"]["record"]["ids"]] == good
+        assert recorded_in(newcomer) == recorded
 
         said = newcomer.nodeclass("rollback", "--env", "prod")
         assert "unrecorded-delivery" in said.codes

@@ -5,6 +5,7 @@ import copy
 import json
 
 import pytest
+import yaml
 
 from nodeclass_provider.adapters.terraform import saved_plan
 from nodeclass_provider.model.cluster import ClusterLink
@@ -92,9 +93,52 @@ def test_undoing_a_delivery_that_was_never_recorded_replaces_nodes(plan, review)
     assert "downgrade" in general.conditions
 
 
-def test_a_delivery_that_goes_may_take_its_object(plan, review):
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_delivery_that_goes_may_take_its_object(plan, review, is_first):
+    if is_first:
+        change_of(plan, DEPLOYMENT).update(actions=["create"], before=None)
     change_of(plan, DELIVERY).update(actions=["delete"], after=None)
     assert "delivery-change" in review(plan)["general"].risks
+
+
+@pytest.fixture
+def applied(plan):
+    """The change of a kubernetes_manifest that delivers `general`, in a plan that leaves the class as it is."""
+    deployment = change_of(plan, DEPLOYMENT)
+    deployment.update(actions=["no-op"], after=deployment["before"])
+    read_as(plan, deployment["after"]["record"])
+    manifest = yaml.safe_load(change_of(plan, DELIVERY)["before"]["triggers_replace"])
+    padding = {"userData": None, "cpuOptions": {"nestedVirtualization": None}}
+    held = {"manifest": manifest, "object": manifest | {"spec": padding | manifest["spec"]}}
+    next(each for each in plan["resource_changes"] if each["address"] == DELIVERY)["type"] = "kubernetes_manifest"
+    change_of(plan, DELIVERY).update(actions=["update"], before=copy.deepcopy(held), after=held)
+    return change_of(plan, DELIVERY)
+
+
+@pytest.mark.parametrize(
+    ("edit", "replaces"),
+    [
+        ({}, "no"),
+        ({"amiSelectorTerms": [{"id": "ami-0123456789abcdef0", "alias": None}]}, "yes"),
+        ({"kubelet": {"maxPods": 50, "podsPerCore": None}}, "yes"),
+        ({"role": None}, "yes"),
+    ],
+)
+def test_undoing_an_edit_of_the_live_class_replaces_nodes(plan, review, applied, edit, replaces):
+    applied["before"]["object"]["spec"] |= edit
+    assert review(plan)["general"].replaces == replaces
+
+
+def test_an_imported_object_is_not_judged_by_its_padding(plan, review, applied):
+    change_of(plan, DEPLOYMENT).update(actions=["create"], before=None)
+    applied["before"]["manifest"] = None
+    general = review(plan)["general"]
+    assert (general.replaces, general.verdict.causes) == ("unknown", [])
+
+
+def test_replacing_the_resource_of_an_object_deletes_that(plan, review, applied):
+    applied["actions"] = ["delete", "create"]
+    assert review(plan)["general"].replaces == "maybe"
 
 
 def test_a_destroy_removes_every_class(plan, review):

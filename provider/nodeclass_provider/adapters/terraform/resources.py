@@ -13,6 +13,7 @@ from typing import Any
 
 from nodeclass_provider.adapters.files.manifests import parse_manifest
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT, upgraded
+from nodeclass_provider.adapters.terraform.live_object import is_lost_when_replaced, is_only_imported
 from nodeclass_provider.adapters.terraform.record import Details, read_deployed
 from nodeclass_provider.core.lifecycle.manifests import is_class, side_of
 from nodeclass_provider.core.nodeclass.manifest import KIND
@@ -32,11 +33,12 @@ class Instance:
 
 
 def instances_in(state: Mapping[str, Any]) -> list[Instance]:
-    """The managed resources in the output of `state pull`. A delivery that is tainted has failed."""
+    """The managed resources in the output of `state pull`. A tainted delivery has failed, unless it made an object."""
     found = []
     for resource in state.get("resources") or ():
         for each in resource["instances"] if resource["mode"] == "managed" else ():
-            if "deposed" not in each and (each.get("status") != "tainted" or resource["type"] == DEPLOYMENT):
+            may_be_tainted = resource["type"] == DEPLOYMENT or is_lost_when_replaced(resource["type"])
+            if "deposed" not in each and (each.get("status") != "tainted" or may_be_tainted):
                 key = f"[{json.dumps(each['index_key'], ensure_ascii=False)}]" if "index_key" in each else ""
                 address = ".".join(filter(None, (resource.get("module"), resource["type"], resource["name"]))) + key
                 attributes = each.get("attributes") or {}
@@ -106,7 +108,7 @@ class Resources:
         return replace(
             class_of(record),
             planned=Planned(replace(details.side, delivery=delivery, place="the plan")) if details else None,
-            file=held[0] if held else None,
+            file=replace(held[0], delivery=_delivery(held)) if held else None,
         )
 
     def unknown(self, address: str) -> DeclaredClass:
@@ -138,6 +140,8 @@ class Resources:
             # The first is what it was given: `manifest` comes before `object`, and `yaml_body` before its masked copy.
             if each.type != DEPLOYMENT and (manifest := next(_manifests_in(each.attributes), None)):
                 side = side_of(manifest, place=each.address)
+                if is_only_imported(each.type, each.attributes):
+                    side = Side(None, object_name=side.object_name, place=side.place)
                 held.setdefault(side.object_name, []).append(side)
         return held
 

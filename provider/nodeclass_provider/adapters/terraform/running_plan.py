@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nodeclass_provider.adapters.terraform.describing import Description, description_in
+from nodeclass_provider.adapters.terraform.live_object import is_lost_when_replaced
 from nodeclass_provider.adapters.terraform.record import Details
 from nodeclass_provider.adapters.terraform.resources import Resources, duplicates, name_at, undeployed
 from nodeclass_provider.model.environment import Declared
@@ -31,8 +32,10 @@ def described_by(
                 told[diagnostic["address"]] = description
             elif diagnostic["severity"] == "error":
                 errors.append(diagnostic)
-        elif event["type"] == "planned_change" and event["change"]["action"] == "delete":
-            deleted.add(event["change"]["resource"]["addr"])
+        elif event["type"] == "planned_change":
+            action, resource = event["change"]["action"], event["change"]["resource"]
+            if action == "delete" or (action == "replace" and is_lost_when_replaced(resource["resource_type"])):
+                deleted.add(resource["addr"])
 
     # A class's own problems are told with it, as the command may be about to mend them.
     names = _names(told, state)

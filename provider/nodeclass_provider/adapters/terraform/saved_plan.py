@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
+from nodeclass_provider.adapters.terraform.live_object import as_found, is_lost_when_replaced
 from nodeclass_provider.adapters.terraform.record import Details
 from nodeclass_provider.adapters.terraform.resources import Instance, Resources, name_at, undeployed
 from nodeclass_provider.model.environment import Declared, DeclaredClass, Deployed
@@ -44,13 +45,18 @@ def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, Deployed], Declared]:
     ours = {each["address"]: each["change"] for each in changes if each["type"] == DEPLOYMENT}
     before = Resources(
         [
-            Instance(each["address"], each["type"], each["change"]["before"])
+            Instance(each["address"], each["type"], as_found(each["type"], each["change"]))
             for each in changes
             # A delivery that the plan leaves alone replaces no node, whatever it holds.
             if each["change"]["before"] and (each["type"] == DEPLOYMENT or each["change"]["actions"] != ["no-op"])
         ]
     )
-    deleted = {each["address"] for each in changes if each["change"]["actions"] == ["delete"]}
+    deleted = {
+        each["address"]
+        for each in changes
+        if "delete" in (actions := each["change"]["actions"])
+        and ("create" not in actions or is_lost_when_replaced(each["type"]))
+    }
     after: dict[str, DeclaredClass] = {}
     for address, change in ours.items():
         if dig(change, "after", "record", "details"):
