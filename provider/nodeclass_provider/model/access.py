@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import re
 from datetime import timedelta
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, PlainSerializer
@@ -73,7 +73,7 @@ def _endpoint(value: object) -> str:
 
 def _our_endpoints(value: object) -> object:
     """pulumi-aws takes a list of maps, with an entry for any of hundreds of services."""
-    maps = value if isinstance(value, list) else [value or {}]
+    maps: list[Any] = value if isinstance(value, list) else [value or {}]
     if not all(isinstance(entry, dict) for entry in maps):
         raise Invalid("is not a list of maps", "It looks like [{ec2: URL, ssm: URL}].")
     return {name: url for entry in maps for name, url in entry.items() if name in _SERVICES and url} or None

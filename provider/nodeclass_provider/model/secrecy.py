@@ -76,8 +76,8 @@ class Secrets:
         sources = [location for location in self.locations if _may_show(location, finding.field)]
         if not sources:
             facts = {key: self._masked(value) for key, value in finding.facts.items()}
-            masked = replace(finding, place=place, field=field, message=self.mask(finding.message), facts=facts)
-            return replace(masked, hint=self.mask(masked.hint)) if isinstance(masked, Problem) else masked
+            hint: dict[str, Any] = {"hint": self.mask(finding.hint)} if isinstance(finding, Problem) else {}
+            return replace(finding, place=place, field=field, message=self.mask(finding.message), facts=facts, **hint)
 
         nearest = [location for location in sources if _overlap(field_path(location), finding.field)] or sources
         names = Secrets(frozenset(nearest)).fields
@@ -85,9 +85,10 @@ class Secrets:
             f"the details are hidden, as they may show a secret ({', '.join(names[:3])}{', …' * (len(names) > 3)})"
         )
         step = _next_step(finding.code, description_of(ClassSettings, field))
-        if isinstance(finding, Problem):
-            return replace(finding, place=place, field=field, message=message, hint=step, facts={})
-        return replace(finding, place=place, field=field, message=f"{message}. {step}", facts={})
+        words: dict[str, Any] = (
+            {"message": message, "hint": step} if isinstance(finding, Problem) else {"message": f"{message}. {step}"}
+        )
+        return replace(finding, place=place, field=field, facts={}, **words)
 
     def conceal_all(self, error: NodeClassError) -> NodeClassError:
         """Raise it `from None`: a traceback would print the original."""

@@ -46,7 +46,7 @@ def test_status_refuses_a_pin_whose_id_was_changed_by_hand():
     prod.deploy(B)
     earlier = prod.config["pins"]["general"]["images"]["amd64"]["id"]
     prod.deploy(C)
-    for image_id in [earlier]:
+    for image_id in (earlier, "ami-0123456789abcdef0"):
         prod.config["pins"]["general"]["images"]["amd64"]["id"] = image_id
         assert sorted({problem.code for problem in prod.status()["general"].problems}) == refused(prod.up)
 
