@@ -74,6 +74,11 @@ def test_control_characters_are_harmless_everywhere(text):
     assert report.replace("\n", "").isprintable()
 
 
+def test_a_command_is_never_broken():
+    command = "`tofu -chdir=prod apply -var-file=pins.tfvars.json`."
+    assert printed(Line(f"Then run {command}"), width=30) == f"Then run\n  {command}\n"
+
+
 def test_a_line_break_cannot_pose_as_another_message():
     assert printed(Line("a\nwarning: b \x1b[0m")) == "a\n  warning: b \\x1b[0m\n"
 

@@ -67,9 +67,9 @@ class _Page:
         for part in f"{label} {_spelled_out(line.text)}".split("\n"):
             text = harmless(part)
             if text and not printed:
-                printed.append(wrap(text, self._width)[0])
+                printed.append(wrap(text, self._width, keeps_commands=True)[0])
                 text = text[len(printed[0]) :]
-            printed += [_GAP + piece for piece in wrap(text, self._width - len(_GAP))]
+            printed += [_GAP + piece for piece in wrap(text, self._width - len(_GAP), keeps_commands=True)]
         if label:
             printed[0] = self._paint(label, line.level) + printed[0].removeprefix(label)
         return printed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 
 # Persian, Indic scripts and emoji need these, and they cannot move the cursor or reorder a line.
@@ -33,11 +34,14 @@ def _cells(character: str) -> int:
     return 2 if unicodedata.east_asian_width(character) in "WF" else 1
 
 
-def wrap(text: str, width: int) -> list[str]:
-    """Break at spaces only, so that an id or a URL can always be copied. A longer word overflows."""
+def wrap(text: str, width: int, *, keeps_commands: bool = False) -> list[str]:
+    """Break at spaces only, so that an id or a URL can always be copied. A longer word overflows.
+
+    With `keeps_commands`, what stands in backticks is one word: half of a command may run, and do something else.
+    """
     lines: list[str] = []
     used = 0
-    for word in text.split():
+    for word in re.findall(r"(?:`[^`]*`|\S)+", text) if keeps_commands else text.split():
         size = display_width(word)
         if lines and used + 1 + size <= width:
             lines[-1] += " " + word
