@@ -56,7 +56,9 @@ async def _change(target: Reading, name: str, picture: Picture | None) -> Change
         # A manifest that agrees may just have been rendered, which shows nothing of the cluster.
         is_rendered = record.delivery.file and declared.file and verdict(declared.file, new).replaces == "no"
         file = None if target.is_merged or is_rendered else declared.file
-        held = [live] if picture else [_taken_over(declared), file]
+        # Only what state holds can tell that the delivery which the object came from is deleted.
+        delivered = live and replace(live, delivery=declared.file.delivery if declared.file else None)
+        held = [delivered] if picture else [_taken_over(declared), file]
     sides = [await _described(target, declared, side, new) for side in held if side]
     if not sides:
         if record.object_name and not picture:
