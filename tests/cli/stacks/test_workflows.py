@@ -141,7 +141,7 @@ def test_a_wave_gets_one_pull_request_and_its_merge_is_deployed(run_step, projec
         "platform/manifests/canary/general.yaml",
     ]
     review = (tmp_path / "review-2.md").read_text()
-    assert f"| added, {new} | general | staging |" in review
+    assert f"| new class, {new} | general |" in review
     assert "No node will be replaced" not in review, "the manifest that was just rendered is no evidence"
     # The stand-in has a pull request for each wave, and the third is not due.
     assert pull_requests(existing="5") == ["pr close 5 --delete-branch"]
