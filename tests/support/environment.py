@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from nodeclass_provider.adapters.pulumi.state import State
 from nodeclass_provider.core.lifecycle.blocking import plan_block
-from nodeclass_provider.core.lifecycle.from_config import class_in_config, exclusions_in
+from nodeclass_provider.core.lifecycle.from_config import class_in_config, exclusions_in, releases_in
 from nodeclass_provider.core.lifecycle.losses import lost_pins
 from nodeclass_provider.core.lifecycle.pinning import plan_pin
 from nodeclass_provider.core.lifecycle.promotion import Rules, Source, plan_promotion
@@ -98,6 +98,9 @@ class MemoryEnvironment:
 
     async def exclusions(self):
         return exclusions_in(validate(StackSettings, self.config), dict.fromkeys(await self.deployed()))
+
+    async def named_releases(self):
+        return releases_in(validate(StackSettings, self.config))
 
     async def link(self):
         return ClusterLink()

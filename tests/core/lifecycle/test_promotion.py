@@ -159,3 +159,20 @@ def test_a_release_can_be_named_if_the_source_has_run_it():
     assert refused(prod.promote_from, staging, release=A) == ["never-ran"]
     prod.promote_from(staging, release=B.removeprefix("v"))
     assert prod.pinned() == B
+
+
+def test_an_alias_that_was_set_back_in_the_source_is_a_rollback():
+    staging, prod = two_stacks()
+    staging.up()
+    staging.config["classes"]["general"] = selecting(f"al2023@{B}")
+    assert refused(prod.promote_from, staging) == ["source-rolled-back"]
+    staging.config["classes"]["general"] = selecting(f"al2023@{C}")
+    prod.promote_from(staging)
+    assert prod.pinned() == C
+
+
+def test_the_target_excludes_an_id_that_only_the_sources_region_has():
+    staging, prod = two_stacks(region="us-east-1")
+    staging.deploy(C)
+    prod.config["defaults"]["exclude"] = [staging.config["pins"]["general"]["images"]["amd64"]["id"]]
+    assert refused(prod.promote_from, staging, allow=LIFTABLE) == ["excluded"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import shlex
 import tempfile
@@ -23,7 +24,13 @@ from nodeclass_provider.adapters.pulumi.program import Program
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
 from nodeclass_provider.adapters.pulumi.stack_config import Config, StackConfig
 from nodeclass_provider.adapters.pulumi.state import State
-from nodeclass_provider.core.lifecycle.from_config import class_in_code, class_in_config, exclusions_in, hides_selectors
+from nodeclass_provider.core.lifecycle.from_config import (
+    class_in_code,
+    class_in_config,
+    exclusions_in,
+    hides_selectors,
+    releases_in,
+)
 from nodeclass_provider.core.lifecycle.manifests import side_of
 from nodeclass_provider.core.lifecycle.merged import with_details
 from nodeclass_provider.model.catalogue import Catalogue
@@ -206,6 +213,9 @@ class PulumiStack:
         records = {name: found.record for name, found in (await self.deployed()).items()}
         return exclusions_in(await self.settings_or_none() or StackSettings(), records)
 
+    async def named_releases(self) -> Mapping[str, str]:
+        return releases_in(await self.settings_or_none() or StackSettings())
+
     async def pins(self) -> Mapping[str, object]:
         return self.config.pins_in(await self._config_or_written())
 
@@ -284,7 +294,10 @@ class PulumiStack:
     async def state(self, *, decrypt: bool = False) -> State:
         async def export() -> State:
             arguments = ("stack", "export", *(["--show-secrets"] if decrypt else ()))
-            return State(await self._session.pulumi.read(self.project.root, self.stack, *arguments))
+            # Left to its defaults, Go spends about a third of so short a run on collecting garbage.
+            lazier = {"GOGC": os.environ.get("GOGC", "400")}
+            text = await self._session.pulumi.run(self.project.root, self.stack, *arguments, variables=lazier)
+            return State(json.loads(text))
 
         return await self._read(("state", decrypt), export)
 

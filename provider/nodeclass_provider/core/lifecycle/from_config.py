@@ -9,6 +9,7 @@ from pathlib import PurePath
 from nodeclass_provider.core.nodeclass.layers import decides_images, load_class, load_selection
 from nodeclass_provider.model.class_record import ClassRecord, Delivery, plain_settings, settings_from
 from nodeclass_provider.model.environment import DeclaredClass
+from nodeclass_provider.model.families import parse_any_release
 from nodeclass_provider.model.files import Files
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.secrecy import Secrets
@@ -87,6 +88,17 @@ def exclusions_in(stack: StackSettings, records: Mapping[str, ClassRecord | None
 
     own = {name: stack.classes.get(name, record.in_code if record else None) for name, record in records.items()}
     return {name: [*of_layer(stack.defaults), *of_layer(layer)] for name, layer in own.items()}
+
+
+def releases_in(stack: StackSettings) -> dict[str, str]:
+    """The release that each class's alias names, where that is written in config."""
+    found = {}
+    for name, own in stack.classes.items():
+        terms = dig(own, "spec", "amiSelectorTerms") or dig(stack.defaults, "spec", "amiSelectorTerms")
+        for term in terms if isinstance(terms, list) else ():
+            if parse_any_release(release := str(dig(term, "alias")).partition("@")[2].strip()):
+                found[name] = release
+    return found
 
 
 def hides_selectors(secrets: Secrets) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from typing import Protocol, runtime_checkable
 
 from nodeclass_provider.core.images.blocks import block_on_any
 from nodeclass_provider.core.images.policy import is_excluded
@@ -25,6 +26,7 @@ from nodeclass_provider.core.lifecycle.pinning import (
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.target_rules import against_target
 from nodeclass_provider.model.environment import Deployed, Environment
+from nodeclass_provider.model.families import release_order
 from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, gather_all, raise_if_any, suggest
 from nodeclass_provider.model.records import Deployment, ImageRecord, ImageSet
 from nodeclass_provider.model.refusals import LIFTABLE
@@ -44,6 +46,13 @@ class Testimony:
 Witness = Callable[[Deployed, Deployment], Testimony]
 
 
+@runtime_checkable
+class _HasPlainAliases(Protocol):
+    """An environment whose aliases can be read without running anything."""
+
+    async def named_releases(self) -> Mapping[str, str]: ...
+
+
 @dataclass(frozen=True)
 class Source:
     """Reading it needs no program, no AWS credentials and no key."""
@@ -54,11 +63,14 @@ class Source:
     pins: Mapping[str, object]
     exclusions: Mapping[str, Sequence[str]]
     witness: Witness | None = None
+    named_releases: Mapping[str, str] = field(default_factory=dict)
+    """By class: the release that its alias names now."""
 
     @classmethod
     async def of(cls, environment: Environment, witness: Witness | None = None) -> Source:
         read = (await environment.deployed(), await environment.pins(), await environment.exclusions())
-        return cls(environment.name, environment.deploy_command, *read, witness)
+        named = await environment.named_releases() if isinstance(environment, _HasPlainAliases) else {}
+        return cls(environment.name, environment.deploy_command, *read, witness, named)
 
 
 @dataclass(frozen=True)
@@ -232,11 +244,15 @@ class _Promotion:
 
     def _against_source(self, deployed: Deployed, entry: Deployment) -> Iterator[Problem]:
         name, (pin, _) = self.source.name, old_pin_of(self.name, self.source.pins)
+        named = self.source.named_releases.get(self.name)
         if block := block_on_any(entry, self.target.environment.blocks):
             hint = f"Promote once {name} runs other images."
             yield Problem("", f"{entry.label} {block.verdict}", hint, code="blocked", facts={"block": block.to_plain()})
         elif was_rolled_back(entry, deployed, pin.as_image_set() if pin else None):
             message = f"{name} has rolled back from {entry.label}"
+            yield Problem("", message, f"Promote once {name} runs other images.", code="source-rolled-back")
+        elif not pin and named and entry.release and release_order(named) < release_order(entry.release):
+            message = f"{name} is about to go back from {entry.label}, as its alias names {named}"
             yield Problem("", message, f"Promote once {name} runs other images.", code="source-rolled-back")
         elif entry is deployed.current and deployed.file and (file := deployed.file.images) and file.ids != entry.ids:
             message = f"the state of {name} has {entry.label}, but {deployed.file.place} has {file.label}"
@@ -264,6 +280,13 @@ class _Promotion:
             choice, [offer.images, *offer.twins], settings, scope, soaked=bool(self.rules.min_soak)
         )
         objections = [*offer.objections, *objections, *refusals]
+        # The target may be unable to see the very image that it excludes, and so to tell its counterpart.
+        proved = [image for slot, image in offer.images.images.items() if slot in move.images.images]
+        if "excluded-copy" not in settings.waive and any(
+            is_excluded(image, settings.exclude, offer.images.region) for image in proved
+        ):
+            message = f"{target.name} excludes {offer.images.label}, which these images stand for"
+            objections.append(Problem("", message, "Take it out of exclude, or promote others.", code="excluded"))
         if running and was_rolled_back(move.images, running, target.pinned(name)):
             message = f"{target.name} has rolled back from {move.images.label}"
             objections.append(Problem("", message, "Add it to exclude.", code="rolled-back"))
