@@ -14,8 +14,8 @@ from nodeclass_provider.core.images.selection import Selection
 from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
 from nodeclass_provider.model.class_record import ClassRecord
 from nodeclass_provider.model.state_format import STATE_FORMAT
-from pulumi_nodeclass._dynamic_host import without_stack_config
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
+from pulumi_nodeclass._hosting import register
 from pulumi_nodeclass._inputs import derive, given
 
 Terms = Input[Sequence[Input[Mapping[str, Any]]]]
@@ -105,7 +105,7 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
                 props[key] = derive(
                     outcome, lambda o: o.plan and o.planned and o.planned.side, pick, lambda o: o.secret
                 )
-        super().__init__(AmiSelectionProvider(), name, props, without_stack_config(opts))
+        register(self, "AmiSelection", AmiSelectionProvider(), name, props, opts)
         self.deployed_at, self.first_deployed_at = vars(self)["deployedAt"], vars(self)["firstDeployedAt"]
 
     @property

@@ -19,6 +19,12 @@ def from_config(opts: pulumi.ResourceOptions | None = None) -> dict[str, NodeCla
 
     :param opts: Given to each class: a Kubernetes provider, say, or `depends_on` for Karpenter's chart.
     """
+    classes = classes_in_config(opts)
+    pulumi.export("nodeClasses", {name: chosen(built._outcome, summary) for name, built in classes.items()})
+    return classes
+
+
+def classes_in_config(opts: pulumi.ResourceOptions | None) -> dict[str, NodeClass]:
     stack = current_run().settings
     if not stack.classes:
         pulumi.log.warn(
@@ -37,11 +43,10 @@ def from_config(opts: pulumi.ResourceOptions | None = None) -> dict[str, NodeCla
         former = [pulumi.Alias(name=objects[name])] if uses[objects[name]] == 1 else []
         own = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(aliases=former)) if former else opts
         classes[name] = NodeClass._from_config(name, settings, own)
-    pulumi.export("nodeClasses", {name: chosen(built._outcome, _summary) for name, built in classes.items()})
     return classes
 
 
-def _summary(selection: Selection) -> dict[str, Any]:
+def summary(selection: Selection) -> dict[str, Any]:
     images = selection.images
     release = {"release": images.release} if images.release else {}
     return {**release, "amiFamily": images.ami_family, "imageIds": images.ids, "requirements": selection.requirements}

@@ -19,7 +19,7 @@ from nodeclass_provider.model.scalars import kind_of
 from nodeclass_provider.model.secrecy import Secrets
 from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import foreign_objects
-from pulumi_nodeclass._dynamic_host import without_stack_config
+from pulumi_nodeclass._hosting import register
 from pulumi_nodeclass._inputs import Settled, as_output, derive, settle
 from pulumi_nodeclass._owners import owner_of
 from pulumi_nodeclass._run import current_run
@@ -60,7 +60,7 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
         }
         # In a forced replacement both resources have one mark, so the old one would delete the new one's file.
         opts = ResourceOptions.merge(opts, ResourceOptions(delete_before_replace=True))
-        super().__init__(ManifestFileProvider(), name, props, without_stack_config(opts))
+        register(self, "ManifestFile", ManifestFileProvider(), name, props, opts)
 
     async def _prepare(
         self, name: str, arguments: Mapping[str, Any], settled: Settled, owner: Awaitable[str]

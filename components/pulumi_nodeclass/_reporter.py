@@ -57,7 +57,7 @@ class Reporter:
         if self._problems:
             self._listed = self._listed or asyncio.ensure_future(self._list_the_rest())
             await self._listed
-            raise pulumi.RunError("\n".join(_addressed(names, text) for text, names in self._problems.items()))
+            raise pulumi.RunError("\n".join(addressed(names, text) for text, names in self._problems.items()))
         return results[0]
 
     async def _list_the_rest(self) -> None:
@@ -68,11 +68,11 @@ class Reporter:
     def _speak(self) -> None:
         self.tell("", self._last_words())
         for (level, text), names in self._unsaid.items():
-            (pulumi.log.warn if level == "warning" else pulumi.log.info)(_addressed(names, text))
+            (pulumi.log.warn if level == "warning" else pulumi.log.info)(addressed(names, text))
         self._unsaid.clear()
 
 
-def _addressed(names: list[str], text: str) -> str:
+def addressed(names: list[str], text: str) -> str:
     names = sorted(set(filter(None, names)))
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     # Image names come from other accounts, and may hold terminal escapes or Pulumi's own colour codes.

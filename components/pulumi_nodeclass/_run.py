@@ -6,6 +6,7 @@ import json
 import shlex
 import subprocess
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +31,7 @@ from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.class_record import ACCESS_ARGUMENTS
 from nodeclass_provider.model.findings import NodeClassError, Notice, guess, raise_if_any
 from pulumi_nodeclass._describing import Describer
+from pulumi_nodeclass._hosting import PLUGIN
 from pulumi_nodeclass._owners import this_stack
 from pulumi_nodeclass._reporter import Reporter
 
@@ -132,7 +134,17 @@ class Run:
         if self._has_spoken or not self.declared:
             return
         self._has_spoken = True
-        for name in sorted(self.settings.pins.keys() - self.declared):
+        unused = self.settings.pins.keys() - self.declared
+        if not PLUGIN.get():
+            yield from self._strays(unused)
+            return
+        # A program hands its resources over one by one, and nothing says which is the last.
+        unused -= self.state.deployed.keys() if unused and self.state else set()
+        doubt = "Ignore this for a new class that the program has yet to declare."
+        yield from (replace(notice, message=f"{notice.message} {doubt}") for notice in self._strays(unused))
+
+    def _strays(self, unused_pins: set[str]) -> Iterator[Notice]:
+        for name in sorted(unused_pins):
             hint = f"Rename it, or run `nodeclass unpin --stack {self.stack} {name}`. {guess(name, self.declared)}"
             message = f"no class has this name, so the pin holds nothing. {hint}".strip()
             yield Notice(f"{NAMESPACE}pins.{name}", message, code="pin-unused")

@@ -19,7 +19,7 @@ from nodeclass_provider.model.publication import Publication, parameter_path
 from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import keys_of, validate
 from pulumi_nodeclass._ami_selection import Roles, Texts
-from pulumi_nodeclass._dynamic_host import without_stack_config
+from pulumi_nodeclass._hosting import register
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
 from pulumi_nodeclass._options import has_aws_provider
 from pulumi_nodeclass._owners import owner_of
@@ -85,7 +85,7 @@ class SsmAlias(pulumi.dynamic.Resource, module="nodeclass", name="SsmAlias"):
             "owner": owner_of(name, opts),
             **dict.fromkeys(("version", "partition")),
         }
-        super().__init__(SsmAliasProvider(), name, props, without_stack_config(opts))
+        register(self, "SsmAlias", SsmAliasProvider(), name, props, opts)
 
         # `partition` is no input, so all that is made from it is unknown until the provider has done its work.
         parts = (vars(self)[key] for key in ("partition", "region", "account", "parameterName"))

@@ -21,6 +21,7 @@ JOBS = {
     "Set up": {
         "init": ("fleet", "Write a first fleet file from the stacks under this folder."),
         "adopt": ("adopt", "Take live classes over, with no node replaced."),
+        "install-plugin": ("plugin", "Install the Pulumi plugin, for programs that are not in Python."),
     },
     "Move images": {
         "pin": ("pins", "Pin the images that the selectors give now."),

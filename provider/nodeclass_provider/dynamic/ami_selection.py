@@ -12,7 +12,7 @@ from typing import Any
 from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 
 from nodeclass_provider.adapters.files.text import locate
-from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
+from nodeclass_provider.dynamic.host import Provider, changed, is_known, left_the_plugin, plain_errors, tell
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.state_format import check_state_format
 
@@ -32,7 +32,8 @@ class AmiSelectionProvider(Provider):
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         keys = changed(_olds, _news, (*_INPUTS, *_olds.keys() & {"digests"}))
-        return DiffResult(changes=bool(keys) or _signs_in_as(_olds) != _signs_in_as(_news), replaces=[])
+        changes = bool(keys) or _signs_in_as(_olds) != _signs_in_as(_news) or left_the_plugin(_olds, _news)
+        return DiffResult(changes=changes, replaces=[])
 
     def create(self, props: dict[str, Any]) -> CreateResult:
         return CreateResult(props["className"], _outputs({}, props))

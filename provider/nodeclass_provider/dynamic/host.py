@@ -46,6 +46,11 @@ def changed(olds: Mapping[str, Any], news: Mapping[str, Any], keys: tuple[str, .
     return [key for key in keys if olds.get(key) != news.get(key)]
 
 
+def left_the_plugin(olds: Mapping[str, Any], news: Mapping[str, Any]) -> bool:
+    """The dynamic host finds the provider for a refresh or a delete in the outputs, which only an update renews."""
+    return "__provider" in news and "__provider" not in olds
+
+
 def tell(message: str) -> None:
     """The engine shows a provider's stderr. One write, as four calls run at a time."""
     os.write(2, f"{' '.join(message.split())}\n".encode())

@@ -11,7 +11,7 @@ from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
 from nodeclass_provider.adapters.files.text import locate
-from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
+from nodeclass_provider.dynamic.host import Provider, changed, is_known, left_the_plugin, plain_errors, tell
 from nodeclass_provider.model.owners import same_owner, same_stack
 from nodeclass_provider.model.state_format import check_state_format
 
@@ -38,7 +38,8 @@ class ManifestFileProvider(Provider):
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         became_private = _news.get("private") and not _olds.get("private")
-        if changed(_olds, _news, _INPUTS) or became_private or not same_owner(_olds["owner"], _news["owner"]):
+        moved = not same_owner(_olds["owner"], _news["owner"]) or left_the_plugin(_olds, _news)
+        if changed(_olds, _news, _INPUTS) or became_private or moved:
             return DiffResult(changes=True, replaces=[])
         # CI starts from a fresh checkout, so the disk is asked on every run and not only on refresh.
         with plain_errors():

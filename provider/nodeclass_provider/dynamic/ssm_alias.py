@@ -15,7 +15,7 @@ from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 
 from nodeclass_provider.adapters.aws.parameter_store import ParameterStore, Stored, Version
 from nodeclass_provider.dynamic.accounts import connect
-from nodeclass_provider.dynamic.host import Provider, changed, is_known, plain_errors, tell
+from nodeclass_provider.dynamic.host import Provider, changed, is_known, left_the_plugin, plain_errors, tell
 from nodeclass_provider.model.owners import same_owner, same_stack
 from nodeclass_provider.model.publication import IMAGE_DATA_TYPE, Publication, parameter_path
 from nodeclass_provider.model.scalars import IMAGE_ID
@@ -39,7 +39,7 @@ class SsmAliasProvider(Provider):
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         changes = bool(changed(_olds, _news, _INPUTS) or _olds.get("drift") or _access_changed(_olds, _news))
-        changes |= not same_owner(_olds["owner"], _news["owner"])
+        changes |= not same_owner(_olds["owner"], _news["owner"]) or left_the_plugin(_olds, _news)
         return DiffResult(changes=changes, replaces=_moved(_olds, _news), delete_before_replace=False)
 
     def create(self, props: dict[str, Any]) -> CreateResult:

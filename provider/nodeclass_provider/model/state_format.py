@@ -10,6 +10,11 @@ from nodeclass_provider.model.findings import NodeClassError
 STATE_FORMAT = 1
 
 
+def resource_types(kind: str) -> tuple[str, str]:
+    """The type tokens of one of our resources: in a Python program, and in the plugin. Its properties are the same."""
+    return f"pulumi-python:dynamic/nodeclass:{kind}", f"nodeclass:index:{kind}"
+
+
 def check_state_format(properties: Mapping[str, Any]) -> None:
     if (version := properties.get("format", STATE_FORMAT)) > STATE_FORMAT:
         raise NodeClassError.of(

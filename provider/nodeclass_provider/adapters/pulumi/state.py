@@ -20,11 +20,12 @@ from nodeclass_provider.model.class_record import ClassRecord, Delivery, read_re
 from nodeclass_provider.model.environment import Deployed, Side
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.records import Deployment, read_deployments
+from nodeclass_provider.model.state_format import resource_types
 
 Resource = Mapping[str, Any]
 
-_SELECTION = "pulumi-python:dynamic/nodeclass:AmiSelection"
-_FILE = "pulumi-python:dynamic/nodeclass:ManifestFile"
+_SELECTION = resource_types("AmiSelection")
+_FILE = resource_types("ManifestFile")
 _OBJECT = "kubernetes:karpenter.k8s.aws/v1:EC2NodeClass"
 _COMPONENTS = ("nodeclass:index:NodeClass", "nodeclass:index:NodeLaunchTemplate")
 
@@ -33,13 +34,13 @@ class State:
     def __init__(self, export: Mapping[str, Any]) -> None:
         deployment = export.get("deployment") or {}
         live = [resource for resource in deployment.get("resources") or () if not resource.get("delete")]
-        self._files = [resource for resource in live if resource["type"] == _FILE]
-        self._selections = {r["outputs"]["className"]: r for r in live if r["type"] == _SELECTION}
+        self._files = [resource for resource in live if resource["type"] in _FILE]
+        self._selections = {r["outputs"]["className"]: r for r in live if r["type"] in _SELECTION}
         components = {resource["urn"] for resource in live if resource["type"] in _COMPONENTS}
         self._children: dict[str, list[Resource]] = {}
         self._users: dict[str, list[Resource]] = {}
         for resource in live:
-            if resource.get("parent") in components and resource["type"] != _SELECTION:
+            if resource.get("parent") in components and resource["type"] not in _SELECTION:
                 self._children.setdefault(resource["parent"], []).append(resource)
             for urn in resource.get("dependencies") or ():
                 self._users.setdefault(urn, []).append(resource)
@@ -94,7 +95,7 @@ class State:
 def _of_a_class(
     history: list[Deployment], side: Side, children: Sequence[Resource], record: ClassRecord
 ) -> tuple[list[Deployment], Side]:
-    file: Resource = next((_opened(child["outputs"]) for child in children if child["type"] == _FILE), {})
+    file: Resource = next((_opened(child["outputs"]) for child in children if child["type"] in _FILE), {})
     delivery = Delivery(
         file=file.get("path"), owner=file.get("owner"), cluster=any(c["type"] == _OBJECT for c in children)
     )
@@ -118,7 +119,7 @@ def _of_a_class(
 def _held_by(child: Resource) -> Side | None:
     if child["type"] == _OBJECT:
         return side_of(_opened(child["inputs"]), place="state") if not _has_ciphertext(child["inputs"]) else None
-    if child["type"] == _FILE and (content := _opened(child["outputs"]["content"])):
+    if child["type"] in _FILE and (content := _opened(child["outputs"]["content"])):
         with suppress(NodeClassError):
             return side_of(parse_manifest(content, source="state"), place="state")
     return None

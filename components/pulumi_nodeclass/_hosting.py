@@ -1,6 +1,6 @@
-"""The provider resource under which our dynamic resources run.
+"""Who serves our resources: Pulumi's host of dynamic providers, or the plugin.
 
-From 3.139, the engine makes all of a stack's config the inputs of the default one, and so stores it in state:
+From 3.139, the engine makes all of a stack's config the inputs of that host's default provider, and stores it in state:
 `aws:secretKey` and a proxy's password too, in plain text unless they were set as secrets. Ours has no inputs.
 
 It is used only where there is something to keep out, as `up --target` fails while a resource is changing providers.
@@ -10,14 +10,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pulumi import ProviderResource, ResourceOptions
+from pulumi import Alias, CustomResource, ProviderResource, ResourceOptions, dynamic
 from pulumi.runtime import config as pulumi_config
 from pulumi.runtime.settings import get_monitor
 
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE
+from nodeclass_provider.model.state_format import resource_types
 
 _PACKAGE = "pulumi-python"
 # In state, so it never changes. The engine takes a name with this prefix for a default provider's, so a resource
@@ -30,9 +33,36 @@ _CREDENTIAL = re.compile(r"secret|passw|token|credential|key|auth|kubeconfig|:[^
 _HOSTS: WeakKeyDictionary[Any, ProviderResource | None] = WeakKeyDictionary()
 
 
-def without_stack_config(opts: ResourceOptions | None) -> ResourceOptions:
-    """The options for a dynamic resource of ours. A `pulumi-python` provider that the program chose is kept."""
-    opts = opts or ResourceOptions()
+@dataclass(frozen=True)
+class Plugin:
+    version: str | None
+    """The one that the program asked for. Any other would start a second process."""
+
+
+PLUGIN: ContextVar[Plugin | None] = ContextVar("nodeclass_plugin", default=None)
+"""Set where the plugin builds resources for a program."""
+
+
+def register(
+    resource: dynamic.Resource,
+    kind: str,
+    provider: dynamic.ResourceProvider,
+    name: str,
+    props: dict[str, Any],
+    opts: ResourceOptions | None,
+) -> None:
+    """Each type is the other's alias. Without that, a stack that moves would lose its history, and its files too."""
+    in_python, in_plugin = resource_types(kind)
+    if plugin := PLUGIN.get():
+        own = ResourceOptions(aliases=[Alias(type_=in_python)], version=plugin.version)
+        CustomResource.__init__(resource, in_plugin, name, props, ResourceOptions.merge(opts, own))
+    else:
+        opts = ResourceOptions.merge(opts, ResourceOptions(aliases=[Alias(type_=in_plugin)]))
+        dynamic.Resource.__init__(resource, provider, name, props, _without_stack_config(opts))
+
+
+def _without_stack_config(opts: ResourceOptions) -> ResourceOptions:
+    """A `pulumi-python` provider that the program chose is kept."""
     listed = opts.providers.values() if isinstance(opts.providers, Mapping) else opts.providers or ()
     inherited = opts.parent.get_provider(f"{_PACKAGE}:dynamic:Resource") if opts.parent else None
     if any(provider and provider.package == _PACKAGE for provider in (opts.provider, *listed, inherited)):

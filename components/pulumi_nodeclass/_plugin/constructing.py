@@ -1,0 +1,114 @@
+"""Runs the components for a program that is somewhere else, as one run."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+from contextlib import suppress
+from importlib import import_module
+
+import pulumi
+from pulumi.provider.server import ProviderServicer
+from pulumi.resource import DependencyResource
+from pulumi.runtime import config, proto, rpc, settings
+from pulumi.runtime.rpc_manager import RPCManager
+from pulumi.runtime.stack import wait_for_rpcs
+
+from nodeclass_provider.model.findings import NodeClassError
+from pulumi_nodeclass._hosting import PLUGIN, Plugin
+from pulumi_nodeclass._plugin import wire
+from pulumi_nodeclass._plugin.components import Components
+from pulumi_nodeclass._plugin.storing import PROBLEM
+
+# Requests come one by one. Those that are let in together share their calls to AWS; no rule rests on these times.
+_QUIET_SECONDS = 0.25
+_LONGEST_WAIT_SECONDS = 5
+_STOPPED = "stopped, as the run has failed"
+
+
+class Constructor:
+    def __init__(self, engine: str) -> None:
+        self._engine = engine
+        self._components = Components()
+        self._run: asyncio.Future[contextvars.Context] | None = None
+        self._arrivals = 0
+        self._door: asyncio.Future[None] | None = None
+        self._refusal: asyncio.Future[None] | None = None
+
+    async def construct(self, request: proto.ConstructRequest, plugin: Plugin) -> proto.ConstructResponse:
+        self._run = self._run or asyncio.ensure_future(self._begin(request, plugin))
+        self._arrivals += 1
+        self._door = door = self._door or asyncio.ensure_future(self._wait_for_others())
+        run, _ = await asyncio.shield(asyncio.gather(self._run, door))
+        # The SDK keeps its settings in context variables.
+        return await asyncio.create_task(self._answer(request), context=run.copy())
+
+    async def _begin(self, request: proto.ConstructRequest, plugin: Plugin) -> contextvars.Context:
+        """Once, as a `Run` goes by its connection to the engine."""
+        settings.reset_options(
+            organization=request.organization or "organization",
+            project=request.project,
+            stack=request.stack,
+            engine_address=self._engine,
+            monitor_address=request.monitorEndpoint,
+            preview=request.dryRun,
+        )
+        await settings._load_monitor_feature_support()
+        config.set_all_config(dict(request.config), list(request.configSecretKeys))
+        PLUGIN.set(plugin)
+        return contextvars.copy_context()
+
+    async def _wait_for_others(self) -> None:
+        for _ in range(int(_LONGEST_WAIT_SECONDS / _QUIET_SECONDS)):
+            seen = self._arrivals
+            await asyncio.sleep(_QUIET_SECONDS)
+            if self._arrivals == seen:
+                break
+        self._door = None
+
+    async def _answer(self, request: proto.ConstructRequest) -> proto.ConstructResponse:
+        settings.SETTINGS.rpc_manager = RPCManager()
+        try:
+            return await self._build(request)
+        except (NodeClassError, pulumi.RunError) as error:
+            text = f"{request.name}: {error}" if isinstance(error, NodeClassError) else str(error)
+            # Classes that fail together have one error, which names them all.
+            self._refusal = self._refusal or asyncio.ensure_future(_refuse(request.name, text))
+            await asyncio.shield(self._refusal)
+            raise pulumi.RunError(_STOPPED) from None
+
+    async def _build(self, request: proto.ConstructRequest) -> proto.ConstructResponse:
+        resource, outputs = self._components.build(
+            request.type, request.name, wire.read(request.inputs), _options(request)
+        )
+        made_by: dict[str, list[pulumi.Resource]] = {}
+        state = await rpc.serialize_properties(outputs, made_by)
+        await wait_for_rpcs(await_all_outstanding_tasks=False)
+        response = proto.ConstructResponse(urn=await resource.urn.future() or "", state=state)
+        for key, resources in made_by.items():
+            response.stateDependencies[key].urns.extend({await each.urn.future() or "" for each in resources})
+        return response
+
+
+async def _refuse(name: str, problem: str) -> None:
+    """Has the engine itself print the problem and stop. An error of ours would show as the program's crash."""
+    plugin = PLUGIN.get()
+    options = pulumi.ResourceOptions(version=plugin and plugin.version)
+    with suppress(Exception):
+        await pulumi.CustomResource(PROBLEM, name, {"problem": problem}, options).urn.future()
+        pulumi.log.error(problem)  # With --target, the engine checks no other resource.
+
+
+def _options(request: proto.ConstructRequest) -> pulumi.ResourceOptions:
+    # With its package loaded, a provider comes with its settings: its cluster, or its region.
+    for package in {"aws", "kubernetes"} & set(request.providers):
+        import_module(f"pulumi_{package}")
+    options = ProviderServicer._construct_options(request)
+    if request.HasField("customTimeouts"):  # The SDK drops them.
+        given = request.customTimeouts
+        options.custom_timeouts = pulumi.CustomTimeouts(given.create, given.update, given.delete)
+    if request.parent.split("::")[2:3] == ["pulumi:pulumi:Stack"]:
+        # As in a Python program, where a file's owner goes by the parent that was given.
+        settings.set_root_resource(DependencyResource(request.parent))
+        options.parent = None
+    return options

@@ -1,0 +1,29 @@
+"""What the package offers, by its schema."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from nodeclass_provider.model.findings import NodeClassError, Problem, guess, suggest
+
+SCHEMA_FILE = Path(__file__).with_name("schema.json")
+SCHEMA: dict[str, Any] = json.loads(SCHEMA_FILE.read_bytes())
+
+
+def entry(section: str, token: str) -> Mapping[str, Any]:
+    if token not in SCHEMA[section]:
+        raise NodeClassError.of("", f"this plugin has no {token}", suggest(token, SCHEMA[section]), code="no-such-type")
+    found: Mapping[str, Any] = SCHEMA[section][token]
+    return found
+
+
+def argument_problems(given: Mapping[str, Any], known: Mapping[str, Any], required: list[str]) -> Iterator[Problem]:
+    """Of their names. Not every language has an SDK that checks them, and the components check their values."""
+    for key in sorted(given.keys() - known.keys()):
+        yield Problem(key, "is not an argument", guess(key, known) or "Remove it.", code="unknown-key")
+    for key in required:
+        if given.get(key) is None:
+            yield Problem(key, "is missing", known[key]["description"], code="missing-setting")

@@ -1,0 +1,101 @@
+"""Pulumi's provider protocol."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import grpc
+import pulumi
+from google.protobuf.empty_pb2 import Empty
+from pulumi.runtime import proto
+
+from nodeclass_provider.adapters.pulumi.plugin import plugin_version
+from nodeclass_provider.model.findings import NodeClassError
+from pulumi_nodeclass._hosting import Plugin
+from pulumi_nodeclass._plugin import storing, wire
+from pulumi_nodeclass._plugin.constructing import Constructor
+from pulumi_nodeclass._plugin.package import SCHEMA
+from pulumi_nodeclass._plugin.resolving import Resolver
+
+T = TypeVar("T")
+
+_CALLS_AT_ONCE = 4  # as in the host of dynamic providers
+_ENGINES_OWN = ("version", "pluginDownloadURL", "__internal")
+_ONE_PROVIDER = (
+    "the classes of a stack are checked together, so they take no provider of this package [explicit-provider]. "
+    "Remove it, and give each resource its own region, profile or assumeRole."
+)
+
+
+class Server(proto.ResourceProviderServicer):
+    """The engine starts one for each preview and each update."""
+
+    def __init__(self, engine: str) -> None:
+        self._constructor = Constructor(engine)
+        self._resolver = Resolver(engine)
+        self._plugin = Plugin(None)
+        # Threads of their own: those that register resources wait for these calls.
+        self._threads = ThreadPoolExecutor(_CALLS_AT_ONCE)
+
+    async def GetPluginInfo(self, request: Any, context: Any) -> Any:
+        return proto.PluginInfo(version=plugin_version())
+
+    async def GetSchema(self, request: Any, context: Any) -> Any:
+        return proto.GetSchemaResponse(schema=json.dumps({**SCHEMA, "version": plugin_version()}))
+
+    async def CheckConfig(self, request: Any, context: Any) -> Any:
+        """The engine offers all `nodeclass:` config, to be copied into state. `Construct` gets it anyway."""
+        if not request.urn.split("::", 3)[3].startswith("default"):
+            return proto.CheckResponse(failures=[proto.CheckFailure(reason=_ONE_PROVIDER)])
+        kept = {key: value for key, value in wire.plain(wire.read(request.news)).items() if key in _ENGINES_OWN}
+        self._plugin = Plugin(kept.get("version"))
+        return proto.CheckResponse(inputs=wire.written(kept))
+
+    async def DiffConfig(self, request: Any, context: Any) -> Any:
+        """Whichever provider had a resource before, it is the same resource."""
+        return proto.DiffResponse(changes=proto.DiffResponse.DIFF_NONE)
+
+    async def Configure(self, request: Any, context: Any) -> Any:
+        return proto.ConfigureResponse(acceptSecrets=True, acceptResources=True, acceptOutputs=True)
+
+    async def Construct(self, request: Any, context: Any) -> Any:
+        return await _plainly(self._constructor.construct(request, self._plugin), context)
+
+    async def Invoke(self, request: Any, context: Any) -> Any:
+        return await _plainly(self._resolver.invoke(request), context)
+
+    async def Check(self, request: Any, context: Any) -> Any:
+        return await self._in_a_thread(storing.check, request, context)
+
+    async def Diff(self, request: Any, context: Any) -> Any:
+        return await self._in_a_thread(storing.diff, request, context)
+
+    async def Create(self, request: Any, context: Any) -> Any:
+        return await self._in_a_thread(storing.create, request, context)
+
+    async def Update(self, request: Any, context: Any) -> Any:
+        return await self._in_a_thread(storing.update, request, context)
+
+    async def Read(self, request: Any, context: Any) -> Any:
+        return await self._in_a_thread(storing.read, request, context)
+
+    async def Delete(self, request: Any, context: Any) -> Any:
+        return await self._in_a_thread(storing.delete, request, context)
+
+    async def Cancel(self, request: Any, context: Any) -> Any:
+        return Empty()
+
+    async def _in_a_thread(self, call: Callable[[Any], T], request: Any, context: Any) -> T:
+        return await _plainly(asyncio.get_running_loop().run_in_executor(self._threads, call, request), context)
+
+
+async def _plainly(work: Awaitable[T], context: grpc.aio.ServicerContext[Any, Any]) -> T:
+    """gRPC would put the exception's class before the message. The providers raise a `RuntimeError`."""
+    try:
+        return await work
+    except (NodeClassError, RuntimeError, pulumi.RunError) as error:
+        await context.abort(grpc.StatusCode.UNKNOWN, str(error))
