@@ -73,7 +73,7 @@ class Constructor:
         except (NodeClassError, pulumi.RunError) as error:
             text = f"{request.name}: {error}" if isinstance(error, NodeClassError) else str(error)
             # Classes that fail together have one error, which names them all.
-            self._refusal = self._refusal or asyncio.ensure_future(_refuse(request.name, text))
+            self._refusal = self._refusal or asyncio.ensure_future(_refuse(request.stack, text))
             await asyncio.shield(self._refusal)
             raise pulumi.RunError(_STOPPED) from None
 
@@ -90,12 +90,12 @@ class Constructor:
         return response
 
 
-async def _refuse(name: str, problem: str) -> None:
+async def _refuse(stack: str, problem: str) -> None:
     """Has the engine itself print the problem and stop. An error of ours would show as the program's crash."""
     plugin = PLUGIN.get()
     options = pulumi.ResourceOptions(version=plugin and plugin.version)
     with suppress(Exception):
-        await pulumi.CustomResource(PROBLEM, name, {"problem": problem}, options).urn.future()
+        await pulumi.CustomResource(PROBLEM, stack, {"problem": problem}, options).urn.future()
         pulumi.log.error(problem)  # With --target, the engine checks no other resource.
 
 

@@ -28,6 +28,8 @@ def main() -> None:
     os.environ.pop("PULUMI_CONFIG", None)
     # One error fails many Outputs, and asyncio would print each with a traceback. Pulumi's Python host does the same.
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    # The SDK sends the stack with each resource, and the engine prints it under an error. At 0 the SDK fails.
+    sys.tracebacklimit = 1
     with suppress(KeyboardInterrupt):
         asyncio.run(_serve(sys.argv[-1]))
 

@@ -14,7 +14,7 @@ from google.protobuf.empty_pb2 import Empty
 from pulumi.runtime import proto
 
 from nodeclass_provider.adapters.pulumi.plugin import plugin_version
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.findings import NodeClassError, Problem
 from pulumi_nodeclass._hosting import Plugin
 from pulumi_nodeclass._plugin import storing, wire
 from pulumi_nodeclass._plugin.constructing import Constructor
@@ -25,9 +25,11 @@ T = TypeVar("T")
 
 _CALLS_AT_ONCE = 4  # as in the host of dynamic providers
 _ENGINES_OWN = ("version", "pluginDownloadURL", "__internal")
-_ONE_PROVIDER = (
-    "the classes of a stack are checked together, so they take no provider of this package [explicit-provider]. "
-    "Remove it, and give each resource its own region, profile or assumeRole."
+_ONE_PROVIDER = Problem(
+    "",
+    "a stack's classes are checked together, by one provider, so they take no other",
+    "Remove it. A resource takes region, profile and assumeRole as arguments.",
+    code="explicit-provider",
 )
 
 
@@ -50,7 +52,7 @@ class Server(proto.ResourceProviderServicer):
     async def CheckConfig(self, request: Any, context: Any) -> Any:
         """The engine offers all `nodeclass:` config, to be copied into state. `Construct` gets it anyway."""
         if not request.urn.split("::", 3)[3].startswith("default"):
-            return proto.CheckResponse(failures=[proto.CheckFailure(reason=_ONE_PROVIDER)])
+            return proto.CheckResponse(failures=[proto.CheckFailure(reason=str(_ONE_PROVIDER))])
         kept = {key: value for key, value in wire.plain(wire.read(request.news)).items() if key in _ENGINES_OWN}
         self._plugin = Plugin(kept.get("version"))
         return proto.CheckResponse(inputs=wire.written(kept))

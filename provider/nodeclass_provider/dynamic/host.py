@@ -62,5 +62,5 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except NodeClassError as error:
-        sys.tracebacklimit = 0
+        sys.tracebacklimit = getattr(sys, "tracebacklimit", 0)  # The plugin has set its own.
         raise RuntimeError(str(error)) from None
