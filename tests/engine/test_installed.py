@@ -18,7 +18,7 @@ data "nodeclass_manifest" "general" {
   name     = "general"
   settings = jsondecode(file("general.json"))
 }
-output "yaml" { value = data.nodeclass_manifest.general.yaml }
+output "yaml" { value = nonsensitive(data.nodeclass_manifest.general.yaml) }
 """
 
 

@@ -45,7 +45,7 @@ def test_a_template_takes_a_classs_images_and_the_arguments_of_pulumi_aws_in_cam
         "instanceType": "m7g.large",
         "blockDeviceMappings": [{"deviceName": "/dev/xvda", "ebs": {"volumeSize": 40}}],
         "metadataOptions": {"httpProtocolIpv6": "enabled"},
-        "tagSpecifications": [{"resourceType": "instance", "tags": {"costCentre": "7"}}],
+        "tagSpecifications": [{"resourceType": "network-interface", "tags": {"costCentre": "7"}}],
     }
     arguments = {"architecture": "arm64", "keyName": "ops", "templateArgs": further, "importId": "lt-1"}
     result = run(
@@ -75,7 +75,7 @@ def test_a_secret_or_unknown_leaf_hides_no_image(run):
     spec = {**TERMS, "role": rpc.UNKNOWN, "userData": secret("#!/bin/sh")}
     result = run(f"build('NodeClass', 'a', {{'spec': {spec}}})", preview=True, allowPlaintextSecrets=True)
     assert result.one("nodeclass:index:AmiSelection").inputs["images"].keys() == {"amd64", "arm64"}
-    assert result.one(FILE).inputs["content"] == UNKNOWN
+    assert result.one(FILE).inputs["content"] == {"secret": UNKNOWN}
     assert "[plaintext-secret]" in run(f"build('NodeClass', 'a', {{'spec': {spec}}})", preview=True).error
 
 

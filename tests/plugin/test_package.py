@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from nodeclass_provider.adapters.pulumi.plugin import plugin_version
 from pulumi_nodeclass._plugin.package import SCHEMA
 from pulumi_nodeclass._plugin.schema import package_schema
 from tests.support.project import selecting
@@ -40,6 +41,8 @@ def test_a_generated_sdk_works_and_the_fleets_blocks_hold(project, sandbox):
     *_, allowed, blocked = sandbox.releases("al2023")
     project.write("nodeclass.yaml", f"format: 1\nblocked: [{{release: {blocked}, reason: Pods lose DNS}}]\n")
     project.run("pulumi", "package", "gen-sdk", "nodeclass", "--language", "python")
+    # As pip would leave it. The SDK reads its own version there.
+    project.write("sdk/python/pulumi_nodeclass_sdk.dist-info/METADATA", f"Version: {plugin_version()}\n")
     project.write("__main__.py", PROGRAM)
     project.configure("dev", {"unused": selecting("al2023@latest")})
     project.up("dev")

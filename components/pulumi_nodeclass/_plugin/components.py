@@ -63,16 +63,16 @@ class Components:
         return built, outputs | _outputs(built.selection, *_SELECTED, *_DEPLOYED) | {"images": self._remembered(built)}
 
     def _node_class(self, name: str, arguments: dict[str, Any], opts: ResourceOptions) -> NodeClass:
-        applies = _decided(arguments, "applyToCluster", bool)
-        opts = ResourceOptions.merge(opts, ResourceOptions(import_=_decided(arguments, "importId", str)))
+        applies = _decided(arguments.pop("applyToCluster", None), "applyToCluster", bool)
+        opts = _importing(arguments, opts)
         return NodeClass(name, **self._keywords(arguments), apply_to_cluster=applies, opts=opts)
 
     def _classes(self, name: str, arguments: dict[str, Any], opts: ResourceOptions) -> Built:
         """The classes stand beside it, not under it. So each keeps its URN between config, code and Python."""
-        in_code = _decided(arguments, "classes", dict) or {}
-        for key in list(in_code):
+        in_code = _decided(arguments.get("classes"), "classes", dict) or {}
+        for key, settings in in_code.items():
             try:
-                in_code[key] = _checked(_CLASS, _decided(in_code, key, dict) or {})
+                in_code[key] = _checked(_CLASS, _decided(settings, "", dict) or {})
             except NodeClassError as error:
                 raise error.under(f"classes.{key}") from None
         if "" in in_code:
@@ -103,7 +103,7 @@ class Components:
             if not isinstance(images, NodeClass | AmiSelection):
                 message, hint = "is not that of a class or selection of this program", "Give its `images` output."
                 raise NodeClassError.of("images", message, hint, code="template-argument")
-        opts = ResourceOptions.merge(opts, ResourceOptions(import_=_decided(arguments, "importId", str)))
+        opts = _importing(arguments, opts)
         arguments["templateArgs"] = _in_snake_case(arguments.get("templateArgs"))
         built = NodeLaunchTemplate(name, images=images, **self._keywords(arguments), opts=opts)
         template = built.launch_template
@@ -136,9 +136,14 @@ def _checked(token: str, given: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in given.items() if value is not None}
 
 
-def _decided(arguments: dict[str, Any], key: str, kind: type) -> Any:
-    """Takes out an argument that decides which resources there are."""
-    value = arguments.pop(key, None)
+def _importing(arguments: dict[str, Any], opts: ResourceOptions) -> ResourceOptions:
+    """Pulumi gives a plugin's component no `import` option, so an argument stands for it."""
+    wanted = _decided(arguments.pop("importId", None), "importId", str)
+    return ResourceOptions.merge(opts, ResourceOptions(import_=wanted))
+
+
+def _decided(value: Any, key: str, kind: type) -> Any:
+    """An argument that decides which resources there are."""
     while isinstance(value, wire.Marked) and value.is_known and not value.is_secret:
         value = value.value
     if isinstance(value, wire.Marked):

@@ -69,18 +69,27 @@ def package_schema() -> Json:
     """Less its version, which the plugin adds."""
     types = _Types()
     settings = types.of(StackSettings, Access, ImageSpec, ClassSettings) | _ARGUMENTS
+    settings["spec"] = _said(_ref("Spec"), "An EC2NodeClass spec, as Karpenter takes it.")
     of_class = _arguments(NodeClass, settings) | _IMPORT
     of_selection = _arguments(AmiSelection, settings)
     of_template = {key: settings.get(key, {}) | kind for key, kind in types.of(TemplateSettings).items()} | {
         "images": _said(_TEXT, "The `images` output of a class or selection, whose images and pin it then shares."),
         "templateArgs": _said(_MAP, "Further arguments of `aws.ec2.LaunchTemplate`, such as `instanceType`."),
+        "architecture": _said(_ref("Architecture"), "Needed when there are images for several."),
+        "clusterName": _said(_TEXT, "The EKS cluster to join. Unset: the stack's `clusterName`."),
+        "keyName": _said(_TEXT, "An EC2 key pair, which becomes the template's KeyName."),
+        "tags": _said(_TEXTS, "For the template, and for the instances and volumes launched from it."),
         "userData": _said(_TEXT, "As plain text. The bootstrap is added to it."),
     }
     of_file = {
         "path": _said(_TEXT, "The file, relative to the folder in which the program runs."),
         "manifest": _said(_ANY, "A Kubernetes object, or YAML text to write as it is."),
     }
-    of_alias = types.of(Publication) | {"parameterName": _said(_TEXT, "A path such as `/golden/eks/amd64`.")}
+    of_alias = types.of(Publication) | {
+        "parameterName": _said(_TEXT, "A path such as `/golden/eks/amd64`."),
+        "description": _said(_TEXT, "The parameter's description."),
+        "tags": _said(_TEXTS, "The parameter's tags."),
+    }
     summary = _SELECTED | _NAME | _IMAGES
     types.found["ClassSettings"] = {"type": "object", "description": "A NodeClass's arguments.", "properties": of_class}
     types.found["ClassSummary"] = {"type": "object", "description": "What a class was given.", **_outputs(summary)}

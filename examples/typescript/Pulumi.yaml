@@ -1,0 +1,3 @@
+name: typescript
+description: Classes from config and from code, in TypeScript
+runtime: nodejs
