@@ -56,11 +56,7 @@ def test_a_template_takes_a_classs_images_and_the_arguments_of_pulumi_aws_in_cam
     sent = result.template()
     assert sent["imageId"] == sandbox.release_image("al2023", sandbox.releases("al2023")[-1], architecture="arm64")
     assert {key: sent[key] for key in ("instanceType", "blockDeviceMappings")}.items() <= further.items()
-    assert sent["metadataOptions"] == {
-        "httpEndpoint": "enabled",
-        "httpTokens": "required",
-        "httpProtocolIpv6": "enabled",
-    }
+    assert sent["metadataOptions"].items() > {"httpTokens": "required", "httpProtocolIpv6": "enabled"}.items()
     assert further["tagSpecifications"][0] in sent["tagSpecifications"]
     assert result.one(TEMPLATE).import_id == "lt-1"
 

@@ -78,7 +78,8 @@ class Components:
         if "" in in_code:
             raise NodeClassError.of("classes", "has an empty name", "Give the class one.", code="missing-setting")
         each = ResourceOptions.merge(opts, None)
-        each.aliases = [alias for alias in opts.aliases or () if isinstance(alias, pulumi.Alias) and alias.name is ...]
+        # A former parent was theirs too. A former name was not.
+        each.aliases = [a for a in opts.aliases or () if isinstance(a, pulumi.Alias) and not isinstance(a.name, str)]
         classes = classes_in_config(each) if current_run().settings.classes or not in_code else {}
         if twice := min(classes.keys() & in_code.keys(), default=None):
             hint = "Pins go by name, so give each class its own."

@@ -93,7 +93,7 @@ class Constructor:
 async def _refuse(stack: str, problem: str) -> None:
     """Has the engine itself print the problem and stop. An error of ours would show as the program's crash."""
     plugin = PLUGIN.get()
-    options = pulumi.ResourceOptions(version=plugin and plugin.version)
+    options = pulumi.ResourceOptions(version=plugin.version if plugin else None)
     with suppress(Exception):
         await pulumi.CustomResource(PROBLEM, stack, {"problem": problem}, options).urn.future()
         pulumi.log.error(problem)  # With --target, the engine checks no other resource.

@@ -178,7 +178,7 @@ class _Types:
 
     def of(self, *models: type[BaseModel]) -> dict[str, Json]:
         """Their properties. A later model's win."""
-        properties = {}
+        properties: dict[str, Json] = {}
         for schema in (model.model_json_schema() for model in models):
             for name, nested in schema.get("$defs", {}).items():
                 self.found[name] = {"type": "object", **_described(nested), "properties": self._properties(nested)}

@@ -101,3 +101,4 @@ async def _plainly(work: Awaitable[T], context: grpc.aio.ServicerContext[Any, An
         return await work
     except (NodeClassError, RuntimeError, pulumi.RunError) as error:
         await context.abort(grpc.StatusCode.UNKNOWN, str(error))
+        raise
