@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench bench-rollout schema conformance conformance-karpenter vet-karpenter
+.PHONY: demo test lint bench schema conformance conformance-karpenter vet-karpenter
 
 demo: .venv/sandbox-installed
 	@$(BIN)/nodeclass-sandbox demo
@@ -35,11 +35,14 @@ vet-karpenter:
 bench: .venv/dev-installed
 	@$(BIN)/python -m benchmarks
 
-bench-rollout: .venv/dev-installed
-	@$(BIN)/python -m benchmarks.rollout
+# bench-commands, bench-fleet and bench-rollout
+bench-%: .venv/dev-installed
+	@$(BIN)/python -m benchmarks.$*
 
 schema: .venv/dev-installed
 	$(BIN)/python -m nodeclass_provider.adapters.pulumi.schema > docs/stack-config.schema.json
+	$(BIN)/python -m nodeclass_provider.adapters.files.fleet_schema > docs/fleet.schema.json
+	$(BIN)/python -m pulumi_nodeclass._plugin.schema > components/pulumi_nodeclass/_plugin/schema.json
 
 .PRECIOUS: .venv/%-installed
 .venv/%-installed: pyproject.toml constraints.txt | .venv/pyvenv.cfg

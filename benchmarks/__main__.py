@@ -2,7 +2,7 @@ import os
 import platform
 import statistics
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
@@ -12,35 +12,41 @@ from benchmarks.measure import Measurement, measure
 from nodeclass_sandbox import Sandbox
 
 _LATENCY_SECONDS = 0.1
-_COLUMNS = ("Size", "Run", "AWS calls", "Median", "Range", "Peak memory", "Sandbox CPU")
+_COLUMNS = ("Job, size", "Run", "AWS calls", "Median", "Range", "Peak memory", "Sandbox CPU")
 
 
 @click.command()
-@click.option("--runs", default=5, show_default=True, type=click.IntRange(1))
+@click.option("--runs", default=3, show_default=True, type=click.IntRange(1))
 @click.option("--classes", multiple=True, default=(1, 50, 500), show_default=True, type=click.IntRange(1))
+@click.option("--updated", default=200, show_default=True, type=click.IntRange(1), help="Classes in the first `up`.")
+@click.option("--pinned", default=50, show_default=True, type=click.IntRange(1), help="Classes that are unchanged.")
 @click.option("--images", multiple=True, default=(5000, 50000), show_default=True, type=click.IntRange(1))
-def main(runs: int, classes: Sequence[int], images: Sequence[int]) -> None:
+def main(runs: int, classes: Sequence[int], updated: int, pinned: int, images: Sequence[int]) -> None:
     """Prints a Markdown table."""
     click.echo(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {runs} runs\n")
     _print_row(_COLUMNS)
     _print_row(["---"] * len(_COLUMNS))
     ratios = []
     with tempfile.TemporaryDirectory(prefix="nodeclass-bench-") as scratch, Sandbox() as aws:
+
+        def race(
+            job: str, set_up: Callable[[Sandbox, Path, int], list[contenders.Contender]], size: int
+        ) -> list[float]:
+            aws.reset()
+            return _race(f"{job}, {size:,}", set_up(aws, Path(scratch, f"{set_up.__name__}-{size}"), size), aws, runs)
+
         for count in classes:
-            aws.reset()
-            entrants = contenders.fleet(aws, Path(scratch, f"fleet-{count}"), count)
-            ours, floor, tofu, provider = _race(f"{count} class{'es' if count > 1 else ''}", entrants, aws, runs)
-            ratios.append(
-                f"Classes, {count}: {ours / floor:.2f} times the floor, {tofu / ours:.1f} times as fast as OpenTofu"
-            )
-            ratios.append(f"Classes, {count}: OpenTofu is {tofu / provider:.1f} times as fast with our provider")
-        times = []
-        for count in images:
-            aws.reset()
-            times += _race(
-                f"{count:,} images", [contenders.search(aws, Path(scratch, f"search-{count}"), count)], aws, runs
-            )
-        ratios.append(f"Images, {images[-1]:,}: {times[-1] / times[0]:.1f} times the time of {images[0]:,}")
+            ours, floor, tofu, provider, ahead = race("Preview", contenders.previews, count)
+            ratios += [
+                f"Preview, {count}: {ours / floor:.2f} times the floor, {tofu / ours:.1f} times as fast as OpenTofu",
+                f"Plan, {count}: {tofu / provider:.1f} times as fast with ours, {tofu / ahead:.1f} with read_ahead",
+            ]
+        ours, floor = race("First up", contenders.first_updates, updated)
+        ratios.append(f"First up, {updated}: {ours / floor:.2f} times the floor")
+        ours, floor, review = race("Pinned", contenders.pinned, pinned)
+        ratios.append(f"Pinned, {pinned}: {ours / floor:.2f} times the floor; review, {review / ours:.2f} previews")
+        times = [race("Search", contenders.search, count)[0] for count in images]
+        ratios.append(f"Search, {images[-1]:,}: {times[-1] / times[0]:.1f} times the time of {images[0]:,}")
     click.echo("\n" + "\n".join(f"- {ratio}" for ratio in ratios))
 
 

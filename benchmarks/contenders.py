@@ -3,7 +3,8 @@
 import json
 import shutil
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nodeclass_sandbox import Sandbox
@@ -11,6 +12,7 @@ from nodeclass_sandbox.environment import with_tools
 from nodeclass_sandbox.toolchain import ensure
 
 _HERE = Path(__file__).parent
+_UP = ("pulumi", "up", "--yes", "--skip-preview", "--non-interactive")
 _DEFAULTS = {
     "keyName": "ops",
     "spec": {
@@ -30,26 +32,65 @@ class Contender:
     environment: dict[str, str]
     proof: str
     """Text that only a complete, correct run prints."""
+    prepare: Callable[[], None] = lambda: None
+    """Runs before each run, and is not timed."""
+
+    def run(self, *command: str) -> None:
+        subprocess.run(command, cwd=self.folder, env=self.environment, check=True, capture_output=True)
 
 
-def fleet(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
-    """`count` classes, each with a parameter and an image of its own."""
-    images = [aws.add_image(f"fleet-al2023-1.33-{number}") for number in range(count)]
-    for number, image in enumerate(images):
-        aws.put_parameter(f"/fleet/{number}", image)
-    ours = "from pulumi_nodeclass import from_config\nfrom_config()\n"
+def previews(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
+    images = _images(aws, count)
     return [
-        _pulumi("nodeclass", aws, scratch / "ours", count, ours, proof=images[-1]),
-        _pulumi("floor", aws, scratch / "floor", count, "import floor\nfloor.build()\n", f"{3 * count + 1} to create"),
+        *_stacks(aws, scratch, images),
         _opentofu(aws, scratch / "opentofu", count, proof=images[-1]),
-        _our_provider(aws, scratch / "provider", count, proof=images[-1]),
+        _our_provider(aws, scratch / "provider", count, proof=images[-1], read_ahead=False),
+        _our_provider(aws, scratch / "ahead", count, proof=images[-1], read_ahead=True),
     ]
 
 
-def search(aws: Sandbox, scratch: Path, count: int) -> Contender:
+def first_updates(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
+    def from_nothing(stack: Contender) -> Contender:
+        def forget() -> None:
+            stack.run("pulumi", "stack", "rm", "bench", "--force", "--yes", "--preserve-config")
+            stack.run("pulumi", "stack", "init", "bench")
+            shutil.rmtree(stack.folder / "manifests", ignore_errors=True)
+
+        return replace(stack, command=list(_UP), proof=f"{3 * count + 1} created", prepare=forget)
+
+    return [from_nothing(stack) for stack in _stacks(aws, scratch, _images(aws, count))]
+
+
+def pinned(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
+    """Deployed stacks with nothing to change: our preview, the floor's, and `review`."""
+    ours, floor = _stacks(aws, scratch, _images(aws, count))
+    ours.run("nodeclass", "pin", "--stack", "bench")
+    for stack in (ours, floor):
+        stack.run(*_UP)
+    review = replace(ours, name="review", command=["nodeclass", "review", "--stack", "bench"], proof=f"0 of {count}")
+    return [*(replace(stack, proof=f"{3 * count + 1} unchanged") for stack in (ours, floor)), review]
+
+
+def search(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
     images = [aws.add_image(f"many-{number}", age_days=1 + number / 1000) for number in range(count)]
     scratch.mkdir(parents=True)
-    return Contender("search", ["nodeclass", "resolve", "many-*"], scratch, aws.env(scratch), proof=images[0])
+    return [Contender("resolve", ["nodeclass", "resolve", "many-*"], scratch, aws.env(scratch), proof=images[0])]
+
+
+def _images(aws: Sandbox, count: int) -> list[str]:
+    """One for each class, behind a parameter of its own."""
+    images = [aws.add_image(f"fleet-al2023-1.33-{number}") for number in range(count)]
+    for number, image in enumerate(images):
+        aws.put_parameter(f"/fleet/{number}", image)
+    return images
+
+
+def _stacks(aws: Sandbox, scratch: Path, images: list[str]) -> list[Contender]:
+    ours, count = "from pulumi_nodeclass import from_config\nfrom_config()\n", len(images)
+    return [
+        _pulumi("nodeclass", aws, scratch / "ours", count, ours, proof=images[-1]),
+        _pulumi("floor", aws, scratch / "floor", count, "import floor\nfloor.build()\n", f"{3 * count + 1} to create"),
+    ]
 
 
 def _pulumi(name: str, aws: Sandbox, folder: Path, count: int, program: str, proof: str) -> Contender:
@@ -79,12 +120,12 @@ def _opentofu(aws: Sandbox, folder: Path, count: int, proof: str) -> Contender:
     return Contender("OpenTofu", ["tofu", "plan", "-no-color", f"-var=classes={count}"], folder, environment, proof)
 
 
-def _our_provider(aws: Sandbox, folder: Path, count: int, proof: str) -> Contender:
+def _our_provider(aws: Sandbox, folder: Path, count: int, proof: str, *, read_ahead: bool) -> Contender:
     folder.mkdir(parents=True)
     shutil.copy(_HERE / "provider.tf", folder / "main.tf")
     environment = with_tools(aws.env(folder / "home"), ensure("opentofu")) | {"HOME": str(folder / "home")}
     init = ["tofu", "init", f"-plugin-dir={folder}/home/.terraform.d/plugins"]
     for command in (["terraform-provider-nodeclass", "install"], init):
         subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-    plan = ["tofu", "plan", "-no-color", f"-var=classes={count}"]
-    return Contender("OpenTofu, our provider", plan, folder, environment, proof)
+    plan = ["tofu", "plan", "-no-color", f"-var=classes={count}", f"-var=read_ahead={json.dumps(read_ahead)}"]
+    return Contender(f"OpenTofu, our provider{', read_ahead' if read_ahead else ''}", plan, folder, environment, proof)

@@ -23,6 +23,7 @@ class Measurement:
 
 
 def measure(contender: Contender, aws: Sandbox) -> Measurement:
+    contender.prepare()
     aws.calls.clear()
     peak, started, sandbox_started = 0, time.perf_counter(), _sandbox_cpu()
     with (
