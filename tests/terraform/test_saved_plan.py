@@ -12,6 +12,7 @@ from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.operations.review_plan import review_plan
 from tests.support.catalogue import NOW
+from tests.support.karpenter_objects import node_class, picture
 from tests.terraform.module import FROZEN
 
 TEXT = (FROZEN / "deployment-1/plan.json").read_text()
@@ -99,6 +100,17 @@ def test_a_delivery_that_goes_may_take_its_object(plan, review, is_first):
         change_of(plan, DEPLOYMENT).update(actions=["create"], before=None)
     change_of(plan, DELIVERY).update(actions=["delete"], after=None)
     assert "delivery-change" in review(plan)["general"].risks
+
+
+def test_a_live_class_that_agrees_does_not_hide_that_its_old_delivery_goes(plan, review, monkeypatch):
+    change_of(plan, DEPLOYMENT).update(actions=["create"], before=None)
+    spec = yaml.safe_load(change_of(plan, DELIVERY)["after"]["triggers_replace"])["spec"]
+    live = node_class([term["id"] for term in spec["amiSelectorTerms"]]) | {"spec": spec}
+    monkeypatch.setattr("nodeclass_provider.operations.review_plan.read_cluster", lambda *_, **__: picture(live))
+    link = ClusterLink(context="prod")
+    assert review(plan, link)["general"].replaces == "no"
+    change_of(plan, DELIVERY).update(actions=["delete"], after=None)
+    assert review(plan, link)["general"].replaces == "maybe"
 
 
 @pytest.fixture
