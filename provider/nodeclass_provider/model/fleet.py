@@ -79,6 +79,14 @@ class Wave(Model):
     hold: Text | None = None
     """Why this wave takes nothing for now."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _hold_has_a_reason(cls, raw: object) -> object:
+        # Any other empty key counts as unset, which here would let a release through.
+        if isinstance(raw, dict) and raw.get("hold", "") is None:
+            raise Invalid("is empty", "Give the reason, or remove it.", key="hold", code="missing-setting")
+        return raw
+
 
 class Fleet(Model):
     """The fleet file of pulumi-nodeclass."""

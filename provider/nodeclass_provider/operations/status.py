@@ -37,7 +37,8 @@ async def status(here: Workplace, stacks: Sequence[Environment | Unopened], *, c
 
 
 async def _with_nodes(found: StackStatus, environment: Environment, link: ClusterLink) -> StackStatus:
-    expected = {name: each for name, one in (await environment.deployed()).items() if (each := expected_of(one))}
+    deployed = await environment.deployed(with_settings=True)
+    expected = {name: each for name, one in deployed.items() if (each := expected_of(one))}
     if not expected:
         return found
     answer = await asyncio.to_thread(look, link, Question(expected))

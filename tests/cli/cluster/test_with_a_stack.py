@@ -76,6 +76,18 @@ def test_adopted_classes_are_deployed_without_replacing_a_node(project, server, 
     (impact,) = (each["impact"] for each in review(code=3).json["classes"] if each["name"] == "general")
     assert (impact["nodes"], [(each["name"], each["mayStart"]) for each in impact["pools"]]) == (2, [("web", 1)])
 
+    environments = "environments: {prod: {pulumi: ., context: admin}, next: {pulumi: .}}"
+    project.write(
+        "nodeclass.yaml", f"format: 1\n{environments}\nwaves: [{{environments: prod}}, {{environments: next}}]\n"
+    )
+    states = {name: each["rollout"] for name, each in project.report("status", "--env", "prod").items()}
+    assert states == {"general": "unsynced", "1.30": "complete"}
+    patch(server, "EC2NodeClass", "general", {"spec": {"amiSelectorTerms": [{"alias": "al2023@latest"}]}})
+    karpenter.settle()
+    (wave,) = project.nodeclass("promote", "--waves", "--format=json").json["waves"]
+    assert (wave["state"], "unsynced" in codes(wave["waits"][0])) == ("waiting", True)
+    assert "cluster-unread" in project.nodeclass("promote", "--waves", "--kubeconfig", down, code=1).codes
+
 
 def test_the_demo_tells_the_whole_story(tool):
     tool("pulumi"), tool("kubernetes")

@@ -120,6 +120,7 @@ def test_any_reason_stays_text_in_every_format(nodeclass):
     [
         ("soak: 2d", "sook: 2d", 13, "Did you mean 'soak'?"),
         ("soak: 2d", "soak: soon", 13, "'soon'"),
+        ("hold: Year-end freeze", "hold: ", 14, "Give the reason"),
         ("format: 1", "format: 2", 2, "Upgrade"),
         ("release: v20261108", "release: golden-3", 17, "write `image:`"),
         ("[staging], soak", "[stagin], soak", 13, "Did you mean 'staging'?"),

@@ -35,6 +35,12 @@ def test_each_kind_of_selector(resolve, arguments, name):
     assert found["amiSelectorTerms"][0] == {"id": found["images"]["amd64"]["id"]}
 
 
+def test_a_block_holds_here_too(resolve, tmp_path):
+    (tmp_path / "nodeclass.yaml").write_text("format: 1\nblocked: [{image: worker-x86_64-3}]\n")
+    found = json.loads(resolve("worker-*", "--architecture", "amd64", "-C", str(tmp_path), "--format", "json").stdout)
+    assert found["images"]["amd64"]["name"] == "worker-x86_64-2"
+
+
 def test_a_deprecated_foreign_image_resolves_with_a_warning_on_stderr(resolve, sandbox):
     image = sandbox.add_image("old", owner=BUILDER_ACCOUNT, shared_with=[ACCOUNT], deprecated_in_days=-1)
     sandbox.put_parameter("/old", image)

@@ -15,6 +15,8 @@ from nodeclass_provider.model.fleet import Fleet, Wave
 
 _PASSING = {"not-published", "no-counterpart", "blocked", "excluded"}
 """A release may yet reach the region, and the next one may not be refused. Neither is a failed run."""
+_UNREAD = {"cluster-unread", "history-unknown"}
+"""No time ends these, so a scheduled run must not pass."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ async def plan_advance(sources: Sequence[Source], target: Reading, rules: Rules)
             return Step(None)
 
     steps = dict(zip(shared, await asyncio.gather(*map(step, shared)), strict=True))
+    problems += [wait for each in steps.values() for wait in each.waits if wait.code in _UNREAD]
     moves = [each.move for each in steps.values() if each.move and each.move.changes_the_file]
     notices = left_alone([name for name in classes if name not in shared], "since the wave before has no such class")
     return Advance(PinPlan(moves, notices), {name: each.waits for name, each in steps.items() if each.waits}, problems)
