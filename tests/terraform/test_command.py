@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from nodeclass_provider.terraform.launcher import SOURCE, plugin_version, write_launcher
+from nodeclass_provider.terraform.launcher import SOURCE, write_launcher
 from tests.terraform.module import at_home
 
 AS_PLUGIN = {"TF_PLUGIN_MAGIC_COOKIE": "set"}
@@ -34,8 +34,7 @@ def test_what_the_lock_file_hashes_is_the_same_for_another_home_and_python(home_
     assert len(set(launchers(tmp_path).values())) == 1
 
 
-def test_the_launcher_has_the_bytes_that_users_lock_files_hash(tmp_path, monkeypatch):
-    monkeypatch.setattr("nodeclass_provider.terraform.launcher.version", lambda _: "0.1.0")
+def test_the_launcher_has_the_bytes_that_users_lock_files_hash(tmp_path):
     script = next(write_launcher(tmp_path).glob("*/terraform-provider-*")).read_bytes()
     assert hashlib.sha256(script).hexdigest() == "56bca465e617d7eb638de8c65fc58b1ccfd464e748588a9a5b7ab58a4bb4356c"
 
@@ -53,14 +52,6 @@ def test_a_missing_extra_is_named(tmp_path, env, stream):
     assert done.returncode == 1
     assert "pip install 'pulumi-nodeclass[terraform]'" in getattr(done, stream)
     assert launchers(tmp_path) == {}
-
-
-def test_a_launcher_refuses_another_version_of_the_package(tmp_path, monkeypatch):
-    monkeypatch.setattr("nodeclass_provider.terraform.launcher.version", lambda _: "0.0.1.dev3")
-    done = run(tmp_path, next(write_launcher(tmp_path).glob("*/terraform-provider-*")), env=AS_PLUGIN)
-    monkeypatch.undo()
-    assert done.returncode == 1
-    assert f"provider 0.0.1, but {sys.executable} now has {plugin_version()}" in done.stdout
 
 
 @pytest.mark.parametrize(("arguments", "env"), [(["install"], {}), ([], AS_PLUGIN)])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from nodeclass_provider.terraform.launcher import SOURCE, plugin_version, require_extra, write_launcher
+from nodeclass_provider.terraform.launcher import SOURCE, VERSION, require_extra, write_launcher
 
 
 @click.group()
@@ -20,4 +20,4 @@ def install() -> None:
     require_extra()
     folder = write_launcher(Path.home())
     click.echo(f"Installed in {folder}. Add this to required_providers, then run init:", err=True)
-    click.echo(f'nodeclass = {{\n  source  = "{SOURCE}"\n  version = "~> {plugin_version()}"\n}}')
+    click.echo(f'nodeclass = {{\n  source  = "{SOURCE}"\n  version = "~> {VERSION}"\n}}')

@@ -7,7 +7,7 @@ import os
 import sys
 
 from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.terraform.launcher import check_launcher, require_extra
+from nodeclass_provider.terraform.launcher import require_extra
 
 _SET_BY_TERRAFORM = "TF_PLUGIN_MAGIC_COOKIE"
 # At Python's 700, a quarter of the plugin's time goes to collections among modules and API models, which all stay.
@@ -34,7 +34,6 @@ def main() -> None:
 
 def _serve() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    check_launcher()
     require_extra()
     from nodeclass_provider.terraform.plugin import serve
 

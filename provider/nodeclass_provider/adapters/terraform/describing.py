@@ -42,7 +42,7 @@ class Description(Record):
 def is_asked() -> bool:
     if (protocol := os.environ.get(VARIABLE)) and protocol != PROTOCOL:
         message = "the nodeclass command and the provider are of different releases"
-        hint = "Run `terraform-provider-nodeclass install` beside the command, and then init -upgrade."
+        hint = "Run `terraform-provider-nodeclass install` in the command's environment."
         raise NodeClassError.of("", message, hint, code="plugin-version")
     return bool(protocol)
 
