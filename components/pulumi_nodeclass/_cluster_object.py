@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -63,7 +63,7 @@ def apply_object(
             raise pulumi.RunError(f"{name}: {error}") from None
         return found
 
-    destination: Awaitable[Destination | None] = asyncio.ensure_future(checked_destination())
+    destination: Any = asyncio.ensure_future(checked_destination())
     spec = planned(lambda manifest: manifest["spec"])
     own, *others = _resource_names(name, object_name, given, in_config=name in run.settings.classes)
     shared.taken |= {name, own}
