@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -30,6 +30,7 @@ from nodeclass_provider.adapters.pulumi.state import State
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.class_record import ACCESS_ARGUMENTS
 from nodeclass_provider.model.findings import NodeClassError, Notice, guess, raise_if_any
+from nodeclass_provider.model.validation import dig
 from pulumi_nodeclass._describing import Describer
 from pulumi_nodeclass._hosting import PLUGIN
 from pulumi_nodeclass._owners import this_stack
@@ -134,23 +135,26 @@ class Run:
         if self._has_spoken or not self.declared:
             return
         self._has_spoken = True
-        unused = self.settings.pins.keys() - self.declared
         if not PLUGIN.get():
-            yield from self._strays(unused)
+            yield from self._strays(self.declared, ())
             return
         # A program hands its resources over one by one, and nothing says which is the last.
-        unused -= self.state.deployed.keys() if unused and self.state else set()
+        expected, in_config = self.declared | self.settings.classes.keys(), self.settings.classes.items()
+        if self.settings.pins.keys() - expected and self.state:
+            expected |= self.state.deployed.keys()
+        strays = self._strays(expected, [str(dig(raw, "metadata", "name") or name) for name, raw in in_config])
         doubt = "Ignore this for a new class that the program has yet to declare."
-        yield from (replace(notice, message=f"{notice.message} {doubt}") for notice in self._strays(unused))
+        yield from (replace(notice, message=f"{notice.message} {doubt}") for notice in strays)
 
-    def _strays(self, unused_pins: set[str]) -> Iterator[Notice]:
-        for name in sorted(unused_pins):
+    def _strays(self, classes: set[str], objects_to_come: Iterable[str]) -> Iterator[Notice]:
+        for name in sorted(self.settings.pins.keys() - classes):
             hint = f"Rename it, or run `nodeclass unpin --stack {self.stack} {name}`. {guess(name, self.declared)}"
             message = f"no class has this name, so the pin holds nothing. {hint}".strip()
             yield Notice(f"{NAMESPACE}pins.{name}", message, code="pin-unused")
         written = [*self._outputs, *(name for kind, name in self._claims if kind == "file")]
         if self.settings.manifest_dir and not self.describer:
             folder = locate(self.settings.manifest_dir)
+            written += [str(folder / f"{name}.yaml") for name in objects_to_come]
             yield from left_behind([folder], this_stack(), map(Path, written), lambda: self._files_in_state(folder))
 
     def _files_in_state(self, folder: Path) -> list[Path]:

@@ -3,6 +3,8 @@
 import pytest
 from pulumi.runtime import rpc
 
+from nodeclass_provider.adapters.files.manifests import Manifest, write
+from nodeclass_provider.core.nodeclass.header import HEADER
 from tests.support.mocked import TEMPLATE, UNKNOWN
 from tests.support.project import stack_config
 
@@ -97,3 +99,12 @@ def test_bad_arguments_are_named(run):
     said = "\n".join([*result.log, result.error])
     assert [mistake for mistake in mistakes if mistake not in said] == [], said
     assert not [each for each in result.resources if each.type == FILE]
+
+
+def test_the_pin_and_the_file_of_a_class_in_config_that_has_yet_to_arrive_are_no_strays(run, tmp_path):
+    for name in ("late", "gone"):
+        write(Manifest(tmp_path / f"manifests/dev/{name}.yaml", f"{HEADER}kind: EC2NodeClass\n", "project/stack/0"))
+    pins = {name: {"format": 1} for name in ("late", "gone")}
+    log = run(f"build('AmiSelection', 'first', {TERMS})", {"late": {"spec": TERMS}}, pins=pins).log
+    strays = [line for line in log if "[pin-unused]" in line or "[manifest-left-behind]" in line]
+    assert [("gone" in line, "late." in line) for line in strays] == [(True, False)] * 2

@@ -53,6 +53,13 @@ def test_a_generated_sdk_works_and_the_fleets_blocks_hold(project, sandbox):
     assert "maxPods: 110\n" in project.read("manifests/dev/general.yaml")
 
 
+def test_it_can_stand_in_for_the_version_that_a_state_asks_for(project):
+    assert "is not a version" in project.nodeclass("install-plugin", "--as", "latest", code=2).stderr
+    project.nodeclass("install-plugin", "--as", "0.0.1")
+    listed = project.run("pulumi", "plugin", "ls", "--json").json
+    assert {each["version"] for each in listed} == {"0.0.1", plugin_version()}
+
+
 def test_the_installed_script_says_when_its_python_has_gone_or_a_person_runs_it(project):
     (script,) = Path(project.env["PULUMI_HOME"]).glob("plugins/resource-nodeclass-v*/pulumi-resource-nodeclass")
     assert "Pulumi starts" in project.run(script, code=1).stderr

@@ -88,7 +88,6 @@ class Components:
 
         after = ResourceOptions(parent=opts.parent, aliases=opts.aliases, depends_on=list(classes.values()))
         group = pulumi.ComponentResource("nodeclass:index:NodeClasses", name, None, after)
-        group.register_outputs({})
         return group, {"classes": {key: self._summary(built) for key, built in classes.items()}}
 
     def _summary(self, built: NodeClass) -> dict[str, Any]:

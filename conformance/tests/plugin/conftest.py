@@ -23,8 +23,8 @@ spec = {"amiSelectorTerms": [{"alias": "al2023@latest"}], "kubelet": {"maxPods":
 gpu = NodeClass("gpu", spec=spec, variant="nvidia", architectures=["amd64"])
 reference = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": gpu.name}
 template = {"spec": {"nodeClassRef": reference, "requirements": gpu.selection.requirements}}
-pool = {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "gpu"}, "spec": {"template": template}}
-ManifestFile("gpu-pool", path="manifests/gpu-pool.yaml", manifest=pool)
+pool = {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "gpu"}}
+ManifestFile("gpu-pool", path="manifests/gpu-pool.yaml", manifest=pool | {"spec": {"template": template}})
 """
 
 

@@ -92,7 +92,8 @@ def test_secrets_transforms_and_a_rename(typescript, judged):
     const keep: pulumi.ResourceTransform = ({ props, opts }) => ({ props, opts: { ...opts, retainOnDelete: true } });
     const built = new nodeclass.NodeClass("NAME", { spec, metadata: { name: "x" } }, { transforms: [keep], OPTIONS });
     export const { release, manifestYaml, deployedAt } = built;
-    export const resolved = nodeclass.resolveOutput({ amiSelectorTerms, region: "us-west-2", kubernetesVersion: "1.33" });
+    const cluster = { region: "us-west-2", kubernetesVersion: "1.33" };
+    export const resolved = nodeclass.resolveOutput({ amiSelectorTerms, ...cluster });
     """
     compiled(project, source.replace("NAME", "first").replace("OPTIONS", ""))
     project.pulumi("config set", "dev", "nodeclass:allowPlaintextSecrets", "true")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,15 +15,20 @@ from nodeclass_provider.adapters.pulumi.command import Pulumi
 
 
 @click.command("install-plugin")
-def install_plugin() -> None:
+@click.option("--as", "earlier", multiple=True, metavar="VERSION", help="Stand in for this one too. Repeatable.")
+def install_plugin(earlier: tuple[str, ...]) -> None:
     """Install the Pulumi plugin, for programs that are not in Python.
 
     It goes into Pulumi's plugin folder, and runs with this command's Python. Run this again after an upgrade.
+    Until a stack's next update, its state asks for the version before: that is what --as is for.
     """
+    if bad := [text for text in earlier if not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", text)]:
+        raise click.BadParameter(f"{bad[0]!r} is not a version such as 0.1.0.", param_hint="--as")
     release = installing.plugin_version()
     with tempfile.TemporaryDirectory(prefix="nodeclass-") as scratch:
-        asyncio.run(installing.install(Pulumi(Path(scratch)), release))
-    click.echo(f"Installed the plugin nodeclass {release}. In a project, run: pulumi package add nodeclass@{release}")
+        for each in (release, *earlier):
+            asyncio.run(installing.install(Pulumi(Path(scratch)), each))
+    click.echo(f"Installed the plugin nodeclass {release}. In a project, run: pulumi package add nodeclass")
     if shutil.which(installing.EXECUTABLE):
         said = f"Pulumi prefers the {installing.EXECUTABLE} on PATH, and warns that it does."
         click.echo(f"{said} PULUMI_IGNORE_AMBIENT_PLUGINS=true stops both.", err=True)
