@@ -14,7 +14,7 @@ KUBERNETES := github.com/pulumi/pulumi-kubernetes/provider/v4
 # The plugin's module has no tags. This is the last release before the commit that go.mod pins.
 KUBERNETES_VERSION := v4.24.0
 
-.PHONY: all test
+.PHONY: all test $(OUT)/bin/pulumi-language-python
 .DELETE_ON_ERROR:
 all: $(OUT)/bin/pulumi $(OUT)/bin/pulumi-language-python $(OUT)/bin/pulumi-language-yaml $(OUT)/plugins/pulumi-resource-kubernetes
 
@@ -27,10 +27,10 @@ test: all
 $(OUT)/bin/pulumi: engine/go.mod
 	$(BUILD) -o $@ -ldflags '-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(call version,$(ENGINE))' $(ENGINE)/cmd/pulumi
 
-$(OUT)/bin/pulumi-language-yaml: engine/go.mod
+# Each plugin has a module of its own, as neither compiles against the current engine's packages.
+$(OUT)/bin/pulumi-language-yaml: yaml/go.mod
 	$(BUILD) -o $@ -ldflags '-s -w -X $(YAML)/pkg/version.Version=$(call version,$(YAML))' $(YAML)/cmd/pulumi-language-yaml
 
-# A module of its own, as it does not compile against the current engine's packages.
 $(OUT)/plugins/pulumi-resource-kubernetes: kubernetes/go.mod kubernetes/main.go
 	$(BUILD) -o $@ -ldflags '-s -w -X $(KUBERNETES)/pkg/version.Version=$(KUBERNETES_VERSION)' .
 

@@ -1,0 +1,3 @@
+from pulumi_nodeclass import from_config
+
+from_config()
