@@ -16,7 +16,7 @@ KUBERNETES_VERSION := v4.24.0
 
 .PHONY: all test $(OUT)/bin/pulumi-language-python
 .DELETE_ON_ERROR:
-all: $(OUT)/bin/pulumi $(OUT)/bin/pulumi-language-python $(OUT)/bin/pulumi-language-yaml $(OUT)/plugins/pulumi-resource-kubernetes
+all: $(OUT)/bin/pulumi $(OUT)/bin/pulumi-language-python $(OUT)/bin/pulumi-language-yaml $(OUT)/plugins/pulumi-resource-kubernetes $(OUT)/tools/nodesdk
 
 # What `make demo` and `make test` run on the oldest engine.
 test: export PATH := $(OUT)/bin:$(PATH)
@@ -26,6 +26,9 @@ test: all
 
 $(OUT)/bin/pulumi: engine/go.mod
 	$(BUILD) -o $@ -ldflags '-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(call version,$(ENGINE))' $(ENGINE)/cmd/pulumi
+
+$(OUT)/tools/nodesdk: engine/go.mod engine/nodesdk/main.go
+	$(BUILD) -o $@ ./nodesdk
 
 # Each plugin has a module of its own, as neither compiles against the current engine's packages.
 $(OUT)/bin/pulumi-language-yaml: yaml/go.mod
