@@ -71,7 +71,9 @@ def test_no_pin_is_written_that_the_stack_would_not_read(project, tmp_path):
     )
     (project.path / "bin/pulumi").chmod(0o755)
     env = {"PATH": f"{project.path / 'bin'}:{project.env['PATH']}"}
-    assert project.report("status", env=env)["general"]["pinned"], "a self-managed backend has only the file"
+    assert project.nodeclass("status", env=env, code=1).codes == {"pin-damaged"}, (
+        "a self-managed backend has only the file"
+    )
     in_the_cloud = env | {"PULUMI_BACKEND_URL": "http://127.0.0.1:1", "REAL_BACKEND": project.env["PULUMI_BACKEND_URL"]}
     assert project.report("status", env=in_the_cloud)["general"]["pinned"] is None
     assert project.nodeclass("pin", "--stack", "prod", code=1, env=env).codes == {"pins-not-read"}

@@ -149,6 +149,6 @@ def test_a_wave_gets_one_pull_request_and_its_merge_is_deployed(run_step, projec
     project.git("switch", "main")
     project.git("merge", "origin/nodeclass-wave-2")
     step("Deploy", COMMAND=to_deploy()["canary"])
-    assert to_deploy() == {}
+    assert list(to_deploy()) == ["prod-use1"], "it has a pin that was never deployed"
     staging, canary, _ = json.loads((tmp_path / "status.json").read_text())["stacks"]
     assert [each["classes"][0]["deployed"]["release"] for each in (staging, canary)] == [new, new]
