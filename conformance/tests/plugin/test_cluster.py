@@ -1,6 +1,9 @@
 """`applyToCluster` through the plugin. An object that keeps its uid was never deleted."""
 
+from pathlib import Path
+
 import pytest
+import yaml
 
 from conformance.tests.engine.test_apply_to_cluster import APPLIED, EXPLICIT, images, named, uids
 from tests.support.project import FROM_CONFIG
@@ -39,6 +42,11 @@ def test_a_stack_moves_to_the_plugin_and_keeps_its_objects(applying_on, engines,
 
 def test_a_provider_for_another_cluster_than_the_link_is_refused(applying_on, engines, live):
     project = with_plugin(applying_on(engines.current))
+    file = Path(project.env["KUBECONFIG"])
+    kubeconfig = yaml.safe_load(file.read_text())
+    kubeconfig["clusters"].append({"name": "elsewhere", "cluster": {"server": "https://127.0.0.1:1"}})
+    kubeconfig["contexts"].append({"name": "elsewhere", "context": {"cluster": "elsewhere", "user": "admin"}})
+    file.write_text(yaml.safe_dump(kubeconfig))
     provider = 'pulumi_kubernetes.Provider("eks", context="admin")'
     program = f'import pulumi_kubernetes\nremote("NodeClasses", "all", opts=ResourceOptions(providers=[{provider}]))'
     project.write("__main__.py", REMOTE + program)
