@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pulumi
-from pulumi.runtime import proto, settings
+from pulumi.runtime import proto
 
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.adapters.pulumi.aws_access import StackAccounts
@@ -26,8 +26,7 @@ from pulumi_nodeclass._reporter import addressed
 
 
 class Resolver:
-    def __init__(self, engine: str) -> None:
-        self._engine = engine
+    def __init__(self) -> None:
         self._accounts = StackAccounts({})
 
     async def invoke(self, request: proto.InvokeRequest) -> proto.InvokeResponse:
@@ -43,7 +42,6 @@ class Resolver:
             problems = secrets.conceal_all(error).problems
             failures = [proto.CheckFailure(property=p.field, reason=addressed([], str(p))) for p in problems]
             return proto.InvokeResponse(failures=failures)
-        settings.reset_options(engine_address=self._engine)
         for notice in selection.notices:
             log = pulumi.log.warn if notice.level == "warning" else pulumi.log.info
             log(addressed(["resolve"], str(secrets.conceal(notice))))

@@ -6,12 +6,13 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 import grpc
 import pulumi
 from google.protobuf.empty_pb2 import Empty
-from pulumi.runtime import proto
+from pulumi.runtime import proto, settings
 
 from nodeclass_provider.adapters.pulumi.plugin import plugin_version
 from nodeclass_provider.model.findings import NodeClassError, Problem
@@ -38,7 +39,8 @@ class Server(proto.ResourceProviderServicer):
 
     def __init__(self, engine: str) -> None:
         self._constructor = Constructor(engine)
-        self._resolver = Resolver(engine)
+        self._resolver = Resolver()
+        settings.reset_options(engine_address=engine)  # for the log
         self._plugin = Plugin(None)
         # Threads of their own: those that register resources wait for these calls.
         self._threads = ThreadPoolExecutor(_CALLS_AT_ONCE)
@@ -92,7 +94,8 @@ class Server(proto.ResourceProviderServicer):
         return Empty()
 
     async def _in_a_thread(self, call: Callable[[Any], T], request: Any, context: Any) -> T:
-        return await _plainly(asyncio.get_running_loop().run_in_executor(self._threads, call, request), context)
+        work = asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, call, request)
+        return await _plainly(work, context)
 
 
 async def _plainly(work: Awaitable[T], context: grpc.aio.ServicerContext[Any, Any]) -> T:

@@ -1,14 +1,19 @@
+from pathlib import Path
+
 import yaml
 
 from conformance.tests.plugin.conftest import EXAMPLES
 from tests.support.remote import files
 
 
-def test_the_example_writes_pythons_bytes_and_can_be_pinned(project, python_writes, sandbox, judged, pinned):
+def test_the_example_writes_pythons_bytes_and_can_be_pinned(project, python_writes, sandbox, engines, judged, pinned):
+    version = pinned("yaml", "github.com/pulumi/pulumi-yaml")
+    host = Path(project.env["PULUMI_HOME"], "plugins", f"language-yaml-{version}", "pulumi-language-yaml")
+    host.parent.mkdir()
+    host.symlink_to(engines.current / host.name)
     (project.path / "__main__.py").unlink()
     project.copy_from(EXAMPLES / "yaml")
     project.init("dev")
-    project.run("pulumi", "package", "add", "nodeclass")
     assert "warning" not in project.up("dev").text
     first, release = files(project), sandbox.releases("al2023")[-1]
     assert len(first) == 6
@@ -27,4 +32,4 @@ def test_the_example_writes_pythons_bytes_and_can_be_pinned(project, python_writ
     assert "gpu: keyName: there is no key pair 'nope'" in said
     assert ".py" not in said
     assert files(project) == first
-    judged("Pulumi YAML: stories", pinned("engine", "github.com/pulumi/pulumi-yaml"), 1)
+    judged("Pulumi YAML: stories", version, 1)

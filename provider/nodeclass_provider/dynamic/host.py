@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from pulumi import log
 from pulumi.dynamic import CheckFailure, CheckResult, ResourceProvider
 from pulumi.output import Unknown
 from pulumi.runtime.rpc import UNKNOWN
+from pulumi.runtime.settings import get_engine
 
 from nodeclass_provider.model.findings import NodeClassError
 
@@ -52,8 +54,12 @@ def left_the_plugin(olds: Mapping[str, Any], news: Mapping[str, Any]) -> bool:
 
 
 def tell(message: str) -> None:
-    """The engine shows a provider's stderr. One write, as four calls run at a time."""
-    os.write(2, f"{' '.join(message.split())}\n".encode())
+    """The engine shows a dynamic provider's stderr. Newer ones hide a plugin's, but that has the engine's log."""
+    line = " ".join(message.split())
+    if get_engine():
+        log.info(line)
+    else:
+        os.write(2, f"{line}\n".encode())  # One write, as four calls run at a time.
 
 
 @contextmanager
