@@ -110,8 +110,7 @@ def test_elsewhere_a_secret_is_masked_however_it_is_quoted():
         assert concealed.facts == {"all": ["[secret]", 1]}
 
 
-def test_secrets_survive_json_and_stay_out_of_a_traceback():
+def test_secrets_stay_out_of_a_traceback():
     secrets = Secrets.of({("exclude", 0): "hunter2", (): {"a": 110.0}})
-    assert Secrets.from_plain(json.loads(json.dumps(secrets.to_plain()))) == secrets
     assert secrets.texts == {"hunter2", "110"}
     assert "hunter2" not in repr(secrets)

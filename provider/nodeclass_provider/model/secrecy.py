@@ -44,14 +44,6 @@ class Secrets:
     def of(cls, values: Mapping[Location, object]) -> Secrets:
         return cls(frozenset(values), frozenset(text for value in values.values() for text in texts_of(value)))
 
-    @classmethod
-    def from_plain(cls, plain: Mapping[str, Any]) -> Secrets:
-        return cls(frozenset(map(tuple, plain["locations"])), frozenset(plain["texts"]))
-
-    def to_plain(self) -> dict[str, Any]:
-        """JSON types. It holds the secrets themselves, so it must never reach a file."""
-        return {"locations": sorted(map(list, self.locations), key=str), "texts": sorted(self.texts)}
-
     def __bool__(self) -> bool:
         return bool(self.locations)
 

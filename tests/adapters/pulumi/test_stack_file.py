@@ -14,7 +14,7 @@ from nodeclass_provider.adapters.pulumi.stack_file import (
     edit_entries,
     edit_pins,
     read_pins,
-    with_pins,
+    with_entries,
 )
 from nodeclass_provider.model.findings import NodeClassError
 from tests.adapters.pulumi.pins import TREACHEROUS, WRITTEN, pin
@@ -26,7 +26,7 @@ SMALL = {"a": {"format": 1}}
 
 
 def edit(text, changes):
-    return with_pins(text, changes, source="Pulumi.prod.yaml")
+    return with_entries(text, {PINS_KEY: changes}, source="Pulumi.prod.yaml")
 
 
 @pytest.fixture
@@ -216,7 +216,7 @@ def test_a_json_file_stays_json_in_its_own_layout(tmp_path, indent, line_end, en
 )
 def test_a_damaged_json_file_is_refused(text, code):
     with pytest.raises(NodeClassError) as caught:
-        with_pins(text, SMALL, source="Pulumi.prod.json")
+        with_entries(text, {PINS_KEY: SMALL}, source="Pulumi.prod.json")
     assert caught.value.codes == [code]
 
 

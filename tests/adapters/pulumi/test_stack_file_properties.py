@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodeclass_provider.adapters.pulumi.stack_file import with_pins
+from nodeclass_provider.adapters.pulumi.stack_file import PINS_KEY, with_entries
 
 NAMES = st.sampled_from(["general", "gpu", "on", "123", "a.b"])
 SCALARS = (
@@ -73,7 +73,7 @@ def without_pins(text, names):
 @given(stack_files(), st.dictionaries(NAMES, st.none() | PINS, min_size=1, max_size=3))
 def test_only_the_changed_pins_change(pieces, changes):
     before = "".join(text for _, text in pieces)
-    after = with_pins(before, changes, source="Pulumi.prod.yaml")
+    after = with_entries(before, {PINS_KEY: changes}, source="Pulumi.prod.yaml")
 
     old, new = yaml.safe_load(before)["config"], yaml.safe_load(after)["config"]
     pins = {name: pin for name, pin in ((old.pop("nodeclass:pins", None) or {}) | changes).items() if pin is not None}
@@ -95,5 +95,5 @@ def test_only_the_changed_pins_change(pieces, changes):
 def test_a_file_in_flow_style_takes_any_change(pins, changes, indent):
     before = json.dumps({"config": {"p:first": 1, "nodeclass:pins": pins, "p:last": 2}}, indent=indent)
     expected = {name: pin for name, pin in (pins | changes).items() if pin is not None}
-    after = with_pins(before, changes, source="Pulumi.prod.yaml")
+    after = with_entries(before, {PINS_KEY: changes}, source="Pulumi.prod.yaml")
     assert yaml.safe_load(after) == {"config": {"p:first": 1, "nodeclass:pins": expected, "p:last": 2}}

@@ -50,10 +50,6 @@ def edit_pins(path: Path, changes: PinChanges) -> None:
     edit_entries(path, {PINS_KEY: changes})
 
 
-def with_pins(text: str, changes: PinChanges, *, source: str) -> str:
-    return with_entries(text, {PINS_KEY: changes}, source=source)
-
-
 def edit_entries(path: Path, changes: Changes, *, dry_run: bool = False) -> None:
     """All changes are written, or none. A dry run meets the same refusals."""
     with locked(path, LOCK_TIMEOUT_SECONDS):

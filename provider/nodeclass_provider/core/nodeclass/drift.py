@@ -17,8 +17,6 @@ from nodeclass_provider.model.families import FAMILIES
 
 Certainty = Literal["yes", "maybe"]
 
-HASH_VERSION_ANNOTATION = "karpenter.k8s.aws/ec2nodeclass-hash-version"
-"""Karpenter writes it on a live class."""
 
 _HASHED_BY_KARPENTER = {
     "amiFamily",

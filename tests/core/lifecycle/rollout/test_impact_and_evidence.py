@@ -76,4 +76,4 @@ def test_soak_counts_from_the_oldest_ready_node_and_never_from_before_the_deploy
 
 def test_earlier_images_are_judged_by_their_own_nodes():
     found = evidence(picture(node_class(), machine(1, OLD), machine(2, NEW, ready=False)), DEPLOYED, [OLD, OLD_ARM])
-    assert (found.refusals, found.ready_nodes, found.notices[0].facts) == ((), 1, {"imageIds": [OLD_ARM]})
+    assert (found.refusals, found.notices[0].facts) == ((), {"imageIds": [OLD_ARM]})

@@ -17,7 +17,6 @@ from nodeclass_provider.model.picture import NodeClaim, Picture
 class Evidence:
     refusals: tuple[Problem, ...]
     """With the codes `unsynced`, `failing` and `no-ready-node`, each at most once."""
-    ready_nodes: int
     since: datetime | None
     """Since when a Ready node has run these images, but never before their deployment. None without such a node."""
     until: datetime
@@ -54,7 +53,7 @@ def evidence(
         message = f"no Ready node in {picture.context} runs {' or '.join(sorted(wanted))}"
         hint = "Run a workload on the class. For pools that scale to zero, pass --allow no-ready-node."
         refusals.append(Problem("", message, hint, code="no-ready-node", facts={"imageIds": sorted(wanted)}))
-    return Evidence(tuple(refusals), len(ready), since, picture.taken_at, tuple(notices))
+    return Evidence(tuple(refusals), since, picture.taken_at, tuple(notices))
 
 
 def _started(claim: NodeClaim) -> datetime:
