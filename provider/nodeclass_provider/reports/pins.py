@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from nodeclass_provider.core.lifecycle.direction import kubernetes_move
 from nodeclass_provider.core.lifecycle.pinning import PinMove, Written
 from nodeclass_provider.reports.images import set_data, show_span
 from nodeclass_provider.reports.output import Document, Folded, Line, Section, Table
@@ -111,4 +112,7 @@ def _after(move: PinMove) -> str:
 def _verdict(move: PinMove) -> str:
     if not move.changes_the_file:
         return "floats there" if move.images and not move.pin else "none"
-    return KIND_WORDS[move.change.kind] if move.pin else "unpinned"
+    if not move.pin:
+        return "unpinned"
+    kubernetes = move.before and move.images and kubernetes_move(move.before, move.images)
+    return KIND_WORDS[move.change.kind] + (", Kubernetes {} to {}".format(*kubernetes) if kubernetes else "")

@@ -13,7 +13,7 @@ from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.core.lifecycle.losses import lost_architectures
 from nodeclass_provider.core.lifecycle.pinning import PinMove, PinPlan, Written, old_pin_of
 from nodeclass_provider.core.lifecycle.reading import Reading
-from nodeclass_provider.core.lifecycle.rollback import go_back, obstacles, why_not_again
+from nodeclass_provider.core.lifecycle.rollback import go_back, obstacles, passed_over, why_not_again
 from nodeclass_provider.core.lifecycle.withdrawn import WITHDRAWN_RELEASE, without_withdrawn
 from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.environment import Deployed
@@ -152,8 +152,8 @@ async def _mend(target: Reading, name: str, block: Block, packages: PackageSourc
             passed.append(f"AWS withdrew {entry.label}")
             last_resort = last_resort or move
             continue
-        note = Notice("", f"going back to {entry.label}, since {'; '.join(passed)}.", "note", code="passed-over")
-        return replace(move, notices=[*move.notices, *target.about(name, [note] if passed[1:] else [])])
+        notes = [passed_over(entry, passed)] if passed[1:] else []
+        return replace(move, notices=[*move.notices, *target.about(name, notes)])
     # Images that have run here are better than those that are known to be bad.
     if found := last_resort or unaided:
         return found

@@ -133,6 +133,12 @@ def why_not_again(entry: Deployment, deployed: Deployed, settings: SelectionSett
     return "is excluded" if any(is_excluded(i, settings.exclude, entry.region) for i in entry.images.values()) else ""
 
 
+def passed_over(taken: Deployment, reasons: Sequence[str]) -> Notice:
+    """A release that ran on two Kubernetes versions has one reason twice."""
+    message = f"going back to {taken.label}, since {'; '.join(dict.fromkeys(reasons))}."
+    return Notice("", message, "note", code="passed-over")
+
+
 def _earlier(
     environment: str, deployed: Deployed, to: str | None, settings: SelectionSettings
 ) -> tuple[Deployment, list[Notice]]:
@@ -142,8 +148,7 @@ def _earlier(
         if not to and (why := why_not_again(entry, deployed, settings)):
             passed.append(f"{entry.label} {why}")
         elif _is_called(entry, to):
-            note = Notice("", f"going back to {entry.label}, since {'; '.join(passed)}.", "note", code="passed-over")
-            return entry, [note] if passed else []
+            return entry, [passed_over(entry, passed)] if passed else []
 
     if deployed.gap:
         message = f"what it ran before is unknown: {deployed.gap}"
