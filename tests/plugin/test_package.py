@@ -1,11 +1,16 @@
 """The schema, an SDK that Pulumi makes of it, and the plugin's installation."""
 
+import asyncio
 import json
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+from pulumi.runtime import proto
+
 from nodeclass_provider.adapters.pulumi.plugin import plugin_version
+from pulumi_nodeclass._plugin import server, wire
 from pulumi_nodeclass._plugin.package import SCHEMA
 from pulumi_nodeclass._plugin.schema import package_schema
 from tests.support.project import selecting
@@ -66,3 +71,24 @@ def test_the_installed_script_says_when_its_python_has_gone_or_a_person_runs_it(
     script.write_text(script.read_text().replace(str(Path(sys.executable).parent), "/gone"))
     done = subprocess.run([script, "127.0.0.1:1"], capture_output=True, text=True)
     assert (done.returncode, "nodeclass install-plugin" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "sdk", "code"),
+    [
+        ("default_0_2_0", "3.272.0", None),
+        ("default", "3.142.0", "plugin-cannot-start"),
+        ("mine", "4.0.0", "explicit-provider"),
+    ],
+)
+def test_a_provider_stores_no_config_and_is_refused_where_checks_would_be_lost(monkeypatch, name, sdk, code):
+    monkeypatch.setattr(server, "version", lambda _: sdk)
+    offered = wire.written({"version": "0.2.0", "pins": "{}", "defaults": "hunter2"}, secret=["defaults"])
+    request = proto.CheckRequest(urn=f"urn:pulumi:dev::nodes::pulumi:providers:nodeclass::{name}", news=offered)
+
+    async def check():
+        return await server.Server("").CheckConfig(request, None)
+
+    answer = asyncio.run(check())
+    assert [f"[{code}]" in failure.reason for failure in answer.failures] == ([True] if code else [])
+    assert wire.read(answer.inputs) == ({} if code else {"version": "0.2.0"})

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import json
+import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from importlib.metadata import version
 from typing import Any, TypeVar
 
 import grpc
@@ -25,6 +27,8 @@ from pulumi_nodeclass._plugin.resolving import Resolver
 T = TypeVar("T")
 
 _CALLS_AT_ONCE = 4  # as in the host of dynamic providers
+# Those that a Python program may still use drop a component's parent, and options such as `retainOnDelete`.
+_OLDEST_SDK = (3, 272)
 _ENGINES_OWN = ("version", "pluginDownloadURL", "__internal")
 _ONE_PROVIDER = Problem(
     "",
@@ -55,6 +59,11 @@ class Server(proto.ResourceProviderServicer):
         """The engine offers all `nodeclass:` config, to be copied into state. `Construct` gets it anyway."""
         if not request.urn.split("::", 3)[3].startswith("default"):
             return proto.CheckResponse(failures=[proto.CheckFailure(reason=str(_ONE_PROVIDER))])
+        if tuple(map(int, (sdk := version("pulumi")).split(".")[:2])) < _OLDEST_SDK:
+            needed = "{}.{}".format(*_OLDEST_SDK)
+            message = f"the plugin needs the Python package pulumi {needed} or later, and {sys.executable} has {sdk}"
+            problem = Problem("", message, f"Install 'pulumi>={needed}' there.", code="plugin-cannot-start")
+            return proto.CheckResponse(failures=[proto.CheckFailure(reason=str(problem))])
         kept = {key: value for key, value in wire.plain(wire.read(request.news)).items() if key in _ENGINES_OWN}
         self._plugin = Plugin(kept.get("version"))
         return proto.CheckResponse(inputs=wire.written(kept))
