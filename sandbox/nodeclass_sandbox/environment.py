@@ -41,6 +41,8 @@ def child_environment(url: str, home: Path, account: str, region: str | None) ->
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
         "CHECKPOINT_DISABLE": "1",
+        # Pulumi runs `pip list`, which would ask the package index for pip's newest version.
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "NODECLASS_RELEASE_NOTES": url + notes.PATH,
         "NODECLASS_NOTES_CACHE": str(home / "release-notes"),
         URL_VARIABLE: url,
