@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from nodeclass_provider.core.lifecycle.counterparts import Promotion
+from nodeclass_provider.core.lifecycle.counterparts import Counterparts
 from nodeclass_provider.model.catalogue import Search, Volume
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
 from tests.adapters.aws.runs import calls_of, connect, error_text, finish, ids, run
@@ -156,6 +156,8 @@ def test_a_cluster_tells_its_version_and_an_absent_one_is_named(sandbox):
 def test_a_promotion_follows_copy_lineage_to_another_region(sandbox):
     settings = settings_for({"name": "golden-*", "owner": BUILDER_ACCOUNT}, architectures="amd64")
     (staging,) = run(settings)
-    promotion = Promotion(staging.images, settings, "1.33", connect(region="eu-west-1"), datetime.now(UTC))
-    (candidate,) = finish(promotion.choose(running=None, force=False)).chosen.values()
+    counterparts = Counterparts(staging.images, settings, "1.33", connect(region="eu-west-1"), datetime.now(UTC))
+    choice, objections = finish(counterparts.choose(running=None))
+    (candidate,) = choice.chosen.values()
+    assert not objections
     assert (candidate.found_by, [candidate.image.source_id]) == ("copy lineage", ids(staging))

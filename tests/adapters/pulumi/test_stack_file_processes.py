@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from nodeclass_provider.adapters.files.editing import locked
 from nodeclass_provider.adapters.pulumi import stack_file
 from nodeclass_provider.adapters.pulumi.stack_file import edit_pins, read_pins
 from nodeclass_provider.model.findings import NodeClassError
@@ -86,5 +87,5 @@ def test_commands_at_once_lose_no_pin_even_through_a_symlink(tmp_path):
 
 def test_a_lock_that_is_never_released_is_reported(tmp_path, monkeypatch):
     monkeypatch.setattr(stack_file, "LOCK_TIMEOUT_SECONDS", 0.05)
-    with stack_file._locked(tmp_path / "f"), pytest.raises(NodeClassError, match="another nodeclass command"):
+    with locked(tmp_path / "f"), pytest.raises(NodeClassError, match="another nodeclass command"):
         edit_pins(tmp_path / "f", {"a": {}})
