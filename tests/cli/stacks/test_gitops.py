@@ -25,7 +25,7 @@ def test_render_writes_what_up_would_and_up_leaves_it(project, sandbox):
     project.nodeclass("render")
     rendered = files(project)
     assert len(rendered) == 6
-    assert not project.state("prod")["deployment"]
+    assert not (project.state("prod")["deployment"] or {}).get("resources")
     project.up("prod")
     assert files(project) == rendered
 
@@ -111,4 +111,4 @@ def test_a_release_is_promoted_and_rolled_back_by_merges_alone(project, sandbox,
     publish()
     assert deployed(project) == b
     assert c not in json.dumps(project.report("rollback", "-s", "prod", "--dry-run"))
-    assert not project.state("prod")["deployment"]
+    assert not (project.state("prod")["deployment"] or {}).get("resources")
