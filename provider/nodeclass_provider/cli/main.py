@@ -5,6 +5,7 @@ A command's module is imported when it is used, so that help and shell completio
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections import Counter
 from importlib import import_module
@@ -43,6 +44,8 @@ JOBS = {
 }
 """Each command's module in this package, and its summary."""
 _COMMANDS = {name: found for job in JOBS.values() for name, found in job.items()}
+# At Python's 700, much of a short command goes to collections among modules and API models, which all stay.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _Commands(click.Group):
@@ -82,6 +85,7 @@ class _Commands(click.Group):
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         from nodeclass_provider.model.findings import NodeClassError
         from nodeclass_provider.reports.output import harmless
 
