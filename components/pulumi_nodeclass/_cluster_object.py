@@ -85,7 +85,7 @@ def apply_object(
         return pulumi.ResourceTransformResult(args.props, args.opts)
 
     aliases: Any = [asyncio.ensure_future(alias(other)) for other in others]
-    options.aliases = aliases
+    options.aliases = [*aliases, *(options.aliases or ())] if own == name else aliases
     options.import_ = opts.import_ if opts else None
     if not options.import_ and shared.providers.engine_is_recent:
         options.transforms = [take_over]

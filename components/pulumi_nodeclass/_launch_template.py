@@ -24,7 +24,7 @@ from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Terms, Texts
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
 from pulumi_nodeclass._node_class import NodeClass
-from pulumi_nodeclass._options import delivery_options, has_aws_provider, without_import
+from pulumi_nodeclass._options import delivery_options, former_names, has_aws_provider, without_import
 from pulumi_nodeclass._run import ACCESS_ARGUMENTS, current_run
 
 _MADE_FROM: Mapping[str, Collection[Location]] = {
@@ -133,7 +133,7 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
         """For a node group: its `id` and `latest_version`."""
 
         # Last, so that images count as deployed only once the template holds them.
-        last = ResourceOptions(parent=self, depends_on=[self.launch_template])
+        last = ResourceOptions(parent=self, aliases=former_names(self), depends_on=[self.launch_template])
         self.selection = AmiSelection._of(name, outcome, last, is_class=False) if outcome else None
         self.register_outputs({})
 

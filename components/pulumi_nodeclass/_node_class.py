@@ -18,7 +18,7 @@ from pulumi_nodeclass._cluster_object import apply_object
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import derive, given
 from pulumi_nodeclass._manifest_file import ManifestFile
-from pulumi_nodeclass._options import delivery_options, without_import
+from pulumi_nodeclass._options import delivery_options, former_names, without_import
 from pulumi_nodeclass._run import current_run
 
 _File = Input[str | os.PathLike[str]]
@@ -120,7 +120,8 @@ class NodeClass(pulumi.ComponentResource):
             deliveries.append(apply_object(name, self._object_name, self._planned, self, opts))
 
         # Last, so that images count as deployed only once their manifest has been delivered.
-        last = ResourceOptions(parent=self, depends_on=deliveries or (opts.depends_on if opts else None))
+        before = deliveries or (opts.depends_on if opts else None)
+        last = ResourceOptions(parent=self, aliases=former_names(self), depends_on=before)
         self.selection = AmiSelection._of(name, self._outcome, last, is_class=True)
         self.register_outputs({})
 

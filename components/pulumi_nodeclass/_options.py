@@ -16,16 +16,27 @@ def has_aws_provider(opts: pulumi.ResourceOptions | None) -> bool:
 
 
 def delivery_options(parent: pulumi.Resource, opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions:
-    """Pulumi hands providers, aliases, transformations and `protect` down to children itself, but not these."""
+    """Pulumi hands providers, transformations and `protect` down to children itself, but not these."""
     opts = opts or pulumi.ResourceOptions()
     return pulumi.ResourceOptions(
         parent=parent,
+        aliases=former_names(parent),
         depends_on=opts.depends_on,
         retain_on_delete=opts.retain_on_delete,
         deleted_with=opts.deleted_with,
         custom_timeouts=opts.custom_timeouts,
         ignore_changes=opts.ignore_changes,
     )
+
+
+def former_names(parent: pulumi.Resource) -> list[pulumi.Input[str | pulumi.Alias]]:
+    """The aliases of a child that has its component's name.
+
+    Pulumi hands those down only in the update that renames the component. If that update fails before it has reached
+    the children, the next one takes them for new, and deletes the old ones with their history.
+    """
+    urns = map(pulumi.Output.from_input, parent._aliases)
+    return [urn.apply(lambda found: pulumi.Alias(name=str(found).split("::", 3)[3])) for urn in urns]
 
 
 def without_import(opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions:

@@ -109,6 +109,43 @@ def test_a_renamed_key_keeps_its_history_and_does_not_leave_its_pin(project, san
     assert len(project.resources("dev", "AmiSelection")["workers"]["outputs"]["history"]) == 1
 
 
+MOVED = """
+import pulumi
+from pulumi_nodeclass import NodeClass
+
+class Team(pulumi.ComponentResource):
+    def __init__(self):
+        super().__init__("test:index:Team", "team")
+
+former = pulumi.Alias(name="c00", parent=pulumi.ROOT_STACK_RESOURCE)
+options = pulumi.ResourceOptions(parent=Team(), aliases=[former])
+spec = {"amiSelectorTerms": [{"alias": "al2023@latest"}]}
+NodeClass("workers", spec=spec, metadata={"name": "c00"}, opts=options)
+"""
+
+
+@pytest.mark.parametrize("in_code", [False, True])
+def test_a_rename_survives_an_update_that_renamed_only_the_component(project, sandbox, in_code):
+    def update(*, fails):
+        classes = {} if in_code else {"workers": LATEST | {"metadata": {"name": "c00"}}}
+        project.configure("dev", classes, defaults={"spec": NETWORK} | ({"keyName": "missing"} if fails else {}))
+        return project.up("dev", fails=fails)
+
+    project.configure("dev", {"c00": LATEST})
+    project.up("dev")
+    before = project.resources("dev", "AmiSelection")["c00"]
+    if in_code:
+        project.write("__main__.py", MOVED)
+    sandbox.latency = 1  # The component is stored while AWS is asked for the key.
+    update(fails=True)
+    assert list(project.resources("dev", "NodeClass")) == ["workers"]
+
+    sandbox.latency = 0
+    assert "deleted" not in update(fails=False).text
+    assert project.resources("dev", "AmiSelection")["workers"]["created"] == before["created"]
+    assert project.manifest("dev", "c00")
+
+
 def test_a_new_class_is_held_against_the_dump_that_it_starts_from(project, sandbox):
     release = sandbox.releases("al2023")[-1]
     requirements = [{"key": "kubernetes.io/arch", "operator": "In", "values": ["amd64"]}]
