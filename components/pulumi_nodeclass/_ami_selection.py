@@ -5,22 +5,39 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
 from nodeclass_provider.core.images.selection import Selection
 from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
+from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.class_record import ClassRecord
 from nodeclass_provider.model.state_format import STATE_FORMAT
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._hosting import register
-from pulumi_nodeclass._inputs import derive, given
+from pulumi_nodeclass._inputs import Later, derive, given
 
 Terms = Input[Sequence[Input[Mapping[str, Any]]]]
 Texts = Input[Sequence[Input[str]]]
 Roles = Input[str | Mapping[str, Any] | Sequence[Input[str | Mapping[str, Any]]]]
+
+_IMAGES: Mapping[str, Callable[[Selection], Any]] = {
+    "release": lambda found: found.images.release or "",
+    "images": lambda found: found.images.to_plain()["images"],
+    "context": lambda found: found.images.context() | {"pinned": found.pinned},
+}
+# As `derive` takes them: the part of an outcome, how it is stored, and whether it is secret.
+_STORED = {
+    "access": (attrgetter("access"), Access.to_plain, attrgetter("access_is_secret")),
+    "record": (attrgetter("record"), ClassRecord.to_text, attrgetter("record_is_secret")),
+}
+# The digest of a short secret can be guessed, so it is secret too.
+_STORED_FOR_A_CLASS = _STORED | {
+    "digests": (attrgetter("side"), attrgetter("node_settings"), attrgetter("secret")),
+    "nodeSettings": (attrgetter("side"), attrgetter("first_digests"), attrgetter("secret")),
+}
 
 
 class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelection"):
@@ -30,12 +47,13 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
     them, and a pin under `name` wins over them.
     """
 
-    deployed_at: Output[str]
-    """When the current images were deployed, in RFC 3339."""
-    first_deployed_at: Output[str]
-    """When they were first deployed: earlier than `deployed_at` after a rollback."""
-    history: Output[list[dict[str, Any]]]
-    """The ten sets of images before these, newest first."""
+    if TYPE_CHECKING:  # Pulumi would evaluate these anew for each resource.
+        deployed_at: Output[str]
+        """When the current images were deployed, in RFC 3339."""
+        first_deployed_at: Output[str]
+        """When they were first deployed: earlier than `deployed_at` after a rollback."""
+        history: Output[list[dict[str, Any]]]
+        """The ten sets of images before these, newest first."""
 
     def __init__(
         self,
@@ -89,22 +107,14 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
         self._outcome = outcome
         self._feeds: dict[str, Selection | None] = {name: None}
         """What it has chosen, for a class that takes its terms from it."""
+        stored = _STORED_FOR_A_CLASS if is_class else _STORED
         props: dict[str, Any] = {
             "format": STATE_FORMAT,
             "className": name,
-            "release": chosen(outcome, lambda found: found.images.release or ""),
-            "images": chosen(outcome, lambda found: found.images.to_plain()["images"]),
-            "context": chosen(outcome, lambda found: found.images.context() | {"pinned": found.pinned}),
-            "access": derive(outcome, lambda o: o.access, lambda a: a.to_plain(), lambda o: o.access_is_secret),
-            "record": derive(outcome, lambda o: o.record, ClassRecord.to_text, lambda o: o.record_is_secret),
+            **{key: Later(chosen, outcome, pick) for key, pick in _IMAGES.items()},
+            **{key: Later(derive, outcome, *how) for key, how in stored.items()},
             **dict.fromkeys(("deployedAt", "firstDeployedAt", "history")),
         }
-        if is_class:
-            # The digest of a short secret can be guessed, so it is secret too.
-            for key, pick in (("digests", attrgetter("node_settings")), ("nodeSettings", attrgetter("first_digests"))):
-                props[key] = derive(
-                    outcome, lambda o: o.plan and o.planned and o.planned.side, pick, lambda o: o.secret
-                )
         register(self, "AmiSelection", AmiSelectionProvider(), name, props, opts)
         self.deployed_at, self.first_deployed_at = vars(self)["deployedAt"], vars(self)["firstDeployedAt"]
 

@@ -25,7 +25,7 @@ from nodeclass_provider.model.class_record import (
     plain_settings,
     recorded_part,
 )
-from nodeclass_provider.model.environment import DeclaredClass, Planned
+from nodeclass_provider.model.environment import DeclaredClass, Planned, Side
 from nodeclass_provider.model.findings import NodeClassError, Notice, raise_if_any
 from nodeclass_provider.model.scalars import kind_of
 from nodeclass_provider.model.secrecy import Secrets
@@ -52,6 +52,11 @@ class Outcome:
     secret: bool = False
     record_is_secret: bool = False
     access_is_secret: bool = False
+
+    @property
+    def side(self) -> Side | None:
+        """Only a whole class has one that is worth storing."""
+        return self.planned.side if self.plan and self.planned else None
 
 
 @dataclass

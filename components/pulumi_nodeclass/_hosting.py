@@ -9,15 +9,15 @@ It is used only where there is something to keep out, as `up --target` fails whi
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pulumi import Alias, CustomResource, ProviderResource, ResourceOptions, dynamic
+from pulumi import Alias, CustomResource, Input, Output, ProviderResource, Resource, ResourceOptions, dynamic
 from pulumi.runtime import config as pulumi_config
-from pulumi.runtime.settings import get_monitor
+from pulumi.runtime.settings import get_monitor, get_root_resource
 
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE
 from nodeclass_provider.model.state_format import resource_types
@@ -53,12 +53,28 @@ def register(
 ) -> None:
     """Each type is the other's alias. Without that, a stack that moves would lose its history, and its files too."""
     in_python, in_plugin = resource_types(kind)
+    parent = opts.parent if opts else None
     if plugin := PLUGIN.get():
-        own = ResourceOptions(aliases=[Alias(type_=in_python)], version=plugin.version)
+        own = ResourceOptions(aliases=[_alias(in_python, name, parent)], version=plugin.version)
         CustomResource.__init__(resource, in_plugin, name, props, ResourceOptions.merge(opts, own))
     else:
-        opts = ResourceOptions.merge(opts, ResourceOptions(aliases=[Alias(type_=in_plugin)]))
+        opts = ResourceOptions.merge(opts, ResourceOptions(aliases=[_alias(in_plugin, name, parent)]))
         dynamic.Resource.__init__(resource, provider, name, props, _without_stack_config(opts))
+    _wait_only_for_the_urn(resource, props)
+
+
+def _wait_only_for_the_urn(resource: Resource, keys: Iterable[str]) -> None:
+    """Each time an Output arrives, the SDK goes through all that have not. Ours arrive, or fail, with the URN."""
+    if untrack := getattr(Output, "_untrack", None):
+        for key in vars(resource).keys() & keys:
+            untrack(vars(resource)[key])
+
+
+def _alias(former_type: str, name: str, parent: Resource | None) -> Input[str | Alias]:
+    """As a URN where that is easy: the SDK makes fifteen Outputs to work one out."""
+    if parent is None or parent is get_root_resource():
+        return Alias(type_=former_type)
+    return parent.urn.apply(lambda urn: f"{'::'.join(urn.split('::')[:3])}${former_type}::{name}")
 
 
 def _without_stack_config(opts: ResourceOptions) -> ResourceOptions:

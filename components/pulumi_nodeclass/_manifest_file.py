@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pulumi
 from pulumi import Input, Output, ResourceOptions
@@ -20,7 +20,7 @@ from nodeclass_provider.model.secrecy import Secrets
 from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import foreign_objects
 from pulumi_nodeclass._hosting import register
-from pulumi_nodeclass._inputs import Settled, as_output, derive, settle
+from pulumi_nodeclass._inputs import Later, Settled, as_output, derive, settle
 from pulumi_nodeclass._owners import owner_of
 from pulumi_nodeclass._run import current_run
 
@@ -33,8 +33,9 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
     :param manifest: A Kubernetes object, or YAML text to write as it is.
     """
 
-    path: Output[str]
-    content: Output[str]
+    if TYPE_CHECKING:  # Pulumi would evaluate these anew for each resource.
+        path: Output[str]
+        content: Output[str]
 
     def __init__(
         self,
@@ -53,10 +54,10 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
         known = as_output(self._prepare(name, {"path": path, "manifest": manifest}, settled, owner), settled)
         props = {
             "format": STATE_FORMAT,
-            "path": derive(known, lambda found: found.get("path"), str, holds_a_secret("path")),
-            "content": derive(known, lambda found: found.get("manifest"), _as_text, holds_a_secret("manifest")),
+            "path": Later(derive, known, lambda found: found.get("path"), str, holds_a_secret("path")),
+            "content": Later(derive, known, lambda found: found.get("manifest"), _as_text, holds_a_secret("manifest")),
             "owner": owner,
-            "private": known.apply(holds_a_secret("manifest")),
+            "private": Later(known.apply, holds_a_secret("manifest")),
         }
         # In a forced replacement both resources have one mark, so the old one would delete the new one's file.
         opts = ResourceOptions.merge(opts, ResourceOptions(delete_before_replace=True))
