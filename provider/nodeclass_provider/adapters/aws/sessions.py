@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gzip
+import json
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +20,7 @@ from botocore.credentials import (
     DeferredRefreshableCredentials,
 )
 from botocore.exceptions import NoCredentialsError, NoRegionError
-from botocore.loaders import create_loader
+from botocore.loaders import JSONFileLoader, Loader, create_loader
 from botocore.retries.standard import ExponentialBackoff, RetryContext
 from botocore.session import Session
 
@@ -31,10 +34,26 @@ from nodeclass_provider.model.scalars import parse_duration
 _VARIANTS = ("use_fips_endpoint", "use_dualstack_endpoint")
 # Parsing EC2's model is most of a connection's cost. The lock keeps connections that open side by side from each
 # parsing it before the first has filled the loader's cache.
-_shared_loader = cache(create_loader)
 _LOADING = threading.RLock()
 # With the default of 15 minutes, a session of that length would be renewed for every call.
 _RENEW_SECONDS = 10 * 60
+
+
+class _PlainModels(JSONFileLoader):
+    """botocore's own makes 40,000 OrderedDicts, which each later garbage collection in the user's program walks."""
+
+    def load_file(self, file_path: str) -> Any:
+        for suffix, opener in ((".json", open), (".json.gz", gzip.open)):
+            with suppress(FileNotFoundError), opener(file_path + suffix, "rb") as file:
+                return json.load(file)
+        return None
+
+
+@cache
+def _shared_loader(data_path: str | None) -> Loader:
+    loader = create_loader(data_path)
+    loader.file_loader = _PlainModels()
+    return loader
 
 
 class RoutedSession(Session):
