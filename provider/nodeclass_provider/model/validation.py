@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import ast
+import inspect
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -31,11 +34,30 @@ _EXPECTED = {
 }
 
 
+@cache
+def _descriptions(model: type[BaseModel]) -> dict[str, str]:
+    """The docstring under each field, by its key. pydantic would read them at import, which slows every run."""
+    found: dict[str, str] = {}
+    for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+        (declaration,) = ast.parse(inspect.getsource(base)).body
+        for field, text in pairwise(getattr(declaration, "body", ())):
+            match field, text:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(said))):
+                    found[name] = inspect.cleandoc(said)
+    return {key: found[name] for name, key in zip(model.model_fields, keys_of(model), strict=True) if name in found}
+
+
+def _describe_fields(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    properties = schema["properties"]
+    for key, text in _descriptions(model).items():
+        properties[key]["description"] = text
+
+
 class Model(BaseModel):
     """Frozen, spelt in camelCase outside Python, and strict about unknown keys."""
 
     model_config = ConfigDict(
-        alias_generator=to_camel, extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+        alias_generator=to_camel, extra="forbid", frozen=True, json_schema_extra=_describe_fields, defer_build=True
     )
 
     def to_plain(self) -> dict[str, Any]:
@@ -102,8 +124,7 @@ def description_of(model: type[BaseModel], field: str) -> str:
         if parent not in inner_models(model):
             return ""
         model = inner_models(model)[parent]
-    described = dict(zip(keys_of(model), model.model_fields.values(), strict=True))
-    return (described[key].description or "") if key in described else ""
+    return _descriptions(model).get(key, "")
 
 
 def keys_within(model: type[BaseModel]) -> Iterator[str]:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from pydantic import Field
-
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE
 from nodeclass_provider.model.pins import Pin
 from nodeclass_provider.model.settings import ClassSettings, StackSettings
@@ -15,9 +13,9 @@ _SECRET = {"type": "object", "properties": {"secure": {"type": "string"}}, "requ
 
 
 class _Typed(StackSettings):
-    defaults: ClassSettings = Field(description=StackSettings.model_fields["defaults"].description)  # type: ignore[assignment]
-    classes: dict[str, ClassSettings] = Field(description=StackSettings.model_fields["classes"].description)
-    pins: dict[str, Pin] = Field(description=StackSettings.model_fields["pins"].description)
+    defaults: ClassSettings  # type: ignore[assignment]
+    classes: dict[str, ClassSettings]
+    pins: dict[str, Pin]
 
 
 def stack_config_schema() -> dict[str, Any]:
