@@ -36,18 +36,21 @@ def main(runs: int, classes: Sequence[int], updated: int, pinned: int, images: S
             return _race(f"{job}, {size:,}", set_up(aws, Path(scratch, f"{set_up.__name__}-{size}"), size), aws, runs)
 
         for count in classes:
-            ours, floor, tofu, provider, ahead = race("Preview", contenders.previews, count)
+            ours, floor, replay, tofu, provider, ahead = race("Preview", contenders.previews, count)
             ratios += [
-                f"Preview, {count}: {ours / floor:.2f} times the floor, {tofu / ours:.1f} times as fast as OpenTofu",
+                f"Preview, {count}: {_over(ours, floor, replay)}, {tofu / ours:.1f} times as fast as OpenTofu",
                 f"Plan, {count}: {tofu / provider:.1f} times as fast with ours, {tofu / ahead:.1f} with read_ahead",
             ]
-        ours, floor = race("First up", contenders.first_updates, updated)
-        ratios.append(f"First up, {updated}: {ours / floor:.2f} times the floor")
-        ours, floor, review = race("Pinned", contenders.pinned, pinned)
-        ratios.append(f"Pinned, {pinned}: {ours / floor:.2f} times the floor; review, {review / ours:.2f} previews")
+        ratios.append(f"First up, {updated}: {_over(*race('First up', contenders.first_updates, updated))}")
+        ours, floor, replay, review = race("Pinned", contenders.pinned, pinned)
+        ratios.append(f"Pinned, {pinned}: {_over(ours, floor, replay)}; review, {review / ours:.2f} previews")
         times = [race("Search", contenders.search, count)[0] for count in images]
         ratios.append(f"Search, {images[-1]:,}: {times[-1] / times[0]:.1f} times the time of {images[0]:,}")
     click.echo("\n" + "\n".join(f"- {ratio}" for ratio in ratios))
+
+
+def _over(ours: float, floor: float, replay: float) -> str:
+    return f"{ours / floor:.2f} times the floor, {ours / replay:.2f} times the replay"
 
 
 def _race(size: str, entrants: Sequence[contenders.Contender], aws: Sandbox, runs: int) -> list[float]:

@@ -13,6 +13,7 @@ from nodeclass_sandbox.toolchain import ensure
 
 _HERE = Path(__file__).parent
 _UP = ("pulumi", "up", "--yes", "--skip-preview", "--non-interactive")
+_OURS = "from pulumi_nodeclass import from_config\nfrom_config()\n"
 _DEFAULTS = {
     "keyName": "ops",
     "spec": {
@@ -35,8 +36,8 @@ class Contender:
     prepare: Callable[[], None] = lambda: None
     """Runs before each run, and is not timed."""
 
-    def run(self, *command: str) -> None:
-        subprocess.run(command, cwd=self.folder, env=self.environment, check=True, capture_output=True)
+    def run(self, *command: str) -> bytes:
+        return subprocess.run(command, cwd=self.folder, env=self.environment, check=True, capture_output=True).stdout
 
 
 def previews(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
@@ -62,13 +63,13 @@ def first_updates(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
 
 
 def pinned(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
-    """Deployed stacks with nothing to change: our preview, the floor's, and `review`."""
-    ours, floor = _stacks(aws, scratch, _images(aws, count))
+    """Deployed stacks with nothing to change: our preview, those of the floors, and `review`."""
+    ours, *floors = _stacks(aws, scratch, _images(aws, count))
     ours.run("nodeclass", "pin", "--stack", "bench")
-    for stack in (ours, floor):
+    for stack in (ours, *floors):
         stack.run(*_UP)
     review = replace(ours, name="review", command=["nodeclass", "review", "--stack", "bench"], proof=f"0 of {count}")
-    return [*(replace(stack, proof=f"{3 * count + 1} unchanged") for stack in (ours, floor)), review]
+    return [*(replace(stack, proof=f"{3 * count + 1} unchanged") for stack in (ours, *floors)), review]
 
 
 def search(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
@@ -86,11 +87,27 @@ def _images(aws: Sandbox, count: int) -> list[str]:
 
 
 def _stacks(aws: Sandbox, scratch: Path, images: list[str]) -> list[Contender]:
-    ours, count = "from pulumi_nodeclass import from_config\nfrom_config()\n", len(images)
+    count, proof = len(images), f"{3 * len(images) + 1} to create"
+    replay = _pulumi("replay", aws, scratch / "replay", count, "import floor\nfloor.replay()\n", proof)
+    (replay.folder / "sample.json").write_text(json.dumps(_sample(aws, scratch / "sample")))
     return [
-        _pulumi("nodeclass", aws, scratch / "ours", count, ours, proof=images[-1]),
-        _pulumi("floor", aws, scratch / "floor", count, "import floor\nfloor.build()\n", f"{3 * count + 1} to create"),
+        _pulumi("nodeclass", aws, scratch / "ours", count, _OURS, proof=images[-1]),
+        _pulumi("floor", aws, scratch / "floor", count, "import floor\nfloor.build()\n", proof),
+        replay,
     ]
+
+
+def _sample(aws: Sandbox, folder: Path) -> dict[str, object]:
+    """The inputs of one class's resources, and its part of the stack's outputs."""
+    stack = _pulumi("sample", aws, folder, 1, _OURS, proof="")
+    stack.run(*_UP)
+    resources = json.loads(stack.run("pulumi", "stack", "export"))["deployment"]["resources"]
+    found = {resource["type"].rpartition(":")[2]: resource for resource in resources}
+    inputs = {
+        kind: {key: value for key, value in found[kind]["inputs"].items() if key != "__provider"}
+        for kind in ("ManifestFile", "AmiSelection")
+    }
+    return {**inputs, "export": found["Stack"]["outputs"]["nodeClasses"]["c0"]}
 
 
 def _pulumi(name: str, aws: Sandbox, folder: Path, count: int, program: str, proof: str) -> Contender:

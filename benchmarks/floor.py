@@ -1,5 +1,7 @@
-"""A Pulumi program with as many resources as ours, of the same shape, and no look-ups or validation."""
+"""Pulumi programs with as many resources as ours, of the same shape, and no look-ups or validation."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 import pulumi
@@ -23,3 +25,16 @@ def build() -> None:
         file = Leaf(Echo(), f"{name}-file", {"content": str(settings)}, pulumi.ResourceOptions(parent=component))
         Leaf(Echo(), name, {"images": settings}, pulumi.ResourceOptions(parent=component, depends_on=[file]))
         component.register_outputs({})
+
+
+def replay() -> None:
+    """Sends and stores what one of our classes does, for each class. What is left over is our own code."""
+    sample = json.loads(Path("sample.json").read_text())
+    names = pulumi.Config("nodeclass").require_object("classes")
+    for name in names:
+        component = pulumi.ComponentResource("floor:index:Class", name)
+        file = Leaf(Echo(), f"{name}-file", {**sample["ManifestFile"]}, pulumi.ResourceOptions(parent=component))
+        selection = sample["AmiSelection"] | dict.fromkeys(("deployedAt", "firstDeployedAt", "history"))
+        Leaf(Echo(), name, selection, pulumi.ResourceOptions(parent=component, depends_on=[file]))
+        component.register_outputs({})
+    pulumi.export("nodeClasses", dict.fromkeys(names, sample["export"]))
