@@ -25,6 +25,16 @@ def _no_real_cloud(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _quick_starts(tmp_path_factory):
+    """The suite starts thousands of short processes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(ROOT / "tests" / "support" / "startup"), prepend=os.pathsep)
+        patch.setenv("PIP_LIST_ANSWERS", str(tmp_path_factory.mktemp("pip-list")))
+        patch.setenv("GOGC", "800")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _interruptible_children():
     """A shell starts background jobs with SIGINT ignored. Children inherit that, but never a handler."""
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
