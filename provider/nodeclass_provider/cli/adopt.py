@@ -49,9 +49,7 @@ def adopt(
     output_format: Format,
     cwd: Path,
 ) -> None:
-    """Take live classes over, without replacing a node.
-
-    With no CLASS, every EC2NodeClass that the stack does not have yet. Writes classes/CLASS.yaml, the class's config
+    """With no CLASS, every EC2NodeClass that the stack does not have yet. Writes classes/CLASS.yaml, the class's config
     and a pin of what runs, or else nothing. The cluster is only read.
     """
     if not (stack or env):

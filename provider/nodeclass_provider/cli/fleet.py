@@ -16,6 +16,7 @@ from nodeclass_provider.cli.options import (
     dry_run_option,
     format_option,
     not_empty,
+    parsed_by,
     print_notices,
     print_report,
     render_option,
@@ -25,7 +26,6 @@ from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.exclusions import parse_exclusion
 from nodeclass_provider.model.families import parse_any_release
 from nodeclass_provider.model.findings import NodeClassError, placed, raise_if_any
-from nodeclass_provider.model.scalars import Invalid
 from nodeclass_provider.model.validation import validate
 from nodeclass_provider.operations import block as blocking
 from nodeclass_provider.operations import init as starting
@@ -33,15 +33,7 @@ from nodeclass_provider.operations.environments import Workplace
 from nodeclass_provider.reports.fleet import block_report, init_report, unblock_report
 from nodeclass_provider.reports.output import Format
 
-
-def _subject(_context: click.Context, _parameter: click.Parameter, value: str) -> str:
-    try:
-        return parse_exclusion(value)
-    except Invalid as error:
-        raise click.BadParameter(f"{error}. {error.hint}") from None
-
-
-_subject_argument = partial(click.argument, "subject", metavar="RELEASE|ID|NAME", callback=_subject)
+_subject_argument = partial(click.argument, "subject", metavar="RELEASE|ID|NAME", callback=parsed_by(parse_exclusion))
 
 
 @click.command()
@@ -49,7 +41,6 @@ _subject_argument = partial(click.argument, "subject", metavar="RELEASE|ID|NAME"
 @format_option
 @cwd_option
 def init(dry_run: bool, output_format: Format, cwd: Path) -> None:
-    """Write a first fleet file from the stacks under this folder."""
     path, fleet, notices = starting.init(cwd, dry_run=dry_run)
     print_notices(notices)
     print_report(init_report(os.path.relpath(path), fleet, dry_run=dry_run), output_format)
@@ -78,10 +69,7 @@ def block(
     output_format: Format,
     cwd: Path,
 ) -> None:
-    """Block a release or an image in the whole fleet, and roll back from it.
-
-    It runs no program and deploys nothing. Run it again to finish what it could not.
-    """
+    """It runs no program and deploys nothing. Run it again to finish what it could not."""
     entry = {"release" if parse_any_release(subject) else "image": subject, "reason": reason, "owner": owner}
     try:
         wanted = validate(Block, entry | {"variants": sorted(set(variants)) or None})
@@ -105,7 +93,6 @@ def block(
 @format_option
 @cwd_option
 def unblock(subject: str, dry_run: bool, output_format: Format, cwd: Path) -> None:
-    """Remove a block. No pin moves."""
 
     async def work(here: Workplace) -> tuple[str, list[Block]]:
         return blocking.unblock(here, subject, dry_run=dry_run)

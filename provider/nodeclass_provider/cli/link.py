@@ -10,9 +10,8 @@ from typing import Any
 
 import click
 
-from nodeclass_provider.cli.options import file_option, not_empty
+from nodeclass_provider.cli.options import duration_option, file_option, not_empty
 from nodeclass_provider.model.cluster import SNAPSHOT_AGE, ClusterLink
-from nodeclass_provider.model.scalars import Invalid, parse_duration, show_duration
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -22,17 +21,6 @@ kubeconfig_option: Decorator = file_option("--kubeconfig", help="Default: $KUBEC
 def context_option(default: str) -> Decorator:
     help = f"The cluster's context in the kubeconfig. Default: {default}."
     return click.option("--context", metavar="NAME", callback=not_empty, help=help)
-
-
-def duration_option(name: str, default: timedelta, help: str) -> Decorator:
-    def parse(_context: click.Context, _parameter: click.Parameter, value: str) -> timedelta:
-        try:
-            return parse_duration(value)
-        except Invalid as error:
-            raise click.BadParameter(f"{error}. {error.hint}") from None
-
-    shown = show_duration(default)
-    return click.option(name, default=shown, show_default=True, metavar="DURATION", callback=parse, help=help)
 
 
 def link_options(*, snapshots: bool = True) -> Decorator:

@@ -6,6 +6,7 @@ A command's module is imported when it is used, so that help and shell completio
 from __future__ import annotations
 
 import gc
+import inspect
 import sys
 from collections import Counter
 from importlib import import_module
@@ -38,11 +39,11 @@ JOBS = {
     },
     "Take a bad image back": {
         "rollback": ("pins", "Pin what a stack deployed before."),
-        "block": ("fleet", "Block it in the whole fleet, and roll back from it."),
-        "unblock": ("fleet", "Remove a block."),
+        "block": ("fleet", "Block a release or an image in the fleet, and roll back."),
+        "unblock": ("fleet", "Remove a block. No pin moves."),
     },
 }
-"""Each command's module in this package, and its summary."""
+"""Each command's module in this package, and its summary. Its docstring has the rest of its help."""
 _COMMANDS = {name: found for job in JOBS.values() for name, found in job.items()}
 # At Python's 700, much of a short command goes to collections among modules and API models, which all stay.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -55,9 +56,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(
-            import_module(f"{__package__}.{_COMMANDS[cmd_name][0]}"), _identifier(cmd_name)
-        )
+        module, summary = _COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"{__package__}.{module}"), cmd_name.replace("-", "_"))
+        command.help = f"{summary}\n\n{inspect.getdoc(command.callback) or ''}".strip()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -96,10 +97,6 @@ class _Commands(click.Group):
                 first, *rest = map(harmless, str(problem).split("\n"))
                 click.echo("\n  ".join([f"error: {first}", *rest]), err=True)
             sys.exit(1)
-
-
-def _identifier(name: str) -> str:
-    return name.replace("-", "_")
 
 
 def _refuse_repeats(command: click.Command, ctx: click.Context, arguments: list[str]) -> None:

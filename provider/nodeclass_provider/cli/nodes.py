@@ -64,10 +64,7 @@ def nodes(
     fail_on: frozenset[str],
     output_format: Format,
 ) -> None:
-    """Show which nodes run which image.
-
-    Reads Karpenter's NodeClaims through your kubeconfig, and needs no AWS permission. Labelling replaces no node.
-    """
+    """Reads Karpenter's NodeClaims through your kubeconfig, and needs no AWS permission. Labelling replaces no node."""
     if not label and (dry_run or ami_id_label or instance_id_label):
         raise click.UsageError("--dry-run, --ami-id-label and --instance-id-label go with --label.")
     if ami_id_label and ami_id_label == instance_id_label:

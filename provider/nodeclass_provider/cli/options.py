@@ -6,12 +6,14 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 import click
 
 from nodeclass_provider.model.findings import Notice, suggest
+from nodeclass_provider.model.scalars import Invalid, parse_duration, show_duration
 from nodeclass_provider.reports.output import Document, Format, Line, harmless, render
 from nodeclass_provider.reports.output.terminal import render_lines
 
@@ -35,6 +37,23 @@ def not_empty(_context: click.Context, parameter: click.Parameter, value: Any) -
     if any(each is not None and not each.strip() for each in (value if isinstance(value, tuple) else [value])):
         raise click.UsageError(f"{parameter.opts[-1]} is empty.")
     return value
+
+
+def parsed_by(parse: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, str], object]:
+    """A callback that reads a value as the same setting in a file is read."""
+
+    def callback(_context: click.Context, _parameter: click.Parameter, value: str) -> object:
+        try:
+            return parse(value)
+        except Invalid as error:
+            raise click.BadParameter(f"{error}. {error.hint}") from None
+
+    return callback
+
+
+def duration_option(name: str, default: timedelta, help: str) -> Callable[[Command], Command]:
+    shown, parse = show_duration(default), parsed_by(parse_duration)
+    return click.option(name, default=shown, show_default=True, metavar="DURATION", callback=parse, help=help)
 
 
 def file_option(*spellings: str, help: str, dash: bool = False) -> Callable[[Command], Command]:

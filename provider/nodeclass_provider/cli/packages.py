@@ -51,10 +51,7 @@ class _Choice(Record):
 @format_option
 @cwd_option
 def diff(old: str, new: str, fail_on: frozenset[str], output_format: Format, cwd: Path, **options: str | None) -> None:
-    """Show how the packages of two images differ.
-
-    OLD and NEW are releases (v20261101), image names or ids. Only an id needs AWS credentials.
-    """
+    """OLD and NEW are releases (v20261101), image names or ids. Only an id needs AWS credentials."""
 
     def given(*names: str) -> dict[str, object]:
         return camel_case({name: options[name] for name in names if options[name] is not None})

@@ -12,12 +12,13 @@ from typing import Any
 import click
 
 from nodeclass_provider.cli import completion
-from nodeclass_provider.cli.link import duration_option, link_options
+from nodeclass_provider.cli.link import link_options
 from nodeclass_provider.cli.options import (
     Command,
     choices_option,
     cwd_option,
     dry_run_option,
+    duration_option,
     format_option,
     not_empty,
     print_notices,
@@ -62,10 +63,7 @@ def _writes_pins(command: Command) -> Command:
 def pin(
     stacks: Sequence[str], release: str | None, allow: frozenset[str], force: bool, names: Sequence[str], **how: Any
 ) -> None:
-    """Pin the images that the selectors give now.
-
-    With no CLASS, every class and selection of the stack is pinned.
-    """
+    """With no CLASS, every class and selection of the stack is pinned."""
     _carry_out(
         "Pin",
         stacks,
@@ -78,10 +76,7 @@ def pin(
 @stack_options(several=True)
 @_writes_pins
 def unpin(stacks: Sequence[str], names: Sequence[str], **how: Any) -> None:
-    """Let classes float again.
-
-    With no CLASS, every pin of the stack is removed.
-    """
+    """With no CLASS, every pin of the stack is removed."""
     _carry_out("Unpin", stacks, lambda _here, stack: pinning.unpin(stack, names), **how)
 
 
@@ -112,9 +107,7 @@ def promote(
     names: Sequence[str],
     **how: Any,
 ) -> None:
-    """Pin in one stack what another has deployed.
-
-    With no CLASS, every class that both stacks have. All of them move, or none. --context and --snapshot are the
+    """With no CLASS, every class that both stacks have. All of them move, or none. --context and --snapshot are the
     source's.
     """
     if waves:
@@ -154,7 +147,7 @@ def promote(
 @render_option
 @_writes_pins
 def rollback(stacks: Sequence[str], to: str | None, names: Sequence[str], **how: Any) -> None:
-    """Pin what a stack deployed before. It works while the program does not.
+    """It works while the program does not.
 
     With no CLASS, the classes whose images the last update changed.
     """

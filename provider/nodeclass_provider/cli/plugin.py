@@ -17,10 +17,8 @@ from nodeclass_provider.adapters.pulumi.command import Pulumi
 @click.command("install-plugin")
 @click.option("--as", "earlier", multiple=True, metavar="VERSION", help="Stand in for this one too. Repeatable.")
 def install_plugin(earlier: tuple[str, ...]) -> None:
-    """Install the Pulumi plugin, for programs that are not in Python.
-
-    It goes into Pulumi's plugin folder, and runs with this command's Python. Run this again after an upgrade.
-    Until a stack's next update, its state asks for the version before: that is what --as is for.
+    """It goes into Pulumi's plugin folder, and runs with this command's Python. Run this again after an upgrade. Until
+    a stack's next update, its state asks for the version before: that is what --as is for.
     """
     if bad := [text for text in earlier if not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", text)]:
         raise click.BadParameter(f"{bad[0]!r} is not a version such as 0.1.0.", param_hint="--as")

@@ -33,7 +33,7 @@ from nodeclass_provider.reports.render import render_report
 def render(
     stacks: Sequence[str], envs: Sequence[str], check: bool, dry_run: bool, output_format: Format, cwd: Path
 ) -> None:
-    """Write the manifests that an update would, and change no state.
+    """It changes no state.
 
     With no --stack or --env: every stack of this project, or outside a project the whole fleet.
     """

@@ -44,9 +44,7 @@ from nodeclass_provider.reports.resolution import resolution_report
 @format_option
 @cwd_option
 def resolve(selector: str | None, explain: bool, output_format: Format, cwd: Path, **options: Any) -> None:
-    """Show the images that one selector gives.
-
-    SELECTOR is an alias (al2023@latest), an AMI id, an SSM parameter (/golden/eks:prod, or an ARN), or an image name
+    """SELECTOR is an alias (al2023@latest), an AMI id, an SSM parameter (/golden/eks:prod, or an ARN), or an image name
     with wildcards. No stack is needed. A fleet file's blocks hold here too.
     """
 

@@ -49,7 +49,6 @@ def review(
     output_format: Format,
     cwd: Path,
 ) -> None:
-    """Show what the next update does to images and nodes."""
     if plan_file and (stacks or envs or base is not None):
         raise click.UsageError("--plan goes without --stack, --env and --base.")
     if base is None and not (stacks or envs or plan_file):

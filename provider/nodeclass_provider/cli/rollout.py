@@ -16,10 +16,11 @@ import click
 from click.core import ParameterSource
 
 from nodeclass_provider.adapters.kubernetes.snapshot import check_replaceable, save_snapshot
-from nodeclass_provider.cli.link import duration_option, link_options
+from nodeclass_provider.cli.link import link_options
 from nodeclass_provider.cli.options import (
     EXIT_CONDITION_HELD,
     cwd_option,
+    duration_option,
     exit_if_held,
     fail_on_option,
     file_option,
@@ -66,9 +67,7 @@ def rollout(
     output_format: Format,
     cwd: Path,
 ) -> None:
-    """Show whether the nodes have followed their classes, and what holds them up.
-
-    With --stack or --env, its cluster is compared with what it deployed. Otherwise, nodes are compared with the live
+    """With --stack or --env, its cluster is compared with what it deployed. Otherwise, nodes are compared with the live
     classes.
     """
     if not (link or stack or env):

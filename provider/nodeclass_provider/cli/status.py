@@ -45,10 +45,7 @@ def status(
     output_format: Format,
     cwd: Path,
 ) -> None:
-    """Show every stack's deployed, pinned and available images.
-
-    Outside a project, or with --all or --env, it shows the fleet: its environments by their classes.
-    """
+    """Outside a project, or with --all or --env, it shows the fleet: its environments by their classes."""
     if everything and (stacks or envs):
         raise click.UsageError("--all goes without --stack and --env.")
     if "package" in fail_on and not packages:
