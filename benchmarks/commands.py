@@ -1,6 +1,5 @@
 """`status` of six stacks and `rollback --dry-run`, beside those of another revision of this repository."""
 
-import json
 import os
 import statistics
 import subprocess
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.contenders import Contender
+from benchmarks.contenders import Contender, write_small_stack
 from benchmarks.measure import measure
 from nodeclass_sandbox import Sandbox
 from nodeclass_sandbox.environment import with_tools
@@ -44,22 +43,12 @@ def main(against: str, runs: int) -> None:
 
 def _deploy(aws: Sandbox, folder: Path, environment: dict[str, str]) -> None:
     """Each stack has two classes, and the first has an earlier release to go back to."""
-    folder.mkdir()
-    (folder / "Pulumi.yaml").write_text("name: bench\nruntime: python\n")
-    (folder / "__main__.py").write_text("from pulumi_nodeclass import from_config\nfrom_config()\n")
-    terms = [{"tags": {"cluster": "bench"}}]
-    spec = {"role": "nodes", "subnetSelectorTerms": terms, "securityGroupSelectorTerms": terms}
-    classes = {
-        name: {"spec": {"amiSelectorTerms": [{"alias": f"{name}@latest"}]}} for name in ("al2023", "bottlerocket")
-    }
 
     def pulumi(*arguments: str) -> None:
         subprocess.run(["pulumi", *arguments], cwd=folder, env=environment, check=True, capture_output=True)
 
     for stack in _STACKS:
-        ours = {"kubernetesVersion": "1.33", "manifestDir": stack, "defaults": {"spec": spec}, "classes": classes}
-        config = {"aws:region": "us-west-2"} | {f"nodeclass:{key}": value for key, value in ours.items()}
-        (folder / f"Pulumi.{stack}.yaml").write_text(f"config: {json.dumps(config)}\n")
+        write_small_stack(folder, stack, "us-west-2", "1.33")
         pulumi("stack", "init", stack)
         pulumi("up", "--yes", "--skip-preview")
     aws.publish_release("al2023")

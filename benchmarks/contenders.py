@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from nodeclass_sandbox import Sandbox
 from nodeclass_sandbox.environment import with_tools
@@ -14,15 +15,9 @@ from nodeclass_sandbox.toolchain import ensure
 _HERE = Path(__file__).parent
 _UP = ("pulumi", "up", "--yes", "--skip-preview", "--non-interactive")
 _OURS = "from pulumi_nodeclass import from_config\nfrom_config()\n"
-_DEFAULTS = {
-    "keyName": "ops",
-    "spec": {
-        "amiFamily": "AL2023",
-        "role": "nodes",
-        "subnetSelectorTerms": [{"tags": {"cluster": "bench"}}],
-        "securityGroupSelectorTerms": [{"tags": {"cluster": "bench"}}],
-    },
-}
+_TERMS = [{"tags": {"cluster": "bench"}}]
+_NETWORK = {"role": "nodes", "subnetSelectorTerms": _TERMS, "securityGroupSelectorTerms": _TERMS}
+_DEFAULTS = {"keyName": "ops", "spec": {"amiFamily": "AL2023", **_NETWORK}}
 
 
 @dataclass(frozen=True)
@@ -78,6 +73,22 @@ def search(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
     return [Contender("resolve", ["nodeclass", "resolve", "many-*"], scratch, aws.env(scratch), proof=images[0])]
 
 
+def write_small_stack(project: Path, stack: str, region: str, version: str) -> None:
+    """Two classes on aliases, and the project around them."""
+    aliases = {name: [{"alias": f"{name}@latest"}] for name in ("al2023", "bottlerocket")}
+    classes = {name: {"spec": {"amiSelectorTerms": terms}} for name, terms in aliases.items()}
+    settings = {"kubernetesVersion": version, "manifestDir": stack, "defaults": {"spec": _NETWORK}, "classes": classes}
+    _write_project(project, stack, _OURS, settings, {"aws:region": region})
+
+
+def _write_project(folder: Path, stack: str, program: str, ours: dict[str, Any], others: dict[str, str]) -> None:
+    config = others | {f"nodeclass:{key}": value for key, value in ours.items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "__main__.py").write_text(program)
+    (folder / "Pulumi.yaml").write_text(f"name: {folder.name}\nruntime: python\n")
+    (folder / f"Pulumi.{stack}.yaml").write_text(f"config: {json.dumps(config)}\n")
+
+
 def _images(aws: Sandbox, count: int) -> list[str]:
     """One for each class, behind a parameter of its own."""
     images = [aws.add_image(f"fleet-al2023-1.33-{number}") for number in range(count)]
@@ -113,12 +124,8 @@ def _sample(aws: Sandbox, folder: Path) -> dict[str, object]:
 def _pulumi(name: str, aws: Sandbox, folder: Path, count: int, program: str, proof: str) -> Contender:
     classes = {f"c{n}": {"spec": {"amiSelectorTerms": [{"ssmParameter": f"/fleet/{n}"}]}} for n in range(count)}
     settings = {"kubernetesVersion": "1.33", "manifestDir": "manifests", "defaults": _DEFAULTS, "classes": classes}
-    config = {f"nodeclass:{key}": value for key, value in settings.items()}
-    folder.mkdir(parents=True)
+    _write_project(folder, "bench", program, settings, {})
     shutil.copy(_HERE / "floor.py", folder)
-    (folder / "__main__.py").write_text(program)
-    (folder / "Pulumi.yaml").write_text("name: bench\nruntime: python\n")
-    (folder / "Pulumi.bench.yaml").write_text(f"config: {json.dumps(config)}\n")
     # The floor's provider is unpickled by its import path, as ours is.
     environment = with_tools(aws.env(folder / "home"), ensure("pulumi")) | {"PYTHONPATH": str(folder)}
     subprocess.run(["pulumi", "stack", "init", "bench"], cwd=folder, env=environment, check=True, capture_output=True)

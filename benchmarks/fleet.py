@@ -1,6 +1,5 @@
 """`status` of a fleet, beside `pulumi stack export` of its stacks one after another."""
 
-import json
 import os
 import statistics
 import subprocess
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.contenders import Contender
+from benchmarks.contenders import Contender, write_small_stack
 from benchmarks.measure import measure
 from nodeclass_sandbox import Sandbox
 from nodeclass_sandbox.environment import with_tools
@@ -94,23 +93,13 @@ def _busiest_second(arrivals: list[tuple[float, str, str]]) -> int:
 def _deploy(folder: Path, environment: dict[str, str], count: int) -> list[tuple[str, str]]:
     """Two classes each, over three regions and four Kubernetes versions. Every other environment is pinned."""
     stacks = [(f"p{number // _STACKS_A_PROJECT}", f"env{number}") for number in range(count)]
-    terms = [{"tags": {"cluster": "bench"}}]
-    spec = {"role": "nodes", "subnetSelectorTerms": terms, "securityGroupSelectorTerms": terms}
-    classes = {
-        name: {"spec": {"amiSelectorTerms": [{"alias": f"{name}@latest"}]}} for name in ("al2023", "bottlerocket")
-    }
 
     def run(*command: str) -> None:
         subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
 
     for number, (project, stack) in enumerate(stacks):
-        (folder / project).mkdir(parents=True, exist_ok=True)
-        (folder / project / "Pulumi.yaml").write_text(f"name: {project}\nruntime: python\n")
-        (folder / project / "__main__.py").write_text("from pulumi_nodeclass import from_config\nfrom_config()\n")
         version = _VERSIONS[number // len(_REGIONS) % len(_VERSIONS)]
-        ours = {"kubernetesVersion": version, "manifestDir": stack, "defaults": {"spec": spec}, "classes": classes}
-        config = {"aws:region": _REGIONS[number % len(_REGIONS)]} | {f"nodeclass:{k}": v for k, v in ours.items()}
-        (folder / project / f"Pulumi.{stack}.yaml").write_text(f"config: {json.dumps(config)}\n")
+        write_small_stack(folder / project, stack, _REGIONS[number % len(_REGIONS)], version)
         run("pulumi", "stack", "init", stack, "--cwd", project)
     run("nodeclass", "init")
 
