@@ -5,6 +5,7 @@ A command's module is imported when it is used, so that help and shell completio
 
 from __future__ import annotations
 
+import atexit
 import gc
 import inspect
 import sys
@@ -45,7 +46,6 @@ JOBS = {
 }
 """Each command's module in this package, and its summary. Its docstring has the rest of its help."""
 _COMMANDS = {name: found for job in JOBS.values() for name, found in job.items()}
-# At Python's 700, much of a short command goes to collections among modules and API models, which all stay.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
@@ -86,7 +86,9 @@ class _Commands(click.Group):
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
+        # A fifth of a short command would go to collections among modules and API models, most of it on the way out.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
         from nodeclass_provider.model.findings import NodeClassError
         from nodeclass_provider.reports.output import harmless
 
