@@ -133,7 +133,7 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
         """For a node group: its `id` and `latest_version`."""
 
         # Last, so that images count as deployed only once the template holds them.
-        last = ResourceOptions(parent=self, aliases=former_names(self), depends_on=[self.launch_template])
+        last = ResourceOptions(parent=self, aliases=former_names(self, opts), depends_on=[self.launch_template])
         self.selection = AmiSelection._of(name, outcome, last, is_class=False) if outcome else None
         self.register_outputs({})
 

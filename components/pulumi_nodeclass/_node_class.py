@@ -121,7 +121,7 @@ class NodeClass(pulumi.ComponentResource):
 
         # Last, so that images count as deployed only once their manifest has been delivered.
         before = deliveries or (opts.depends_on if opts else None)
-        last = ResourceOptions(parent=self, aliases=former_names(self), depends_on=before)
+        last = ResourceOptions(parent=self, aliases=former_names(self, opts), depends_on=before)
         self.selection = AmiSelection._of(name, self._outcome, last, is_class=True)
         self.register_outputs({})
 

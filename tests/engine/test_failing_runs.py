@@ -109,39 +109,41 @@ def test_a_renamed_key_keeps_its_history_and_does_not_leave_its_pin(project, san
     assert len(project.resources("dev", "AmiSelection")["workers"]["outputs"]["history"]) == 1
 
 
-MOVED = """
-import pulumi
+IN_A_TEAM = """
+from pulumi import Alias, ComponentResource, ResourceOptions
 from pulumi_nodeclass import NodeClass
 
-class Team(pulumi.ComponentResource):
-    def __init__(self):
-        super().__init__("test:index:Team", "team")
+def team(name, *aliases):
+    return ComponentResource("test:index:Team", name, None, ResourceOptions(aliases=list(aliases)))
 
-former = pulumi.Alias(name="c00", parent=pulumi.ROOT_STACK_RESOURCE)
-options = pulumi.ResourceOptions(parent=Team(), aliases=[former])
-spec = {"amiSelectorTerms": [{"alias": "al2023@latest"}]}
-NodeClass("workers", spec=spec, metadata={"name": "c00"}, opts=options)
+def declare(name, parent=None, *aliases):
+    spec, options = {"amiSelectorTerms": [{"alias": "al2023@latest"}]}, ResourceOptions(parent, aliases=list(aliases))
+    NodeClass(name, spec=spec, metadata={"name": "c00"}, opts=options)
 """
+RENAMES = {
+    "in config": None,
+    "to another parent": ("declare('c00')", "declare('workers', team('team'), Alias(name='c00', parent=None))"),
+    "with its parent": ("declare('c00s', team('c00'))", "declare('workers', team('worker', Alias(name='c00')))"),
+}
 
 
-@pytest.mark.parametrize("in_code", [False, True])
-def test_a_rename_survives_an_update_that_renamed_only_the_component(project, sandbox, in_code):
-    def update(*, fails):
-        classes = {} if in_code else {"workers": LATEST | {"metadata": {"name": "c00"}}}
+@pytest.mark.parametrize("programs", RENAMES.values(), ids=RENAMES)
+def test_a_rename_survives_an_update_that_renamed_only_the_component(project, sandbox, programs):
+    def update(step, key, *, fails=False):
+        if programs:
+            project.write("__main__.py", IN_A_TEAM + programs[step])
+        classes = {} if programs else {key: LATEST | {"metadata": {"name": "c00"}}}
         project.configure("dev", classes, defaults={"spec": NETWORK} | ({"keyName": "missing"} if fails else {}))
         return project.up("dev", fails=fails)
 
-    project.configure("dev", {"c00": LATEST})
-    project.up("dev")
-    before = project.resources("dev", "AmiSelection")["c00"]
-    if in_code:
-        project.write("__main__.py", MOVED)
+    update(0, "c00")
+    (before,) = project.resources("dev", "AmiSelection").values()
     sandbox.latency = 1  # The component is stored while AWS is asked for the key.
-    update(fails=True)
+    update(1, "workers", fails=True)
     assert list(project.resources("dev", "NodeClass")) == ["workers"]
 
     sandbox.latency = 0
-    assert "deleted" not in update(fails=False).text
+    assert "deleted" not in update(1, "workers").text
     assert project.resources("dev", "AmiSelection")["workers"]["created"] == before["created"]
     assert project.manifest("dev", "c00")
 
