@@ -11,7 +11,14 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from nodeclass_provider.adapters.files.fleet_file import FILE_NAME, VARIABLE, FleetFile, find_fleet_path, read_fleet
+from nodeclass_provider.adapters.files.fleet_file import (
+    FILE_NAME,
+    VARIABLE,
+    FleetFile,
+    find_fleet_path,
+    find_fleet_paths,
+    read_fleet,
+)
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, short_name
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack, Session, open_session
 from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
@@ -54,10 +61,18 @@ class Workplace:
         return self.fleet_of(self.folder)
 
     def fleet_of(self, folder: Path) -> FleetFile | None:
-        """The one that a program in that folder finds."""
-        if (path := find_fleet_path(folder)) and path not in self._fleets:
+        """Return the fleet file whose environments a command in that folder uses."""
+        return self._read(path) if (path := find_fleet_path(folder)) else None
+
+    def fleets_of(self, *folders: Path) -> list[FleetFile]:
+        """Return every fleet file that holds for this command, or in one of these folders."""
+        paths = [path for folder in dict.fromkeys((self.folder, *folders)) for path in find_fleet_paths(folder)]
+        return [self._read(path) for path in dict.fromkeys(paths)]
+
+    def _read(self, path: Path) -> FleetFile:
+        if path not in self._fleets:
             self._fleets[path] = read_fleet(path)
-        return self._fleets[path] if path else None
+        return self._fleets[path]
 
     def assume_blocks(self, blocks: Sequence[Block]) -> None:
         """For the environments that are opened from now on, in a dry run too."""
@@ -149,10 +164,12 @@ class Workplace:
             ).problems
             # The place is left for the environment's name.
             raise NodeClassError(replace(found, place="", hint=f"See {found.place}. Paths start at that file."))
-        member = self._membership(name, entry, folder)
         if entry.terraform:
+            member = self._membership(name, entry, folder)
             return TerraformWorkspace(entry, file.locate, member, self.session.until, self.session.catalogues)
-        return PulumiStack(self.session, Project.find(folder), entry.stack or name, member)
+        project = Project.find(folder)
+        member = self._membership(name, entry, folder, project.program_dir)
+        return PulumiStack(self.session, project, entry.stack or name, member)
 
     def stack(self, name: str) -> PulumiStack:
         """Of this project. Its entry in the fleet file, if it has one, links it to its cluster."""
@@ -172,9 +189,9 @@ class Workplace:
             raise NodeClassError.of("", "this project has no stacks", hint, code="no-such-stack")
         return self.stacks(names)
 
-    def _membership(self, name: str | None, entry: Entry | None, folder: Path) -> Membership:
+    def _membership(self, name: str | None, entry: Entry | None, *folders: Path) -> Membership:
         file = self.fleet_file
-        blocks = (block for each in (file, self.fleet_of(folder)) if each for block in each.fleet.blocked)
+        blocks = (block for each in self.fleets_of(*folders) for block in each.fleet.blocked)
         snapshot = file.locate(entry.snapshot) if file and entry and entry.snapshot else None
         link = ClusterLink(entry.context if entry else None, snapshot=snapshot)
         return Membership(name, link, tuple(dict.fromkeys(blocks)))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nodeclass_provider.adapters.files.text import BOM, locate, read_as_saved
+from nodeclass_provider.adapters.files.fleet_keys import is_fleet_text
+from nodeclass_provider.adapters.files.text import BOM, MAX_FILE_BYTES, locate, read_as_saved
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
 from nodeclass_provider.adapters.files.yaml_tree import Node, parse
 from nodeclass_provider.model.blocks import Block
@@ -20,9 +21,7 @@ from nodeclass_provider.model.validation import keys_of, validate
 FILE_NAME = "nodeclass.yaml"
 VARIABLE = "NODECLASS_FLEET"
 
-_OUR_KEY = re.compile(rf"""(?:^|[{{,])\s*["']?(?:{"|".join(keys_of(Fleet))})["']?\s*:""", re.MULTILINE)
-_OF_KUBERNETES = re.compile(r"""(?:^|[{,])\s*["']?apiVersion["']?\s*:""", re.MULTILINE)
-_ANY_KEY = re.compile(r"^[^#\n]*\w:", re.MULTILINE)
+_SIMILAR_NAME = re.compile(r"[._ ]?node[-_ ]?class(es)?(\.(ya?ml|json|txt))+ ?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,8 @@ class FleetFile:
 
 
 def blocks_for(folder: Path) -> tuple[Block, ...]:
-    """For the `Scope` of a program or a plan that runs in this folder."""
-    return found.fleet.blocked if (found := find_fleet(folder)) else ()
+    """Return the blocks that hold in this folder, which are those of all its fleet files."""
+    return tuple(dict.fromkeys(block for path in find_fleet_paths(folder) for block in read_fleet(path).fleet.blocked))
 
 
 def find_fleet(folder: Path) -> FleetFile | None:
@@ -49,32 +48,111 @@ def find_fleet(folder: Path) -> FleetFile | None:
 
 
 def find_fleet_path(folder: Path) -> Path | None:
-    if named := os.environ.get(VARIABLE, "").strip():
-        if not (path := locate(named).resolve()).is_file():
-            hint = "Give the fleet file's whole path. Without it, nothing that it blocks would be held back."
-            message = f"names {path}, which {'is not a file' if path.exists() else 'does not exist'}"
-            raise NodeClassError.of(VARIABLE, message, hint, code="fleet-file-missing", facts={"path": str(path)})
-        return path
-    return next((path for each in _upwards(folder) if _is_ours(path := each / FILE_NAME)), None)
+    """Return the file whose environments a command uses: the named one, or the nearest in this repository."""
+    found = find_fleet_paths(folder)
+    if named := _named_path():
+        return named
+    for each in _upwards(folder):
+        if each / FILE_NAME in found:
+            return each / FILE_NAME
+        if _is_repository(each):
+            break
+    return None
 
 
-def _upwards(folder: Path) -> Iterator[Path]:
-    """To the repository's root. A copy that has no `.git`, as in a container, has the same blocks."""
+def find_fleet_paths(folder: Path) -> list[Path]:
+    """Return those of `fleet_paths` that hold a fleet file, or what may be a damaged one."""
+    named = _named_path()
+    if named and not named.is_file():
+        hint = "Give the fleet file's whole path. Without it, nothing that it blocks would be held back."
+        message = f"names {named}, which {'is not a file' if named.exists() else 'does not exist'}"
+        raise NodeClassError.of(VARIABLE, message, hint, code="fleet-file-missing", facts={"path": str(named)})
+    found = [path for path in fleet_paths(folder) if path == named or _may_be_ours(path)]
+    for each in _upwards(folder):
+        _refuse_similar_names(each, found)
+    return found
+
+
+def fleet_paths(folder: Path) -> list[Path]:
+    """Return every path where a fleet file is looked for, present or not: the named one, then the nearest first."""
+    paths = [each / FILE_NAME for each in _upwards(folder)]
+    if named := _named_path():
+        paths.insert(0, named)
+    return list(dict.fromkeys(paths))
+
+
+def fleet_in(text: str, path: Path) -> FleetFile | None:
+    """Parse a fleet file, or return None for another tool's file. One that may be ours and is invalid raises."""
+    text = text.removeprefix(BOM)
+    return None if is_fleet_text(text) is False else parse_fleet(text, path)
+
+
+def _may_be_ours(path: Path) -> bool:
+    """Return whether a file is there that is not another tool's. One with no keys may be ours, cut short."""
+    return os.path.lexists(path) and is_fleet_text(read_as_saved(path, field="").removeprefix(BOM)) is not False
+
+
+def _named_path() -> Path | None:
+    named = os.environ.get(VARIABLE, "").strip()
+    return locate(named).resolve() if named else None
+
+
+def _upwards(folder: Path) -> list[Path]:
+    """List the folder and those above it, up to the root of the outermost repository.
+
+    So a submodule obeys the repository that holds it. A copy with no `.git`, as in a container, has the same blocks.
+    """
     start = folder.resolve()
+    folders: list[Path] = []
     for each in (start, *start.parents):
         if each != start and each.exists() and each.stat().st_mode & stat.S_ISVTX:
-            return  # Such as /tmp, where anybody could leave one.
-        yield each
-        if os.path.lexists(each / ".git"):
-            return
+            break  # Such as /tmp, where anybody could leave one.
+        folders.append(each)
+        if _is_linked_work_tree(each):
+            break  # The checkout around it is another branch of the same repository.
+    roots = [index for index, each in enumerate(folders) if _is_repository(each)]
+    return folders[: roots[-1] + 1] if roots else folders
 
 
-def _is_ours(path: Path) -> bool:
-    """Many projects have an EC2NodeClass or a chart's values under this name. An empty file is ours, cut short."""
-    if not os.path.lexists(path):
+def _is_repository(folder: Path) -> bool:
+    return os.path.lexists(folder / ".git")
+
+
+def _is_linked_work_tree(folder: Path) -> bool:
+    """Return whether `git worktree add` made this folder. Its `.git` is a file, as a submodule's is."""
+    if not os.path.isfile(folder / ".git"):  # noqa: PTH113 (never raises)
         return False
-    text = read_as_saved(path, field="").removeprefix(BOM)
-    return not _OF_KUBERNETES.search(text) and bool(_OUR_KEY.search(text) or not _ANY_KEY.search(text))
+    git_folder = read_as_saved(folder / ".git", field="").removeprefix("gitdir:").strip()
+    return Path(git_folder).parent.name == "worktrees"
+
+
+def _refuse_similar_names(folder: Path, found: Sequence[Path]) -> None:
+    """Stop at a fleet file that nothing reads because its name is slightly off, as its blocks would not hold."""
+    try:
+        names = sorted(os.listdir(folder))  # noqa: PTH208 (only the names are needed)
+    except OSError:
+        names = ["nodeclass.yml", f".{FILE_NAME}"]  # A folder that cannot be listed may still let its files be read.
+    for name in names:
+        if name == FILE_NAME or not _SIMILAR_NAME.fullmatch(name):
+            continue
+        path = folder / name
+        if not os.path.isfile(path) or any(map(path.samefile, found)):  # noqa: PTH113 (never raises)
+            continue
+        if is_fleet_text(_ascii_of(path)):
+            message = f"{path} looks like a fleet file, but only {FILE_NAME} is read, so its blocks would not hold"
+            hint = f"Rename it to {FILE_NAME}, or move what it holds into that file, or name it in {VARIABLE}."
+            raise NodeClassError.of("", message, hint, code="fleet-file-missing", facts={"path": str(path)})
+
+
+def _ascii_of(path: Path) -> str:
+    """Read enough of a file to tell its keys, in any encoding. Another tool's file need not be UTF-8."""
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_FILE_BYTES).decode("ascii", errors="ignore").replace("\0", "")
+    except OSError as error:
+        message = f"cannot read {path}, which may be a fleet file: {error.strerror}"
+        hint = "Check its permissions, or rename it."
+        raise NodeClassError.of("", message, hint, code="file-unreadable", facts={"path": str(path)}) from None
 
 
 def read_fleet(path: Path) -> FleetFile:
