@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import fork_server
+
 ROOT = Path(__file__).parent.parent
 _DROPPED = ("AWS_", "PULUMI_", "KUBERNETES_", "GH_", "GITHUB_TOKEN")
 
@@ -25,13 +27,22 @@ def _no_real_cloud(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _quick_starts(tmp_path_factory):
-    """The suite starts thousands of short processes."""
+def _quick_starts(_no_real_cloud, tmp_path_factory):
+    """The suite starts thousands of short processes. With PLAIN_PROCESSES set, none of them uses the fork server."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(ROOT / "tests" / "support" / "startup"), prepend=os.pathsep)
+        patch.setenv("PYTHONPATH", str(fork_server.STARTUP), prepend=os.pathsep)
         patch.setenv("PIP_LIST_ANSWERS", str(tmp_path_factory.mktemp("pip-list")))
         patch.setenv("GOGC", "800")
-        yield
+        with fork_server.serving() as variables:
+            if not os.environ.get("PLAIN_PROCESSES"):
+                patch.setenv(fork_server.VARIABLE, variables[fork_server.VARIABLE])
+            yield
+
+
+@pytest.fixture(autouse=True)
+def _plain_processes(request, monkeypatch):
+    if request.node.get_closest_marker("plain_processes"):
+        monkeypatch.delenv(fork_server.VARIABLE, raising=False)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -55,6 +55,7 @@ def test_fifty_classes_on_one_alias_take_four_calls_and_pinned_ones_three(projec
     assert actions(sandbox) == pinned
 
 
+@pytest.mark.plain_processes
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
 def test_an_update_that_is_cut_short_leaves_whole_files_and_the_next_converges(project, blow):
     names = [f"c{number}" for number in range(24)]

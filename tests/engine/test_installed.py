@@ -31,6 +31,7 @@ def git_url(folder):
     return f"git+{(folder / 'repository.git').as_uri()}"
 
 
+@pytest.mark.plain_processes
 @pytest.mark.parametrize("source", [build_wheel, git_url])
 def test_python_the_plugin_and_terraform_each_deliver_a_class(project, sandbox, tool, tmp_path, source):
     scripts = install(source(tmp_path), tmp_path / "a venv")

@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import psutil
+import pytest
 import yaml
 
 from nodeclass_sandbox import PROD_ACCOUNT
@@ -184,6 +185,7 @@ def test_credentials_that_only_the_program_has_are_lent(project, sandbox, tmp_pa
     assert project.pins("prod")["golden"]["images"]["amd64"]["id"] == images[0]
 
 
+@pytest.mark.plain_processes
 def test_a_command_that_is_terminated_leaves_nothing(project, tmp_path):
     project.write("__main__.py", f"{FROM_CONFIG}import time\nopen('started', 'w').close()\ntime.sleep(120)\n")
     project.configure("prod", {"general": LATEST})
