@@ -2,15 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Compiling all of pulumi-aws would double the set-up time, so Python compiles only what it imports.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench schema conformance conformance-karpenter vet-karpenter
+.PHONY: demo test test-slow test-all lint bench schema conformance conformance-karpenter vet-karpenter
 
 demo: .venv/sandbox-installed
 	@$(BIN)/nodeclass-sandbox demo
 
 test: .venv/dev-installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
+	$(PYTEST) -m 'not slow'
+
+test-slow: .venv/dev-installed
+	$(PYTEST) -m slow
+
+test-all: .venv/dev-installed
+	$(PYTEST)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

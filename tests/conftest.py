@@ -8,6 +8,25 @@ from tests.support import fork_server
 
 ROOT = Path(__file__).parent.parent
 _DROPPED = ("AWS_", "PULUMI_", "KUBERNETES_", "GH_", "GITHUB_TOKEN")
+# `tool` gives the engine, OpenTofu, kube-apiserver and the other real programs. `scripts` installs the wheel.
+_SLOW_FIXTURES = {"tool", "scripts"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks a test as slow if it needs a slow fixture, even through another one, unless it is marked as quick."""
+    for item in items:
+        if _SLOW_FIXTURES.intersection(item.fixturenames) and not item.get_closest_marker("quick"):
+            item.add_marker("slow")
+    # Workers finish together if the long tests come first and the short ones fill the gaps.
+    if os.environ.get("PYTEST_XDIST_WORKER"):
+        items.sort(key=_expected_length, reverse=True)
+
+
+def _expected_length(item):
+    """Ranks a test: plain processes take longest, then any other real program, then the rest."""
+    is_long = bool(item.get_closest_marker("slow") or item.get_closest_marker("quick"))
+    return is_long, is_long and bool(item.get_closest_marker("plain_processes"))
 
 
 @pytest.fixture(scope="session", autouse=True)

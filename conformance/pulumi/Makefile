@@ -18,7 +18,7 @@ KUBERNETES_VERSION := v4.24.0
 .DELETE_ON_ERROR:
 all: $(OUT)/bin/pulumi $(OUT)/bin/pulumi-language-python $(OUT)/bin/pulumi-language-yaml $(OUT)/plugins/pulumi-resource-kubernetes $(OUT)/tools/nodesdk
 
-# What `make demo` and `make test` run on the oldest engine.
+# What `make demo` and `make test-all` run on the oldest engine.
 test: export PATH := $(OUT)/bin:$(PATH)
 test: all
 	cd $(ROOT) && $(VENV)/nodeclass-sandbox demo

@@ -6,6 +6,8 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
+
 from nodeclass_sandbox import ACCOUNT
 
 SAMPLE = Path(__file__).parent / "frozen/format-1"
@@ -24,6 +26,7 @@ def seed(sandbox):
         sandbox.put_parameter("/golden", image_id)
 
 
+@pytest.mark.quick
 def test_format_1_previews_with_no_change_rolls_back_refreshes_and_destroys(project, sandbox):
     seed(sandbox)
     project.copy_from(SAMPLE)

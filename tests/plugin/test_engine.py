@@ -5,6 +5,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 from pulumi_nodeclass._plugin.package import SCHEMA
 from tests.engine.test_frozen_state import seed
 from tests.support.project import selecting
@@ -150,6 +152,7 @@ for key in outputs:
     assert project.resources("dev", "AmiSelection")["first"]["urn"] in file["dependencies"]
 
 
+@pytest.mark.quick
 def test_the_frozen_state_previews_with_no_change_rolls_back_refreshes_and_destroys(project, sandbox):
     """Never regenerate the sample: add a new one. It is a project after two updates, with a secret."""
     seed(sandbox)

@@ -1,4 +1,4 @@
-"""Programs that use the plugin. They are in Python, as `make test` has no other language, but import none of ours."""
+"""Programs that use the plugin. They are in Python, as the suite has no other language, but import none of ours."""
 
 import subprocess
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import yaml
 
 from nodeclass_sandbox import BUILDER_ACCOUNT, PROD_ACCOUNT
@@ -38,6 +39,8 @@ def test_the_demo_tells_the_story_and_leaves_the_checkout_alone(tool, sandbox):
     assert not (ROOT / "manifests").exists()
 
 
+@pytest.mark.quick
+@pytest.mark.plain_processes
 def test_promotion_takes_what_was_deployed_and_rollback_goes_back_one_step(project, sandbox):
     *_, first, second, third = sandbox.releases("al2023")
     steady = selecting("bottlerocket@latest", variant="standard")
