@@ -15,6 +15,7 @@ from typing import NoReturn
 import click
 from click.core import ParameterSource
 
+from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.adapters.kubernetes.snapshot import check_replaceable, save_snapshot
 from nodeclass_provider.cli.link import link_options
 from nodeclass_provider.cli.options import (
@@ -31,10 +32,12 @@ from nodeclass_provider.cli.options import (
 from nodeclass_provider.cli.running import run_in, stack_options
 from nodeclass_provider.core.lifecycle.rollout.states import NODE_TIMEOUT, conditions
 from nodeclass_provider.core.lifecycle.rollout.sync import Expected
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.scalars import show_duration
-from nodeclass_provider.operations.environments import Workplace, link_of
+from nodeclass_provider.operations.cluster import link_of
+from nodeclass_provider.operations.environments import Workplace
 from nodeclass_provider.operations.rollout import Answer, Question, deployed_in, look, wait
 from nodeclass_provider.reports.output import Format, harmless
 from nodeclass_provider.reports.rollout import progress_line, rollout_report
@@ -81,10 +84,12 @@ def rollout(
 
     expected = {name: Expected(name) for name in classes}
     if stack or env:
-        link, expected = run_in(cwd, f"Reading {stack or env}", partial(_of_stack, stack, env, classes, link))
+        link, expected, blocks = run_in(cwd, f"Reading {stack or env}", partial(_of_stack, stack, env, classes, link))
         if waiting or save:
             link = replace(link, snapshot=None)  # The fleet file's snapshot is what this makes, from its context.
-    question = Question(expected, node_timeout, whole=bool(save))
+    else:
+        blocks = blocks_for(cwd)
+    question = Question(expected, node_timeout, whole=bool(save), blocks=blocks)
     try:
         with ExitStack() as shown:
             # The kubeconfig's credential command may prompt, so the spinner starts after it.
@@ -113,9 +118,9 @@ def rollout(
 
 async def _of_stack(
     name: str | None, env: str | None, classes: Sequence[str], link: ClusterLink, here: Workplace
-) -> tuple[ClusterLink, dict[str, Expected]]:
+) -> tuple[ClusterLink, dict[str, Expected], Sequence[Block]]:
     stack = here.one(name, env)
-    return await link_of(stack, link), await deployed_in(stack, classes)
+    return await link_of(stack, link), await deployed_in(stack, classes), stack.blocks
 
 
 def _fail(reason: str) -> NoReturn:

@@ -18,7 +18,7 @@ SNAPSHOT_AGE = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class ClusterLink:
-    """A context or a snapshot. With both, the snapshot is read."""
+    """A context or a snapshot. With both, the snapshot is read, and must be of that context."""
 
     context: str | None = None
     kubeconfig: Path | None = None

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from nodeclass_provider.adapters.kubernetes.api import KubernetesCluster
-from nodeclass_provider.adapters.kubernetes.snapshot import load_snapshot
+from nodeclass_provider.adapters.kubernetes.snapshot import check_context, check_taken_since, load_snapshot
+from nodeclass_provider.core.lifecycle.live import last_change
 from nodeclass_provider.core.lifecycle.rollout.reading import take_picture, with_workloads
 from nodeclass_provider.model.cluster import ClusterLink
+from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.picture import Picture
 
@@ -19,11 +23,49 @@ def connect(link: ClusterLink) -> KubernetesCluster:
     return KubernetesCluster(link.kubeconfig, link.context)
 
 
-def read_cluster(link: ClusterLink, *, workloads: bool = True, now: datetime | None = None) -> Picture:
-    """Raises where the link fails. Only what holds nodes up needs `workloads`, and they take longest to read."""
+def read_cluster(
+    link: ClusterLink, *, workloads: bool = True, now: datetime | None = None, deployed_at: datetime | None = None
+) -> Picture:
+    """Read the cluster or its snapshot, and raise where the link fails.
+
+    Only what holds nodes up needs `workloads`, and they take longest to read. A snapshot from before `deployed_at` is
+    refused.
+    """
     now = now or datetime.now(UTC)
     if link.snapshot:
-        return load_snapshot(link.snapshot, link.snapshot_age, now)
+        picture = load_snapshot(link.snapshot, link.snapshot_age, now)
+        if link.context:
+            check_context(picture, link.snapshot, link.context)
+        if deployed_at:
+            check_taken_since(picture, link.snapshot, deployed_at)
+        return picture
     with connect(link) as cluster:
         picture = take_picture(cluster, now)
         return with_workloads(picture, cluster) if workloads else picture
+
+
+async def link_of(environment: Environment, given: ClusterLink) -> ClusterLink:
+    """Return the link to use. The options win over the fleet file, and that over the stack's config.
+
+    A snapshot from the options keeps the environment's context, so that it can be checked against that.
+    """
+    if given.context:
+        return given
+    own = await environment.link()
+    return replace(given, context=own.context, snapshot=given.snapshot or own.snapshot)
+
+
+async def picture_of(
+    environment: Environment, given: ClusterLink, *, workloads: bool
+) -> Picture | NodeClassError | None:
+    """Read the environment's cluster, or return None if it has none.
+
+    The error of a link that fails is returned and not raised, as it holds the gates of a report that goes on.
+    """
+    if not (link := await link_of(environment, given)):
+        return None
+    deployed_at = last_change((await environment.deployed()).values()) if link.snapshot else None
+    try:
+        return await asyncio.to_thread(read_cluster, link, workloads=workloads, deployed_at=deployed_at)
+    except NodeClassError as error:
+        return error

@@ -11,6 +11,7 @@ from typing import cast
 
 from nodeclass_provider.adapters.terraform.saved_plan import read_plan
 from nodeclass_provider.core.lifecycle.changes import Review
+from nodeclass_provider.core.lifecycle.live import last_change
 from nodeclass_provider.core.lifecycle.reading import Reading, matched
 from nodeclass_provider.core.lifecycle.review import review
 from nodeclass_provider.model.catalogue import Image
@@ -31,7 +32,8 @@ async def review_plan(path: Path, link: ClusterLink, now: datetime) -> Review:
     reading = Reading(cast(Environment, _WithoutAws(path.name)), declared, renamed, {}, now, asked_program=True)
     cluster: Picture | NodeClassError | None = None
     try:
-        cluster = await asyncio.to_thread(read_cluster, link, workloads=True) if link else None
+        if link:
+            cluster = await asyncio.to_thread(read_cluster, link, deployed_at=last_change(deployed.values()))
     except NodeClassError as error:
         cluster = error
     context = cluster.context if isinstance(cluster, Picture) else None

@@ -12,6 +12,7 @@ from nodeclass_provider.core.lifecycle.live import expected_of
 from nodeclass_provider.core.lifecycle.rollout.reading import take_picture, with_workloads
 from nodeclass_provider.core.lifecycle.rollout.states import NODE_TIMEOUT, Rollout, judge, live_names
 from nodeclass_provider.core.lifecycle.rollout.sync import Expected
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.cluster import Cluster, ClusterLink
 from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
@@ -28,6 +29,7 @@ class Question:
     node_timeout: timedelta = NODE_TIMEOUT
     whole: bool = False
     """Read all that a snapshot must hold, whether this answer needs it or not."""
+    blocks: Sequence[Block] = ()
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def look(
     link: ClusterLink, question: Question, now: datetime | None = None, connected: Callable[[], object] = lambda: None
 ) -> Answer:
     if link.snapshot:
-        return _answer(read_cluster(link, now=now), question)
+        changes = [each.changed_at for each in question.expected.values() if each.changed_at]
+        return _answer(read_cluster(link, now=now, deployed_at=max(changes, default=None)), question)
     with connect(link) as cluster:
         connected()
         return _ask(cluster, question, now or datetime.now(UTC))
@@ -112,6 +115,7 @@ def _answer(picture: Picture, question: Question, earlier: Picture | None = None
         message = f"{picture.context} has no EC2NodeClass"
         raise NodeClassError.of("", message, "Check that this is the cluster that you meant.", code="no-live-classes")
     rollouts = [
-        judge(picture, each, question.node_timeout, name=name, earlier=earlier) for name, each in expected.items()
+        judge(picture, each, question.node_timeout, name=name, earlier=earlier, blocks=question.blocks)
+        for name, each in expected.items()
     ]
     return Answer(picture, rollouts)

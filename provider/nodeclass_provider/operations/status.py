@@ -41,7 +41,7 @@ async def _with_nodes(found: StackStatus, environment: Environment, link: Cluste
     expected = {name: each for name, one in deployed.items() if (each := expected_of(one))}
     if not expected:
         return found
-    answer = await asyncio.to_thread(look, link, Question(expected))
+    answer = await asyncio.to_thread(look, link, Question(expected, blocks=environment.blocks))
     states = {rollout.name: rollout.state for rollout in answer.rollouts}
     return replace(found, classes=[replace(each, rollout=states.get(each.name)) for each in found.classes])
 

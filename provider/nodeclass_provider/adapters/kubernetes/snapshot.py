@@ -60,6 +60,29 @@ def load_snapshot(path: Path, longest_age: timedelta, now: datetime) -> Picture:
     return picture
 
 
+def check_context(picture: Picture, path: Path, context: str) -> None:
+    """Refuse a snapshot that was taken of another context."""
+    if picture.context != context:
+        message = f"{path} was taken of the context {picture.context!r}, but the environment is linked to {context!r}"
+        hint = (
+            f"Save one with `nodeclass rollout --context {context} --save FILE`. "
+            "If both names mean one cluster, give it the same name in both kubeconfigs."
+        )
+        facts = {"context": picture.context, "linkedContext": context}
+        raise NodeClassError.of(_FIELD, message, hint, code="snapshot-invalid", facts=facts)
+
+
+def check_taken_since(picture: Picture, path: Path, deployed_at: datetime) -> None:
+    """Refuse a snapshot that is older than the deployment which it is to judge."""
+    if picture.taken_at < deployed_at:
+        message = (
+            f"{path} was taken at {show_time(picture.taken_at)}, before the deployment at {show_time(deployed_at)}, "
+            "so the cluster's state is unknown"
+        )
+        facts = {"takenAt": picture.taken_at.isoformat(), "deployedAt": deployed_at.isoformat()}
+        raise NodeClassError.of(_FIELD, message, "Save a new one.", code="snapshot-stale", facts=facts)
+
+
 def _parse(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:

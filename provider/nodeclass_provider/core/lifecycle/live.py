@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
@@ -20,8 +21,27 @@ def expected_of(deployed: Deployed, since: datetime | None = None) -> Expected |
     side, current = deployed.side, deployed.current
     if not side.object_name:
         return None
-    at = since or current.deployed_at
-    return Expected(side.object_name, current.ids, side.node_settings, at, current.ami_family, side.first_digests)
+    return Expected(
+        side.object_name,
+        current.ids,
+        side.node_settings,
+        since or current.deployed_at,
+        current.ami_family,
+        side.first_digests,
+        changed_at=last_change([deployed]),
+        history=deployed.history,
+    )
+
+
+def last_change(classes: Iterable[Deployed]) -> datetime | None:
+    """Return when the images or node settings of any of these classes last changed. Selections have no object."""
+    times = []
+    for deployed in classes:
+        if deployed.side.object_name:
+            times.append(deployed.current.deployed_at)
+            if deployed.settings_change:
+                times.append(deployed.settings_change.at)
+    return max(times, default=None)
 
 
 def live_side(picture: Picture, object_name: str) -> Side | None:
@@ -56,7 +76,7 @@ def witness(picture: Picture | NodeClassError) -> Witness:
         if isinstance(picture, NodeClassError):
             return Testimony(
                 [
-                    replace(p, message=f"its cluster was not read: {p.message}", code="cluster-unread")
+                    replace(p, message=f"its cluster was not read: {p.message} [{p.code}]", code="cluster-unread")
                     for p in picture.problems
                 ]
             )

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
+from nodeclass_provider.core.lifecycle.rollout.blocked_images import block_findings
 from nodeclass_provider.core.lifecycle.rollout.failures import claim_failures, class_failures, rollback_obstacles
 from nodeclass_provider.core.lifecycle.rollout.outlook import PoolOutlook, outlook
 from nodeclass_provider.core.lifecycle.rollout.sync import Expected, differences
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.findings import Notice, Problem
 from nodeclass_provider.model.picture import LiveClass, NodeClaim, Picture
 
@@ -43,6 +45,7 @@ def judge(
     *,
     name: str | None = None,
     earlier: Picture | None = None,
+    blocks: Sequence[Block] = (),
 ) -> Rollout:
     """`name` is the class's, where that is not its object's. `earlier` shows claims that have vanished since."""
     now, live = picture.taken_at, picture.live_class(expected.object_name)
@@ -58,6 +61,8 @@ def judge(
     # A node that drifted from the class's settings says nothing of the class as it is now: a rollback looks like that.
     suspects = [claim for claim in claims if _is_on(claim, ids) and claim.drift not in ("NodeClassDrift", "AMIDrift")]
     failures += claim_failures(suspects, now, node_timeout)
+    blocked = list(block_findings(picture, expected, ids, blocks))
+    failures = [each for each in blocked if isinstance(each, Problem)] + failures
 
     state: State
     findings: list[Problem | Notice] = [*unsynced, *failures]
@@ -73,6 +78,7 @@ def judge(
     if not unsynced:
         # The warning that a rollback will stall has named a failing class's used-up budgets.
         findings += [each for each in ahead.findings if (state, each.code) != ("failing", "budget-used-up")]
+    findings += [each for each in blocked if isinstance(each, Notice)]
     return Rollout(
         name or expected.object_name,
         expected.object_name,

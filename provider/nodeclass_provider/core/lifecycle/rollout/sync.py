@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from nodeclass_provider.model.choice import architecture_of
 from nodeclass_provider.model.findings import Problem, guess
 from nodeclass_provider.model.picture import LiveClass, Picture
+from nodeclass_provider.model.records import ImageSet
 
 _APPLY_IT = "Check that the manifest was merged, and that Argo CD, Flux or the deployment has applied it."
 # A live class cannot tell which key pair was named. The key itself is in the user data.
@@ -27,6 +28,10 @@ class Expected:
     ami_family: str | None = None
     node_settings_v1: Mapping[str, str] | None = None
     """What older state holds. Compared only where `node_settings` is None."""
+    changed_at: datetime | None = None
+    """When its images or its node settings last changed."""
+    history: Sequence[ImageSet] = ()
+    """The images that it has had. A cluster knows those of old nodes by their ids alone."""
 
 
 def differences(picture: Picture, expected: Expected, patience: timedelta) -> Iterator[Problem]:
