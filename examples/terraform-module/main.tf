@@ -18,6 +18,9 @@ data "nodeclass_manifest" "class" {
   pin         = try(var.pins[each.key], null)
   require_pin = var.require_pins
 
+  # So that a plan can say what it does to a file that was changed since the last apply.
+  file = var.manifest_dir == null ? null : "${var.manifest_dir}/${each.key}.yaml"
+
   lifecycle {
     precondition {
       condition     = var.manifest_dir != null || var.apply_to_cluster

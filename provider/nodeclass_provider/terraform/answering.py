@@ -30,6 +30,7 @@ class Outcome:
             access=session.access,
             pin=self.source.attributes.get("pin"),
             require_pin=self.source.attributes.get("require_pin", False),
+            file=self.source.attributes.get("file"),
             problems=tuple(replace(each, hint=hint_for(each)) for each in findings if isinstance(each, Problem)),
             notices=tuple(each for each in findings if isinstance(each, Notice)),
         )

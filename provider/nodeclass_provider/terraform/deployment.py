@@ -8,9 +8,11 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
+from nodeclass_provider.adapters.terraform.deliveries import side_in_file
 from nodeclass_provider.adapters.terraform.record import Details, after_apply
 from nodeclass_provider.core.lifecycle.losses import lost_architectures
 from nodeclass_provider.core.lifecycle.stored import announcement
+from nodeclass_provider.core.lifecycle.verdict import Verdict, verdict
 from nodeclass_provider.model.class_record import settings_from
 from nodeclass_provider.model.findings import Notice, placed, raise_if_any
 
@@ -29,6 +31,27 @@ def planned_warnings(before: Mapping[str, Any], record: object | None) -> Iterat
         raise_if_any(placed(name, lost_architectures(old.side.images, new.side.images, settings)))
     if said := announcement(old.side, new.side):
         yield Notice("", said[0], code="replaces-nodes", place=name), said[1]
+
+
+def file_warnings(
+    before: Mapping[str, Any], record: object, files: Mapping[str, str | None]
+) -> Iterator[tuple[Notice, str]]:
+    """Yield a warning and its detail for each file whose rewriting does more to nodes than the record's change."""
+    new = Details.read(record)
+    name, announced = new.record.name, verdict(Details.read(before["record"]).side, new.side)
+    for filename, text in files.items():
+        if text is None:
+            found = Verdict(doubts=[f"{filename} is missing"])
+        else:
+            found = verdict(side_in_file(text, new.side.object_name, filename), new.side)
+        detail = f"{filename} is not as the last apply left it, and this one writes it again."
+        if causes := [cause.what for cause in found.causes if cause not in announced.causes]:
+            verb = "replaces" if found.replaces == "yes" else "may replace"
+            message = f"this {verb} nodes: against {filename}, {'; '.join(causes)}"
+            yield Notice("", message, code="replaces-nodes", place=name), detail
+        elif found.doubts and announced.replaces != "yes":
+            message = f"whether this replaces nodes is unknown: {found.doubts[0]}"
+            yield Notice("", message, code="value-unknown", place=name), detail
 
 
 def keeps_its_images(before: Mapping[str, Any], record: object) -> bool:

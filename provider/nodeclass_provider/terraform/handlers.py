@@ -18,7 +18,7 @@ from nodeclass_provider.adapters.terraform.describing import Description, is_ask
 from nodeclass_provider.adapters.terraform.record import Details
 from nodeclass_provider.terraform.ami import Ami
 from nodeclass_provider.terraform.answering import outcome_of
-from nodeclass_provider.terraform.deployment import applied, keeps_its_images, planned_warnings
+from nodeclass_provider.terraform.deployment import applied, file_warnings, keeps_its_images, planned_warnings
 from nodeclass_provider.terraform.diagnostics import about_deployment, about_provider, about_source, errors_into
 from nodeclass_provider.terraform.gathering import Gathering
 from nodeclass_provider.terraform.manifest import Manifest
@@ -54,6 +54,9 @@ class Handlers:
 
     def __init__(self) -> None:
         self._gathering = Gathering()
+        # By a record's details: the text of each file that the apply will rewrite, or None where it is missing.
+        # A data source reads them, but only the deployment knows whether the class is deployed, and as what.
+        self._files: dict[str, dict[str, str | None]] = {}
 
     @_on_the_loop
     async def configure(self, diags: Diagnostics, config: _Config) -> None:
@@ -88,7 +91,11 @@ class Handlers:
                 said.add_with(diags.add_warning)
             else:
                 sys.stderr.write(f"[INFO] {kind}: {said.summary}\n")
-        return None if outcome.problems else outcome.results
+        results = outcome.results
+        if "file_yaml" in results and results["file_yaml"] != results["yaml"]:
+            files = self._files.setdefault(results["record"]["details"], {})
+            files[outcome.source.attributes["file"]] = results["file_yaml"]
+        return None if outcome.problems else results
 
     @_on_the_loop
     async def check_deployment(self, diags: Diagnostics, config: _Config) -> None:
@@ -99,6 +106,15 @@ class Handlers:
                 Details.read(record)
             if self._describes:
                 diags.add_warning(*Description(of="deployment", record=record).warning())
+
+    @_on_the_loop
+    async def check_files(self, diags: Diagnostics, current: _Config, planned: _Config) -> None:
+        """Warn of a deployed class's file that the apply rewrites, although the record may stay as it is."""
+        record = known_attributes(planned).get("record")
+        if record and (files := self._files.get(record["details"])):
+            with errors_into(diags.add_error, about_deployment):
+                for warning in file_warnings(current, record, files):
+                    about_deployment(*warning).add_with(diags.add_warning)
 
     @_on_the_loop
     async def plan_deployment(self, diags: Diagnostics, current: _Config, planned: _Config) -> _Config:

@@ -7,9 +7,11 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from nodeclass_provider.adapters.files.local import LocalFiles
+from nodeclass_provider.adapters.terraform.deliveries import read_delivered
 from nodeclass_provider.core.images.new_rules import with_inherited_hint
 from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.core.lifecycle.reading import planned_class
@@ -58,6 +60,8 @@ class Manifest:
             "json": json.dumps(plan.manifest),
             "requirements": plan.selection.requirements,
         }
+        if filename := self.attributes.get("file"):
+            found["file_yaml"] = read_delivered(Path(filename))
         named = ClassRecord(name=self._name, object_name=plan.manifest["metadata"]["name"])
         return Answer(
             found | pin_made(plan.selection), (*loaded.notices, *plan.notices), planned_class(named, plan).side

@@ -119,6 +119,7 @@ class _Deployment(_Block, Resource):
             self._provider.handlers.check_deployment(diags, config)
 
     def plan(self, ctx: Any, current: _Config, planned: _Config) -> _Config:
+        self._provider.handlers.check_files(ctx.diagnostics, current, planned)
         if not ctx.changed_fields:
             return planned
         return self._provider.handlers.plan_deployment(ctx.diagnostics, current, planned)

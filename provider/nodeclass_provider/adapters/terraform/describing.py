@@ -18,7 +18,7 @@ from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
 from nodeclass_provider.model.validation import Record
 
 VARIABLE = "NODECLASS_DESCRIBE_PLAN"
-PROTOCOL = "1"
+PROTOCOL = "2"
 _MARK = "nodeclass describes"
 
 
@@ -31,6 +31,8 @@ class Description(Record):
     access: Access | None = None
     pin: Any = None
     require_pin: bool = False
+    file: str | None = None
+    """Where the manifest is written, if the data source was told."""
     problems: tuple[Problem, ...] = ()
     notices: tuple[Notice, ...] = ()
 

@@ -5,23 +5,22 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from nodeclass_provider.adapters.files.manifests import parse_manifest
+from nodeclass_provider.adapters.terraform.deliveries import file_of, manifests_in, side_in_file
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT, upgraded
 from nodeclass_provider.adapters.terraform.live_object import is_lost_when_replaced, is_only_imported
 from nodeclass_provider.adapters.terraform.record import Details, read_deployed
-from nodeclass_provider.core.lifecycle.manifests import is_class, side_of
-from nodeclass_provider.core.nodeclass.manifest import KIND
+from nodeclass_provider.core.lifecycle.manifests import side_of
+from nodeclass_provider.core.lifecycle.verdict import verdict
 from nodeclass_provider.model.class_record import ClassRecord, Delivery, settings_from
 from nodeclass_provider.model.environment import DeclaredClass, Deployed, Planned, Side
-from nodeclass_provider.model.findings import NodeClassError, Problem
+from nodeclass_provider.model.findings import Problem
 
-_NAMES_THE_KIND = re.compile(rf"""kind["']?: *["']?{KIND}""")
+_MODULES = re.compile(r'(?:module\.[^.\[]+(?:\[(?:"(?:[^"\\]|\\.)*"|[0-9]+)\])?\.)*')
 _LAST_STEP = re.compile(r'(?:\[(?P<key>"(?:[^"\\]|\\.)*")\]|\.(?P<name>[^.\[\]]+(?:\[[0-9]+\])?))$')
 
 
@@ -30,6 +29,18 @@ class Instance:
     address: str
     type: str
     attributes: Mapping[str, Any]
+    is_created: bool = False
+    """Whether a plan has yet to create it. Its attributes are then those that it will have."""
+
+
+@dataclass(frozen=True)
+class _Holder:
+    """A resource that delivers a class."""
+
+    address: str
+    side: Side
+    is_unread: bool = False
+    """Whether the apply creates its file or object, so that nothing shows what the cluster has from it now."""
 
 
 def instances_in(state: Mapping[str, Any]) -> list[Instance]:
@@ -52,6 +63,12 @@ def name_at(address: str) -> str:
     """For what has no name of its own: the key of its block, or else the block's name."""
     step = _LAST_STEP.search(address)
     return address if not step else step["name"] or step["key"][1:-1]
+
+
+def module_of(address: str) -> str:
+    """Return the part of an address that names its module, which is empty for the root module."""
+    found = _MODULES.match(address)
+    return found[0] if found else ""
 
 
 def duplicates(names: Mapping[str, str]) -> list[Problem]:
@@ -80,8 +97,9 @@ def undeployed(address: str) -> Problem:
 
 
 class Resources:
-    def __init__(self, instances: Sequence[Instance]) -> None:
-        self._instances = instances
+    def __init__(self, instances: Sequence[Instance], read_file: Callable[[str], str | None] | None = None) -> None:
+        """`read_file` gives what a delivered file holds now, or None if it is missing. Unset, state is believed."""
+        self._instances, self._read_file = instances, read_file
         self.deployments = {each.address: each.attributes for each in instances if each.type == DEPLOYMENT}
 
     @cached_property
@@ -94,21 +112,45 @@ class Resources:
         return {address: details.record.name or name_at(address) for address, details in self.details.items()}
 
     def deployed(self, address: str, *, with_delivery: bool) -> Deployed:
-        """Its delivery may have moved on without it: one failure keeps every deployment that depends on it waiting."""
-        found = read_deployed(self.deployments[address])
-        held = self._holders(found.side.object_name)
-        moved = (side for side in held if not side.images or side.images.ids != found.current.ids)
-        delivery = _delivery(held) if with_delivery else None
-        return replace(found, side=replace(found.side, delivery=delivery), file=next(moved, held[0] if held else None))
+        """Return the class of a deployment, with the delivery that differs from it most.
 
-    def declared(self, record: ClassRecord, details: Details | None, deleted: Collection[str] = ()) -> DeclaredClass:
-        """`details` are those of the next apply, where they are known. It deletes the resources at `deleted`."""
-        held = self._holders(record.object_name)
-        delivery = Delivery() if any(side.place in deleted for side in held) else _delivery(held)
+        A delivery may have moved on without it: one failure keeps every deployment that depends on it waiting.
+        """
+        found = read_deployed(self.deployments[address])
+        holders = self._holders(found.side.object_name, address)
+        held = [each.side for each in holders if not each.is_unread]
+        differing = [side for side in held if not side.images or side.images.ids != found.current.ids]
+        differing += [side for side in held if verdict(side, found.side).causes]
+        file = next(iter(differing or held), None)
+        delivery = _delivery(holders) if with_delivery else None
+        if not (with_delivery or differing) and (missing := [each for each in holders if each.is_unread]):
+            # A delivery without a manifest is how `status` learns that a file is missing.
+            file, delivery = None, Delivery(file=missing[0].side.place)
+        return replace(found, side=replace(found.side, delivery=delivery), file=file)
+
+    def declared(
+        self,
+        address: str,
+        record: ClassRecord,
+        details: Details | None,
+        deleted: Collection[str] = (),
+        created: Collection[str] = (),
+    ) -> DeclaredClass:
+        """Return the class at an address as the next apply would leave it.
+
+        `details` are those of that apply, where they are known. It deletes the resources at `deleted`. `created` names
+        any deliveries that it makes for this class, and that are not among these resources.
+        """
+        holders = self._holders(record.object_name, address)
+        delivery = Delivery() if any(each.address in deleted for each in holders) else _delivery(holders)
+        held = [each.side for each in holders if not each.is_unread]
+        unread = [*(each.side.place for each in holders if each.is_unread and each.address not in deleted), *created]
+        is_deployed = record.object_name and record.object_name in self._owners
         return replace(
             class_of(record),
             planned=Planned(replace(details.side, delivery=delivery, place="the plan")) if details else None,
-            file=replace(held[0], delivery=_delivery(held)) if held else None,
+            file=replace(held[0], delivery=_delivery(holders)) if held else None,
+            unknown=[f"what creating {place} replaces" for place in dict.fromkeys(unread)] if is_deployed else (),
         )
 
     def unknown(self, address: str) -> DeclaredClass:
@@ -118,32 +160,64 @@ class Resources:
         record = ClassRecord(name=name, object_name=object_name)
         # With a delivery of its own it would seem to lose the one that it has.
         side = Side(None, object_name=object_name, pinned=address in self.details and self.details[address].side.pinned)
-        found = replace(self.declared(record, None), planned=Planned(side), unknown=[f"the record of {address}"])
+        found = replace(
+            self.declared(address, record, None), planned=Planned(side), unknown=[f"the record of {address}"]
+        )
         if address in self.details or found.file:
             return found
         # Its object's name is unknown too, so it may be any that no deployment has recorded yet.
-        loose = [held[0].place for held_name, held in self._held.items() if held_name not in self._owners]
+        unowned = [each for held_name, held in self._held.items() if held_name not in self._owners for each in held]
+        loose = [each.side.place for each in unowned if not each.is_unread]
         return replace(found, file=Side(None, place=" or ".join(loose))) if loose else found
 
-    def _holders(self, object_name: str | None) -> list[Side]:
-        """Where a workspace has two clusters, an object's name does not tell whose manifest it is."""
-        return self._held.get(object_name, []) if object_name and self._owners[object_name] < 2 else []
+    def files_of(self, object_name: str | None, address: str) -> list[str]:
+        """Return the paths of the files that deliver the object of the class at an address."""
+        holders = {each.address for each in self._holders(object_name, address)}
+        paths = (file_of(each.type, each.attributes) for each in self._instances if each.address in holders)
+        return [path for path in paths if path]
+
+    def _holders(self, object_name: str | None, address: str) -> list[_Holder]:
+        """Return the resources that deliver the object of the class at an address."""
+        holders = self._held.get(object_name, []) if object_name else []
+        if self._owners[object_name] < 2:
+            return holders
+        # Where a workspace has two clusters, an object's name does not tell whose manifest it is, but its module may.
+        module = module_of(address)
+        modules = [module_of(at) for at, details in self.details.items() if details.record.object_name == object_name]
+        return [each for each in holders if module_of(each.address) == module] if modules.count(module) == 1 else []
 
     @cached_property
     def _owners(self) -> Counter[str | None]:
         return Counter(details.record.object_name for details in self.details.values())
 
     @cached_property
-    def _held(self) -> dict[str | None, list[Side]]:
-        held: dict[str | None, list[Side]] = {}
+    def _held(self) -> dict[str | None, list[_Holder]]:
+        held: dict[str | None, list[_Holder]] = {}
         for each in self._instances:
-            # The first is what it was given: `manifest` comes before `object`, and `yaml_body` before its masked copy.
-            if each.type != DEPLOYMENT and (manifest := next(_manifests_in(each.attributes), None)):
+            if each.type == DEPLOYMENT:
+                continue
+            sides: dict[str | None, Side] = {}
+            for manifest in manifests_in(each.attributes):
                 side = side_of(manifest, place=each.address)
-                if is_only_imported(each.type, each.attributes):
-                    side = Side(None, object_name=side.object_name, place=side.place)
-                held.setdefault(side.object_name, []).append(side)
+                # The first is what it was given: `manifest` comes before `object`, and `yaml_body` before its copy.
+                sides.setdefault(side.object_name, side)
+            for object_name, side in sides.items():
+                held.setdefault(object_name, []).append(self._holder(each, side))
         return held
+
+    def _holder(self, instance: Instance, side: Side) -> _Holder:
+        """Return what a resource has really delivered, given the manifest in its attributes."""
+        filename = file_of(instance.type, instance.attributes)
+        unknown = Side(None, object_name=side.object_name, place=filename or instance.address)
+        if filename and self._read_file:
+            text = self._read_file(filename)
+            if text is None:
+                return _Holder(instance.address, unknown, is_unread=True)
+            if instance.is_created or text != instance.attributes.get("content"):
+                return _Holder(instance.address, side_in_file(text, side.object_name, filename))
+        if instance.is_created:
+            return _Holder(instance.address, unknown, is_unread=True)
+        return _Holder(instance.address, unknown if is_only_imported(instance.type, instance.attributes) else side)
 
 
 def class_of(record: ClassRecord) -> DeclaredClass:
@@ -152,16 +226,5 @@ def class_of(record: ClassRecord) -> DeclaredClass:
     return DeclaredClass(record, settings, kubernetes_version=version, cluster_name=cluster)
 
 
-def _delivery(held: Iterable[Side]) -> Delivery:
-    return Delivery(file=" or ".join(side.place for side in held) or None)
-
-
-def _manifests_in(value: object) -> Iterator[object]:
-    if is_class(value):
-        yield value
-    elif isinstance(value, dict | list):
-        for part in [value[key] for key in sorted(value)] if isinstance(value, dict) else value:
-            yield from _manifests_in(part)
-    elif isinstance(value, str) and _NAMES_THE_KIND.search(value):
-        with suppress(NodeClassError):  # A NodePool names the kind too.
-            yield parse_manifest(value, source="state")
+def _delivery(holders: Iterable[_Holder]) -> Delivery:
+    return Delivery(file=" or ".join(dict.fromkeys(each.address for each in holders)) or None)

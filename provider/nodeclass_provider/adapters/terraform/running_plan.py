@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from nodeclass_provider.adapters.terraform.deliveries import FILE_TYPES
 from nodeclass_provider.adapters.terraform.describing import Description, description_in
 from nodeclass_provider.adapters.terraform.live_object import is_lost_when_replaced
 from nodeclass_provider.adapters.terraform.record import Details
-from nodeclass_provider.adapters.terraform.resources import Resources, duplicates, name_at, undeployed
+from nodeclass_provider.adapters.terraform.resources import Resources, duplicates, module_of, name_at, undeployed
 from nodeclass_provider.model.environment import Declared
 from nodeclass_provider.model.findings import Problem, raise_if_any
 
@@ -25,7 +26,7 @@ def described_by(
     events: Iterable[Mapping[str, Any]], succeeded: bool, state: Resources, problem_of: Callable[[str], Problem]
 ) -> Described:
     told: dict[str, Description] = {}
-    errors, deleted = [], set()
+    errors, deleted, created = [], set(), []
     for event in events:
         if diagnostic := event.get("diagnostic"):
             if description := description_in(diagnostic):
@@ -36,6 +37,8 @@ def described_by(
             action, resource = event["change"]["action"], event["change"]["resource"]
             if action == "delete" or (action == "replace" and is_lost_when_replaced(resource["resource_type"])):
                 deleted.add(resource["addr"])
+            elif action == "create" and _may_deliver(resource["resource_type"]):
+                created.append(resource["addr"])
 
     # A class's own problems are told with it, as the command may be about to mend them.
     names = _names(told, state)
@@ -53,13 +56,21 @@ def described_by(
             classes[name] = state.unknown(address)
             continue
         record = source.declared.model_copy(update={"name": name})
-        found = state.declared(record, Details.read(source.record) if source.record else None, deleted)
+        # These events hold no values, so a new delivery is known by its place: the class's module, and its name.
+        new = [at for at in created if (module_of(at), name_at(at)) == (module_of(address), name)]
+        if source.file and (files := state.files_of(record.object_name, address)) and source.file not in files:
+            new.append(source.file)
+        found = state.declared(address, record, Details.read(source.record) if source.record else None, deleted, new)
         is_loose = succeeded and source.record and source.record["details"] not in taken
         own = [*source.problems, *([undeployed(address)] if is_loose else ())]
         classes[name] = replace(found, problems=own, notices=source.notices)
     sources = {name: told[address] for address, name in names.items() if told[address].declared}
     required = bool(sources) and all(source.require_pin for source in sources.values())
     return Described(Declared(dict(sorted(classes.items())), required, problems, is_complete=succeeded), sources)
+
+
+def _may_deliver(resource_type: str) -> bool:
+    return resource_type in FILE_TYPES or is_lost_when_replaced(resource_type)
 
 
 def _names(told: Mapping[str, Description], state: Resources) -> dict[str, str]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from nodeclass_provider.adapters.terraform.deliveries import file_of
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
 from nodeclass_provider.adapters.terraform.live_object import as_found, is_lost_when_replaced
 from nodeclass_provider.adapters.terraform.record import Details
@@ -43,14 +44,7 @@ def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, Deployed], Declared]:
         each for each in plan.get("resource_changes") or () if each["mode"] == "managed" and not each.get("deposed")
     ]
     ours = {each["address"]: each["change"] for each in changes if each["type"] == DEPLOYMENT}
-    before = Resources(
-        [
-            Instance(each["address"], each["type"], as_found(each["type"], each["change"]))
-            for each in changes
-            # A delivery that the plan leaves alone replaces no node, whatever it holds.
-            if each["change"]["before"] and (each["type"] == DEPLOYMENT or each["change"]["actions"] != ["no-op"])
-        ]
-    )
+    before = _before_apply(plan, changes)
     deleted = {
         each["address"]
         for each in changes
@@ -62,7 +56,7 @@ def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, Deployed], Declared]:
         if dig(change, "after", "record", "details"):
             details = Details.read(change["after"]["record"])
             record = details.record.model_copy(update={"name": details.record.name or name_at(address)})
-            after[address] = before.declared(record, details, deleted)
+            after[address] = before.declared(address, record, details, deleted)
         elif change["actions"] not in (["delete"], ["forget"]):
             after[address] = before.unknown(address)
 
@@ -77,18 +71,44 @@ def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, Deployed], Declared]:
     }
     taken = {dig(change, "after", "record", "details") for change in ours.values()}
     is_destroy = bool(ours) and not after and not dig(plan, "planned_values", "root_module")
-    loose = [undeployed(address) for address, details in _manifests(plan) if details not in taken and not is_destroy]
+    loose = [
+        undeployed(address)
+        for address, values in _manifests(plan)
+        if dig(values, "record", "details") not in taken and not is_destroy
+    ]
     return deployed, Declared(classes, problems=loose)
 
 
-def _manifests(plan: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
-    """The address and the record of each nodeclass_manifest. One that the plan has read shows only in its state."""
+def _before_apply(plan: Mapping[str, Any], changes: Sequence[Mapping[str, Any]]) -> Resources:
+    """Return the deployments, and the deliveries that the plan touches, as they are before the apply."""
+    instances = []
+    files: dict[str, str | None] = {}
+    for each in changes:
+        address, kind, change = each["address"], each["type"], each["change"]
+        before, after = change["before"], change["after"]
+        if kind != DEPLOYMENT and change["actions"] == ["no-op"]:
+            continue  # A delivery that the plan leaves alone replaces no node, whatever it holds.
+        if before:
+            instances.append(Instance(address, kind, as_found(kind, change)))
+            if filename := file_of(kind, before):
+                files[filename] = before.get("content") or before.get("sensitive_content")
+        # A refresh drops a file that was edited from state, so it is created although it exists.
+        if kind != DEPLOYMENT and after and (not before or file_of(kind, before) != file_of(kind, after)):
+            instances.append(Instance(address, kind, after, is_created=True))
+    for _, values in _manifests(plan):
+        if filename := values.get("file"):
+            files[filename] = values.get("file_yaml")
+    return Resources(instances, files.get)
+
+
+def _manifests(plan: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """Yield the address and the values of each nodeclass_manifest that the plan has read, from the plan's state."""
     modules: list[Any] = [dig(plan, "prior_state", "values", "root_module") or {}]
     for module in modules:
         modules += module.get("child_modules") or ()
         for each in module.get("resources") or ():
             if (each["mode"], each["type"]) == ("data", "nodeclass_manifest"):
-                yield each["address"], dig(each, "values", "record", "details")
+                yield each["address"], each.get("values") or {}
 
 
 def _read(path: Path, name: str) -> bytes:

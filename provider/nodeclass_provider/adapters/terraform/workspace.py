@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from nodeclass_provider.adapters.files.text import is_present
 from nodeclass_provider.adapters.terraform.command import Terraform
+from nodeclass_provider.adapters.terraform.deliveries import read_delivered
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
 from nodeclass_provider.adapters.terraform.describing import PROTOCOL, VARIABLE
 from nodeclass_provider.adapters.terraform.pins_file import edit_pins, read_pins
@@ -75,6 +76,7 @@ class TerraformWorkspace:
         try:
             return any(details.require_pin for details in (await self._state()).details.values())
         except NodeClassError:
+            # `unpin` must work without state. All that is lost is its warning, and the next plan stops by itself.
             return False
 
     async def deployed(self, *, with_settings: bool = False) -> Mapping[str, Deployed]:
@@ -190,7 +192,9 @@ class TerraformWorkspace:
     async def _state(self) -> Resources:
         async def pull() -> Resources:
             await self._tool.check_workspace()
-            state = Resources(instances_in(await self._tool.state()))
+            state = Resources(
+                instances_in(await self._tool.state()), lambda name: read_delivered(self._tool.folder / name)
+            )
             raise_if_any(duplicates(state.names))
             return state
 

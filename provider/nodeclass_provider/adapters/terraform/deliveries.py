@@ -1,0 +1,58 @@
+"""The manifests that resources deliver: in their attributes, and in the files that they write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from nodeclass_provider.adapters.files.text import read_as_saved
+from nodeclass_provider.adapters.files.yaml_reader import load_documents
+from nodeclass_provider.core.lifecycle.manifests import is_class, side_of
+from nodeclass_provider.core.nodeclass.manifest import KIND
+from nodeclass_provider.model.environment import Side
+from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.validation import dig
+
+FILE_TYPES = ("local_file", "local_sensitive_file")
+
+
+def file_of(resource_type: str, attributes: Mapping[str, Any]) -> str | None:
+    """Return the path that a resource writes, which starts at the root module, or None if it writes no file."""
+    return attributes.get("filename") if resource_type in FILE_TYPES else None
+
+
+def read_delivered(path: Path) -> str | None:
+    """Return a file's text, or None if it is missing.
+
+    A file that cannot be read gives no text. It then holds no class, so what it would replace counts as unknown.
+    """
+    try:
+        return read_as_saved(path, field="")
+    except NodeClassError as error:
+        return None if error.codes == ["file-missing"] else ""
+
+
+def side_in_file(text: str, object_name: str | None, filename: str) -> Side:
+    """Return the class as a file holds it. Its images and settings are unknown if the file lacks that object."""
+    for manifest in manifests_in(text):
+        if dig(manifest, "metadata", "name") == object_name:
+            return side_of(manifest, place=filename)
+    return Side(None, object_name=object_name, place=filename)
+
+
+def manifests_in(value: object) -> Iterator[object]:
+    """Yield each EC2NodeClass in a value, at any depth, whether it is there as data or as YAML or JSON text."""
+    if is_class(value):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in [value[key] for key in sorted(value)] if isinstance(value, dict) else value:
+            yield from manifests_in(part)
+    elif isinstance(value, str) and KIND in value:
+        try:
+            documents = load_documents(value, source="state")
+        except NodeClassError:
+            return  # Any text may name the kind, such as a script or a description.
+        for document in documents:
+            if isinstance(document, dict | list):
+                yield from manifests_in(document)
