@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from nodeclass_provider.adapters.files.fleet_file import FILE_NAME, VARIABLE, find_fleet_path, parse_fleet
@@ -30,7 +30,8 @@ def init(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list[Notice]]:
         hint = f"Edit it. If it is no fleet file, run this in a folder above it, or name another file in {VARIABLE}."
         raise NodeClassError.of("", f"{path} exists already", hint, code="fleet-file-exists")
     stacks, others = list[tuple[Project, str]](), list[str]()
-    for project in _projects(folder):
+    unread: list[OSError] = []
+    for project in _projects(folder, unread.append):
         own = [(project, stack) for stack in project.configured_stacks()]
         if _uses_us(project):
             stacks += own
@@ -53,12 +54,19 @@ def init(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list[Notice]]:
     fleet = parse_fleet(text, path).fleet
     if not dry_run:
         write_atomically(path, text.encode())
-    message = f"left out, as nothing in them names nodeclass: {', '.join(others)}."
-    return path, fleet, [Notice("", message, "note", code="not-in-fleet")] if others else []
+    notices = []
+    if others:
+        message = f"left out, as nothing in them names nodeclass: {', '.join(others)}."
+        notices.append(Notice("", message, "note", code="not-in-fleet"))
+    if unread:
+        names = ", ".join(os.path.relpath(error.filename, folder) for error in unread)
+        message = f"left out, as they cannot be searched: {names}. Add their stacks by hand, if they have any."
+        notices.append(Notice("", message, code="not-in-fleet"))
+    return path, fleet, notices
 
 
-def _projects(folder: Path) -> Iterator[Project]:
-    for here, folders, files in os.walk(folder):
+def _projects(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Project]:
+    for here, folders, files in os.walk(folder, onerror=on_error):
         folders[:] = sorted(
             name
             for name in folders

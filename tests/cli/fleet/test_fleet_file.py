@@ -1,6 +1,7 @@
 """`nodeclass.yaml` as people write and save it, and as `init`, `block` and `unblock` leave it."""
 
 import json
+import os
 import random
 import re
 from datetime import timedelta
@@ -24,6 +25,8 @@ SCHEMA = json.loads((ROOT / "docs/fleet.schema.json").read_text())
 SAVED = {
     "bom": lambda text: f"\ufeff{text}",
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "cr and no last line end": lambda text: text.replace("\n", "\r").rstrip(),
     "bom and crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "spaces at line ends": lambda text: text.replace("\n", "  \n"),
     "blank lines": lambda text: text.replace("\n", "\n \n"),
@@ -81,6 +84,16 @@ def test_a_file_as_editors_save_it_is_read_and_edited_like_a_clean_one(nodeclass
     assert FILE.read_bytes().count(b"\r\n") in (0, FILE.read_bytes().count(b"\n"))
     nodeclass("unblock", "v20261201")
     assert FILE.read_bytes().rstrip() == saved.rstrip()
+
+
+@pytest.mark.parametrize("ends", [("\r", "\n", "\r"), ("\n", "\r", "\r\n"), ("\x85", "\u2028", "\n")])
+def test_mixed_line_ends_are_edited_or_refused(nodeclass, ends):
+    FILE.write_bytes("format: 1{}blocked:{}  - release: v20250101{}".format(*ends).encode())
+    if "\x85" in ends:
+        assert nodeclass("block", "v20261201", "--reason", "Bad", code=1).codes == {"fleet-file-uneditable"}
+    else:
+        nodeclass("block", "v20261201", "--reason", "Bad")
+        assert [block.subject for block in read_fleet(FILE).fleet.blocked] == ["v20250101", "v20261201"]
 
 
 @pytest.mark.parametrize("text", LAYOUTS)
@@ -178,3 +191,18 @@ def test_init_lists_the_stacks_that_use_us_and_overwrites_nothing(nodeclass):
         "c-prod": ("deep/b c", "prod"),
     }
     assert nodeclass("init", "--cwd", "a", code=1).codes == {"fleet-file-exists"}
+
+
+def test_init_names_a_folder_that_it_cannot_search(nodeclass, monkeypatch):
+    Path("locked").mkdir()
+    Path("Pulumi.yaml").write_text("name: app\nruntime: python\n")
+    Path("Pulumi.prod.yaml").write_text("config: {nodeclass:requirePins: true}\n")
+    scandir = os.scandir
+
+    def refuse(path):  # Root may list any folder, whatever its mode.
+        if Path(path).name == "locked":
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refuse)
+    assert "cannot be searched: locked" in nodeclass("init").stderr

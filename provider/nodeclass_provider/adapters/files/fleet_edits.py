@@ -23,7 +23,9 @@ def edit_blocks(path: Path, change: Callable[[Sequence[Block]], Sequence[Block]]
     """Whether that changes the file. `change` sees the blocks under the lock. It may drop some, and add at the end."""
     with locked(path):
         saved = read_as_saved(path, field="")
-        text = saved.removeprefix(BOM)
+        # YAML takes a lone CR for a line end too. Lines are edited by their LF.
+        has_only_cr = "\r" in saved and "\n" not in saved
+        text = re.sub(r"\r(?!\n)", "\n", saved.removeprefix(BOM))
         text += "" if text.endswith("\n") else line_end_of(text)
         file = parse_fleet(text, path)
         if (wanted := tuple(change(file.fleet.blocked))) == file.fleet.blocked:
@@ -37,6 +39,8 @@ def edit_blocks(path: Path, change: Callable[[Sequence[Block]], Sequence[Block]]
             hint = f"Nothing was written. Put `{_KEY}:` on a line of its own, with a `- ` line for each and no anchors."
             raise NodeClassError.of("", message, hint, code="fleet-file-uneditable", facts={"path": str(path)})
         refuse_read_only(path)
+        if has_only_cr:
+            edited = edited.replace("\n", "\r")
         if not dry_run:
             write_atomically(path, (BOM * saved.startswith(BOM) + edited).encode())
         return True
@@ -61,7 +65,7 @@ def _edited(text: str, root: Node, old: Sequence[Block], wanted: Sequence[Block]
         return head + lines(wanted, f"{margin}  ") + text[end:]
 
     dashes = [found.start() for found in re.finditer(r"(?m)^ *-(?=\s)", text)]
-    starts = [max(dash for dash in dashes if dash < item.start) for item in value.items]
+    starts = [max((dash for dash in dashes if dash < item.start), default=0) for item in value.items]
     end = _line_end(text, value.end)
     indent = text[starts[0] : text.index("-", starts[0])]
     text = text[:end] + lines([block for block in wanted if block not in old], indent) + text[end:]
