@@ -162,12 +162,13 @@ def rollback(stacks: Sequence[str], to: str | None, names: Sequence[str], **how:
 def _promote_waves(
     only: int | None, link: ClusterLink, *, render: bool, dry_run: bool, output_format: Format, cwd: Path
 ) -> None:
-    waves, results, problems = run_in(
+    waves, results, problems, notices = run_in(
         cwd, "Promote in waves", lambda here: promote_waves(here, only, link, render=render, dry_run=dry_run)
     )
+    print_notices(notices)
     plans = [(name, found.plan) for wave in waves for name, found in wave.environments.items()]
     print_notices(n for name, plan in plans for n in placed(name, plan.all_notices) if n.code != "passed-over")
-    print_report(waves_report(waves, results, problems, datetime.now(UTC), dry_run=dry_run), output_format)
+    print_report(waves_report(waves, results, problems, notices, datetime.now(UTC), dry_run=dry_run), output_format)
     raise_if_any(problems)
 
 

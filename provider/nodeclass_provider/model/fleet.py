@@ -16,7 +16,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.cluster import ClusterLink
-from nodeclass_provider.model.refusals import LIFTABLE
+from nodeclass_provider.model.refusals import LIFTABLE_BY_A_WAVE
 from nodeclass_provider.model.scalars import Duration, Invalid, OneOrMore, Text, one_of
 from nodeclass_provider.model.validation import Model
 
@@ -65,6 +65,9 @@ class Entry(Model):
         return self
 
 
+_Refusal = Annotated[str, one_of(*LIFTABLE_BY_A_WAVE), Field(json_schema_extra={"enum": list(LIFTABLE_BY_A_WAVE)})]
+
+
 class Wave(Model):
     """Environments that take a release together."""
 
@@ -72,9 +75,7 @@ class Wave(Model):
     """Their names, with wildcards."""
     soak: Duration = timedelta(0)
     """How long each of them must run images before the next wave takes them."""
-    allow: Annotated[
-        tuple[Annotated[str, one_of(*LIFTABLE), Field(json_schema_extra={"enum": list(LIFTABLE)})], ...], OneOrMore
-    ] = ()
+    allow: Annotated[tuple[_Refusal, ...], OneOrMore] = ()
     """The refusals that do not hold up a promotion into this wave."""
     hold: Text | None = None
     """Why this wave takes nothing for now."""
@@ -104,6 +105,9 @@ class Fleet(Model):
 
     def matching(self, pattern: str) -> list[str]:
         return [name for name in self.environments if fnmatchcase(name, pattern)]
+
+    def members(self, wave: Wave) -> list[str]:
+        return list(dict.fromkeys(name for pattern in wave.environments for name in self.matching(pattern)))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """The refusals of a promotion that `--allow`, or a wave's `allow`, can lift."""
 
-LIFTABLE = (
+ON_HOLD = "on-hold"
+
+LIFTABLE_BY_A_WAVE = (
     "source-rolled-back",
     "source-excluded",
     "source-diverged",
@@ -18,3 +20,6 @@ LIFTABLE = (
     "cluster-unread",
 )
 """A block, `exclude` and the soak are the user's own words, and are not among them."""
+
+LIFTABLE = (*LIFTABLE_BY_A_WAVE, ON_HOLD)
+"""A hold is lifted for one promotion at a time. In a wave's `allow` it would undo that wave's own `hold`."""

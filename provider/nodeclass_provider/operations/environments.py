@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import cast
 
 from nodeclass_provider.adapters.files.fleet_file import (
     FILE_NAME,
@@ -19,9 +20,11 @@ from nodeclass_provider.adapters.files.fleet_file import (
     find_fleet_paths,
     read_fleet,
 )
+from nodeclass_provider.adapters.files.fleet_overlaps import identity_of, overlaps_in
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, short_name
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack, Session, open_session
 from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
+from nodeclass_provider.core.lifecycle.waves import unmatched_in
 from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Environment
@@ -29,6 +32,7 @@ from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_
 from nodeclass_provider.model.fleet import Entry, Membership
 from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.picture import Picture
+from nodeclass_provider.model.refusals import ON_HOLD
 from nodeclass_provider.operations.cluster import read_cluster
 
 
@@ -91,6 +95,52 @@ class Workplace:
             message = f"there is no fleet file, {FILE_NAME}, in {self.folder} or above"
             raise NodeClassError.of("", message, "Write one with `nodeclass init`.", code="fleet-file-missing")
         return found
+
+    def refuse_overlaps(self, names: Iterable[str]) -> None:
+        """Stop if one of these environments shares its stack, its workspace or its pins with another."""
+        if problems := [self._overlaps[name] for name in names if name in self._overlaps]:
+            raise self.need_fleet().error(problems)
+
+    @cached_property
+    def _overlaps(self) -> dict[str, Problem]:
+        project_in = cache(Project.find)
+
+        def stack_file(folder: Path, stack: str) -> Path | None:
+            try:
+                project = project_in(folder)
+                return project.stack_file(stack) if project.root == folder.resolve() else None
+            except NodeClassError:
+                return None  # That entry fails when it is opened, so no pin is written through it.
+
+        return overlaps_in(self.need_fleet(), stack_file)
+
+    def holds_on(self, environment: Environment) -> list[Problem]:
+        """Return the holds of the waves that this environment is in, by any name and in any of its fleet files."""
+        folder, _ = cast("tuple[Path, str]", environment.identity)
+        holds = []
+        for file in self.fleets_of(folder):
+            for index, wave in enumerate(file.fleet.waves):
+                if not wave.hold:
+                    continue
+                # A mistyped name may have been meant for this environment.
+                if unknown := unmatched_in(file.fleet, index):
+                    raise file.error(unknown)
+                if any(identity_of(file, name) == environment.identity for name in file.fleet.members(wave)):
+                    message = f"{environment.name} is in wave {index + 1}, which is on hold: {wave.hold}"
+                    holds.append(Problem("", message, f"Remove `hold` from {file.path} once it is over.", code=ON_HOLD))
+        return holds
+
+    def earlier_than(self, environment: Environment) -> list[str]:
+        """Return the environments of all the waves before the one that this environment is in."""
+        if not (file := self.fleet_file):
+            return []
+        earlier: list[str] = []
+        for wave in file.fleet.waves:
+            members = file.fleet.members(wave)
+            if any(identity_of(file, name) == environment.identity for name in members):
+                return list(dict.fromkeys(earlier))
+            earlier += members
+        return []
 
     def chosen(self, stacks: Sequence[str], envs: Sequence[str]) -> list[Environment]:
         """By `--stack` and `--env`, each once."""
@@ -156,6 +206,9 @@ class Workplace:
         """The one place where an entry of the fleet file is opened."""
         file = self.need_fleet()
         entry = file.fleet.environments[name]
+        if name in self._overlaps:
+            (found,) = file.error([self._overlaps[name]]).problems
+            raise NodeClassError(replace(found, place="", hint=f"{found.hint} See {found.place}."))
         folder = file.locate(entry.pulumi or entry.terraform or "")
         if not (any((folder / each).is_file() for each in PROJECT_FILES) if entry.pulumi else folder.is_dir()):
             key, lacks = ("pulumi", "has no Pulumi.yaml") if entry.pulumi else ("terraform", "is not a folder")
@@ -177,6 +230,7 @@ class Workplace:
         for listed, each in file.fleet.environments.items() if file else ():
             is_here = file and each.pulumi and file.locate(each.pulumi).resolve() == self.project.root
             if is_here and _same_stack(each.stack or listed, name):
+                self.refuse_overlaps([listed])
                 entry = each
         return PulumiStack(self.session, self.project, name, self._membership(None, entry, self.project.program_dir))
 

@@ -1,4 +1,4 @@
-"""`nodeclass promote --waves`. One environment's trouble holds the wave after it, and nothing else."""
+"""`nodeclass promote --waves`. One environment's trouble holds the waves after it, and nothing else."""
 
 from __future__ import annotations
 
@@ -6,13 +6,22 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nodeclass_provider.core.lifecycle.pinning import Written
+from nodeclass_provider.core.lifecycle.pinning import PinPlan, Written, as_warning
 from nodeclass_provider.core.lifecycle.promotion import Rules, Source
 from nodeclass_provider.core.lifecycle.reading import Reading
-from nodeclass_provider.core.lifecycle.waves import Advance, WaveOutcome, members_of, plan_advance, rules_of
+from nodeclass_provider.core.lifecycle.waves import (
+    Advance,
+    WaveOutcome,
+    idle_settings,
+    members_of,
+    pin_floating,
+    plan_advance,
+    plan_wait,
+    rules_of,
+)
 from nodeclass_provider.core.lifecycle.withdrawn import WITHDRAWN_RELEASE, without_withdrawn
 from nodeclass_provider.model.cluster import ClusterLink
-from nodeclass_provider.model.findings import NodeClassError, Problem, placed
+from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, placed
 from nodeclass_provider.operations.environments import Workplace
 from nodeclass_provider.operations.promote import read_source
 from nodeclass_provider.operations.writing import Job, write
@@ -20,43 +29,60 @@ from nodeclass_provider.operations.writing import Job, write
 
 async def promote_waves(
     here: Workplace, only: int | None, link: ClusterLink, *, render: bool, dry_run: bool
-) -> tuple[list[WaveOutcome], list[Written], list[Problem]]:
+) -> tuple[list[WaveOutcome], list[Written], list[Problem], list[Notice]]:
     file = here.need_fleet()
     try:
         members = members_of(file.fleet)
     except NodeClassError as error:
         raise file.error(error.problems) from None
+    here.refuse_overlaps(file.fleet.environments)
+    notices = [as_warning(problem) for problem in file.error(idle_settings(file.fleet)).problems]
     if only is not None and not 2 <= only <= len(members):
         message, hint = f"no promotion leads to wave {only}", f"Give a number from 2 to {len(members)}."
         raise NodeClassError.of("--wave", message, hint, code="waves-invalid")
     jobs, problems = dict[str, Job](), list[Problem]()
 
-    async def source(name: str) -> Source | None:
+    async def source(name: str, *, with_cluster: bool) -> Source | None:
         try:
-            return await read_source(here.environment(name), link)
+            environment = here.environment(name)
+            return await (read_source(environment, link) if with_cluster else Source.of(environment))
         except NodeClassError as error:
             problems.extend(placed(name, error.problems))
             return None
 
-    async def advance(name: str, sources: Sequence[Source], rules: Rules) -> Advance:
+    async def advance(name: str, sources: Sequence[Source], rules: Rules, earlier: Sequence[Source]) -> Advance:
         try:
-            found, job = await _advance(here, name, sources, rules)
+            found, job = await _advance(here, name, sources, rules, earlier)
             jobs[name] = job
         except NodeClassError as error:
             found = Advance(problems=error.problems)
         problems.extend(placed(name, found.problems))
         return found
 
+    async def hold(name: str) -> Advance:
+        """Only pin what floats. Nothing is asked of a wave on hold, so its trouble fails no run."""
+        try:
+            found, jobs[name] = await _advance(here, name, [], Rules(), [])
+        except NodeClassError as error:
+            found = Advance(problems=error.problems)
+        lead = "a class that floats here may take new images in spite of the hold: "
+        warnings = [as_warning(problem, lead) for problem in found.problems]
+        return Advance(PinPlan(found.plan.moves, [*found.plan.notices, *warnings]))
+
     async def wave(index: int) -> WaveOutcome:
         before, this = file.fleet.waves[index - 1 : index + 1]
         outcome = WaveOutcome(index + 1, dict.fromkeys(members[index], Advance()), before.soak)
         if this.hold:
-            return replace(outcome, held=f"on hold: {this.hold}", is_on_hold=True)
-        read = await asyncio.gather(*map(source, members[index - 1]))
-        if unread := [name for name, found in zip(members[index - 1], read, strict=True) if not found]:
+            held = dict(zip(members[index], await asyncio.gather(*map(hold, members[index])), strict=True))
+            return replace(outcome, environments=held, held=f"on hold: {this.hold}", is_on_hold=True)
+        names = [name for each in members[:index] for name in each]
+        read = await asyncio.gather(*(source(name, with_cluster=name in members[index - 1]) for name in names))
+        if unread := [name for name, found in zip(names, read, strict=True) if not found]:
             return replace(outcome, held=f"{', '.join(unread)} could not be read")
-        sources = [found for found in read if found]
-        found = await asyncio.gather(*(advance(name, sources, rules_of(before, this)) for name in members[index]))
+        sources = [found for found in read if found and found.name in members[index - 1]]
+        earlier = [found for found in read if found and found.name not in members[index - 1]]
+        rules = rules_of(before, this)
+        found = await asyncio.gather(*(advance(name, sources, rules, earlier) for name in members[index]))
         unlinked = [each.name for each in sources if not each.witness]
         return replace(outcome, environments=dict(zip(members[index], found, strict=True)), unlinked=unlinked)
 
@@ -67,17 +93,20 @@ async def promote_waves(
             results += await write([jobs[name]], render=render, dry_run=dry_run)
         except NodeClassError as error:
             problems += placed(name, error.problems)
-    return list(waves), results, sorted(problems, key=lambda problem: problem.place)
+    return list(waves), results, sorted(dict.fromkeys(problems), key=lambda problem: problem.place), notices
 
 
-async def _advance(here: Workplace, name: str, sources: Sequence[Source], rules: Rules) -> tuple[Advance, Job]:
+async def _advance(
+    here: Workplace, name: str, sources: Sequence[Source], rules: Rules, earlier: Sequence[Source]
+) -> tuple[Advance, Job]:
     """Config and state tell whether anything is due. Only then is the program asked, and it has the last word."""
     environment = here.environment(name)
+    holds = here.holds_on(environment)
     for ask_program in (False, True):
         reading = await Reading.of(environment, here.now, ask_program=ask_program)
         if not (ask_program or reading.declared.classes or reading.declared.problems):
             continue  # Its classes are in code, and were never deployed.
-        found = await plan_advance(sources, reading, rules)
+        found = await (plan_wait(reading, holds) if holds else plan_advance(sources, reading, rules, earlier))
         plan = await without_withdrawn(found.plan, here.packages, rules.allow, leave=True)
         withdrawn = {
             move.name: [Problem("", f"AWS withdrew {move.images.label}", code=WITHDRAWN_RELEASE)]
@@ -85,7 +114,7 @@ async def _advance(here: Workplace, name: str, sources: Sequence[Source], rules:
             if move.images and move.name not in plan.changes
         }
         plan = replace(plan, notices=[notice for notice in plan.notices if notice.place not in withdrawn])
-        found = replace(found, plan=plan, waits={**found.waits, **withdrawn})
-        if not plan.changes:
+        found = await pin_floating(replace(found, plan=plan, waits={**found.waits, **withdrawn}), reading, withdrawn)
+        if not found.plan.changes:
             break
     return found, Job(environment, found.plan, reading)

@@ -10,7 +10,7 @@ from nodeclass_provider.core.lifecycle.blocking import Blocked
 from nodeclass_provider.core.lifecycle.pinning import Written
 from nodeclass_provider.core.lifecycle.waves import WaveOutcome, until
 from nodeclass_provider.model.blocks import Block
-from nodeclass_provider.model.findings import Problem
+from nodeclass_provider.model.findings import Notice, Problem
 from nodeclass_provider.model.fleet import Fleet
 from nodeclass_provider.model.scalars import show_duration, show_time
 from nodeclass_provider.reports.output import Document, Line, Section, Table
@@ -68,6 +68,7 @@ def waves_report(
     waves: Sequence[WaveOutcome],
     results: Sequence[Written],
     problems: Sequence[Problem],
+    notices: Sequence[Notice],
     now: datetime,
     *,
     dry_run: bool,
@@ -105,7 +106,7 @@ def waves_report(
     summary = _next_steps(_files(results), results, dry_run) if results else [Line("Nothing is due.")]
     summary += [Line(f"Not read or written in full: {', '.join(troubled)}.", "warning")] if troubled else []
     data = pins_data(results, now, dry_run=dry_run) | _fleet_data(results, problems) | {"waves": listed}
-    data["findings"] += [problem.to_plain() for problem in problems]
+    data["findings"] += [finding.to_plain() for finding in (*problems, *notices)]
     return Document("Promote in waves", sections, data, summary)
 
 

@@ -99,7 +99,10 @@ class Step:
     """Why the class does not move, or not to the newest images."""
 
 
-async def plan_promotion(source: Source, target: Reading, names: Sequence[str], rules: Rules) -> PinPlan:
+async def plan_promotion(
+    source: Source, target: Reading, names: Sequence[str], rules: Rules, earlier: Sequence[Source] = ()
+) -> PinPlan:
+    """Plan the target's pins. The `earlier` environments need not have run the images, but may have left them."""
     if not source.deployed:
         hint = f"Run `{source.deploy_command}` first."
         raise NodeClassError.of("", f"{source.name} has not deployed any images", hint, code="not-deployed")
@@ -120,7 +123,7 @@ async def plan_promotion(source: Source, target: Reading, names: Sequence[str], 
     if not source.witness:
         message = f"{source.name} is linked to no cluster, so nothing shows that nodes have run its images."
         notices.append(Notice("", message, "note", code="cluster-not-read"))
-    outcomes = await gather_all(_outcome(source, target, name, rules) for name in shared)
+    outcomes = await gather_all(_outcome(source, target, name, rules, earlier) for name in shared)
     moves = [outcome for outcome in outcomes if isinstance(outcome, PinMove)]
     notices += [notice for outcome in outcomes if isinstance(outcome, list) for notice in outcome]
     return PinPlan(moves, [*loose_ends(target, shared), *notices])
@@ -136,20 +139,24 @@ def _of_release(deployed: Deployed, release: str) -> list[Deployment]:
     ]
 
 
-async def next_step(sources: Sequence[Source], target: Reading, name: str, rules: Rules) -> Step:
+async def next_step(
+    sources: Sequence[Source], target: Reading, name: str, rules: Rules, earlier: Sequence[Source]
+) -> Step:
     """To images that every source which has the class has proved."""
     here = target.deployed[name].current.region if name in target.deployed else None
     having = [source for source in sources if name in source.deployed]
     nearest, *others = sorted(having, key=lambda source: source.deployed[name].current.region != here)
-    return await _Promotion(nearest, target, name, rules, others).step()
+    return await _Promotion(nearest, target, name, rules, others, earlier).step()
 
 
-async def _outcome(source: Source, target: Reading, name: str, rules: Rules) -> PinMove | list[Notice]:
+async def _outcome(
+    source: Source, target: Reading, name: str, rules: Rules, earlier: Sequence[Source]
+) -> PinMove | list[Notice]:
     """The move, or why the class is left as it is."""
-    step = await next_step([source], target, name, rules)
+    step = await next_step([source], target, name, rules, earlier)
     if step.move:
         return step.move
-    refusals = [_with_way_out(problem) for problem in step.waits]
+    refusals = [with_way_out(problem) for problem in step.waits]
     if not rules.only_soaked:
         raise NodeClassError(*refusals)
     notices = [as_warning(problem, "left as it is: ") for problem in refusals]
@@ -164,6 +171,8 @@ class _Promotion:
     name: str
     rules: Rules
     others: Sequence[Source] = ()
+    earlier: Sequence[Source] = ()
+    """The environments of earlier waves. They prove nothing, but a rollback there holds the images."""
 
     async def step(self) -> Step:
         with self.target.concerning(self.name):
@@ -212,7 +221,17 @@ class _Promotion:
             known = ", ".join(entry.label for entry in deployed.history)
             message = f"{self.source.name} is not known to have run {rules.release}"
             raise NodeClassError.of("--release", message, f"It ran: {known}. {deployed.gap}".strip(), code="never-ran")
-        return [self._with_others(self._offer(deployed, entry)) for entry in entries]
+        return [self._with_earlier(self._with_others(self._offer(deployed, entry))) for entry in entries]
+
+    def _with_earlier(self, offer: _Offer) -> _Offer:
+        objections = list(offer.objections)
+        for source in self.earlier:
+            if deployed := source.deployed.get(self.name):
+                twin = next((entry for entry in deployed.history if is_same_build(entry, offer.images)), None)
+                # A release is the same everywhere. Other images are known there by their copies.
+                entry = twin if twin and not offer.images.release else offer.images
+                objections += self._left_by(source, entry, has_run=twin is not None)
+        return replace(offer, objections=objections)
 
     def _with_others(self, offer: _Offer) -> _Offer:
         for other in self.others:
@@ -243,26 +262,36 @@ class _Promotion:
         return _Offer(entry, soak, objections, seen.notices)
 
     def _against_source(self, deployed: Deployed, entry: Deployment) -> Iterator[Problem]:
-        name, (pin, _) = self.source.name, old_pin_of(self.name, self.source.pins)
-        named = self.source.named_releases.get(self.name)
+        name, left = self.source.name, list(self._left_by(self.source, entry, has_run=True))
+        has_gone_back = any(problem.code == "source-rolled-back" for problem in left)
+        file = deployed.file if entry is deployed.current and not has_gone_back else None
         if block := block_on_any(entry, self.target.environment.blocks):
             hint = f"Promote once {name} runs other images."
             yield Problem("", f"{entry.label} {block.verdict}", hint, code="blocked", facts={"block": block.to_plain()})
-        elif was_rolled_back(entry, deployed, pin.as_image_set() if pin else None):
-            message = f"{name} has rolled back from {entry.label}"
-            yield Problem("", message, f"Promote once {name} runs other images.", code="source-rolled-back")
-        elif not pin and named and entry.release and release_order(named) < release_order(entry.release):
-            message = f"{name} is about to go back from {entry.label}, as its alias names {named}"
-            yield Problem("", message, f"Promote once {name} runs other images.", code="source-rolled-back")
-        elif entry is deployed.current and deployed.file and (file := deployed.file.images) and file.ids != entry.ids:
-            message = f"the state of {name} has {entry.label}, but {deployed.file.place} has {file.label}"
+        elif file and file.images and file.images.ids != entry.ids:
+            message = f"the state of {name} has {entry.label}, but {file.place} has {file.images.label}"
             yield Problem("", message, f"Run `{self.source.deploy_command}`, or pull.", code="source-diverged")
-        if any(
-            is_excluded(image, self.source.exclusions.get(self.name, ()), entry.region)
-            for image in entry.images.values()
-        ):
-            message = f"{name} excludes {entry.label}"
-            yield Problem("", message, f"Promote once {name} runs other images.", code="source-excluded")
+        yield from left
+
+    def _left_by(self, source: Source, entry: Deployment, *, has_run: bool) -> Iterator[Problem]:
+        """Yield the signs that this environment has gone back from the images, is about to, or may have."""
+        name, deployed, named = source.name, source.deployed[self.name], source.named_releases.get(self.name)
+        pin, is_damaged = old_pin_of(self.name, source.pins)
+        hint = f"Promote once {self.source.name} runs other images."
+        # A block is reason enough, and going back from one says nothing more.
+        if not block_on_any(entry, self.target.environment.blocks):
+            is_alias_older = named and entry.release and release_order(named) < release_order(entry.release)
+            if was_rolled_back(entry, deployed, pin.as_image_set() if pin else None):
+                yield Problem("", f"{name} has rolled back from {entry.label}", hint, code="source-rolled-back")
+            elif has_run and not pin and is_alias_older:
+                message = f"{name} is about to go back from {entry.label}, as its alias names {named}"
+                yield Problem("", message, hint, code="source-rolled-back")
+        excluded = source.exclusions.get(self.name, ())
+        if any(is_excluded(image, excluded, entry.region) for image in entry.images.values()):
+            yield Problem("", f"{name} excludes {entry.label}", hint, code="source-excluded")
+        if is_damaged and has_run:
+            message = f"whether {name} is about to go back from {entry.label} is unknown, as its pin cannot be read"
+            yield Problem("", message, "Restore that pin from git, or pin it again.", code="history-unknown")
         if deployed.gap:
             message = f"whether {name} once rolled back from {entry.label} is unknown: {deployed.gap}"
             yield Problem("", message, "Fetch the whole history.", code="history-unknown")
@@ -308,7 +337,7 @@ async def _with_dates(images: ImageSet, scope: Scope) -> ImageSet:
     return images.described_by({image_id: ImageRecord.of(image) for image_id, image in found.items()})
 
 
-def _with_way_out(problem: Problem) -> Problem:
+def with_way_out(problem: Problem) -> Problem:
     is_said = problem.code == "no-ready-node"
     lift = (
         f" To promote it anyway, add --allow {problem.code}, or --force."
