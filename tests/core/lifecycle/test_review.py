@@ -1,6 +1,9 @@
 import pytest
 
+from nodeclass_provider.core.lifecycle.review import with_proof
 from tests.core.lifecycle.stacks import LATEST, A, B, C, refused, said, two_stacks
+from tests.support.catalogue import image
+from tests.support.environment import run
 from tests.support.project import selecting
 
 MOVES = {"change", "replacement"}
@@ -123,3 +126,44 @@ def test_a_release_is_pinned_in_the_classes_of_its_family():
     plan = prod.pin(release=B)
     assert (list(plan.changes), said(plan)) == (["general"], {"left-alone"})
     assert refused(prod.pin, "system", release=B)
+
+
+def proof_from(source, target):
+    source.clock.wait(days=17)
+    (change,) = with_proof(list(target.review().values()), {source.name: run(source.deployed())}, source.clock.now)
+    return change.proof and (change.proof.source, change.proof.soak.days)
+
+
+@pytest.mark.parametrize(
+    ("in_source", "in_target", "config", "proof"),
+    [
+        ({}, {}, {}, ("staging", 17)),
+        ({}, {}, {"region": "eu-west-1"}, ("staging", 17)),
+        ({}, {"architectures": ["arm64"]}, {}, ("staging", 17)),
+        ({}, {}, {"kubernetesVersion": "1.34"}, None),
+        ({}, {"variant": "nvidia"}, {}, None),
+        ({"architectures": ["arm64"]}, {}, {}, None),
+    ],
+)
+def test_a_soak_counts_only_where_the_source_ran_those_builds(in_source, in_target, config, proof):
+    staging, prod = two_stacks({"general": LATEST | in_source}, target={"general": LATEST | in_target}, **config)
+    staging.up()
+    assert proof_from(staging, prod) == proof
+
+
+@pytest.mark.parametrize(
+    ("name", "origin", "proof"),
+    [
+        ("golden-1", "us-west-2", ("staging", 17)),
+        ("copy", "us-west-2", ("staging", 17)),
+        ("built-on", "eu-west-1", None),
+    ],
+)
+def test_a_copy_in_another_region_has_the_soak_of_its_original(name, origin, proof):
+    staging, prod = two_stacks(
+        {"general": selecting({"name": "*", "owner": "self"}, family="Custom")}, region="eu-west-1"
+    )
+    original = staging.aws.add(image("golden-1"))
+    prod.aws.add(image(name, id="ami-0123456789abcdef0", source_id=original.id, source_region=origin))
+    staging.up()
+    assert proof_from(staging, prod) == proof

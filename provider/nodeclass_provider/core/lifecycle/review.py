@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from nodeclass_provider.core.lifecycle.changes import Change, Proof, Review
-from nodeclass_provider.core.lifecycle.history import is_among, ran_for, was_rolled_back
+from nodeclass_provider.core.lifecycle.history import is_same_build, ran_for, was_rolled_back
 from nodeclass_provider.core.lifecycle.inside import look_inside
 from nodeclass_provider.core.lifecycle.live import live_side
 from nodeclass_provider.core.lifecycle.manifests import side_of
@@ -128,14 +128,27 @@ async def with_packages(found: Review, source: PackageSource) -> Review:
 
 
 def with_proof(changes: Sequence[Change], sources: Mapping[str, Mapping[str, Deployed]], now: datetime) -> list[Change]:
-    """Adds to each change of images the environment that has run the new ones longest."""
+    """Adds to each change of images the environment that has run those very builds longest."""
+
+    def has_run(entry: ImageSet, images: ImageSet) -> bool:
+        """Return whether the entry has each of the images, or a copy of it."""
+        ran = [alone(other, entry.region) for other in entry.images.values()]
+        # A release has a build for each Kubernetes version and variant, whose name is the same in every region.
+        names = {other.name for other in entry.images.values()} if entry.release else set()
+        return all(
+            image.name in names or any(is_same_build(alone(image, images.region), other) for other in ran)
+            for image in images.images.values()
+        )
+
+    def alone(image: ImageRecord, region: str) -> ImageSet:
+        return ImageSet(images={"image": image}, region=region)
 
     def proof(name: str, images: ImageSet) -> Proof | None:
         proofs = [
             Proof(source, ran_for(deployed[name].history, entry, now))
             for source, deployed in sources.items()
             for entry in (deployed[name].history if name in deployed else ())
-            if is_among(images, [entry]) and not was_rolled_back(entry, deployed[name], None)
+            if has_run(entry, images) and not was_rolled_back(entry, deployed[name], None)
         ]
         return max(proofs, key=lambda each: each.soak, default=None)
 
