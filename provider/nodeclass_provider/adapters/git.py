@@ -90,16 +90,19 @@ class Repository:
     def names_in(self, tree: str, *, recursive: bool = False) -> list[str]:
         return self._names("ls-tree", "-z", "--name-only", *(["-r"] if recursive else ()), tree)
 
-    def changed_since(self, commit: str, patterns: Sequence[str]) -> list[str]:
-        """In the working tree, new files included."""
-        changed = self._names("diff", "-z", "--name-only", "--no-renames", commit, "--", *patterns)
-        return [*changed, *self._names("ls-files", "-z", "--others", "--exclude-standard", "--", *patterns)]
+    def changed_since(self, commit: str) -> list[str]:
+        """List the files that differ in the working tree, new ones included."""
+        changed = self._names("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", commit, "--")
+        return sorted({*changed, *self._names("ls-files", "-z", "--others", "--exclude-standard")})
 
-    def mentioning(self, expression: str, commit: str, patterns: Sequence[str]) -> set[str]:
-        """The files that match it, at that commit or in the working tree."""
-        grep = ("grep", "-z", "-l", "-I", "-E", "-e", expression)
-        found = (self._names(*grep, where, "--", *patterns, fine=1) for where in (commit, "--untracked"))
-        return {name.removeprefix(f"{commit}:") for names in found for name in names}
+    def quoted(self, words: Sequence[str], patterns: Sequence[str]) -> set[str]:
+        """Return the words that end a quoted string in any of the working tree's files that match the patterns."""
+        if not words:
+            return set()
+        searches = [f"-e{word}{quote}" for word in words for quote in "'\"`"]
+        output = ("--no-color", "--no-line-number", "--no-column", "-h", "-o")
+        found = self._git("grep", "--untracked", "-I", "-F", *output, *searches, "--", *patterns, fine=1)
+        return {line[:-1] for line in found.splitlines()}
 
     def versions(self, commit: str, folders: Sequence[str]) -> dict[str, list[Version]]:
         """By path, newest first, along first parents: a merge brings a file when it is made, and not before."""
@@ -172,6 +175,9 @@ class CommitTree:
         kind, _, content = self.repository.read(f"{self.commit}:{self.repository.relative(path)}")
         if kind == "symlink":
             raise self.repository.outside(path)
+        if kind == "missing" and path != self.repository.root and path.name in self.names(path.parent):
+            message = f"{path.name} is part of {self.label}, but this clone lacks its content"
+            raise NodeClassError.of("", message, "Fetch that commit whole.", code="history-unknown")
         return (
             decode_text(content[: MAX_FILE_BYTES + 1], source=f"{path.name} at {self.label}")
             if kind == "blob"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection
-from nodeclass_provider.adapters.files.fleet_file import FleetFile, find_fleet_path, read_fleet
+from nodeclass_provider.adapters.files.fleet_file import find_fleet_path, read_fleet
 from nodeclass_provider.adapters.packages.source import Packages
 from nodeclass_provider.core.images.packages.difference import Difference, difference_of
 from nodeclass_provider.core.images.packages.naming import Kind, images_named
@@ -24,16 +24,12 @@ from nodeclass_provider.model.records import ImageRecord
 from nodeclass_provider.operations.environments import Unopened, picture_of
 
 
-def fleet_near(folder: Path, *, within: Path | None = None) -> FleetFile | None:
-    """`within` is all that may be read, if it is given."""
-    path = find_fleet_path(folder)
-    return read_fleet(path) if path and (not within or path.resolve().is_relative_to(within)) else None
-
-
 def packages_near(folder: Path, *, within: Path | None = None) -> PackageSource:
-    """With the package lists that the folder's fleet file names."""
-    if not (file := fleet_near(folder, within=within)):
+    """Return a source with the package lists that the folder's fleet file names. Only `within` may be read."""
+    path = find_fleet_path(folder)
+    if not path or (within and not path.resolve().is_relative_to(within)):
         return Packages()
+    file = read_fleet(path)
     return Packages([file.locate(each) for each in file.fleet.package_lists], within=within)
 
 

@@ -13,10 +13,10 @@ from pathlib import Path
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.adapters.git import CommitTree, Repository, WorkingTree
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
-from nodeclass_provider.adapters.pulumi.revisions import Revision, former_names, program_facts, project_at
+from nodeclass_provider.adapters.pulumi.revisions import ChangedFiles, Revision, former_names, project_at
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.core.lifecycle.changes import Change, Review, with_blocks
-from nodeclass_provider.core.lifecycle.comparing import Written, compare
+from nodeclass_provider.core.lifecycle.comparing import compare
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.review import review, with_packages, with_proof
 from nodeclass_provider.model.cluster import ClusterLink
@@ -25,7 +25,7 @@ from nodeclass_provider.model.findings import NodeClassError, Problem, gather_al
 from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.operations.environments import Workplace, picture_of
-from nodeclass_provider.operations.packages import fleet_near, packages_near
+from nodeclass_provider.operations.packages import packages_near
 from nodeclass_provider.operations.review_plan import review_plan
 
 
@@ -107,7 +107,8 @@ async def _review_files(
     """Needs git and the files alone, so it runs on a fork's pull request."""
     with Repository(project.root, field="--base") as repository:
         tree = CommitTree(repository, repository.commit(base), base)
-        old, new = Revision(project_at(project, tree), tree, False), Revision(project, WorkingTree(repository), True)
+        old = Revision(repository, project_at(project, tree), tree, is_strict=False)
+        new = Revision(repository, project, WorkingTree(repository), is_strict=True)
         if not (project.config_dir.is_dir() and (old.stacks or new.stacks)):
             message = f"{project.config_dir} {'has no stack file' if project.config_dir.is_dir() else 'does not exist'}"
             raise NodeClassError.of("", message, "Check stackConfigDir in the project's file.", code="no-such-stack")
@@ -123,12 +124,17 @@ async def _review_files(
             if s not in known
         )
 
-        changed, has_code = program_facts(repository, tree.commit, [old.project.program_dir, project.program_dir])
+        old_blocks, new_blocks = old.blocks, new.blocks
+        changed = ChangedFiles(old, new, repository.changed_since(tree.commit))
         changes: list[Change] = []
         for stack in dict.fromkeys(wanted or known):
-            before = old.written(former) if (former := was.get(stack, stack)) in old.stacks else Written()
-            after = new.written(stack) if stack in new.stacks else Written()
-            changes += compare(stack, before, after, program_changed=changed, has_code=has_code)
+            before = old.written(former) if (former := was.get(stack, stack)) in old.stacks else None
+            after = new.written(stack) if stack in new.stacks else None
+            files = changed.read_by(stack, before, after) if before and after else []
+            changes += compare(stack, before, after, files)
+    if old_blocks is None:
+        changes = [replace(change, blocks_unread=True) for change in changes]
     found = Review(changes, [f"the files at {base}", "the working tree"], base=base)
-    fleet = fleet_near(project.program_dir, within=repository.root)
-    return await with_packages(with_blocks(found, fleet.fleet.blocked if fleet else ()), near(repository.root))
+    # The base may have gained a block since the pull request began.
+    blocks = [*(new_blocks or ()), *(old_blocks or ())]
+    return await with_packages(with_blocks(found, blocks), near(repository.root))

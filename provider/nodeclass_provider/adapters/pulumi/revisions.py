@@ -2,33 +2,79 @@
 
 from __future__ import annotations
 
+import ast
+import os
+import re
+import sys
+import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import Any
 
+from nodeclass_provider.adapters.files.fleet_file import FILE_NAME, find_fleet_paths, fleet_in, fleet_paths, read_fleet
 from nodeclass_provider.adapters.files.manifests import parse_manifest
-from nodeclass_provider.adapters.files.text import locate
+from nodeclass_provider.adapters.files.owner_files import manifest_of, owner_file, parse_owner
+from nodeclass_provider.adapters.files.text import is_present, locate
+from nodeclass_provider.adapters.files.yaml_reader import load_documents
 from nodeclass_provider.adapters.git import CommitTree, Repository, Tree, TreeFiles
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, as_received, read_stack_settings
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, config_in, read_settings
 from nodeclass_provider.adapters.pulumi.stack_file import PINS_KEY, read_pins
 from nodeclass_provider.core.lifecycle.comparing import Written, WrittenClass
 from nodeclass_provider.core.lifecycle.from_config import class_in_config, manifest_path
-from nodeclass_provider.core.lifecycle.manifests import side_of
+from nodeclass_provider.core.lifecycle.manifests import is_class, side_of
 from nodeclass_provider.core.nodeclass.header import HEADER
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.environment import Side
 from nodeclass_provider.model.findings import NodeClassError, Problem, placed, raise_if_any
+from nodeclass_provider.model.owners import same_stack
 from nodeclass_provider.model.pins import Pin, read_pin
+from nodeclass_provider.model.settings import StackSettings
+from nodeclass_provider.model.validation import dig
 
-_SOURCE_SUFFIXES = ("py", "ts", "js", "mjs", "go", "cs", "java")
-_DECLARES_A_CLASS = r"(NodeClass|AmiSelection|NodeLaunchTemplate) *\(|nodeclass:index:NodeClass[^e]"
+_CLASSES_KEY = f"{NAMESPACE}classes"
+
+# What is known to be harmless. Whatever these lists lack has an unknown effect when it changes.
+_HARMLESS_PROJECT_KEYS = ("description", "author", "website", "license", "template", "stackConfigDir")
+_HARMLESS_STACK_KEYS = ("secretsprovider", "encryptedkey", "encryptionsalt")
+_HARMLESS_CONFIG = (
+    *(NAMESPACE + key for key in ("requirePins", "allowPlaintextSecrets", "deployBranch")),
+    *("pulumi:tags", "pulumi:template"),
+)
+_AWS_KEYS_THAT_CHOOSE_NO_IMAGE = ("aws:defaultTags", "aws:ignoreTags", "aws:maxRetries", "aws:retryMode")
+_HARMLESS_FILE_NAMES = (
+    *("*.md", "*.rst", "*.adoc", "README", "README.txt", "LICENSE", "LICENSE.txt", "CODEOWNERS"),
+    *(".gitignore", ".editorconfig", ".pre-commit-config.yaml", ".gitlab-ci.yml"),
+    *("Pulumi.yaml", "Pulumi.yml", "Pulumi.json", "Pulumi.*.yaml", "Pulumi.*.yml", "Pulumi.*.json"),
+)
+_HARMLESS_FOLDERS = (".github", "__pycache__")
+_HARMLESS_TOOLS = ("black", "coverage", "isort", "mypy", "pyright", "pytest", "ruff")
+
+# What even a program that only calls from_config() depends on.
+_DEPENDENCY_FILES = (
+    *("requirements.txt", "constraints.txt", "pyproject.toml", "setup.py", "setup.cfg", ".python-version"),
+    *("uv.lock", "uv.toml", "poetry.lock", "pdm.lock", "pylock.toml", "Pipfile", "Pipfile.lock"),
+)
+_OUR_PACKAGES = ("pulumi_nodeclass", "nodeclass_provider")
+_IMPORTED_MODULES = {*sys.stdlib_module_names, "boto3", "botocore", "kubernetes", "pulumi", "pydantic", "yaml"}
+
+_FROM_CONFIG = re.compile(
+    r"import pulumi(_nodeclass)?|from pulumi_nodeclass import from_config|from __future__ import annotations"
+    r"|(\w+ = )?(pulumi_nodeclass\.)?from_config\(\)"
+)
+_INCLUDE = re.compile(r"(?:-[rc]|--requirement|--constraint)[ =]*(?P<path>\S+)")
+_SOURCE_SUFFIXES = ("py", "ts", "js", "mjs", "cjs", "go", "cs", "fs", "java")
 
 
 @dataclass(frozen=True)
 class Revision:
+    repository: Repository
     project: Project
     tree: Tree
     is_strict: bool
@@ -39,79 +85,254 @@ class Revision:
         return sorted(filter(None, map(self.project.stack_of, self.tree.names(self.project.config_dir))))
 
     def text(self, stack: str) -> str:
-        return self.tree.text(self.project.stack_file(stack)) or ""
+        path = self.project.stack_file(stack)
+        if (text := self.tree.text(path)) is None:
+            raise NodeClassError.of("", f"{path.name} leads to no file", "Check the link.", code="file-missing")
+        return text
 
     def written(self, stack: str) -> Written:
         file = self.project.stack_file(stack).name
         try:
-            return self._written(self.text(stack), file)
+            found = self._written(stack, file)
         except NodeClassError as error:
             if self.is_strict:
                 raise NodeClassError(*placed(file, error.problems)) from None
-            return Written()
+            return Written(has_unseen_classes=self.has_code, unread=[f"{file} cannot be read at the base"])
+        unread = []
+        if not self.project.settings:
+            unread.append(f"{self.project.file.name} cannot be read at the base")
+        if self.blocks is None:
+            unread.append("a fleet file cannot be read at the base")
+        return replace(found, blocks=self.blocks or (), unread=unread)
 
-    def _written(self, text: str, file: str) -> Written:
+    @cached_property
+    def blocks(self) -> list[Block] | None:
+        """The blocks of all fleet files that hold for the program, or None if one at the base cannot be read."""
+        blocks: list[Block] = []
+        try:
+            for path in fleet_paths(self._folder):
+                if path.is_relative_to(self.repository.root):
+                    text = self.tree.text(path)
+                    file = None if text is None else fleet_in(text, path)
+                else:
+                    # The user's environment or an outer repository gives this one, and no pull request can change it.
+                    file = read_fleet(path) if is_present(path) and path in find_fleet_paths(self._folder) else None
+                blocks += file.fleet.blocked if file else ()
+            if self.is_strict:
+                find_fleet_paths(self._folder)  # It refuses what would stop an update, such as a misspelt name.
+        except NodeClassError:
+            if self.is_strict:
+                raise
+            return None
+        return blocks
+
+    @cached_property
+    def _folder(self) -> Path:
+        """The program's folder. A pull request must not lead the search for files out of the repository."""
+        folder = self.project.program_dir
+        return folder if folder.resolve().is_relative_to(self.repository.root) else self.project.root
+
+    @cached_property
+    def has_code(self) -> bool:
+        """Whether the program may do anything but build the classes in config."""
+        return self._program == "code"
+
+    @cached_property
+    def _program(self) -> str:
+        """The kind of the program: "config" if it provably only builds the classes in config, "missing" or "code"."""
+        settings = self.project.settings
+        runtime = settings.get("runtime")
+        if runtime == "yaml":
+            resources = settings.get("resources")
+            is_elsewhere = "main" in settings or "Main.yaml" in self.tree.names(self.project.root)
+            is_plain = isinstance(resources, dict) and list(resources.values()) == [{"type": "nodeclass:NodeClasses"}]
+            return "config" if is_plain and not is_elsewhere and "variables" not in settings else "code"
+        if "python" not in (runtime, dig(runtime, "name")):
+            return "code"
+        main = Path(os.path.normpath(self.project.root / str(settings.get("main") or "")))
+        try:
+            text = self.tree.text(main if main.suffix == ".py" else main / "__main__.py")
+        except NodeClassError:
+            return "code"
+        if text is None:
+            return "code" if "main" in settings else "missing"
+        return "config" if _only_builds_config(text) else "code"
+
+    @cached_property
+    def dependencies(self) -> dict[Path, object]:
+        """The content of the files that say which packages are installed, nearest to the program first."""
+        folders = [each for each in (self._folder, *self._folder.parents) if each.is_relative_to(self.repository.root)]
+        waiting = []
+        for folder in folders:
+            waiting += [folder / name for name in sorted(self.tree.names(folder)) if name in _DEPENDENCY_FILES]
+        found: dict[Path, object] = {}
+        while waiting:
+            path = waiting.pop(0)
+            if path in found or not path.is_relative_to(self.repository.root):
+                continue
+            try:
+                found[path] = content = _without_comments(path, self.tree.text(path) or "")
+            except NodeClassError:
+                continue  # ChangedFiles counts any change of a file that is not compared here.
+            for line in content if isinstance(content, list) else ():
+                if include := _INCLUDE.fullmatch(line):
+                    waiting.append(Path(os.path.normpath(path.parent / include["path"])))
+        return found
+
+    def _written(self, name: str, file: str) -> Written:
+        text = self.text(name)
         read_pins(text, source=file)  # for its refusals
         own = read_settings(text, source=file)
-        config = self.project.shared_config | config_in(own)
+        config = dict(self.project.shared_config)
+        for key, value in config_in(own).items():
+            config[key if ":" in key else f"{self.project.name}:{key}"] = value
         values, sealed = as_received(config)
         stack = read_stack_settings(values, self.project.name)
+
+        inputs = self._project_inputs()
+        inputs |= {f"{key} in the stack's file": own[key] for key in own.keys() - {"config", *_HARMLESS_STACK_KEYS}}
+        code_inputs: dict[str, object] = {"the stack's name": name} if self.has_code else {}
+        has_unseen_classes = self.has_code or bool(own.get("environment"))
+        for key, value in config.items():
+            if key in _HARMLESS_CONFIG:
+                continue
+            if key.startswith(NAMESPACE) and () in sealed.get(key, {}):
+                inputs[key] = value
+                has_unseen_classes = has_unseen_classes or key == _CLASSES_KEY
+            elif _reaches_every_class(key, stack):
+                inputs[key] = value
+            elif key not in (PINS_KEY, _CLASSES_KEY) and (self.has_code or key.startswith(NAMESPACE)):
+                code_inputs[key] = value
+        classes = self._classes(stack, sealed)
+        return Written(classes, inputs, code_inputs if has_unseen_classes else {}, has_unseen_classes)
+
+    def _project_inputs(self) -> dict[str, object]:
+        inputs: dict[str, object] = {"the program": self._program}
+        for key, value in self.project.settings.items():
+            if key not in ("config", *_HARMLESS_PROJECT_KEYS):
+                inputs[f"{key} in the project's file"] = value
+        # They go by name and not by path, so that a project can move with them.
+        for name in {path.name for path in self.dependencies}:
+            inputs[name] = [content for path, content in self.dependencies.items() if path.name == name]
+        return inputs
+
+    def _classes(self, stack: StackSettings, sealed: Mapping[str, Mapping[Any, object]]) -> dict[str, WrittenClass]:
         problems: list[Problem] = []
         classes = {}
         for name, raw in stack.classes.items():
             files = TreeFiles(self.tree, self.project.program_dir)
-            hidden = {
-                ("own", *at[1:]): text for at, text in sealed.get(f"{NAMESPACE}classes", {}).items() if at[0] == name
-            }
+            hidden = {("own", *at[1:]): text for at, text in sealed.get(_CLASSES_KEY, {}).items() if at[0] == name}
             hidden |= {
                 (key, *at): text
                 for key, found in sealed.items()
-                if key.startswith(NAMESPACE) and key != f"{NAMESPACE}classes"
+                if key.startswith(NAMESPACE) and key != _CLASSES_KEY
                 for at, text in found.items()
             }
             declared = class_in_config(name, stack, files)
             # Without its secrets a class may seem to lack something. And what git does not hold is no mistake.
             problems += placed(name, (p for p in declared.problems if not hidden and p.code != "outside-repository"))
-            manifest = self._manifest(declared.record.delivery.file)
-            classes[name] = WrittenClass(
-                declared, None, manifest, (raw, stack.defaults, files.seen), dict(hidden.items())
+            # Loading stops at the first file that it cannot read, and the other one may still have changed.
+            for layer, key in product((raw, stack.defaults), ("fromFile", "userDataFile")):
+                if isinstance(path := dig(layer, key), str):
+                    with suppress(NodeClassError):
+                        files.text(path.strip(), field=key)
+            classes[name] = replace(
+                self._manifest(declared.record.delivery.file),
+                declared=declared,
+                layers=(raw, stack.defaults, files.seen),
+                sealed=dict(hidden.items()),
             )
         taken = {found.object_name() for found in classes.values()}
-        for name, side in self._manifests(stack.manifest_dir):
+        for name, found in self._manifests(stack.manifest_dir):
             if name not in taken:
-                classes.setdefault(name, WrittenClass(file=side))
+                classes.setdefault(name, found)
         for name, raw in stack.pins.items():
             classes[name] = replace(classes.get(name, WrittenClass()), pin=_pin(name, raw, problems))
         raise_if_any(problems if self.is_strict else ())
+        return classes
 
-        account = {key: config[key] for key in ("aws:region",) if key in config} | {
-            "environment": own.get("environment")
-        }
-        others = {key: value for key, value in config.items() if key not in (PINS_KEY, f"{NAMESPACE}classes")}
-        return Written(classes, account, others | account)
+    def _manifests(self, folder: str | None) -> Iterator[tuple[str, WrittenClass]]:
+        """Yield the classes that we wrote into the folder, by their files' names."""
+        if not folder:
+            return
+        path = Path(os.path.normpath(locate(folder, self.project.program_dir)))
+        if not path.is_relative_to(self.repository.root):
+            return  # No commit can change what lies there.
+        for name in self.tree.names(path):
+            if name.endswith(".yaml"):
+                found = self._manifest(manifest_path(folder, stem := name.removesuffix(".yaml")))
+                if HEADER in (found.file_text or "") and _holds_a_class(found.file_text):
+                    yield stem, found
 
-    def _manifests(self, folder: str | None) -> Iterator[tuple[str, Side]]:
-        with suppress(NodeClassError):
-            for name in self.tree.names(locate(folder, self.project.program_dir)) if folder else ():
-                stem = name.removesuffix(".yaml")
-                if (
-                    folder
-                    and stem != name
-                    and (side := self._manifest(manifest_path(folder, stem), ours=True))
-                    and side.object_name
-                ):
-                    yield stem, side
-
-    def _manifest(self, path: str | None, *, ours: bool = False) -> Side | None:
+    def _manifest(self, path: str | None) -> WrittenClass:
+        """Return a class that has only this manifest, or nothing if the repository holds no such file."""
+        if not path:
+            return WrittenClass()
+        text = None
         try:
-            text = self.tree.text(locate(path, self.project.program_dir)) if path else None
-        except NodeClassError:
-            return None
-        if not (path and text) or (ours and HEADER not in text):
-            return None
-        with suppress(NodeClassError):
-            return side_of(parse_manifest(text, source=path), place=path)
-        return Side(None, place=path)
+            if not (text := self.tree.text(locate(path, self.project.program_dir))):
+                return WrittenClass()
+            return WrittenClass(file=side_of(parse_manifest(text, source=path), place=path), file_text=text)
+        except NodeClassError as error:
+            if "outside-repository" in error.codes:
+                return WrittenClass()
+            return WrittenClass(file=Side(None, place=path), file_text=text)
+
+
+def _reaches_every_class(key: str, stack: StackSettings) -> bool:
+    """Return whether a config key may change any class, and is not one that is compared for each class."""
+    namespace = key.partition(":")[0]
+    if namespace == "kubernetes" or key == f"{NAMESPACE}kubeContext":
+        return stack.apply_to_cluster
+    return namespace in ("aws", "pulumi") and key not in _AWS_KEYS_THAT_CHOOSE_NO_IMAGE
+
+
+def _holds_a_class(text: str | None) -> bool:
+    """Return whether a manifest may hold an EC2NodeClass. One that cannot be parsed may."""
+    try:
+        return any(map(is_class, load_documents(text or "", source="")))
+    except NodeClassError:
+        return True
+
+
+def _only_builds_config(source: str) -> bool:
+    """Return whether a Python program calls `from_config()` with no arguments, and does nothing else."""
+    if not (module := _parse_python(source)):
+        return False
+    body = module.body[1:] if ast.get_docstring(module) else module.body
+    if not all(isinstance(each, ast.Import | ast.ImportFrom | ast.Assign | ast.Expr) for each in body):
+        return False
+    try:
+        statements = [ast.unparse(each) for each in body]
+    except RecursionError:
+        return False
+    return all(map(_FROM_CONFIG.fullmatch, statements)) and any(each.endswith("()") for each in statements)
+
+
+def _parse_python(source: str) -> ast.Module | None:
+    try:
+        return ast.parse(source.encode())  # As bytes, so that a coding line counts as it does when Python runs it.
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _without_comments(path: Path, text: str) -> object:
+    """Return what counts in a Python file or a list of dependencies. That is the whole text if it cannot be parsed."""
+    if path.suffix == ".py":
+        module = _parse_python(text)
+        with suppress(RecursionError):
+            return ast.dump(module) if module else text
+        return text
+    if path.suffix in (".toml", ".lock"):
+        try:
+            table = tomllib.loads(text)
+        except tomllib.TOMLDecodeError:
+            return text
+        if isinstance(tools := table.setdefault("tool", {}), dict):
+            table["tool"] = {name: each for name, each in tools.items() if name not in _HARMLESS_TOOLS}
+        return table
+    lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines())
+    return [line for line in lines if line]
 
 
 def _pin(name: str, raw: object, problems: list[Problem]) -> Pin | None:
@@ -123,21 +344,25 @@ def _pin(name: str, raw: object, problems: list[Problem]) -> Pin | None:
 
 
 def project_at(project: Project, tree: CommitTree) -> Project:
-    """Where it was then, and with the settings that it had. One that is new is taken as it is now."""
+    """Return the project where it was at that commit, with the settings that it had, or none if those are unreadable.
+
+    A project that is new is taken as it is now.
+    """
     repository = tree.repository
 
-    def projects() -> Iterator[Project]:
-        everywhere = (repository.root / name for name in repository.names_in(tree.commit, recursive=True))
-        for files in ((project.root / name for name in PROJECT_FILES), everywhere):
-            for file in (file for file in files if file.name in PROJECT_FILES):
-                with suppress(NodeClassError):
-                    if text := tree.text(file):
-                        yield Project(file, read_settings(text, source=file.name))
+    def read(file: Path) -> Project:
+        try:
+            return Project(file, read_settings(tree.text(file) or "", source=file.name))
+        except NodeClassError:
+            return Project(file, {})
 
-    def is_it(found: Project) -> bool:
-        return found.root == project.root or (found.name == project.name and not found.file.exists())
-
-    return next(filter(is_it, projects()), project)
+    names = tree.names(project.root)
+    if name := next((name for name in PROJECT_FILES if name in names), None):
+        return read(project.root / name)
+    files = (repository.root / name for name in repository.names_in(tree.commit, recursive=True))
+    gone = [read(file) for file in files if file.name in PROJECT_FILES and not file.exists()]
+    # A project may have been renamed as it moved, and taking it for new would compare nothing.
+    return next((found for found in gone if found.name == project.name), gone[0] if gone else project)
 
 
 def former_names(old: Revision, new: Revision) -> Mapping[str, str]:
@@ -145,7 +370,10 @@ def former_names(old: Revision, new: Revision) -> Mapping[str, str]:
     gone, come = set(old.stacks) - set(new.stacks), set(new.stacks) - set(old.stacks)
 
     def likeness(pair: tuple[str, str]) -> float:
-        return SequenceMatcher(None, old.text(pair[0]).splitlines(), new.text(pair[1]).splitlines()).ratio()
+        try:
+            return SequenceMatcher(None, old.text(pair[0]).splitlines(), new.text(pair[1]).splitlines()).ratio()
+        except NodeClassError:
+            return 0  # Comparing the stack reports the file.
 
     names: dict[str, str] = {}
     for was, now in sorted(product(sorted(gone), sorted(come)), key=likeness, reverse=True):
@@ -154,12 +382,100 @@ def former_names(old: Revision, new: Revision) -> Mapping[str, str]:
     return names
 
 
-def program_facts(repository: Repository, commit: str, roots: Sequence[Path]) -> tuple[bool, bool]:
-    """Whether the program has changed in a way that may bear on a class, and whether it declares any in code."""
-    folders = {repository.relative(root) for root in roots}
-    patterns = [
-        f":(glob){Path(folder, '**', f'*.{suffix}').as_posix()}" for folder in folders for suffix in _SOURCE_SUFFIXES
-    ]
-    has_code = bool(repository.mentioning(_DECLARES_A_CLASS, commit, patterns))
-    changed = set(repository.changed_since(commit, patterns))
-    return bool(changed if has_code else changed & repository.mentioning("nodeclass", commit, patterns)), has_code
+@dataclass(frozen=True)
+class ChangedFiles:
+    """The files of the repository that differ between two revisions, by their paths from its root."""
+
+    old: Revision
+    new: Revision
+    names: Sequence[str]
+
+    def read_by(self, stack: str, old: Written, new: Written) -> list[str]:
+        """List the files that the stack's update may read, and that are neither compared nor known to be harmless."""
+        if not (old.has_unseen_classes or new.has_unseen_classes):
+            return [name for name in self.names if self._is_imported(self._root / name)]
+        compared = set()
+        for revision, written in ((self.old, old), (self.new, new)):
+            places = [found.file.place for found in written.classes.values() if found.file]
+            compared |= {Path(os.path.normpath(locate(place, revision.project.program_dir))) for place in places}
+        # A YAML program or a config value may name a file too.
+        ignored = ("main", *_HARMLESS_PROJECT_KEYS)
+        program = [value for key, value in self.new.project.settings.items() if key not in ignored]
+        settings = repr([program, new.code_inputs])
+
+        found = []
+        for name in self.names:
+            path = self._root / name
+            if path in compared:
+                continue
+            is_named = path.name in self._named_in_code or path.name in settings
+            if is_named or not self._is_harmless(path, stack):
+                found.append(name)
+        return found
+
+    @property
+    def _root(self) -> Path:
+        return self.new.repository.root
+
+    @cached_property
+    def _named_in_code(self) -> set[str]:
+        """The names that the program has in quotes. It may read such a file byte by byte, whatever its kind."""
+        folder = self.new.project.program_dir
+        inside = folder.relative_to(self._root) if folder.is_relative_to(self._root) else Path()
+        patterns = [f":(glob){(inside / '**' / f'*.{suffix}').as_posix()}" for suffix in _SOURCE_SUFFIXES]
+        return self.new.repository.quoted(sorted({Path(name).name for name in self.names}), patterns)
+
+    def _is_imported(self, path: Path) -> bool:
+        """Return whether a program that only builds the classes in config depends on this file."""
+        folder = self.new.project.program_dir
+        if path.name in _DEPENDENCY_FILES and folder.is_relative_to(path.parent):
+            return not self._is_dependency_that_was_read(path)
+        if path.suffix != ".py":
+            return False
+        if any(name in path.relative_to(self._root).parts for name in _OUR_PACKAGES):
+            return True
+        # Python looks in the program's folder first, so a module there takes the place of an installed one.
+        module = path.relative_to(folder).parts[0].removesuffix(".py") if path.is_relative_to(folder) else ""
+        return module in _IMPORTED_MODULES or module.startswith(("pulumi_", *_OUR_PACKAGES))
+
+    def _is_dependency_that_was_read(self, path: Path) -> bool:
+        return path in self.old.dependencies or path in self.new.dependencies
+
+    def _is_harmless(self, path: Path, stack: str) -> bool:
+        if any(fnmatchcase(path.name, pattern) for pattern in _HARMLESS_FILE_NAMES):
+            return True
+        if any(folder in _HARMLESS_FOLDERS for folder in path.relative_to(self._root).parts):
+            return True
+        if manifest_of(path) or self._is_dependency_that_was_read(path):
+            return True
+        if path.suffix not in (".py", ".yaml"):
+            return False
+        try:
+            texts = [self.old.tree.text(path), self.new.tree.text(path)]
+            present = [text for text in texts if text is not None]
+            if path.suffix == ".py":
+                return len(present) == 2 and _without_comments(path, present[0]) == _without_comments(path, present[1])
+            if path.name == FILE_NAME:
+                return all(fleet_in(text, path) for text in present)  # Blocks are compared apart.
+            if not all(HEADER in text for text in present):
+                return False
+            return not any(map(_holds_a_class, present)) or self._is_of_another_stack(path, stack)
+        except NodeClassError:
+            return False
+
+    def _is_of_another_stack(self, manifest: Path, stack: str) -> bool:
+        """Return whether a manifest's owner file names another stack or, if it has none, its folder is another's."""
+        file = owner_file(manifest)
+        text = self.old.tree.text(file) or self.new.tree.text(file)
+        if mark := parse_owner(text or "", source=file.name):
+            return not same_stack(mark, f"{self.new.project.name}/{stack}/")
+        return manifest.parent in self._manifest_folders
+
+    @cached_property
+    def _manifest_folders(self) -> set[Path]:
+        folders = set()
+        for stack in self.new.stacks:
+            config = config_in(read_settings(self.new.text(stack), source=stack))
+            if isinstance(folder := config.get(f"{NAMESPACE}manifestDir"), str):
+                folders.add(Path(os.path.normpath(locate(folder, self.new.project.program_dir))))
+        return folders

@@ -55,6 +55,8 @@ class Change:
     """What happens to the packages, where that was looked into."""
     block: Block | None = None
     """On the new images. Only a review of files or of a saved plan gets that far."""
+    blocks_unread: bool = False
+    """Whether a fleet file could not be read, so that the images may be blocked."""
 
     @property
     def before(self) -> ImageSet | None:
@@ -105,6 +107,7 @@ class Change:
     def conditions(self) -> set[str]:
         """For `--fail-on`. What cannot be ruled out holds, or an unknown value would slip through a gate."""
         held = {"downgrade", "owner-change", "blocked"} & self.risks.keys()
+        held |= {"blocked"} if self.blocks_unread else set()
         held |= {"change"} if self.is_change else set()
         held |= {"replacement"} if self.replaces != "no" else set()
         moves = [self.kind, *(direction(old, new) for old, new in self._other_images)]

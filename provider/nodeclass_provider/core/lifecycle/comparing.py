@@ -1,22 +1,31 @@
-"""What changes between two revisions of a stack's files, with no program and no AWS."""
+"""What changes between two revisions of a stack's files, with no program and no AWS.
+
+Classes in config, pins and manifests are compared. Any other input that changes has an unknown effect, unless it is
+known to be harmless.
+"""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nodeclass_provider.core.lifecycle.changes import Change
 from nodeclass_provider.core.lifecycle.reading import matched
-from nodeclass_provider.core.nodeclass.drift import node_settings
+from nodeclass_provider.core.nodeclass.drift import node_settings, settings_causes
 from nodeclass_provider.core.nodeclass.manifest import KEY_NAME_TAG
+from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.environment import DeclaredClass, Side
 from nodeclass_provider.model.findings import Notice
 from nodeclass_provider.model.pins import Pin
 from nodeclass_provider.model.settings import ClassSettings
 
 IN_CODE = "(classes in code)"
+_NAMES_LISTED = 5
+_NOT_COMPARED = Notice(
+    "", "an object of this name that the cluster may have already was not compared.", "note", code="not-compared"
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class WrittenClass:
     """All that it is made from, the files included, for telling that it is the same where it cannot be read."""
     sealed: Mapping[object, object] = field(default_factory=dict)
     """Its ciphertexts."""
+    file_text: str | None = None
+    """Its manifest's text, by which two manifests that cannot be parsed are told apart."""
 
     def object_name(self) -> str | None:
         return self.declared.record.object_name if self.declared else self.file.object_name if self.file else None
@@ -39,58 +50,95 @@ class Written:
     """A stack as the files of one revision have it."""
 
     classes: Mapping[str, WrittenClass] = field(default_factory=dict)
-    account: Mapping[str, object] = field(default_factory=dict)
-    """The config that says where images are looked up."""
-    others: Mapping[str, object] = field(default_factory=dict)
-    """The config that a class in code may depend on."""
+    inputs: Mapping[str, object] = field(default_factory=dict)
+    """What else any class may depend on, by the name that a report gives it."""
+    code_inputs: Mapping[str, object] = field(default_factory=dict)
+    """What else the classes that these files do not show may depend on."""
+    has_unseen_classes: bool = False
+    """Whether code, an ESC environment or a secret may declare classes that these files do not show."""
+    blocks: Sequence[Block] = ()
+    unread: Sequence[str] = ()
+    """Says which of the stack's files could not be read."""
 
 
-def compare(stack: str, old: Written, new: Written, *, program_changed: bool, has_code: bool) -> Iterator[Change]:
-    """`has_code` is whether the program declares classes of its own."""
+def compare(stack: str, old: Written | None, new: Written | None, changed_files: Sequence[str]) -> Iterator[Change]:
+    """Yield each class's change. None is a stack that does not exist, and the files are those that it may read."""
+    has_unseen_classes = any(side.has_unseen_classes for side in (old, new) if side)
+    if old and new:
+        yield from _changes(stack, old, new, changed_files, has_unseen_classes)
+    elif new:
+        for name, found in sorted(new.classes.items()):
+            yield Change(stack, name, None, _side(found), [_NOT_COMPARED])
+        if has_unseen_classes:
+            yield Change(stack, IN_CODE, None, Side(None), [_NOT_COMPARED])
+    elif old:
+        for name, found in sorted(old.classes.items()):
+            yield Change(stack, name, _side(found), None)
+        if has_unseen_classes or old.unread:
+            yield Change(stack, IN_CODE, Side(None), None, doubts=["the stack's file is deleted", *old.unread])
+
+
+def _changes(
+    stack: str, old: Written, new: Written, changed_files: Sequence[str], has_unseen_classes: bool
+) -> Iterator[Change]:
+    # Beside a file that could not be read, every input would seem to have changed.
+    doubts = list(old.unread) or _have_changed([*_differing(old.inputs, new.inputs), *changed_files])
+    code_doubts = doubts or _have_changed(_differing(old.code_inputs, new.code_inputs))
+    same_blocks = _without_reasons(old.blocks) == _without_reasons(new.blocks)
+
     objects = [{name: found.object_name() for name, found in side.classes.items()} for side in (old, new)]
     before = {name: old.classes[was] for was, name in matched(*objects).items()}
     for name in sorted(before.keys() | new.classes.keys()):
-        yield _change(stack, name, before.get(name), new.classes.get(name), old.account == new.account, has_code)
+        was, now = before.get(name), new.classes.get(name)
+        in_config = any(each and each.declared for each in (was, now))
+        if now and not was and old.unread:
+            side = _side(now)
+            yield Change(stack, name, Side(None, pinned=side.pinned), side, doubts=doubts)
+            continue
+        # A pin or a manifest that comes or goes says nothing of whether its class in code does.
+        if not in_config and (has_unseen_classes or not any(each and each.file for each in (was, now))):
+            was, now = was or WrittenClass(), now or WrittenClass()
+        if was and now:
+            yield _change(stack, name, was, now, doubts if in_config else code_doubts, same_blocks)
+        elif now:
+            yield Change(stack, name, None, _side(now), [_NOT_COMPARED])
+        elif was:
+            yield Change(stack, name, _side(was), None)
 
-    if old.others and new.others and (program_changed or (has_code and old.others != new.others)):
-        what = "the program has changed" if program_changed else "config that the program may read has changed"
-        unread = Side(None)
-        yield Change(
-            stack,
-            IN_CODE,
-            unread,
-            unread,
-            doubts=[f"{what}, and only a preview can tell its effect"],
-            floats_unchanged=True,
-        )
+    if not same_blocks:
+        code_doubts = [*code_doubts, "the blocks have changed"]
+    if code_doubts and (has_unseen_classes or (old.unread and not new.classes)):
+        yield Change(stack, IN_CODE, Side(None), Side(None), doubts=code_doubts)
+
+
+def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
+    return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+
+
+def _have_changed(names: Sequence[str]) -> list[str]:
+    doubts = [f"{name} has changed" for name in names[:_NAMES_LISTED]]
+    if len(names) > _NAMES_LISTED:
+        doubts.append(f"{len(names) - _NAMES_LISTED} more of its inputs changed")
+    return doubts
+
+
+def _without_reasons(blocks: Sequence[Block]) -> set[Block]:
+    return {block.model_copy(update={"reason": None}) for block in blocks}
 
 
 def _change(
-    stack: str, name: str, old: WrittenClass | None, new: WrittenClass | None, same_account: bool, has_code: bool
+    stack: str, name: str, old: WrittenClass, new: WrittenClass, stack_doubts: Sequence[str], same_blocks: bool
 ) -> Change:
-    # A pin that comes or goes says nothing of whether its class in code does.
-    if has_code or not any(each and (each.declared or each.file) for each in (old, new)):
-        old, new = (
-            each or (None if other and other.declared else WrittenClass()) for each, other in ((old, new), (new, old))
-        )
-    if not (old and new):
-        note = Notice(
-            "",
-            "an object of this name that the cluster may have already was not compared.",
-            "note",
-            code="not-compared",
-        )
-        return Change(stack, name, _side(old) if old else None, _side(new) if new else None, [note] if new else [])
-
-    was, now, doubts = _side(old), _side(new), []
-    selects_alike = same_account and _selection(old) == _selection(new)
-    if new.pin and new.pin == old.pin and not selects_alike and _is_stale(new, same_account):
-        now, doubts = (
-            replace(now, images=None),
-            ["its pin was made for other settings, so the images are still to be chosen"],
-        )
+    was, now, doubts = _side(old), _side(new), list(stack_doubts)
+    same_selection = _selection(old) == _selection(new)
+    if new.pin and new.pin == old.pin and not same_selection and _is_stale(new):
+        now = replace(now, images=None)
+        doubts.append("its pin was made for other settings, so the images are still to be chosen")
+    selects_alike = same_selection and same_blocks and not stack_doubts
     if not new.pin and (old.pin or not selects_alike) and _ids(old.file) == _ids(new.file):
         now = replace(now, images=None)
+    if same_selection and not same_blocks and not new.pin and not now.images:
+        doubts.append("the blocks have changed")
     if old.sealed != new.sealed:
         doubts.append("a secret of the class has changed")
     if not (was.node_settings and now.node_settings) and old.layers == new.layers:
@@ -98,9 +146,14 @@ def _change(
 
     others, notices = [], []
     if old.file and new.file:
+        is_parsed = old.file.node_settings and new.file.node_settings
+        if not is_parsed and old.file_text != new.file_text:
+            doubts.append(f"{new.file.place} has changed, and cannot be read as one EC2NodeClass")
         others = [(old.file, new.file)] if old.file != replace(new.file, place=old.file.place) else []
     elif old.file:
         doubts.append(f"{old.file.place} is deleted")
+    elif new.file and not _has_its_settings(new.file, _side(new) if new.declared else None):
+        doubts.append(f"{new.file.place} is new, and may not be what the settings give")
     if new.pin and new.file and _ids(new.file) != new.pin.as_image_set().ids:
         notices.append(
             Notice("", f"{new.file.place} does not have the pinned images yet.", "note", code="file-diverged")
@@ -117,16 +170,27 @@ def _ids(side: Side | None) -> Mapping[str, str] | None:
     return side.images.ids if side and side.images else None
 
 
+def _has_its_settings(file: Side, declared: Side | None) -> bool:
+    """Return whether a manifest agrees with its class, but for the user data, which takes AWS to build."""
+    if not (file.node_settings and declared and declared.node_settings):
+        return False
+    causes = settings_causes(declared.node_settings, file.node_settings)
+    return all(cause.field == "userData" for cause in causes)
+
+
 def _selection(found: WrittenClass) -> object:
-    if not (declared := found.declared) or not (settings := declared.settings):
-        return found.layers
+    if not (declared := found.declared):
+        return None
+    cluster = declared.kubernetes_version, declared.cluster_name
+    if not (settings := declared.settings):
+        return found.layers, cluster
     rules = (settings.minimum_age, set(settings.exclude), settings.include_deprecated, settings.waive)
     deprecation = [term.include_deprecated for term in settings.spec.ami_selector_terms]
-    return settings.selectors, rules, deprecation, declared.kubernetes_version, declared.cluster_name
+    return settings.selectors, rules, deprecation, cluster
 
 
-def _is_stale(found: WrittenClass, same_account: bool) -> bool:
-    if not (found.pin and found.declared and found.declared.settings and same_account):
+def _is_stale(found: WrittenClass) -> bool:
+    if not (found.pin and found.declared and found.declared.settings):
         return True
     made_for, declared = found.pin.made_for, found.declared
     version = declared.kubernetes_version
