@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import pulumi
 
 from nodeclass_provider.adapters.pulumi.channel import PROTOCOL, Address, packed
 from nodeclass_provider.adapters.pulumi.lent_catalogue import lend
 from nodeclass_provider.model.class_record import plain_settings
-from nodeclass_provider.model.environment import DeclaredClass
+from nodeclass_provider.model.environment import DeclaredClass, DeclaredFile
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.settings import ClassSettings
 
@@ -39,10 +40,45 @@ class Describer:
         is_class = isinstance(found.settings, ClassSettings)
         self._connection.sendall(packed(("class", replace(found, settings=None), plain, is_class)))
 
-    def describe_file(self, path: str, owner: str, text: str | None, private: bool) -> None:
-        self._connection.sendall(packed(("file", path, owner, text, private)))
+    def describe_file(self, path: str, file: DeclaredFile) -> None:
+        self._connection.sendall(packed(("file", path, file)))
 
     @cached_property
     def _lent(self) -> None:
         """No sooner, as the program may set its credentials after it has declared its first class."""
         lend(self._config)
+
+
+def report_skipped_callbacks() -> None:
+    """Tell the command how many of the program's `apply` callbacks have not run.
+
+    A preview skips a callback whose input is unknown, and with it any class that the callback declares. Nothing else
+    tells such a class from one that has left the program. Only a preview that a command has started is touched.
+    """
+    address = Address.from_environment() if pulumi.runtime.is_dry_run() else None
+    if not address or address.protocol != PROTOCOL:
+        return
+    connection, apply = address.connect("program"), pulumi.Output.apply
+    connection.sendall(packed(("callbacks", 0)))
+
+    def counted_apply(output: pulumi.Output[Any], func: Callable[[Any], Any], *more: Any, **named: Any) -> Any:
+        # The callbacks of Pulumi's own packages, and ours, declare no class.
+        package = (getattr(func, "__module__", None) or "").partition(".")[0]
+        if package in (
+            "pulumi",
+            "pulumi_aws",
+            "pulumi_kubernetes",
+            "pulumi_nodeclass",
+            "nodeclass_provider",
+            "builtins",
+        ):
+            return apply(output, func, *more, **named)
+
+        def counted(value: Any) -> Any:
+            connection.sendall(packed(("callbacks", -1)))
+            return func(value)
+
+        connection.sendall(packed(("callbacks", 1)))
+        return apply(output, counted, *more, **named)
+
+    pulumi.Output.apply = counted_apply  # type: ignore[assignment,method-assign]

@@ -17,6 +17,7 @@ from nodeclass_provider.core.images.selection import Scope, Selection
 from nodeclass_provider.core.nodeclass import launch_template as planning
 from nodeclass_provider.core.nodeclass.launch_template import RESERVED_ARGUMENTS, USER_DATA_SETTINGS, TemplateSettings
 from nodeclass_provider.model.access import Access
+from nodeclass_provider.model.class_record import ACCESS_ARGUMENTS
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
 from nodeclass_provider.model.scalars import kind_of
 from nodeclass_provider.model.validation import Location, keys_of, validate
@@ -25,7 +26,7 @@ from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
 from pulumi_nodeclass._node_class import NodeClass
 from pulumi_nodeclass._options import delivery_options, former_names, has_aws_provider, without_import
-from pulumi_nodeclass._run import ACCESS_ARGUMENTS, current_run
+from pulumi_nodeclass._run import current_run
 
 _MADE_FROM: Mapping[str, Collection[Location]] = {
     "image_id": (),

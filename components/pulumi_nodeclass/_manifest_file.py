@@ -14,6 +14,7 @@ from nodeclass_provider.adapters.files.manifests import file_key
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.core.nodeclass.render import render_yaml
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
+from nodeclass_provider.model.environment import DeclaredFile
 from nodeclass_provider.model.findings import NodeClassError, raise_if_any
 from nodeclass_provider.model.scalars import kind_of
 from nodeclass_provider.model.secrecy import Secrets
@@ -50,21 +51,23 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
         def holds_a_secret(key: str) -> Callable[[object], bool]:
             return lambda _: any(at[0] == key for at in settled.secret)
 
-        owner = owner_of(name, opts)
-        known = as_output(self._prepare(name, {"path": path, "manifest": manifest}, settled, owner), settled)
+        owner, retain = owner_of(name, opts), bool(opts and opts.retain_on_delete)
+        known = as_output(self._prepare(name, {"path": path, "manifest": manifest}, settled, owner, retain), settled)
         props = {
             "format": STATE_FORMAT,
             "path": Later(derive, known, lambda found: found.get("path"), str, holds_a_secret("path")),
             "content": Later(derive, known, lambda found: found.get("manifest"), _as_text, holds_a_secret("manifest")),
             "owner": owner,
             "private": Later(known.apply, holds_a_secret("manifest")),
+            # Once the resource has left state, only its owner file can tell `render` to keep the manifest.
+            **({"retain": True} if retain else {}),
         }
         # In a forced replacement both resources have one mark, so the old one would delete the new one's file.
         opts = ResourceOptions.merge(opts, ResourceOptions(delete_before_replace=True))
         register(self, "ManifestFile", ManifestFileProvider(), name, props, opts)
 
     async def _prepare(
-        self, name: str, arguments: Mapping[str, Any], settled: Settled, owner: Awaitable[str]
+        self, name: str, arguments: Mapping[str, Any], settled: Settled, owner: Awaitable[str], retain: bool
     ) -> dict[str, Any]:
         """The arguments that are known."""
         await settle(name, arguments, settled)
@@ -73,7 +76,9 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
         if run.describer:
             text = _as_text(known["manifest"]) if "manifest" in known and "path" in known else None
             private = any(at[0] == "manifest" for at in settled.secret)
-            run.describer.describe_file(known.get("path", f"the file of {name}"), await owner, text, private)
+            run.describer.describe_file(
+                known.get("path", f"the file of {name}"), DeclaredFile(await owner, text, private, retain)
+            )
         return known
 
     async def _check(self, name: str, settled: Settled) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from nodeclass_provider.core.images.references import launchable_images
 from nodeclass_provider.core.images.selection import both
 from nodeclass_provider.dynamic.ssm_alias import SsmAliasProvider
 from nodeclass_provider.model.catalogue import Catalogue, Image
+from nodeclass_provider.model.class_record import ACCESS_ARGUMENTS
 from nodeclass_provider.model.findings import NodeClassError, gather_all
 from nodeclass_provider.model.publication import Publication, parameter_path
 from nodeclass_provider.model.state_format import STATE_FORMAT
@@ -23,7 +24,7 @@ from pulumi_nodeclass._hosting import register
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
 from pulumi_nodeclass._options import has_aws_provider
 from pulumi_nodeclass._owners import owner_of
-from pulumi_nodeclass._run import ACCESS_ARGUMENTS, current_run
+from pulumi_nodeclass._run import current_run
 
 # In place of a required argument that is unknown, so that the others can still be validated.
 _STAND_INS = {"parameterName": "unknown", "imageId": "ami-0"}

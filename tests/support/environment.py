@@ -69,7 +69,7 @@ class MemoryEnvironment:
         self._state = self._state or State({"deployment": {"resources": list(self._resources.values())}})
         return self._state.deployed
 
-    async def recorded(self):
+    async def recorded(self, *, with_settings=False):
         records = {name: found.record for name, found in (await self.deployed()).items()}
         # Long random lives would spend a fifth of their time on loading the same settings.
         key = repr((self.config | {"pins": None}, records))

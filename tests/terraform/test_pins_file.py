@@ -2,8 +2,15 @@ import json
 
 import pytest
 
-from nodeclass_provider.adapters.terraform.pins_file import edit_pins, read_pins
+from nodeclass_provider.adapters.files.writer import FileChange, FileWriter
+from nodeclass_provider.adapters.terraform.pins_file import read_pins, text_with_pins
 from nodeclass_provider.model.findings import NodeClassError
+
+
+def edit_pins(path, changes, elsewhere, *, dry_run):
+    writer = FileWriter()
+    writer.watch([path])
+    writer.write([FileChange(path, text_with_pins(path, changes, elsewhere).encode())], dry_run=dry_run)
 
 
 @pytest.fixture

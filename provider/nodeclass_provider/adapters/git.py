@@ -104,6 +104,10 @@ class Repository:
         found = self._git("grep", "--untracked", "-I", "-F", *output, *searches, "--", *patterns, fine=1)
         return {line[:-1] for line in found.splitlines()}
 
+    def working_files(self) -> list[str]:
+        """Return the paths in the working tree that git tracks, or would if they were added."""
+        return self._names("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+
     def versions(self, commit: str, folders: Sequence[str]) -> dict[str, list[Version]]:
         """By path, newest first, along first parents: a merge brings a file when it is made, and not before."""
         options = (

@@ -201,9 +201,10 @@ def _carry_out(
     async def work(here: Workplace) -> tuple[list[Written], Document]:
         chosen.extend(here.named(names) if by_name else here.chosen(names, envs))
         jobs = await gather_all(job(here, stack) for stack in chosen)
-        results = await write(jobs, render=render, dry_run=dry_run)
+        results = await write(here, jobs, render=render, dry_run=dry_run)
         return results, pins_report(title, results, here.now, dry_run=dry_run)
 
     results, report = run_in(cwd, title, work)
     print_notices(notice for result in results for notice in about(result.environment, result.plan.all_notices))
     print_report(report, output_format)
+    raise_if_any(problem for result in results for problem in about(result.environment, result.plan.problems))

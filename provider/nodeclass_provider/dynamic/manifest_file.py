@@ -15,7 +15,7 @@ from nodeclass_provider.dynamic.host import Provider, changed, is_known, left_th
 from nodeclass_provider.model.owners import same_owner, same_stack
 from nodeclass_provider.model.state_format import check_state_format
 
-_INPUTS = ("format", "path", "content")
+_INPUTS = ("format", "path", "content", "retain")
 _DRIFT = {"missing": "is missing", "different": "was edited", "unmarked": "has lost its owner file"}
 
 
@@ -80,7 +80,8 @@ class ManifestFileProvider(Provider):
 
 def _manifest(props: Mapping[str, Any]) -> Manifest:
     check_state_format(props)
-    return Manifest(locate(props["path"]), props["content"], props["owner"], bool(props.get("private")))
+    private, retain = bool(props.get("private")), bool(props.get("retain"))
+    return Manifest(locate(props["path"]), props["content"], props["owner"], private, retain)
 
 
 def _check_new(wanted: Manifest) -> None:

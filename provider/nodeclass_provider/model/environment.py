@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Protocol
 
 from nodeclass_provider.model.blocks import Block
@@ -109,6 +110,7 @@ class DeclaredFile:
     text: str | None
     """None while it is unknown."""
     private: bool = False
+    retain: bool = False
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,10 @@ class Declared:
     """False where there may be classes that we did not see."""
     files: Mapping[str, DeclaredFile] = field(default_factory=dict)
     """From a program that was asked: each manifest that it writes, by path."""
+    skipped_callbacks: int | None = None
+    """How many `apply` callbacks the preview did not run, each of which may declare a class. None is unknown."""
+    other_files: Sequence[Side] = ()
+    """The manifests in the working tree that are marked as this environment's, and belong to none of `classes`."""
 
 
 class Environment(Protocol):
@@ -167,7 +173,7 @@ class Environment(Protocol):
         """As the working tree has them. This asks the program, once."""
         ...
 
-    async def recorded(self) -> Declared:
+    async def recorded(self, *, with_settings: bool = False) -> Declared:
         """As far as config and state tell, so that it works while the program does not."""
         ...
 
@@ -183,8 +189,17 @@ class Environment(Protocol):
         """The account and region in which that class looks."""
         ...
 
-    async def write_pins(self, pins: Mapping[str, Pin | None], *, dry_run: bool) -> None:
-        """All of them, or none. None removes one. A dry run has the same refusals."""
+    @property
+    def inputs(self) -> Sequence[Path]:
+        """The files that hold its settings and pins, whether or not they exist."""
+        ...
+
+    async def with_pins(self, pins: Mapping[str, Pin | None]) -> tuple[Path, bytes]:
+        """Return the file that holds the pins, and its content with these changes. None removes a pin."""
+        ...
+
+    async def check_pins(self, pins: Mapping[str, Pin | None]) -> None:
+        """Raise unless the next update would read the pins that have just been written."""
         ...
 
     def pin_command(self, name: str) -> str:

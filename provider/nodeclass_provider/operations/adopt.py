@@ -12,6 +12,7 @@ from nodeclass_provider.adapters.pulumi.config import read_stack_settings
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets
 from nodeclass_provider.adapters.pulumi.new_classes import add_classes
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.adapters.pulumi.stack_config import not_opened
 from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.core.lifecycle.adoption import (
     FOLDER,
@@ -87,7 +88,7 @@ async def adopt(
     if adoptions := await gather_all(map(prove, wanted)):
         files = {each.path: each.text for each in adoptions}
         classes, pins = {each.name: each.entry for each in adoptions}, {a.name: a.pin.to_plain() for a in adoptions}
-        await add_classes(stack, settings, files, classes, pins, dry_run=dry_run)
+        await add_classes(here.writer, stack, settings, files, classes, pins, dry_run=dry_run)
     is_delivered = bool(settings.manifest_dir or settings.apply_to_cluster)
     return Outcome(stack.name, stack.config.file.name, picture.context, adoptions, known, is_delivered)
 
@@ -97,6 +98,7 @@ async def _settings(stack: PulumiStack) -> tuple[StackSettings, ConfigSecrets]:
     config = await stack.config.read()
     if any(key.startswith("nodeclass:") for key in config.sealed):
         config = await stack.config.read(decrypt=True)
+    raise_if_any(map(not_opened, config.unknown))
     secrets = ConfigSecrets(config.values, config.secret_keys, stack.config.file)
     try:
         return read_stack_settings(config.values, stack.project.name), secrets

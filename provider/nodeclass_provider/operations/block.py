@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nodeclass_provider.adapters.files.fleet_edits import edit_blocks
-from nodeclass_provider.adapters.files.fleet_file import VARIABLE, FleetFile, find_fleet_path
+from nodeclass_provider.adapters.files.fleet_file import VARIABLE, FleetFile, find_fleet_paths
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
 from nodeclass_provider.core.lifecycle.blocking import Blocked, plan_block, with_other_names
 from nodeclass_provider.core.lifecycle.pinning import Written
@@ -37,16 +37,16 @@ async def block(here: Workplace, wanted: Block, *, moves_pins: bool, render: boo
             reading = await Reading.of(environment, here.now, ask_program=False)
             mending = await plan_block(reading, wanted, here.packages, moves_pins=moves_pins, renders=render)
             problems.extend(placed(name, mending.problems))
-            job = Job(environment, mending.plan, reading)
+            job, inputs = Job(environment, mending.plan, reading), [file.path, *environment.inputs]
             # A manifest that cannot be written must not cost the pin.
-            (written,) = await write([job], render=False, dry_run=dry_run)
+            (written,) = await write(here, [job], render=False, dry_run=dry_run, inputs=inputs)
         except NodeClassError as error:
             problems.extend(placed(name, error.problems))
             return None
         for move in mending.plan.moves if render else ():
             one = replace(job, plan=replace(job.plan, moves=[move], notices=()))
             try:
-                (done,) = await write([one], render=True, dry_run=dry_run, pins=False)
+                (done,) = await write(here, [one], render=True, dry_run=dry_run, pins=False, inputs=inputs)
             except NodeClassError as error:
                 problems.extend(placed(name, error.problems))
             else:
@@ -71,6 +71,7 @@ def _add(here: Workplace, new: Block, dry_run: bool) -> bool:
         return [*(each for each in blocks if each not in same or not new.same_as), new]
 
     changed = edit_blocks(here.need_fleet().path, with_it, dry_run=dry_run)
+    here.read_fleet_again()
     here.assume_blocks(with_it(here.need_fleet().fleet.blocked))
     return changed
 
@@ -92,7 +93,7 @@ def _out_of_reach(file: FleetFile) -> list[Notice]:
         if entry.pulumi:
             listed.setdefault(folder, set()).add(short_name(entry.stack or name))
         with suppress(NodeClassError):
-            if folder.is_dir() and find_fleet_path(folder) != file.path:
+            if folder.is_dir() and file.path not in find_fleet_paths(folder):
                 message = f"{folder} does not lead to this fleet file, so its updates see no block. Set {VARIABLE}."
                 notices.append(Notice("", message, code="block-unseen", place=name))
     for folder, stacks in listed.items():

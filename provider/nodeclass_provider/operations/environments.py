@@ -18,9 +18,11 @@ from nodeclass_provider.adapters.files.fleet_file import (
     FleetFile,
     find_fleet_path,
     find_fleet_paths,
+    fleet_paths,
     read_fleet,
 )
 from nodeclass_provider.adapters.files.fleet_overlaps import identity_of, overlaps_in
+from nodeclass_provider.adapters.files.writer import FileWriter
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, short_name
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack, Session, open_session
 from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
@@ -49,6 +51,7 @@ class Workplace:
     folder: Path
     session: Session
     now: datetime
+    writer: FileWriter = field(default_factory=FileWriter)
     _fleets: dict[Path, FleetFile] = field(default_factory=dict)
     _opened: dict[str, Environment] = field(default_factory=dict)
 
@@ -66,10 +69,12 @@ class Workplace:
 
     def fleet_of(self, folder: Path) -> FleetFile | None:
         """Return the fleet file whose environments a command in that folder uses."""
+        self.writer.watch(fleet_paths(folder))
         return self._read(path) if (path := find_fleet_path(folder)) else None
 
     def fleets_of(self, *folders: Path) -> list[FleetFile]:
         """Return every fleet file that holds for this command, or in one of these folders."""
+        self.writer.watch(path for folder in (self.folder, *folders) for path in fleet_paths(folder))
         paths = [path for folder in dict.fromkeys((self.folder, *folders)) for path in find_fleet_paths(folder)]
         return [self._read(path) for path in dict.fromkeys(paths)]
 
@@ -77,6 +82,12 @@ class Workplace:
         if path not in self._fleets:
             self._fleets[path] = read_fleet(path)
         return self._fleets[path]
+
+    def read_fleet_again(self) -> None:
+        """Take in the fleet file as it is now, after this command has edited it."""
+        path = self.need_fleet().path
+        self.writer.forget(path)
+        del self._fleets[path]
 
     def assume_blocks(self, blocks: Sequence[Block]) -> None:
         """For the environments that are opened from now on, in a dry run too."""
@@ -200,6 +211,7 @@ class Workplace:
     def environment(self, name: str) -> Environment:
         if name not in self._opened:
             self._opened[name] = self._open(name)
+            self.writer.watch(self._opened[name].inputs)
         return self._opened[name]
 
     def _open(self, name: str) -> Environment:
@@ -232,7 +244,9 @@ class Workplace:
             if is_here and _same_stack(each.stack or listed, name):
                 self.refuse_overlaps([listed])
                 entry = each
-        return PulumiStack(self.session, self.project, name, self._membership(None, entry, self.project.program_dir))
+        stack = PulumiStack(self.session, self.project, name, self._membership(None, entry, self.project.program_dir))
+        self.writer.watch(stack.inputs)
+        return stack
 
     def stacks(self, names: Sequence[str]) -> list[PulumiStack]:
         return [self.stack(name) for name in dict.fromkeys(names)]

@@ -8,27 +8,22 @@ from pathlib import Path
 
 from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
+from nodeclass_provider.adapters.files.owner_files import owner_file
+from nodeclass_provider.adapters.files.writer import FileChange
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.rendering import Rendered, rendered
 from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, Notice, gather_all, placed
 from nodeclass_provider.model.owners import stack_of
 from nodeclass_provider.operations.environments import Workplace
-from nodeclass_provider.operations.writing import WritesManifests
+from nodeclass_provider.operations.writing import WritesManifests, refuse_shared_files
 
 
 @dataclass(frozen=True)
 class _Plan:
     result: Rendered
-    wanted: Mapping[str, Manifest]
-    deployed: Mapping[str, Manifest]
-    stale: Mapping[Path, str]
-
-    def carry_out(self) -> None:
-        for path, file in self.wanted.items():
-            manifests.write(file, self.deployed.get(path))
-        for stale, mark in self.stale.items():
-            manifests.remove(stale, mark, _text_of(stale, self.deployed))
+    wanted: Sequence[Manifest] = ()
+    changes: Sequence[FileChange] = ()
 
 
 async def render(here: Workplace, stacks: Sequence[Environment], *, check: bool, dry_run: bool) -> list[Rendered]:
@@ -41,23 +36,31 @@ async def render(here: Workplace, stacks: Sequence[Environment], *, check: bool,
             raise NodeClassError(*placed(stack.name, error.problems)) from None
 
     plans = await gather_all(map(plan, stacks))
-    for each in plans if not (check or dry_run) else ():
-        each.carry_out()
+    refuse_shared_files([(each.result.environment, each.wanted) for each in plans])
+    if not check:
+        here.writer.write([change for each in plans for change in each.changes], dry_run=dry_run)
+    if not (check or dry_run):
+        for each in plans:
+            for file in each.wanted:
+                manifests.keep_private(file)
     return [each.result for each in plans]
 
 
 async def _plan(here: Workplace, stack: Environment, check: bool) -> _Plan:
     if not isinstance(stack, WritesManifests):
         message = f"only `{stack.deploy_command}` delivers its classes, so nothing was rendered."
-        return _Plan(
-            Rendered(stack.name, {}, [Notice("", message, "note", code="no-file", place=stack.name)]), {}, {}, {}
-        )
+        return _Plan(Rendered(stack.name, {}, [Notice("", message, "note", code="no-file", place=stack.name)]))
     # What is deployed does not matter here, so a clone that lacks the deploy branch will do.
     reading = Reading(stack, await stack.declared(), {}, await stack.pins(), here.now, asked_program=True)
     files = sorted((await rendered(reading, keep_floating=check)).items())
-    wanted = {path: Manifest(stack.locate(path), str(file.text), file.owner, file.private) for path, file in files}
+    wanted = {
+        path: Manifest(stack.locate(path), str(file.text), file.owner, file.private, file.retain)
+        for path, file in files
+    }
     deployed = await stack.written_files()
-    found: dict[str, str] = {path: manifests.check(file, deployed.get(path)) for path, file in wanted.items()}
+    checked = {path: manifests.check(file, deployed.get(path)) for path, file in wanted.items()}
+    changes = [change for path in wanted for change in manifests.changes_to_write(wanted[path], checked[path])]
+    found: dict[str, str] = dict(checked)
 
     owner = next((stack_of(file.owner) for file in wanted.values()), None) or await stack.owner()
     folders = [*await stack.manifest_folders(), *(file.path.parent for file in wanted.values())]
@@ -65,10 +68,18 @@ async def _plan(here: Workplace, stack: Environment, check: bool) -> _Plan:
     classes = reading.declared.classes.items()
     notices = [n for name, each in classes for n in reading.about(name, each.notices) if n.level == "warning"]
     for path, mark in stale.items():
-        kept = manifests.remove(path, mark, _text_of(path, deployed), dry_run=True)
-        notices += kept
-        found |= {} if kept else {stack.relative(path): "stale"}
-    return _Plan(Rendered(stack.name, found, placed(stack.name, notices)), wanted, deployed, stale)
+        if path.exists() and (why := await stack.why_kept(path)):
+            message = (
+                f"{stack.relative(path)} is kept, as {why}. To remove the class, delete it and {owner_file(path).name}."
+            )
+            notices.append(Notice("", message, code="manifest-kept", facts={"path": str(path)}))
+        elif foreign := manifests.remove(path, mark, _text_of(path, deployed), dry_run=True):
+            notices += foreign
+            changes.append(FileChange(owner_file(path), None))
+        else:
+            found[stack.relative(path)] = "stale"
+            changes += [FileChange(path, None), FileChange(owner_file(path), None)]
+    return _Plan(Rendered(stack.name, found, placed(stack.name, notices)), list(wanted.values()), changes)
 
 
 def _text_of(path: Path, deployed: Mapping[str, Manifest]) -> str | None:

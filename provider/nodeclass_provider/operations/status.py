@@ -48,9 +48,17 @@ async def _with_nodes(found: StackStatus, environment: Environment, link: Cluste
 
 async def _status(here: Workplace, stack: Environment) -> StackStatus:
     try:
-        found = await read_status(await Reading.of(stack, here.now, ask_program=False))
+        found = await read_status(await _with_secrets_if_possible(here, stack))
         strays = await stack.strays() if isinstance(stack, WritesManifests) else []
         command = None if await stack.deploy_branch() else stack.deploy_command
         return replace(found, notices=[*found.notices, *strays], deploy_command=command)
     except NodeClassError as error:
         return StackStatus(stack.name, [], error.problems)
+
+
+async def _with_secrets_if_possible(here: Workplace, stack: Environment) -> Reading:
+    """Without the key, a class that has a secret is reported as unknown, and all else as usual."""
+    try:
+        return await Reading.of(stack, here.now, ask_program=False, with_settings=isinstance(stack, WritesManifests))
+    except NodeClassError:
+        return await Reading.of(stack, here.now, ask_program=False)

@@ -90,7 +90,7 @@ async def promote_waves(
     results: list[Written] = []
     for name in (name for each in members for name in each if name in jobs and jobs[name].plan.changes):
         try:
-            results += await write([jobs[name]], render=render, dry_run=dry_run)
+            results += await write(here, [jobs[name]], render=render, dry_run=dry_run)
         except NodeClassError as error:
             problems += placed(name, error.problems)
     return list(waves), results, sorted(dict.fromkeys(problems), key=lambda problem: problem.place), notices

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
-from nodeclass_provider.adapters.files.owner_files import read_owner
+from nodeclass_provider.adapters.files.owner_files import is_retained, read_owner
+from nodeclass_provider.adapters.files.writer import FileChange
 from nodeclass_provider.core.lifecycle.manifests import with_images
 from nodeclass_provider.core.lifecycle.pinning import PinMove, PinPlan, Written
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.rendering import with_new_pin
 from nodeclass_provider.core.nodeclass.render import render_yaml
 from nodeclass_provider.model.environment import Environment
-from nodeclass_provider.model.findings import NodeClassError, Notice
+from nodeclass_provider.model.findings import NodeClassError, Notice, gather_all
 from nodeclass_provider.model.owners import same_stack
+from nodeclass_provider.operations.environments import Workplace
 
 
 @runtime_checkable
@@ -36,6 +38,8 @@ class WritesManifests(Environment, Protocol):
 
     async def written_files(self) -> dict[str, Manifest]: ...
 
+    async def why_kept(self, manifest: Path) -> str | None: ...
+
     async def strays(self) -> list[Notice]: ...
 
 
@@ -47,16 +51,40 @@ class Job:
     """Needed to render."""
 
 
-async def write(jobs: Sequence[Job], *, render: bool, dry_run: bool, pins: bool = True) -> list[Written]:
-    """Without `pins`, only the manifests of pins that are written already."""
+async def write(
+    here: Workplace,
+    jobs: Sequence[Job],
+    *,
+    render: bool,
+    dry_run: bool,
+    pins: bool = True,
+    inputs: Sequence[Path] | None = None,
+) -> list[Written]:
+    """Write the jobs' pins and manifests, all or none. Without `pins`, those are written already.
+
+    `inputs` are the files that the plans rest on, if that is not all that the command has read.
+    """
     wanted = [await _manifests(job) if render else {} for job in jobs]
-    changed = [[path for path, file in files.items() if manifests.check(file) != "current"] for files in wanted]
-    for job in jobs:
-        await job.stack.write_pins(job.plan.changes if pins else {}, dry_run=True)
-    for job, files in zip(jobs, wanted, strict=True) if not dry_run else ():
-        await job.stack.write_pins(job.plan.changes if pins else {}, dry_run=False)
-        for file in files.values():
-            manifests.write(file)
+    refuse_shared_files([(job.stack.name, files.values()) for job, files in zip(jobs, wanted, strict=True)])
+    changes: list[FileChange] = []
+    changed = []
+    for files in wanted:
+        found = {path: manifests.check(file) for path, file in files.items()}
+        changed.append([path for path in files if found[path] != "current"])
+        changes += [change for path in files for change in manifests.changes_to_write(files[path], found[path])]
+    # The pins come last. After a kill, the same command then finds them still to be moved, and finishes.
+    pinning = [job for job in jobs if pins and job.plan.changes]
+    changes += [FileChange(*await job.stack.with_pins(job.plan.changes)) for job in pinning]
+    undo = here.writer.write(changes, dry_run=dry_run, inputs=inputs)
+    if not dry_run:
+        try:
+            await gather_all(job.stack.check_pins(job.plan.changes) for job in pinning)
+        except NodeClassError:
+            here.writer.write(undo, inputs=inputs)
+            raise
+        for files in wanted:
+            for file in files.values():
+                manifests.keep_private(file)
     return [
         Written(
             job.stack.name,
@@ -70,6 +98,21 @@ async def write(jobs: Sequence[Job], *, render: bool, dry_run: bool, pins: bool 
         )
         for job, paths in zip(jobs, changed, strict=True)
     ]
+
+
+def refuse_shared_files(wanted: Iterable[tuple[str, Iterable[Manifest]]]) -> None:
+    """Raise if two stacks would write one manifest. Until one has, no owner file can tell."""
+    writers: dict[str, str] = {}
+    for stack, files in wanted:
+        for file in files:
+            if (first := writers.setdefault(manifests.file_key(file.path), stack)) != stack:
+                raise NodeClassError.of(
+                    "nodeclass:manifestDir",
+                    f"{first} and {stack} would both write {os.path.relpath(file.path)}",
+                    "Nothing was written. Give each stack a folder of its own.",
+                    code="manifest-two-owners",
+                    facts={"path": str(file.path), "stack": first},
+                )
 
 
 def _option_of(environment: Environment) -> str:
@@ -93,7 +136,7 @@ async def _manifests(job: Job) -> dict[str, Manifest]:
             with reading.concerning(move.name):
                 if reading.asked_program:
                     file = with_new_pin(reading, move, path)
-                    files[path] = Manifest(stack.locate(path), str(file.text), file.owner, file.private)
+                    files[path] = Manifest(stack.locate(path), str(file.text), file.owner, file.private, file.retain)
                 else:
                     files[path] = await _with_other_images(stack, move, path)
     return files
@@ -111,7 +154,7 @@ async def _with_other_images(stack: WritesManifests, move: PinMove, path: str) -
             code="render-needs-program",
         )
     assert move.settings and move.images
-    return Manifest(file, render_yaml(with_images(held, move.settings, move.images)), owner)
+    return Manifest(file, render_yaml(with_images(held, move.settings, move.images)), owner, retain=is_retained(file))
 
 
 def _not_rendered(job: Job) -> Iterator[Notice]:

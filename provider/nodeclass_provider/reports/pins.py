@@ -19,7 +19,10 @@ def pins_report(title: str, results: Sequence[Written], now: datetime, *, dry_ru
         Section(result.environment if len(results) > 1 else "", _blocks(result.plan.moves)) for result in results
     ]
     data = pins_data(results, now, dry_run=dry_run)
-    return Document(title, sections, data, [line for result in results for line in _summary(result, dry_run)])
+    summary = [line for result in results for line in _summary(result, dry_run)]
+    if stuck := dict.fromkeys(problem.place for result in results for problem in result.plan.problems):
+        summary.append(Line(f"Not moved: {', '.join(stuck)}. See the errors.", "danger"))
+    return Document(title, sections, data, summary)
 
 
 def pins_data(results: Sequence[Written], now: datetime, *, dry_run: bool) -> dict[str, Any]:
@@ -29,7 +32,11 @@ def pins_data(results: Sequence[Written], now: datetime, *, dry_run: bool) -> di
         "environments": [result.environment for result in results if result.plan.changes or result.manifests],
         "manifests": [path for result in results for path in result.manifests],
         "classes": [_data(result.environment, move, now) for result in results for move in result.plan.moves],
-        "findings": [notice.to_plain() | {"stack": r.environment} for r in results for notice in r.plan.all_notices],
+        "findings": [
+            finding.to_plain() | {"stack": r.environment}
+            for r in results
+            for finding in (*r.plan.all_notices, *r.plan.problems)
+        ],
     }
 
 

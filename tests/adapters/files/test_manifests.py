@@ -10,7 +10,7 @@ from pulumi.runtime.rpc import UNKNOWN
 
 from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
-from nodeclass_provider.adapters.files.owner_files import owned_by, owner_file, parse_owner, read_owner, write_owner
+from nodeclass_provider.adapters.files.owner_files import owned_by, owner_file, owner_text, parse_owner, read_owner
 from nodeclass_provider.core.nodeclass.header import HEADER
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
 from nodeclass_provider.model.findings import NodeClassError
@@ -195,14 +195,13 @@ def test_a_mark_without_an_organisation_gains_one_with_the_next_change(state):
 )
 def test_owner_files_are_frozen(sample, mark):
     assert parse_owner((FROZEN / sample).read_text(), source=sample) == mark
-    write_owner(PATH, mark)
-    assert owner_file(PATH).read_text() == (FROZEN / sample).read_text()
+    assert owner_text(mark) == (FROZEN / sample).read_text()
 
 
 @pytest.mark.parametrize(
     ("damage", "code"),
     [
-        (f"pulumi-nodeclass-owner/3 {PROD}\n", "format-too-new"),
+        (f"pulumi-nodeclass-owner/4 {PROD}\n", "format-too-new"),
         (f"<<<<<<< HEAD\npulumi-nodeclass-owner/1 {PROD}\n=======\n", "merge-conflict"),
         (f"pulumi-nodeclass-owner/1 {PROD}\npulumi-nodeclass-owner/1 {DEV}\n", "owner-file-damaged"),
         ("mine\n", "owner-file-damaged"),

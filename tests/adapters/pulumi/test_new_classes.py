@@ -3,11 +3,11 @@ import asyncio
 import pytest
 import yaml
 
+from nodeclass_provider.adapters.files.writer import FileWriter
 from nodeclass_provider.adapters.pulumi.config import read_stack_settings
 from nodeclass_provider.adapters.pulumi.new_classes import add_classes
 from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack, open_session
-from nodeclass_provider.adapters.pulumi.stack_config import StackConfig
 from nodeclass_provider.model.findings import NodeClassError
 
 STACK_FILE = "# Ours.\nconfig:\n  aws:region: us-west-2\n"
@@ -25,12 +25,14 @@ def add(folder, shared=None, *, is_remote=False):
             before = stack.config.written()
 
             async def read():
-                return before if is_remote else StackConfig(stack.project, "prod", session.pulumi).written()
+                return before if is_remote else PulumiStack(session, stack.project, "prod").config.written()
 
             stack.config.read = read
             settings, entry = read_stack_settings(before.values, "nodes"), {"fromFile": "classes/web.yaml"}
             files = {"classes/web.yaml": "kind: EC2NodeClass\n"}
-            await add_classes(stack, settings, files, {"web": entry}, {"web": {"format": 1}}, dry_run=False)
+            writer = FileWriter()
+            writer.watch(stack.inputs)
+            await add_classes(writer, stack, settings, files, {"web": entry}, {"web": {"format": 1}}, dry_run=False)
 
     asyncio.run(work())
 

@@ -8,16 +8,10 @@ import pytest
 
 from nodeclass_provider.adapters.pulumi import stack_file
 from nodeclass_provider.adapters.pulumi.config_size import MAX_CONFIG_BYTES
-from nodeclass_provider.adapters.pulumi.stack_file import (
-    CLASSES_KEY,
-    PINS_KEY,
-    edit_entries,
-    edit_pins,
-    read_pins,
-    with_entries,
-)
+from nodeclass_provider.adapters.pulumi.stack_file import CLASSES_KEY, PINS_KEY, read_pins, with_entries
 from nodeclass_provider.model.findings import NodeClassError
 from tests.adapters.pulumi.pins import TREACHEROUS, WRITTEN, pin
+from tests.support.pin_files import edit_entries, edit_pins
 
 pytestmark = pytest.mark.usefixtures("either_parser")
 

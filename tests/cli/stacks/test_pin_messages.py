@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from nodeclass_provider.adapters.pulumi.stack_file import edit_pins
+from tests.support.pin_files import edit_pins
 from tests.support.project import ROOT, selecting
 
 LATEST = selecting("al2023@latest", variant="standard")

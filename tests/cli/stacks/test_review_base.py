@@ -6,8 +6,8 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from nodeclass_provider.adapters.pulumi.stack_file import edit_pins
 from nodeclass_provider.cli.main import main
+from tests.support.pin_files import edit_pins
 
 
 @pytest.fixture

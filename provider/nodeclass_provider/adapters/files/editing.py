@@ -15,6 +15,7 @@ from nodeclass_provider.adapters.files.text import refuse_conflict_markers
 from nodeclass_provider.adapters.files.yaml_splice import line_end_of
 from nodeclass_provider.model.findings import NodeClassError
 
+LOCK_TIMEOUT_SECONDS = 30.0
 _FIRST_INDENT = re.compile(r"[\r\n]([ \t]+)")
 
 
@@ -46,7 +47,7 @@ def as_json(text: str, content: Mapping[str, object]) -> str:
 
 
 @contextmanager
-def locked(path: Path, seconds: float = 30) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     # Outside the project, where git would see it. Named for the user too, who could not open another's lock file.
@@ -54,9 +55,9 @@ def locked(path: Path, seconds: float = 30) -> Iterator[None]:
     digest = hashlib.sha256(os.fsencode(os.path.normcase(os.path.realpath(path)))).hexdigest()[:24]
     lock = FileLock(Path(tempfile.gettempdir(), f"nodeclass-{user}-{digest}.lock"))
     try:
-        lock.acquire(timeout=seconds)
+        lock.acquire(timeout=LOCK_TIMEOUT_SECONDS)
     except Timeout:
-        message = f"another nodeclass command has been editing {path} for over {seconds:g} s"
+        message = f"another nodeclass command has been editing {path} for over {LOCK_TIMEOUT_SECONDS:g} s"
         hint = "Let it finish, then run this one again."
         raise NodeClassError.of("", message, hint, code="stack-file-locked", facts={"path": str(path)}) from None
     except OSError as error:

@@ -14,15 +14,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from nodeclass_provider.adapters.files.owner_files import owned_by, owner_file, read_owner, write_owner
+from nodeclass_provider.adapters.files.owner_files import is_retained, owned_by, owner_file, owner_text, read_owner
 from nodeclass_provider.adapters.files.text import (
     BOM,
     MAX_FILE_BYTES,
+    delete_file,
     is_present,
     read_text,
     refuse_read_only,
-    write_atomically,
 )
+from nodeclass_provider.adapters.files.writer import FileChange
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
 from nodeclass_provider.core.nodeclass.header import HEADER
 from nodeclass_provider.model.findings import NodeClassError, Notice
@@ -43,6 +44,8 @@ class Manifest:
     owner: str
     private: bool = False
     """It holds a secret, so only its user may read it."""
+    retain: bool = False
+    """It stays when its resource leaves the program."""
 
 
 def check(wanted: Manifest, deployed: Manifest | None = None) -> Found:
@@ -63,7 +66,8 @@ def check(wanted: Manifest, deployed: Manifest | None = None) -> Found:
     if not _is_one_of(text, [wanted.content]):
         refuse_read_only(path)
         return "different"
-    return "current" if mark and same_owner(mark, wanted.owner) else "unmarked"
+    is_marked = mark and same_owner(mark, wanted.owner) and is_retained(path) == wanted.retain
+    return "current" if is_marked else "unmarked"
 
 
 def holds(manifest: Manifest) -> bool:
@@ -111,17 +115,30 @@ def check_new(wanted: Manifest, writers: Callable[[str], set[str]] = lambda _: s
     raise _two_owners(path, what, hint, stack_of(mark))
 
 
-def write(wanted: Manifest, deployed: Manifest | None = None) -> Found:
-    """Writes the manifest and its owner file, unless they are current. Returns what it found."""
-    found = check(wanted, deployed)
-    # The mark first: after a kill in between, the file is still ours to write.
-    if found != "current" and read_owner(wanted.path) != wanted.owner:
-        write_owner(wanted.path, wanted.owner)
+def changes_to_write(wanted: Manifest, found: Found) -> list[FileChange]:
+    """Return what brings a manifest and its owner file up to date, given what `check` found."""
+    path, changes = wanted.path, []
+    # The mark comes first: after a kill in between, the file is still ours to write.
+    if found != "current" and (read_owner(path), is_retained(path)) != (wanted.owner, wanted.retain):
+        changes.append(FileChange(owner_file(path), owner_text(wanted.owner, retain=wanted.retain).encode()))
     if found in ("missing", "different"):
-        write_atomically(wanted.path, wanted.content.encode(), mode=0o600 if wanted.private else None)
-    elif wanted.private:
-        with suppress(OSError):  # git keeps no mode, and the checkout may be another user's.
+        changes.append(FileChange(path, wanted.content.encode(), 0o600 if wanted.private else None))
+    return changes
+
+
+def keep_private(wanted: Manifest) -> None:
+    """Take others' access to a manifest that holds a secret. git keeps no mode, so each checkout needs this."""
+    if wanted.private:
+        with suppress(OSError):  # The checkout may be another user's.
             wanted.path.chmod(0o600)
+
+
+def write(wanted: Manifest, deployed: Manifest | None = None) -> Found:
+    """Write the manifest and its owner file, unless they are current, and return what was found."""
+    found = check(wanted, deployed)
+    for change in changes_to_write(wanted, found):
+        change.apply()
+    keep_private(wanted)
     return found
 
 
@@ -145,7 +162,9 @@ def remove(
             # To leave it would leave our object deployed, and nothing would know of it any more.
             raise _not_ours(path, why, "Move what is yours to another file, or delete this one, and run this again.")
     if not dry_run and not (why and renamed):
-        _delete(*([] if why or text is None else [path]), owner_file(path))
+        if not why:
+            delete_file(path)
+        delete_file(owner_file(path))
     facts = {"path": str(path)}
     return [Notice("path", f"{path} is left in place: {why}.", code="manifest-kept", facts=facts)] if why else []
 
@@ -262,16 +281,6 @@ def _describe(document: object) -> str:
 
 def _listed(objects: Iterable[str]) -> str:
     return " and ".join(objects) or "nothing"
-
-
-def _delete(*paths: Path) -> None:
-    for path in paths:
-        try:
-            path.unlink(missing_ok=True)
-        except OSError as error:
-            message, facts = f"cannot delete {path}: {error.strerror}", {"path": str(path)}
-            hint = "Check its folder's permissions."
-            raise NodeClassError.of("path", message, hint, code="file-unwritable", facts=facts) from None
 
 
 def _not_ours(path: Path, why: str, hint: str = "") -> NodeClassError:

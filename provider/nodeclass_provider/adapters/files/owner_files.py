@@ -8,12 +8,13 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from nodeclass_provider.adapters.files.text import is_present, read_text, refuse_conflict_markers, write_atomically
+from nodeclass_provider.adapters.files.text import is_present, read_text, refuse_conflict_markers
 from nodeclass_provider.model.findings import NodeClassError
 from nodeclass_provider.model.owners import has_organisation, same_stack
 
-# Version 1 has a mark without an organisation, and version 2 a mark with one.
-_NEWEST_VERSION = 2
+# Version 1 has a mark without an organisation, and version 2 a mark with one. Version 3 has further lines.
+_NEWEST_VERSION = 3
+_RETAINED = "retain: true"
 _LINE = re.compile(r"pulumi-nodeclass-owner/(?P<version>[0-9]{1,9}) (?P<mark>.*)", re.DOTALL)
 _MARK = re.compile(r"[^/\n]+(/[^/\n]+){2,3}")
 _FILE_NAME = re.compile(r"\.(?P<manifest>.+)\.owner")
@@ -33,7 +34,7 @@ def parse_owner(text: str, *, source: str) -> str | None:
     if not (line := text.removeprefix("\ufeff").strip()):
         return None
     refuse_conflict_markers(text, source=source, field="")
-    found = _LINE.fullmatch(line)
+    found = _LINE.fullmatch(line.partition("\n")[0] if line.startswith("pulumi-nodeclass-owner/3 ") else line)
     if found and int(found["version"]) > _NEWEST_VERSION:
         message = f"{source} has format {found['version']}, but this release reads only up to {_NEWEST_VERSION}"
         raise NodeClassError.of("", message, "Upgrade pulumi-nodeclass.", code="format-too-new", facts={"path": source})
@@ -48,9 +49,16 @@ def read_owner(manifest: Path) -> str | None:
     return parse_owner(read_text(file, field=""), source=str(file)) if is_present(file) else None
 
 
-def write_owner(manifest: Path, owner: str) -> None:
-    version = 2 if has_organisation(owner) else 1
-    write_atomically(owner_file(manifest), f"pulumi-nodeclass-owner/{version} {owner}\n".encode())
+def is_retained(manifest: Path) -> bool:
+    """Return whether the manifest is to stay when its resource leaves the program."""
+    file = owner_file(manifest)
+    return is_present(file) and _RETAINED in read_text(file, field="").splitlines()
+
+
+def owner_text(owner: str, *, retain: bool = False) -> str:
+    if retain:
+        return f"pulumi-nodeclass-owner/3 {owner}\n{_RETAINED}\n"
+    return f"pulumi-nodeclass-owner/{2 if has_organisation(owner) else 1} {owner}\n"
 
 
 def owned_by(folder: Path, stack: str) -> dict[Path, str]:

@@ -101,6 +101,25 @@ def refuse_read_only(path: Path) -> None:
             raise NodeClassError.of("", f"{path} is read-only", hint, code="file-read-only", facts={"path": str(path)})
 
 
+def refuse_unwritable(path: Path) -> None:
+    """Raise if the file is read-only, or the folder in which it would be replaced, created or deleted."""
+    refuse_read_only(path)
+    folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
+    if not folder.is_dir():
+        message, hint = f"cannot write {path}, as {folder} is a file", "Nothing was written. Check the path."
+        raise NodeClassError.of("", message, hint, code="file-unwritable", facts={"path": str(path)})
+    refuse_read_only(folder)
+
+
+def delete_file(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        message, facts = f"cannot delete {path}: {error.strerror}", {"path": str(path)}
+        hint = "Check its folder's permissions."
+        raise NodeClassError.of("path", message, hint, code="file-unwritable", facts=facts) from None
+
+
 def write_atomically(path: Path, data: bytes, *, mode: int | None = None) -> None:
     """Replace the file in one step. It keeps its owner, and its mode unless one is given."""
     try:

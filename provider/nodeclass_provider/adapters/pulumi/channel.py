@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 VARIABLE = "NODECLASS_DESCRIBE"
-PROTOCOL = "1"
+PROTOCOL = "2"
 _LENGTH_BYTES = 4
 
 

@@ -66,3 +66,16 @@ def decoded(text: str) -> Any:
         return json.loads(text)
     except ValueError:
         return text
+
+
+def misspellings_of(key: str, config: Mapping[str, str], project: str) -> Iterator[Problem]:
+    """Name the keys that were probably meant as this one, which a command would otherwise take for unset."""
+    known = [NAMESPACE + name for name in keys_of(StackSettings)]
+    for other in config:
+        if other not in known and not other.startswith(f"{project}:") and _is_near(other, key):
+            yield Problem(other, "is not read", f"Did you mean {key!r}?", code="unknown-key")
+
+
+def _is_near(key: str, other: str) -> bool:
+    parts = zip(key.lower().partition(":")[::2], other.lower().partition(":")[::2], strict=True)
+    return all(get_close_matches(mine, [theirs], cutoff=0.8) for mine, theirs in parts)

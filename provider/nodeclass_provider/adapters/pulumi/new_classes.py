@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
-from nodeclass_provider.adapters.files.text import is_present, read_text, write_atomically
+from nodeclass_provider.adapters.files.text import is_present, read_text
+from nodeclass_provider.adapters.files.writer import FileChange, FileWriter
 from nodeclass_provider.adapters.pulumi.config import read_stack_settings
-from nodeclass_provider.adapters.pulumi.respelt_keys import respelt_keys
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
-from nodeclass_provider.adapters.pulumi.stack_file import CLASSES_KEY, PINS_KEY, edit_entries, read_config
+from nodeclass_provider.adapters.pulumi.stack_file import CLASSES_KEY, PINS_KEY, read_config, with_entries
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
 from nodeclass_provider.model.settings import StackSettings
 
@@ -19,6 +18,7 @@ Entries = Mapping[str, Mapping[str, Any]]
 
 
 async def add_classes(
+    writer: FileWriter,
     stack: PulumiStack,
     before: StackSettings,
     files: Mapping[str, str],
@@ -28,29 +28,27 @@ async def add_classes(
     dry_run: bool,
 ) -> None:
     """`files` are texts by their path in the project, and `before` is the config as the stack reads it now."""
-    file = stack.config.file
-    own = read_config(read_text(file, field="") if is_present(file) else "", source=file.name)
-    raise_if_any([*respelt_keys(file), *_hidden(stack, own), *_in_the_way(stack, files)])
+    file, saved = stack.config.file, stack.config.saved_text()
+    own = read_config(saved, source=file.name)
+    raise_if_any([*_hidden(stack, own), *_in_the_way(stack, files)])
     # The stack file's pins hide those of the project, so these are carried over.
     inherited = {name: pin for name, pin in before.pins.items() if name not in (own.get(PINS_KEY) or {})}
-    changes = {CLASSES_KEY: classes, PINS_KEY: inherited | dict(pins)}
-    edit_entries(file, changes, dry_run=True)
+    edited = with_entries(saved, {CLASSES_KEY: classes, PINS_KEY: inherited | dict(pins)}, source=str(file))
+    new = [FileChange(stack.locate(name), text.encode()) for name, text in files.items()]
+    new_folders = {change.path.parent for change in new if not change.path.parent.exists()}
+    # The classes' files come first: if this is killed, config names none that is missing.
+    changes = [*(change for change in new if not is_present(change.path)), FileChange(file, edited.encode())]
+    undo = writer.write(changes, dry_run=dry_run)
     if dry_run:
         return
-
-    with ExitStack() as undo:
-        # The files first: if this is killed, config names none that is missing.
-        for path, text in ((stack.locate(name), text) for name, text in files.items()):
-            if not is_present(path):
-                if not path.parent.exists():
-                    undo.callback(_remove_if_empty, path.parent)
-                write_atomically(path, text.encode())
-                undo.callback(path.unlink)
-        saved = file.read_bytes() if is_present(file) else None
-        edit_entries(file, changes)
-        undo.callback(lambda: file.unlink() if saved is None else write_atomically(file, saved))
+    try:
         await _check_that_it_reads(stack, before, classes, pins)
-        undo.pop_all()
+    except NodeClassError:
+        writer.write(undo)
+        for folder in new_folders:
+            with suppress(OSError):
+                folder.rmdir()
+        raise
 
 
 def _hidden(stack: PulumiStack, own: Mapping[str, Any]) -> list[Problem]:
@@ -84,8 +82,3 @@ async def _check_that_it_reads(stack: PulumiStack, before: StackSettings, classe
             "Nothing was written. With remote config, move it back into the file: `pulumi config env eject`.",
             code="classes-not-read",
         )
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()

@@ -28,6 +28,7 @@ class Program:
         self._classes: dict[str, DeclaredClass | None] = {}
         self._files: dict[str, DeclaredFile] = {}
         self._require_pins = False
+        self._skipped_callbacks: int | None = None
         self._listening: list[asyncio.Task[Any]] = []
         self._lender: asyncio.Future[Lender] = asyncio.get_running_loop().create_future()
 
@@ -45,7 +46,7 @@ class Program:
             problems = error.problems
         await asyncio.gather(*self._listening)
         classes = {name: found for name, found in sorted(self._classes.items()) if found}
-        return Declared(classes, self._require_pins, problems, not problems, self._files)
+        return Declared(classes, self._require_pins, problems, not problems, self._files, self._skipped_callbacks)
 
     async def catalogue(self, record: ClassRecord) -> Catalogue | None:
         """None if the program did not come as far as a class."""
@@ -73,5 +74,7 @@ class Program:
                 case ("class", DeclaredClass() as found, plain, is_class):
                     settings = settings_from(plain, is_class=is_class) if plain else None
                     self._classes[found.record.name] = replace(found, settings=settings)
-                case ("file", path, owner, text, private):
-                    self._files[path] = DeclaredFile(owner, text, private)
+                case ("file", path, DeclaredFile() as file):
+                    self._files[path] = file
+                case ("callbacks", change):
+                    self._skipped_callbacks = (self._skipped_callbacks or 0) + change

@@ -14,15 +14,23 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 from nodeclass_provider.adapters.files.local import LocalFiles
-from nodeclass_provider.adapters.files.manifests import Manifest, left_behind, read_manifest
+from nodeclass_provider.adapters.files.manifests import Manifest, left_behind, read_manifest, same_file, unwritten
+from nodeclass_provider.adapters.files.owner_files import is_retained
 from nodeclass_provider.adapters.files.text import locate
-from nodeclass_provider.adapters.pulumi.branch import FIELD, deployed_on
+from nodeclass_provider.adapters.pulumi.branch import FIELD, deployed_on, former_folders, objects_in_config
 from nodeclass_provider.adapters.pulumi.command import Pulumi
-from nodeclass_provider.adapters.pulumi.config import read_stack_settings
+from nodeclass_provider.adapters.pulumi.config import NAMESPACE, misspellings_of, read_stack_settings
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets
 from nodeclass_provider.adapters.pulumi.program import Program
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
-from nodeclass_provider.adapters.pulumi.stack_config import Config, StackConfig
+from nodeclass_provider.adapters.pulumi.stack_config import (
+    Config,
+    Places,
+    StackConfig,
+    keys_that_decide_images,
+    not_opened,
+)
+from nodeclass_provider.adapters.pulumi.stack_file import PINS_KEY, PinChanges
 from nodeclass_provider.adapters.pulumi.state import State
 from nodeclass_provider.core.lifecycle.from_config import (
     class_in_code,
@@ -37,7 +45,7 @@ from nodeclass_provider.model.catalogue import Catalogue
 from nodeclass_provider.model.class_record import ClassRecord
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Declared, DeclaredClass, Deployed, Side
-from nodeclass_provider.model.findings import NodeClassError, Notice, suggest
+from nodeclass_provider.model.findings import NodeClassError, Notice, placed, raise_if_any, suggest
 from nodeclass_provider.model.fleet import Membership
 from nodeclass_provider.model.owners import stack_name, stack_of
 from nodeclass_provider.model.pins import Pin
@@ -93,7 +101,8 @@ class PulumiStack:
         self.name, self.stack, self.blocks = self._member.name or stack, stack, self._member.blocks
         self.identity = (project.root, short_name(stack))
         self.project = project
-        self.config = StackConfig(project, stack, session.pulumi)
+        self.config = StackConfig(project, stack, session.pulumi, lambda: session.is_self_managed(project))
+        self.inputs = [project.file, self.config.file]
         folder = os.path.relpath(project.root) if self._member.name else os.curdir
         elsewhere = ["--cwd", folder] if folder != os.curdir else []
         self.deploy_command = shlex.join(["pulumi", "up", *elsewhere, "--stack", stack])
@@ -130,7 +139,7 @@ class PulumiStack:
             hint = "Set nodeclass:manifestDir, or remove this."
             raise NodeClassError.of(FIELD, "is set, but the stack writes no manifest", hint, code="history-unknown")
         region = config.values.get("aws:region", "")
-        merged = deployed_on(branch, self.project.program_dir, sorted(folders), await self.owner(), region)
+        merged = deployed_on(branch, self.project, self.stack, sorted(folders), await self.owner(), region)
         names = {str(state.deployed[name].side.object_name): name for name in filed}
         names |= {str(dig(raw, "metadata", "name") or name): name for name, raw in stack.classes.items()}
         deployed = {name: found for name, found in state.deployed.items() if name not in filed}
@@ -141,22 +150,41 @@ class PulumiStack:
 
     async def declared(self) -> Declared:
         self.config.written()  # Pulumi's own complaint about a file would not name the cause.
-        declared = await self._read(
-            "program", lambda: self._program.describe(self._session.purpose, self.config.untouched())
-        )
+
+        async def describe() -> Declared:
+            return await self._program.describe(self._session.purpose, await self.config.untouched())
+
+        return self._with_files(await self._read("program", describe))
+
+    def _with_files(self, declared: Declared) -> Declared:
         classes = {
             name: replace(found, file=self._file(found.record.delivery.file))
             for name, found in declared.classes.items()
         }
         return replace(declared, classes=classes)
 
-    async def recorded(self) -> Declared:
-        return await self._read("recorded", self._recorded)
+    async def recorded(self, *, with_settings: bool = False) -> Declared:
+        async def read() -> Declared:
+            declared = self._with_files(await self._recorded(with_settings))
+            known = [self.locate(file) for found in declared.classes.values() if (file := found.record.delivery.file)]
+            others = unwritten(await self.manifest_folders(), await self.owner(), known)
+            return replace(
+                declared, other_files=list(filter(None, (self._file(self.relative(path)) for path in others)))
+            )
 
-    async def _recorded(self) -> Declared:
+        return await self._read(("recorded", with_settings), read)
+
+    async def _recorded(self, with_settings: bool) -> Declared:
         config, state = await asyncio.gather(self._config(), self.state())
-        if config.hides_the_images:
+        if keys_that_decide_images(config.sealed) or (
+            with_settings and any(key.startswith(NAMESPACE) for key in config.sealed)
+        ):
             config = await self._config(decrypt=True)
+        if unknown := keys_that_decide_images(config.unknown):
+            problems = [not_opened(key) for key in unknown]
+            records = {name: found.record or ClassRecord(name=name) for name, found in (await self.deployed()).items()}
+            unread = {name: DeclaredClass(record, problems=problems) for name, record in records.items()}
+            return Declared(unread, problems=() if unread else problems, is_complete=False)
         secrets = ConfigSecrets(config.values, config.secret_keys - config.sealed.keys(), self.config.file)
         try:
             stack = read_stack_settings(config.values, self.project.name)
@@ -171,7 +199,7 @@ class PulumiStack:
         records = {name: found.record for name, found in state.deployed.items() if found.record}
         for name, raw in stack.classes.items():
             if (record := records.get(name)) is None or record.in_code is None:
-                found = class_in_config(name, stack, files, record, is_sealed=config.is_sealed(name))
+                found = class_in_config(name, stack, files, record, is_sealed=config.lacks_part_of(name))
                 hidden = secrets.of_class(name, raw, from_config=True)
                 told = found.record.model_copy(update={"secret_selectors": hides_selectors(hidden)})
                 classes[name] = _with_secrets(replace(found, record=told), hidden)
@@ -211,20 +239,25 @@ class PulumiStack:
 
     async def exclusions(self) -> Mapping[str, Sequence[str]]:
         records = {name: found.record for name, found in (await self.deployed()).items()}
-        return exclusions_in(await self.settings_or_none() or StackSettings(), records)
+        return exclusions_in(await self._settings_of_source(), records)
 
     async def named_releases(self) -> Mapping[str, str]:
-        return releases_in(await self.settings_or_none() or StackSettings())
+        return releases_in(await self._settings_of_source())
 
     async def pins(self) -> Mapping[str, object]:
-        return self.config.pins_in(await self._config_or_written())
+        config = await self._config_or_written()
+        pins = self.config.pins_in(config)
+        if PINS_KEY in config.unknown:
+            raise NodeClassError(not_opened(PINS_KEY))
+        return self.config.pins_in(await self._config(decrypt=True)) if PINS_KEY in config.sealed else pins
 
     async def catalogue(self, record: ClassRecord) -> Catalogue:
         if "program" in self._once and (lent := await self._program.catalogue(record)):
             return lent
         from nodeclass_provider.adapters.pulumi.aws_access import StackAccounts
 
-        config = await self._config(decrypt=(await self._config()).hides_the_images)
+        config = await self._config(decrypt=bool(keys_that_decide_images((await self._config()).sealed)))
+        raise_if_any(not_opened(key) for key in config.unknown if key.startswith("aws:"))
         values = {k: str(self.locate(v)) if k == "aws:customCaBundle" else v for k, v in config.values.items()}
         accounts = StackAccounts(values, self._session.catalogues)
         own = accounts.connect(record.access, has_aws_provider=record.has_aws_provider)[1]
@@ -242,10 +275,11 @@ class PulumiStack:
             return not {"no-credentials", "no-region", "account-not-allowed"} & set(error.codes)
         return not deployed or deployed.current.account in (None, account)
 
-    async def write_pins(self, pins: Mapping[str, Pin | None], *, dry_run: bool) -> None:
-        if pins:
-            changes = {name: pin.to_plain() if pin else None for name, pin in pins.items()}
-            await self.config.write_pins(changes, await self.pins(), dry_run=dry_run)
+    async def with_pins(self, pins: Mapping[str, Pin | None]) -> tuple[Path, bytes]:
+        return self.config.file, self.config.with_pins(_plain(pins), await self.pins()).encode()
+
+    async def check_pins(self, pins: Mapping[str, Pin | None]) -> None:
+        await self.config.check_pins(_plain(pins))
 
     async def strays(self) -> list[Notice]:
         """Manifests that an update wrote, and was killed before state knew."""
@@ -257,29 +291,54 @@ class PulumiStack:
         return left_behind(await self.manifest_folders(), await self.owner(), declared, lambda: known)
 
     async def manifest_folders(self) -> list[Path]:
-        """Where it writes now, and where state says that it has."""
+        """Return where the stack writes manifests now, and where it has before."""
         folder = (await self._config_or_written()).values.get("nodeclass:manifestDir", "").strip()
-        written = (self.locate(path).parent for path in (await self.state()).files)
-        return [*([self.locate(folder)] if folder else ()), *written]
+        folders = [self.locate(folder)] if folder else []
+        folders += [self.locate(path).parent for path in (await self.state()).files]
+        if await self.deploy_branch():
+            with suppress(NodeClassError):  # A copy without git can still be rendered.
+                folders += former_folders(self.project, await self.owner())
+        return folders
+
+    async def why_kept(self, manifest: Path) -> str | None:
+        """Return why an update would keep this manifest, which the preview did not declare, or None if it would not."""
+        state, skipped = await self.state(), (await self.declared()).skipped_callbacks
+        if is_retained(manifest) or any(same_file(self.locate(path), manifest) for path in state.retained):
+            return "its resource had retain_on_delete"
+        is_in_state = any(same_file(self.locate(path), manifest) for path in state.files)
+        if not (is_in_state or state.is_empty or await self.deploy_branch()):
+            return "it is not in the stack's state, and may have been retained"
+        if skipped:
+            return "the preview skipped an `apply` whose input is unknown, and the class may be declared there"
+        if skipped is None and not await self._was_in_config(manifest):
+            return "only an update can tell whether the program still declares it"
+        return None
+
+    async def _was_in_config(self, manifest: Path) -> bool:
+        """Return whether the manifest is known to be that of a class in config, which no callback declares."""
+        for found in (await self.state()).deployed.values():
+            if found.record and (path := _path_of(found)) and same_file(self.locate(path), manifest):
+                return found.record.in_code is None
+        objects = [found.record.object_name for found in (await self.declared()).classes.values()]
+        branch = await self.deploy_branch()
+        return manifest.stem in objects or bool(
+            branch and manifest.stem in objects_in_config(branch, self.project, self.stack)
+        )
 
     async def written_files(self) -> dict[str, Manifest]:
         return {path: Manifest(self.locate(path), *held) for path, held in (await self.state()).written.items()}
 
     async def deploy_branch(self) -> str | None:
-        return (await self._config_or_written()).values.get(FIELD, "").strip() or None
+        return await self._setting(FIELD) or None
 
     async def requires_pins(self) -> bool:
         if not (await self.pins() or self.config.file.exists()):
             hint = suggest(self.stack, self.project.configured_stacks())
             raise NodeClassError.of("--stack", f"{self.config.file} does not exist", hint, code="no-such-stack")
-        return bool((settings := await self.settings_or_none()) and settings.require_pins)
+        return (await self._config_or_written()).values.get("nodeclass:requirePins", "").lower() == "true"
 
     async def link(self) -> ClusterLink:
-        if self._member.link:
-            return self._member.link
-        key, config = "nodeclass:kubeContext", await self._config_or_written()
-        config = await self._config(decrypt=True) if key in config.sealed else config
-        return ClusterLink(config.values.get(key, "").strip() or None)
+        return self._member.link or ClusterLink(await self._setting("nodeclass:kubeContext") or None)
 
     def relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.project.program_dir)).as_posix()
@@ -301,11 +360,37 @@ class PulumiStack:
 
         return await self._read(("state", decrypt), export)
 
-    async def settings_or_none(self) -> StackSettings | None:
-        """For those who can do without. What is wrong with the config is said by those who cannot."""
-        with suppress(NodeClassError):
-            return read_stack_settings((await self._config_or_written()).values, self.project.name)
-        return None
+    async def _settings_of_source(self) -> StackSettings:
+        """Return the settings that a promotion from this stack must respect. The key is needed only for `exclude`."""
+
+        def hiding_exclude(places: Places) -> list[str]:
+            depths = {"nodeclass:defaults": 0, "nodeclass:classes": 1}
+            return [
+                key
+                for key, depth in depths.items()
+                if any(at[depth : depth + 1] in ((), ("exclude",)) for at in places.get(key, ()))
+            ]
+
+        config = await self._config_or_written()
+        if hiding_exclude(config.sealed):
+            config = await self._config(decrypt=True)
+        raise_if_any(map(not_opened, hiding_exclude(config.unknown)))
+        try:
+            return read_stack_settings(config.values, self.project.name)
+        except NodeClassError as error:
+            secrets = ConfigSecrets(config.values, config.secret_keys - config.sealed.keys(), self.config.file)
+            raise NodeClassError(*placed(self.config.file.name, secrets.of_stack.conceal_all(error).problems)) from None
+
+    async def _setting(self, key: str) -> str:
+        """Return one plain setting, or "" where it is unset, whatever is wrong with the others."""
+        config = await self._config_or_written()
+        if key in config.sealed:
+            config = await self._config(decrypt=True)
+        if key in config.unknown:
+            raise NodeClassError(not_opened(key))
+        if key not in config.values:
+            raise_if_any(misspellings_of(key, config.values, self.project.name))
+        return config.values.get(key, "").strip()
 
     async def _config(self, *, decrypt: bool = False) -> Config:
         async def read() -> Config:
@@ -318,9 +403,12 @@ class PulumiStack:
         return await self._read(("config", decrypt), read)
 
     async def _config_or_written(self) -> Config:
+        """Fall back on the files where Pulumi cannot be asked, unless ESC may add to them."""
         try:
             return await self._config()
-        except NodeClassError:
+        except NodeClassError as error:
+            if self.config.imports_environments and error.codes != ["tool-missing"]:
+                raise
             return self.config.written()
 
     def _file(self, path: str | None) -> Side | None:
@@ -351,3 +439,7 @@ def _path_of(deployed: Deployed) -> str | None:
 async def _ended(work: asyncio.Future[Any]) -> None:
     work.cancel()
     await asyncio.gather(work, return_exceptions=True)
+
+
+def _plain(pins: Mapping[str, Pin | None]) -> PinChanges:
+    return {name: pin.to_plain() if pin else None for name, pin in pins.items()}

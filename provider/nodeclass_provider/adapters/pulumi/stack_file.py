@@ -6,16 +6,11 @@ A file is JSON if its name, or the `source` that stands for it, ends in `.json`.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from nodeclass_provider.adapters.files.editing import as_json, load_json, locked
+from nodeclass_provider.adapters.files.editing import as_json, load_json
 from nodeclass_provider.adapters.files.text import (
     BOM,
-    is_present,
-    read_as_saved,
-    refuse_read_only,
-    write_atomically,
 )
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
 from nodeclass_provider.adapters.files.yaml_splice import Layout, line_end_of, same, splice
@@ -25,7 +20,6 @@ from nodeclass_provider.model.findings import NodeClassError
 
 PINS_KEY = "nodeclass:pins"
 CLASSES_KEY = "nodeclass:classes"
-LOCK_TIMEOUT_SECONDS = 30.0
 
 PinChanges = Mapping[str, Mapping[str, object] | None]
 """By class name, the whole new entry, or None to remove it."""
@@ -46,23 +40,8 @@ def read_pins(text: str, *, source: str) -> dict[str, object]:
     return _entries(read_config(text, source=source), PINS_KEY, source)
 
 
-def edit_pins(path: Path, changes: PinChanges) -> None:
-    edit_entries(path, {PINS_KEY: changes})
-
-
-def edit_entries(path: Path, changes: Changes, *, dry_run: bool = False) -> None:
-    """All changes are written, or none. A dry run meets the same refusals."""
-    with locked(path, LOCK_TIMEOUT_SECONDS):
-        saved = read_as_saved(path, field="") if is_present(path) else ""
-        edited = with_entries(saved, changes, source=str(path))
-        if edited != saved:
-            refuse_read_only(path)
-            if not dry_run:
-                write_atomically(path, edited.encode())
-
-
 def with_entries(text: str, changes: Changes, *, source: str) -> str:
-    """The text that `edit_entries` would write."""
+    """Return a stack file's text with these entries changed."""
     if text.startswith(BOM):
         return BOM + with_entries(text.removeprefix(BOM), changes, source=source)
     settings = _settings(text, source)

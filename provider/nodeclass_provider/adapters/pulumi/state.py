@@ -24,6 +24,8 @@ from nodeclass_provider.model.state_format import resource_types
 
 Resource = Mapping[str, Any]
 
+# Pulumi marks a secret with this key and value. A tag may well be named `plaintext` or `ciphertext`.
+_SIGNATURE, _SECRET = "4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270"
 _SELECTION = resource_types("AmiSelection")
 _FILE = resource_types("ManifestFile")
 _OBJECT = "kubernetes:karpenter.k8s.aws/v1:EC2NodeClass"
@@ -34,6 +36,7 @@ class State:
     def __init__(self, export: Mapping[str, Any]) -> None:
         deployment = export.get("deployment") or {}
         live = [resource for resource in deployment.get("resources") or () if not resource.get("delete")]
+        self.is_empty = not live
         self._files = [resource for resource in live if resource["type"] in _FILE]
         self._selections = {r["outputs"]["className"]: r for r in live if r["type"] in _SELECTION}
         components = {resource["urn"] for resource in live if resource["type"] in _COMPONENTS}
@@ -55,6 +58,12 @@ class State:
         """The text and owner of each of those whose text is not sealed."""
         found = (_opened(file["outputs"]) for file in self._files)
         return {file["path"]: (file["content"], file["owner"]) for file in found if file["path"] and file["content"]}
+
+    @property
+    def retained(self) -> list[str]:
+        """The paths of the manifests that stay when their resources leave the program."""
+        paths = (_opened(file["outputs"]["path"]) for file in self._files if file.get("retainOnDelete"))
+        return list(filter(None, paths))
 
     def is_sealed(self, *keys: str) -> bool:
         """Whether one of these inputs of a selection is ciphertext."""
@@ -147,11 +156,13 @@ def _modified(resource: Resource) -> datetime | None:
 
 
 def _is_ciphertext(value: object) -> bool:
-    return isinstance(value, dict) and "ciphertext" in value
+    return isinstance(value, dict) and value.get(_SIGNATURE) == _SECRET and "ciphertext" in value
 
 
 def _has_ciphertext(value: object) -> bool:
-    return '"ciphertext"' in json.dumps(value)
+    if isinstance(value, dict):
+        return _is_ciphertext(value) or any(map(_has_ciphertext, value.values()))
+    return isinstance(value, list) and any(map(_has_ciphertext, value))
 
 
 def _opened(value: Any) -> Any:
@@ -162,6 +173,6 @@ def _opened(value: Any) -> Any:
         return value
     if _is_ciphertext(value):
         return None
-    return (
-        _opened(json.loads(value["plaintext"])) if "plaintext" in value else {k: _opened(v) for k, v in value.items()}
-    )
+    if value.get(_SIGNATURE) == _SECRET:
+        return _opened(json.loads(value["plaintext"]))
+    return {key: _opened(item) for key, item in value.items()}

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nodeclass_provider.adapters.files.editing import as_json, load_json, locked
-from nodeclass_provider.adapters.files.text import BOM, is_present, read_as_saved, refuse_read_only, write_atomically
+from nodeclass_provider.adapters.files.editing import as_json, load_json
+from nodeclass_provider.adapters.files.text import BOM, is_present, read_as_saved
 from nodeclass_provider.model.findings import NodeClassError
 
 _CODE = "pins-file-invalid"
@@ -21,21 +21,18 @@ def read_pins(path: Path) -> dict[str, object] | None:
     return _content(read_as_saved(path, field="pinsFile"), path)["pins"] if is_present(path) else None
 
 
-def edit_pins(
-    path: Path, changes: Mapping[str, object | None], elsewhere: Mapping[str, object], *, dry_run: bool
-) -> None:
-    """A new file starts with the pins from `elsewhere`, as its variable will hide theirs. None removes a pin."""
+def text_with_pins(path: Path, changes: Mapping[str, object | None], elsewhere: Mapping[str, object]) -> str:
+    """Return the file's text with these changes, where None removes a pin.
+
+    A new file starts with the pins from `elsewhere`, as its variable will hide theirs.
+    """
     _check_name(path)
-    with locked(path):
-        exists = is_present(path)
-        # Terraform takes no byte order mark, so none is written back.
-        text = read_as_saved(path, field="pinsFile").removeprefix(BOM) if exists else _NEW_FILE
-        content = _content(text, path)
-        pins = {**(content["pins"] if exists else elsewhere), **changes}
-        kept = {name: pin for name, pin in pins.items() if pin is not None}
-        refuse_read_only(path)
-        if not dry_run:
-            write_atomically(path, as_json(text, content | {"pins": kept}).encode())
+    exists = is_present(path)
+    # Terraform takes no byte order mark, so none is written back.
+    text = read_as_saved(path, field="pinsFile").removeprefix(BOM) if exists else _NEW_FILE
+    content = _content(text, path)
+    pins = {**(content["pins"] if exists else elsewhere), **changes}
+    return as_json(text, content | {"pins": {name: pin for name, pin in pins.items() if pin is not None}})
 
 
 def _content(text: str, path: Path) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from nodeclass_provider.adapters.terraform.command import Terraform
 from nodeclass_provider.adapters.terraform.deliveries import read_delivered
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
 from nodeclass_provider.adapters.terraform.describing import PROTOCOL, VARIABLE
-from nodeclass_provider.adapters.terraform.pins_file import edit_pins, read_pins
+from nodeclass_provider.adapters.terraform.pins_file import read_pins, text_with_pins
 from nodeclass_provider.adapters.terraform.resources import Resources, class_of, duplicates, instances_in
 from nodeclass_provider.adapters.terraform.running_plan import Described, described_by
 from nodeclass_provider.core.lifecycle.pinning import old_pin_of
@@ -97,7 +97,7 @@ class TerraformWorkspace:
             classes[problem.place] = replace(found, problems=[replace(problem, place=""), *found.problems])
         return replace(described.declared, classes=classes)
 
-    async def recorded(self) -> Declared:
+    async def recorded(self, *, with_settings: bool = False) -> Declared:
         state = await self._state()
         if not state.deployments:
             return await self.declared()
@@ -127,9 +127,14 @@ class TerraformWorkspace:
             given = {name: state.details[address].pin for address, name in state.names.items()}
         return {name: pin for name, pin in given.items() if pin is not None}
 
-    async def write_pins(self, pins: Mapping[str, Pin | None], *, dry_run: bool) -> None:
-        if not pins:
-            return
+    @property
+    def inputs(self) -> Sequence[Path]:
+        return [*self._var_files, *filter(None, [self._pins_path])]
+
+    async def check_pins(self, pins: Mapping[str, Pin | None]) -> None:
+        """Do nothing: every plan is given the pins file, and `with_pins` has checked that the module passes it on."""
+
+    async def with_pins(self, pins: Mapping[str, Pin | None]) -> tuple[Path, bytes]:
         if not self._pins_path:
             hint = "Give it one in the fleet file, such as pinsFile: prod.pins.tfvars.json. The command creates it."
             raise NodeClassError.of("", f"{self.name} has no pinsFile", hint, code="no-pins-file")
@@ -140,7 +145,7 @@ class TerraformWorkspace:
                 # The classes that the plan did not reach may have pins that a new file would hide.
                 raise_if_any(described.declared.problems)
         changes = {name: pin.to_plain() if pin else None for name, pin in pins.items()}
-        edit_pins(self._pins_path, changes, await self.pins(), dry_run=dry_run)
+        return self._pins_path, text_with_pins(self._pins_path, changes, await self.pins()).encode()
 
     async def catalogue(self, record: ClassRecord) -> Catalogue:
         if "plan" not in self._once and not record.has_aws_provider:

@@ -16,7 +16,7 @@ from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.rollback import go_back, obstacles, passed_over, why_not_again
 from nodeclass_provider.core.lifecycle.withdrawn import WITHDRAWN_RELEASE, without_withdrawn
 from nodeclass_provider.model.blocks import Block
-from nodeclass_provider.model.environment import Deployed
+from nodeclass_provider.model.environment import Deployed, Side
 from nodeclass_provider.model.exclusions import can_be_listed
 from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, raise_if_any
 from nodeclass_provider.model.image_names import read_name
@@ -24,7 +24,7 @@ from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.records import ImageSet
 from nodeclass_provider.model.settings import SelectionSettings
 
-_UNUSABLE = {"blocked", "excluded", "image-unavailable", "no-counterpart"}
+_UNUSABLE = {"blocked", "not-published", "excluded", "image-unavailable", "no-counterpart"}
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,10 @@ async def plan_block(
     target: Reading, block: Block, packages: PackageSource, *, moves_pins: bool = True, renders: bool = False
 ) -> Mending:
     """Only what this block covers moves, though never to what another one does."""
-    names = sorted(target.deployed.keys() | target.pins.keys())
-    outcomes = await asyncio.gather(*(_outcome(target, name, block, packages, moves_pins) for name in names))
+    names = sorted(target.deployed.keys() | target.pins.keys() | target.declared.classes.keys())
+    outcomes = await asyncio.gather(*(_outcome(target, name, block, packages, moves_pins, renders) for name in names))
     found = [each for outcome in outcomes for each in outcome]
+    found += [_not_rewritten(file, block) for file in target.declared.other_files if block_on_any(file.images, [block])]
     moves = [each for each in found if isinstance(each, PinMove)]
     notices = [each for each in found if isinstance(each, Notice)]
     notices += await obstacles(target, moves, renders) if moves else []
@@ -73,15 +74,18 @@ async def plan_block(
 
 
 async def _outcome(
-    target: Reading, name: str, block: Block, packages: PackageSource, moves_pins: bool
+    target: Reading, name: str, block: Block, packages: PackageSource, moves_pins: bool, renders: bool
 ) -> Sequence[PinMove | Notice | Problem]:
     declared, deployed = target.declared.classes.get(name), target.deployed.get(name)
-    if (declared and declared.record.follows) or (not declared and target.declared.is_complete):
+    if not declared and target.declared.is_complete:
         return []
+    file = (declared.file if declared else None) or (deployed.file if deployed else None)
     try:
+        if declared and declared.record.follows:
+            return [_not_rewritten(file, block)] if renders and file and block_on_any(file.images, [block]) else []
         pins_it = await _is_covered(target, name, target.pinned(name), block)
-        delivered = (deployed.current, deployed.file.images if deployed.file else None) if deployed else ()
-        if not (pins_it or any([await _is_covered(target, name, images, block) for images in delivered])):
+        in_file = await _is_covered(target, name, file.images if file else None, block)
+        if not (pins_it or in_file or await _is_covered(target, name, deployed.current if deployed else None, block)):
             return []
         if not moves_pins:
             outcome = "the next update fails" if pins_it else "the next update moves it, or fails"
@@ -92,9 +96,19 @@ async def _outcome(
         if not declared:
             raise_if_any(target.declared.problems)
             raise _stranded(target, name, block, [])
-        return [await _mend(target, name, block, packages, pins_it)]
+        move = await _mend(target, name, block, packages, pins_it)
     except NodeClassError as error:
         return target.about(name, error.problems)
+    if file and in_file and not renders and await target.environment.deploy_branch():
+        message = f"{file.place} still holds {block.label}, and a merge would deploy it. Run this again with --render."
+        return [move, *target.about(name, [Notice("", message, code="blocked")])]
+    return [move]
+
+
+def _not_rewritten(file: Side, block: Block) -> Problem:
+    message = f"{file.place} holds {block.label}, and only the program can tell what it should hold"
+    hint = "Run `nodeclass render`. If its class is gone, delete the file."
+    return Problem("", message, hint, code="render-needs-program")
 
 
 async def _is_covered(target: Reading, name: str, images: ImageSet | None, block: Block) -> bool:
@@ -163,7 +177,8 @@ async def _mend(target: Reading, name: str, block: Block, packages: PackageSourc
 async def _as_it_stands(target: Reading, name: str, settings: SelectionSettings, scope: Scope) -> PinMove:
     """No change of pin, but the images that the next update takes, so that they can be rendered and named."""
     planned, notices = await target.planned(name, settings, scope)
-    pin, running = old_pin_of(name, target.pins)[0], target.deployed[name].current
+    pin = old_pin_of(name, target.pins)[0]
+    running = target.deployed[name].current if name in target.deployed else None
     raise_if_any(lost_architectures(running, planned.side.images, settings))
     warnings = target.about(name, [notice for notice in notices if notice.level == "warning"])
     return PinMove(name, pin, False, running, pin, planned, settings, warnings)

@@ -11,9 +11,9 @@ from nodeclass_provider.model.class_record import ClassRecord, Delivery, plain_s
 from nodeclass_provider.model.environment import DeclaredClass
 from nodeclass_provider.model.families import parse_any_release
 from nodeclass_provider.model.files import Files
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.model.findings import NodeClassError, guess
 from nodeclass_provider.model.secrecy import Secrets
-from nodeclass_provider.model.settings import SelectionSettings, StackSettings
+from nodeclass_provider.model.settings import ClassSettings, SelectionSettings, StackSettings
 from nodeclass_provider.model.validation import dig, keys_of, validate
 
 CLUSTER_ARGUMENTS = ("kubernetesVersion", "clusterName")
@@ -84,6 +84,11 @@ def exclusions_in(stack: StackSettings, records: Mapping[str, ClassRecord | None
 
     def of_layer(layer: object) -> tuple[str, ...]:
         plain = {"spec": {"amiSelectorTerms": [{"name": "*"}]}, "exclude": dig(layer, "exclude") or []}
+        # A key such as `excludes` was meant to rule something out.
+        if isinstance(layer, Mapping):
+            plain |= {
+                key: layer[key] for key in layer if guess(str(key), ["exclude"]) and key not in keys_of(ClassSettings)
+            }
         return validate(SelectionSettings, plain).exclude
 
     own = {name: stack.classes.get(name, record.in_code if record else None) for name, record in records.items()}

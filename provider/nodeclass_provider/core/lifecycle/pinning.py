@@ -62,6 +62,8 @@ class PinMove:
 class PinPlan:
     moves: Sequence[PinMove]
     notices: Sequence[Notice] = ()
+    problems: Sequence[Problem] = ()
+    """Why other classes do not move, in a command that moves each class for itself."""
 
     @property
     def changes(self) -> dict[str, Pin | None]:

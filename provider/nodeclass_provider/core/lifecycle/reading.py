@@ -37,7 +37,7 @@ class Reading:
     ) -> Reading:
         deployed, declared = await asyncio.gather(
             environment.deployed(with_settings=with_settings),
-            environment.declared() if ask_program else environment.recorded(),
+            environment.declared() if ask_program else environment.recorded(with_settings=with_settings),
         )
         objects = {name: found.record.object_name for name, found in declared.classes.items()}
         names = matched({name: found.side.object_name for name, found in deployed.items()}, objects)

@@ -10,8 +10,10 @@ from dataclasses import replace
 from nodeclass_provider.core.images.blocks import block_on_any
 from nodeclass_provider.core.images.for_karpenter import selector_terms
 from nodeclass_provider.core.images.policy import is_excluded
+from nodeclass_provider.core.images.resolver import alias_resolver
 from nodeclass_provider.core.images.selection import Scope
 from nodeclass_provider.core.lifecycle.counterparts import choose_again
+from nodeclass_provider.core.lifecycle.direction import kubernetes_move
 from nodeclass_provider.core.lifecycle.history import UNRECORDED, rolled_back_from, with_file
 from nodeclass_provider.core.lifecycle.pinning import (
     PinMove,
@@ -47,10 +49,22 @@ async def plan_rollback(target: Reading, names: Sequence[str], to: str | None, *
     if target.declared.is_complete and not names:
         running = {name: found for name, found in running.items() if name in target.declared.classes}
     chosen = named_classes(target, names or _unnamed(target, running, to))
-    moves = await gather_all(_roll_back(target, name, running[name], to) for name in chosen)
+    problems: list[Problem] = []
+
+    async def roll_back(name: str) -> PinMove | None:
+        """One class that cannot go back must not keep the others on bad images."""
+        try:
+            return await _roll_back(target, name, running[name], to)
+        except NodeClassError as error:
+            problems.extend(error.problems)
+            return None
+
+    moves = [move for move in await gather_all(map(roll_back, chosen)) if move]
+    if not moves:
+        raise_if_any(problems)
     others = [name for name, found in running.items() if found.history[1:] and name not in chosen]
     notices = [*loose_ends(target, chosen), *await obstacles(target, moves, renders)]
-    return PinPlan(moves, [*notices, *left_alone(others, "unless you name them")])
+    return PinPlan(moves, [*notices, *left_alone(others, "unless you name them")], problems)
 
 
 def _unnamed(target: Reading, running: Mapping[str, Deployed], to: str | None) -> list[str]:
@@ -112,7 +126,13 @@ async def _roll_back(target: Reading, name: str, deployed: Deployed, to: str | N
 
 
 async def go_back(target: Reading, name: str, earlier: ImageSet, settings: SelectionSettings, scope: Scope) -> PinMove:
-    move = await move_to(target, name, await choose_again(earlier, settings, scope.catalogue), settings, scope)
+    kubernetes = await scope.kubernetes()
+    if settings.emit == "alias" and earlier.release and earlier.kubelet_version not in (None, kubernetes):
+        # Karpenter resolves an alias for the cluster's own version, so only the release can go back.
+        choice = await alias_resolver(settings, kubernetes, scope.catalogue, scope.now).for_pin(earlier.release)
+    else:
+        choice = await choose_again(earlier, settings, scope.catalogue)
+    move = await move_to(target, name, choice, settings, scope)
     notices = []
     if unchecked := target.declared.classes[name].unchecked:
         message = (
@@ -128,6 +148,9 @@ def why_not_again(entry: Deployment, deployed: Deployed, settings: SelectionSett
     """Reads on from its label. Empty if a class may return to it unasked."""
     if block := block_on_any(entry, settings.blocks):
         return block.verdict
+    current = deployed.current
+    if settings.emit == "alias" and entry.release == current.release and kubernetes_move(entry, current):
+        return "is the release that it runs, and an alias cannot choose an earlier Kubernetes version"
     if entry in rolled_back_from(deployed):
         return "was rolled back from"
     return "is excluded" if any(is_excluded(i, settings.exclude, entry.region) for i in entry.images.values()) else ""

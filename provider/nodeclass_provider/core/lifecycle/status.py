@@ -14,11 +14,14 @@ from nodeclass_provider.core.images.resolver import resolve
 from nodeclass_provider.core.images.selection import both, describe
 from nodeclass_provider.core.lifecycle.direction import direction
 from nodeclass_provider.core.lifecycle.history import with_file
+from nodeclass_provider.core.lifecycle.pinning import as_warning
 from nodeclass_provider.core.lifecycle.reading import Reading
 from nodeclass_provider.core.lifecycle.review import disagreement
-from nodeclass_provider.core.lifecycle.verdict import verdict
+from nodeclass_provider.core.lifecycle.verdict import Verdict, verdict
+from nodeclass_provider.core.nodeclass.drift import Cause
 from nodeclass_provider.model.blocks import Block
 from nodeclass_provider.model.catalogue import health_of
+from nodeclass_provider.model.environment import DeclaredClass
 from nodeclass_provider.model.findings import NodeClassError, Notice, Problem, gather_all, placed
 from nodeclass_provider.model.records import Deployment, ImageRecord, ImageSet
 
@@ -39,11 +42,13 @@ class ClassStatus:
     is_excluded: bool = False
     """Whether `exclude` has the deployed images."""
     settings_differ: bool = False
+    settings_unread: bool = False
+    """Whether a setting that may have changed could not be compared."""
     diverged: bool = False
     """Whether its file is missing, or is not what was deployed."""
     history: Sequence[Deployment] = ()
     block: Block | None = None
-    """On its deployed or its pinned images."""
+    """On its deployed or pinned images, or on those in its manifest."""
     rollout: str | None = None
     """How far the nodes have followed, where the cluster was read."""
 
@@ -80,6 +85,8 @@ class ClassStatus:
             words.append("removed")
         elif not self.deployed or self.settings_differ or (self.pinned and self.pinned.ids != self.deployed.ids):
             words.append("pending")
+        elif self.settings_unread:
+            words.append("unknown")
         elif self.available and not words and direction(self.deployed, self.available) == "downgrade":
             words.append("ahead")
         return words or ["current" if self.available else "unknown"]
@@ -116,6 +123,9 @@ async def read_status(target: Reading) -> StackStatus:
     # Without the program, a class in code that is not deployed yet shows only by its pin.
     names = target.deployed.keys() | declared.classes.keys() | (set() if declared.is_complete else set(target.pins))
     classes = await gather_all(_status(target, name) for name in sorted(names))
+    for file in declared.other_files:
+        if block := block_on_any(file.images, target.environment.blocks):
+            classes.append(ClassStatus(file.place, file.images, None, None, is_removed=True, block=block))
     notices = []
     if unchecked := [name for name, found in declared.classes.items() if found.unchecked]:
         message = f"{', '.join(unchecked)}: these go by their settings as last deployed, as their code was not run."
@@ -132,7 +142,8 @@ async def _status(target: Reading, name: str) -> ClassStatus:
         notices = target.about(name, [notice] if notice else [])
         status = replace(status, deployed=history[0], history=history, diverged=bool(notice), notices=notices)
     blocks = target.environment.blocks
-    status = replace(status, block=block_on_any(status.deployed, blocks) or block_on_any(status.pinned, blocks))
+    held = (status.deployed, status.pinned, _images_in_file(target, name))
+    status = replace(status, block=next(filter(None, (block_on_any(images, blocks) for images in held)), None))
     if name not in target.declared.classes:
         return replace(status, is_removed=bool(deployed) and not target.declared.problems)
     try:
@@ -140,7 +151,23 @@ async def _status(target: Reading, name: str) -> ClassStatus:
     except NodeClassError as error:
         status = replace(status, problems=error.problems)
     problems = dict.fromkeys([*target.declared.classes[name].problems, *status.problems])
-    return replace(status, problems=target.about(name, problems))
+    # A value that could not be had is no mistake in the settings.
+    unknown = [as_warning(problem) for problem in problems if problem.code == "value-unknown"]
+    errors = [problem for problem in problems if problem.code != "value-unknown"]
+    return replace(status, problems=target.about(name, errors), notices=[*status.notices, *placed(name, unknown)])
+
+
+def _images_in_file(target: Reading, name: str) -> ImageSet | None:
+    declared = target.declared.classes.get(name)
+    return declared.file.images if declared and declared.file else None
+
+
+def _unread_settings(declared: DeclaredClass, compared: Verdict) -> list[Notice]:
+    """Say which settings of a deployed class were not compared. A class in code goes by its last update."""
+    if not compared.doubts or declared.unchecked:
+        return []
+    message = "a secret or a value from ESC could not be read, so whether its settings are deployed is unknown."
+    return [Notice("", message, code="value-unknown")]
 
 
 async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassStatus:
@@ -160,7 +187,7 @@ async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassSt
             problems.extend(error.problems)
             return None
 
-    async def differs() -> bool:
+    async def compared() -> Verdict:
         """Plans the next update, so that what would stop it is an error here too."""
         try:
             new = (await target.planned(name, settings, scope))[0].side
@@ -169,12 +196,17 @@ async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassSt
             is_deployed = current and status.pinned and status.pinned.ids == current.ids
             shown = {"blocked", *(["image-unavailable"] if is_deployed else ())} if scope.pin else set()
             problems.extend(problem for problem in error.problems if problem.code not in shown)
-            return False
+            return Verdict()
         old = target.deployed[name].side if name in target.deployed else new
-        return bool(verdict(replace(old, images=None), new).causes) or old.alias != new.alias
+        found = verdict(replace(old, images=None), new, same_images=True)
+        emit = [Cause("maybe", "emit changes", "emit")] if old.alias != new.alias else []
+        return Verdict([*found.causes, *emit], found.doubts if name in target.deployed else ())
 
     ids = [image_id for images in (current, status.pinned) if images for image_id in images.ids.values()]
-    (offered, settings_differ), found = await both(both(available(), differs()), catalogue.images(ids))
+    in_file = _images_in_file(target, name)
+    asked = [*ids, *(in_file.ids.values() if in_file else ())]
+    (offered, changes), found = await both(both(available(), compared()), catalogue.images(asked))
+    unread = _unread_settings(target.declared.classes[name], changes)
     records = {image_id: ImageRecord.of(image) for image_id, image in found.items()}
     blocked = await blocks_on(list(found.values()), settings.blocks, catalogue, must_read=False)
     return replace(
@@ -185,6 +217,8 @@ async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassSt
         available=offered,
         health={image_id: health_of(found.get(image_id), scope.now) for image_id in ids},
         problems=problems,
-        settings_differ=settings_differ,
+        settings_differ=bool(changes.causes),
+        settings_unread=bool(unread),
+        notices=[*status.notices, *placed(name, unread)],
         is_excluded=any(is_excluded(i, settings.exclude, region) for i in (current.images.values() if current else ())),
     )
