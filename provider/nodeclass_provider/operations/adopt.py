@@ -29,8 +29,8 @@ from nodeclass_provider.model.cluster import ClusterLink, Resource
 from nodeclass_provider.model.findings import NodeClassError, gather_all, placed, raise_if_any
 from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.model.settings import StackSettings
-from nodeclass_provider.operations.cluster import connect
-from nodeclass_provider.operations.environments import Workplace, link_of
+from nodeclass_provider.operations.cluster import connect, link_of
+from nodeclass_provider.operations.environments import Workplace
 
 
 @dataclass(frozen=True)

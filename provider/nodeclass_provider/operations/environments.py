@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
@@ -33,9 +32,7 @@ from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any, suggest
 from nodeclass_provider.model.fleet import Entry, Membership
 from nodeclass_provider.model.packages import PackageSource
-from nodeclass_provider.model.picture import Picture
 from nodeclass_provider.model.refusals import ON_HOLD
-from nodeclass_provider.operations.cluster import read_cluster
 
 
 @dataclass(frozen=True)
@@ -290,23 +287,3 @@ async def open_workplace(folder: Path, purpose: str, *, only_looks: bool = False
         os.environ[VARIABLE] = str(find_fleet_path(folder))  # Programs and plans run in other folders.
     async with open_session(purpose, only_looks=only_looks) as session:
         yield Workplace(folder.resolve(), session, datetime.now(UTC))
-
-
-async def link_of(environment: Environment, given: ClusterLink) -> ClusterLink:
-    """The options win over the fleet file, and that over the stack's config."""
-    if given:
-        return given
-    own = await environment.link()
-    return replace(given, context=own.context, snapshot=own.snapshot)
-
-
-async def picture_of(
-    environment: Environment, given: ClusterLink, *, workloads: bool
-) -> Picture | NodeClassError | None:
-    """None where no cluster is linked. A link that fails is an answer too: it holds the gates."""
-    if not (link := await link_of(environment, given)):
-        return None
-    try:
-        return await asyncio.to_thread(read_cluster, link, workloads=workloads)
-    except NodeClassError as error:
-        return error

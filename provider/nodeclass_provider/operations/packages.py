@@ -21,7 +21,8 @@ from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, Notice
 from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.records import ImageRecord
-from nodeclass_provider.operations.environments import Unopened, picture_of
+from nodeclass_provider.operations.cluster import picture_of
+from nodeclass_provider.operations.environments import Unopened
 
 
 def packages_near(folder: Path, *, within: Path | None = None) -> PackageSource:

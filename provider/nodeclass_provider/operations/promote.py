@@ -14,7 +14,8 @@ from nodeclass_provider.core.lifecycle.withdrawn import without_withdrawn
 from nodeclass_provider.model.cluster import ClusterLink
 from nodeclass_provider.model.environment import Environment
 from nodeclass_provider.model.findings import NodeClassError, Problem
-from nodeclass_provider.operations.environments import Workplace, picture_of
+from nodeclass_provider.operations.cluster import picture_of
+from nodeclass_provider.operations.environments import Workplace
 from nodeclass_provider.operations.writing import Job
 
 

@@ -24,7 +24,8 @@ from nodeclass_provider.model.environment import Deployed, Environment
 from nodeclass_provider.model.findings import NodeClassError, Problem, gather_all, raise_if_any, suggest
 from nodeclass_provider.model.packages import PackageSource
 from nodeclass_provider.model.picture import Picture
-from nodeclass_provider.operations.environments import Workplace, picture_of
+from nodeclass_provider.operations.cluster import picture_of
+from nodeclass_provider.operations.environments import Workplace
 from nodeclass_provider.operations.packages import packages_near
 from nodeclass_provider.operations.review_plan import review_plan
 

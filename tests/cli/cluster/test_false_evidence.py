@@ -11,6 +11,7 @@ from nodeclass_provider.cli.main import main
 from tests.cli.cluster.live import codes, only_class
 from tests.cli.cluster.objects import page
 from tests.support.karpenter_objects import flatten, image, machine, node_class
+from tests.support.project import selecting
 from tests.terraform.module import FROZEN
 
 DEPLOYED, EARLIER = "v20260714", "v20240625"
@@ -130,6 +131,30 @@ def test_a_saved_plan_is_not_reviewed_with_a_snapshot_from_before_its_state(prod
     (tmp_path / "plan.json").write_text(json.dumps(plan))
     result = nodeclass("review", "--plan", "plan.json", "--snapshot", path, "--fail-on", "downgrade")
     assert (result.exit_code, "[snapshot-stale]" in result.output) == (3, True)
+
+
+def test_every_command_refuses_a_snapshot_that_shows_nothing_of_a_stack(project, cluster, sandbox):
+    release = sandbox.releases("al2023")[-1]
+    classes = {"general": selecting(f"al2023@{release}", architectures=["amd64"])}
+    project.configure("prod", classes, kubeContext="test")
+    project.configure("next", classes)
+    before = now() - timedelta(seconds=1)
+    project.up("prod")
+    spec = project.manifest("prod", "general")["spec"]
+    cluster.holds(spec, {"id": spec["amiSelectorTerms"][0]["id"], "name": ""})
+    project.write("nodeclass.yaml", "format: 1\nenvironments: {prod: {pulumi: ., snapshot: saved.json}}\n")
+    path = cluster.save(project.path / "saved.json")
+    assert project.report("status", "--env", "prod")["general"]["rollout"] == "complete"
+
+    for code, edit in (("snapshot-stale", {"takenAt": before.isoformat()}), ("snapshot-invalid", {"context": "dev"})):
+        cluster.save(path, **edit)
+        for exit_code, *command in (
+            (3, "review", "--stack", "prod", "--snapshot", str(path), "--fail-on", "replacement"),
+            (1, "promote", "--from", "prod", "--to", "next", "--dry-run"),
+            (1, "status", "--env", "prod"),
+            (3, "status", "--env", "prod", "--package", "kernel", "--fail-on", "package"),
+        ):
+            assert code in project.nodeclass(*command, code=exit_code).text, command
 
 
 @pytest.mark.parametrize("gate", [GATE, ("--fail-on", "failing"), ("--wait", "--timeout", "5s")])

@@ -338,7 +338,8 @@ class PulumiStack:
         return (await self._config_or_written()).values.get("nodeclass:requirePins", "").lower() == "true"
 
     async def link(self) -> ClusterLink:
-        return self._member.link or ClusterLink(await self._setting("nodeclass:kubeContext") or None)
+        own = self._member.link
+        return own if own.context else replace(own, context=await self._setting("nodeclass:kubeContext") or None)
 
     def relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.project.program_dir)).as_posix()
