@@ -34,9 +34,14 @@ jobs:
           git fetch --quiet origin "refs/pull/$NUMBER/head"
           # In a folder of its own, from which nothing is run.
           git worktree add --quiet --detach "$RUNNER_TEMP/proposed" FETCH_HEAD
-          fork_point=$(git merge-base "$BASE" FETCH_HEAD)
+          # The merged result also meets the blocks that the base has gained. With a conflict, compare from the fork.
+          against=$BASE
+          if ! git -C "$RUNNER_TEMP/proposed" -c user.name=review -c user.email=review@invalid merge --quiet --no-edit "$BASE"; then
+            git -C "$RUNNER_TEMP/proposed" merge --abort
+            against=$(git merge-base "$BASE" FETCH_HEAD)
+          fi
           echo '<!-- nodeclass-review -->' > "$RUNNER_TEMP/review.md"
-          nodeclass review --cwd "$RUNNER_TEMP/proposed" --base "$fork_point" --format markdown >> "$RUNNER_TEMP/review.md"
+          nodeclass review --cwd "$RUNNER_TEMP/proposed" --base "$against" --format markdown >> "$RUNNER_TEMP/review.md"
 
       - name: Write the comment
         env:
