@@ -48,6 +48,11 @@ def test_a_signal_ends_the_fork_too(start, number):
     assert process.returncode == -number
 
 
+def test_each_process_imports_a_module_that_draws_a_random_id(start):
+    source = "print('pulumi' in sys.modules, 'nodeclass_provider.dynamic.ami_selection' in sys.modules)"
+    assert start(source).communicate()[0].split() == [str(fork_server.VARIABLE in os.environ), "False"]
+
+
 def test_a_process_with_other_start_up_settings_runs_by_itself(start):
     process = start("print(os.getpid())", PYTHONHASHSEED="12345")
     assert int(process.communicate()[0]) == process.pid

@@ -10,7 +10,7 @@ which that matters has the marker `plain_processes`.
 
 import atexit
 import gc
-import importlib
+import importlib.util
 import io
 import marshal
 import os
@@ -24,16 +24,26 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 VARIABLE = "FORK_SERVER"
 STARTUP = Path(__file__).with_name("startup")
 
-_LIBRARIES = ("pulumi.dynamic", "pulumi.runtime.proto", "psutil", "rich.console", "rich.table")
+# What our packages, or their hosts, import only when they need it.
+_LIBRARIES = (
+    "cryptography.x509",
+    "grpc._server",
+    "psutil",
+    "pulumi.dynamic",
+    "rich.console",
+    "rich.table",
+    "tf.gen.tfplugin_pb2_grpc",
+    "tf.provider",
+)
 _OUR_PACKAGES = ("nodeclass_provider", "pulumi_nodeclass")
-# The dynamic providers draw the id of an update when they are imported, and the components import them.
-_IMPORTED_BY_EACH_FORK = ("nodeclass_provider.dynamic", "pulumi_nodeclass")
+# A thread does not survive a fork, and an event loop or a random id would be shared by all forks.
+_STATE_OF_ONE_PROCESS = ("threading.Thread.start", "asyncio.new_event_loop", "secrets.token_bytes", "uuid.uuid4")
 _AWS_SERVICES = ("ec2", "eks", "ssm", "sts")
 
 
@@ -82,18 +92,36 @@ def _load():
     _load_aws_models()
     for name in _LIBRARIES:
         importlib.import_module(name)
-    for name in _OUR_PACKAGES:
-        # The process that needs a broken module imports it again, and shows the error to its test.
-        with suppress(Exception):
-            for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
-                with suppress(Exception):
-                    importlib.import_module(module.name)
+    _load_our_packages()
     _build_models(importlib.import_module("pydantic").BaseModel)
-    for name in [name for name in sys.modules if name.startswith(_IMPORTED_BY_EACH_FORK)]:
-        _forget(name)
     gc.collect()
     gc.freeze()  # A collection in a fork would write to every object, and so copy all the server's memory.
     gc.enable()
+
+
+def _load_our_packages():
+    """Imports each of our modules, except those that set up something for their own process, and their importers.
+
+    A fork imports what is left when it needs it. That goes for a broken module too, so its test sees the error.
+    """
+    from unittest.mock import patch
+
+    with ExitStack() as patches:
+        for name in _STATE_OF_ONE_PROCESS:
+            function = pkgutil.resolve_name(name)
+            refusing = patches.enter_context(patch(name, side_effect=ImportError("left to each fork")))
+            # A module that imports the function by its name keeps the stand-in, which must work from then on.
+            patches.callback(setattr, refusing, "side_effect", function)
+        for package in _OUR_PACKAGES:
+            folders = importlib.util.find_spec(package).submodule_search_locations
+            for module in pkgutil.walk_packages(folders, f"{package}.", onerror=lambda _: None):
+                with suppress(Exception):
+                    importlib.import_module(module.name)
+    # A package that could not be imported may have left some of its modules behind.
+    for name in sorted(sys.modules):
+        package = name.rpartition(".")[0]
+        if package.startswith(_OUR_PACKAGES) and package not in sys.modules:
+            del sys.modules[name]
 
 
 def _load_aws_models():
@@ -113,13 +141,6 @@ def _build_models(base):
     for model in base.__subclasses__():
         model.model_rebuild(raise_errors=False)
         _build_models(model)
-
-
-def _forget(name):
-    if sys.modules.pop(name, None):
-        package, _, attribute = name.rpartition(".")
-        if package in sys.modules:
-            vars(sys.modules[package]).pop(attribute, None)
 
 
 def _stand_in(connection):
@@ -185,7 +206,7 @@ def _run(module, safe_path):
     try:
         if module:
             if module in sys.modules and not hasattr(sys.modules[module], "__path__"):
-                _forget(module)  # runpy warns of a module that is both imported and run.
+                del sys.modules[module]  # runpy warns of a module that is both imported and run.
             runpy.run_module(module, run_name="__main__", alter_sys=True)
         else:
             runpy.run_path(sys.argv[0], run_name="__main__")
