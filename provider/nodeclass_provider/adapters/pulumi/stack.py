@@ -6,7 +6,6 @@ import asyncio
 import json
 import os
 import shlex
-import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,7 @@ from nodeclass_provider.adapters.files.local import LocalFiles
 from nodeclass_provider.adapters.files.manifests import Manifest, left_behind, read_manifest, same_file, unwritten
 from nodeclass_provider.adapters.files.owner_files import is_retained
 from nodeclass_provider.adapters.files.text import locate
+from nodeclass_provider.adapters.processes import watched_scratch
 from nodeclass_provider.adapters.pulumi.branch import FIELD, deployed_on, former_folders, objects_in_config
 from nodeclass_provider.adapters.pulumi.command import Pulumi
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, misspellings_of, read_stack_settings
@@ -89,8 +89,8 @@ class Session:
 @asynccontextmanager
 async def open_session(purpose: str, *, only_looks: bool = False) -> AsyncIterator[Session]:
     async with AsyncExitStack() as until:
-        scratch = until.enter_context(tempfile.TemporaryDirectory(prefix="nodeclass-"))
-        yield Session(purpose, Pulumi(Path(scratch)), until, only_looks=only_looks)
+        scratch = until.enter_context(watched_scratch())
+        yield Session(purpose, Pulumi(scratch), until, only_looks=only_looks)
 
 
 class PulumiStack:
