@@ -7,7 +7,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,8 @@ class Pulumi:
             hint = "Check `pulumi version`."
             raise NodeClassError.of("", f"cannot run `pulumi`: {error}", hint, code="tool-missing") from None
         if not done.returncode:
+            if arguments[:2] == ("stack", "export") and not is_exported_state(done.stdout):
+                raise _unexpected_output(arguments, "a stack's state")
             return done.stdout
         if "no stack named" in done.stderr:
             hint = "See `pulumi stack ls`, or create it with `pulumi stack init`."
@@ -54,7 +56,27 @@ class Pulumi:
         raise NodeClassError.of("", f"{subject}:\n{_errors_in(said)}", hint, code="pulumi-failed")
 
     async def read(self, folder: Path, stack: str | None, *arguments: str) -> Any:
-        return json.loads(await self.run(folder, stack, *arguments))
+        text = await self.run(folder, stack, *arguments)
+        try:
+            return json.loads(text)
+        except ValueError:
+            raise _unexpected_output(arguments, "JSON") from None
+
+
+def is_exported_state(text: str) -> bool:
+    """Return whether this is what `pulumi stack export` prints. Other JSON would read as a stack with nothing in it."""
+    try:
+        export = json.loads(text)
+    except ValueError:
+        return False
+    return isinstance(export, dict) and "deployment" in export and isinstance(export["deployment"], dict | None)
+
+
+def _unexpected_output(arguments: Sequence[str], expected: str) -> NodeClassError:
+    # The output is not quoted, as it may hold secrets.
+    message = f"`pulumi {' '.join(arguments)}` printed something other than {expected}"
+    hint = "If the `pulumi` on PATH is a wrapper, have it print its own messages to stderr."
+    return NodeClassError.of("", message, hint, code="pulumi-failed")
 
 
 def _errors_in(output: str) -> str:
