@@ -15,6 +15,7 @@ from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.class_record import ClassRecord
 from nodeclass_provider.model.state_format import STATE_FORMAT
+from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._hosting import register
 from pulumi_nodeclass._inputs import Later, derive, given
@@ -116,7 +117,8 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
             **dict.fromkeys(("deployedAt", "firstDeployedAt", "history")),
         }
         register(self, "AmiSelection", AmiSelectionProvider(), name, props, opts)
-        self.deployed_at, self.first_deployed_at = vars(self)["deployedAt"], vars(self)["firstDeployedAt"]
+        outputs = _sdk.outputs_of(self)
+        self.deployed_at, self.first_deployed_at = outputs["deployedAt"], outputs["firstDeployedAt"]
 
     @property
     def ami_selector_terms(self) -> Output[list[dict[str, str]]]:

@@ -13,6 +13,7 @@ from pulumi import Alias, Input, Output, ProviderResource, ResourceOptions
 from nodeclass_provider.adapters.kubernetes.destination import Destination
 from nodeclass_provider.core.nodeclass.manifest import API_VERSION, KIND
 from nodeclass_provider.model.findings import NodeClassError
+from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._cluster_provider import ClusterProviders
 from pulumi_nodeclass._options import delivery_options
 from pulumi_nodeclass._run import Run, current_run
@@ -56,8 +57,8 @@ def apply_object(
         raise pulumi.RunError(f"{name}: {error}") from None
 
     async def checked_destination() -> Destination | None:
-        found = await shared.providers.destination(given)
         try:
+            found = await shared.providers.destination(given)
             await shared.providers.check_link(found, is_given=bool(given))
         except NodeClassError as error:
             raise pulumi.RunError(f"{name}: {error}") from None
@@ -109,6 +110,6 @@ def _resource_names(key: str, object_name: Input[str], given: ProviderResource |
     names = [f"ec2nodeclass/{object_name}"]
     if given:
         # A program may apply objects of one name to several clusters. The classes in config all go to one.
-        names.insert(1 if in_config else 0, f"{given._name}/{names[0]}")
+        names.insert(1 if in_config else 0, f"{_sdk.name_of(given)}/{names[0]}")
     own = key if key == object_name else names[0]
     return list(dict.fromkeys([own, key, object_name, *names]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import os
 import shlex
 from collections.abc import Mapping
 from functools import cached_property
@@ -12,12 +13,10 @@ from typing import Any
 
 import pulumi
 from pulumi import Output, ProviderResource, ResourceOptions
-from pulumi.runtime import config as pulumi_config
-from pulumi.runtime.proto import resource_pb2
-from pulumi.runtime.settings import get_monitor
 
 from nodeclass_provider.adapters.kubernetes.destination import Destination
 from nodeclass_provider.model.findings import NodeClassError
+from pulumi_nodeclass import _sdk
 
 _NAMESPACE = "kubernetes:"
 _DESTINATION = ("kubeconfig", "context", "cluster")
@@ -32,13 +31,13 @@ class ClusterProviders:
         self._config: dict[str, Any] = {
             key.removeprefix(_NAMESPACE): config[key] for key in config if key.startswith(_NAMESPACE)
         }
+        self._settings: dict[ProviderResource, asyncio.Future[dict[str, Any] | None]] = {}
         self._disagreements: dict[Destination, asyncio.Future[bool]] = {}
 
     @cached_property
     def engine_is_recent(self) -> bool:
         """Older engines cannot be asked their version. Resource hooks came in 3.182."""
-        monitor: Any = get_monitor()
-        return bool(monitor.SupportsFeature(resource_pb2.SupportsFeatureRequest(id="resourceHooks")).hasSupport)
+        return _sdk.engine_supports("resourceHooks")
 
     @cached_property
     def fallback(self) -> ProviderResource | None:
@@ -62,22 +61,39 @@ class ClusterProviders:
             )
         # Not pulumi_kubernetes.Provider, which would store this machine's KUBECONFIG for `destroy` to use on any other.
         settings = {
-            key: Output.secret(value) if pulumi_config.is_config_secret(_NAMESPACE + key) else value
+            key: Output.secret(value) if _sdk.is_config_secret(_NAMESPACE + key) else value
             for key, value in self._config.items()
         }
         options = ResourceOptions(version=version("pulumi-kubernetes"))
         return ProviderResource("kubernetes", "nodeclass", settings | {"context": self._link}, options)
 
     async def destination(self, given: ProviderResource | None) -> Destination | None:
-        """None where it is not known yet, or is a folder."""
+        """Return the cluster, or None if it is not known yet or is a folder. Raise if the provider names none."""
         if given:
-            settings = await _settings_of(given)
+            if given not in self._settings:
+                self._settings[given] = asyncio.ensure_future(_settings_of(given))
+            settings = await self._settings[given]
+            if settings is not None and not _names_its_cluster(settings):
+                raise self._no_context(str(await given.urn.future()).split("::", 3)[3])
         else:
             settings = self._config if self.fallback is None else self._config | {"context": self._link}
         if settings is None or settings.get(_RENDER):
             return None
         values = (settings.get(key) or "" for key in _DESTINATION)
         return Destination(*(value if isinstance(value, str) else json.dumps(value) for value in values))
+
+    def _no_context(self, provider: str) -> NodeClassError:
+        # If the provider's old and new settings lead to different clusters now, Pulumi replaces all that it deployed.
+        example = f", such as {self._link!r}" if self._link else ""
+        return NodeClassError.of(
+            "applyToCluster",
+            f"the Kubernetes provider {provider!r} has no context or kubeconfig of its own, so the class would go to "
+            "whichever context is current",
+            f"Add `context` to that provider's arguments{example}, and keep its name. In a deployed stack, give the "
+            "context that it has deployed to, and have that be kubectl's current one for the next update: then nothing "
+            "is replaced. An explicit provider does not read kubernetes:context.",
+            code="cluster-not-named",
+        )
 
     async def check_link(self, destination: Destination | None, *, is_given: bool) -> None:
         """Commands read the linked cluster, and their verdicts would be about another one than we deploy to."""
@@ -101,17 +117,27 @@ class ClusterProviders:
 
 
 async def _settings_of(provider: ProviderResource) -> dict[str, Any] | None:
-    outputs = vars(provider)
-    if "context" not in outputs:
-        return None  # A reference to a provider of another process.
-    settings = {key: await outputs[key].future() for key in _DESTINATION}
-    settings[_RENDER] = await outputs["render_yaml_to_directory"].future()
-    # A preview of a new provider gives None both for what is unset and for the kubeconfig of a cluster to come.
-    return settings if settings["kubeconfig"] or await provider.id.is_known() else None
+    """Return the settings that say where a provider applies objects, or None if they are not known."""
+    # The provider's own object may be a mere reference, and never has renderYamlToDirectory. The engine has it all.
+    urn, keys = str(await provider.urn.future()), (*_DESTINATION, _RENDER)
+    stored = ProviderResource("kubernetes", "settings", dict.fromkeys(keys), ResourceOptions(urn=urn))
+    outputs, settings = _sdk.outputs_of(stored) | _sdk.outputs_of(provider), {}
+    for key in keys:
+        # Without `with_unknowns`, a preview gives None both for what is unset and for a cluster that is yet to come.
+        settings[key] = await outputs[key].future(with_unknowns=True)
+        if pulumi.contains_unknowns(settings[key]):
+            return None
+    return settings
+
+
+def _names_its_cluster(settings: Mapping[str, Any]) -> bool:
+    # pulumi_kubernetes.Provider fills in KUBECONFIG by itself, and that file's current context is anyone's guess.
+    has_own_kubeconfig = settings.get("kubeconfig") not in (None, "", os.environ.get("KUBECONFIG"))
+    return has_own_kubeconfig or any(settings.get(key) for key in ("context", "cluster", _RENDER))
 
 
 def _differ(destination: Destination, link: str) -> bool:
-    if destination.context == link and not destination.cluster:
+    if destination == Destination(context=link):
         return False
     # One cluster goes by many names, so servers are compared wherever they are known.
     linked = Destination(context=link).server() or Destination(destination.kubeconfig, link).server()

@@ -12,6 +12,7 @@ from nodeclass_provider.core.images.selection import Scope, Selection
 from nodeclass_provider.core.lifecycle.losses import lost_architectures, lost_pins
 from nodeclass_provider.core.lifecycle.manifests import side_of
 from nodeclass_provider.core.nodeclass.layers import Loaded
+from nodeclass_provider.model.choice import architecture_of
 from nodeclass_provider.model.class_record import ClassRecord
 from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
 from nodeclass_provider.model.secrecy import Secrets
@@ -33,10 +34,11 @@ def plaintext(run: Run, secrets: Secrets) -> Iterator[Problem]:
 def refuse_a_lost_pin(run: Run, record: ClassRecord) -> None:
     pins = run.settings.pins
     if record.name not in pins and (unused := pins.keys() - run.declared):
-        # Without state, the best guess is that each was deployed as an object of its own name.
-        objects: dict[str, str | None] = {name: name for name in unused}
-        if run.state:
-            objects = {name: found.side.object_name for name, found in run.state.deployed.items()}
+        state = run.state_for(
+            f"whether it is the renamed class of the pin {' or '.join(sorted(unused))}",
+            "Or pin this class, or remove the pins that no class has.",
+        )
+        objects = {name: found.side.object_name for name, found in state.deployed.items()}
         raise_if_any(lost_pins(record, unused, objects, f"nodeclass unpin --stack {run.stack}"))
 
 
@@ -50,12 +52,17 @@ def refuse_a_lost_architecture(run: Run, record: ClassRecord, selection: Selecti
         or not any(term.is_search for term in terms)
     ):
         return
+    before = None
     if path := record.delivery.file:
-        before = None
         with suppress(NodeClassError):  # Its delivery says what is wrong with the file.
             before = side_of(read_manifest(locate(path)), place=path).images
-    else:
-        before = run.state.deployed[record.name].current if run.state and record.name in run.state.deployed else None
+    if before is None:
+        found = ", ".join(map(architecture_of, selection.images.images))
+        state = run.state_for(
+            f"whether an architecture other than {found} is deployed",
+            f"Or, if the class needs no other, set architectures: [{found}].",
+        )
+        before = state.deployed[record.name].current if record.name in state.deployed else None
     raise_if_any(lost_architectures(before, selection.images, selection.settings))
 
 

@@ -9,18 +9,18 @@ It is used only where there is something to keep out, as `up --target` fails whi
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
-from contextvars import ContextVar
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pulumi import Alias, CustomResource, Input, Output, ProviderResource, Resource, ResourceOptions, dynamic
-from pulumi.runtime import config as pulumi_config
-from pulumi.runtime.settings import get_monitor, get_root_resource
+from pulumi import Alias, Input, ProviderResource, Resource, ResourceOptions, dynamic
+from pulumi.runtime import get_root_resource
 
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE
 from nodeclass_provider.model.state_format import resource_types
+from pulumi_nodeclass import _sdk
+from pulumi_nodeclass._renames import with_inherited_aliases
+from pulumi_nodeclass._run import PLUGIN
 
 _PACKAGE = "pulumi-python"
 # In state, so it never changes. The engine takes a name with this prefix for a default provider's, so a resource
@@ -33,16 +33,6 @@ _CREDENTIAL = re.compile(r"secret|passw|token|credential|key|auth|kubeconfig|:[^
 _HOSTS: WeakKeyDictionary[Any, ProviderResource | None] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
-class Plugin:
-    version: str | None
-    """The one that the program asked for. Any other would start a second process."""
-
-
-PLUGIN: ContextVar[Plugin | None] = ContextVar("nodeclass_plugin", default=None)
-"""Set where the plugin builds resources for a program."""
-
-
 def register(
     resource: dynamic.Resource,
     kind: str,
@@ -53,21 +43,15 @@ def register(
 ) -> None:
     """Each type is the other's alias. Without that, a stack that moves would lose its history, and its files too."""
     in_python, in_plugin = resource_types(kind)
-    parent = opts.parent if opts else None
+    opts = with_inherited_aliases(name, opts)
     if plugin := PLUGIN.get():
-        own = ResourceOptions(aliases=[_alias(in_python, name, parent)], version=plugin.version)
-        CustomResource.__init__(resource, in_plugin, name, props, ResourceOptions.merge(opts, own))
+        own = ResourceOptions(aliases=[_alias(in_python, name, opts.parent)], version=plugin.version)
+        _sdk.register_as(resource, in_plugin, name, props, ResourceOptions.merge(opts, own))
     else:
-        opts = ResourceOptions.merge(opts, ResourceOptions(aliases=[_alias(in_plugin, name, parent)]))
+        opts = ResourceOptions.merge(opts, ResourceOptions(aliases=[_alias(in_plugin, name, opts.parent)]))
         dynamic.Resource.__init__(resource, provider, name, props, _without_stack_config(opts))
-    _wait_only_for_the_urn(resource, props)
-
-
-def _wait_only_for_the_urn(resource: Resource, keys: Iterable[str]) -> None:
-    """Each time an Output arrives, the SDK goes through all that have not. Ours arrive, or fail, with the URN."""
-    if untrack := getattr(Output, "_untrack", None):
-        for key in vars(resource).keys() & keys:
-            untrack(vars(resource)[key])
+    # Each time an Output arrives, the SDK goes through all that have not. Ours arrive, or fail, with the URN.
+    _sdk.stop_tracking(resource, props)
 
 
 def _alias(former_type: str, name: str, parent: Resource | None) -> Input[str | Alias]:
@@ -83,7 +67,7 @@ def _without_stack_config(opts: ResourceOptions) -> ResourceOptions:
     inherited = opts.parent.get_provider(f"{_PACKAGE}:dynamic:Resource") if opts.parent else None
     if any(provider and provider.package == _PACKAGE for provider in (opts.provider, *listed, inherited)):
         return opts
-    if (monitor := get_monitor()) is None:
+    if (monitor := _sdk.engine_connection()) is None:
         return opts
     if monitor not in _HOSTS:
         _HOSTS[monitor] = ProviderResource(_PACKAGE, _NAME) if _may_hold_plain_credentials() else None
@@ -92,6 +76,6 @@ def _without_stack_config(opts: ResourceOptions) -> ResourceOptions:
 
 
 def _may_hold_plain_credentials() -> bool:
-    config = {**pulumi_config.get_config_env(), **pulumi_config.CONFIG.get()}
-    plain = (key for key in config if not key.startswith(NAMESPACE) and not pulumi_config.is_config_secret(key))
+    config = _sdk.all_config()
+    plain = (key for key in config if not key.startswith(NAMESPACE) and not _sdk.is_config_secret(key))
     return any(_CREDENTIAL.search(f"{key} {config[key]}") for key in plain)

@@ -25,7 +25,8 @@ from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Terms, Texts
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
 from pulumi_nodeclass._node_class import NodeClass
-from pulumi_nodeclass._options import delivery_options, former_names, has_aws_provider, without_import
+from pulumi_nodeclass._options import delivery_options, has_aws_provider, without_import
+from pulumi_nodeclass._renames import former_names, with_inherited_aliases
 from pulumi_nodeclass._run import current_run
 
 _MADE_FROM: Mapping[str, Collection[Location]] = {
@@ -86,7 +87,8 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
         # Slow to import. The lazy package lacks the class if a program has imported this submodule before it.
         from pulumi_aws.ec2 import launch_template as sdk
 
-        super().__init__("nodeclass:index:NodeLaunchTemplate", name, None, without_import(opts))
+        own = with_inherited_aliases(name, without_import(opts), is_component=True)
+        super().__init__("nodeclass:index:NodeLaunchTemplate", name, None, own)
         spec = given(ami_selector_terms=ami_selector_terms, ami_family=ami_family)
         rules = given(
             variant=variant,
@@ -134,7 +136,7 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
         """For a node group: its `id` and `latest_version`."""
 
         # Last, so that images count as deployed only once the template holds them.
-        last = ResourceOptions(parent=self, aliases=former_names(self, opts), depends_on=[self.launch_template])
+        last = ResourceOptions(parent=self, aliases=former_names(self), depends_on=[self.launch_template])
         self.selection = AmiSelection._of(name, outcome, last, is_class=False) if outcome else None
         self.register_outputs({})
 

@@ -18,7 +18,8 @@ from pulumi_nodeclass._cluster_object import apply_object
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import derive, given
 from pulumi_nodeclass._manifest_file import ManifestFile
-from pulumi_nodeclass._options import delivery_options, former_names, without_import
+from pulumi_nodeclass._options import delivery_options, without_import
+from pulumi_nodeclass._renames import former_names, with_inherited_aliases
 from pulumi_nodeclass._run import current_run
 
 _File = Input[str | os.PathLike[str]]
@@ -106,11 +107,13 @@ class NodeClass(pulumi.ComponentResource):
         apply_to_cluster: bool | None = None,
     ) -> None:
         name, stack = declaration.name, current_run().settings
-        super().__init__("nodeclass:index:NodeClass", name, None, without_import(opts))
+        object_name = _object_name(declaration)
+        own = with_inherited_aliases(name, without_import(opts), is_component=True, object_name=object_name)
+        super().__init__("nodeclass:index:NodeClass", name, None, own)
+        self._object_name = object_name
         folder = stack.manifest_dir if manifest_dir is None else manifest_dir
         applies = stack.apply_to_cluster if apply_to_cluster is None else apply_to_cluster
         self._outcome = evaluate(replace(declaration, manifest_dir=folder, applies_to_cluster=applies), opts)
-        self._object_name = _object_name(declaration)
 
         deliveries: list[pulumi.Resource] = []
         self.manifest_path = None
@@ -121,7 +124,7 @@ class NodeClass(pulumi.ComponentResource):
 
         # Last, so that images count as deployed only once their manifest has been delivered.
         before = deliveries or (opts.depends_on if opts else None)
-        last = ResourceOptions(parent=self, aliases=former_names(self, opts), depends_on=before)
+        last = ResourceOptions(parent=self, aliases=former_names(self), depends_on=before)
         self.selection = AmiSelection._of(name, self._outcome, last, is_class=True)
         self.register_outputs({})
 

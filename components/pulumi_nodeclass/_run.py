@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import shlex
-import subprocess
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +13,6 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import pulumi
-from pulumi.runtime import config as pulumi_config
-from pulumi.runtime.mocks import MockMonitor
-from pulumi.runtime.settings import get_monitor
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
@@ -26,28 +22,38 @@ from nodeclass_provider.adapters.pulumi.aws_access import ACCESS_KEYS, StackAcco
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, read_stack_settings
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets, find_stack_file
 from nodeclass_provider.adapters.pulumi.respelt_keys import respelt_keys
-from nodeclass_provider.adapters.pulumi.state import State
 from nodeclass_provider.model.access import Access
 from nodeclass_provider.model.class_record import ACCESS_ARGUMENTS
 from nodeclass_provider.model.findings import NodeClassError, Notice, guess, raise_if_any
 from nodeclass_provider.model.validation import dig
+from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._describing import Describer
-from pulumi_nodeclass._hosting import PLUGIN
+from pulumi_nodeclass._own_state import OwnState, export_state
 from pulumi_nodeclass._owners import this_stack
 from pulumi_nodeclass._reporter import Reporter
 
-__all__ = ["ACCESS_ARGUMENTS", "Run", "current_run"]
+__all__ = ["ACCESS_ARGUMENTS", "PLUGIN", "Plugin", "Run", "current_run"]
 
 # By engine connection, as the Automation API and unit tests run many programs in one process.
 _RUNS: WeakKeyDictionary[Any, Run] = WeakKeyDictionary()
 
 
+@dataclass(frozen=True)
+class Plugin:
+    version: str | None
+    """The one that the program asked for. Any other would start a second process."""
+
+
+PLUGIN: ContextVar[Plugin | None] = ContextVar("nodeclass_plugin", default=None)
+"""Set where the plugin builds resources for a program."""
+
+
 def current_run() -> Run:
-    if (monitor := get_monitor()) is None:
+    if (monitor := _sdk.engine_connection()) is None:
         raise pulumi.RunError("pulumi_nodeclass works only in a Pulumi program. Run it with `pulumi preview`.")
     if monitor not in _RUNS:
         try:
-            _RUNS[monitor] = Run({**pulumi_config.get_config_env(), **pulumi_config.CONFIG.get()})
+            _RUNS[monitor] = Run(_sdk.all_config())
         except NodeClassError as error:
             raise pulumi.RunError(str(error)) from None
     return _RUNS[monitor]
@@ -57,7 +63,7 @@ class Run:
     def __init__(self, config: Mapping[str, str]) -> None:
         self.config = config
         self.stack_file = find_stack_file(Path.cwd(), pulumi.get_stack())
-        self.secrets = ConfigSecrets(config, list(filter(pulumi_config.is_config_secret, config)), self.stack_file)
+        self.secrets = ConfigSecrets(config, list(filter(_sdk.is_config_secret, config)), self.stack_file)
         try:
             raise_if_any(respelt_keys(self.stack_file) if self.stack_file else ())
             self.settings = read_stack_settings(config, pulumi.get_project())
@@ -75,11 +81,11 @@ class Run:
         self._has_spoken = False
 
     def is_secret(self, key: str) -> bool:
-        return pulumi_config.is_config_secret(NAMESPACE + key)
+        return _sdk.is_config_secret(NAMESPACE + key)
 
     @property
     def access_is_secret(self) -> bool:
-        return any(map(pulumi_config.is_config_secret, ACCESS_KEYS))
+        return any(map(_sdk.is_config_secret, ACCESS_KEYS))
 
     @property
     def stack_region(self) -> str | None:
@@ -92,15 +98,25 @@ class Run:
         return "/".join(parts) if len(parts) == 3 else parts[-1]
 
     @cached_property
-    def state(self) -> State | None:
-        """This stack's own, as the update began. It costs a process, so only rare questions ask. None is unknown."""
-        if isinstance(get_monitor(), MockMonitor):
-            return State({})
-        try:
-            command = ["pulumi", "stack", "export", "--stack", self.stack, "--non-interactive"]
-            return State(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
-        except (OSError, subprocess.CalledProcessError):
-            return None
+    def _exported(self) -> OwnState | str:
+        """The state, or why it could not be read. Reading it costs a process, so only rare questions ask."""
+        return OwnState({}) if _sdk.is_mocked() else export_state(self.stack)
+
+    @property
+    def state(self) -> OwnState | None:
+        """This stack's state, or None if it cannot be read. A check that must not pass then uses `state_for`."""
+        return self._exported if isinstance(self._exported, OwnState) else None
+
+    def state_for(self, question: str, other_way: str = "") -> OwnState:
+        """Return this stack's state, or raise an error that names the question which stays open without it."""
+        if isinstance(self._exported, OwnState):
+            return self._exported
+        raise NodeClassError.of(
+            "",
+            f"cannot tell {question}, as the stack's state could not be read: {self._exported}",
+            f"Make `pulumi stack export --stack {self.stack}` work in the program's environment. {other_way}".strip(),
+            code="pulumi-failed",
+        )
 
     def connect(self, arguments: Mapping[str, Any], *, has_aws_provider: bool) -> tuple[Access, AwsCatalogue]:
         explicit = {key: arguments[key] for key in ACCESS_ARGUMENTS if arguments.get(key) is not None}
@@ -155,10 +171,19 @@ class Run:
         if self.settings.manifest_dir and not self.describer:
             folder = locate(self.settings.manifest_dir)
             written += [str(folder / f"{name}.yaml") for name in objects_to_come]
-            yield from left_behind([folder], this_stack(), map(Path, written), lambda: self._files_in_state(folder))
+            for notice in left_behind([folder], this_stack(), map(Path, written), self._files_in_state):
+                yield notice if self.state else _perhaps_left_behind(notice)
 
-    def _files_in_state(self, folder: Path) -> list[Path]:
-        return list(map(locate, self.state.files)) if self.state else list(folder.iterdir())
+    def _files_in_state(self) -> list[Path]:
+        return list(map(locate, self.state.files)) if self.state else []
+
+
+def _perhaps_left_behind(notice: Notice) -> Notice:
+    message = (
+        f"{notice.facts['path']} was written by this stack, and its program no longer has it. The stack's state could "
+        "not be read, so it is unknown whether the update deletes it. If it stays, so does its class: delete it then."
+    )
+    return replace(notice, message=message)
 
 
 def _used_twice(kind: str, name: str, hint: str) -> NodeClassError:

@@ -19,6 +19,7 @@ from nodeclass_provider.model.findings import NodeClassError, gather_all
 from nodeclass_provider.model.publication import Publication, parameter_path
 from nodeclass_provider.model.state_format import STATE_FORMAT
 from nodeclass_provider.model.validation import keys_of, validate
+from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._ami_selection import Roles, Texts
 from pulumi_nodeclass._hosting import register
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
@@ -89,7 +90,7 @@ class SsmAlias(pulumi.dynamic.Resource, module="nodeclass", name="SsmAlias"):
         register(self, "SsmAlias", SsmAliasProvider(), name, props, opts)
 
         # `partition` is no input, so all that is made from it is unknown until the provider has done its work.
-        parts = (vars(self)[key] for key in ("partition", "region", "account", "parameterName"))
+        parts = (_sdk.outputs_of(self)[key] for key in ("partition", "region", "account", "parameterName"))
         self.arn = Output.all(*parts).apply(lambda found: _once_written(*found))
         self.version = self.version.apply(int)
         # Without a version, which would make a class's pin stale at each publication.

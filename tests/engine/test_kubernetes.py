@@ -68,13 +68,12 @@ def applied(mocked, tmp_path):
     """Runs a stack that applies its classes, on a machine whose current context is staging."""
     (tmp_path / "kubeconfig").write_text(kubeconfig("staging", staging="staging", prod="prod", admin="prod"))
 
-    def run(program="from_config()", names=None, **settings):
+    def run(program="from_config()", names=None, *, preview=False, **settings):
         names = names or {"general": "general"}
         classes = {key: selecting("al2023@latest", metadata={"name": name}) for key, name in names.items()}
         config = stack_config("dev", classes, applyToCluster=True, manifestDir=None, **settings)
-        return mocked(
-            f"import pulumi_kubernetes as k8s\n{program}", config, env={"KUBECONFIG": str(tmp_path / "kubeconfig")}
-        )
+        env = {"KUBECONFIG": str(tmp_path / "kubeconfig")}
+        return mocked(f"import pulumi_kubernetes as k8s\n{program}", config, env=env, preview=preview)
 
     return run
 
@@ -88,7 +87,8 @@ def given(**settings):
 
 
 INHERITED = """
-team = pulumi.ComponentResource("my:index:Team", "team", opts=pulumi.ResourceOptions(providers=[k8s.Provider("eks")]))
+eks = k8s.Provider("eks", context="staging")
+team = pulumi.ComponentResource("my:index:Team", "team", opts=pulumi.ResourceOptions(providers=[eks]))
 from_config(pulumi.ResourceOptions(parent=team))
 """
 ON_AN_OLD_ENGINE = """
@@ -105,6 +105,33 @@ def test_the_current_context_is_never_taken(applied):
 
 
 @pytest.mark.parametrize(
+    ("program", "settings"),
+    [
+        (given(), {}),
+        (given(), {"preview": True}),
+        ("import os; del os.environ['KUBECONFIG']\n" + given(namespace="karpenter"), {"preview": True}),
+        (given(), IN_PROD),  # An explicit provider does not read the stack's config.
+        (given(), {"kubeContext": "staging"}),  # `pulumi destroy` would not run the check of the link.
+        (INHERITED.replace(', context="staging"', ""), {}),
+        ("from_config(pulumi.ResourceOptions(providers=[pulumi.ProviderResource('kubernetes', 'eks')]))", {}),
+    ],
+)
+def test_an_explicit_provider_does_not_take_the_current_context_either(applied, program, settings):
+    result = applied(program, **settings)
+    assert all(word in result.error for word in ("[cluster-not-named]", "'eks'", "`context`"))
+    assert "pulumi config set" not in result.error
+    assert objects(result) == []
+
+
+@pytest.mark.parametrize("setting", ["kubeconfig", "context"])
+def test_a_provider_for_a_cluster_that_is_yet_to_come_passes_the_preview(applied, setting):
+    program = f"from_config(pulumi.ResourceOptions(providers=[k8s.Provider('eks', {setting}=unknown)]))"
+    result = applied(program, preview=True, kubeContext="prod")
+    assert not result.error
+    assert result.one(OBJECT)
+
+
+@pytest.mark.parametrize(
     ("program", "settings", "provider"),
     [
         ("from_config()", IN_PROD, ""),
@@ -113,6 +140,7 @@ def test_the_current_context_is_never_taken(applied):
         ("from_config()", {"kubernetes:renderYamlToDirectory": "out", "kubeContext": "prod"}, ""),
         (given(kubeconfig=kubeconfig("aws", aws="prod"), context="aws"), {"kubeContext": "prod"}, "eks"),
         (given(kubeconfig=kubeconfig("aws", aws="prod")), {"kubeContext": "only-on-laptops"}, "eks"),
+        (given(render_yaml_to_directory="out"), {}, "eks"),
         (INHERITED, {}, "eks"),
     ],
 )
@@ -137,6 +165,7 @@ def test_the_link_alone_gives_all_classes_one_provider_with_the_stacks_other_set
         ("from_config()", IN_PROD | {"kubernetes:cluster": "staging"}, "cluster-mismatch"),
         ("from_config()", {"kubernetes:kubeconfig": kubeconfig("a", a="staging", prod="prod")}, "cluster-mismatch"),
         (given(context="staging"), {}, "cluster-mismatch"),
+        (given(kubeconfig=kubeconfig("prod", prod="staging"), context="prod"), {}, "cluster-mismatch"),
         (INHERITED, {}, "cluster-mismatch"),
         (ON_AN_OLD_ENGINE, {}, "engine-too-old"),
     ],

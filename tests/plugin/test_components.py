@@ -9,7 +9,7 @@ from tests.support.mocked import TEMPLATE, UNKNOWN
 from tests.support.project import stack_config
 
 _PRELUDE = """
-from pulumi_nodeclass._hosting import PLUGIN, Plugin
+from pulumi_nodeclass._run import PLUGIN, Plugin
 from pulumi_nodeclass._plugin import wire
 from pulumi_nodeclass._plugin.components import Components
 from nodeclass_provider.model.findings import NodeClassError

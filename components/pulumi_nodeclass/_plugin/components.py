@@ -9,11 +9,10 @@ from typing import Any
 
 import pulumi
 from pulumi import Output, ResourceOptions
-from pulumi.resource import DependencyResource
 
 from nodeclass_provider.model.findings import NodeClassError, raise_if_any
 from nodeclass_provider.model.scalars import kind_of
-from pulumi_nodeclass import AmiSelection, ManifestFile, NodeClass, NodeLaunchTemplate, SsmAlias
+from pulumi_nodeclass import AmiSelection, ManifestFile, NodeClass, NodeLaunchTemplate, SsmAlias, _sdk
 from pulumi_nodeclass._from_config import classes_in_config
 from pulumi_nodeclass._plugin import wire
 from pulumi_nodeclass._plugin.package import argument_problems, entry
@@ -120,7 +119,7 @@ class Components:
         return {_snake(key): wire.unmarked(value, self._output) for key, value in arguments.items()}
 
     def _output(self, mark: wire.Marked, value: Any) -> Output[Any]:
-        resources = {self._by_urn.get(urn) or DependencyResource(urn) for urn in mark.made_by}
+        resources = {self._by_urn.get(urn) or _sdk.reference_to(urn) for urn in mark.made_by}
         return Output(resources, _ready(value), _ready(mark.is_known), _ready(mark.is_secret))
 
 

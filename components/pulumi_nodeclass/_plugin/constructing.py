@@ -8,17 +8,14 @@ from contextlib import suppress
 from importlib import import_module
 
 import pulumi
-from pulumi.provider.server import ProviderServicer
-from pulumi.resource import DependencyResource
-from pulumi.runtime import config, proto, rpc, settings
-from pulumi.runtime.rpc_manager import RPCManager
-from pulumi.runtime.stack import wait_for_rpcs
 
 from nodeclass_provider.model.findings import NodeClassError
-from pulumi_nodeclass._hosting import PLUGIN, Plugin
+from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._plugin import wire
 from pulumi_nodeclass._plugin.components import Components
 from pulumi_nodeclass._plugin.storing import PROBLEM
+from pulumi_nodeclass._run import PLUGIN, Plugin
+from pulumi_nodeclass._sdk import proto
 
 # Requests come one by one. Those that are let in together share their calls to AWS; no rule rests on these times.
 _QUIET_SECONDS = 0.25
@@ -45,16 +42,7 @@ class Constructor:
 
     async def _begin(self, request: proto.ConstructRequest, plugin: Plugin) -> contextvars.Context:
         """Once, as a `Run` goes by its connection to the engine."""
-        settings.reset_options(
-            organization=request.organization or "organization",
-            project=request.project,
-            stack=request.stack,
-            engine_address=self._engine,
-            monitor_address=request.monitorEndpoint,
-            preview=request.dryRun,
-        )
-        await settings._load_monitor_feature_support()
-        config.set_all_config(dict(request.config), list(request.configSecretKeys))
+        await _sdk.connect_to_engine(request, self._engine)
         PLUGIN.set(plugin)
         return contextvars.copy_context()
 
@@ -67,7 +55,7 @@ class Constructor:
         self._door = None
 
     async def _answer(self, request: proto.ConstructRequest) -> proto.ConstructResponse:
-        settings.SETTINGS.rpc_manager = RPCManager()
+        _sdk.track_registrations_apart()
         try:
             return await self._build(request)
         except (NodeClassError, pulumi.RunError) as error:
@@ -81,9 +69,8 @@ class Constructor:
         resource, outputs = self._components.build(
             request.type, request.name, wire.read(request.inputs), _options(request)
         )
-        made_by: dict[str, list[pulumi.Resource]] = {}
-        state = await rpc.serialize_properties(outputs, made_by)
-        await wait_for_rpcs(await_all_outstanding_tasks=False)
+        state, made_by = await _sdk.serialize(outputs)
+        await _sdk.wait_for_registrations()
         response = proto.ConstructResponse(urn=await resource.urn.future() or "", state=state)
         for key, resources in made_by.items():
             response.stateDependencies[key].urns.extend({await each.urn.future() or "" for each in resources})
@@ -103,12 +90,12 @@ def _options(request: proto.ConstructRequest) -> pulumi.ResourceOptions:
     # With its package loaded, a provider comes with its settings: its cluster, or its region.
     for package in {"aws", "kubernetes"} & set(request.providers):
         import_module(f"pulumi_{package}")
-    options = ProviderServicer._construct_options(request)
+    options = _sdk.options_of(request)
     if request.HasField("customTimeouts"):  # The SDK drops them.
         given = request.customTimeouts
         options.custom_timeouts = pulumi.CustomTimeouts(given.create, given.update, given.delete)
     if request.parent.split("::")[2:3] == ["pulumi:pulumi:Stack"]:
         # As in a Python program, where a file's owner goes by the parent that was given.
-        settings.set_root_resource(DependencyResource(request.parent))
+        _sdk.set_stack_resource(request.parent)
         options.parent = None
     return options

@@ -14,15 +14,15 @@ from typing import Any, TypeVar
 import grpc
 import pulumi
 from google.protobuf.empty_pb2 import Empty
-from pulumi.runtime import proto, settings
 
 from nodeclass_provider.adapters.pulumi.plugin import plugin_version
 from nodeclass_provider.model.findings import NodeClassError, Problem
-from pulumi_nodeclass._hosting import Plugin
 from pulumi_nodeclass._plugin import storing, wire
 from pulumi_nodeclass._plugin.constructing import Constructor
 from pulumi_nodeclass._plugin.package import SCHEMA
 from pulumi_nodeclass._plugin.resolving import Resolver
+from pulumi_nodeclass._run import Plugin
+from pulumi_nodeclass._sdk import proto
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ class Server(proto.ResourceProviderServicer):
     def __init__(self, engine: str) -> None:
         self._constructor = Constructor(engine)
         self._resolver = Resolver()
-        settings.reset_options(engine_address=engine)  # for the log
+        pulumi.runtime.reset_options(engine_address=engine)  # for the log
         self._plugin = Plugin(None)
         # Threads of their own: those that register resources wait for these calls.
         self._threads = ThreadPoolExecutor(_CALLS_AT_ONCE)

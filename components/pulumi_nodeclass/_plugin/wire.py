@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from google.protobuf.struct_pb2 import ListValue, Struct
-from pulumi.runtime.rpc import UNKNOWN
+
+from pulumi_nodeclass._sdk import UNKNOWN_ON_THE_WIRE
 
 _SIGNATURE = "4dabf18193072939515e22adb298388d"
 _SECRET = "1b47061264138c4ac30d75fd1eb44270"
@@ -40,7 +41,7 @@ def read(value: Any) -> Any:
         return [read(item) for item in value.items()]
     if not isinstance(value, Struct):
         whole = isinstance(value, float) and value.is_integer()
-        return int(value) if whole else Marked(is_known=False) if value == UNKNOWN else value
+        return int(value) if whole else Marked(is_known=False) if value == UNKNOWN_ON_THE_WIRE else value
     # Protobuf keeps no order, and a stack's config is sorted too.
     fields = {key: read(item) for key, item in sorted(value.items())}
     signature = fields.get(_SIGNATURE)
@@ -63,7 +64,7 @@ def unmarked(value: Any, replacement: Callable[[Marked, Any], Any]) -> Any:
 
 def plain(value: Any) -> Any:
     """As the host of dynamic providers gives values: secrets are open, and what is unknown is a placeholder."""
-    return unmarked(value, lambda mark, held: held if mark.is_known else UNKNOWN)
+    return unmarked(value, lambda mark, held: held if mark.is_known else UNKNOWN_ON_THE_WIRE)
 
 
 def marks_in(value: Any) -> list[Marked]:
