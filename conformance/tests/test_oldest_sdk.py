@@ -14,7 +14,7 @@ def test_the_contract_holds_and_a_stack_deploys(tmp_path, judged):
     oldest = re.search(r'"pulumi>=([0-9.]+)', (ROOT / "pyproject.toml").read_text())[1]
     install = ["install", "--quiet", "--target", tmp_path, f"pulumi=={oldest}"]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    env = os.environ | {"PYTHONPATH": str(tmp_path)}
+    env = os.environ | {"PYTHONPATH": str(tmp_path), "PLAIN_PROCESSES": "1"}
     found = subprocess.check_output([sys.executable, "-c", "import pulumi; print(pulumi.__file__)"], env=env, text=True)
     assert found.startswith(str(tmp_path))
 

@@ -14,6 +14,8 @@ import pytest
 
 from tests.support.project import FROM_CONFIG, selecting
 
+pytestmark = pytest.mark.plain_processes
+
 
 def still_running(processes):
     running = []

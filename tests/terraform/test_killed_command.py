@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.engine.test_killed_command import left_after_killing
 
 CONFIGURATION = """
@@ -11,6 +13,7 @@ resource "nodeclass_deployment" "general" { record = data.nodeclass_ami.general.
 """
 
 
+@pytest.mark.plain_processes
 def test_during_a_plan(module, sandbox):
     module.write("nodeclass.yaml", json.dumps({"format": 1, "environments": {"prod": {"terraform": "."}}}))
     module.declare(CONFIGURATION)
