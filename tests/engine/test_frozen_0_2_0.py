@@ -25,6 +25,8 @@ from tests.support.frozen import APRIL, MARCH, MAY, histories, image_ids, seed
 from tests.support.mocked import TEMPLATE
 from tests.support.remote import changes, files, with_plugin
 
+pytestmark = pytest.mark.quick
+
 FROZEN = Path(__file__).parent / "frozen"
 MOVED = ("bare", "coded", "floating", "general")
 
@@ -44,7 +46,7 @@ def status(project):
     return project.nodeclass("status", "--history", "--format", "json").json
 
 
-@pytest.mark.parametrize("front", [pytest.param("python", marks=pytest.mark.quick), "plugin"])
+@pytest.mark.parametrize("front", ["python", "plugin"])
 def test_a_stack_shows_no_change_keeps_its_history_rolls_back_and_is_destroyed(project, front):
     if front == "plugin":
         restore(with_plugin(project), FROZEN.parents[1] / "plugin/frozen/0.2.0")
