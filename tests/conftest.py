@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -10,6 +11,11 @@ ROOT = Path(__file__).parent.parent
 _DROPPED = ("AWS_", "PULUMI_", "KUBERNETES_", "GH_", "GITHUB_TOKEN")
 # `tool` gives the engine, OpenTofu, kube-apiserver and the other real programs. `scripts` installs the wheel.
 _SLOW_FIXTURES = {"tool", "scripts"}
+
+
+def pytest_configure():
+    # At Python's 700, the collector keeps walking the modules and the collected tests, which all stay.
+    gc.set_threshold(100_000)
 
 
 @pytest.hookimpl(tryfirst=True)
