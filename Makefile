@@ -49,6 +49,7 @@ bench-%: .venv/dev-installed
 schema: .venv/dev-installed
 	$(BIN)/python -m nodeclass_provider.adapters.pulumi.schema > docs/stack-config.schema.json
 	$(BIN)/python -m nodeclass_provider.adapters.files.fleet_schema > docs/fleet.schema.json
+	$(BIN)/python -m tools.findings > docs/findings.md
 	$(BIN)/python -m pulumi_nodeclass._plugin.schema > components/pulumi_nodeclass/_plugin/schema.json
 
 .PRECIOUS: .venv/%-installed

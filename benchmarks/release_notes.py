@@ -10,8 +10,8 @@ from pathlib import Path
 
 import click
 
-from nodeclass_provider.core.images.packages.difference import difference
-from nodeclass_provider.core.images.packages.notes import read_changelog
+from nodeclass_provider.packages.difference import difference
+from nodeclass_provider.packages.notes import read_changelog
 
 _BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
-from nodeclass_provider.core.images.selection import Selection
 from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.class_record import ClassRecord
-from nodeclass_provider.model.state_format import STATE_FORMAT
+from nodeclass_provider.images.selection import Selection
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.stored.class_record import ClassRecord
+from nodeclass_provider.stored.state_format import STATE_FORMAT
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._hosting import register

@@ -11,8 +11,8 @@ import pulumi
 from pulumi import Alias, Input, Output, ProviderResource, ResourceOptions
 
 from nodeclass_provider.adapters.kubernetes.destination import Destination
-from nodeclass_provider.core.nodeclass.manifest import API_VERSION, KIND
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.manifest.build import API_VERSION, KIND
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._cluster_provider import ClusterProviders
 from pulumi_nodeclass._options import delivery_options

@@ -15,7 +15,7 @@ import pulumi
 from pulumi import Output, ProviderResource, ResourceOptions
 
 from nodeclass_provider.adapters.kubernetes.destination import Destination
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from pulumi_nodeclass import _sdk
 
 _NAMESPACE = "kubernetes:"

@@ -11,10 +11,10 @@ import pulumi
 
 from nodeclass_provider.adapters.pulumi.channel import PROTOCOL, Address, packed
 from nodeclass_provider.adapters.pulumi.lent_catalogue import lend
-from nodeclass_provider.model.class_record import plain_settings
-from nodeclass_provider.model.environment import DeclaredClass, DeclaredFile
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.settings import ClassSettings
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.environment import DeclaredClass, DeclaredFile
+from nodeclass_provider.settings.classes import ClassSettings
+from nodeclass_provider.stored.class_record import plain_settings
 
 
 class Describer:

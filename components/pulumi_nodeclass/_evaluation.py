@@ -10,14 +10,20 @@ from typing import Any
 import pulumi
 
 from nodeclass_provider.adapters.files.local import LocalFiles
-from nodeclass_provider.core.images.new_rules import with_inherited_hint
-from nodeclass_provider.core.images.selection import Scope, Selection, select
-from nodeclass_provider.core.lifecycle.from_config import CLUSTER_ARGUMENTS, cluster_of, hides_selectors, manifest_path
-from nodeclass_provider.core.lifecycle.reading import PINS_REQUIRED_BY, planned_class, planned_images
-from nodeclass_provider.core.nodeclass.layers import Loaded, decides_images, load_class, load_selection
-from nodeclass_provider.core.nodeclass.plan import ClassPlan, plan_class
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.class_record import (
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.images.policy import with_inherited_hint
+from nodeclass_provider.images.selection import Scope, Selection, select
+from nodeclass_provider.lifecycle.environment import DeclaredClass, Planned, Side
+from nodeclass_provider.lifecycle.from_config import CLUSTER_ARGUMENTS, cluster_of, hides_selectors, manifest_path
+from nodeclass_provider.lifecycle.reading import PINS_REQUIRED_BY, planned_class, planned_images
+from nodeclass_provider.manifest.evaluate import ClassPlan, plan_class
+from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings
+from nodeclass_provider.settings.layers import Loaded, decides_images, load_class, load_selection
+from nodeclass_provider.settings.scalars import kind_of
+from nodeclass_provider.settings.validation import Location, dig, field_path
+from nodeclass_provider.stored.class_record import (
     ACCESS_ARGUMENTS,
     ClassRecord,
     Delivery,
@@ -25,19 +31,13 @@ from nodeclass_provider.model.class_record import (
     plain_settings,
     recorded_part,
 )
-from nodeclass_provider.model.environment import DeclaredClass, Planned, Side
-from nodeclass_provider.model.findings import NodeClassError, Notice, raise_if_any
-from nodeclass_provider.model.scalars import kind_of
-from nodeclass_provider.model.secrecy import Secrets
-from nodeclass_provider.model.settings import ClassSettings, SelectionSettings
-from nodeclass_provider.model.validation import Location, dig, field_path
-from pulumi_nodeclass._guards import plaintext, refuse_a_lost_architecture, refuse_a_lost_pin, refuse_an_unasked_move
+from pulumi_nodeclass._guards import plaintext, refuse_a_lost_architecture, refuse_a_lost_pin
 from pulumi_nodeclass._inputs import Settled, as_output, settle, settle_now
 from pulumi_nodeclass._options import has_aws_provider
 from pulumi_nodeclass._run import Run, current_run
 
 _SCOPE_ARGUMENTS = (*ACCESS_ARGUMENTS, *CLUSTER_ARGUMENTS)
-_FLOATS = Notice("", "not pinned, so `pulumi up` may take other images than a preview showed.", "note", code="floats")
+_FLOATS = Finding.note("", "not pinned, so `pulumi up` may take other images than a preview showed.", code="floats")
 
 
 @dataclass
@@ -201,7 +201,6 @@ class _Evaluation:
             planned_class(record, outcome.plan) if outcome.plan else Planned(planned_images(record, outcome.selection))
         )
         refuse_a_lost_architecture(run, record, outcome.selection)
-        await refuse_an_unasked_move(run, self._name, loaded, outcome.selection, scope)
 
         notices = [*loaded.notices, *(outcome.plan or outcome.selection).notices]
         self._declared = replace(self._declared, planned=outcome.planned, notices=notices)

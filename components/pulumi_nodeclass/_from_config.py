@@ -7,8 +7,8 @@ from typing import Any
 
 import pulumi
 
-from nodeclass_provider.core.images.selection import Selection
-from nodeclass_provider.model.validation import dig
+from nodeclass_provider.images.selection import Selection
+from nodeclass_provider.settings.validation import dig
 from pulumi_nodeclass._ami_selection import chosen
 from pulumi_nodeclass._node_class import NodeClass
 from pulumi_nodeclass._run import current_run

@@ -7,22 +7,19 @@ from contextlib import suppress
 
 from nodeclass_provider.adapters.files.manifests import read_manifest
 from nodeclass_provider.adapters.files.text import locate
-from nodeclass_provider.core.images.new_rules import overruled
-from nodeclass_provider.core.images.selection import Scope, Selection
-from nodeclass_provider.core.lifecycle.losses import lost_architectures, lost_pins
-from nodeclass_provider.core.lifecycle.manifests import side_of
-from nodeclass_provider.core.nodeclass.layers import Loaded
-from nodeclass_provider.model.choice import architecture_of
-from nodeclass_provider.model.class_record import ClassRecord
-from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
-from nodeclass_provider.model.secrecy import Secrets
-from nodeclass_provider.model.settings import SelectionSettings
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.images.choice import architecture_of
+from nodeclass_provider.images.selection import Selection
+from nodeclass_provider.lifecycle.losses import lost_architectures, lost_pins
+from nodeclass_provider.lifecycle.manifests import side_of
+from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.stored.class_record import ClassRecord
 from pulumi_nodeclass._run import Run
 
 
-def plaintext(run: Run, secrets: Secrets) -> Iterator[Problem]:
+def plaintext(run: Run, secrets: Secrets) -> Iterator[Finding]:
     if secrets and not run.settings.allow_plaintext_secrets:
-        yield Problem(
+        yield Finding(
             "",
             f"its manifest file would hold a secret in plain text ({', '.join(secrets.fields[:3])})",
             "Keep the secret out of the manifest, or deliver the class without a file. If the folder is never "
@@ -64,17 +61,3 @@ def refuse_a_lost_architecture(run: Run, record: ClassRecord, selection: Selecti
         )
         before = state.deployed[record.name].current if record.name in state.deployed else None
     raise_if_any(lost_architectures(before, selection.images, selection.settings))
-
-
-async def refuse_an_unasked_move(
-    run: Run, name: str, loaded: Loaded[SelectionSettings], selection: Selection, scope: Scope
-) -> None:
-    """A rule that is newer than the class's last update must not be what replaces its nodes."""
-    if selection.pinned or not (
-        before := await overruled(selection.settings, loaded.own_exclude, selection.choice, scope)
-    ):
-        return
-    state = run.state
-    deployed = state.deployed.get(name) if state else None
-    if not state or (deployed and not state.has_record(name) and deployed.current.ids == before.ids):
-        raise NodeClassError(before.problem)

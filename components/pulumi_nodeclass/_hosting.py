@@ -17,7 +17,7 @@ from pulumi import Alias, Input, ProviderResource, Resource, ResourceOptions, dy
 from pulumi.runtime import get_root_resource
 
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE
-from nodeclass_provider.model.state_format import resource_types
+from nodeclass_provider.stored.state_format import resource_types
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._renames import with_inherited_aliases
 from pulumi_nodeclass._run import PLUGIN

@@ -15,9 +15,9 @@ from typing import Any, TypeVar
 
 import pulumi
 
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.secrecy import Secrets, texts_of
-from nodeclass_provider.model.validation import Location, camel_case, field_path
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.secrets import Secrets, texts_of
+from nodeclass_provider.settings.validation import Location, camel_case, field_path
 
 T = TypeVar("T")
 

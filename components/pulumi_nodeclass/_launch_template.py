@@ -13,14 +13,14 @@ import pulumi
 from pulumi import Input, Output, ResourceOptions
 
 from nodeclass_provider.adapters.aws.connection import Connection
-from nodeclass_provider.core.images.selection import Scope, Selection
-from nodeclass_provider.core.nodeclass import launch_template as planning
-from nodeclass_provider.core.nodeclass.launch_template import RESERVED_ARGUMENTS, USER_DATA_SETTINGS, TemplateSettings
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.class_record import ACCESS_ARGUMENTS
-from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
-from nodeclass_provider.model.scalars import kind_of
-from nodeclass_provider.model.validation import Location, keys_of, validate
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.images.selection import Scope, Selection
+from nodeclass_provider.manifest import launch_template as planning
+from nodeclass_provider.manifest.launch_template import RESERVED_ARGUMENTS, USER_DATA_SETTINGS, TemplateSettings
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.scalars import kind_of
+from nodeclass_provider.settings.validation import Location, keys_of, validate
+from nodeclass_provider.stored.class_record import ACCESS_ARGUMENTS
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Terms, Texts
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
@@ -218,7 +218,7 @@ class _Planning:
     async def _validate(self, needless: Collection[str], accepted: Collection[str]) -> TemplateSettings:
         values, unknown = self._settled.values, {at[0] for at in self._settled.unknown}
         problems = [
-            Problem(key, "has no effect beside images", "Remove one of the two.", code="template-argument")
+            Finding(key, "has no effect beside images", "Remove one of the two.", code="template-argument")
             for key in needless
         ]
         if (
@@ -228,7 +228,7 @@ class _Planning:
         ):
             message = f"expected a NodeClass or an AmiSelection, got {kind_of(values['images'])}"
             problems.append(
-                Problem("images", message, "For selectors, use ami_selector_terms.", code="template-argument")
+                Finding("images", message, "For selectors, use ami_selector_terms.", code="template-argument")
             )
         problems += planning.argument_problems(values["templateArgs"] or {}, accepted)
         raw = {key: values[key] for key in keys_of(TemplateSettings) if key not in unknown and key in values}

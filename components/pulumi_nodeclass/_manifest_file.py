@@ -12,14 +12,14 @@ from pulumi import Input, Output, ResourceOptions
 
 from nodeclass_provider.adapters.files.manifests import file_key
 from nodeclass_provider.adapters.files.text import locate
-from nodeclass_provider.core.nodeclass.render import render_yaml
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
-from nodeclass_provider.model.environment import DeclaredFile
-from nodeclass_provider.model.findings import NodeClassError, raise_if_any
-from nodeclass_provider.model.scalars import kind_of
-from nodeclass_provider.model.secrecy import Secrets
-from nodeclass_provider.model.state_format import STATE_FORMAT
-from nodeclass_provider.model.validation import foreign_objects
+from nodeclass_provider.findings import NodeClassError, raise_if_any
+from nodeclass_provider.lifecycle.environment import DeclaredFile
+from nodeclass_provider.manifest.render import render_yaml
+from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.settings.scalars import kind_of
+from nodeclass_provider.settings.validation import foreign_objects
+from nodeclass_provider.stored.state_format import STATE_FORMAT
 from pulumi_nodeclass._hosting import register
 from pulumi_nodeclass._inputs import Later, Settled, as_output, derive, settle
 from pulumi_nodeclass._owners import owner_of

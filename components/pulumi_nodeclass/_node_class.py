@@ -12,7 +12,7 @@ from typing import Any
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
-from nodeclass_provider.core.nodeclass.render import render_yaml
+from nodeclass_provider.manifest.render import render_yaml
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Texts
 from pulumi_nodeclass._cluster_object import apply_object
 from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate

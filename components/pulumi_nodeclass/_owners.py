@@ -6,7 +6,7 @@ import asyncio
 
 import pulumi
 
-from nodeclass_provider.model.owners import owner_name, stack_name
+from nodeclass_provider.stored.owners import owner_name, stack_name
 
 
 def this_stack() -> str:

@@ -13,7 +13,7 @@ import asyncio
 
 from pulumi import Alias, Input, Output, Resource, ResourceOptions, RunError
 
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._run import current_run
 

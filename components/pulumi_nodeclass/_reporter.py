@@ -13,8 +13,8 @@ from typing import TypeVar
 import pulumi
 
 from nodeclass_provider.adapters.aws.rounds import until_quiet
-from nodeclass_provider.model.findings import NodeClassError, Notice
-from nodeclass_provider.model.secrecy import Secrets
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.secrets import Secrets
 
 T = TypeVar("T")
 _NAMES_SHOWN = 5
@@ -22,7 +22,7 @@ _NO_SECRETS = Secrets()
 
 
 class Reporter:
-    def __init__(self, last_words: Callable[[], Iterable[Notice]]) -> None:
+    def __init__(self, last_words: Callable[[], Iterable[Finding]]) -> None:
         self._last_words = last_words
         self._unfinished = 0
         self._all_done = asyncio.Event()
@@ -30,9 +30,9 @@ class Reporter:
         self._unsaid: dict[tuple[str, str], list[str]] = {}
         self._problems: dict[str, list[str]] = {}
 
-    def tell(self, name: str, notices: Iterable[Notice], secrets: Secrets = _NO_SECRETS) -> None:
+    def tell(self, name: str, notices: Iterable[Finding], secrets: Secrets = _NO_SECRETS) -> None:
         for notice in notices:
-            self._unsaid.setdefault((notice.level, str(secrets.conceal(notice))), []).append(name)
+            self._unsaid.setdefault((notice.severity, str(secrets.conceal(notice))), []).append(name)
 
     def together(self, name: str, work: Awaitable[T], secrets: Secrets = _NO_SECRETS) -> Awaitable[T]:
         """The result, once all work that has begun is done and none has failed. `work` must not wait for an Output."""

@@ -22,10 +22,10 @@ from nodeclass_provider.adapters.pulumi.aws_access import ACCESS_KEYS, StackAcco
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, read_stack_settings
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets, find_stack_file
 from nodeclass_provider.adapters.pulumi.respelt_keys import respelt_keys
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.class_record import ACCESS_ARGUMENTS
-from nodeclass_provider.model.findings import NodeClassError, Notice, guess, raise_if_any
-from nodeclass_provider.model.validation import dig
+from nodeclass_provider.findings import Finding, NodeClassError, guess, raise_if_any
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.validation import dig
+from nodeclass_provider.stored.class_record import ACCESS_ARGUMENTS
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._describing import Describer
 from pulumi_nodeclass._own_state import OwnState, export_state
@@ -147,7 +147,7 @@ class Run:
     def repair(self, name: str) -> str:
         return f"run `nodeclass pin --stack {shlex.quote(self.stack)} {shlex.quote(name)}`"
 
-    def _loose_ends(self) -> Iterator[Notice]:
+    def _loose_ends(self) -> Iterator[Finding]:
         if self._has_spoken or not self.declared:
             return
         self._has_spoken = True
@@ -162,11 +162,11 @@ class Run:
         doubt = "Ignore this for a new class that the program has yet to declare."
         yield from (replace(notice, message=f"{notice.message} {doubt}") for notice in strays)
 
-    def _strays(self, classes: set[str], objects_to_come: Iterable[str]) -> Iterator[Notice]:
+    def _strays(self, classes: set[str], objects_to_come: Iterable[str]) -> Iterator[Finding]:
         for name in sorted(self.settings.pins.keys() - classes):
             hint = f"Rename it, or run `nodeclass unpin --stack {self.stack} {name}`. {guess(name, self.declared)}"
             message = f"no class has this name, so the pin holds nothing. {hint}".strip()
-            yield Notice(f"{NAMESPACE}pins.{name}", message, code="pin-unused")
+            yield Finding.warning(f"{NAMESPACE}pins.{name}", message, code="pin-unused")
         written = [*self._outputs, *(name for kind, name in self._claims if kind == "file")]
         if self.settings.manifest_dir and not self.describer:
             folder = locate(self.settings.manifest_dir)
@@ -178,7 +178,7 @@ class Run:
         return list(map(locate, self.state.files)) if self.state else []
 
 
-def _perhaps_left_behind(notice: Notice) -> Notice:
+def _perhaps_left_behind(notice: Finding) -> Finding:
     message = (
         f"{notice.facts['path']} was written by this stack, and its program no longer has it. The stack's state could "
         "not be read, so it is unknown whether the update deletes it. If it stays, so does its class: delete it then."

@@ -9,16 +9,17 @@ from typing import Any
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
-from nodeclass_provider.core.images.policy import lifecycle_notices
-from nodeclass_provider.core.images.references import launchable_images
-from nodeclass_provider.core.images.selection import both
 from nodeclass_provider.dynamic.ssm_alias import SsmAliasProvider
-from nodeclass_provider.model.catalogue import Catalogue, Image
-from nodeclass_provider.model.class_record import ACCESS_ARGUMENTS
-from nodeclass_provider.model.findings import NodeClassError, gather_all
-from nodeclass_provider.model.publication import Publication, parameter_path
-from nodeclass_provider.model.state_format import STATE_FORMAT
-from nodeclass_provider.model.validation import keys_of, validate
+from nodeclass_provider.findings import NodeClassError, gather_all
+from nodeclass_provider.images.catalogue import Catalogue
+from nodeclass_provider.images.policy import lifecycle_notices
+from nodeclass_provider.images.references import launchable_images
+from nodeclass_provider.images.selection import both
+from nodeclass_provider.settings.validation import keys_of, validate
+from nodeclass_provider.stored.class_record import ACCESS_ARGUMENTS
+from nodeclass_provider.stored.images import Image
+from nodeclass_provider.stored.publication import Publication, parameter_path
+from nodeclass_provider.stored.state_format import STATE_FORMAT
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._ami_selection import Roles, Texts
 from pulumi_nodeclass._hosting import register

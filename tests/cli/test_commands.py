@@ -12,7 +12,7 @@ import pytest
 from click.shell_completion import ShellComplete
 from click.testing import CliRunner
 
-from nodeclass_provider.cli.main import JOBS, main
+from nodeclass_provider.commands.main import JOBS, main
 from tests.support.project import ROOT
 
 COMMANDS = {name: main.get_command(click.Context(main), name) for job in JOBS.values() for name in job}

@@ -7,9 +7,9 @@ import pytest
 from pulumi.dynamic.dynamic import serialize_provider
 
 from nodeclass_provider.adapters.pulumi.state import State
-from nodeclass_provider.core.nodeclass.header import HEADER
 from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
+from nodeclass_provider.manifest.header import HEADER
 
 SELECTIONS, FILES = AmiSelectionProvider(), ManifestFileProvider()
 LONG_AGO = "2020-01-01T00:00:00Z"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from nodeclass_provider.model.class_record import plain_settings, read_record, recorded_part, settings_from
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.stored.class_record import plain_settings, read_record, recorded_part, settings_from
 from tests.support.project import NETWORK, selecting
 
 SAMPLE = (Path(__file__).parent / "frozen-record-1.json").read_text().strip()

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodeclass_provider.core.nodeclass.layers import load_class
-from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
-from nodeclass_provider.model.secrecy import Secrets
-from nodeclass_provider.model.validation import leaves
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.settings.layers import load_class
+from nodeclass_provider.settings.validation import leaves
 from tests.support.memory_files import MemoryFiles
 from tests.support.project import NETWORK, selecting
 
@@ -94,7 +94,7 @@ def test_a_concealed_problem_keeps_its_code_its_field_and_a_next_step():
     ],
 )
 def test_a_finding_is_hidden_if_it_may_derive_from_a_secret_and_only_then(location, field, is_hidden):
-    notice = Notice(field, "about 2RETNUH", code="some-code", facts={"value": "2RETNUH"})
+    notice = Finding.warning(field, "about 2RETNUH", code="some-code", facts={"value": "2RETNUH"})
     concealed = Secrets.of({location: "hunter2"}).conceal(notice)
     assert (concealed.field, concealed.level) == (field, "warning")
     assert ("2RETNUH" not in json.dumps(concealed.to_plain())) == is_hidden
@@ -104,7 +104,7 @@ def test_elsewhere_a_secret_is_masked_however_it_is_quoted():
     secret = 'first line of it\nsecond "line" é'
     secrets = Secrets.of({("spec", "userData"): secret})
     for quoted in (secret.upper(), repr(secret)[1:-1], json.dumps(secret)[1:-1], "first line of it"):
-        problem = Problem("spec.role", f"<{quoted}>", f"<{quoted}>", facts={"all": [quoted, 1]}, place=quoted)
+        problem = Finding("spec.role", f"<{quoted}>", f"<{quoted}>", facts={"all": [quoted, 1]}, place=quoted)
         concealed = secrets.conceal(problem)
         assert (concealed.message, concealed.hint, concealed.place) == ("<[secret]>", "<[secret]>", "[secret]")
         assert concealed.facts == {"all": ["[secret]", 1]}

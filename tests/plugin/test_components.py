@@ -4,7 +4,7 @@ import pytest
 from pulumi.runtime import rpc
 
 from nodeclass_provider.adapters.files.manifests import Manifest, write
-from nodeclass_provider.core.nodeclass.header import HEADER
+from nodeclass_provider.manifest.header import HEADER
 from tests.support.mocked import TEMPLATE, UNKNOWN
 from tests.support.project import stack_config
 
@@ -12,7 +12,7 @@ _PRELUDE = """
 from pulumi_nodeclass._run import PLUGIN, Plugin
 from pulumi_nodeclass._plugin import wire
 from pulumi_nodeclass._plugin.components import Components
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 PLUGIN.set(Plugin(None))
 components = Components()

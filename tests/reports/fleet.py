@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-from nodeclass_provider.core.lifecycle.changes import Change, Review
-from nodeclass_provider.model.environment import Side
-from nodeclass_provider.model.records import ImageRecord, ImageSet
-from nodeclass_provider.reports.review import review_report
+from nodeclass_provider.commands.reports.review import review_report
+from nodeclass_provider.lifecycle.changes import Change, Review
+from nodeclass_provider.lifecycle.environment import Side
+from nodeclass_provider.stored.images import ImageRecord, ImageSet
 
 NOW = datetime(2026, 12, 1, 12, tzinfo=UTC)
 

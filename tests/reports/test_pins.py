@@ -1,7 +1,7 @@
-from nodeclass_provider.core.lifecycle.pinning import PinMove
-from nodeclass_provider.model.environment import Planned, Side
-from nodeclass_provider.model.pins import Pin
-from nodeclass_provider.reports.pins import move_cells
+from nodeclass_provider.commands.reports.pins import move_cells
+from nodeclass_provider.lifecycle.environment import Planned, Side
+from nodeclass_provider.lifecycle.pin import PinMove
+from nodeclass_provider.stored.pins import Pin
 from tests.reports.fleet import eks
 
 

@@ -4,11 +4,11 @@ from datetime import timedelta
 import pytest
 from markdown_it import MarkdownIt
 
-from nodeclass_provider.core.lifecycle.changes import Change, Proof
-from nodeclass_provider.core.lifecycle.status import ClassStatus
-from nodeclass_provider.model.environment import Side
-from nodeclass_provider.model.findings import Notice
-from nodeclass_provider.reports.output import render
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.lifecycle.changes import Change, Proof
+from nodeclass_provider.lifecycle.environment import Side
+from nodeclass_provider.lifecycle.status import ClassStatus
+from nodeclass_provider.output import render
 from tests.reports.fleet import NOW, change, eks, private, review_of
 
 OLD, NEW = eks("v20261001"), eks("v20261120")
@@ -69,7 +69,7 @@ def test_status_conditions(status, conditions, state):
     "name", ["a|b", "`a`", "[a](http://b)", "<img src=x>", "@octocat", "**a** [red]b[/red]", "![a](b) #1"]
 )
 def test_an_image_name_stays_plain_text(name):
-    hostile = change("a", private("old", 9), private(name, 2), notices=[Notice("", f"about {name}")])
+    hostile = change("a", private("old", 9), private(name, 2), notices=[Finding.warning("", f"about {name}")])
     report = review_of([hostile])
     assert render(report, "table").count(name) == 4
 

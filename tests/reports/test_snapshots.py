@@ -7,20 +7,20 @@ from pathlib import Path
 
 import pytest
 
-from nodeclass_provider.core.lifecycle.changes import Change
-from nodeclass_provider.core.lifecycle.pinning import PinMove, PinPlan, Written
-from nodeclass_provider.core.lifecycle.status import ClassStatus, StackStatus
-from nodeclass_provider.model.environment import Planned, Side
-from nodeclass_provider.model.findings import Notice, Problem
-from nodeclass_provider.model.pins import Pin
-from nodeclass_provider.reports.output import render
-from nodeclass_provider.reports.pins import pins_report
-from nodeclass_provider.reports.status import status_report
+from nodeclass_provider.commands.reports.pins import pins_report
+from nodeclass_provider.commands.reports.status import status_report
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.lifecycle.changes import Change
+from nodeclass_provider.lifecycle.environment import Planned, Side
+from nodeclass_provider.lifecycle.pin import PinMove, PinPlan, Written
+from nodeclass_provider.lifecycle.status import ClassStatus, StackStatus
+from nodeclass_provider.output import render
+from nodeclass_provider.stored.pins import Pin
 from tests.reports.fleet import NOW, change, eks, private, review_of
 
 OLD, NEW = eks("v20261001"), eks("v20261120")
 CHANGES = [
-    change("general", OLD, NEW, notices=[Notice("", "an example.", "note", code="follows")]),
+    change("general", OLD, NEW, notices=[Finding.note("", "an example.", code="follows")]),
     change("golden", private("golden-9", 3), private("golden-8", 30, owner="444455556666")),
     change("steady", OLD, OLD),
     Change("prod", "tagged", Side(OLD, {"tags": "1"}), Side(OLD, {"tags": "2"})),
@@ -36,7 +36,7 @@ STACKS = [
         ],
     ),
     StackStatus("staging", [ClassStatus("general", NEW, None, NEW)]),
-    StackStatus("locked", [], [Problem("", "access denied", code="access-denied")]),
+    StackStatus("locked", [], [Finding("", "access denied", code="access-denied")]),
 ]
 MOVE = PinMove(
     "general", Pin.of(OLD, "alias=al2023@latest"), False, OLD, Pin.of(NEW, "alias=al2023@latest"), Planned(Side(NEW))

@@ -1,15 +1,19 @@
-"""Every finding has a code, and the docs list exactly those that the source has."""
+"""Every finding has a code from the one catalogue, and the docs list that catalogue."""
 
 import ast
 import re
 
+from nodeclass_provider.codes import CODES, SECTIONS
 from tests.support.project import ROOT
+from tools.findings import findings_page
 
 SOURCES = {
-    file: ast.parse(file.read_text()) for name in ("provider", "components") for file in (ROOT / name).rglob("*.py")
+    file: ast.parse(file.read_text())
+    for name in ("provider", "components")
+    for file in (ROOT / name).rglob("*.py")
+    if file.name != "codes.py"
 }
 CALLS = [(file, node) for file, tree in SOURCES.items() for node in ast.walk(tree) if isinstance(node, ast.Call)]
-LISTED = re.findall(r"(?m)^\| `([^`]+)` \|", (ROOT / "docs/findings.md").read_text())
 
 
 def texts(tree):
@@ -17,19 +21,22 @@ def texts(tree):
 
 
 def test_every_finding_is_made_with_a_code():
-    made = [
-        (file, call) for file, call in CALLS if ast.unparse(call.func) in ("Problem", "Notice", "NodeClassError.of")
-    ]
+    makers = ("Finding", "Finding.warning", "Finding.note", "NodeClassError.of")
+    made = [(file, call) for file, call in CALLS if ast.unparse(call.func) in makers]
     assert len(made) > 200
     # A check's findings get its name.
     bare = [(file, call) for file, call in made if not {"code", None} & {keyword.arg for keyword in call.keywords}]
     assert [f"{file.name}:{call.lineno}" for file, call in bare if file.parent.name != "checks"] == []
 
 
-def test_the_docs_list_every_code_once_and_no_other():
+def test_the_catalogue_has_every_code_once_and_no_other():
     given = (keyword.value for _, call in CALLS for keyword in call.keywords if keyword.arg == "code")
     spelt = {value.value for value in given if isinstance(value, ast.Constant)}
-    assert spelt - set(LISTED) == set()
-    assert set(LISTED) - {text for tree in SOURCES.values() for text in texts(tree)} == set()
-    assert len(LISTED) == len(set(LISTED))
-    assert all(re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", code) for code in LISTED)
+    assert spelt - set(CODES) == set()
+    assert set(CODES) - {text for tree in SOURCES.values() for text in texts(tree)} == {"on-hold"}
+    assert len(CODES) == sum(map(len, SECTIONS.values()))
+    assert all(re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", code) for code in CODES)
+
+
+def test_the_docs_are_generated_from_the_catalogue():
+    assert (ROOT / "docs/findings.md").read_text() == findings_page(), "Run `make schema`."

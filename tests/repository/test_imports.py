@@ -11,8 +11,11 @@ HEAVY = {"boto3", "botocore", "kubernetes", "pulumi", "pulumi_aws", "pulumi_kube
 @pytest.mark.parametrize(
     ("code", "expected"),
     [
-        ("from nodeclass_provider.cli.main import main; main(['--help'], standalone_mode=False)", set()),
-        ("from nodeclass_provider.cli.main import main; main(['pin', '--help'], standalone_mode=False)", {"pydantic"}),
+        ("from nodeclass_provider.commands.main import main; main(['--help'], standalone_mode=False)", set()),
+        (
+            "from nodeclass_provider.commands.main import main; main(['pin', '--help'], standalone_mode=False)",
+            {"pydantic"},
+        ),
         ("import pulumi_nodeclass", {"pulumi", "pydantic"}),
         ("from nodeclass_provider.dynamic import ami_selection, manifest_file", {"pulumi"}),
         ("from nodeclass_provider.dynamic import ssm_alias", {"pulumi", "pydantic"}),

@@ -11,11 +11,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from nodeclass_provider.core.images.selection import Scope, select
-from nodeclass_provider.model.catalogue import Image, Parameter
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.settings import SelectionSettings
-from nodeclass_provider.model.validation import validate
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.catalogue import Parameter
+from nodeclass_provider.images.selection import Scope, select
+from nodeclass_provider.settings.classes import SelectionSettings
+from nodeclass_provider.settings.validation import validate
+from nodeclass_provider.stored.images import Image
 
 NOW = datetime(2026, 12, 1, 12, tzinfo=UTC)
 ACCOUNT, BUILDER, STRANGER = "123456789012", "111122223333", "999988887777"
@@ -185,4 +186,4 @@ def names(selection):
 
 
 def said(selection, level):
-    return "\n".join(str(notice) for notice in selection.notices if notice.level == level)
+    return "\n".join(str(notice) for notice in selection.notices if notice.severity == level)

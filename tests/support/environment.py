@@ -6,24 +6,24 @@ from dataclasses import replace
 from datetime import timedelta
 
 from nodeclass_provider.adapters.pulumi.state import State
-from nodeclass_provider.core.lifecycle.blocking import plan_block
-from nodeclass_provider.core.lifecycle.from_config import class_in_config, exclusions_in, releases_in
-from nodeclass_provider.core.lifecycle.losses import lost_pins
-from nodeclass_provider.core.lifecycle.pinning import plan_pin
-from nodeclass_provider.core.lifecycle.promotion import Rules, Source, plan_promotion
-from nodeclass_provider.core.lifecycle.reading import Reading
-from nodeclass_provider.core.lifecycle.review import review
-from nodeclass_provider.core.lifecycle.rollback import plan_rollback
-from nodeclass_provider.core.lifecycle.status import read_status
-from nodeclass_provider.core.lifecycle.stored import after_update
-from nodeclass_provider.core.lifecycle.waves import plan_advance
-from nodeclass_provider.model.blocks import Block
-from nodeclass_provider.model.cluster import ClusterLink
-from nodeclass_provider.model.environment import Declared
-from nodeclass_provider.model.findings import NodeClassError, raise_if_any
-from nodeclass_provider.model.packages import Standing
-from nodeclass_provider.model.settings import StackSettings
-from nodeclass_provider.model.validation import validate
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.findings import NodeClassError, raise_if_any
+from nodeclass_provider.lifecycle.block import plan_block
+from nodeclass_provider.lifecycle.deployment_record import after_update
+from nodeclass_provider.lifecycle.environment import Declared
+from nodeclass_provider.lifecycle.from_config import class_in_config, exclusions_in, releases_in
+from nodeclass_provider.lifecycle.losses import lost_pins
+from nodeclass_provider.lifecycle.pin import plan_pin
+from nodeclass_provider.lifecycle.promote import Rules, Source, plan_promotion
+from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.lifecycle.review import review
+from nodeclass_provider.lifecycle.rollback import plan_rollback
+from nodeclass_provider.lifecycle.status import read_status
+from nodeclass_provider.lifecycle.waves import plan_advance
+from nodeclass_provider.packages.source import Standing
+from nodeclass_provider.settings.blocks import Block
+from nodeclass_provider.settings.classes import StackSettings
+from nodeclass_provider.settings.validation import validate
 from tests.support.catalogue import NOW
 from tests.support.project import NETWORK
 

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from nodeclass_provider.core.lifecycle.rollout.reading import take_picture, with_workloads
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.cluster.reading import take_picture, with_workloads
+from nodeclass_provider.findings import NodeClassError
 
 OLD, NEW, OLD_ARM, NEW_ARM = (f"ami-0{letter * 16}" for letter in "abcd")
 NOW = datetime(2026, 11, 6, 12, tzinfo=UTC)  # A Friday.

@@ -1,7 +1,7 @@
 """The files protocol over a dict."""
 
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 
 class MemoryFiles:

@@ -2,8 +2,8 @@
 
 from itertools import groupby
 
-from nodeclass_provider.adapters.packages.release_notes import ReleaseNotes
-from nodeclass_provider.adapters.packages.source import Packages
+from nodeclass_provider.adapters.feeds.release_notes import ReleaseNotes
+from nodeclass_provider.adapters.feeds.source import Packages
 
 DASH = "\N{EM DASH}"
 TYPES = {

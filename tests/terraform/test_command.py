@@ -42,7 +42,7 @@ def test_the_launcher_has_the_bytes_that_users_lock_files_hash(tmp_path):
 def test_the_plugin_imports_no_pulumi(tmp_path):
     program = "import sys; from nodeclass_provider.terraform import main, plugin, handlers; print(*sys.modules)"
     modules = run(tmp_path, sys.executable, "-c", program).stdout.split()
-    assert "nodeclass_provider.core.nodeclass.plan" in modules
+    assert "nodeclass_provider.manifest.evaluate" in modules
     assert [name for name in modules if name.startswith("pulumi")] == []
 
 

@@ -9,7 +9,7 @@ from tf.types import Unknown
 from tf.utils import Diagnostics
 
 from nodeclass_provider.adapters.terraform.record import Details, after_apply, read_deployed
-from nodeclass_provider.core.lifecycle.history import EARLIER_SETS_KEPT, rolled_back_from
+from nodeclass_provider.lifecycle.history import EARLIER_SETS_KEPT, rolled_back_from
 from nodeclass_provider.terraform.handlers import Handlers
 from nodeclass_sandbox import PROD_ACCOUNT
 from tests.support.catalogue import NOW

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.terraform.ami import Ami
 from nodeclass_provider.terraform.diagnostics import about_provider, about_source
 from nodeclass_provider.terraform.manifest import Manifest

@@ -7,7 +7,7 @@ import pytest
 
 from nodeclass_provider.adapters.terraform.deployment_schema import upgraded
 from nodeclass_provider.adapters.terraform.resources import Resources, instances_in
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from tests.terraform.module import FROZEN
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from nodeclass_provider.adapters.files.writer import FileChange, FileWriter
 from nodeclass_provider.adapters.terraform.pins_file import read_pins, text_with_pins
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 
 def edit_pins(path, changes, elsewhere, *, dry_run):

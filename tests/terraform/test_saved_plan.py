@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from nodeclass_provider.adapters.terraform import saved_plan
-from nodeclass_provider.model.cluster import ClusterLink
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.operations.review_plan import review_plan
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.commands.operations.review_plan import review_plan
+from nodeclass_provider.findings import NodeClassError
 from tests.support.catalogue import NOW
 from tests.support.karpenter_objects import node_class, picture
 from tests.terraform.module import FROZEN
@@ -106,7 +106,9 @@ def test_a_live_class_that_agrees_does_not_hide_that_its_old_delivery_goes(plan,
     change_of(plan, DEPLOYMENT).update(actions=["create"], before=None)
     spec = yaml.safe_load(change_of(plan, DELIVERY)["after"]["triggers_replace"])["spec"]
     live = node_class([term["id"] for term in spec["amiSelectorTerms"]]) | {"spec": spec}
-    monkeypatch.setattr("nodeclass_provider.operations.review_plan.read_cluster", lambda *_, **__: picture(live))
+    monkeypatch.setattr(
+        "nodeclass_provider.commands.operations.review_plan.read_cluster", lambda *_, **__: picture(live)
+    )
     link = ClusterLink(context="prod")
     assert review(plan, link)["general"].replaces == "no"
     change_of(plan, DELIVERY).update(actions=["delete"], after=None)

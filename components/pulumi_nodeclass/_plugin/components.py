@@ -10,8 +10,8 @@ from typing import Any
 import pulumi
 from pulumi import Output, ResourceOptions
 
-from nodeclass_provider.model.findings import NodeClassError, raise_if_any
-from nodeclass_provider.model.scalars import kind_of
+from nodeclass_provider.findings import NodeClassError, raise_if_any
+from nodeclass_provider.settings.scalars import kind_of
 from pulumi_nodeclass import AmiSelection, ManifestFile, NodeClass, NodeLaunchTemplate, SsmAlias, _sdk
 from pulumi_nodeclass._from_config import classes_in_config
 from pulumi_nodeclass._plugin import wire

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from nodeclass_provider.model.findings import NodeClassError, Problem, guess, suggest
+from nodeclass_provider.findings import Finding, NodeClassError, guess, suggest
 
 SCHEMA_FILE = Path(__file__).with_name("schema.json")
 SCHEMA: dict[str, Any] = json.loads(SCHEMA_FILE.read_bytes())
@@ -20,10 +20,10 @@ def entry(section: str, token: str) -> Mapping[str, Any]:
     return found
 
 
-def argument_problems(given: Mapping[str, Any], known: Mapping[str, Any], required: list[str]) -> Iterator[Problem]:
+def argument_problems(given: Mapping[str, Any], known: Mapping[str, Any], required: list[str]) -> Iterator[Finding]:
     """Of their names. Not every language has an SDK that checks them, and the components check their values."""
     for key in sorted(given.keys() - known.keys()):
-        yield Problem(key, "is not an argument", guess(key, known) or "Remove it.", code="unknown-key")
+        yield Finding(key, "is not an argument", guess(key, known) or "Remove it.", code="unknown-key")
     for key in required:
         if given.get(key) is None:
-            yield Problem(key, "is missing", known[key]["description"], code="missing-setting")
+            yield Finding(key, "is missing", known[key]["description"], code="missing-setting")

@@ -7,22 +7,22 @@ from pathlib import Path
 from typing import Any
 
 import pulumi
+from pulumi.runtime import proto
 
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.adapters.pulumi.aws_access import StackAccounts
-from nodeclass_provider.core.images.selection import Scope, Selection, select
-from nodeclass_provider.core.lifecycle.from_config import CLUSTER_ARGUMENTS
-from nodeclass_provider.model.class_record import ACCESS_ARGUMENTS
-from nodeclass_provider.model.findings import NodeClassError, raise_if_any
-from nodeclass_provider.model.secrecy import Secrets, texts_of
-from nodeclass_provider.model.settings import SelectionSettings, StackSettings
-from nodeclass_provider.model.spec import ImageSpec
-from nodeclass_provider.model.validation import keys_of, validate
+from nodeclass_provider.findings import NodeClassError, raise_if_any
+from nodeclass_provider.images.selection import Scope, Selection, select
+from nodeclass_provider.lifecycle.from_config import CLUSTER_ARGUMENTS
+from nodeclass_provider.secrets import Secrets, texts_of
+from nodeclass_provider.settings.classes import SelectionSettings, StackSettings
+from nodeclass_provider.settings.spec import ImageSpec
+from nodeclass_provider.settings.validation import keys_of, validate
+from nodeclass_provider.stored.class_record import ACCESS_ARGUMENTS
 from pulumi_nodeclass._from_config import summary
 from pulumi_nodeclass._plugin import wire
 from pulumi_nodeclass._plugin.package import argument_problems, entry
 from pulumi_nodeclass._reporter import addressed
-from pulumi_nodeclass._sdk import proto
 
 
 class Resolver:
@@ -43,7 +43,7 @@ class Resolver:
             failures = [proto.CheckFailure(property=p.field, reason=addressed([], str(p))) for p in problems]
             return proto.InvokeResponse(failures=failures)
         for notice in selection.notices:
-            log = pulumi.log.warn if notice.level == "warning" else pulumi.log.info
+            log = pulumi.log.warn if notice.severity == "warning" else pulumi.log.info
             log(addressed(["resolve"], str(secrets.conceal(notice))))
         response = proto.InvokeResponse()
         getattr(response, "return").CopyFrom(wire.written(summary(selection) | {"amiSelectorTerms": selection.terms}))

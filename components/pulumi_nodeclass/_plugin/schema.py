@@ -11,11 +11,11 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
-from nodeclass_provider.core.nodeclass.launch_template import TemplateSettings
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.publication import Publication
-from nodeclass_provider.model.settings import ClassSettings, StackSettings
-from nodeclass_provider.model.spec import ImageSpec
+from nodeclass_provider.manifest.launch_template import TemplateSettings
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.classes import ClassSettings, StackSettings
+from nodeclass_provider.settings.spec import ImageSpec
+from nodeclass_provider.stored.publication import Publication
 from pulumi_nodeclass import AmiSelection, ManifestFile, NodeClass, NodeLaunchTemplate, SsmAlias
 
 Json = dict[str, Any]

@@ -14,15 +14,15 @@ from typing import Any, TypeVar
 import grpc
 import pulumi
 from google.protobuf.empty_pb2 import Empty
+from pulumi.runtime import proto
 
 from nodeclass_provider.adapters.pulumi.plugin import plugin_version
-from nodeclass_provider.model.findings import NodeClassError, Problem
+from nodeclass_provider.findings import Finding, NodeClassError
 from pulumi_nodeclass._plugin import storing, wire
 from pulumi_nodeclass._plugin.constructing import Constructor
 from pulumi_nodeclass._plugin.package import SCHEMA
 from pulumi_nodeclass._plugin.resolving import Resolver
 from pulumi_nodeclass._run import Plugin
-from pulumi_nodeclass._sdk import proto
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ _CALLS_AT_ONCE = 4  # as in the host of dynamic providers
 # Those that a Python program may still use drop a component's parent, and options such as `retainOnDelete`.
 _OLDEST_SDK = (3, 272)
 _ENGINES_OWN = ("version", "pluginDownloadURL", "__internal")
-_ONE_PROVIDER = Problem(
+_ONE_PROVIDER = Finding(
     "",
     "a stack's classes are checked together, by one provider, so they take no other",
     "Remove it. A resource takes region, profile and assumeRole as arguments.",
@@ -62,7 +62,7 @@ class Server(proto.ResourceProviderServicer):
         if tuple(map(int, (sdk := version("pulumi")).split(".")[:2])) < _OLDEST_SDK:
             needed = "{}.{}".format(*_OLDEST_SDK)
             message = f"the plugin needs the Python package pulumi {needed} or later, and {sys.executable} has {sdk}"
-            problem = Problem("", message, f"Install 'pulumi>={needed}' there.", code="plugin-cannot-start")
+            problem = Finding("", message, f"Install 'pulumi>={needed}' there.", code="plugin-cannot-start")
             return proto.CheckResponse(failures=[proto.CheckFailure(reason=str(problem))])
         kept = {key: value for key, value in wire.plain(wire.read(request.news)).items() if key in _ENGINES_OWN}
         self._plugin = Plugin(kept.get("version"))

@@ -5,9 +5,9 @@ from datetime import timedelta
 from random import Random
 
 from conformance.go import karpenter
-from nodeclass_provider.core.lifecycle.rollout.budgets import allowance, allowed_disruptions
-from nodeclass_provider.core.lifecycle.rollout.workloads import pod_holds
-from nodeclass_provider.model.picture import Budget, Pool
+from nodeclass_provider.cluster.budgets import allowance, allowed_disruptions
+from nodeclass_provider.cluster.workloads import pod_holds
+from nodeclass_provider.stored.snapshot import Budget, Pool
 from tests.support.karpenter_objects import DO_NOT_DISRUPT, NOW, condition, pdb, pod, stamp
 
 CASES = 10_000

@@ -8,7 +8,7 @@ import yaml
 
 from conformance.go import KARPENTER, dependency, karpenter
 from conformance.tests.karpenter.specs import Specs
-from nodeclass_provider.core.nodeclass.drift import node_settings, settings_causes
+from nodeclass_provider.manifest.drift import node_settings, settings_causes
 from tests.core.nodeclass.drift_cases import CASES, manifest
 
 PAIRS = 10_200

@@ -6,8 +6,8 @@ import pytest
 
 from conformance.go import karpenter
 from conformance.tests.karpenter.machines import MACHINES
-from nodeclass_provider.model.choice import slot_name
-from nodeclass_provider.model.families import FAMILIES
+from nodeclass_provider.images.choice import slot_name
+from nodeclass_provider.settings.families import FAMILIES
 from tests.core.nodeclass.test_drift import compare
 from tests.support.project import selecting
 

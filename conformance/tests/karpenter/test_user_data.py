@@ -8,10 +8,10 @@ import pytest
 
 from conformance.go import build, dependency, karpenter
 from conformance.tests.karpenter.launch import BUSY_CLAIM, CLUSTER, LEAN_CLAIM, POOL_LABELS, launched, launches
-from nodeclass_provider.core.nodeclass.userdata import build_user_data
-from nodeclass_provider.core.nodeclass.userdata.bottlerocket_settings import _KUBERNETES as KUBERNETES_SETTINGS
-from nodeclass_provider.model.families import FAMILIES
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.families import FAMILIES
+from nodeclass_provider.userdata import build_user_data
+from nodeclass_provider.userdata.bottlerocket_settings import _KUBERNETES as KUBERNETES_SETTINGS
 from tests.core.nodeclass.userdata import samples
 from tests.core.nodeclass.userdata.samples import NODE_CONFIG, NODE_CONFIG_TYPE, SCRIPT, SHELL_TYPE, multipart
 from tests.support.project import selecting
@@ -98,7 +98,7 @@ def nodeadm(tmp_path_factory):
 
 
 def complaints(result):
-    return [notice for notice in result.notices if "userData" in notice.field and notice.level == "warning"]
+    return [notice for notice in result.notices if "userData" in notice.field and notice.severity == "warning"]
 
 
 def our_word(family, text, additions=samples.NOTHING):

@@ -12,7 +12,7 @@ from typing import Protocol, Self
 
 from nodeclass_provider.adapters.files.text import MAX_FILE_BYTES, decode_text, is_present, locate, read_text
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 _FETCH = "In CI, fetch it first: a shallow checkout lacks other branches."
 

@@ -8,9 +8,9 @@ from functools import cache
 from typing import Any
 
 from nodeclass_provider.adapters.aws.connection import Connection
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.validation import validate
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.validation import validate
 
 
 def connect(access: Mapping[str, Any], region: str, account: str) -> Connection:

@@ -13,8 +13,8 @@ from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, left_the_plugin, plain_errors, tell
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.state_format import check_state_format
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.stored.state_format import check_state_format
 
 # Not `record`: the engine saves an input that is no change, so a stack gains it without an update.
 _INPUTS = ("format", "className", "release", "images", "context", "nodeSettings")
@@ -59,7 +59,7 @@ class AmiSelectionProvider(Provider):
 
 
 def _outputs(olds: Mapping[str, Any], news: Mapping[str, Any]) -> dict[str, Any]:
-    from nodeclass_provider.core.lifecycle.stored import after_update
+    from nodeclass_provider.lifecycle.deployment_record import after_update
 
     with plain_errors():
         return after_update(olds, news, datetime.now(UTC).replace(microsecond=0), _THIS_UPDATE)

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from nodeclass_provider.adapters.files.manifests import parse_manifest, read_manifest
-from nodeclass_provider.core.lifecycle.manifests import side_of
-from nodeclass_provider.core.lifecycle.stored import announcement, stored_side
 from nodeclass_provider.dynamic.host import tell
-from nodeclass_provider.model.environment import Side
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.deployment_record import announcement, stored_side
+from nodeclass_provider.lifecycle.environment import Side
+from nodeclass_provider.lifecycle.manifests import side_of
 
 
 def announce_update(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from nodeclass_provider.adapters.aws.ec2 import images_by_id
 from nodeclass_provider.dynamic.accounts import connect
-from nodeclass_provider.model.catalogue import health_of
+from nodeclass_provider.images.catalogue import health_of
 
 
 def image_health(properties: Mapping[str, Any]) -> dict[str, str]:

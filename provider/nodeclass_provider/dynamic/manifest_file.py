@@ -12,8 +12,8 @@ from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, left_the_plugin, plain_errors, tell
-from nodeclass_provider.model.owners import same_owner, same_stack
-from nodeclass_provider.model.state_format import check_state_format
+from nodeclass_provider.stored.owners import same_owner, same_stack
+from nodeclass_provider.stored.state_format import check_state_format
 
 _INPUTS = ("format", "path", "content", "retain")
 _DRIFT = {"missing": "is missing", "different": "was edited", "unmarked": "has lost its owner file"}

@@ -14,15 +14,15 @@ from typing import Any
 from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 
 from nodeclass_provider.adapters.aws.parameter_store import ParameterStore, Stored, Version
+from nodeclass_provider.commands.operations.publish import publish
+from nodeclass_provider.commands.operations.publish_ownership import Writer, refuse_conflicts
 from nodeclass_provider.dynamic.accounts import connect
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, left_the_plugin, plain_errors, tell
-from nodeclass_provider.model.owners import same_owner, same_stack
-from nodeclass_provider.model.publication import IMAGE_DATA_TYPE, Publication, parameter_path
-from nodeclass_provider.model.scalars import IMAGE_ID
-from nodeclass_provider.model.state_format import check_state_format
-from nodeclass_provider.model.validation import keys_of, validate
-from nodeclass_provider.operations.publish import publish
-from nodeclass_provider.operations.publish_ownership import Writer, refuse_conflicts
+from nodeclass_provider.settings.scalars import IMAGE_ID
+from nodeclass_provider.settings.validation import keys_of, validate
+from nodeclass_provider.stored.owners import same_owner, same_stack
+from nodeclass_provider.stored.publication import IMAGE_DATA_TYPE, Publication, parameter_path
+from nodeclass_provider.stored.state_format import check_state_format
 
 _INPUTS = ("format", *keys_of(Publication), "imageName", "region", "account")
 _TAKEN_OVER = "warning: the parameter of an SsmAlias is now somebody else's, so {}. [parameter-foreign]"

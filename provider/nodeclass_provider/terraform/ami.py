@@ -9,13 +9,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from nodeclass_provider.core.images.selection import Scope, select
-from nodeclass_provider.core.lifecycle.reading import planned_images
-from nodeclass_provider.model.class_record import ClassRecord, plain_settings
-from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
-from nodeclass_provider.model.settings import SelectionSettings
-from nodeclass_provider.model.validation import validate
-from nodeclass_provider.terraform.source import Answer, pin_made, refuse_changed_choice, with_pin
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.images.selection import Scope, select
+from nodeclass_provider.lifecycle.reading import planned_images
+from nodeclass_provider.settings.classes import SelectionSettings
+from nodeclass_provider.settings.validation import validate
+from nodeclass_provider.stored.class_record import ClassRecord, plain_settings
+from nodeclass_provider.terraform.source import Answer, pin_made, with_pin
 
 # The attribute for each key of stack config.
 _TERM = {
@@ -59,7 +59,6 @@ class Ami:
     async def read(self, scope: Scope) -> Answer:
         settings, scope = self._settings, with_pin(scope, self.attributes)
         selection = await select(settings, scope)
-        await refuse_changed_choice(settings, settings.exclude, selection, scope)
         images = selection.images
         found = {"ids": list(images.ids.values()), "ids_by_architecture": images.ids}
         results = {**found, "release": images.release, "family": images.ami_family, **pin_made(selection)}
@@ -74,8 +73,8 @@ class Ami:
             return next((name for name in _TERM.values() if name in self.attributes), "")
         return ""
 
-    def in_own_words(self, finding: Problem | Notice) -> Problem | Notice:
-        if isinstance(finding, Problem):
+    def in_own_words(self, finding: Finding) -> Finding:
+        if finding.is_error:
             if finding.code in _HINTS:
                 return replace(finding, hint=_HINTS[finding.code])
             if self.place(finding.field) == "owner" and self.attributes.get("owner", "").isdigit():

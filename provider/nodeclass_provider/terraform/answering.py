@@ -8,7 +8,7 @@ from typing import Any
 
 from nodeclass_provider.adapters.terraform.describing import Description
 from nodeclass_provider.adapters.terraform.record import Details
-from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
+from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.terraform.hints import hint_for
 from nodeclass_provider.terraform.session import Session
 from nodeclass_provider.terraform.source import Source
@@ -18,8 +18,8 @@ from nodeclass_provider.terraform.source import Source
 class Outcome:
     source: Source
     results: Mapping[str, Any] = field(default_factory=dict)
-    notices: Sequence[Notice] = ()
-    problems: Sequence[Problem] = ()
+    notices: Sequence[Finding] = ()
+    problems: Sequence[Finding] = ()
 
     def description(self, session: Session) -> Description:
         findings = [*map(self.source.in_own_words, self.problems), *map(self.source.in_own_words, self.notices)]
@@ -31,8 +31,8 @@ class Outcome:
             pin=self.source.attributes.get("pin"),
             require_pin=self.source.attributes.get("require_pin", False),
             file=self.source.attributes.get("file"),
-            problems=tuple(replace(each, hint=hint_for(each)) for each in findings if isinstance(each, Problem)),
-            notices=tuple(each for each in findings if isinstance(each, Notice)),
+            problems=tuple(replace(each, hint=hint_for(each)) for each in findings if each.is_error),
+            notices=tuple(each for each in findings if not each.is_error),
         )
 
 

@@ -10,32 +10,32 @@ from typing import Any
 
 from nodeclass_provider.adapters.terraform.deliveries import side_in_file
 from nodeclass_provider.adapters.terraform.record import Details, after_apply
-from nodeclass_provider.core.lifecycle.losses import lost_architectures
-from nodeclass_provider.core.lifecycle.stored import announcement
-from nodeclass_provider.core.lifecycle.verdict import Verdict, verdict
-from nodeclass_provider.model.class_record import settings_from
-from nodeclass_provider.model.findings import Notice, placed, raise_if_any
+from nodeclass_provider.findings import Finding, placed, raise_if_any
+from nodeclass_provider.lifecycle.compare import Verdict, verdict
+from nodeclass_provider.lifecycle.deployment_record import announcement
+from nodeclass_provider.lifecycle.losses import lost_architectures
+from nodeclass_provider.stored.class_record import settings_from
 
 
-def planned_warnings(before: Mapping[str, Any], record: object | None) -> Iterator[tuple[Notice, str]]:
+def planned_warnings(before: Mapping[str, Any], record: object | None) -> Iterator[tuple[Finding, str]]:
     """Each with its detail. `record` is None while it is unknown."""
     old = Details.read(before["record"])
     name = old.record.name or " ".join(before["record"]["ids"])
     if record is None:
         detail = "Its data source is not read until the apply. Apply what that waits for first, with -target."
-        yield Notice("", "whether this replaces nodes is unknown", code="value-unknown", place=name), detail
+        yield Finding.warning("", "whether this replaces nodes is unknown", code="value-unknown", place=name), detail
         return
     new = Details.read(record)
     if not new.side.pinned and new.record.settings:
         settings = settings_from(new.record.settings, is_class=bool(new.record.object_name))
         raise_if_any(placed(name, lost_architectures(old.side.images, new.side.images, settings)))
     if said := announcement(old.side, new.side):
-        yield Notice("", said[0], code="replaces-nodes", place=name), said[1]
+        yield Finding.warning("", said[0], code="replaces-nodes", place=name), said[1]
 
 
 def file_warnings(
     before: Mapping[str, Any], record: object, files: Mapping[str, str | None]
-) -> Iterator[tuple[Notice, str]]:
+) -> Iterator[tuple[Finding, str]]:
     """Yield a warning and its detail for each file whose rewriting does more to nodes than the record's change."""
     new = Details.read(record)
     name, announced = new.record.name, verdict(Details.read(before["record"]).side, new.side)
@@ -48,10 +48,10 @@ def file_warnings(
         if causes := [cause.what for cause in found.causes if cause not in announced.causes]:
             verb = "replaces" if found.replaces == "yes" else "may replace"
             message = f"this {verb} nodes: against {filename}, {'; '.join(causes)}"
-            yield Notice("", message, code="replaces-nodes", place=name), detail
+            yield Finding.warning("", message, code="replaces-nodes", place=name), detail
         elif found.doubts and announced.replaces != "yes":
             message = f"whether this replaces nodes is unknown: {found.doubts[0]}"
-            yield Notice("", message, code="value-unknown", place=name), detail
+            yield Finding.warning("", message, code="value-unknown", place=name), detail
 
 
 def keeps_its_images(before: Mapping[str, Any], record: object) -> bool:

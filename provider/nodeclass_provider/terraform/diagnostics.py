@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
+from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.terraform.hints import hint_for
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Diagnostic:
 
 
 @contextmanager
-def errors_into(add: Callable[..., object], describe: Callable[[Problem], Diagnostic]) -> Iterator[None]:
+def errors_into(add: Callable[..., object], describe: Callable[[Finding], Diagnostic]) -> Iterator[None]:
     try:
         yield
     except NodeClassError as error:
@@ -37,15 +37,15 @@ def errors_into(add: Callable[..., object], describe: Callable[[Problem], Diagno
             describe(problem).add_with(add)
 
 
-def about_source(finding: Problem | Notice, source: Source) -> Diagnostic:
+def about_source(finding: Finding, source: Source) -> Diagnostic:
     finding = source.in_own_words(finding)
-    message, hint = _coded(finding), hint_for(finding) if isinstance(finding, Problem) else ""
+    message, hint = _coded(finding), hint_for(finding) if finding.is_error else ""
     if name := _PROVIDER_FIELDS.get(finding.field):
         return Diagnostic(f"the provider's {name}: {message}", hint, "")
     return _at(source.place(finding.field), message, hint)
 
 
-def about_provider(problem: Problem) -> Diagnostic:
+def about_provider(problem: Finding) -> Diagnostic:
     if problem.place or problem.field.isupper():  # The fleet file, or the variable that names it.
         return Diagnostic(f"{problem.headline} [{problem.code}]", problem.hint, "")
     # The core takes a chain of roles, of which the block is the only link.
@@ -55,9 +55,9 @@ def about_provider(problem: Problem) -> Diagnostic:
     return _at(field, _coded(problem), hint_for(problem))
 
 
-def about_deployment(finding: Problem | Notice, detail: str = "") -> Diagnostic:
+def about_deployment(finding: Finding, detail: str = "") -> Diagnostic:
     summary = ": ".join(filter(None, (finding.place, finding.field, _coded(finding))))
-    return Diagnostic(summary, hint_for(finding) if isinstance(finding, Problem) else detail, "record")
+    return Diagnostic(summary, hint_for(finding) if finding.is_error else detail, "record")
 
 
 def _at(path: str, message: str, hint: str) -> Diagnostic:
@@ -65,5 +65,5 @@ def _at(path: str, message: str, hint: str) -> Diagnostic:
     return Diagnostic(f"{path}: {message}" if path else message, hint, re.split(r"[.\[]", path)[0])
 
 
-def _coded(finding: Problem | Notice) -> str:
+def _coded(finding: Finding) -> str:
     return f"{finding.message} [{finding.code}]" if finding.code else finding.message

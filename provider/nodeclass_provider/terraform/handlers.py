@@ -87,7 +87,7 @@ class Handlers:
         for notice in outcome.notices:
             said = about_source(notice, outcome.source)
             # Terraform has no level below a warning. A note that no setting can answer would nag for ever.
-            if notice.level == "warning" or notice.field:
+            if notice.severity == "warning" or notice.field:
                 said.add_with(diags.add_warning)
             else:
                 sys.stderr.write(f"[INFO] {kind}: {said.summary}\n")

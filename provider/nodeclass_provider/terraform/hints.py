@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 from typing import get_args
 
-from nodeclass_provider.model.findings import Problem
-from nodeclass_provider.model.waivers import CheckName
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.settings.waivers import CheckName
 
 
-def hint_for(problem: Problem) -> str:
+def hint_for(problem: Finding) -> str:
     match problem.code, problem.facts:
         case "no-region", _:
             return "Set the provider's region, or AWS_REGION."
@@ -18,11 +18,6 @@ def hint_for(problem: Problem) -> str:
         case "account-not-allowed", {"setting": setting}:
             name = "allowed_account_ids" if setting == "allowedAccountIds" else "forbidden_account_ids"
             return f"Use the credentials of the account that is meant, or change the provider's {name}."
-        case "choice-changed", {"waive": waive, "exclude": exclude}:
-            return (
-                f"To keep any nodes that run the former, set waive = {_hcl(waive)}. "
-                f"To take the latter, set exclude = {_hcl(exclude)}."
-            )
     if problem.code in get_args(CheckName):
         return f"{problem.hint}\n\nIn HCL, a waiver is written waive = {_hcl([problem.code])}.".lstrip()
     return problem.hint

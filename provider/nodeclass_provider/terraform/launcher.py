@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from nodeclass_provider.adapters.files.text import write_atomically
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 # RFC 6761 reserves .invalid, so nobody can ever serve another provider under this address.
 SOURCE = "plugins.invalid/pulumi-nodeclass/nodeclass"

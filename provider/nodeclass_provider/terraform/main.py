@@ -6,7 +6,7 @@ import gc
 import os
 import sys
 
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.terraform.launcher import require_extra
 
 _SET_BY_TERRAFORM = "TF_PLUGIN_MAGIC_COOKIE"

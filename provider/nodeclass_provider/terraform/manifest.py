@@ -12,17 +12,17 @@ from typing import Any
 
 from nodeclass_provider.adapters.files.local import LocalFiles
 from nodeclass_provider.adapters.terraform.deliveries import read_delivered
-from nodeclass_provider.core.images.new_rules import with_inherited_hint
-from nodeclass_provider.core.images.selection import Scope
-from nodeclass_provider.core.lifecycle.reading import planned_class
-from nodeclass_provider.core.nodeclass.layers import Loaded, load_class
-from nodeclass_provider.core.nodeclass.plan import plan_class
-from nodeclass_provider.core.nodeclass.render import render_yaml
-from nodeclass_provider.model.class_record import ClassRecord, plain_settings, recorded_part
-from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
-from nodeclass_provider.model.settings import ClassSettings
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.images.policy import with_inherited_hint
+from nodeclass_provider.images.selection import Scope
+from nodeclass_provider.lifecycle.reading import planned_class
+from nodeclass_provider.manifest.evaluate import plan_class
+from nodeclass_provider.manifest.render import render_yaml
+from nodeclass_provider.settings.classes import ClassSettings
+from nodeclass_provider.settings.layers import Loaded, load_class
+from nodeclass_provider.stored.class_record import ClassRecord, plain_settings, recorded_part
 from nodeclass_provider.terraform.sensitive import without_values
-from nodeclass_provider.terraform.source import Answer, pin_made, refuse_changed_choice, with_pin
+from nodeclass_provider.terraform.source import Answer, pin_made, with_pin
 
 _LAYERS = ("settings", "defaults")
 _FILE_KEYS = ("fromFile", "userDataFile")
@@ -51,7 +51,6 @@ class Manifest:
             plan = await plan_class(self._name, loaded.settings, scope)
         except NodeClassError as error:
             raise with_inherited_hint(error, loaded.own_exclude, loaded.settings.waive) from None
-        await refuse_changed_choice(loaded.settings, loaded.own_exclude, plan.selection, scope)
         images = plan.selection.images
         found = {
             "ids": list(images.ids.values()),
@@ -75,7 +74,7 @@ class Manifest:
         is_inherited = inherited > max(own, 1 if field.startswith("spec.") else 0)
         return f"{'defaults' if is_inherited else 'settings'}.{field}"
 
-    def in_own_words(self, finding: Problem | Notice) -> Problem | Notice:
+    def in_own_words(self, finding: Finding) -> Finding:
         if self.attributes.get("show_values"):
             return finding
         return without_values(finding, [self.attributes.get(layer) for layer in _LAYERS])

@@ -14,7 +14,7 @@ from tf.schema import Schema
 from tf.utils import Diagnostics
 
 from nodeclass_provider.adapters.terraform.deployment_schema import upgraded
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.terraform import schema
 from nodeclass_provider.terraform.diagnostics import about_provider, errors_into
 from nodeclass_provider.terraform.launcher import SOURCE

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from nodeclass_provider.core.nodeclass.layers import decides_images
-from nodeclass_provider.model.findings import Notice, Problem
-from nodeclass_provider.model.secrecy import Secrets
-from nodeclass_provider.model.validation import Location, field_path, leaves
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.settings.layers import decides_images
+from nodeclass_provider.settings.validation import Location, field_path, leaves
 
 _USER_DATA = ("spec", "userData")
 _SHOW = "Set show_values = true to read them."
@@ -16,7 +16,7 @@ _SHOW = "Set show_values = true to read them."
 _NAMES = ("keyName", "userDataFile", "userDataFormat", "fromFile", "deviceName", "volumeSize", "volumeType")
 
 
-def without_values(finding: Problem | Notice, layers: Iterable[object]) -> Problem | Notice:
+def without_values(finding: Finding, layers: Iterable[object]) -> Finding:
     private = [
         (at, text) for layer in layers for at, text in leaves(layer) if isinstance(text, str) and _is_private(at)
     ]
@@ -24,14 +24,14 @@ def without_values(finding: Problem | Notice, layers: Iterable[object]) -> Probl
     if is_about_user_data and any(at[:2] == _USER_DATA for at, _ in private):
         # It may quote any piece of it, in any form.
         message = "the details are hidden, as the user data may be sensitive"
-        if isinstance(finding, Problem):
+        if finding.is_error:
             return replace(finding, message=message, hint=_SHOW, facts={})
         return replace(finding, message=f"{message}. {_SHOW}", facts={})
 
     mask = Secrets(texts=frozenset(text.strip() for at, text in private if _may_quote(finding.field, at))).mask
     if mask(facts := str(finding.facts)) != facts:
         finding = replace(finding, facts={})
-    if isinstance(finding, Problem):
+    if finding.is_error:
         return replace(finding, message=mask(finding.message), hint=mask(finding.hint))
     return replace(finding, message=mask(finding.message))
 

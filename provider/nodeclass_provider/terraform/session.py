@@ -11,12 +11,12 @@ from typing import Any
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
-from nodeclass_provider.core.images.references import image_from_parameter
-from nodeclass_provider.core.images.selection import Scope
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.class_record import ClassRecord
-from nodeclass_provider.model.findings import Problem, raise_if_any
-from nodeclass_provider.model.validation import keys_of, validate
+from nodeclass_provider.findings import Finding, raise_if_any
+from nodeclass_provider.images.references import image_from_parameter
+from nodeclass_provider.images.selection import Scope
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.validation import keys_of, validate
+from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.terraform.settings import ProviderSettings
 
 # They may come from a sensitive variable, and a record is handed around.
@@ -37,7 +37,7 @@ class Session:
     def scope(self) -> Scope:
         # A data source cannot answer "unknown", and leaving the setting out could search the wrong account.
         raise_if_any(
-            Problem(
+            Finding(
                 "",
                 f"the provider's {name} is not known until apply",
                 "Give it a value that is known now, or add depends_on here, naming the resource that it comes from.",

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
 
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.scalars import IMAGE_ID, KubernetesVersion, Text, stripped
-from nodeclass_provider.model.terms import ParameterName, parse_parameter_name
-from nodeclass_provider.model.validation import validate
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.scalars import IMAGE_ID, KubernetesVersion, Text, stripped
+from nodeclass_provider.settings.terms import ParameterName, parse_parameter_name
+from nodeclass_provider.settings.validation import validate
 
 
 def _reference(value: object) -> ParameterName | str:

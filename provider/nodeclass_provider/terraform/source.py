@@ -6,13 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from nodeclass_provider.core.images.new_rules import overruled
-from nodeclass_provider.core.images.selection import Scope, Selection
-from nodeclass_provider.model.class_record import ClassRecord
-from nodeclass_provider.model.environment import Side
-from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
-from nodeclass_provider.model.pins import Pin
-from nodeclass_provider.model.settings import SelectionSettings
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.images.selection import Scope, Selection
+from nodeclass_provider.lifecycle.environment import Side
+from nodeclass_provider.stored.class_record import ClassRecord
+from nodeclass_provider.stored.pins import Pin
 
 _REPAIR = (
     "run `nodeclass pin --env NAME`. Without a fleet file, plan with pin and require_pin unset, "
@@ -23,7 +21,7 @@ _REPAIR = (
 @dataclass(frozen=True)
 class Answer:
     attributes: Mapping[str, Any]
-    notices: Sequence[Notice]
+    notices: Sequence[Finding]
     side: Side
 
 
@@ -45,7 +43,7 @@ class Source(Protocol):
     def place(self, field: str) -> str:
         """Where a field of stack config is in this block: an attribute and any path below it, or "" for nowhere."""
 
-    def in_own_words(self, finding: Problem | Notice) -> Problem | Notice:
+    def in_own_words(self, finding: Finding) -> Finding:
         """A finding of the core, without what this block must not show, and with any hint that is particular to it."""
 
 
@@ -57,11 +55,3 @@ def with_pin(scope: Scope, attributes: Mapping[str, Any]) -> Scope:
 def pin_made(selection: Selection) -> dict[str, Any]:
     """The `pin` result. One that was given reads back as it is."""
     return {} if selection.pinned else {"pin": Pin.of(selection.images, selection.settings.selectors).to_plain()}
-
-
-async def refuse_changed_choice(
-    settings: SelectionSettings, own_exclude: Sequence[str], selection: Selection, scope: Scope
-) -> None:
-    """A data source has no state, so nodes may be running whatever an earlier release of ours would choose."""
-    if changed := await overruled(settings, own_exclude, selection.choice, scope):
-        raise NodeClassError(changed.problem)

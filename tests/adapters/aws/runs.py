@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection, Patience
-from nodeclass_provider.core.images.selection import Scope, select
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.selection import Scope, select
+from nodeclass_provider.settings.access import Access
 
 PATIENCE = Patience(attempts=3, connect_seconds=5, read_seconds=10)
 HASTY = Patience(attempts=2, connect_seconds=0.3, read_seconds=0.3)

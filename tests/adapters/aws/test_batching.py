@@ -8,7 +8,7 @@ import pytest
 from botocore.client import BaseClient
 from botocore.session import Session
 
-from nodeclass_provider.model.pins import Pin
+from nodeclass_provider.stored.pins import Pin
 from tests.adapters.aws.runs import calls_of, connect, counted, error_text, finish, ids, run, select_each
 from tests.support.catalogue import settings_for
 

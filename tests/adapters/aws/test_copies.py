@@ -3,7 +3,7 @@
 import pytest
 
 from nodeclass_provider.adapters.aws.ec2 import images_by_id
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from tests.adapters.aws.runs import connect, finish, ids, run
 from tests.support.catalogue import settings_for
 

@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from nodeclass_provider.adapters.aws.connection import CALLS_AT_ONCE, Connection, Patience
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.access import Access
 from nodeclass_sandbox import BUILDER_ACCOUNT
 from tests.adapters.aws.runs import HASTY, PATIENCE, connect, counted, error_text, finish, ids, run
 from tests.support.catalogue import settings_for

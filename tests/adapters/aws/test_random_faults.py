@@ -4,7 +4,7 @@ import random
 from collections import Counter
 
 from nodeclass_provider.adapters.aws.connection import Patience
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
 from nodeclass_sandbox.faults import KINDS
 from tests.adapters.aws.runs import connect, finish, run, select_each

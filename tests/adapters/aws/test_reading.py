@@ -4,8 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from nodeclass_provider.core.lifecycle.counterparts import Counterparts
-from nodeclass_provider.model.catalogue import Search, Volume
+from nodeclass_provider.images.catalogue import Search
+from nodeclass_provider.lifecycle.counterparts import Counterparts
+from nodeclass_provider.stored.images import Volume
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
 from tests.adapters.aws.runs import calls_of, connect, error_text, finish, ids, run
 from tests.support.catalogue import names, said, settings_for

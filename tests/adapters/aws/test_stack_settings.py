@@ -21,9 +21,9 @@ from nodeclass_provider.adapters.aws.connection import Patience
 from nodeclass_provider.adapters.aws.proxies import proxies_for
 from nodeclass_provider.adapters.aws.sessions import first_session
 from nodeclass_provider.adapters.pulumi.aws_access import ACCESS_KEYS, NOT_FOLLOWED, STATIC_KEYS, StackAccounts
-from nodeclass_provider.model.access import Access, AssumeRole
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.validation import keys_of, validate
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.access import Access, AssumeRole
+from nodeclass_provider.settings.validation import keys_of, validate
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT, PROD_ACCOUNT
 from nodeclass_sandbox.accounts import access_key
 from tests.adapters.aws.runs import calls_of, counted, finish

@@ -11,9 +11,9 @@ from pulumi.runtime.rpc import UNKNOWN
 from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
 from nodeclass_provider.adapters.files.owner_files import owned_by, owner_file, owner_text, parse_owner, read_owner
-from nodeclass_provider.core.nodeclass.header import HEADER
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.manifest.header import HEADER
 
 FILES = ManifestFileProvider()
 FROZEN = Path(__file__).parent / "frozen"

@@ -7,7 +7,7 @@ import pytest
 
 from nodeclass_provider.adapters.files.local import LocalFiles
 from nodeclass_provider.adapters.files.text import MAX_FILE_BYTES, read_text, write_atomically
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 TEXT = "#!/bin/bash\necho 'größe 🚀'\n"
 

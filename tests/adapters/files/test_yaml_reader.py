@@ -3,7 +3,7 @@ import yaml
 
 from nodeclass_provider.adapters.files import yaml_tree
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 SCALARS = {
     **{"yes": True, "y": True, "On": True, "NO": False, "false": False, "tRue": "tRue", "'yes'": "yes"},

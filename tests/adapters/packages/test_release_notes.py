@@ -8,12 +8,12 @@ from functools import partial
 
 import pytest
 
-from nodeclass_provider.adapters.packages import download
-from nodeclass_provider.adapters.packages.download import Reply, Unavailable
-from nodeclass_provider.adapters.packages.release_notes import ReleaseNotes
-from nodeclass_provider.adapters.packages.source import Packages
-from nodeclass_provider.model.packages import Standing
-from nodeclass_provider.model.records import ImageRecord
+from nodeclass_provider.adapters.feeds import download
+from nodeclass_provider.adapters.feeds.download import Reply, Unavailable
+from nodeclass_provider.adapters.feeds.release_notes import ReleaseNotes
+from nodeclass_provider.adapters.feeds.source import Packages
+from nodeclass_provider.packages.source import Standing
+from nodeclass_provider.stored.images import ImageRecord
 from nodeclass_sandbox import wire
 from nodeclass_sandbox.server import Server
 from tests.support.catalogue import NOW

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets, find_stack_file
-from nodeclass_provider.model.findings import Problem
-from nodeclass_provider.model.validation import leaves
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.settings.validation import leaves
 from tests.support.project import selecting
 
 CLASSES, DEFAULTS = "nodeclass:classes", "nodeclass:defaults"
@@ -56,7 +56,7 @@ def test_everything_is_secret_where_the_file_proves_nothing(find, written):
     found = find(classes("hunter2"), written)
     for name in "ab":
         secrets = found.of_class(name, {}, from_config=True)
-        assert "latest" not in str(secrets.conceal(Problem("spec.amiSelectorTerms[0].alias", "is latest")))
+        assert "latest" not in str(secrets.conceal(Finding("spec.amiSelectorTerms[0].alias", "is latest")))
     assert "hunter2" in found.of_class("a", {}, from_config=True).texts
 
 
@@ -103,7 +103,7 @@ def test_secrets_under_other_keys_are_masked_and_make_no_class_secret(find):
     found = find(received, dict.fromkeys(received, SECURE))
     secrets = found.of_class("a", {}, from_config=True)
     assert (bool(secrets), secrets.mask("bad token hunter2")) == (False, "bad token [secret]")
-    assert "sword" not in str(found.of_stack.conceal(Problem("nodeclass:requirePins", "got 'sword…'")))
+    assert "sword" not in str(found.of_stack.conceal(Finding("nodeclass:requirePins", "got 'sword…'")))
 
 
 def trees(leaf):

@@ -8,7 +8,7 @@ import pytest
 from nodeclass_provider.adapters.files import editing
 from nodeclass_provider.adapters.files.editing import locked
 from nodeclass_provider.adapters.pulumi.stack_file import read_pins
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from tests.support.pin_files import edit_pins
 from tests.support.project import ROOT
 
@@ -43,7 +43,7 @@ for step in itertools.count():
 PIN_MANY = """
 import pathlib, sys
 import filelock
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from tests.support.pin_files import edit_pins
 
 print(flush=True)

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import yaml
 from click.testing import CliRunner
 
-from nodeclass_provider.cli.rollout import rollout
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.commands.rollout import rollout
+from nodeclass_provider.findings import NodeClassError
 from tests.conftest import ROOT
 from tests.support.karpenter_objects import flatten
 

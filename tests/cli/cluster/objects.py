@@ -4,8 +4,8 @@ import json
 
 from click.testing import CliRunner
 
-from nodeclass_provider.cli.nodes import nodes
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.commands.nodes import nodes
+from nodeclass_provider.findings import NodeClassError
 
 OLD, NEW, NEW_ARM = "ami-0aaaaaaaaaaaaaaaa", "ami-0bbbbbbbbbbbbbbbb", "ami-0cccccccccccccccc"
 AMI_LABEL, INSTANCE_LABEL = "karpenter.k8s.aws/instance-ami-id", "karpenter.k8s.aws/instance-id"

@@ -9,7 +9,7 @@ import pytest
 
 from nodeclass_provider.adapters.kubernetes import api
 from nodeclass_provider.adapters.kubernetes.kubeconfig import load_kubeconfig
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from tests.cli.cluster.objects import NEW, NOBODY_LISTENS, claim, entries, error_of, node, page, run, write_kubeconfig
 
 
@@ -140,9 +140,8 @@ def test_labelling_gives_up_on_a_server_that_stops_answering(serve):
 
 
 def test_importing_the_command_loads_no_heavy_library():
-    script = (
-        "import sys, nodeclass_provider.cli.nodes, nodeclass_provider.adapters.pulumi.stack_file; print(*sys.modules)"
-    )
+    script = "import sys, nodeclass_provider.commands.nodes, nodeclass_provider.adapters.pulumi.stack_file"
+    script += "; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert {"kubernetes", "urllib3", "rich", "filelock", "boto3", "pulumi"}.isdisjoint(loaded)
 

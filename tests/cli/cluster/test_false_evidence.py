@@ -7,7 +7,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from nodeclass_provider.cli.main import main
+from nodeclass_provider.commands.main import main
 from tests.cli.cluster.live import codes, only_class
 from tests.cli.cluster.objects import page
 from tests.support.karpenter_objects import flatten, image, machine, node_class

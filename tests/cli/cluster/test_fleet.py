@@ -1,8 +1,8 @@
 import botocore.loaders
 import pytest
 
-from nodeclass_provider.core.lifecycle.claims import read_claims
-from nodeclass_provider.model.labels import is_label_key
+from nodeclass_provider.cluster.claims import read_claims
+from nodeclass_provider.settings.labels import is_label_key
 from tests.cli.cluster.objects import NEW, OLD, claim, instance, node_class
 from tests.support import karpenter_objects as real
 

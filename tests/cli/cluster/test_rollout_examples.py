@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from nodeclass_provider.model.cluster import ClusterLink
-from nodeclass_provider.operations.rollout import Question, look
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.commands.operations.rollout import Question, look
 from tests.cli.cluster.live import PATHS, codes, create, only_class, patch, run_on
 from tests.support.karpenter_objects import NEW, NOW, OLD, condition, machine, machines, node_class, pool
 

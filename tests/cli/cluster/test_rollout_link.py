@@ -14,9 +14,9 @@ import pytest
 
 from nodeclass_provider.adapters.kubernetes import snapshot
 from nodeclass_provider.adapters.kubernetes.snapshot import save_snapshot
-from nodeclass_provider.model.cluster import ClusterLink
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.operations.cluster import read_cluster
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.commands.operations.cluster import read_cluster
+from nodeclass_provider.findings import NodeClassError
 from tests.cli.cluster.live import codes, only_class, run_rollout
 from tests.cli.cluster.objects import page, write_kubeconfig
 from tests.support.karpenter_objects import NEW, OLD, machine, node_class, picture
@@ -137,7 +137,7 @@ def test_on_a_terminal_waiting_keeps_one_live_line(serve):
     claim, node = machine(1, OLD)
     held = {"ec2nodeclasses": [node_class()], "nodeclaims": [claim], "nodes": [node]}
     kubeconfig = serve(lambda _method, resource, _query: page(*held.get(resource, [])))
-    command = [sys.executable, "-c", "from nodeclass_provider.cli.rollout import rollout; rollout()"]
+    command = [sys.executable, "-c", "from nodeclass_provider.commands.rollout import rollout; rollout()"]
     command += ["--kubeconfig", kubeconfig, "--context", "test", "--wait", "--timeout", "1s"]
     ours, theirs = pty.openpty()
     environment, shown = os.environ | {"TERM": "xterm", "COLUMNS": "200"}, b""

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 FILE = Path("nodeclass.yaml")
 BLOCKING = "format: 1\nblocked:\n  - {release: v20261201}\n"

@@ -14,9 +14,9 @@ from markdown_it import MarkdownIt
 
 from nodeclass_provider.adapters.files.fleet_file import read_fleet
 from nodeclass_provider.adapters.files.fleet_schema import fleet_schema
-from nodeclass_provider.model.blocks import Block
-from nodeclass_provider.model.fleet import Entry, Fleet, Wave
-from nodeclass_provider.model.validation import keys_of
+from nodeclass_provider.settings.blocks import Block
+from nodeclass_provider.settings.fleet import Entry, Fleet, Wave
+from nodeclass_provider.settings.validation import keys_of
 from tests.support.project import ROOT
 
 FROZEN = Path(__file__).parent / "frozen/fleet-1.yaml"

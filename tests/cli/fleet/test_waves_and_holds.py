@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from tests.core.lifecycle.stacks import A, B, C
 from tests.support.project import selecting
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from nodeclass_provider.cli.main import main
+from nodeclass_provider.commands.main import main
 
 OLD = "v20260714"
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from nodeclass_provider.cli.main import main
+from nodeclass_provider.commands.main import main
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
 
 

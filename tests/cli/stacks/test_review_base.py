@@ -6,7 +6,7 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from nodeclass_provider.cli.main import main
+from nodeclass_provider.commands.main import main
 from tests.support.pin_files import edit_pins
 
 

@@ -14,13 +14,13 @@ from click.testing import CliRunner
 
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.adapters.files.local import LocalFiles
-from nodeclass_provider.cli.main import main
-from nodeclass_provider.core.lifecycle.from_config import class_in_config
-from nodeclass_provider.core.nodeclass.header import HEADER
-from nodeclass_provider.model.environment import Declared
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.settings import StackSettings
-from nodeclass_provider.model.validation import validate
+from nodeclass_provider.commands.main import main
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.environment import Declared
+from nodeclass_provider.lifecycle.from_config import class_in_config
+from nodeclass_provider.manifest.header import HEADER
+from nodeclass_provider.settings.classes import StackSettings
+from nodeclass_provider.settings.validation import validate
 from nodeclass_sandbox.services.key_pairs import made_up_public_key
 from tests.core.lifecycle.stacks import A, B, C
 from tests.support.catalogue import ACCOUNT, BUILDER, MemoryCatalogue, image

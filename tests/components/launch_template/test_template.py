@@ -4,7 +4,7 @@ import base64
 
 import yaml
 
-from nodeclass_provider.model.pins import Pin
+from nodeclass_provider.stored.pins import Pin
 from nodeclass_sandbox import PROD_ACCOUNT
 from tests.support.mocked import SELECTION, TEMPLATE, UNKNOWN
 from tests.support.planning import Planner

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from nodeclass_provider.model.publication import OWNER_TAG
+from nodeclass_provider.stored.publication import OWNER_TAG
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
 from tests.components.publishing.parameters import NAME, tags, versions, writes
 from tests.support.project import ROOT

@@ -11,9 +11,9 @@ from pulumi.runtime.rpc import UNKNOWN
 from nodeclass_provider.adapters.aws import parameter_store as store
 from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.dynamic.ssm_alias import SsmAliasProvider
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.publication import OWNER_TAG
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.stored.publication import OWNER_TAG
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
 from tests.components.publishing.parameters import NAME, tags, versions, writes
 

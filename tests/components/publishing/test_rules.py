@@ -1,8 +1,8 @@
 import pytest
 
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.publication import OWNER_TAG, Publication
-from nodeclass_provider.model.validation import validate
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.validation import validate
+from nodeclass_provider.stored.publication import OWNER_TAG, Publication
 
 
 def publication(**settings):

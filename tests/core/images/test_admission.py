@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from nodeclass_provider.core.images.admission import unmet_terms
+from nodeclass_provider.images.admission import unmet_terms
 from tests.support.catalogue import ACCOUNT, BUILDER, MemoryCatalogue, image, settings_for
 
 OWN, SHARED = image("golden-3"), image("golden-4", owner=BUILDER)

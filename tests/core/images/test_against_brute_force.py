@@ -5,7 +5,7 @@ from collections import Counter
 from datetime import timedelta
 from fnmatch import fnmatchcase
 
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from tests.support.catalogue import (
     ACCOUNT,
     BOTH,

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from nodeclass_provider.model.catalogue import Cluster
+from nodeclass_provider.images.catalogue import Cluster
 from tests.support.catalogue import (
     NOW,
     STRANGER,

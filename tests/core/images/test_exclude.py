@@ -2,10 +2,10 @@
 
 import pytest
 
-from nodeclass_provider.core.images.policy import is_excluded
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.pins import Pin
-from nodeclass_provider.model.records import ImageRecord
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.policy import is_excluded
+from nodeclass_provider.stored.images import ImageRecord
+from nodeclass_provider.stored.pins import Pin
 from tests.support.catalogue import STRANGER, MemoryCatalogue, image, names, refused, selected, settings_for
 
 HERE, ABROAD = "us-west-2", "eu-west-1"

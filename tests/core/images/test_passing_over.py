@@ -143,7 +143,7 @@ class TestBuild:
 
     def test_that_has_held_a_class_back_for_a_month_is_a_warning(self):
         catalogue = MemoryCatalogue(build(2, age=40), build(2, "arm64", 40), build(9, age=1))
-        assert [(n.code, n.level) for n in selected(catalogue, settings_for(GOLDEN)).notices] == [
+        assert [(n.code, n.severity) for n in selected(catalogue, settings_for(GOLDEN)).notices] == [
             ("mixed-builds", "warning")
         ]
 

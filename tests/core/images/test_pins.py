@@ -1,6 +1,6 @@
 import pytest
 
-from nodeclass_provider.model.pins import Pin, selectors_digest
+from nodeclass_provider.stored.pins import Pin, selectors_digest
 from tests.support.catalogue import NOW, MemoryCatalogue, refusal, said, selected, settings_for
 
 A, B = "v20261101", "v20261120"

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from nodeclass_provider.core.images.selection import Scope, fill_placeholders
-from nodeclass_provider.model.catalogue import Cluster
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.pins import Pin
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.catalogue import Cluster
+from nodeclass_provider.images.selection import Scope, fill_placeholders
+from nodeclass_provider.stored.pins import Pin
 from tests.support.catalogue import BUILDER, NOW, MemoryCatalogue, image, names, refused, selected, settings_for
 
 BY_NAME = {"name": "golden-{region}-k8s-{kubernetesVersion}-*"}

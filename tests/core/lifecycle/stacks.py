@@ -2,7 +2,7 @@
 
 import pytest
 
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 from tests.support.catalogue import MemoryCatalogue
 from tests.support.environment import Clock, MemoryEnvironment
 from tests.support.project import selecting

@@ -6,14 +6,14 @@ from random import Random
 import pytest
 
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
-from nodeclass_provider.core.images.selection import Scope
-from nodeclass_provider.core.lifecycle import adoption
-from nodeclass_provider.core.lifecycle.adoption import Request, adopt_class, choose, refuse_secrets
-from nodeclass_provider.core.nodeclass.layers import load_class
-from nodeclass_provider.core.nodeclass.plan import plan_class
-from nodeclass_provider.model.catalogue import Search
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.secrecy import Secrets
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.catalogue import Search
+from nodeclass_provider.images.selection import Scope
+from nodeclass_provider.lifecycle import adopt as adoption
+from nodeclass_provider.lifecycle.adopt import Request, adopt_class, choose, refuse_secrets
+from nodeclass_provider.manifest.evaluate import plan_class
+from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.settings.layers import load_class
 from tests.support import catalogue as made
 from tests.support.karpenter_objects import machine, node_class, picture, pool
 

@@ -2,10 +2,10 @@ from typing import get_args
 
 import pytest
 
-from nodeclass_provider.core.lifecycle.blocking import with_other_names
-from nodeclass_provider.model.blocks import Block
-from nodeclass_provider.model.refusals import LIFTABLE
-from nodeclass_provider.model.waivers import CheckName
+from nodeclass_provider.codes import LIFTABLE
+from nodeclass_provider.lifecycle.block import with_other_names
+from nodeclass_provider.settings.blocks import Block
+from nodeclass_provider.settings.waivers import CheckName
 from nodeclass_sandbox import ACCOUNT
 from tests.core.lifecycle.stacks import LATEST, A, B, C, refused, two_stacks
 from tests.support.catalogue import MemoryCatalogue, image, refusal, selected, settings_for

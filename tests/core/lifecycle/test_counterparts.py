@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from nodeclass_provider.core.images.resolver import alias_resolver
-from nodeclass_provider.core.lifecycle.counterparts import Counterparts, choose_again
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.resolver import alias_resolver
+from nodeclass_provider.lifecycle.counterparts import Counterparts, choose_again
 from tests.support.catalogue import ACCOUNT, BUILDER, NOW, STRANGER, MemoryCatalogue, image, selected, settings_for
 
 B, C = "v20261110", "v20261120"
@@ -23,7 +23,7 @@ def promote(source, catalogue, settings, *, kubernetes="1.33", running=None, obj
 
 
 def warnings(choice):
-    return "\n".join(notice.message for notice in choice.notices if notice.level == "warning")
+    return "\n".join(notice.message for notice in choice.notices if notice.severity == "warning")
 
 
 def running_release(release, family="al2023", **settings):

@@ -9,9 +9,9 @@ from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 
-from nodeclass_provider.core.lifecycle.review import review
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.refusals import LIFTABLE
+from nodeclass_provider.codes import LIFTABLE
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.review import review
 from tests.support.catalogue import MemoryCatalogue
 from tests.support.environment import Clock, MemoryEnvironment, run
 from tests.support.project import selecting

@@ -4,17 +4,17 @@ import json
 
 import pytest
 
-from nodeclass_provider.core.images.packages.queries import Query
-from nodeclass_provider.core.lifecycle.changes import Change, Review
-from nodeclass_provider.core.lifecycle.exposure import exposures
-from nodeclass_provider.core.lifecycle.inside import CONDITIONS
-from nodeclass_provider.core.lifecycle.pinning import plan_pin
-from nodeclass_provider.core.lifecycle.review import with_packages
-from nodeclass_provider.core.lifecycle.withdrawn import without_withdrawn
-from nodeclass_provider.model.environment import Side
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.reports.output import render
-from nodeclass_provider.reports.packages import exposure_report
+from nodeclass_provider.commands.reports.packages import exposure_report
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.changes import Change, Review
+from nodeclass_provider.lifecycle.environment import Side
+from nodeclass_provider.lifecycle.exposure import exposures
+from nodeclass_provider.lifecycle.package_changes import CONDITIONS
+from nodeclass_provider.lifecycle.pin import plan_pin
+from nodeclass_provider.lifecycle.review import with_packages
+from nodeclass_provider.lifecycle.withdrawn import without_withdrawn
+from nodeclass_provider.output import render
+from nodeclass_provider.packages.queries import Query
 from tests.core.lifecycle.stacks import LATEST, A, B, C, two_stacks
 from tests.reports.fleet import change, eks, private, review_of
 from tests.support.environment import run

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from nodeclass_provider.model.refusals import LIFTABLE
+from nodeclass_provider.codes import LIFTABLE
 from tests.core.lifecycle.stacks import LATEST, A, B, C, refused, said, two_stacks
 from tests.support.catalogue import BUILDER, image
 from tests.support.project import selecting

@@ -1,6 +1,6 @@
 import pytest
 
-from nodeclass_provider.core.lifecycle.review import with_proof
+from nodeclass_provider.lifecycle.review import with_proof
 from tests.core.lifecycle.stacks import LATEST, A, B, C, refused, said, two_stacks
 from tests.support.catalogue import image
 from tests.support.environment import run

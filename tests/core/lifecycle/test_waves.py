@@ -1,8 +1,8 @@
 from datetime import timedelta
 
-from nodeclass_provider.core.lifecycle import promotion
-from nodeclass_provider.core.lifecycle.waves import until
-from nodeclass_provider.model.findings import Problem
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.lifecycle import promote as promotion
+from nodeclass_provider.lifecycle.waves import until
 from tests.core.lifecycle.stacks import LATEST, A, B, C, two_stacks
 from tests.support.environment import MemoryEnvironment
 from tests.support.project import selecting
@@ -68,7 +68,7 @@ def test_a_cluster_that_shows_no_node_holds_it_unless_the_wave_allows_that():
     west.deploy(B)
 
     def witness(_deployed, _entry):
-        return promotion.Testimony([Problem("", "none", code="no-ready-node")])
+        return promotion.Testimony([Finding("", "none", code="no-ready-node")])
 
     assert waits(prod.advance(west, witness=witness)) == ["no-ready-node"]
     prod.advance(west, witness=witness, allow=["no-ready-node"])

@@ -6,8 +6,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodeclass_provider.core.nodeclass.render import render_yaml
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.manifest.render import render_yaml
 from tests.support.project import selecting
 
 FROZEN = Path(__file__).with_name("frozen-manifest.yaml")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from nodeclass_provider.core.nodeclass.drift import node_settings, node_settings_v1, settings_causes
+from nodeclass_provider.manifest.drift import node_settings, node_settings_v1, settings_causes
 from tests.core.nodeclass.drift_cases import ALL, CASES, TYPED, manifest
 
 KEY, OTHER_KEY = "ssh-ed25519 AAAA ops", "ssh-ed25519 BBBB ops"

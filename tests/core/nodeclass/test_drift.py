@@ -2,9 +2,9 @@
 
 import pytest
 
-from nodeclass_provider.core.lifecycle.reading import planned_class
-from nodeclass_provider.core.lifecycle.verdict import verdict
-from nodeclass_provider.model.class_record import ClassRecord
+from nodeclass_provider.lifecycle.compare import verdict
+from nodeclass_provider.lifecycle.reading import planned_class
+from nodeclass_provider.stored.class_record import ClassRecord
 from tests.support.project import selecting
 
 ROOT_VOLUME = {"deviceName": "/dev/xvda", "ebs": {"volumeSize": "40Gi"}}

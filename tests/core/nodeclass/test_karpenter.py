@@ -7,7 +7,7 @@ import urllib.request
 import pytest
 import yaml
 
-from nodeclass_provider.core.nodeclass.render import render_yaml
+from nodeclass_provider.manifest.render import render_yaml
 from tests.support.apiserver import Rejected
 from tests.support.project import selecting
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from nodeclass_provider.reports.output import Document, Line, Link, Section, Table, harmless, render
-from nodeclass_provider.reports.output.markdown import MAX_CHARACTERS
+from nodeclass_provider.output import Document, Line, Link, Section, Table, harmless, render
+from nodeclass_provider.output.markdown import MAX_CHARACTERS
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 MARKUP = [

@@ -9,17 +9,20 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from nodeclass_provider.cli import options
+from nodeclass_provider.commands import options
 
 REPORT = """
-from nodeclass_provider.cli.options import print_notices, print_report, progress
-from nodeclass_provider.model.findings import Notice
-from nodeclass_provider.reports.output import Document, Line
+from nodeclass_provider.commands.options import print_notices
+from nodeclass_provider.commands.options import print_report
+from nodeclass_provider.commands.options import progress
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.output import Document
+from nodeclass_provider.output import Line
 
 with progress("Reading") as update:
     update("[bold]Stack \\x1b[9m")
     print_report(Document("Größe", [], {}, [Line("word " * 30, "warning")]), "table")
-print_notices([Notice("general", "named \\x1b[9m " + "word " * 30)] * 2)
+print_notices([Finding("general", "named \\x1b[9m " + "word " * 30)] * 2)
 """
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodeclass_provider.reports.output import Document, Line, Link, Section, Table, render
+from nodeclass_provider.output import Document, Line, Link, Section, Table, render
 
 AMI = "ami-0123456789abcdef0"
 NAME = "amazon-eks-node-al2023-x86_64-standard-1.33-v20261101"

@@ -9,8 +9,9 @@ from typing import TypeVar
 from nodeclass_provider.adapters.aws import ec2, ssm
 from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.adapters.aws.rounds import Lookup, Rounds
-from nodeclass_provider.model.catalogue import Cluster, Image, Parameter, Search
-from nodeclass_provider.model.terms import ParameterName
+from nodeclass_provider.images.catalogue import Cluster, Parameter, Search
+from nodeclass_provider.settings.terms import ParameterName
+from nodeclass_provider.stored.images import Image
 
 T = TypeVar("T")
 

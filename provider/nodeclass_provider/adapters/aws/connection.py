@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.access import Access
 
 if TYPE_CHECKING:
     from botocore.session import Session

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from nodeclass_provider.adapters.aws.connection import Connection
-from nodeclass_provider.model.catalogue import Image, Search, Volume, literal
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.scalars import normal_architecture
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.catalogue import Search, literal
+from nodeclass_provider.settings.scalars import normal_architecture
+from nodeclass_provider.stored.images import Image, Volume
 
 FILTER_VALUES_PER_CALL = 200
 _LONGEST_KEY_NAME = 255

@@ -7,7 +7,7 @@ from dataclasses import replace
 from botocore import exceptions as boto
 from botocore.parsers import ResponseParserError
 
-from nodeclass_provider.model.findings import NodeClassError, Problem
+from nodeclass_provider.findings import Finding, NodeClassError
 
 # botocore lets Python's own errors through for a missing token file, a broken credential_process or lapsed keys.
 FAILURES = (boto.BotoCoreError, boto.ClientError, ResponseParserError, OSError, RuntimeError, ValueError)
@@ -71,11 +71,11 @@ def explain(error: Exception, action: str, region: str | None, attempts: int, *,
     return fault
 
 
-def _problem(code: str, message: str, hint: str, **facts: object) -> Problem:
-    return Problem("", message, hint, code=code, facts=facts)
+def _problem(code: str, message: str, hint: str, **facts: object) -> Finding:
+    return Finding("", message, hint, code=code, facts=facts)
 
 
-def _refusal(error: boto.ClientError, code: str, call: str, tries: str) -> Problem:
+def _refusal(error: boto.ClientError, code: str, call: str, tries: str) -> Finding:
     said = error.response.get("Error", {}).get("Message", "").partition("Encoded authorization")[0].strip()[:400]
     if code in DENIED:
         hint = "Allow that action for this identity: see docs/iam.md."
@@ -101,7 +101,7 @@ def _refusal(error: boto.ClientError, code: str, call: str, tries: str) -> Probl
     return _problem("aws-refused", f"AWS refused {call} ({code}): {said}", "Correct what it names.")
 
 
-def _no_answer(error: Exception, call: str, tries: str, signing_in: bool) -> Problem:
+def _no_answer(error: Exception, call: str, tries: str, signing_in: bool) -> Finding:
     if isinstance(error, boto.NoRegionError):
         hint = "Set aws:region in the stack's config, the region argument, or AWS_REGION."
         return _problem("no-region", "no AWS region is set", hint)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from nodeclass_provider.adapters.aws.connection import Connection
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.publication import IMAGE_DATA_TYPE, OWNER_TAG, Publication
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.stored.publication import IMAGE_DATA_TYPE, OWNER_TAG, Publication
 
 VALIDATION_SECONDS = 120.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0

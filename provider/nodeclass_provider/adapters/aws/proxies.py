@@ -7,7 +7,7 @@ from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
-from nodeclass_provider.model.access import Access, without_login
+from nodeclass_provider.settings.access import Access, without_login
 
 
 def proxies_for(url: str, access: Access) -> dict[str, str] | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from nodeclass_provider.adapters.aws.connection import CALLS_AT_ONCE
-from nodeclass_provider.model.findings import NodeClassError, raise_if_any
+from nodeclass_provider.findings import NodeClassError, raise_if_any
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")

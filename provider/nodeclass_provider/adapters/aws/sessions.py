@@ -27,9 +27,9 @@ from botocore.session import Session
 from nodeclass_provider.adapters.aws.connection import CALLS_AT_ONCE, Patience
 from nodeclass_provider.adapters.aws.faults import CONCURRENT_WRITES
 from nodeclass_provider.adapters.aws.proxies import proxies_for
-from nodeclass_provider.model.access import Access, AssumeRole
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.scalars import parse_duration
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.access import Access, AssumeRole
+from nodeclass_provider.settings.scalars import parse_duration
 
 _VARIANTS = ("use_fips_endpoint", "use_dualstack_endpoint")
 # Parsing EC2's model is most of a connection's cost. The lock keeps connections that open side by side from each

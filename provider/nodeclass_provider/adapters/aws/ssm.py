@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nodeclass_provider.adapters.aws.connection import Connection
-from nodeclass_provider.model.catalogue import Parameter
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.terms import ParameterName
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.catalogue import Parameter
+from nodeclass_provider.settings.terms import ParameterName
 
 _NAMES_PER_CALL = 10
 _SHARING = "Another account's parameter must also exist, be in the advanced tier and be shared through AWS RAM."

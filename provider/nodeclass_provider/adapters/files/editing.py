@@ -13,7 +13,7 @@ from pathlib import Path
 
 from nodeclass_provider.adapters.files.text import refuse_conflict_markers
 from nodeclass_provider.adapters.files.yaml_splice import line_end_of
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 LOCK_TIMEOUT_SECONDS = 30.0
 _FIRST_INDENT = re.compile(r"[\r\n]([ \t]+)")

@@ -13,8 +13,8 @@ from nodeclass_provider.adapters.files.text import BOM, read_as_saved, refuse_re
 from nodeclass_provider.adapters.files.yaml_scalars import write_inline
 from nodeclass_provider.adapters.files.yaml_splice import Layout, line_end_of, splice
 from nodeclass_provider.adapters.files.yaml_tree import Node
-from nodeclass_provider.model.blocks import Block
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.blocks import Block
 
 _KEY = "blocked"
 

@@ -13,10 +13,10 @@ from nodeclass_provider.adapters.files.fleet_keys import is_fleet_text
 from nodeclass_provider.adapters.files.text import BOM, MAX_FILE_BYTES, locate, read_as_saved
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
 from nodeclass_provider.adapters.files.yaml_tree import Node, parse
-from nodeclass_provider.model.blocks import Block
-from nodeclass_provider.model.findings import NodeClassError, Problem
-from nodeclass_provider.model.fleet import FLEET_FORMAT, Fleet
-from nodeclass_provider.model.validation import keys_of, validate
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.settings.blocks import Block
+from nodeclass_provider.settings.fleet import FLEET_FORMAT, Fleet
+from nodeclass_provider.settings.validation import keys_of, validate
 
 FILE_NAME = "nodeclass.yaml"
 VARIABLE = "NODECLASS_FLEET"
@@ -33,7 +33,7 @@ class FleetFile:
     def locate(self, path: str) -> Path:
         return Path(os.path.normpath(locate(path, self.path.parent)))
 
-    def error(self, problems: Iterable[Problem]) -> NodeClassError:
+    def error(self, problems: Iterable[Finding]) -> NodeClassError:
         """Each with the line of its field."""
         return _with_lines(self.path, self.root, problems)
 
@@ -163,7 +163,7 @@ def parse_fleet(text: str, path: Path) -> FleetFile:
     roots = parse(text, booleans=PULUMI_BOOLEANS, source=str(path))
     root, *others = [each for each in roots if each.value() is not None] or [Node("mapping", 0, 0, 1)]
     if others:
-        second = Problem("", "a second YAML document", "Remove the `---` above it.", code="yaml-invalid")
+        second = Finding("", "a second YAML document", "Remove the `---` above it.", code="yaml-invalid")
         raise _with_lines(path, others[0], [second])
     raw = root.value()
     try:
@@ -181,7 +181,7 @@ def parse_fleet(text: str, path: Path) -> FleetFile:
         raise _with_lines(path, root, error.problems) from None
 
 
-def _with_lines(path: Path, root: Node, problems: Iterable[Problem]) -> NodeClassError:
+def _with_lines(path: Path, root: Node, problems: Iterable[Finding]) -> NodeClassError:
     return NodeClassError(
         *(
             replace(p, place=f"{path}, line {line}", facts={**p.facts, "path": str(path), "line": line})

@@ -9,9 +9,9 @@ import yaml
 
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
 from nodeclass_provider.adapters.files.yaml_tree import Node, parse
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.fleet import Fleet
-from nodeclass_provider.model.validation import keys_of
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.fleet import Fleet
+from nodeclass_provider.settings.validation import keys_of
 
 _OUR_KEYS = {key.lower() for key in keys_of(Fleet)}
 

@@ -11,8 +11,8 @@ from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 
 from nodeclass_provider.adapters.files.fleet_file import FleetFile
-from nodeclass_provider.model.findings import Problem
-from nodeclass_provider.model.fleet import Entry
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.settings.fleet import Entry
 
 StackFile = Callable[[Path, str], Path | None]
 """Gives the config file of a stack in a project's folder, or None if that project cannot be opened."""
@@ -26,12 +26,12 @@ def identity_of(file: FleetFile, name: str) -> tuple[Path, str]:
     return _real(file, entry.terraform or ""), entry.workspace or "default"
 
 
-def overlaps_in(file: FleetFile, stack_file: StackFile) -> dict[str, Problem]:
+def overlaps_in(file: FleetFile, stack_file: StackFile) -> dict[str, Finding]:
     """Return, by environment, what it shares with another."""
-    overlaps: dict[str, Problem] = {}
+    overlaps: dict[str, Finding] = {}
     for names, shared, hint in (*_same_targets(file), *_same_pins(file, stack_file)):
         message = f"{' and '.join(names)} {shared}"
-        problem = Problem(f"environments.{names[-1]}", message, hint, code="conflicting-settings")
+        problem = Finding(f"environments.{names[-1]}", message, hint, code="conflicting-settings")
         for name in names:
             overlaps.setdefault(name, problem)
     return overlaps

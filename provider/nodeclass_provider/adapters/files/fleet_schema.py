@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from nodeclass_provider.model.fleet import Fleet
+from nodeclass_provider.settings.fleet import Fleet
 
 
 def fleet_schema() -> dict[str, Any]:

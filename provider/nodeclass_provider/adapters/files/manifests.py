@@ -25,9 +25,9 @@ from nodeclass_provider.adapters.files.text import (
 )
 from nodeclass_provider.adapters.files.writer import FileChange
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
-from nodeclass_provider.core.nodeclass.header import HEADER
-from nodeclass_provider.model.findings import NodeClassError, Notice
-from nodeclass_provider.model.owners import same_owner, same_stack, stack_of
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.manifest.header import HEADER
+from nodeclass_provider.stored.owners import same_owner, same_stack, stack_of
 
 Found = Literal["current", "missing", "different", "unmarked"]
 """How a file stands to what is wanted. `unmarked` has the right text, but not the right owner file."""
@@ -144,7 +144,7 @@ def write(wanted: Manifest, deployed: Manifest | None = None) -> Found:
 
 def remove(
     path: Path, owner: str, content: str | None = None, *, renamed: bool = False, dry_run: bool = False
-) -> list[Notice]:
+) -> list[Finding]:
     """Removes the manifest and its owner file. A notice names a file that stays because it is not ours.
 
     `content` is what state holds. Without it, the file is taken for a class's, named after its object.
@@ -166,7 +166,9 @@ def remove(
             delete_file(path)
         delete_file(owner_file(path))
     facts = {"path": str(path)}
-    return [Notice("path", f"{path} is left in place: {why}.", code="manifest-kept", facts=facts)] if why else []
+    return (
+        [Finding.warning("path", f"{path} is left in place: {why}.", code="manifest-kept", facts=facts)] if why else []
+    )
 
 
 def read_manifest(path: Path) -> dict[str, Any] | None:
@@ -193,7 +195,7 @@ def unwritten(folders: Iterable[Path], stack: str, written: Iterable[Path]) -> d
 
 def left_behind(
     folders: Iterable[Path], stack: str, written: Iterable[Path], in_state: Callable[[], Iterable[Path]]
-) -> list[Notice]:
+) -> list[Finding]:
     """Names the manifests that no update will ever change or delete.
 
     The engine deletes those that state has. `in_state` is called only if there is a file to ask about. None is removed
@@ -202,7 +204,7 @@ def left_behind(
     paths = list(unwritten(folders, stack, written))
     keys = set(map(file_key, in_state())) if paths else set()
     return [
-        Notice(
+        Finding.warning(
             "",
             f"{path} was written by this stack, but neither its program nor its state has it, so it stays deployed "
             f"as it is. Delete it and {owner_file(path).name}; or only the latter, to keep the manifest as your own.",

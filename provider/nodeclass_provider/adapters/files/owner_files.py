@@ -9,8 +9,8 @@ import re
 from pathlib import Path
 
 from nodeclass_provider.adapters.files.text import is_present, read_text, refuse_conflict_markers
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.owners import has_organisation, same_stack
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.stored.owners import has_organisation, same_stack
 
 # Version 1 has a mark without an organisation, and version 2 a mark with one. Version 3 has further lines.
 _NEWEST_VERSION = 3

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 BOM = "\ufeff"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nodeclass_provider.adapters.files.editing import locked
 from nodeclass_provider.adapters.files.text import MAX_FILE_BYTES, delete_file, refuse_unwritable, write_atomically
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 
 @dataclass(frozen=True)

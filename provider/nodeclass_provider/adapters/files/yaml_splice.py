@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from nodeclass_provider.adapters.files.yaml_scalars import write_inline
 from nodeclass_provider.adapters.files.yaml_tree import Node
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 Data = Mapping[str, object]
 

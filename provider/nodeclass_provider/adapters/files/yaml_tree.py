@@ -14,7 +14,7 @@ import yaml
 
 from nodeclass_provider.adapters.files.text import MAX_FILE_BYTES, refuse_conflict_markers
 from nodeclass_provider.adapters.files.yaml_scalars import Booleans, read_plain
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 MAX_CHARACTERS = MAX_FILE_BYTES
 MAX_DEPTH = 64

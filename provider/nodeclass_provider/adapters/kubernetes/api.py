@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from nodeclass_provider.adapters.kubernetes.kubeconfig import load_kubeconfig
-from nodeclass_provider.model.cluster import DENIED, NOT_SERVED, Resource
-from nodeclass_provider.model.findings import NodeClassError, Problem
+from nodeclass_provider.cluster.link import DENIED, NOT_SERVED, Resource
+from nodeclass_provider.findings import Finding, NodeClassError
 
 PAGE_SIZE = 500
 CONNECT_TIMEOUT_SECONDS = 5.0
@@ -23,7 +23,7 @@ _RUNNING_PODS = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 
 
 class ApiError(NodeClassError):
-    def __init__(self, problem: Problem, status: int | None) -> None:
+    def __init__(self, problem: Finding, status: int | None) -> None:
         super().__init__(problem)
         self.status = status
         """None where the server gave no answer."""
@@ -173,8 +173,8 @@ class KubernetesCluster:
         message = f"cannot reach {self._server} to {action}: {reason}"
         return ApiError(self._problem("cluster-unreachable", action, message, hint), None)
 
-    def _problem(self, code: str, action: str, message: str, hint: str) -> Problem:
-        return Problem("", message, hint, code=code, facts={"context": self.context, "action": action})
+    def _problem(self, code: str, action: str, message: str, hint: str) -> Finding:
+        return Finding("", message, hint, code=code, facts={"context": self.context, "action": action})
 
 
 def _json_object(body: str | bytes | None) -> Resource:

@@ -12,7 +12,7 @@ from typing import Any
 
 from nodeclass_provider.adapters.files.text import read_text
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
-from nodeclass_provider.model.findings import NodeClassError, suggest
+from nodeclass_provider.findings import NodeClassError, suggest
 
 _INVALID, _NO_CONTEXT = "kubeconfig-invalid", "context-missing"
 _CREATE_ONE = "Pass --kubeconfig, set KUBECONFIG, or run `aws eks update-kubeconfig --name CLUSTER`."

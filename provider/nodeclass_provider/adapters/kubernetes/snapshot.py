@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from nodeclass_provider.adapters.files.text import write_atomically
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.picture import SNAPSHOT_FORMAT, Picture
-from nodeclass_provider.model.scalars import show_duration, show_time
-from nodeclass_provider.model.validation import validate
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.scalars import show_duration, show_time
+from nodeclass_provider.settings.validation import validate
+from nodeclass_provider.stored.snapshot import SNAPSHOT_FORMAT, Picture
 
 MAX_SNAPSHOT_BYTES = 64 * 2**20
 

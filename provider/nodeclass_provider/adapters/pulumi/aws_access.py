@@ -9,9 +9,9 @@ from typing import Any
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection, Keys
 from nodeclass_provider.adapters.pulumi.config import decoded
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
-from nodeclass_provider.model.validation import keys_of, validate
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.validation import keys_of, validate
 
 # Each would lead pulumi-aws to an account that we would not find.
 NOT_FOLLOWED = {
@@ -75,7 +75,7 @@ class StackAccounts:
 def read_stack_access(config: Mapping[str, str]) -> dict[str, Any]:
     """The `aws:` settings, in the shape of `Access`."""
     raise_if_any(
-        Problem(
+        Finding(
             key,
             "is set, and image look-ups cannot follow it",
             f"Set {variables} in the environment instead.",

@@ -13,12 +13,12 @@ from nodeclass_provider.adapters.files.text import decode_text, locate
 from nodeclass_provider.adapters.git import CommitTree, Repository, Tree, Version, WorkingTree
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, config_in, read_settings, short_name
 from nodeclass_provider.adapters.pulumi.revisions import project_at
-from nodeclass_provider.core.lifecycle.manifests import side_of
-from nodeclass_provider.core.lifecycle.merged import Merged, as_merged
-from nodeclass_provider.model.environment import Deployed, Side
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.owners import same_stack, stack_of
-from nodeclass_provider.model.validation import dig
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.environment import Deployed, Side
+from nodeclass_provider.lifecycle.manifests import side_of
+from nodeclass_provider.lifecycle.merged import Merged, as_merged
+from nodeclass_provider.settings.validation import dig
+from nodeclass_provider.stored.owners import same_stack, stack_of
 
 FIELD = "nodeclass:deployBranch"
 

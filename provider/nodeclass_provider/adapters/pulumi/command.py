@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from nodeclass_provider.adapters.processes import run_process
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 _CALLS_AT_ONCE = 8
 _LINES_QUOTED = 30

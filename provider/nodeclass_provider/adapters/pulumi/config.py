@@ -9,9 +9,9 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
-from nodeclass_provider.model.settings import StackSettings
-from nodeclass_provider.model.validation import Location, keys_of, validate
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.settings.classes import StackSettings
+from nodeclass_provider.settings.validation import Location, keys_of, validate
 
 NAMESPACE = "nodeclass:"
 _STRUCTURED = ("defaults", "classes", "pins")
@@ -27,7 +27,7 @@ def read_stack_settings(config: Mapping[str, str], project: str = "") -> StackSe
         raise NodeClassError(*(replace(p, field=NAMESPACE + p.field) for p in error.problems)) from None
 
 
-def _near_misses(config: Mapping[str, str], project: str) -> Iterator[Problem]:
+def _near_misses(config: Mapping[str, str], project: str) -> Iterator[Finding]:
     """Pulumi takes any namespace, so a slip in ours would silently drop a setting, and the files or pins with it."""
     ours = {key.lower() for key in keys_of(StackSettings)}
     for key in config:
@@ -35,7 +35,7 @@ def _near_misses(config: Mapping[str, str], project: str) -> Iterator[Problem]:
         spelt = re.sub("[^a-z]", "", namespace.lower()).removeprefix("pulumi")
         is_anothers = f"{namespace}:" != NAMESPACE and namespace != project
         if is_anothers and name.lower() in ours and get_close_matches(spelt, [NAMESPACE[:-1]], cutoff=0.85):
-            yield Problem(key, "is not read", f"Did you mean '{NAMESPACE}{name}'?", code="namespace-typo")
+            yield Finding(key, "is not read", f"Did you mean '{NAMESPACE}{name}'?", code="namespace-typo")
 
 
 def as_received(written: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, dict[Location, object]]]:
@@ -68,12 +68,12 @@ def decoded(text: str) -> Any:
         return text
 
 
-def misspellings_of(key: str, config: Mapping[str, str], project: str) -> Iterator[Problem]:
+def misspellings_of(key: str, config: Mapping[str, str], project: str) -> Iterator[Finding]:
     """Name the keys that were probably meant as this one, which a command would otherwise take for unset."""
     known = [NAMESPACE + name for name in keys_of(StackSettings)]
     for other in config:
         if other not in known and not other.startswith(f"{project}:") and _is_near(other, key):
-            yield Problem(other, "is not read", f"Did you mean {key!r}?", code="unknown-key")
+            yield Finding(other, "is not read", f"Did you mean {key!r}?", code="unknown-key")
 
 
 def _is_near(key: str, other: str) -> bool:

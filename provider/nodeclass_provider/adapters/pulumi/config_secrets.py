@@ -14,11 +14,11 @@ from nodeclass_provider.adapters.files.text import read_text
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, decoded
 from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.adapters.pulumi.stack_file import read_config
-from nodeclass_provider.core.nodeclass.layers import decides_images
-from nodeclass_provider.core.nodeclass.stacking import inherits
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.secrecy import Secrets, texts_of
-from nodeclass_provider.model.validation import Location
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.secrets import Secrets, texts_of
+from nodeclass_provider.settings.layers import decides_images
+from nodeclass_provider.settings.stacking import inherits
+from nodeclass_provider.settings.validation import Location
 
 _DEFAULTS, _CLASSES, _PINS = (NAMESPACE + key for key in ("defaults", "classes", "pins"))
 _Values = dict[Location, object]

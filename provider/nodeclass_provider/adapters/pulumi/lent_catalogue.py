@@ -17,7 +17,7 @@ from functools import partial
 from typing import Any
 
 from nodeclass_provider.adapters.pulumi.channel import Address, packed, received
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 ROLE = "catalogue"
 

@@ -11,8 +11,8 @@ from nodeclass_provider.adapters.files.writer import FileChange, FileWriter
 from nodeclass_provider.adapters.pulumi.config import read_stack_settings
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.adapters.pulumi.stack_file import CLASSES_KEY, PINS_KEY, read_config, with_entries
-from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
-from nodeclass_provider.model.settings import StackSettings
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.settings.classes import StackSettings
 
 Entries = Mapping[str, Mapping[str, Any]]
 
@@ -51,19 +51,19 @@ async def add_classes(
         raise
 
 
-def _hidden(stack: PulumiStack, own: Mapping[str, Any]) -> list[Problem]:
+def _hidden(stack: PulumiStack, own: Mapping[str, Any]) -> list[Finding]:
     if CLASSES_KEY in own or CLASSES_KEY not in stack.project.shared_config:
         return []
     message = (
         f"comes from {stack.project.file.name}, and an entry in {stack.config.file.name} would hide every class there"
     )
-    return [Problem(CLASSES_KEY, message, f"Copy them into {stack.config.file.name} first.", code="classes-not-read")]
+    return [Finding(CLASSES_KEY, message, f"Copy them into {stack.config.file.name} first.", code="classes-not-read")]
 
 
-def _in_the_way(stack: PulumiStack, files: Mapping[str, str]) -> list[Problem]:
+def _in_the_way(stack: PulumiStack, files: Mapping[str, str]) -> list[Finding]:
     hint = "If another stack uses it, rename it there; otherwise move it away."
     return [
-        Problem("", f"{name} exists, and holds something else", hint, code="class-file-exists", facts={"path": name})
+        Finding("", f"{name} exists, and holds something else", hint, code="class-file-exists", facts={"path": name})
         for name, text in files.items()
         if is_present(stack.locate(name)) and read_text(stack.locate(name), field="") != text
     ]

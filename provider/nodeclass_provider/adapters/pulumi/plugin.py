@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from nodeclass_provider.adapters.pulumi.command import Pulumi
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 EXECUTABLE = "pulumi-resource-nodeclass"
 

@@ -13,10 +13,10 @@ from typing import Any, cast
 from nodeclass_provider.adapters.pulumi.channel import PROTOCOL, VARIABLE, Address, received
 from nodeclass_provider.adapters.pulumi.command import Pulumi
 from nodeclass_provider.adapters.pulumi.lent_catalogue import ROLE, Lender, LentCatalogue
-from nodeclass_provider.model.catalogue import Catalogue
-from nodeclass_provider.model.class_record import ClassRecord, settings_from
-from nodeclass_provider.model.environment import Declared, DeclaredClass, DeclaredFile
-from nodeclass_provider.model.findings import NodeClassError, Problem
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.images.catalogue import Catalogue
+from nodeclass_provider.lifecycle.environment import Declared, DeclaredClass, DeclaredFile
+from nodeclass_provider.stored.class_record import ClassRecord, settings_from
 
 _SECONDS_FOR_THE_LENDER = 30
 
@@ -38,7 +38,7 @@ class Program:
         address = Address(PROTOCOL, server.sockets[0].getsockname()[1], self._token)
         # Pulumi Cloud lists the preview among the stack's operations.
         message = f"--message={purpose}: reading the classes. Nothing is deployed."
-        problems: Sequence[Problem] = ()
+        problems: Sequence[Finding] = ()
         try:
             preview = ("preview", "--suppress-outputs", message, *arguments)
             await self._pulumi.run(self._folder, self._stack, *preview, variables={VARIABLE: str(address)})

@@ -11,7 +11,7 @@ from typing import Any
 from nodeclass_provider.adapters.files.text import read_text
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
 from nodeclass_provider.adapters.files.yaml_tree import parse
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 PROJECT_FILES = ("Pulumi.json", "Pulumi.yaml", "Pulumi.yml")
 """In the order in which Pulumi looks for them."""

@@ -15,7 +15,7 @@ from pathlib import Path
 from nodeclass_provider.adapters.files.text import is_present, read_text
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS, read_plain
 from nodeclass_provider.adapters.files.yaml_tree import Node, parse
-from nodeclass_provider.model.findings import Problem
+from nodeclass_provider.findings import Finding
 
 # Most files have no such key, and are then not parsed at all.
 _SUSPECT = re.compile(r"[\s{\[,]([-+.0-9~][-+.\w]*|True|TRUE|False|FALSE|null|Null|NULL)\s*:(?!\d)")
@@ -28,7 +28,7 @@ _NOT_FINITE = {
 } | dict.fromkeys((".nan", ".NaN", ".NAN"), "NaN")
 
 
-def respelt_keys(stack_file: Path) -> list[Problem]:
+def respelt_keys(stack_file: Path) -> list[Finding]:
     """Under every `nodeclass:` key, at any depth. A file that is missing, or JSON, has none."""
     if stack_file.suffix == ".json" or not is_present(stack_file):
         return []
@@ -89,9 +89,9 @@ def _keys(node: Node, field: str) -> Iterator[tuple[str, Node]]:
         yield from _keys(value, f"{field}.{key.text}")
 
 
-def _problem(field: str, key: Node, file: Path) -> Problem:
+def _problem(field: str, key: Node, file: Path) -> Finding:
     read = as_pulumi_reads(key.text)
-    return Problem(
+    return Finding(
         field,
         f"{file.name}, line {key.line}: Pulumi reads the key {key.text} as {read}",
         f'Put it in quotes: "{key.text}". If this is deployed already, "{read}" keeps it as it is.',

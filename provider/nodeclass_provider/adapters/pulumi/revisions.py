@@ -26,17 +26,17 @@ from nodeclass_provider.adapters.git import CommitTree, Repository, Tree, TreeFi
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, as_received, read_stack_settings
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, config_in, read_settings
 from nodeclass_provider.adapters.pulumi.stack_file import PINS_KEY, read_pins
-from nodeclass_provider.core.lifecycle.comparing import Written, WrittenClass
-from nodeclass_provider.core.lifecycle.from_config import class_in_config, manifest_path
-from nodeclass_provider.core.lifecycle.manifests import is_class, side_of
-from nodeclass_provider.core.nodeclass.header import HEADER
-from nodeclass_provider.model.blocks import Block
-from nodeclass_provider.model.environment import Side
-from nodeclass_provider.model.findings import NodeClassError, Problem, placed, raise_if_any
-from nodeclass_provider.model.owners import same_stack
-from nodeclass_provider.model.pins import Pin, read_pin
-from nodeclass_provider.model.settings import StackSettings
-from nodeclass_provider.model.validation import dig
+from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any
+from nodeclass_provider.lifecycle.base_review import Written, WrittenClass
+from nodeclass_provider.lifecycle.environment import Side
+from nodeclass_provider.lifecycle.from_config import class_in_config, manifest_path
+from nodeclass_provider.lifecycle.manifests import is_class, side_of
+from nodeclass_provider.manifest.header import HEADER
+from nodeclass_provider.settings.blocks import Block
+from nodeclass_provider.settings.classes import StackSettings
+from nodeclass_provider.settings.validation import dig
+from nodeclass_provider.stored.owners import same_stack
+from nodeclass_provider.stored.pins import Pin, read_pin
 
 _CLASSES_KEY = f"{NAMESPACE}classes"
 
@@ -217,7 +217,7 @@ class Revision:
         return inputs
 
     def _classes(self, stack: StackSettings, sealed: Mapping[str, Mapping[Any, object]]) -> dict[str, WrittenClass]:
-        problems: list[Problem] = []
+        problems: list[Finding] = []
         classes = {}
         for name, raw in stack.classes.items():
             files = TreeFiles(self.tree, self.project.program_dir)
@@ -335,7 +335,7 @@ def _without_comments(path: Path, text: str) -> object:
     return [line for line in lines if line]
 
 
-def _pin(name: str, raw: object, problems: list[Problem]) -> Pin | None:
+def _pin(name: str, raw: object, problems: list[Finding]) -> Pin | None:
     try:
         return read_pin(raw, repair="run `nodeclass pin`")
     except NodeClassError as error:

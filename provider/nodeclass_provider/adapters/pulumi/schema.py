@@ -6,8 +6,8 @@ import json
 from typing import Any
 
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE
-from nodeclass_provider.model.pins import Pin
-from nodeclass_provider.model.settings import ClassSettings, StackSettings
+from nodeclass_provider.settings.classes import ClassSettings, StackSettings
+from nodeclass_provider.stored.pins import Pin
 
 _SECRET = {"type": "object", "properties": {"secure": {"type": "string"}}, "required": ["secure"]}
 

@@ -11,7 +11,7 @@ from nodeclass_provider.adapters.files.manifests import same_file
 from nodeclass_provider.adapters.files.text import locate, read_text
 from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.adapters.pulumi.stack_file import CLASSES_KEY, read_config
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 
 def writers(manifest: Path, stack: str) -> set[str]:

@@ -32,26 +32,25 @@ from nodeclass_provider.adapters.pulumi.stack_config import (
 )
 from nodeclass_provider.adapters.pulumi.stack_file import PINS_KEY, PinChanges
 from nodeclass_provider.adapters.pulumi.state import State
-from nodeclass_provider.core.lifecycle.from_config import (
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any, suggest
+from nodeclass_provider.images.catalogue import Catalogue
+from nodeclass_provider.lifecycle.environment import Declared, DeclaredClass, Deployed, Membership, Side
+from nodeclass_provider.lifecycle.from_config import (
     class_in_code,
     class_in_config,
     exclusions_in,
     hides_selectors,
     releases_in,
 )
-from nodeclass_provider.core.lifecycle.manifests import side_of
-from nodeclass_provider.core.lifecycle.merged import with_details
-from nodeclass_provider.model.catalogue import Catalogue
-from nodeclass_provider.model.class_record import ClassRecord
-from nodeclass_provider.model.cluster import ClusterLink
-from nodeclass_provider.model.environment import Declared, DeclaredClass, Deployed, Side
-from nodeclass_provider.model.findings import NodeClassError, Notice, placed, raise_if_any, suggest
-from nodeclass_provider.model.fleet import Membership
-from nodeclass_provider.model.owners import stack_name, stack_of
-from nodeclass_provider.model.pins import Pin
-from nodeclass_provider.model.secrecy import Secrets
-from nodeclass_provider.model.settings import StackSettings
-from nodeclass_provider.model.validation import dig
+from nodeclass_provider.lifecycle.manifests import side_of
+from nodeclass_provider.lifecycle.merged import with_details
+from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.settings.classes import StackSettings
+from nodeclass_provider.settings.validation import dig
+from nodeclass_provider.stored.class_record import ClassRecord
+from nodeclass_provider.stored.owners import stack_name, stack_of
+from nodeclass_provider.stored.pins import Pin
 
 T = TypeVar("T")
 
@@ -281,7 +280,7 @@ class PulumiStack:
     async def check_pins(self, pins: Mapping[str, Pin | None]) -> None:
         await self.config.check_pins(_plain(pins))
 
-    async def strays(self) -> list[Notice]:
+    async def strays(self) -> list[Finding]:
         """Manifests that an update wrote, and was killed before state knew."""
         classes = (await self.recorded()).classes.values()
         declared = [self.locate(file) for found in classes if (file := found.record.delivery.file)]

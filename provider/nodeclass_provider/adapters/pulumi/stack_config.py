@@ -19,9 +19,9 @@ from nodeclass_provider.adapters.pulumi.config import NAMESPACE, as_received, de
 from nodeclass_provider.adapters.pulumi.project import Project, config_in, read_settings
 from nodeclass_provider.adapters.pulumi.respelt_keys import respelt_keys
 from nodeclass_provider.adapters.pulumi.stack_file import PINS_KEY, PinChanges, read_pins, with_entries
-from nodeclass_provider.core.nodeclass.layers import decides_images
-from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
-from nodeclass_provider.model.validation import Location, leaves
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.settings.layers import decides_images
+from nodeclass_provider.settings.validation import Location, leaves
 
 _DEFAULTS, _CLASSES = f"{NAMESPACE}defaults", f"{NAMESPACE}classes"
 
@@ -146,7 +146,7 @@ class StackConfig:
         # A file's pins hide the project's, so those are carried over.
         inherited: dict[str, Any] = {name: pin for name, pin in before.items() if name not in own}
         raise_if_any(
-            Problem(
+            Finding(
                 PINS_KEY, f"the pin of {name} comes from an ESC environment", "Remove it there.", code="pins-not-read"
             )
             for name, pin in changes.items()
@@ -178,6 +178,6 @@ def _not_opened(told: str, written: str | None) -> list[Location]:
     return [at for at, value in leaves(decoded(told)) if value == _NOT_OPENED and own.get(at) != value]
 
 
-def not_opened(key: str) -> Problem:
+def not_opened(key: str) -> Finding:
     message = "comes from an ESC environment that could not be opened, so its value is unknown"
-    return Problem(key, message, "`pulumi config --open` shows why.", code="value-unknown")
+    return Finding(key, message, "`pulumi config --open` shows why.", code="value-unknown")

@@ -16,7 +16,7 @@ from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
 from nodeclass_provider.adapters.files.yaml_splice import Layout, line_end_of, same, splice
 from nodeclass_provider.adapters.files.yaml_tree import Node, parse
 from nodeclass_provider.adapters.pulumi.config_size import ENVIRONMENT_LIMIT, MAX_CONFIG_BYTES, config_bytes
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 PINS_KEY = "nodeclass:pins"
 CLASSES_KEY = "nodeclass:classes"

@@ -12,15 +12,15 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from nodeclass_provider.adapters.files.manifests import parse_manifest
-from nodeclass_provider.core.lifecycle.history import as_delivered
-from nodeclass_provider.core.lifecycle.manifests import side_of
-from nodeclass_provider.core.lifecycle.stored import stored_change, stored_side
-from nodeclass_provider.core.nodeclass.drift import settings_causes
-from nodeclass_provider.model.class_record import ClassRecord, Delivery, read_record
-from nodeclass_provider.model.environment import Deployed, Side
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.records import Deployment, read_deployments
-from nodeclass_provider.model.state_format import resource_types
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.deployment_record import stored_change, stored_side
+from nodeclass_provider.lifecycle.environment import Deployed, Side
+from nodeclass_provider.lifecycle.history import as_delivered
+from nodeclass_provider.lifecycle.manifests import side_of
+from nodeclass_provider.manifest.drift import settings_causes
+from nodeclass_provider.stored.class_record import ClassRecord, Delivery, read_record
+from nodeclass_provider.stored.images import Deployment, read_deployments
+from nodeclass_provider.stored.state_format import resource_types
 
 Resource = Mapping[str, Any]
 
@@ -68,9 +68,6 @@ class State:
     def is_sealed(self, *keys: str) -> bool:
         """Whether one of these inputs of a selection is ciphertext."""
         return any(_is_ciphertext(r["inputs"].get(key)) for r in self._selections.values() for key in keys)
-
-    def has_record(self, name: str) -> bool:
-        return "record" in self._selections[name]["inputs"]
 
     @cached_property
     def deployed(self) -> dict[str, Deployed]:

@@ -17,7 +17,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from nodeclass_provider.adapters.processes import run_process
-from nodeclass_provider.model.findings import NodeClassError, Problem, suggest
+from nodeclass_provider.findings import Finding, NodeClassError, suggest
 
 _PROGRAMS = ("tofu", "terraform")
 _CALLS_AT_ONCE = 4
@@ -78,7 +78,7 @@ class Terraform:
             raise NodeClassError(self.problem(done.stderr or "it printed no plan", "plan", *arguments))
         return events, not done.returncode
 
-    def problem(self, said: str, *arguments: str) -> Problem:
+    def problem(self, said: str, *arguments: str) -> Finding:
         """For an error that the program printed when it was given these arguments."""
         lines = [line for line in said.splitlines() if line.strip()]
         quoted = "\n".join(f"  {line}" for line in lines[:_LINES_QUOTED])
@@ -89,12 +89,12 @@ class Terraform:
                 f"{lead} {holder[key]}" for lead, key in ((" by", "Who"), (" since", "Created")) if key in holder
             )
             hint = f"Wait for that run to end. If it has died, use `{self.program} force-unlock`."
-            return Problem("", message, hint, code="state-locked", facts={k.lower(): v for k, v in holder.items()})
+            return Finding("", message, hint, code="state-locked", facts={k.lower(): v for k, v in holder.items()})
         if found := _NEEDS_INIT.search(said):
             message = f"{self.folder} is not initialized, or has changed since: {found[0].lower()}"
-            return Problem("", message, f"Run `{self.shown('init')}`.", code="init-needed")
+            return Finding("", message, f"Run `{self.shown('init')}`.", code="init-needed")
         hint = f"`{self.shown(*arguments)}` shows it in full."
-        return Problem("", f"{self.program} failed:\n{quoted}", hint, code="terraform-failed")
+        return Finding("", f"{self.program} failed:\n{quoted}", hint, code="terraform-failed")
 
     async def _output(self, *arguments: str) -> str:
         done = await self._run(arguments, {})

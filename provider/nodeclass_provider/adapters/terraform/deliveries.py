@@ -8,11 +8,11 @@ from typing import Any
 
 from nodeclass_provider.adapters.files.text import read_as_saved
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
-from nodeclass_provider.core.lifecycle.manifests import is_class, side_of
-from nodeclass_provider.core.nodeclass.manifest import KIND
-from nodeclass_provider.model.environment import Side
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.validation import dig
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.environment import Side
+from nodeclass_provider.lifecycle.manifests import is_class, side_of
+from nodeclass_provider.manifest.build import KIND
+from nodeclass_provider.settings.validation import dig
 
 FILE_TYPES = ("local_file", "local_sensitive_file")
 

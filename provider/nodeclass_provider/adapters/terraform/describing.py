@@ -12,10 +12,10 @@ import secrets
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.class_record import ClassRecord
-from nodeclass_provider.model.findings import NodeClassError, Notice, Problem
-from nodeclass_provider.model.validation import Record
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.validation import Record
+from nodeclass_provider.stored.class_record import ClassRecord
 
 VARIABLE = "NODECLASS_DESCRIBE_PLAN"
 PROTOCOL = "2"
@@ -33,8 +33,8 @@ class Description(Record):
     require_pin: bool = False
     file: str | None = None
     """Where the manifest is written, if the data source was told."""
-    problems: tuple[Problem, ...] = ()
-    notices: tuple[Notice, ...] = ()
+    problems: tuple[Finding, ...] = ()
+    notices: tuple[Finding, ...] = ()
 
     def warning(self) -> tuple[str, str]:
         """Its summary and detail. Warnings that share a summary may be folded into one."""

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from nodeclass_provider.core.lifecycle.manifests import is_class
-from nodeclass_provider.model.validation import dig
+from nodeclass_provider.lifecycle.manifests import is_class
+from nodeclass_provider.settings.validation import dig
 
 _TYPE = "kubernetes_manifest"
 

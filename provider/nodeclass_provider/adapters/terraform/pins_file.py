@@ -9,7 +9,7 @@ from typing import Any
 
 from nodeclass_provider.adapters.files.editing import as_json, load_json
 from nodeclass_provider.adapters.files.text import BOM, is_present, read_as_saved
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
 
 _CODE = "pins-file-invalid"
 _NEW_FILE = '{\n  "pins": {}\n}\n'

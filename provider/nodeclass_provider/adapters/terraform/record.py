@@ -13,12 +13,12 @@ from functools import cached_property
 from typing import Any
 
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
-from nodeclass_provider.core.lifecycle.stored import after_update, properties_of, stored_change, stored_side
-from nodeclass_provider.model.class_record import ClassRecord, read_record
-from nodeclass_provider.model.environment import Deployed, Side
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.records import read_deployments
-from nodeclass_provider.model.state_format import check_state_format
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.deployment_record import after_update, properties_of, stored_change, stored_side
+from nodeclass_provider.lifecycle.environment import Deployed, Side
+from nodeclass_provider.stored.class_record import ClassRecord, read_record
+from nodeclass_provider.stored.images import read_deployments
+from nodeclass_provider.stored.state_format import check_state_format
 
 _IN_HISTORY = ("deployedIn", "history", "settingsChange")
 

@@ -14,11 +14,11 @@ from nodeclass_provider.adapters.terraform.deliveries import file_of, manifests_
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT, upgraded
 from nodeclass_provider.adapters.terraform.live_object import is_lost_when_replaced, is_only_imported
 from nodeclass_provider.adapters.terraform.record import Details, read_deployed
-from nodeclass_provider.core.lifecycle.manifests import side_of
-from nodeclass_provider.core.lifecycle.verdict import verdict
-from nodeclass_provider.model.class_record import ClassRecord, Delivery, settings_from
-from nodeclass_provider.model.environment import DeclaredClass, Deployed, Planned, Side
-from nodeclass_provider.model.findings import Problem
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.lifecycle.compare import verdict
+from nodeclass_provider.lifecycle.environment import DeclaredClass, Deployed, Planned, Side
+from nodeclass_provider.lifecycle.manifests import side_of
+from nodeclass_provider.stored.class_record import ClassRecord, Delivery, settings_from
 
 _MODULES = re.compile(r'(?:module\.[^.\[]+(?:\[(?:"(?:[^"\\]|\\.)*"|[0-9]+)\])?\.)*')
 _LAST_STEP = re.compile(r'(?:\[(?P<key>"(?:[^"\\]|\\.)*")\]|\.(?P<name>[^.\[\]]+(?:\[[0-9]+\])?))$')
@@ -71,11 +71,11 @@ def module_of(address: str) -> str:
     return found[0] if found else ""
 
 
-def duplicates(names: Mapping[str, str]) -> list[Problem]:
+def duplicates(names: Mapping[str, str]) -> list[Finding]:
     """`names` has the class at each address."""
     hint = "Pins and history go by name, so give each its own. metadata.name can keep the object's."
     return [
-        Problem(
+        Finding(
             "",
             f"is the class of {' and '.join(at for at in names if names[at] == name)}",
             hint,
@@ -87,8 +87,8 @@ def duplicates(names: Mapping[str, str]) -> list[Problem]:
     ]
 
 
-def undeployed(address: str) -> Problem:
-    return Problem(
+def undeployed(address: str) -> Finding:
+    return Finding(
         "",
         f"no {DEPLOYMENT} in this plan takes the record of {address}, so nothing says what it replaces",
         f"Add a {DEPLOYMENT} with that record, which depends on the delivery. Plan without -target.",

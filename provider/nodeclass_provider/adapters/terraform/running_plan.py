@@ -11,8 +11,8 @@ from nodeclass_provider.adapters.terraform.describing import Description, descri
 from nodeclass_provider.adapters.terraform.live_object import is_lost_when_replaced
 from nodeclass_provider.adapters.terraform.record import Details
 from nodeclass_provider.adapters.terraform.resources import Resources, duplicates, module_of, name_at, undeployed
-from nodeclass_provider.model.environment import Declared
-from nodeclass_provider.model.findings import Problem, raise_if_any
+from nodeclass_provider.findings import Finding, raise_if_any
+from nodeclass_provider.lifecycle.environment import Declared
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Described:
 
 
 def described_by(
-    events: Iterable[Mapping[str, Any]], succeeded: bool, state: Resources, problem_of: Callable[[str], Problem]
+    events: Iterable[Mapping[str, Any]], succeeded: bool, state: Resources, problem_of: Callable[[str], Finding]
 ) -> Described:
     told: dict[str, Description] = {}
     errors, deleted, created = [], set(), []

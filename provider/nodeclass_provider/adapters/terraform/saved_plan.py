@@ -15,9 +15,9 @@ from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
 from nodeclass_provider.adapters.terraform.live_object import as_found, is_lost_when_replaced
 from nodeclass_provider.adapters.terraform.record import Details
 from nodeclass_provider.adapters.terraform.resources import Instance, Resources, name_at, undeployed
-from nodeclass_provider.model.environment import Declared, DeclaredClass, Deployed
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.validation import dig
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.environment import Declared, DeclaredClass, Deployed
+from nodeclass_provider.settings.validation import dig
 
 MAX_PLAN_BYTES = 512 * 1024 * 1024
 _FIELD = "--plan"

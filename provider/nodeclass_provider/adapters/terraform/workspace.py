@@ -19,16 +19,16 @@ from nodeclass_provider.adapters.terraform.describing import PROTOCOL, VARIABLE
 from nodeclass_provider.adapters.terraform.pins_file import read_pins, text_with_pins
 from nodeclass_provider.adapters.terraform.resources import Resources, class_of, duplicates, instances_in
 from nodeclass_provider.adapters.terraform.running_plan import Described, described_by
-from nodeclass_provider.core.lifecycle.pinning import old_pin_of
-from nodeclass_provider.model.access import Access
-from nodeclass_provider.model.catalogue import Catalogue
-from nodeclass_provider.model.class_record import ClassRecord
-from nodeclass_provider.model.cluster import ClusterLink
-from nodeclass_provider.model.environment import Declared, Deployed
-from nodeclass_provider.model.findings import NodeClassError, Problem, raise_if_any
-from nodeclass_provider.model.fleet import Entry, Membership
-from nodeclass_provider.model.pins import Pin
-from nodeclass_provider.model.validation import keys_of, validate
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.images.catalogue import Catalogue
+from nodeclass_provider.lifecycle.environment import Declared, Deployed, Membership
+from nodeclass_provider.lifecycle.pin import old_pin_of
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.fleet import Entry
+from nodeclass_provider.settings.validation import keys_of, validate
+from nodeclass_provider.stored.class_record import ClassRecord
+from nodeclass_provider.stored.pins import Pin
 
 T = TypeVar("T")
 
@@ -91,7 +91,7 @@ class TerraformWorkspace:
             # "No node is replaced" would be said of whatever else delivers classes here.
             message = f"{self._tool.folder} has no {DEPLOYMENT}, and no data source of a class"
             hint = f"Check the folder. Give each class's record to a {DEPLOYMENT}."
-            return replace(described.declared, problems=[Problem("", message, hint, code="no-deployment")])
+            return replace(described.declared, problems=[Finding("", message, hint, code="no-deployment")])
         for problem in self._unwired(described):
             found = classes[problem.place]
             classes[problem.place] = replace(found, problems=[replace(problem, place=""), *found.problems])
@@ -174,7 +174,7 @@ class TerraformWorkspace:
         catalogue: Catalogue = self._catalogues[key]
         return catalogue
 
-    def _unwired(self, described: Described) -> Iterator[Problem]:
+    def _unwired(self, described: Described) -> Iterator[Finding]:
         """A pin that does not reach its data source holds nothing, whatever the commands say."""
         if not self._pins_path or (filed := read_pins(self._pins_path)) is None:
             return
@@ -187,7 +187,7 @@ class TerraformWorkspace:
                     else f"is unset, but {self.pins_file} has one"
                 )
                 hint = f'Declare variable "pins" in the root module, and set pin = try(var.pins["{name}"], null).'
-                yield Problem("pin", what, hint, code="pin-not-wired", place=name)
+                yield Finding("pin", what, hint, code="pin-not-wired", place=name)
 
     def _variables(self) -> list[str]:
         """The pins come last, as the last file wins."""

@@ -2,11 +2,11 @@
 
 import pytest
 
-from nodeclass_provider.model.catalogue import Volume
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.pins import Pin
-from nodeclass_provider.model.settings import ClassSettings
-from nodeclass_provider.model.validation import validate
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.classes import ClassSettings
+from nodeclass_provider.settings.validation import validate
+from nodeclass_provider.stored.images import Volume
+from nodeclass_provider.stored.pins import Pin
 from tests.support.catalogue import BUILDER, MemoryCatalogue, image, refusal, selected, settings_for
 
 AMAZON = {"owner": "602401143452", "owner_alias": "amazon"}
@@ -42,7 +42,7 @@ def verdict(check, subject, family, kubernetes="1.32", **settings):
     """What this one check makes of an image: a level and a text."""
     try:
         selection = selected(MemoryCatalogue(subject), class_for(subject, family, **settings), kubernetes)
-        findings = [(notice.code, notice.level, str(notice)) for notice in selection.notices]
+        findings = [(notice.code, notice.severity, str(notice)) for notice in selection.notices]
         findings += [(notice.facts["check"], "unchecked", str(notice)) for notice in selection.unchecked]
     except NodeClassError as error:
         findings = [(problem.code, "error", str(problem)) for problem in error.problems]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from nodeclass_provider.model.catalogue import Cluster
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.catalogue import Cluster
 from tests.support.catalogue import MemoryCatalogue, image, refused, selected, settings_for
 
 
@@ -51,7 +51,7 @@ def test_a_stated_version_that_is_newer_than_the_real_cluster_is_refused():
 def test_one_that_is_older_holds_the_nodes_back_without_a_warning():
     selection = selected(cluster_on("1.34"), settings_for("al2023@latest"), "1.33", cluster_name="prod")
     assert selection.images.kubernetes_version == "1.33"
-    assert {notice.level for notice in selection.notices} == {"note"}
+    assert {notice.severity for notice in selection.notices} == {"note"}
 
 
 def test_but_cannot_hold_back_an_alias_that_karpenter_resolves():

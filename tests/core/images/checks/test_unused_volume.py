@@ -2,7 +2,7 @@
 
 import pytest
 
-from nodeclass_provider.model.catalogue import Volume
+from nodeclass_provider.stored.images import Volume
 from tests.core.nodeclass.userdata.test_on_the_node import BASH, IMAGES, KUBERNETES, STOPS, UBUNTU, published, verdict
 
 

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from nodeclass_provider.core.images.packages.difference import difference
-from nodeclass_provider.core.images.packages.lists import read_package_list
-from nodeclass_provider.core.images.packages.queries import Query, unlisted
-from nodeclass_provider.core.images.packages.versions import compare
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.packages import Contents
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.packages.difference import difference
+from nodeclass_provider.packages.lists import read_package_list
+from nodeclass_provider.packages.queries import Query, unlisted
+from nodeclass_provider.packages.source import Contents
+from nodeclass_provider.packages.versions import compare
 
 BASE = {"kernel": "6.1.1-1", "containerd": "1.7.27-1", "runc": "1.2.6-1", "kubelet": "1.33.2"}
 DOWN, MAJOR = "package-downgrade", "package-major"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from nodeclass_provider.core.images.packages.difference import difference
-from nodeclass_provider.core.images.packages.notes import read_changelog
-from nodeclass_provider.model.packages import IN_EVERY_IMAGE, Contents
+from nodeclass_provider.packages.difference import difference
+from nodeclass_provider.packages.notes import read_changelog
+from nodeclass_provider.packages.source import IN_EVERY_IMAGE, Contents
 from tests.support.notes import DASH, TYPES, USUAL, entry, name_of, part
 from tests.support.project import ROOT
 

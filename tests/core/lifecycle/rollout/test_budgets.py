@@ -3,9 +3,9 @@ from datetime import timedelta
 
 import pytest
 
-from nodeclass_provider.core.lifecycle.rollout.budgets import allowance, allowed_disruptions
-from nodeclass_provider.core.lifecycle.rollout.schedule import go_duration, parse_schedule
-from nodeclass_provider.model.picture import Budget, Pool
+from nodeclass_provider.cluster.budgets import allowance, allowed_disruptions
+from nodeclass_provider.cluster.schedule import go_duration, parse_schedule
+from nodeclass_provider.stored.snapshot import Budget, Pool
 from tests.support.karpenter_objects import NOW, condition, machine, machines, picture, pool
 
 

@@ -2,11 +2,11 @@ from datetime import timedelta
 
 import pytest
 
-from nodeclass_provider.core.lifecycle.rollout.evidence import evidence
-from nodeclass_provider.core.lifecycle.rollout.impact import impact
-from nodeclass_provider.core.lifecycle.rollout.sync import Expected
-from nodeclass_provider.reports.output import Document, Section, render
-from nodeclass_provider.reports.rollout import impact_blocks, impact_data
+from nodeclass_provider.cluster.evidence import evidence
+from nodeclass_provider.cluster.impact import impact
+from nodeclass_provider.cluster.sync import Expected
+from nodeclass_provider.commands.reports.rollout import impact_blocks, impact_data
+from nodeclass_provider.output import Document, Section, render
 from tests.support.karpenter_objects import (
     LONG_AGO,
     NEW,

@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from nodeclass_provider.core.lifecycle.rollout.states import judge, live_names
-from nodeclass_provider.core.lifecycle.rollout.sync import Expected
-from nodeclass_provider.core.nodeclass.drift import node_settings, node_settings_v1
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.cluster.states import judge, live_names
+from nodeclass_provider.cluster.sync import Expected
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.manifest.drift import node_settings, node_settings_v1
 from tests.support.karpenter_objects import (
     DO_NOT_DISRUPT,
     NEW,

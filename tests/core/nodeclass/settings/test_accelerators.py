@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from nodeclass_provider.core.nodeclass.layers import load_class
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.layers import load_class
 from tests.support.memory_files import MemoryFiles
 from tests.support.project import NETWORK, selecting
 

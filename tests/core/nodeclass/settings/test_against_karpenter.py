@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from nodeclass_provider.adapters.files.local import LocalFiles
-from nodeclass_provider.core.nodeclass.layers import load_class
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.layers import load_class
 from tests.core.nodeclass.settings.test_spec_checks import WAIVABLE, load
 from tests.support.apiserver import Rejected
 
@@ -35,7 +35,7 @@ def test_karpenters_examples_raise_no_false_alarm(karpenter_data, plan, sandbox,
         raw, kubernetes = {"fromFile": str(filled)}, "1.35" if "windows2025" in text else "1.32"
         planned = plan(raw, name=name, defaults={}, kubernetes=kubernetes)
         notices = (*load_class(name, raw, {}, LocalFiles()).notices, *planned.notices)
-        codes = {notice.code for notice in notices if notice.level == "warning"}
+        codes = {notice.code for notice in notices if notice.severity == "warning"}
         # True of the images, whatever the file says.
         if codes := codes - {"al2-end-of-life", "windows-expiry", "deprecated"}:
             alarms[example.name] = codes

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from nodeclass_provider.adapters.files.local import LocalFiles
-from nodeclass_provider.core.nodeclass.layers import load_class, load_selection
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.layers import load_class, load_selection
 from tests.support.project import NETWORK, selecting
 
 CLASS = """\
@@ -142,7 +142,7 @@ def test_v1beta1_keeps_its_meaning_and_says_what_differs(from_file):
     assert str(loaded.settings.spec.alias) == "bottlerocket@latest"
     assert loaded.settings.spec.metadata_options.http_put_response_hop_limit == 2
     (notice,) = loaded.notices
-    assert (notice.code, notice.level) == ("v1beta1", "note")
+    assert (notice.code, notice.severity) == ("v1beta1", "note")
     for said in ("emitted as v1", "meant bottlerocket@latest", "hop limit"):
         assert said in notice.message
 

@@ -9,10 +9,10 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from nodeclass_provider.adapters.pulumi.schema import stack_config_schema
-from nodeclass_provider.model.settings import ClassSettings, StackSettings
-from nodeclass_provider.model.terms import Term
-from nodeclass_provider.model.validation import keys_of
-from nodeclass_provider.model.waivers import CheckName
+from nodeclass_provider.settings.classes import ClassSettings, StackSettings
+from nodeclass_provider.settings.terms import Term
+from nodeclass_provider.settings.validation import keys_of
+from nodeclass_provider.settings.waivers import CheckName
 from tests.support.project import ROOT, selecting, stack_config
 
 SCHEMA = json.loads((ROOT / "docs/stack-config.schema.json").read_text())

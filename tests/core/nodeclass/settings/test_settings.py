@@ -5,9 +5,9 @@ import pytest
 from nodeclass_provider.adapters.files.local import LocalFiles
 from nodeclass_provider.adapters.pulumi.aws_access import read_stack_access
 from nodeclass_provider.adapters.pulumi.config import read_stack_settings
-from nodeclass_provider.core.nodeclass.layers import load_class
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.spec import MOST_TERMS
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.layers import load_class
+from nodeclass_provider.settings.spec import MOST_TERMS
 from tests.support.project import NETWORK, selecting
 
 LATEST = "al2023@latest"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from nodeclass_provider.core.nodeclass.layers import load_class
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.kubelet_fields import KUBELET_FIELDS
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.kubelet_fields import KUBELET_FIELDS
+from nodeclass_provider.settings.layers import load_class
 from tests.support.memory_files import MemoryFiles
 from tests.support.project import NETWORK, selecting
 
@@ -50,7 +50,7 @@ def test_a_field_that_is_new_to_us_passes_with_a_warning_that_can_be_waived():
     spec = {"warpDrive": {"factor": 9}, "roleSelectorTerms": [], "kubelet": {"evictionSoftest": 1}}
     loaded = load(spec)
     assert loaded.settings.spec.passed_through() == NETWORK | spec
-    assert [(notice.code, notice.level) for notice in loaded.notices] == [("unknown-field", "warning")] * 3
+    assert [(notice.code, notice.severity) for notice in loaded.notices] == [("unknown-field", "warning")] * 3
     assert not load(spec, waive="unknown-field").notices
 
 

@@ -7,10 +7,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodeclass_provider.core.nodeclass.layers import decides_images, load_class, load_selection
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.settings import ClassSettings
-from nodeclass_provider.model.validation import leaves
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.classes import ClassSettings
+from nodeclass_provider.settings.layers import decides_images, load_class, load_selection
+from nodeclass_provider.settings.validation import leaves
 from tests.support.memory_files import MemoryFiles
 from tests.support.project import NETWORK, selecting
 

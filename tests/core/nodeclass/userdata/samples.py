@@ -7,8 +7,8 @@ import tomllib
 
 import pytest
 
-from nodeclass_provider.core.nodeclass.userdata import Additions, ClusterBootstrap, build_user_data
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.userdata import Additions, ClusterBootstrap, build_user_data
 
 AMI_KEY = "karpenter.k8s.aws/instance-ami-id"
 INSTANCE_KEY = "karpenter.k8s.aws/instance-id"

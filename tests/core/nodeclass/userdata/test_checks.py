@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from nodeclass_provider.core.nodeclass.userdata import Additions, build_user_data, label_key_problem
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.userdata import Additions, build_user_data, label_key_problem
 from tests.core.nodeclass.userdata.samples import (
     BOTH,
     KEY,
@@ -215,7 +215,7 @@ def test_every_mistake_is_reported_at_once():
 
 def test_a_key_on_bottlerocket_says_that_it_turns_on_the_admin_container():
     (notice,) = build_user_data("Bottlerocket", None, KEY).notices
-    assert (notice.field, notice.code, notice.level) == ("keyName", "admin-container-on", "note")
+    assert (notice.field, notice.code, notice.severity) == ("keyName", "admin-container-on", "note")
 
 
 def test_windows_is_called_experimental():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from nodeclass_provider.core.nodeclass.userdata import Additions, build_launch_user_data, build_user_data
+from nodeclass_provider.userdata import Additions, build_launch_user_data, build_user_data
 from tests.core.nodeclass.userdata.samples import (
     BOTH,
     CLUSTER,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from nodeclass_provider.core.nodeclass.userdata import Additions
+from nodeclass_provider.userdata import Additions
 from tests.core.nodeclass.userdata.fake_node import Node
 from tests.core.nodeclass.userdata.samples import INSTALLED_KEY, KEY, OTHER_KEY, script_for
 

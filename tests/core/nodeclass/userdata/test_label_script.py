@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from nodeclass_provider.core.nodeclass.userdata import Additions, build_launch_user_data, label_key_problem
+from nodeclass_provider.userdata import Additions, build_launch_user_data, label_key_problem
 from tests.core.nodeclass.userdata.fake_node import (
     AL2_SOURCE_UNIT,
     AMI_ID,

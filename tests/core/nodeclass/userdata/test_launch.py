@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from nodeclass_provider.core.nodeclass.userdata import UserData, build_launch_user_data
-from nodeclass_provider.model.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.userdata import UserData, build_launch_user_data
 from tests.core.nodeclass.userdata.samples import (
     CLUSTER,
     LABELS,

@@ -8,7 +8,7 @@ import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodeclass_provider.core.nodeclass.userdata import build_user_data
+from nodeclass_provider.userdata import build_user_data
 from tests.core.nodeclass.userdata.samples import (
     BOTH,
     KEY,

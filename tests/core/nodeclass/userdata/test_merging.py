@@ -9,7 +9,7 @@ from email.mime.text import MIMEText
 
 import pytest
 
-from nodeclass_provider.core.nodeclass.userdata import build_user_data
+from nodeclass_provider.userdata import build_user_data
 from tests.core.nodeclass.userdata.samples import (
     BOTH,
     INSTALLED_KEY,

@@ -5,13 +5,13 @@ import asyncio
 import pytest
 import yaml
 
-from nodeclass_provider.core.images.selection import Scope, select
-from nodeclass_provider.core.nodeclass.plan import check_images, plan_class
-from nodeclass_provider.core.nodeclass.userdata import build_user_data
-from nodeclass_provider.model.catalogue import Volume
-from nodeclass_provider.model.findings import NodeClassError
-from nodeclass_provider.model.settings import ClassSettings
-from nodeclass_provider.model.validation import validate
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.selection import Scope, select
+from nodeclass_provider.manifest.evaluate import check_images, plan_class
+from nodeclass_provider.settings.classes import ClassSettings
+from nodeclass_provider.settings.validation import validate
+from nodeclass_provider.stored.images import Volume
+from nodeclass_provider.userdata import build_user_data
 from tests.core.nodeclass.userdata.samples import (
     BOTH,
     NODE_CONFIG,
@@ -80,7 +80,7 @@ def verdict(code, *given, **more):
         assert all(f"waive: [{code}]" in problem.hint for problem in findings)
     else:
         assert planned.manifest["spec"] == waived.manifest["spec"]
-        findings = [notice for notice in planned.notices if notice.level == "warning" and notice.code == code]
+        findings = [notice for notice in planned.notices if notice.severity == "warning" and notice.code == code]
         outcome = WARNS if findings else PASSES
     assert SECRET not in str([finding.to_plain() for finding in findings])
     return outcome, findings, waived.manifest["spec"]
@@ -176,7 +176,7 @@ def test_user_data_that_breaks_what_its_family_requires(family, text, expected):
     ],
 )
 def test_a_number_of_pods_that_karpenter_overwrites_gets_a_note(family, text):
-    assert [notice.level for notice in plan(family, text).notices if notice.field == "spec.userData"] == ["note"]
+    assert [notice.severity for notice in plan(family, text).notices if notice.field == "spec.userData"] == ["note"]
 
 
 def test_a_call_in_an_encoded_part_is_found_and_its_line_is_the_users():
@@ -335,7 +335,7 @@ def test_images_are_checked_without_the_user_data_or_the_key():
 
 @pytest.mark.parametrize("family", ["AL2023", "AL2", "Bottlerocket", "Windows2022"])
 def test_a_good_class_with_a_key_and_labels_gets_no_warning(family):
-    assert [notice for notice in plan(family, **KEY, **LABELS).notices if notice.level == "warning"] == []
+    assert [notice for notice in plan(family, **KEY, **LABELS).notices if notice.severity == "warning"] == []
 
 
 def test_karpenters_examples_go_through_and_are_warned_only_of_their_own_mistakes(karpenter_data):
@@ -348,7 +348,7 @@ def test_karpenters_examples_go_through_and_are_warned_only_of_their_own_mistake
             family = spec.pop("amiFamily", system)
             kept = {key: spec[key] for key in ("userData", "blockDeviceMappings", "kubelet") if key in spec}
             notices = plan(family, on=IMAGES.get(system), spec=kept).notices
-            if reasons := [notice.facts.get("reason") for notice in notices if notice.level == "warning"]:
+            if reasons := [notice.facts.get("reason") for notice in notices if notice.severity == "warning"]:
                 warned[path.stem] = reasons
     assert warned == {
         "al2-kubelet-log-query": ["other-family"],

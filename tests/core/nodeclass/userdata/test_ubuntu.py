@@ -2,7 +2,7 @@
 
 import pytest
 
-from nodeclass_provider.core.nodeclass.userdata import build_launch_user_data, build_user_data
+from nodeclass_provider.userdata import build_launch_user_data, build_user_data
 from tests.core.nodeclass.userdata.fake_node import AMI_ID, BOOTSTRAP, INSTANCE_ID, Node
 from tests.core.nodeclass.userdata.samples import (
     BOTH,

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from nodeclass_provider.core.nodeclass.userdata import build_launch_user_data, build_user_data
+from nodeclass_provider.userdata import build_launch_user_data, build_user_data
 from tests.core.nodeclass.userdata.fake_node import AMI_ID, INSTANCE_ID, NOBODY_LISTENS, point_at
 from tests.core.nodeclass.userdata.samples import AMI_KEY, BOTH, CLUSTER, INSTALLED_KEY, INSTANCE_KEY, LABELS, OTHER_KEY
 

@@ -1,0 +1,142 @@
+"""Finds a release's notes: in the changelog, or on GitHub's API, as the changelog is late and has holes."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from urllib.parse import unquote
+
+from nodeclass_provider.adapters.feeds import download
+from nodeclass_provider.adapters.feeds.download import Copy, Get, Reply, Unavailable, revalidated
+from nodeclass_provider.adapters.files.text import locate
+from nodeclass_provider.packages.notes import Entry, read_changelog
+
+VARIABLE = "NODECLASS_RELEASE_NOTES"
+CHANGELOG_URL = "https://raw.githubusercontent.com/awslabs/amazon-eks-ami/main/CHANGELOG.md"
+RELEASES_URL = "https://api.github.com/repos/awslabs/amazon-eks-ami/releases/tags/"
+
+_URL = re.compile(r"(?i)(?P<scheme>https?://)(?P<login>[^/?#]*@)?(?P<rest>[^?#]*).*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Found:
+    entry: Entry | None
+    trouble: str = ""
+    """Why there is none, or why it may lack a later mark."""
+
+
+class ReleaseNotes:
+    """Asks for each document once, and for no more once the network has failed. Safe to call from threads."""
+
+    def __init__(self, environ: Mapping[str, str] = os.environ, get: Get = download.get) -> None:
+        self._environ, self._get = environ, get
+        self._place = environ.get(VARIABLE, "").strip()
+        self._lock = threading.Lock()
+        self._locks: dict[str, threading.Lock] = {}
+        self._found: dict[str, Found] = {}
+        self._offline: Unavailable | None = None
+
+    @property
+    def is_off(self) -> bool:
+        return self._place.lower() == "off"
+
+    def find(self, release: str) -> Found:
+        if self.is_off:
+            return Found(None, f"{VARIABLE} is off")
+        with self._lock:
+            changelog, lock = self._changelog, self._locks.setdefault(release, threading.Lock())
+        with lock:
+            if release not in self._found:
+                self._found[release] = self._find(release, changelog)
+            return self._found[release]
+
+    def _find(self, release: str, changelog: Copy[dict[str, Entry]]) -> Found:
+        entry = (changelog.value or {}).get(release)
+        trouble = f"{self._name} {changelog.failure}" if changelog.failure else ""
+        if self._place or (entry and not trouble):
+            return Found(entry, trouble or ("" if entry else f"{self._name} has no entry for {release}"))
+        url = RELEASES_URL + release
+        own = revalidated(url, self._cache, partial(self._ask_github, url), partial(_read_release, release))
+        if entry or not own.failure:
+            # Marks are known to be put in the changelog, so one that could not be read leaves a doubt.
+            return Found(entry or own.value, trouble)
+        if own.failure.status == 404:
+            return Found(None, f"GitHub has no notes for {release}")
+        limited = ", which GH_TOKEN may cure" if own.failure.status in (403, 429) and not self._token else ""
+        return Found(own.value, trouble or f"the changelog lacks {release}, and api.github.com {own.failure}{limited}")
+
+    @cached_property
+    def _changelog(self) -> Copy[dict[str, Entry]]:
+        place = self._place or CHANGELOG_URL
+        if url := _URL.fullmatch(place):
+            if url["login"]:
+                return Copy(None, Unavailable("has a login in its URL, which is not supported"))
+            return revalidated(place, self._cache, partial(self._ask, place), _read_changelog)
+        try:
+            with locate(unquote(place[7:]) if place.startswith("file://") else place).open("rb") as file:
+                data = download.within_limit(file.read(download.MAX_BYTES + 1))
+            return Copy(_read_changelog(download.as_text(data)))
+        except OSError as error:
+            return Copy(None, Unavailable(f"cannot be read ({error.strerror})"))
+        except Unavailable as failure:
+            return Copy(None, failure)
+
+    @property
+    def _name(self) -> str:
+        """Reports are posted in pull requests, so without a URL's login or signature."""
+        if not self._place:
+            return "AWS's changelog on GitHub"
+        return f"{VARIABLE} ({url['scheme'] + url['rest'] if (url := _URL.fullmatch(self._place)) else self._place})"
+
+    @property
+    def _cache(self) -> Path:
+        shared = Path(self._environ.get("XDG_CACHE_HOME") or locate("~/.cache"), "pulumi-nodeclass")
+        return Path(self._environ.get("NODECLASS_NOTES_CACHE") or shared, "release-notes-1")
+
+    @property
+    def _token(self) -> str | None:
+        """On GitHub Enterprise these variables hold that server's token, which github.com must not see."""
+        hosts = (self._environ.get(name, "") for name in ("GITHUB_SERVER_URL", "GH_HOST"))
+        if any(host.removeprefix("https://").rstrip("/") not in ("", "github.com") for host in hosts):
+            return None
+        token = (self._environ.get("GH_TOKEN") or self._environ.get("GITHUB_TOKEN") or "").strip()
+        return token if re.fullmatch(r"[!-~]+", token) else None
+
+    def _ask_github(self, url: str, validators: Mapping[str, str]) -> Reply:
+        headers = {"Accept": "application/vnd.github+json", **validators}
+        try:
+            return self._ask(url, headers, self._token)
+        except Unavailable as failure:
+            if not (self._token and failure.status == 401):
+                raise
+        return self._ask(url, headers)  # The notes are public, so an expired token need not hide them.
+
+    def _ask(self, url: str, headers: Mapping[str, str], token: str | None = None) -> Reply:
+        if self._offline:
+            raise self._offline
+        try:
+            return self._get(url, headers, token)
+        except Unavailable as failure:
+            self._offline = failure if failure.is_offline else self._offline
+            raise
+
+
+def _read_changelog(text: str) -> dict[str, Entry]:
+    if not (entries := read_changelog(text)):
+        raise Unavailable("holds no heading like `# AMI Release v20261101`")
+    return entries
+
+
+def _read_release(release: str, text: str) -> Entry:
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        data = json.loads(text)
+        if isinstance(title := data["name"], str) and isinstance(body := data["body"], str):
+            return Entry(release, [title], body)
+    raise Unavailable("answered with something other than a release")

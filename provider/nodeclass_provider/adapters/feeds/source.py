@@ -1,0 +1,79 @@
+"""The `PackageSource`: AWS's images from its release notes, and one's own from the builder's lists."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from nodeclass_provider.adapters.feeds.release_notes import ReleaseNotes
+from nodeclass_provider.adapters.files.text import is_present, read_text
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.packages.difference import is_own_build
+from nodeclass_provider.packages.lists import SUFFIX, read_package_list
+from nodeclass_provider.packages.notes import release_in_notes
+from nodeclass_provider.packages.source import Contents, Standing
+from nodeclass_provider.settings.image_names import read_name
+from nodeclass_provider.stored.images import ImageRecord
+
+
+class Packages:
+    """Reads nothing until it is asked. No list is read from outside `within`, for a stranger's pull request."""
+
+    def __init__(
+        self, folders: Sequence[Path] = (), notes: ReleaseNotes | None = None, *, within: Path | None = None
+    ) -> None:
+        self._folders, self._notes, self._within = folders, notes or ReleaseNotes(), within
+        self._known: dict[tuple[str, bool, bool], Contents] = {}
+
+    async def contents(self, image: ImageRecord) -> Contents:
+        return await asyncio.to_thread(self._once, image)
+
+    async def standing(self, release: str) -> Standing:
+        found = await asyncio.to_thread(self._notes.find, release)
+        if found.entry and (found.entry.standing.withdrawn or not found.trouble):
+            return found.entry.standing
+        return Standing(doubt=found.trouble, is_asked=not self._notes.is_off)
+
+    def _once(self, image: ImageRecord) -> Contents:
+        if (key := (image.name, image.owner_alias == "amazon", is_own_build(image))) not in self._known:
+            self._known[key] = self._contents(image)
+        return self._known[key]
+
+    def _contents(self, image: ImageRecord) -> Contents:
+        name, facts = image.name, read_name(image.name)
+        if name == image.id:
+            return Contents.unknown(f"the name of {name} is not known")
+        if image.owner_alias != "amazon" and (listed := self._listed(name)):
+            return listed
+        if (release := release_in_notes(name)) and not is_own_build(image):
+            found = self._notes.find(release)
+            return found.entry.contents(name) if found.entry else Contents.unknown(found.trouble, release=release)
+        if facts.release and facts.family and facts.family not in ("AL2", "AL2023"):
+            why = f"AWS publishes no list for {facts.family} that a program can rely on"
+            return Contents.unknown(why, release=facts.release)
+        if missing := [folder for folder in self._folders if not folder.is_dir()]:
+            return Contents.unknown(f"{_shown(missing[0])}, in packageLists, is no folder", level="warning")
+        if not self._folders:
+            return Contents.unknown("for images that AWS's notes do not cover, set packageLists in nodeclass.yaml")
+        return Contents.unknown(f"no folder in packageLists has {name}{SUFFIX}")
+
+    def _listed(self, name: str) -> Contents | None:
+        """An image's name may hold `/` and `..`, and anybody can publish one."""
+        for folder in self._folders:
+            path = folder / f"{name}{SUFFIX}"
+            if "\0" in name or not Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder)):  # noqa: PTH100
+                return None
+            if self._within and not Path(os.path.realpath(path)).is_relative_to(self._within):
+                return Contents.unknown(f"{_shown(path)} leads out of the repository", level="warning")
+            if is_present(path):
+                try:
+                    return read_package_list(read_text(path, field=""), source=_shown(path))
+                except NodeClassError as error:
+                    return Contents.unknown(error.problems[0].message, level="warning", cause=error.codes[0])
+        return None
+
+
+def _shown(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,91 @@
+"""Which images a live EC2NodeClass launches. Its spec holds at once, whereas its status lags behind."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from nodeclass_provider.cluster.link import Resource
+from nodeclass_provider.images.choice import slot_name
+from nodeclass_provider.settings.families import STANDARD, parse_any_release
+from nodeclass_provider.settings.image_names import read_name
+
+CLASS_GROUP, CLASS_KIND = "karpenter.k8s.aws", "EC2NodeClass"
+
+_ARCHITECTURE = "kubernetes.io/arch"
+_VARIANT_BY_LABEL = {
+    "karpenter.k8s.aws/instance-gpu-count": "nvidia",
+    "karpenter.k8s.aws/instance-accelerator-count": "neuron",
+}
+
+
+def class_named(reference: Resource) -> str | None:
+    """EKS Auto Mode's claims name a class of another kind, which may share its name with an EC2NodeClass."""
+    is_ours = (reference.get("group", CLASS_GROUP), reference.get("kind")) == (CLASS_GROUP, CLASS_KIND)
+    return reference.get("name") if is_ours else None
+
+
+def conditions_of(resource: Resource) -> dict[str, Resource]:
+    return {each["type"]: each for each in resource.get("status", {}).get("conditions") or ()}
+
+
+def spec_ids(node_class: Resource) -> tuple[str, ...]:
+    """Empty unless every term is an id."""
+    ids = [term.get("id") for term in node_class.get("spec", {}).get("amiSelectorTerms") or ()]
+    return tuple(sorted(set(ids))) if all(ids) else ()
+
+
+def resolved(node_class: Resource) -> Sequence[Resource]:
+    return node_class.get("status", {}).get("amis") or ()
+
+
+def status_is_behind(node_class: Resource) -> bool:
+    """Only conditions tell their generation, and early releases' do not. A failed look-up keeps the old images."""
+    observed = conditions_of(node_class).get("Ready", {}).get("observedGeneration")
+    if observed and observed != node_class["metadata"].get("generation"):
+        return True
+    if ids := spec_ids(node_class):
+        return any(image["id"] not in ids for image in resolved(node_class))
+    terms = node_class.get("spec", {}).get("amiSelectorTerms") or [{}]
+    release = parse_any_release(terms[0].get("alias", "").partition("@")[2])
+    named = {read_name(image.get("name", "")).release for image in resolved(node_class)} - {None}
+    return bool(release and named and release not in named)
+
+
+def slots(images: Sequence[Resource]) -> dict[str, str]:
+    """By id. An image that serves several variants is listed for each, and takes the slot of the plainest."""
+    found: dict[str, tuple[int, str]] = {}
+    order = [STANDARD, *_VARIANT_BY_LABEL.values()]
+    for image in images:
+        needs = {each["key"]: each for each in image.get("requirements") or ()}
+        variant = next(
+            (name for key, name in _VARIANT_BY_LABEL.items() if needs.get(key, {}).get("operator") == "Exists"),
+            STANDARD,
+        )
+        if architectures := needs.get(_ARCHITECTURE, {}).get("values"):
+            entry = (order.index(variant), slot_name(architectures[0], variant))
+            found[image["id"]] = min(entry, found.get(image["id"], entry))
+    return {image_id: slot for image_id, (_, slot) in found.items()}
+
+
+def is_outranked(image_id: str, images: Sequence[Resource], labels: Mapping[str, str]) -> bool:
+    """Karpenter wants the first image that fits an instance, so one that is listed can drift too."""
+    described = [image for image in images if image.get("requirements")]
+    fitting = [image["id"] for image in described if _fits(image["requirements"], labels)]
+    if image_id in fitting:
+        return fitting.index(image_id) > 0
+    # The labels do not tell, but an earlier image with the same requirements wins on any instance.
+    own = [image["requirements"] for image in described if image["id"] == image_id]
+    winners = [next(image["id"] for image in described if image["requirements"] == each) for each in own]
+    return bool(winners) and image_id not in winners
+
+
+def meets(expression: Resource, labels: Mapping[str, str]) -> bool:
+    """One requirement of an image, or one expression of a label selector."""
+    value = labels.get(expression["key"])
+    listed = value in (expression.get("values") or ())
+    answers = {"In": listed, "NotIn": not listed, "Exists": value is not None, "DoesNotExist": value is None}
+    return answers.get(expression["operator"], False)
+
+
+def _fits(requirements: Sequence[Resource], labels: Mapping[str, str]) -> bool:
+    return all(meets(requirement, labels) for requirement in requirements)

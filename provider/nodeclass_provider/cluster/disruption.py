@@ -1,0 +1,207 @@
+"""For nodes that are to go: whether each pool can take them now, later or not at all, and why."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from nodeclass_provider.cluster.budgets import Allowance, allowance, closing, unreadable
+from nodeclass_provider.cluster.link import DENIED
+from nodeclass_provider.cluster.reading import POOLS
+from nodeclass_provider.cluster.workloads import DO_NOT_DISRUPT
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.settings.scalars import show_time
+from nodeclass_provider.stored.snapshot import Budget, Hold, NodeClaim, Picture, Pool
+from nodeclass_provider.text import count, some
+
+Pace = Literal["moving", "waiting", "blocked"]
+
+
+@dataclass(frozen=True)
+class PoolOutlook:
+    name: str
+    nodes: int
+    """Of this class, and to go."""
+    held: int
+    """How many of those something holds, budgets aside."""
+    budget: Allowance | None
+    """None where the pool was not read, or is gone."""
+    pace: Pace
+
+    @property
+    def may_start(self) -> int | None:
+        return self.budget.may_start if self.budget else None
+
+
+@dataclass(frozen=True)
+class Outlook:
+    pools: tuple[PoolOutlook, ...]
+    """Every pool of the class, also one with nothing to replace."""
+    findings: tuple[Finding, ...]
+
+    @property
+    def nodes(self) -> int:
+        return sum(pool.nodes for pool in self.pools)
+
+    @property
+    def pace(self) -> Pace:
+        paces = {pool.pace for pool in self.pools if pool.nodes}
+        return "blocked" if paces == {"blocked"} else "waiting" if "waiting" in paces else "moving"
+
+
+def outlook(picture: Picture, class_name: str, to_go: Sequence[NodeClaim], node_timeout: timedelta) -> Outlook:
+    names = {pool.name for pool in picture.pools if pool.class_name == class_name}
+    names |= {claim.pool for claim in picture.claims_of(class_name)}
+    now = picture.taken_at
+    stranded = [c for c in to_go if not (c.has_started or c.deleting) and now - c.created > node_timeout]
+    held = {claim.name for claim in to_go if _holds(claim)} | {claim.name for claim in stranded}
+    pools: list[PoolOutlook] = []
+    findings: list[Finding] = []
+    for name in sorted(names):
+        pool, own = picture.pool(name), [claim for claim in to_go if claim.pool == name]
+        budget = allowance(pool, picture.claims, now) if pool else None
+        pools.append(
+            PoolOutlook(name, len(own), sum(c.name in held for c in own), budget, _pace(pool, budget, own, held))
+        )
+        if own and pool and budget:
+            findings += _budget_findings(pool, budget, own, now)
+    findings += [*_hold_findings(to_go), *_stranded_findings(stranded), *_forced_findings(to_go)]
+    if to_go and picture.unread:
+        findings.append(_unread(picture))
+    return Outlook(tuple(pools), tuple(findings))
+
+
+def _holds(claim: NodeClaim) -> list[Hold]:
+    if not claim.node or claim.terminating:
+        return []
+    # The node's own annotation stops Karpenter from choosing it, but not a drain. A grace period overrides pods only.
+    return [h for h in claim.node.holds if (not claim.deleting if h.kind == "node" else not claim.grace_period)]
+
+
+def _pace(pool: Pool | None, budget: Allowance | None, own: Sequence[NodeClaim], held: set[str]) -> Pace:
+    free = [claim for claim in own if claim.name not in held]
+    if not free:
+        return "blocked" if own else "moving"
+    if pool is None or budget is None:
+        return "moving"
+    stuck_drains = sum(claim.name in held and claim.deleting for claim in own)
+    closed = budget.allowed_when_open == 0 and budget.total > 0
+    if closed or pool.at_node_limit or budget.is_used_up_by(len(budget.broken) + stuck_drains):
+        return "moving" if any(claim.deleting or claim.chosen for claim in free) else "blocked"
+    return "waiting" if budget.reopens else "moving"
+
+
+def _budget_findings(pool: Pool, budget: Allowance, own: Sequence[NodeClaim], now: datetime) -> Iterator[Finding]:
+    facts: dict[str, object] = {"pool": pool.name}
+    if bad := unreadable(pool.budgets):
+        message = (
+            f"Karpenter cannot read the budget {_show(bad)} of the pool {pool.name}, and so disrupts none of its nodes."
+            " Correct it: a schedule has five fields, and its weekdays run from 0 to 6."
+        )
+        yield Finding.warning("", message, code="budget-unreadable", facts=facts | {"budget": bad.to_plain()})
+    elif zero := closing(pool.budgets, now):
+        facts["budgets"] = [each.to_plain() for each in zero]
+        shown = f"the budget {' and '.join(map(_show, zero))} of the pool {pool.name}"
+        if budget.reopens:
+            message = f"{shown} allows no replacement until {show_time(budget.reopens)}."
+            yield Finding.note("", message, code="budget-window", facts=facts | {"until": budget.reopens.isoformat()})
+        else:
+            message = f"{shown} never allows a replacement. Raise it, or limit its reasons to Empty and Underutilized."
+            yield Finding.warning("", message, code="budget-zero", facts=facts)
+        yield _not_held_back(pool, own, now)
+    if budget.is_used_up_by(len(budget.broken)):
+        names = [claim.name for claim in budget.broken]
+        message = (
+            f"the pool {pool.name} may disrupt {count(budget.allowed_when_open or 0, 'node')} at a time, and nodes that"
+            f" are not Ready use that up: {some(names)}. Not even they are replaced. Raise the budget, or delete them"
+            " with `kubectl delete nodeclaim`."
+        )
+        yield Finding.warning("", message, code="budget-used-up", facts={"pool": pool.name, "nodeClaims": names})
+    if pool.at_node_limit:
+        message = f"the static pool {pool.name} has no room for a replacement. Raise its limits.nodes above replicas."
+        yield Finding.warning("", message, code="pool-at-limit", facts={"pool": pool.name})
+
+
+def _not_held_back(pool: Pool, own: Sequence[NodeClaim], now: datetime) -> Finding:
+    message = f"a zero budget does not hold an image back: every node that {pool.name} launches gets the class's."
+    facts: dict[str, object] = {"pool": pool.name}
+    if expiring := [(claim.expires, claim.name) for claim in own if claim.expires and not claim.deleting]:
+        when, name = min(expiring)
+        message += f" {name} {'expires' if when > now else 'expired'} at {show_time(when)}, whatever the budget."
+        facts |= {"nodeClaim": name, "expires": when.isoformat()}
+    return Finding.note("", message, code="image-not-held-back", facts=facts)
+
+
+def _hold_findings(to_go: Sequence[NodeClaim]) -> Iterator[Finding]:
+    groups: dict[tuple[str, tuple[str, ...]], list[tuple[str, Hold]]] = defaultdict(list)
+    for claim in to_go:
+        for hold in _holds(claim):
+            groups[hold.kind, hold.pdbs].append((claim.node.name if claim.node else claim.name, hold))
+    for (kind, pdbs), members in sorted(groups.items()):
+        nodes = sorted({node for node, _ in members})
+        pods = sorted({hold.pod for _, hold in members if hold.pod})
+        held = f"{count(len(nodes), 'node')} ({some(nodes)})"
+        facts: dict[str, object] = {"nodes": nodes, "pods": pods, "pdbs": list(pdbs)}
+        if kind == "node":
+            message = f"{DO_NOT_DISRUPT} is set on {held}. Remove it: `kubectl annotate node NAME {DO_NOT_DISRUPT}-`."
+        elif kind == "pod":
+            ends = [hold.until for _, hold in members if hold.until]
+            step = "Let the work finish, or remove the annotation."
+            if len(ends) == len(members):
+                step, facts["until"] = f"That ends by {show_time(max(ends))}.", max(ends).isoformat()
+            message = f"{DO_NOT_DISRUPT} on {some(pods)} holds {held}. {step}"
+        elif kind == "pdb":
+            message = (
+                f"the PodDisruptionBudget {pdbs[0]} allows no eviction of {some(pods)}, which holds {held}."
+                " Add a healthy replica, or loosen it."
+            )
+        else:
+            message = (
+                f"the PodDisruptionBudgets {some(pdbs)} all select {some(pods)}, which holds {held}."
+                " Kubernetes evicts no pod that has more than one: narrow their selectors."
+            )
+        code = {"node": "node-do-not-disrupt", "pod": "pod-do-not-disrupt", "pdb": "pdb-blocks", "pdbs": "pdb-overlap"}
+        yield Finding.warning("", message, code=code[kind], facts=facts)
+
+
+def _stranded_findings(stranded: Sequence[NodeClaim]) -> Iterator[Finding]:
+    if names := [claim.name for claim in stranded]:
+        message = (
+            f"Karpenter replaces no node that never initialized: {some(names)}."
+            " Delete each with `kubectl delete nodeclaim`."
+        )
+        yield Finding.warning("", message, code="claim-stranded", facts={"nodeClaims": names})
+
+
+def _forced_findings(to_go: Sequence[NodeClaim]) -> Iterator[Finding]:
+    forced = [
+        (claim, hold.pod)
+        for claim in to_go
+        if claim.grace_period and claim.node and not _holds(claim)
+        for hold in claim.node.holds
+        if hold.pod
+    ]
+    if forced:
+        pods, claims = sorted({pod for _, pod in forced}), sorted({claim.name for claim, _ in forced})
+        periods = some(claim.grace_period or "" for claim, _ in forced)
+        message = (
+            f"a PodDisruptionBudget or {DO_NOT_DISRUPT} protects {some(pods)}, but only for the"
+            f" terminationGracePeriod of {periods}: then the drain is forced."
+        )
+        yield Finding.note("", message, code="drain-forced", facts={"pods": pods, "nodeClaims": claims})
+
+
+def _unread(picture: Picture) -> Finding:
+    what = "how many nodes may go at a time, and what holds them," if POOLS in picture.unread else "what holds nodes"
+    message = (
+        f"{what} is unknown: the context {picture.context!r} may not list {', '.join(sorted(picture.unread))}."
+        " docs/rollouts.md has the ClusterRole."
+    )
+    return Finding.warning("", message, code=DENIED, facts={"unread": sorted(picture.unread)})
+
+
+def _show(budget: Budget) -> str:
+    return f"{budget.nodes!r}" + (f" at {budget.schedule!r} for {budget.duration}" if budget.schedule else "")

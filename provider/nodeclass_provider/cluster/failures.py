@@ -1,0 +1,124 @@
+"""The signs that a class, or the nodes on some images, do not work."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+
+from nodeclass_provider.cluster.disruption import PoolOutlook
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.settings.scalars import show_duration
+from nodeclass_provider.stored.snapshot import LiveClass, NodeClaim, Picture, is_true
+from nodeclass_provider.text import count, some
+
+_NOT_TRIED_YET = ("", "AwaitingReconciliation")
+# Karpenter deletes a claim that has not registered after 15 minutes. One last seen this old has met that end.
+_ALMOST_TIMED_OUT = timedelta(minutes=14)
+_ROLL_BACK = "If the image is the cause, run `nodeclass rollback`."
+_READ_THE_CONSOLE = f"Read an instance's console output. {_ROLL_BACK}"
+_HINTS = {
+    "launch-failed": "Read the events in `kubectl describe nodeclaim`.",
+    "node-not-initialized": f"Read `kubectl describe nodeclaim`, or raise --node-timeout. {_ROLL_BACK}",
+    "node-not-ready": f"Read `kubectl describe node`. {_ROLL_BACK}",
+}
+
+
+def class_failures(picture: Picture, live: LiveClass, earlier: Picture | None = None) -> Iterator[Finding]:
+    if live.deleting:
+        message = "the class is being deleted, so Karpenter launches no node from it"
+        yield Finding("", message, "Move its NodePools to another class.", code="class-not-ready")
+    elif live.ready and not is_true(live.ready):
+        message = f"the class is not ready, so Karpenter launches no node from it ({live.ready.explanation})"
+        hint = f"Read `kubectl describe ec2nodeclass {live.name}`."
+        yield Finding("", message, hint, code="class-not-ready", facts={"reason": live.ready.reason})
+    yield from _unhealthy_pools(picture, live.name)
+    if earlier:
+        yield from _vanished(picture, live, earlier)
+
+
+def claim_failures(claims: Iterable[NodeClaim], now: datetime, node_timeout: timedelta) -> Iterator[Finding]:
+    groups: dict[tuple[str, str], list[tuple[NodeClaim, str]]] = defaultdict(list)
+    for claim in claims:
+        if trouble := _trouble(claim, now, node_timeout):
+            code, reason, text = trouble
+            groups[code, reason].append((claim, text))
+    for (code, reason), members in groups.items():
+        names = [claim.name for claim, _ in members]
+        nodes = [claim.node.name for claim, _ in members if claim.node]
+        images = sorted({claim.image_id for claim, _ in members if claim.image_id})
+        which = some(f"{c.name} ({c.node.name})" if c.node else c.name for c, _ in members)
+        message = f"{which}{' on ' * bool(images)}{some(images)}: {members[0][1]}"
+        facts = {"nodeClaims": names, "nodes": nodes, "imageIds": images, "reason": reason or None}
+        yield Finding("", message, _HINTS[code], code=code, facts=facts)
+
+
+def _trouble(claim: NodeClaim, now: datetime, node_timeout: timedelta) -> tuple[str, str, str] | None:
+    """A code, Karpenter's reason, and the words for both."""
+    if claim.deleting or claim.terminating:
+        return None  # Every node stops being Ready on its way out.
+    if claim.has_started:
+        return ("node-not-ready", "", "the node is not Ready") if claim.node and not claim.node.ready else None
+    launched = claim.launched
+    if launched and not is_true(launched) and (launched.status == "False" or launched.reason not in _NOT_TRIED_YET):
+        return "launch-failed", launched.reason, f"the launch failed ({launched.explanation})"
+    if now - claim.created <= node_timeout:
+        return None
+    stage = next((each for each in (launched, claim.registered, claim.initialized) if each and not is_true(each)), None)
+    text = f"not initialized after {show_duration(node_timeout)}" + (f" ({stage.explanation})" if stage else "")
+    return "node-not-initialized", stage.reason if stage else "", text
+
+
+def _unhealthy_pools(picture: Picture, class_name: str) -> Iterator[Finding]:
+    """Claims that never register are deleted and tried again, so this may be the only trace of them."""
+    for pool in picture.pools:
+        health = pool.registration
+        if pool.class_name != class_name or not health or health.status != "False":
+            continue
+        joined = [c.registered.since for c in picture.claims if c.pool == pool.name and c.registered and c.node]
+        if not any(time and health.since and time > health.since for time in joined):
+            message = f"the latest nodes of the pool {pool.name} never joined the cluster ({health.explanation})"
+            yield Finding("", message, _READ_THE_CONSOLE, code="nodes-never-joined", facts={"pool": pool.name})
+
+
+def _vanished(picture: Picture, live: LiveClass, earlier: Picture) -> Iterator[Finding]:
+    remaining = {claim.name for claim in picture.claims if claim.node or not claim.deleting}
+    names = [
+        claim.name
+        for claim in earlier.claims_of(live.name)
+        if claim.name not in remaining
+        and claim.image_id in live.image_ids
+        and not (is_true(claim.registered) or claim.has_started or claim.deleting)
+        and earlier.taken_at - claim.created >= _ALMOST_TIMED_OUT
+    ]
+    if names:
+        message = f"{some(names)} never joined the cluster, and Karpenter gave up"
+        yield Finding("", message, _READ_THE_CONSOLE, code="nodes-never-joined", facts={"nodeClaims": names})
+
+
+def rollback_obstacles(
+    current: Sequence[NodeClaim], pools: Iterable[PoolOutlook], now: datetime, node_timeout: timedelta
+) -> Iterator[Finding]:
+    """What going back would not mend by itself."""
+    for pool in pools:
+        budget = pool.budget
+        if budget and budget.is_used_up_by(len(budget.broken)):
+            names = [claim.name for claim in budget.broken]
+            message = (
+                f"a rollback will stall: the pool {pool.name} may disrupt"
+                f" {count(budget.allowed_when_open or 0, 'node')} at a time, and nodes that are not Ready use that up."
+                f" After it, raise the budget or run `kubectl delete nodeclaim` on {some(names)}."
+            )
+            yield Finding.warning(
+                "", message, code="rollback-will-stall", facts={"pool": pool.name, "nodeClaims": names}
+            )
+        elif budget and budget.total and budget.allowed_when_open == 0:
+            message = f"a rollback will stall: the budgets of the pool {pool.name} allow no replacement. Raise them."
+            yield Finding.warning("", message, code="rollback-will-stall", facts={"pool": pool.name, "nodeClaims": []})
+    late = [c for c in current if not (c.has_started or c.deleting) and now - c.created > node_timeout]
+    if names := [claim.name for claim in late if claim.node]:
+        message = (
+            f"a rollback will leave {some(names)} behind: Karpenter replaces no node that never initialized."
+            " After it, delete each with `kubectl delete nodeclaim`."
+        )
+        yield Finding.warning("", message, code="claim-stranded", facts={"nodeClaims": names})

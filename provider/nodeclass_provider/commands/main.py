@@ -1,0 +1,118 @@
+"""The entry point: the commands by job, and how their errors end.
+
+A command's module is imported when it is used, so that help and shell completion do not wait for all of them.
+"""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import inspect
+import sys
+from collections import Counter
+from importlib import import_module
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+JOBS = {
+    "Look at images": {
+        "resolve": ("resolve", "Show the images that one selector gives."),
+        "diff": ("packages", "Show how the packages of two images differ."),
+    },
+    "Set up": {
+        "init": ("fleet", "Write a first fleet file from the stacks under this folder."),
+        "adopt": ("adopt", "Take live classes over, with no node replaced."),
+        "install-plugin": ("plugin", "Install the Pulumi plugin, for programs that are not in Python."),
+    },
+    "Move images": {
+        "pin": ("pins", "Pin the images that the selectors give now."),
+        "unpin": ("pins", "Remove pins, so that the classes float."),
+        "promote": ("pins", "Pin what another stack, or the wave before, has run."),
+        "render": ("render", "Write the manifests that an update would."),
+    },
+    "Check": {
+        "review": ("review", "Show what the next update does to images and nodes."),
+        "status": ("status", "Show the deployed, pinned and available images."),
+        "rollout": ("rollout", "Show how far the nodes have followed."),
+        "nodes": ("nodes", "Show which nodes run which image."),
+    },
+    "Take a bad image back": {
+        "rollback": ("pins", "Pin what a stack deployed before."),
+        "block": ("fleet", "Block a release or an image in the fleet, and roll back."),
+        "unblock": ("fleet", "Remove a block. No pin moves."),
+    },
+}
+"""Each command's module in this package, and its summary. Its docstring has the rest of its help."""
+_COMMANDS = {name: found for job in JOBS.values() for name, found in job.items()}
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, summary = _COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"{__package__}.{module}"), cmd_name.replace("-", "_"))
+        command.help = f"{summary}\n\n{inspect.getdoc(command.callback) or ''}".strip()
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for job, commands in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in commands.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [
+            CompletionItem(name, help=said) for name, (_, said) in _COMMANDS.items() if name.startswith(incomplete)
+        ]
+        return [*names, *click.Command.shell_complete(self, ctx, incomplete)]
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and not (ctx.resilient_parsing or args[0].startswith("-")):
+            from nodeclass_provider.findings import suggest
+
+            ctx.fail(f"No such command {args[0]!r}. {suggest(args[0], _COMMANDS)}")
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeats(command, click.Context(command, ctx, name), list(rest))
+        return name, command, rest
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # A fifth of a short command would go to collections among modules and API models, most of it on the way out.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
+        from nodeclass_provider.findings import NodeClassError
+        from nodeclass_provider.output import harmless
+
+        try:
+            return super().invoke(ctx)
+        except NodeClassError as error:
+            for problem in error.problems:
+                first, *rest = map(harmless, str(problem).split("\n"))
+                click.echo("\n  ".join([f"error: {first}", *rest]), err=True)
+            sys.exit(1)
+
+
+def _refuse_repeats(command: click.Command, ctx: click.Context, arguments: list[str]) -> None:
+    """click would take the last of two values, and drop the first without a word."""
+    for option, count in Counter(command.make_parser(ctx).parse_args(arguments)[2]).items():
+        if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            raise click.UsageError(f"{option.opts[-1]} is given {count} times, and takes one value.", ctx)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit codes: 0 fine, 1 error, 2 wrong usage, 3 a gate held.",
+)
+@click.version_option(package_name="pulumi-nodeclass")
+def main() -> None:
+    """Choose, pin, review and roll out the machine images of EKS nodes. No command deploys."""

@@ -1,0 +1,123 @@
+"""`nodeclass block` and `unblock`. The block is written first, and no program is run."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from nodeclass_provider.adapters.files.fleet_edits import edit_blocks
+from nodeclass_provider.adapters.files.fleet_file import VARIABLE, FleetFile, find_fleet_paths
+from nodeclass_provider.adapters.pulumi.project import Project, short_name
+from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.writing import Job, write
+from nodeclass_provider.findings import Finding, NodeClassError, placed, suggest
+from nodeclass_provider.lifecycle.block import Blocked, plan_block, with_other_names
+from nodeclass_provider.lifecycle.environment import Deployed
+from nodeclass_provider.lifecycle.pin import Written
+from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.settings.blocks import Block
+
+
+async def block(here: Workplace, wanted: Block, *, moves_pins: bool, render: bool, dry_run: bool) -> Blocked:
+    file = here.need_fleet()
+    added = _add(here, wanted, dry_run)
+    names = list(file.fleet.environments)
+    if wanted.image and (named := with_other_names(wanted, await _deployed(here, names))) != wanted:
+        wanted = named
+        added |= _add(here, wanted, dry_run)
+    problems: list[Finding] = []
+
+    async def mend(name: str) -> Written | None:
+        try:
+            environment = here.environment(name)
+            reading = await Reading.of(environment, here.now, ask_program=False)
+            mending = await plan_block(reading, wanted, here.packages, moves_pins=moves_pins, renders=render)
+            problems.extend(placed(name, mending.problems))
+            job, inputs = Job(environment, mending.plan, reading), [file.path, *environment.inputs]
+            # A manifest that cannot be written must not cost the pin.
+            (written,) = await write(here, [job], render=False, dry_run=dry_run, inputs=inputs)
+        except NodeClassError as error:
+            problems.extend(placed(name, error.problems))
+            return None
+        for move in mending.plan.moves if render else ():
+            one = replace(job, plan=replace(job.plan, moves=[move], notices=()))
+            try:
+                (done,) = await write(here, [one], render=True, dry_run=dry_run, pins=False, inputs=inputs)
+            except NodeClassError as error:
+                problems.extend(placed(name, error.problems))
+            else:
+                plan = replace(written.plan, notices=[*written.plan.notices, *done.plan.notices])
+                written = replace(written, plan=plan, manifests=[*written.manifests, *done.manifests], rendered=True)
+        return written
+
+    results = [each for each in await asyncio.gather(*map(mend, names)) if each]
+    in_order = sorted(problems, key=lambda problem: problem.place)
+    # The reason of an earlier run stands.
+    entry = next(each for each in reversed(here.need_fleet().fleet.blocked) if each.label == wanted.label)
+    return Blocked(entry, os.path.relpath(file.path), added, results, in_order, _out_of_reach(file))
+
+
+def _add(here: Workplace, new: Block, dry_run: bool) -> bool:
+    def with_it(blocks: Sequence[Block]) -> list[Block]:
+        same = [each for each in blocks if (each.subject, each.variants) == (new.subject, new.variants)]
+        # The block of an id got its owner from state, and is not the narrower for it.
+        as_wide = [each for each in same if each.owner in (None, new.owner) or each.same_as]
+        if any(set(new.same_as) <= set(each.same_as) for each in as_wide):
+            return list(blocks)
+        return [*(each for each in blocks if each not in same or not new.same_as), new]
+
+    changed = edit_blocks(here.need_fleet().path, with_it, dry_run=dry_run)
+    here.read_fleet_again()
+    here.assume_blocks(with_it(here.need_fleet().fleet.blocked))
+    return changed
+
+
+async def _deployed(here: Workplace, names: Sequence[str]) -> list[Deployed]:
+    async def of(name: str) -> list[Deployed]:
+        with suppress(NodeClassError):  # Mending it says why.
+            return list((await here.environment(name).deployed()).values())
+        return []
+
+    return [found for each in await asyncio.gather(*map(of, names)) for found in each]
+
+
+def _out_of_reach(file: FleetFile) -> list[Finding]:
+    """Programs that would not see the block, and stacks that see it but were not mended."""
+    notices, listed = list[Finding](), dict[Path, set[str]]()
+    for name, entry in file.fleet.environments.items():
+        folder = file.locate(entry.pulumi or entry.terraform or "")
+        if entry.pulumi:
+            listed.setdefault(folder, set()).add(short_name(entry.stack or name))
+        with suppress(NodeClassError):
+            if folder.is_dir() and file.path not in find_fleet_paths(folder):
+                message = f"{folder} does not lead to this fleet file, so its updates see no block. Set {VARIABLE}."
+                notices.append(Finding.warning("", message, code="block-unseen", place=name))
+    for folder, stacks in listed.items():
+        with suppress(NodeClassError):
+            if others := [each for each in Project.find(folder).configured_stacks() if each not in stacks]:
+                message = f"{folder} has stacks that are no environments, and were not mended: {', '.join(others)}."
+                notices.append(Finding.warning("", message, code="not-in-fleet", facts={"stacks": others}))
+    if not file.fleet.environments:
+        notices.append(
+            Finding.warning("", f"{file.path} lists no environments, so no pin was moved.", code="not-in-fleet")
+        )
+    return notices
+
+
+def unblock(here: Workplace, subject: str, *, dry_run: bool) -> tuple[str, list[Block]]:
+    """The file, and the entries that go."""
+    path, gone = here.need_fleet().path, list[Block]()
+
+    def without_it(blocks: Sequence[Block]) -> list[Block]:
+        gone.extend(each for each in blocks if subject in each.words)
+        if not gone:
+            hint = suggest(subject, [each.subject for each in blocks]) or "Nothing is."
+            raise NodeClassError.of("", f"{subject} is not blocked in {path}", hint, code="not-blocked")
+        return [each for each in blocks if each not in gone]
+
+    edit_blocks(path, without_it, dry_run=dry_run)
+    return os.path.relpath(path), gone

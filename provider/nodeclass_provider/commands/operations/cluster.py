@@ -1,0 +1,71 @@
+"""Opening the link to a cluster."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from nodeclass_provider.adapters.kubernetes.api import KubernetesCluster
+from nodeclass_provider.adapters.kubernetes.snapshot import check_context, check_taken_since, load_snapshot
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.cluster.reading import take_picture, with_workloads
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.environment import Environment
+from nodeclass_provider.lifecycle.live import last_change
+from nodeclass_provider.stored.snapshot import Picture
+
+
+def connect(link: ClusterLink) -> KubernetesCluster:
+    if not link.context:
+        hint = "Pass --context, or set nodeclass:kubeContext. The kubeconfig's current context is never taken for it."
+        raise NodeClassError.of("", "no cluster is linked", hint, code="cluster-not-linked")
+    return KubernetesCluster(link.kubeconfig, link.context)
+
+
+def read_cluster(
+    link: ClusterLink, *, workloads: bool = True, now: datetime | None = None, deployed_at: datetime | None = None
+) -> Picture:
+    """Read the cluster or its snapshot, and raise where the link fails.
+
+    Only what holds nodes up needs `workloads`, and they take longest to read. A snapshot from before `deployed_at` is
+    refused.
+    """
+    now = now or datetime.now(UTC)
+    if link.snapshot:
+        picture = load_snapshot(link.snapshot, link.snapshot_age, now)
+        if link.context:
+            check_context(picture, link.snapshot, link.context)
+        if deployed_at:
+            check_taken_since(picture, link.snapshot, deployed_at)
+        return picture
+    with connect(link) as cluster:
+        picture = take_picture(cluster, now)
+        return with_workloads(picture, cluster) if workloads else picture
+
+
+async def link_of(environment: Environment, given: ClusterLink) -> ClusterLink:
+    """Return the link to use. The options win over the fleet file, and that over the stack's config.
+
+    A snapshot from the options keeps the environment's context, so that it can be checked against that.
+    """
+    if given.context:
+        return given
+    own = await environment.link()
+    return replace(given, context=own.context, snapshot=given.snapshot or own.snapshot)
+
+
+async def picture_of(
+    environment: Environment, given: ClusterLink, *, workloads: bool
+) -> Picture | NodeClassError | None:
+    """Read the environment's cluster, or return None if it has none.
+
+    The error of a link that fails is returned and not raised, as it holds the gates of a report that goes on.
+    """
+    if not (link := await link_of(environment, given)):
+        return None
+    deployed_at = last_change((await environment.deployed()).values()) if link.snapshot else None
+    try:
+        return await asyncio.to_thread(read_cluster, link, workloads=workloads, deployed_at=deployed_at)
+    except NodeClassError as error:
+        return error

@@ -1,0 +1,289 @@
+"""Opens the environments that a command names, and the clusters that they are linked to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cache, cached_property
+from pathlib import Path
+from typing import cast
+
+from nodeclass_provider.adapters.files.fleet_file import (
+    FILE_NAME,
+    VARIABLE,
+    FleetFile,
+    find_fleet_path,
+    find_fleet_paths,
+    fleet_paths,
+    read_fleet,
+)
+from nodeclass_provider.adapters.files.fleet_overlaps import identity_of, overlaps_in
+from nodeclass_provider.adapters.files.writer import FileWriter
+from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, short_name
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack, Session, open_session
+from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.codes import ON_HOLD
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
+from nodeclass_provider.lifecycle.environment import Environment, Membership
+from nodeclass_provider.lifecycle.waves import unmatched_in
+from nodeclass_provider.packages.source import PackageSource
+from nodeclass_provider.settings.blocks import Block
+from nodeclass_provider.settings.fleet import Entry
+
+
+@dataclass(frozen=True)
+class Unopened:
+    name: str
+    problems: Sequence[Finding]
+
+
+@dataclass(frozen=True, eq=False)
+class Workplace:
+    """The folder that a command runs in, the project and the fleet file that it finds there, and its clock."""
+
+    folder: Path
+    session: Session
+    now: datetime
+    writer: FileWriter = field(default_factory=FileWriter)
+    _fleets: dict[Path, FleetFile] = field(default_factory=dict)
+    _opened: dict[str, Environment] = field(default_factory=dict)
+
+    @cached_property
+    def project(self) -> Project:
+        return Project.find(self.folder)
+
+    @property
+    def is_in_project(self) -> bool:
+        return any((each / name).is_file() for each in (self.folder, *self.folder.parents) for name in PROJECT_FILES)
+
+    @property
+    def fleet_file(self) -> FleetFile | None:
+        return self.fleet_of(self.folder)
+
+    def fleet_of(self, folder: Path) -> FleetFile | None:
+        """Return the fleet file whose environments a command in that folder uses."""
+        self.writer.watch(fleet_paths(folder))
+        return self._read(path) if (path := find_fleet_path(folder)) else None
+
+    def fleets_of(self, *folders: Path) -> list[FleetFile]:
+        """Return every fleet file that holds for this command, or in one of these folders."""
+        self.writer.watch(path for folder in (self.folder, *folders) for path in fleet_paths(folder))
+        paths = [path for folder in dict.fromkeys((self.folder, *folders)) for path in find_fleet_paths(folder)]
+        return [self._read(path) for path in dict.fromkeys(paths)]
+
+    def _read(self, path: Path) -> FleetFile:
+        if path not in self._fleets:
+            self._fleets[path] = read_fleet(path)
+        return self._fleets[path]
+
+    def read_fleet_again(self) -> None:
+        """Take in the fleet file as it is now, after this command has edited it."""
+        path = self.need_fleet().path
+        self.writer.forget(path)
+        del self._fleets[path]
+
+    def assume_blocks(self, blocks: Sequence[Block]) -> None:
+        """For the environments that are opened from now on, in a dry run too."""
+        file = self.need_fleet()
+        self._fleets[file.path] = replace(file, fleet=file.fleet.model_copy(update={"blocked": tuple(blocks)}))
+        self._opened.clear()
+
+    @cached_property
+    def packages(self) -> PackageSource:
+        from nodeclass_provider.adapters.feeds.source import Packages
+
+        return Packages(list(map(file.locate, file.fleet.package_lists)) if (file := self.fleet_file) else ())
+
+    def need_fleet(self) -> FleetFile:
+        if not (found := self.fleet_file):
+            message = f"there is no fleet file, {FILE_NAME}, in {self.folder} or above"
+            raise NodeClassError.of("", message, "Write one with `nodeclass init`.", code="fleet-file-missing")
+        return found
+
+    def refuse_overlaps(self, names: Iterable[str]) -> None:
+        """Stop if one of these environments shares its stack, its workspace or its pins with another."""
+        if problems := [self._overlaps[name] for name in names if name in self._overlaps]:
+            raise self.need_fleet().error(problems)
+
+    @cached_property
+    def _overlaps(self) -> dict[str, Finding]:
+        project_in = cache(Project.find)
+
+        def stack_file(folder: Path, stack: str) -> Path | None:
+            try:
+                project = project_in(folder)
+                return project.stack_file(stack) if project.root == folder.resolve() else None
+            except NodeClassError:
+                return None  # That entry fails when it is opened, so no pin is written through it.
+
+        return overlaps_in(self.need_fleet(), stack_file)
+
+    def holds_on(self, environment: Environment) -> list[Finding]:
+        """Return the holds of the waves that this environment is in, by any name and in any of its fleet files."""
+        folder, _ = cast("tuple[Path, str]", environment.identity)
+        holds = []
+        for file in self.fleets_of(folder):
+            for index, wave in enumerate(file.fleet.waves):
+                if not wave.hold:
+                    continue
+                # A mistyped name may have been meant for this environment.
+                if unknown := unmatched_in(file.fleet, index):
+                    raise file.error(unknown)
+                if any(identity_of(file, name) == environment.identity for name in file.fleet.members(wave)):
+                    message = f"{environment.name} is in wave {index + 1}, which is on hold: {wave.hold}"
+                    holds.append(Finding("", message, f"Remove `hold` from {file.path} once it is over.", code=ON_HOLD))
+        return holds
+
+    def earlier_than(self, environment: Environment) -> list[str]:
+        """Return the environments of all the waves before the one that this environment is in."""
+        if not (file := self.fleet_file):
+            return []
+        earlier: list[str] = []
+        for wave in file.fleet.waves:
+            members = file.fleet.members(wave)
+            if any(identity_of(file, name) == environment.identity for name in members):
+                return list(dict.fromkeys(earlier))
+            earlier += members
+        return []
+
+    def chosen(self, stacks: Sequence[str], envs: Sequence[str]) -> list[Environment]:
+        """By `--stack` and `--env`, each once."""
+        opened: list[Environment] = [*self.stacks(stacks), *map(self.environment, self.matching(envs))]
+        return _distinct(opened)
+
+    def meant(self, stacks: Sequence[str], envs: Sequence[str]) -> list[str]:
+        """The environments of the fleet that `--env` names. With no option and outside a project, all."""
+        is_whole = self.fleet_file and not (stacks or envs or self.is_in_project)
+        return self.matching(["*"] if is_whole else envs)
+
+    async def to_look_at(self, stacks: Sequence[str], envs: Sequence[str]) -> list[Environment | Unopened]:
+        """For a report, in which an entry that leads nowhere hides no other."""
+        opened: list[Environment] = [*self.stacks(stacks)]
+        others = []
+        for name in self.meant(stacks, envs):
+            try:
+                opened.append(self.environment(name))
+            except NodeClassError as error:
+                others.append(Unopened(name, error.problems))
+        return [*_distinct(opened), *others] or [*await self.all_stacks()]
+
+    def one(self, stack: str | None, env: str | None) -> Environment:
+        return _only(self.chosen([stack] if stack else [], [env] if env else []))
+
+    def one_named(self, word: str) -> Environment:
+        return _only(self.named([word]))
+
+    def named(self, words: Sequence[str]) -> list[Environment]:
+        """By `--from` or `--to`: environments of the fleet, or else stacks of this project."""
+        return _distinct([found for word in words for found in self._named(word)])
+
+    def _named(self, word: str) -> list[Environment]:
+        file = self.fleet_file
+        if not file or (self.is_in_project and not file.fleet.matching(word) and not set(word) & set("*?[")):
+            return [self.stack(word)]
+        found = self.chosen([], [word])
+        is_stack = self.is_in_project and word in self.project.configured_stacks()
+        if is_stack and found[0].identity != self.stack(word).identity:
+            message = f"{word} is a stack of {self.project.name}, and in {file.path} the name of another environment"
+            hint = f"Use the stack's name in that file. For the other, add --cwd {file.path.parent}, or rename it."
+            raise NodeClassError.of("", message, hint, code="ambiguous-name")
+        return found
+
+    def matching(self, patterns: Sequence[str]) -> list[str]:
+        if not patterns:
+            return []
+        file = self.need_fleet()
+        known = file.fleet.environments
+        raise_if_any(
+            Finding("", f"{file.path} has no environment {each!r}", suggest(each, known), code="no-such-environment")
+            for each in patterns
+            if not file.fleet.matching(each)
+        )
+        return list(dict.fromkeys(name for each in patterns for name in file.fleet.matching(each)))
+
+    def environment(self, name: str) -> Environment:
+        if name not in self._opened:
+            self._opened[name] = self._open(name)
+            self.writer.watch(self._opened[name].inputs)
+        return self._opened[name]
+
+    def _open(self, name: str) -> Environment:
+        """The one place where an entry of the fleet file is opened."""
+        file = self.need_fleet()
+        entry = file.fleet.environments[name]
+        if name in self._overlaps:
+            (found,) = file.error([self._overlaps[name]]).problems
+            raise NodeClassError(replace(found, place="", hint=f"{found.hint} See {found.place}."))
+        folder = file.locate(entry.pulumi or entry.terraform or "")
+        if not (any((folder / each).is_file() for each in PROJECT_FILES) if entry.pulumi else folder.is_dir()):
+            key, lacks = ("pulumi", "has no Pulumi.yaml") if entry.pulumi else ("terraform", "is not a folder")
+            (found,) = file.error(
+                [Finding(f"environments.{name}.{key}", f"{folder} {lacks}", code="no-project")]
+            ).problems
+            # The place is left for the environment's name.
+            raise NodeClassError(replace(found, place="", hint=f"See {found.place}. Paths start at that file."))
+        if entry.terraform:
+            member = self._membership(name, entry, folder)
+            return TerraformWorkspace(entry, file.locate, member, self.session.until, self.session.catalogues)
+        project = Project.find(folder)
+        member = self._membership(name, entry, folder, project.program_dir)
+        return PulumiStack(self.session, project, entry.stack or name, member)
+
+    def stack(self, name: str) -> PulumiStack:
+        """Of this project. Its entry in the fleet file, if it has one, links it to its cluster."""
+        file, entry = self.fleet_file, None
+        for listed, each in file.fleet.environments.items() if file else ():
+            is_here = file and each.pulumi and file.locate(each.pulumi).resolve() == self.project.root
+            if is_here and _same_stack(each.stack or listed, name):
+                self.refuse_overlaps([listed])
+                entry = each
+        stack = PulumiStack(self.session, self.project, name, self._membership(None, entry, self.project.program_dir))
+        self.writer.watch(stack.inputs)
+        return stack
+
+    def stacks(self, names: Sequence[str]) -> list[PulumiStack]:
+        return [self.stack(name) for name in dict.fromkeys(names)]
+
+    async def all_stacks(self) -> list[PulumiStack]:
+        if not (names := await self.session.stack_names(self.project)):
+            hint = "Create one with `pulumi stack init`."
+            raise NodeClassError.of("", "this project has no stacks", hint, code="no-such-stack")
+        return self.stacks(names)
+
+    def _membership(self, name: str | None, entry: Entry | None, *folders: Path) -> Membership:
+        file = self.fleet_file
+        blocks = (block for each in self.fleets_of(*folders) for block in each.fleet.blocked)
+        snapshot = file.locate(entry.snapshot) if file and entry and entry.snapshot else None
+        link = ClusterLink(entry.context if entry else None, snapshot=snapshot)
+        return Membership(name, link, tuple(dict.fromkeys(blocks)))
+
+
+def _same_stack(one: str, other: str) -> bool:
+    organisations = {name.partition("/")[0] for name in (one, other) if "/" in name}
+    return short_name(one) == short_name(other) and len(organisations) < 2
+
+
+def _only(found: Sequence[Environment]) -> Environment:
+    if len(found) != 1:
+        message = f"one environment is needed here, not {', '.join(each.name for each in found) or 'none'}"
+        raise NodeClassError.of("", message, "Name one.", code="several-environments")
+    return found[0]
+
+
+def _distinct(environments: Sequence[Environment]) -> list[Environment]:
+    found: dict[object, Environment] = {}
+    for each in environments:
+        found.setdefault(each.identity, each)
+    return list(found.values())
+
+
+@asynccontextmanager
+async def open_workplace(folder: Path, purpose: str, *, only_looks: bool = False) -> AsyncIterator[Workplace]:
+    if os.environ.get(VARIABLE, "").strip():
+        os.environ[VARIABLE] = str(find_fleet_path(folder))  # Programs and plans run in other folders.
+    async with open_session(purpose, only_looks=only_looks) as session:
+        yield Workplace(folder.resolve(), session, datetime.now(UTC))

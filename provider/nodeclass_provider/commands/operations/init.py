@@ -1,0 +1,85 @@
+"""`nodeclass init`: a first fleet file, from the Pulumi projects and stack files under a folder."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from nodeclass_provider.adapters.files.fleet_file import FILE_NAME, VARIABLE, find_fleet_path, parse_fleet
+from nodeclass_provider.adapters.files.text import read_text, write_atomically
+from nodeclass_provider.adapters.files.yaml_scalars import write_inline
+from nodeclass_provider.adapters.pulumi.config import NAMESPACE
+from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.settings.fleet import FLEET_FORMAT, Fleet
+
+_NOT_SEARCHED = {"node_modules", "venv", "site-packages", "__pycache__"}
+_WAVES = """
+# `nodeclass promote --waves` pins in each wave what the whole wave before has run for its soak.
+# waves:
+#   - {environments: [staging], soak: 2d}
+#   - {environments: ["prod-*"]}
+"""
+
+
+def init(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list[Finding]]:
+    folder = folder.resolve()
+    if os.path.lexists(path := find_fleet_path(folder) or folder / FILE_NAME):
+        hint = f"Edit it. If it is no fleet file, run this in a folder above it, or name another file in {VARIABLE}."
+        raise NodeClassError.of("", f"{path} exists already", hint, code="fleet-file-exists")
+    stacks, others = list[tuple[Project, str]](), list[str]()
+    unread: list[OSError] = []
+    for project in _projects(folder, unread.append):
+        own = [(project, stack) for stack in project.configured_stacks()]
+        if _uses_us(project):
+            stacks += own
+        else:
+            others.append(project.root.relative_to(folder).as_posix())
+    if not stacks:
+        message = f"no Pulumi project under {folder} has a stack file and uses pulumi-nodeclass"
+        hint = f"Run this at the repository's root. Or write {FILE_NAME} by hand, starting with `format: 1`."
+        raise NodeClassError.of("", message, hint, code="no-project")
+
+    counts, lines, taken = Counter(stack for _, stack in stacks), list[str](), Counter[str]()
+    for project, stack in stacks:
+        name = stack if counts[stack] == 1 else f"{project.name}-{stack}"
+        taken[name] += 1
+        name += f"-{taken[name]}" if taken[name] > 1 else ""
+        entry = {"pulumi": project.root.relative_to(folder).as_posix(), "stack": stack}
+        lines.append(f"  {write_inline(name)}: {write_inline(entry)}\n")
+    text = f"format: {FLEET_FORMAT}\n\n# `context: NAME` links an environment to its cluster.\nenvironments:\n"
+    text += "".join(lines) + _WAVES
+    fleet = parse_fleet(text, path).fleet
+    if not dry_run:
+        write_atomically(path, text.encode())
+    notices = []
+    if others:
+        message = f"left out, as nothing in them names nodeclass: {', '.join(others)}."
+        notices.append(Finding.note("", message, code="not-in-fleet"))
+    if unread:
+        names = ", ".join(os.path.relpath(error.filename, folder) for error in unread)
+        message = f"left out, as they cannot be searched: {names}. Add their stacks by hand, if they have any."
+        notices.append(Finding.warning("", message, code="not-in-fleet"))
+    return path, fleet, notices
+
+
+def _projects(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Project]:
+    for here, folders, files in os.walk(folder, onerror=on_error):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not (name.startswith(".") or name in _NOT_SEARCHED or Path(here, name, ".git").exists())
+        )
+        if set(files) & set(PROJECT_FILES):
+            yield Project.find(Path(here))
+
+
+def _uses_us(project: Project) -> bool:
+    """By its config, or by what its program imports or requires."""
+    config = [project.file, *map(project.stack_file, project.configured_stacks())]
+    code = [file for pattern in ("*.py", "requirements*.txt", "*.toml") for file in project.program_dir.glob(pattern)]
+    return any(NAMESPACE in read_text(file, field="") for file in config) or any(
+        word in file.read_bytes() for file in code for word in (b"pulumi_nodeclass", b"pulumi-nodeclass")
+    )

@@ -1,0 +1,141 @@
+"""`nodeclass review`: from a real preview or a saved plan, or from the files of every stack at two revisions."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+from nodeclass_provider.adapters.files.fleet_file import blocks_for
+from nodeclass_provider.adapters.git import CommitTree, Repository, WorkingTree
+from nodeclass_provider.adapters.pulumi.project import Project, short_name
+from nodeclass_provider.adapters.pulumi.revisions import ChangedFiles, Revision, former_names, project_at
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.commands.operations.cluster import picture_of
+from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.packages import packages_near
+from nodeclass_provider.commands.operations.review_plan import review_plan
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any, suggest
+from nodeclass_provider.lifecycle.base_review import compare
+from nodeclass_provider.lifecycle.changes import Change, Review, with_blocks
+from nodeclass_provider.lifecycle.environment import Deployed, Environment
+from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.lifecycle.review import review, with_packages, with_proof
+from nodeclass_provider.packages.source import PackageSource
+from nodeclass_provider.stored.snapshot import Picture
+
+
+async def review_stacks(here: Workplace, stacks: Sequence[Environment], link: ClusterLink) -> list[Review]:
+    source = packages_near(here.folder)
+    return await gather_all(_review_stack(here, each, link, source) for each in stacks)
+
+
+async def _review_stack(here: Workplace, stack: Environment, link: ClusterLink, source: PackageSource) -> Review:
+    reading, cluster = await asyncio.gather(
+        Reading.of(stack, here.now, ask_program=True, with_settings=True), picture_of(stack, link, workloads=True)
+    )
+    changes = await review(reading, cluster)
+    if any(change.before and change.after and change.kind != "unchanged" for change in changes):
+        changes = with_proof(changes, await _other_stacks(here, stack), here.now)
+    branch = await stack.deploy_branch()
+    has_files = any(found.file for found in reading.declared.classes.values())
+    is_pulumi = isinstance(stack, PulumiStack)
+    read = [
+        "the program" if is_pulumi else "the configuration",
+        f"the branch {branch}" if branch else "state",
+        *(["the manifest files" if is_pulumi else "the deliveries"] if has_files else ()),
+    ]
+    context = cluster.context if isinstance(cluster, Picture) else None
+    found = Review(changes, read, context, cluster.problems if isinstance(cluster, NodeClassError) else ())
+    return await with_packages(found, source)
+
+
+async def _other_stacks(here: Workplace, stack: Environment) -> dict[str, Mapping[str, Deployed]]:
+    """Those that can be read. They only add where the images come from, so none is worth an error."""
+    others: dict[object, Environment] = {}
+    for name in _wave_before(here, stack.name):
+        with suppress(NodeClassError):
+            other = here.environment(name)
+            others[other.identity] = other
+    if isinstance(stack, PulumiStack):
+        qualifier = stack.stack.removesuffix(short_name(stack.stack))
+        for name in stack.project.configured_stacks():
+            sibling = PulumiStack(here.session, stack.project, qualifier + name)
+            others.setdefault(sibling.identity, sibling)
+    found: dict[str, Mapping[str, Deployed]] = {}
+
+    async def read(other: Environment) -> None:
+        with suppress(NodeClassError):
+            found[other.name] = await other.deployed()
+
+    await asyncio.gather(*(read(other) for other in others.values() if other.identity != stack.identity))
+    return dict(sorted(found.items()))
+
+
+def _wave_before(here: Workplace, name: str) -> list[str]:
+    if not (file := here.fleet_file):
+        return []
+    waves = [[each for word in wave.environments for each in file.fleet.matching(word)] for wave in file.fleet.waves]
+    return next((before for before, wave in pairwise(waves) if name in wave), [])
+
+
+async def review_saved_plan(here: Workplace, path: Path, link: ClusterLink) -> Review:
+    found = with_blocks(await review_plan(path, link, here.now), blocks_for(here.folder))
+    return await with_packages(found, packages_near(here.folder))
+
+
+async def review_against(here: Workplace, base: str, stacks: Sequence[str], envs: Sequence[str]) -> list[Review]:
+    # Projects of one repository share a source, so that the notes are fetched once.
+    near = cache(lambda root: packages_near(here.folder, within=root))
+    reviews = [await _review_files(here.project, base, stacks, near)] if stacks or not envs else []
+    for each in here.chosen([], envs):
+        if not isinstance(each, PulumiStack):
+            message = f"compares Pulumi's stack files, and {each.name} is a Terraform workspace"
+            raise NodeClassError.of("--base", message, "Review its plan with --plan.", code="invalid-value")
+        found = await _review_files(each.project, base, [each.stack], near)
+        reviews.append(replace(found, changes=[replace(change, stack=each.name) for change in found.changes]))
+    return reviews
+
+
+async def _review_files(
+    project: Project, base: str, names: Sequence[str], near: Callable[[Path], PackageSource]
+) -> Review:
+    """Needs git and the files alone, so it runs on a fork's pull request."""
+    with Repository(project.root, field="--base") as repository:
+        tree = CommitTree(repository, repository.commit(base), base)
+        old = Revision(repository, project_at(project, tree), tree, is_strict=False)
+        new = Revision(repository, project, WorkingTree(repository), is_strict=True)
+        if not (project.config_dir.is_dir() and (old.stacks or new.stacks)):
+            message = f"{project.config_dir} {'has no stack file' if project.config_dir.is_dir() else 'does not exist'}"
+            raise NodeClassError.of("", message, "Check stackConfigDir in the project's file.", code="no-such-stack")
+        was = former_names(old, new)
+        known = sorted({*old.stacks, *new.stacks} - set(was.values()))
+        now_called = {former: name for name, former in was.items()}
+        wanted = [
+            now_called.get(name, name) for name in (str(project.stack_of(project.stack_file(n).name)) for n in names)
+        ]
+        raise_if_any(
+            Finding("--stack", f"{s} has no config file", suggest(s, known), code="no-such-stack")
+            for s in wanted
+            if s not in known
+        )
+
+        old_blocks, new_blocks = old.blocks, new.blocks
+        changed = ChangedFiles(old, new, repository.changed_since(tree.commit))
+        changes: list[Change] = []
+        for stack in dict.fromkeys(wanted or known):
+            before = old.written(former) if (former := was.get(stack, stack)) in old.stacks else None
+            after = new.written(stack) if stack in new.stacks else None
+            files = changed.read_by(stack, before, after) if before and after else []
+            changes += compare(stack, before, after, files)
+    if old_blocks is None:
+        changes = [replace(change, blocks_unread=True) for change in changes]
+    found = Review(changes, [f"the files at {base}", "the working tree"], base=base)
+    # The base may have gained a block since the pull request began.
+    blocks = [*(new_blocks or ()), *(old_blocks or ())]
+    return await with_packages(with_blocks(found, blocks), near(repository.root))

@@ -1,0 +1,94 @@
+"""How every report shows a set of images."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from nodeclass_provider.output import Table
+from nodeclass_provider.settings.families import FAMILIES
+from nodeclass_provider.settings.image_names import read_name
+from nodeclass_provider.settings.scalars import show_day
+from nodeclass_provider.stored.images import ImageRecord, ImageSet
+
+UNKNOWN = "unknown"
+
+
+def image_tables(images: Mapping[str, ImageRecord], now: datetime) -> list[Table]:
+    """Two tables, as an EKS image's name and id do not fit on one line of a terminal."""
+    dated = any(image.created for image in images.values())
+    facts = [
+        [
+            title,
+            image.id,
+            read_name(image.name).release or "-",
+            image.owner or UNKNOWN,
+            *(_dates(image, now) if dated else ()),
+        ]
+        for title, image in images.items()
+    ]
+    return [
+        Table(["Image", "Id", "Release", "Owner", *(("Age", "Deprecates") if dated else ())], facts),
+        Table(["Image", "Name"], [[title, image.name] for title, image in images.items()]),
+    ]
+
+
+def before_and_after(old: ImageSet | None, new: ImageSet | None) -> dict[str, ImageRecord]:
+    sides = {"old": old.images if old else {}, "new": new.images if new else {}}
+    rows = {}
+    for slot in sorted(sides["old"].keys() | sides["new"].keys()):
+        present = {side: images[slot] for side, images in sides.items() if slot in images}
+        if len(present) == 2 and present["old"].id == present["new"].id:
+            rows[slot] = present["new"]
+        else:
+            rows |= {f"{slot} {side}": image for side, image in present.items()}
+    return rows
+
+
+def release_notes(images: ImageSet | None) -> str | None:
+    family = FAMILIES.get(images.named_family or "") if images else None
+    return family.release_notes(images.release) if family and images and images.release else None
+
+
+def whole_days(span: timedelta) -> int:
+    return math.floor(span / timedelta(days=1))
+
+
+def set_data(images: ImageSet | None, now: datetime) -> dict[str, object] | None:
+    if images is None:
+        return None
+    return {
+        "release": images.release,
+        "releaseNotes": release_notes(images),
+        "amiFamily": images.ami_family,
+        "variant": images.variant,
+        "kubernetesVersion": images.kubernetes_version,
+        "region": images.region,
+        "account": images.account,
+        "images": {slot: image_data(image, now) for slot, image in sorted(images.images.items())},
+    }
+
+
+def image_data(image: ImageRecord, now: datetime) -> dict[str, object]:
+    stored = image.to_plain()
+    return {
+        "id": image.id,
+        "name": image.name,
+        "owner": image.owner or None,
+        "created": stored.get("created"),
+        "ageDays": max(whole_days(now - image.created), 0) if image.created else None,
+        "deprecates": stored.get("deprecates"),
+    }
+
+
+def _dates(image: ImageRecord, now: datetime) -> tuple[str, str]:
+    if not image.created:
+        return UNKNOWN, UNKNOWN
+    return f"{max(whole_days(now - image.created), 0)}d", show_day(image.deprecates) if image.deprecates else "not set"
+
+
+def show_span(span: timedelta) -> str:
+    """Rounded down, so that a soak never reads longer than it was."""
+    units = {"d": timedelta(days=1), "h": timedelta(hours=1), "m": timedelta(minutes=1)}
+    return next((f"{span // unit}{name}" for name, unit in units.items() if span >= unit), "under 1m")

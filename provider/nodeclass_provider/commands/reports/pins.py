@@ -1,0 +1,125 @@
+"""Before and after of a command that writes pins."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from nodeclass_provider.commands.reports.images import set_data, show_span
+from nodeclass_provider.commands.reports.review import KIND_WORDS
+from nodeclass_provider.lifecycle.direction import kubernetes_move
+from nodeclass_provider.lifecycle.pin import PinMove, Written
+from nodeclass_provider.output import Document, Folded, Line, Section, Table
+from nodeclass_provider.output.document import Block
+
+
+def pins_report(title: str, results: Sequence[Written], now: datetime, *, dry_run: bool) -> Document:
+    sections = [
+        Section(result.environment if len(results) > 1 else "", _blocks(result.plan.moves)) for result in results
+    ]
+    data = pins_data(results, now, dry_run=dry_run)
+    summary = [line for result in results for line in _summary(result, dry_run)]
+    if stuck := dict.fromkeys(problem.place for result in results for problem in result.plan.problems):
+        summary.append(Line(f"Not moved: {', '.join(stuck)}. See the errors.", "danger"))
+    return Document(title, sections, data, summary)
+
+
+def pins_data(results: Sequence[Written], now: datetime, *, dry_run: bool) -> dict[str, Any]:
+    return {
+        "stack": results[0].environment if len(results) == 1 else None,
+        "dryRun": dry_run,
+        "environments": [result.environment for result in results if result.plan.changes or result.manifests],
+        "manifests": [path for result in results for path in result.manifests],
+        "classes": [_data(result.environment, move, now) for result in results for move in result.plan.moves],
+        "findings": [
+            finding.to_plain() | {"stack": r.environment}
+            for r in results
+            for finding in (*r.plan.all_notices, *r.plan.problems)
+        ],
+    }
+
+
+def move_cells(move: PinMove) -> list[str]:
+    return [move.name, _before(move), _after(move), _verdict(move)]
+
+
+def _blocks(moves: Sequence[PinMove]) -> list[Block]:
+    soaked = any(move.soak is not None for move in moves)
+    rows = [
+        [
+            *move_cells(move),
+            *([show_span(move.soak) if move.soak is not None else "-"] if soaked else ()),
+        ]
+        for move in moves
+    ]
+    ids = [
+        [move.name, slot, move.before.ids.get(slot, "-") if move.before else "-", move.images.ids.get(slot, "-")]
+        for move in moves
+        if move.images and move.changes_images
+        for slot in sorted(move.images.ids.keys() | (move.before.ids.keys() if move.before else set()))
+    ]
+    return [
+        Table(["Class", "Before", "After", "Change", *(["Soak"] if soaked else ())], rows),
+        *([Folded("Image ids", [Table(["Class", "Image", "Before", "After"], ids)])] if ids else ()),
+        *(
+            Line(f"{move.name}: {risk}", "warning")
+            for move in moves
+            if move.images
+            for risk in move.change.risks.values()
+        ),
+    ]
+
+
+def _summary(result: Written, dry_run: bool) -> list[Line]:
+    changed = ", ".join([*([result.file] if result.plan.changes else ()), *result.manifests])
+    stack, branch = result.option, result.deploy_branch
+    deploy = f"merge into {branch}" if branch else f"run `{result.deploy_command}`"
+    if not changed:
+        pending = any(m.images and (not m.deployed or m.deployed.ids != m.images.ids) for m in result.plan.moves)
+        return [
+            Line(f"Nothing to change in {result.file}."),
+            *([Line(f"Next: these pins are not deployed yet: {deploy}.")] if pending else ()),
+        ]
+    if dry_run:
+        return [Line(f"Dry run: {changed} would change. Run it again without --dry-run to write this.")]
+    render = f"`nodeclass render {stack}` and " if branch and not result.manifests else ""
+    return [
+        Line(f"Wrote {changed}. Nothing is deployed yet."),
+        Line(f"Next: run {render}`nodeclass review {stack}`, and commit."),
+        Line(f"Then {deploy}."),
+    ]
+
+
+def _data(stack: str, move: PinMove, now: datetime) -> dict[str, object]:
+    return {
+        "stack": stack,
+        "name": move.name,
+        "change": move.change.kind,
+        "pinChanged": move.changes_the_file,
+        "old": set_data(move.before, now),
+        "new": set_data(move.images, now),
+        "risks": list(move.change.risks),
+        "soakSeconds": None if move.soak is None else int(move.soak.total_seconds()),
+    }
+
+
+def _before(move: PinMove) -> str:
+    if move.old_pin_is_damaged:
+        return "unreadable pin"
+    if move.old_pin:
+        return move.old_pin.as_image_set().label
+    return f"floating at {move.deployed.label}" if move.deployed else "floating"
+
+
+def _after(move: PinMove) -> str:
+    return move.images.label if move.images else "floating"
+
+
+def _verdict(move: PinMove) -> str:
+    if not move.changes_the_file:
+        return "floats there" if move.images and not move.pin else "none"
+    if not move.pin:
+        return "unpinned"
+    kubernetes = move.before and move.images and kubernetes_move(move.before, move.images)
+    return KIND_WORDS[move.change.kind] + (", Kubernetes {} to {}".format(*kubernetes) if kubernetes else "")

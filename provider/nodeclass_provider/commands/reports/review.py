@@ -1,0 +1,241 @@
+"""The review of a change, for a terminal or a pull request. Classes that change alike are shown once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from nodeclass_provider.commands.reports.images import (
+    before_and_after,
+    image_tables,
+    release_notes,
+    set_data,
+    show_span,
+)
+from nodeclass_provider.commands.reports.packages import package_blocks, package_data
+from nodeclass_provider.commands.reports.rollout import impact_blocks, impact_data
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.lifecycle.changes import Change, Kind, Review
+from nodeclass_provider.lifecycle.direction import kubernetes_move
+from nodeclass_provider.output import Document, Folded, Line, Link, Section, Table
+from nodeclass_provider.output.document import Block
+from nodeclass_provider.packages.difference import PackageChange
+from nodeclass_provider.stored.images import ImageRecord, ImageSet
+
+KIND_WORDS: dict[Kind, str] = {
+    "unchanged": "same images",
+    "upgrade": "upgrade",
+    "downgrade": "downgrade",
+    "other-region": "same release in another region",
+    "same-release": "other images of the same release",
+    "changed": "other images",
+    "added": "new class",
+    "removed": "removed",
+    "pinned": "pinned",
+    "unpinned": "unpinned",
+    "unknown": "images unknown",
+}
+_VERDICTS = {"yes": "Nodes will be replaced", "maybe": "Nodes may be replaced", "unknown": "Nodes may be replaced"}
+_NAMES_LISTED = 20
+
+
+def review_report(title: str, reviews: Sequence[Review], now: datetime) -> Document:
+    changes = [change for review in reviews for change in review.changes]
+    with_stack = len(reviews) > 1 or any(review.base is not None for review in reviews)
+    page = _Page(now, lambda change: f"{change.stack}/{change.name}" if with_stack else change.name)
+    contexts = {change.stack: review.context for review in reviews for change in review.changes}
+
+    # The riskiest first: a long report is cut from its end.
+    shown = sorted(
+        (c for c in changes if c.is_change or c.block or any(notice.severity == "warning" for notice in c.notices)),
+        key=lambda change: (not change.risks, change.replaces != "yes", not change.is_change),
+    )
+    groups: dict[object, list[Change]] = {}
+    for change in shown:
+        private = change.after.ids if change.after and not change.after.release else {}
+        groups.setdefault((_headline(change), change.proof and change.proof.source, *private.values()), []).append(
+            change
+        )
+    rows = [page.row(group) for group in groups.values() if group[0].kind != "unchanged"]
+    sections = [Section("", [Table(["Change", "Classes", "Source", "Soak"], rows)])]
+    sections += [page.section(group, contexts) for group in groups.values()]
+    data = {
+        "classes": [_data(change, now) for change in changes],
+        "read": [
+            {"places": list(r.read), "cluster": r.context, "findings": [p.to_plain() for p in r.problems]}
+            for r in reviews
+        ],
+    }
+    return Document(
+        title, sections, data, [*page.summary(changes, reviews), *_what_was_read(reviews)], summary_first=True
+    )
+
+
+@dataclass(frozen=True)
+class _Page:
+    now: datetime
+    name_of: Callable[[Change], str]
+
+    def names(self, changes: Sequence[Change]) -> str:
+        more = f" and {len(changes) - _NAMES_LISTED} more" if len(changes) > _NAMES_LISTED else ""
+        return ", ".join(map(self.name_of, changes[:_NAMES_LISTED])) + more
+
+    def summary(self, changes: Sequence[Change], reviews: Sequence[Review]) -> list[Line]:
+        changed, lines = [change for change in changes if change.is_change], []
+        if certain := [change for change in changed if change.replaces == "yes"]:
+            lines.append(Line(f"Nodes will be replaced in: {self.names(certain)}.", "warning"))
+        if possible := [change for change in changed if change.replaces in ("maybe", "unknown")]:
+            lines.append(Line(f"Nodes may be replaced in: {self.names(possible)}.", "warning"))
+        if uncompared := [c for c in changed if any(notice.code == "not-compared" for notice in c.notices)]:
+            others = "" if lines or len(uncompared) == len(changes) else " The others replace no node."
+            lines.append(Line(f"Not compared with an object that may exist already: {self.names(uncompared)}.{others}"))
+        if not lines:
+            by_files = any(review.base is not None for review in reviews)
+            lines.append(Line("Nothing in this change replaces a node." if by_files else "No node will be replaced."))
+        if risky := [change for change in changes if change.block or (change.is_change and change.risks)]:
+            lines.append(Line(f"Look closely at: {self.names(risky)}.", "danger"))
+        return [*lines, Line(f"Classes that change: {len(changed)} of {len(changes)}.")]
+
+    def row(self, group: Sequence[Change]) -> list[str]:
+        proofs = [change.proof for change in group if change.proof]
+        proof = [proofs[0].source, show_span(min(each.soak for each in proofs))] if proofs else ["-", "-"]
+        return [_headline(group[0]), self.names(group), *proof]
+
+    def section(self, group: Sequence[Change], contexts: dict[str, str | None]) -> Section:
+        said: dict[Line, list[Change]] = {}
+        for change in group:
+            for line in dict.fromkeys(_lines(change)):
+                said.setdefault(line, []).append(change)
+        blocks: list[Block] = [
+            line if len(who) == len(group) else Line(f"{self.names(who)}: {line.text}", line.level)
+            for line, who in said.items()
+        ]
+        blocks += self._packages(group)
+        for change in group:
+            if change.impact and (context := contexts[change.stack]):
+                blocks += [Line(f"{self.name_of(change)}:")] if len(group) > 1 else []
+                blocks += impact_blocks(change.impact, context)
+        if group[0].kind != "unchanged":
+            blocks += [Line(Link("Release notes", notes))] if (notes := release_notes(group[0].after)) else []
+            blocks += self._images(group)
+        return Section(f"{self.names(group)}: {_headline(group[0])}", blocks)
+
+    def _packages(self, group: Sequence[Change]) -> list[Block]:
+        compared = {
+            self.name_of(change): slots
+            for change in group
+            if change.inside and (slots := [slot for slot, each in change.inside.differences if not each.gaps])
+        }
+        is_all_known = not any(each.gaps for c in group if c.inside for _, each in c.inside.differences)
+        found: dict[PackageChange, list[tuple[Change, list[str]]]] = {}
+        for change in group:
+            for package, slots in change.inside.packages.items() if change.inside else ():
+                found.setdefault(package, []).append((change, slots))
+
+        def where(places: Sequence[tuple[Change, list[str]]]) -> str:
+            everywhere = len(places) == len(compared) and is_all_known
+            who = "" if everywhere or len(group) == 1 else self.names([change for change, _ in places])
+            if all(change.inside and len(slots) == len(change.inside.differences) for change, slots in places):
+                return who
+            slots = ", ".join(dict.fromkeys(slot for _, slots in places for slot in slots))
+            return f"{who} ({slots})" if who else slots
+
+        if compared and is_all_known and not found:
+            return [Line("No listed package changes.")]
+        return package_blocks({package: where(found[package]) for package in sorted(found, key=lambda p: p.order)})
+
+    def _images(self, group: Sequence[Change]) -> list[Folded]:
+        images: dict[str, ImageRecord] = {}
+        for change in group:
+            for title, image in before_and_after(change.before, change.after).items():
+                if all(image.id != each.id for each in images.values()):
+                    images[f"{title} ({self.name_of(change)})" if title in images else title] = image
+        named = all(each.release for change in group for each in (change.before, change.after) if each)
+        facts, names = image_tables(images, self.now)
+        return (
+            [Folded("Image ids", [facts] if named and group[0].kind in ("upgrade", "downgrade") else [facts, names])]
+            if images
+            else []
+        )
+
+
+def _label(images: ImageSet | None) -> str | None:
+    """A private image goes by its name, and the first architecture's stands for all."""
+    return (images.release or next(iter(images.images.values())).name) if images else None
+
+
+def _headline(change: Change) -> str:
+    old, new = _label(change.before), _label(change.after)
+    words = [
+        KIND_WORDS[change.kind],
+        f"{old} to {new}" if old and new and old != new else new or (old and f"was {old}"),
+    ]
+    if change.before and change.after and (kubernetes := kubernetes_move(change.before, change.after)):
+        words.append("Kubernetes {} to {}".format(*kubernetes))
+    return ", ".join(filter(None, words))
+
+
+def _lines(change: Change) -> Iterator[Line]:
+    if change.replaces != "no":
+        yield Line(f"{_VERDICTS[change.replaces]}: {'; '.join(change.verdict.reasons)}.")
+    elif change.old and change.new:
+        yield Line("No node will be replaced.")
+    if change.kind == "added" and change.new and change.new.unknown:
+        yield Line(f"Unknown until the update: {', '.join(change.new.unknown)}.")
+    yield from (Line(sentence, "danger") for sentence in change.risks.values())
+    if change.kind != "unchanged" and change.after and change.new and not change.new.pinned:
+        yield Line("The class is not pinned, so its images may move again before the update.", "note")
+    yield from (Line.of(n) for n in change.notices if change.is_change or n.severity == "warning")
+    yield from (Line.of(notice) for notice in _package_notes(change))
+
+
+def _package_notes(change: Change) -> list[Finding]:
+    """Notes that are missing leave both the packages and a withdrawal unknown, which is said once."""
+    notices = change.inside.notices if change.inside else []
+    return [notice for notice in notices if notice.code == "packages-unknown"] or notices
+
+
+def _what_was_read(reviews: Sequence[Review]) -> Iterable[Line]:
+    lines = []
+    for review in reviews:
+        places = [*review.read, *([f"the cluster {review.context}"] if review.context else ())]
+        unread = "" if review.context else " The cluster was not read."
+        lines.append(Line(f"Compared: {', '.join(places)}.{unread}", "note"))
+        lines += [
+            Line(f"{problem.headline} [{problem.code}]. {problem.hint}", "warning") for problem in review.problems
+        ]
+    return dict.fromkeys(lines)
+
+
+def _data(change: Change, now: datetime) -> dict[str, object]:
+    return {
+        "stack": change.stack,
+        "name": change.name,
+        "change": change.kind,
+        "old": set_data(change.before, now),
+        "new": set_data(change.after, now),
+        "pinned": bool(change.new and change.new.pinned),
+        "replacesNodes": change.replaces,
+        "reasons": [cause.what for cause in change.verdict.causes],
+        "fields": list(dict.fromkeys(cause.field for cause in change.verdict.causes)),
+        "doubts": list(change.verdict.doubts),
+        "unknown": list(change.new.unknown) if change.new else [],
+        "risks": list(change.risks),
+        "conditions": sorted(change.conditions),
+        "source": change.proof.source if change.proof else None,
+        "soakSeconds": int(change.proof.soak.total_seconds()) if change.proof else None,
+        "impact": impact_data(change.impact) if change.impact else None,
+        "notices": [{"level": notice.severity, "message": str(notice)} for notice in change.notices],
+        "findings": [n.to_plain() for n in (*change.notices, *(change.inside.notices if change.inside else ()))],
+        "packages": _packages_data(change),
+    }
+
+
+def _packages_data(change: Change) -> list[dict[str, object]]:
+    """Images that could not be compared show as unknown packages, so that an empty list means no change."""
+    found: dict[PackageChange, list[str]] = {}
+    for slot, difference in change.inside.differences if change.inside else ():
+        for package in difference.packages:
+            found.setdefault(package, []).append(slot)
+    return [{**package_data(package), "images": found[package]} for package in sorted(found, key=lambda p: p.order)]

@@ -1,0 +1,136 @@
+"""One table of every stack and class."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from nodeclass_provider.commands.reports.images import UNKNOWN, set_data, show_span, whole_days
+from nodeclass_provider.lifecycle.history import ran_for
+from nodeclass_provider.lifecycle.status import ClassStatus, StackStatus
+from nodeclass_provider.output import Document, Line, Section, Table
+from nodeclass_provider.settings.scalars import show_day, show_time
+from nodeclass_provider.stored.images import Deployment, ImageSet
+
+_COLUMNS = ("Stack", "Class", "Deployed", "Pinned", "Available", "Age", "Left", "State")
+
+
+def status_report(
+    stacks: Sequence[StackStatus], now: datetime, *, as_fleet: bool = False, history: bool = False
+) -> Document:
+    rows = []
+    for stack in stacks:
+        rows += [_row(stack.name, status, now) for status in stack.classes]
+        if not stack.classes:
+            rows.append([stack.name, *"------", "unreadable" if stack.problems else "no classes"])
+    summary = [Line("Age is that of the deployed images. Left is the time until they are deprecated.")]
+    summary.append(Line("No cluster was read: `nodeclass rollout` shows what the nodes run."))
+    table = Table(_COLUMNS, rows)
+    if as_fleet:
+        table = _by_class(stacks, now)
+        summary = [Line("Each cell has the deployed images, for how long they have been, and what is amiss.")]
+        if unlinked := [stack.name for stack in stacks if stack.classes and not stack.cluster]:
+            summary.append(Line(f"No cluster is linked, so no node was seen: {', '.join(unlinked)}."))
+    blocks = dict.fromkeys(status.block for stack in stacks for status in stack.classes if status.block)
+    summary += [Line(f"{block.label} {block.verdict}.", "danger") for block in blocks]
+    if any(status.available and not status.available.release for stack in stacks for status in stack.classes):
+        summary.append(Line("Images without a release go by the day of their build. JSON has their ids."))
+    if unread := [stack.name for stack in stacks if stack.all_problems]:
+        summary.append(Line(f"Not read in full: {', '.join(unread)}.", "warning"))
+    data = [
+        {
+            "name": stack.name,
+            "cluster": stack.cluster,
+            "errors": [str(problem) for problem in stack.all_problems],
+            "findings": [finding.to_plain() for finding in (*stack.all_problems, *stack.all_notices)],
+            "classes": [
+                _data(status, now) | (_history_data(status, now) if history else {}) for status in stack.classes
+            ],
+        }
+        for stack in stacks
+    ]
+    sections = [Section("", [table]), *([Section("History", [_history(stacks, now)])] if history else ())]
+    matrix = [
+        {"environment": stack.name, "command": stack.deploy_command}
+        for stack in stacks
+        if stack.deploy_command and stack.awaits_update(now)
+    ]
+    return Document("Node images", sections, {"stacks": data, "matrix": matrix}, summary)
+
+
+def _by_class(stacks: Sequence[StackStatus], now: datetime) -> Table:
+    names, rows = sorted({status.name for stack in stacks for status in stack.classes}), []
+    for stack in stacks:
+        cells = {status.name: _cell(status, now, bool(stack.cluster)) for status in stack.classes}
+        absent = UNKNOWN if stack.problems and not cells else "-"
+        rows.append([stack.name, stack.cluster or absent, *(cells.get(name, absent) for name in names)])
+    return Table(["Environment", "Cluster", *names], rows)
+
+
+def _cell(status: ClassStatus, now: datetime, is_linked: bool) -> str:
+    words = ["BLOCKED" if word == "blocked" else word for word in status.state(now) if word != "current"]
+    if is_linked and status.deployed and status.rollout not in ("complete", "empty"):
+        words.append(f"nodes {status.rollout or UNKNOWN}")
+    held = f"{_label(status.deployed)} {show_span(now - status.history[0].deployed_at)}" if status.deployed else "none"
+    return ", ".join([held, *words])
+
+
+def _turns(status: ClassStatus, now: datetime) -> list[tuple[Deployment, timedelta]]:
+    return [(entry, ran_for(status.history, entry, now)) for entry in status.history]
+
+
+def _history(stacks: Sequence[StackStatus], now: datetime) -> Table:
+    rows = [
+        [stack.name, status.name, entry.label, show_time(entry.deployed_at), show_span(span)]
+        for stack in stacks
+        for status in stack.classes
+        for entry, span in _turns(status, now)
+    ]
+    return Table(["Environment", "Class", "Images", "Deployed", "Ran for"], rows)
+
+
+def _history_data(status: ClassStatus, now: datetime) -> dict[str, object]:
+    turns = [
+        {"images": set_data(entry, now), "deployedAt": entry.deployed_at, "ranSeconds": int(span.total_seconds())}
+        for entry, span in _turns(status, now)
+    ]
+    return {"history": turns}
+
+
+def _row(stack: str, status: ClassStatus, now: datetime) -> list[str]:
+    days = [status.age_days(now), _days_left(status, now)]
+    return [
+        stack,
+        status.name,
+        *(_label(images) if images else "-" for images in (status.deployed, status.pinned)),
+        _label(status.available) if status.available else "-" if status.is_removed else UNKNOWN,
+        *("-" if count is None else f"{count}d" for count in days),
+        ", ".join(status.state(now)),
+    ]
+
+
+def _label(images: ImageSet) -> str:
+    """Ids would not fit three abreast."""
+    dates = [image.created for image in images.images.values() if image.created]
+    return images.release or (show_day(max(dates)) if dates else images.label)
+
+
+def _days_left(status: ClassStatus, now: datetime) -> int | None:
+    deprecates = status.deprecates()
+    return whole_days(deprecates - now) if deprecates else None
+
+
+def _data(status: ClassStatus, now: datetime) -> dict[str, object]:
+    return {
+        "name": status.name,
+        "deployed": set_data(status.deployed, now),
+        "pinned": set_data(status.pinned, now),
+        "available": set_data(status.available, now),
+        "deployedAt": status.history[0].deployed_at if status.history else None,
+        "ageDays": status.age_days(now),
+        "daysToDeprecation": _days_left(status, now),
+        "health": dict(status.health),
+        "state": status.state(now),
+        "block": status.block and status.block.to_plain(),
+        "rollout": status.rollout,
+    }

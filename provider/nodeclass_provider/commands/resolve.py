@@ -1,0 +1,89 @@
+"""`nodeclass resolve`."""
+
+from __future__ import annotations
+
+import asyncio
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+from nodeclass_provider.adapters.aws.connection import Connection
+from nodeclass_provider.adapters.files.fleet_file import blocks_for
+from nodeclass_provider.commands.options import cwd_option, format_option, print_notices, print_report, progress
+from nodeclass_provider.commands.reports.resolution import resolution_report
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.selection import Scope, select
+from nodeclass_provider.output import Format
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.classes import SelectionSettings, StackSettings
+from nodeclass_provider.settings.validation import camel_case, validate
+
+
+@click.command()
+@click.argument("selector", required=False)
+@click.option("--name", metavar="PATTERN", help="An image name that SELECTOR would take for something else.")
+@click.option("--owner", metavar="ACCOUNT", help="Whose images to search. Default for a name: self and amazon.")
+@click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="A tag that the image must have. Repeatable.")
+@click.option("-k", "--kubernetes-version", metavar="VERSION", help="Such as 1.33. An alias needs this or a cluster.")
+@click.option("--cluster-name", metavar="NAME", help="An EKS cluster to ask for its version.")
+@click.option("--architecture", "architectures", multiple=True, metavar="ARCH", help="amd64 or arm64. Repeatable.")
+@click.option("--variant", metavar="NAME", help="standard, nvidia, neuron, fips, nvidia-fips or full.")
+@click.option("--minimum-age", metavar="DURATION", help="Such as 7d.")
+@click.option("--exclude", multiple=True, metavar="RELEASE|ID", help="Never take this. Repeatable.")
+@click.option("--include-deprecated/--no-include-deprecated", default=None, help="Default: by exact reference only.")
+@click.option("--emit", metavar="ids|alias", help="With alias, every variant of the release is shown.")
+@click.option("--ami-family", metavar="FAMILY", help="Check the images against this family.")
+@click.option("--waive", multiple=True, metavar="CHECK", help="Leave this check out. Repeatable.")
+@click.option("--region", metavar="REGION", help="Default: from the environment or the profile.")
+@click.option("--profile", metavar="NAME", help="An AWS profile.")
+@click.option("--assume-role", metavar="ARN", help="A role to assume.")
+@click.option("--explain", is_flag=True, help="Say why each image won or lost.")
+@format_option
+@cwd_option
+def resolve(selector: str | None, explain: bool, output_format: Format, cwd: Path, **options: Any) -> None:
+    """SELECTOR is an alias (al2023@latest), an AMI id, an SSM parameter (/golden/eks:prod, or an ARN), or an image name
+    with wildcards. No stack is needed. A fleet file's blocks hold here too.
+    """
+
+    def take(*names: str) -> dict[str, Any]:
+        taken = {name: options.pop(name) for name in names}
+        return camel_case({name: value for name, value in taken.items() if value not in (None, ())})
+
+    term = _term(selector, take("name", "owner"), options.pop("tags"))
+    # A selector has no volumes to check.
+    options["waive"] = [*options["waive"], "volume-size"]
+    try:
+        access = validate(Access, take("region", "profile", "assume_role"))
+        cluster = validate(StackSettings, take("kubernetes_version", "cluster_name"))
+        spec = {"amiSelectorTerms": [term], **take("ami_family")}
+        settings = validate(SelectionSettings, {"spec": spec, **take(*options)})
+    except NodeClassError as error:
+        raise click.UsageError(str(error).replace("spec.amiSelectorTerms[0].", "")) from None
+
+    now, catalogue = datetime.now(UTC), AwsCatalogue(Connection(access))
+    scope = Scope(catalogue, now, cluster.kubernetes_version, cluster.cluster_name, blocks=blocks_for(cwd))
+    with progress("Asking AWS"):
+        selection = asyncio.run(select(settings, scope))
+    print_notices(selection.notices)
+    print_report(resolution_report(selection, now, explain=explain), output_format)
+
+
+def _term(selector: str | None, term: dict[str, Any], tags: tuple[str, ...]) -> dict[str, Any]:
+    if (selector is None and "name" not in term and not tags) or (selector is not None and "name" in term):
+        raise click.UsageError("Give one selector, such as al2023@latest, or --tag.")
+    if bad := [tag for tag in tags if "=" not in tag]:
+        raise click.UsageError(f"--tag {bad[0]} has no value. Write KEY=VALUE, or KEY=* for any.")
+    if tags:
+        term["tags"] = dict(tag.split("=", 1) for tag in tags)
+    if selector is not None:
+        text = selector.strip()
+        if text.startswith(("/", "arn:", "resolve:ssm:")):
+            term["ssmParameter"] = text
+        elif text.lower().startswith("ami-") and not set(text) & set("*?"):
+            term["id"] = text
+        else:
+            term["alias" if "@" in text else "name"] = text
+    return term

@@ -1,1 +1,0 @@
-"""From a class's settings and images to its user data and manifest."""

@@ -1,0 +1,131 @@
+"""A pin wins over selectors. Its images are looked up by id: no parameter is read, and no term is searched."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.images.by_alias import builds_for, slot_of
+from nodeclass_provider.images.catalogue import Catalogue
+from nodeclass_provider.images.choice import Candidate, Choice, architecture_of
+from nodeclass_provider.images.policy import about_image, exclusions, waiver_of
+from nodeclass_provider.images.references import launchable_images
+from nodeclass_provider.images.variants import is_of_variant, other_variants
+from nodeclass_provider.settings.classes import SelectionSettings
+from nodeclass_provider.settings.families import STANDARD
+from nodeclass_provider.settings.image_names import read_name
+from nodeclass_provider.settings.scalars import ARCHITECTURES
+from nodeclass_provider.stored.images import Image
+from nodeclass_provider.stored.pins import Pin, selectors_digest
+
+
+async def choose_pinned(
+    pin: Pin,
+    settings: SelectionSettings,
+    kubernetes: str | None,
+    catalogue: Catalogue,
+    *,
+    repair: str,
+    release_option: str = "",
+) -> Choice:
+    if changes := dict(_changes(pin, settings, await catalogue.region(), kubernetes)):
+        hint = f"To choose images for the new settings, {repair}."
+        alias = settings.spec.alias
+        if release_option and alias and pin.release and alias.family.parse_release(pin.release):
+            hint += f" Add {release_option} {pin.release} to stay on that release."
+        message = f"was made for {'; and for '.join(changes.values())}"
+        facts = {"changed": list(changes), "release": pin.release}
+        raise NodeClassError.of("pin", message, hint, code="pin-stale", facts=facts)
+
+    try:
+        images = await launchable_images([image.id for image in pin.images.values()], catalogue)
+    except NodeClassError as error:
+        # A failed call is no reason to give up a pin.
+        moving_on = f"To move to other images, {repair}."
+        found = (
+            replace(p, hint=f"{p.hint} {moving_on}") if p.code == "image-unavailable" else p for p in error.problems
+        )
+        raise NodeClassError(*found).under("pin") from None
+    chosen = {slot: Candidate(image, "pin", "pinned") for slot, image in zip(pin.images, images, strict=True)}
+    choice = Choice(dict(sorted(chosen.items())))
+
+    damaged = f"The pin is damaged. Restore it from git, or {repair}."
+    problems = [Finding("pin", message, damaged, code="pin-damaged") for message in _damage(pin, choice, settings)]
+    excluded = await exclusions(images, settings, catalogue)
+    problems += [_excluded(image, excluded[image.id], settings, repair) for image in images if image.id in excluded]
+    raise_if_any(problems or _not_what_the_alias_gives(choice, settings, kubernetes, repair))
+    return choice
+
+
+def _excluded(image: Image, objection: Finding, settings: SelectionSettings, repair: str) -> Finding:
+    keep = "Take it out of exclude, or"
+    if objection.code == "blocked":
+        keep = "Nothing but `nodeclass unblock` lifts a block. To leave a pin on it, run `nodeclass block` again, or"
+    elif waiver := waiver_of(objection):
+        keep = f"To keep it, set {settings.waiving(waiver)}. To move on,"
+    message = f"the pinned image {image} {objection.message}"
+    return replace(about_image(image, objection), message=message, hint=f"{keep} {repair}.")
+
+
+def _not_what_the_alias_gives(
+    choice: Choice, settings: SelectionSettings, kubernetes: str | None, repair: str
+) -> list[Finding]:
+    """Karpenter resolves a written alias for its own cluster, so it would launch images that nobody checked."""
+    others = {read_name(image.name).kubernetes or kubernetes for image in choice.images} - {kubernetes}
+    if settings.emit == "ids" or not others:
+        return []
+    message = f"has images for Kubernetes {others.pop()}, but with emit: alias Karpenter takes those for {kubernetes}"
+    return [
+        Finding(
+            "pin", message, f"Use emit: ids, or {repair}.", code="pin-stale", facts={"changed": ["kubernetesVersion"]}
+        )
+    ]
+
+
+def required_slots(settings: SelectionSettings) -> set[str]:
+    if alias := settings.spec.alias:
+        return {slot_of(build, settings) for build, needed in builds_for(settings, alias.family).items() if needed}
+    return set(settings.architectures or ())
+
+
+def _changes(pin: Pin, settings: SelectionSettings, region: str, kubernetes: str | None) -> Iterator[tuple[str, str]]:
+    made_for = pin.made_for
+    if made_for.selectors not in (settings.selectors, selectors_digest(settings.selectors)):
+        yield "selectors", f"the selectors `{made_for.selectors}`, which are now `{settings.selectors}`"
+    if made_for.region != region:
+        yield "region", f"{made_for.region}, but the region is now {region}"
+    if made_for.kubernetes_version != kubernetes:
+        was = made_for.kubernetes_version or "unset"
+        yield "kubernetesVersion", f"Kubernetes {was}, which is now {kubernetes or 'unset'}"
+
+
+def _damage(pin: Pin, choice: Choice, settings: SelectionSettings) -> Iterator[str]:
+    """A reviewer reads a pin's names and release, so they must be those of its ids."""
+    for slot, pinned in pin.images.items():
+        image = choice.chosen[slot].image
+        if image.name != pinned.name:
+            yield f"says that {image.id} is named {pinned.name}, but EC2 says {image.name}"
+        elif pinned.owner not in (None, image.owner):
+            yield f"says that {image.id} belongs to {pinned.owner}, but EC2 says {image.owner}"
+        elif not _belongs(image, slot, settings):
+            yield f"has {image} under {slot!r}, where it does not belong"
+    if pin.release != choice.release:
+        yield f"says release {pin.release or 'none'}, but its images are of {choice.release or 'no one release'}"
+    for slot in sorted(required_slots(settings) - pin.images.keys()):
+        yield f"has no image for {slot}"
+    if settings.emit == "ids":
+        for image_id, reason in other_variants(choice.images, settings).items():
+            yield f"has {image_id}, which {reason}"
+        variants = {variant for image in choice.images if (variant := read_name(image.name).variant)}
+        if len(variants) > 1 and not (settings.variant or settings.spec.alias):
+            yield f"mixes the variants {' and '.join(sorted(variants))}"
+
+
+def _belongs(image: Image, slot: str, settings: SelectionSettings) -> bool:
+    if image.architecture not in (settings.architectures or ARCHITECTURES):
+        return False
+    if settings.emit == "ids":
+        return slot == image.architecture
+    variant = slot.partition("-")[2] or STANDARD
+    return image.architecture == architecture_of(slot) and bool(is_of_variant(read_name(image.name), variant))

@@ -1,0 +1,198 @@
+"""Terms other than an alias: ORed, then one winner for each architecture."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
+from nodeclass_provider.images.builds import hold_back, in_step
+from nodeclass_provider.images.catalogue import Catalogue, Search
+from nodeclass_provider.images.choice import Candidate, Choice
+from nodeclass_provider.images.matches import FIELD, Match
+from nodeclass_provider.images.policy import about_image, entries_behind, exclusions, facts_of, objection_to
+from nodeclass_provider.images.references import image_from_parameter, launchable_images
+from nodeclass_provider.images.variants import other_variants, refuse_a_mix
+from nodeclass_provider.settings.classes import SelectionSettings
+from nodeclass_provider.settings.image_names import architectures_in, without_kubelet
+from nodeclass_provider.settings.scalars import ARCHITECTURES
+from nodeclass_provider.settings.terms import Term
+from nodeclass_provider.stored.images import Image
+
+_SHARED_TAG = "ec2:SharedTag/"
+
+
+def search_for(term: Term) -> Search:
+    tags = term.tags or {}
+    filters = [("name", term.name)] if term.name else []
+    filters += [(f"tag:{key}", value) for key, value in sorted(tags.items())]
+    # Anyone can publish an image under any name or shared tag. Other tags are the account's own.
+    strangers_could_match = term.name or any(key.startswith(_SHARED_TAG) for key in tags)
+    default_owners = ("self", "amazon") if strangers_could_match else ()
+    return Search(tuple(filters), (term.owner,) if term.owner else default_owners)
+
+
+async def choose_by_terms(settings: SelectionSettings, catalogue: Catalogue, now: datetime) -> Choice:
+    terms = settings.spec.ami_selector_terms
+    found = await gather_all(_find(index, term, catalogue) for index, term in enumerate(terms))
+    excluded = await exclusions([image for images in found for image in images], settings, catalogue)
+    matches = _judge(list(zip(terms, found, strict=True)), excluded, settings, now)
+    eligible = [match for match in matches if not (match.unfit or match.objection)]
+    refuse_a_mix([match.image for match in eligible], settings)
+
+    ranked = _ranked(eligible, now)
+    winners = {match.image.architecture: match for match in reversed(ranked)}
+    empty = {index: term for index, term in enumerate(terms) if not found[index]}
+    wanted: Sequence[str | None] = settings.architectures or _offered(matches, list(empty.values()), settings)
+    if missing := [name for name in wanted or [None] if name not in winners]:
+        place = f"account {await catalogue.account()} in {await catalogue.region()}"
+        raise NodeClassError(*(_no_match(name, matches, settings, place, sorted(winners)) for name in missing))
+
+    notices = [
+        Finding.warning(f"{FIELD}[{index}]", f"{term} matches no image.", code="term-unmatched")
+        for index, term in empty.items()
+    ]
+    if "mixed-builds" not in settings.waive and (together := in_step(winners, ranked, matches, settings)) != winners:
+        notices.append(hold_back(winners, together, ranked, settings))
+        winners = together
+    rivals = [
+        Candidate(match.image, match.found_by, _why_it_lost(match, winners, now))
+        for match in _ranked(matches, now)
+        if match is not winners.get(match.image.architecture)
+    ]
+    notices += [
+        Finding.note(
+            FIELD,
+            f"{match.image} is not used: it {_why_it_lost(match, winners, now)}.",
+            code="term-unused",
+            facts=facts_of(match.image),
+        )
+        for match in ranked
+        if not match.term.is_search and match is not winners[match.image.architecture]
+    ]
+    chosen = {
+        name: Candidate(match.image, match.found_by, "the newest match" if match.term.is_search else "named exactly")
+        for name, match in sorted(winners.items())
+    }
+    return Choice(chosen, tuple(rivals), tuple(notices))
+
+
+def _offered(matches: Sequence[Match], empty: Sequence[Term], settings: SelectionSettings) -> list[str]:
+    """An architecture does not vanish because its last image was disabled, or its own term finds nothing."""
+    offered = {match.image.architecture for match in matches if not match.unfit}
+    retired = [m.image for m in matches if m.image.state in ("disabled", "deregistered") and not m.no_kubelet]
+    unwanted = other_variants(retired, settings)
+    once = {image.architecture for image in retired if image.id not in unwanted}
+    named = {name for term in empty for name in architectures_in(f"{term.name} {term.tags}")}
+    return [name for name in ARCHITECTURES if name in offered or (offered and name in once | named)]
+
+
+async def _find(index: int, term: Term, catalogue: Catalogue) -> Sequence[Image]:
+    try:
+        if term.id:
+            return await launchable_images([term.id], catalogue)
+        if term.ssm_parameter:
+            return [await image_from_parameter(term.ssm_parameter, catalogue)]
+        return await catalogue.search(search_for(term))
+    except NodeClassError as error:
+        raise error.under(f"{FIELD}[{index}]") from None
+
+
+def _judge(
+    found: Sequence[tuple[Term, Sequence[Image]]],
+    excluded: Mapping[str, Finding],
+    settings: SelectionSettings,
+    now: datetime,
+) -> list[Match]:
+    """One entry for each image. A search may leave images out; an exact reference that is refused is an error."""
+    every = [image for _, images in found for image in images]
+    judged = () if "no-kubelet" in settings.waive else every
+    no_nodes = {image.id: kind for image in judged if (kind := without_kubelet(image.name, settings.spec.family))}
+    wrong_variant = other_variants([i for i in every if i.state == "available" and i.id not in no_nodes], settings)
+    matches: dict[str, Match] = {}
+    problems = []
+    for term, images in found:
+        found_by = str(term)
+        for image in images:
+            match = Match(image, term, found_by, no_kubelet=image.id in no_nodes)
+            if image.state != "available":
+                match.unfit = f"is {image.state}"
+            elif image.architecture not in (settings.architectures or ARCHITECTURES):
+                match.unfit = f"is for {image.architecture}"
+            elif match.no_kubelet:
+                match.unfit = f"is {no_nodes[image.id]}, which has no kubelet"
+                if not term.is_search:
+                    hint = _no_kubelet_hint(settings)
+                    problems.append(about_image(image, Finding(FIELD, match.unfit, hint, code="no-kubelet")))
+            elif reason := wrong_variant.get(image.id):
+                match.unfit = reason
+                if not term.is_search:
+                    hint = "Give each variant a class of its own."
+                    problems.append(about_image(image, Finding("variant", reason, hint, code="wrong-variant")))
+            elif objection := excluded.get(image.id) or objection_to(image, term, settings, now):
+                match.objection = objection
+                if not term.is_search:
+                    problems.append(about_image(image, objection))
+            # Terms are ORed, so one term that admits an image is enough.
+            if image.id not in matches or (matches[image.id].objection and not match.objection):
+                matches[image.id] = match
+    raise_if_any(problems)
+    return list(matches.values())
+
+
+def _no_kubelet_hint(settings: SelectionSettings) -> str:
+    return f"Select an image for EKS. If this one does join a cluster, set {settings.waiving('no-kubelet')}."
+
+
+def _ranked(matches: Sequence[Match], now: datetime) -> list[Match]:
+    """Best first: current before deprecated, then newest, then greatest name, then least id."""
+    by_id = sorted(matches, key=lambda match: match.image.id)
+    return sorted(by_id, key=lambda m: (not m.image.is_deprecated(now), m.image.created, m.image.name), reverse=True)
+
+
+def _why_it_lost(match: Match, winners: dict[str, Match], now: datetime) -> str:
+    if reason := match.unfit or (match.objection and match.objection.message):
+        return reason
+    image, winner = match.image, winners[match.image.architecture].image
+    if image.is_deprecated(now) != winner.is_deprecated(now):
+        return f"is deprecated, and {winner.id} is not"
+    if image.created != winner.created:
+        return f"is older than {winner.id}"
+    return f"is as old as {winner.id}, whose {'name is greater' if image.name != winner.name else 'id is less'}"
+
+
+def _no_match(
+    architecture: str | None, matches: Sequence[Match], settings: SelectionSettings, place: str, resolved: Sequence[str]
+) -> Finding:
+    terms = settings.spec.ami_selector_terms
+    relevant = [match for match in matches if architecture in (None, match.image.architecture)]
+    message = f"no usable {architecture + ' ' if architecture else ''}image matches {' | '.join(map(str, terms))}"
+    message += f" for {place}"
+    hints = []
+    if relevant:
+        # Of those that are too young, the oldest qualifies first.
+        young = [match for match in relevant if match.objection and match.objection.code == "too-young"]
+        shown = sorted(young, key=lambda match: (match.image.created, match.image.id))[:1]
+        rest = set(relevant) - set(young)
+        shown += sorted(rest, key=lambda match: (match.image.created, match.image.id), reverse=True)[:3]
+        reasons = [f"{m.image} {m.objection.message if m.objection else m.unfit}" for m in shown]
+        more = f"; and {len(relevant) - len(shown)} more" if len(relevant) > len(shown) else ""
+        message += f". Left out: {'; '.join(reasons)}{more}"
+        hints += list(dict.fromkeys(match.objection.hint for match in shown if match.objection))
+        hints += [_no_kubelet_hint(settings)] if any(match.no_kubelet for match in relevant) else []
+    elif matches:
+        message += f". The matches are for {' and '.join(sorted({match.image.architecture for match in matches}))}"
+    elif any(term.tags for term in terms):
+        hints.append("Tags do not travel with a shared image: select it by name and owner, or by a shared parameter.")
+    elif any(term.name and not term.owner for term in terms):
+        hints.append("Without an owner, only this account's and Amazon's images are searched. Set owner for others.")
+    if resolved:
+        hints.append(f"If you do not need {architecture}, set architectures: [{', '.join(resolved)}].")
+    objections = [match.objection for match in relevant if match.objection]
+    facts = {
+        "architecture": architecture,
+        "reasons": sorted({objection.code for objection in objections}),
+        "entries": entries_behind(objections),
+    }
+    hint = " ".join(hints) or "Check the terms, the account and the region."
+    return Finding(FIELD, message, hint, code="architecture-missing" if resolved else "no-match", facts=facts)

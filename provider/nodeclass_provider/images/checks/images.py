@@ -1,0 +1,125 @@
+"""Checks of an image against the class and the cluster. Most rest on the image's name, which is only evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.images.checks.subject import Subject, unchecked
+from nodeclass_provider.images.policy import EXPIRY_WARNING, facts_of, withdrawn_release
+from nodeclass_provider.settings.families import LAST_AL2_KUBERNETES
+from nodeclass_provider.settings.image_names import read_name, without_kubelet
+from nodeclass_provider.settings.scalars import minor_of, show_day
+from nodeclass_provider.stored.images import Image
+
+_WINDOWS_STAYS_PUBLIC = timedelta(days=120)
+
+
+def family(subject: Subject) -> Iterator[Finding]:
+    stated = subject.settings.spec.family
+    if stated is None:
+        yield unchecked("no amiFamily is given to compare the images with")
+        return
+    for image in subject.images:
+        named = read_name(image.name).family
+        # Ubuntu's EKS images boot as AL2 does. Custom boots anything, but Karpenter takes it for Linux.
+        if stated != "Custom" and named and named != stated and (named, stated) != ("Ubuntu", "AL2"):
+            found = named
+        elif image.windows != stated.startswith("Windows") and named != stated:
+            found = "Windows" if image.windows else "Linux"
+        else:
+            if not named and stated != "Custom":
+                yield unchecked(f"the name of {image} does not tell its family")
+            continue
+        yield Finding(
+            "spec.amiFamily",
+            f"is {stated}, but {image} runs {found}, so its nodes would never join",
+            "Correct amiFamily, or narrow the terms.",
+            facts={**facts_of(image), "amiFamily": stated, "imageFamily": found},
+        )
+
+
+def kubernetes_skew(subject: Subject) -> Iterator[Finding]:
+    if not (cluster := subject.actual_kubernetes or subject.kubernetes):
+        yield unchecked("the cluster's Kubernetes version is not set")
+        return
+    if subject.settings.emit == "alias" and cluster != subject.kubernetes:
+        yield Finding(
+            "kubernetesVersion",
+            f"is {subject.kubernetes}, but with emit: alias Karpenter takes the images for its cluster's {cluster}",
+            f'Set it to "{cluster}", or use emit: ids.',
+            facts={"kubelet": subject.kubernetes, "cluster": cluster},
+        )
+        return
+    for image in subject.images:
+        if not (kubelet := _kubelet_version(image)):
+            yield unchecked(f"the name of {image} does not tell its Kubernetes version")
+            continue
+        behind = minor_of(cluster) - minor_of(kubelet)
+        supported = 3 if minor_of(kubelet) >= 25 else 2
+        finding = f"{image} is for Kubernetes {kubelet}, and the cluster runs {cluster}"
+        facts = {**facts_of(image), "kubelet": kubelet, "cluster": cluster}
+        follow = ", or put {kubernetesVersion} in the term" if _term_spells(kubelet, subject) else ""
+        if behind < 0:
+            hint = f"Upgrade the control plane first{follow}."
+            yield Finding("", f"{finding}; a kubelet must not be newer", hint, facts=facts)
+        elif behind > supported:
+            message = f"{finding}; a kubelet may be {supported} versions older at most"
+            yield Finding("", message, f"Use a newer image{follow}.", facts=facts)
+        elif behind:
+            # Nodes that are held at a stated version are the middle of any orderly upgrade.
+            yield Finding(
+                "", f"{finding}.", severity="note" if kubelet == subject.kubernetes else "warning", facts=facts
+            )
+
+
+def _term_spells(version: str, subject: Subject) -> bool:
+    return version != subject.kubernetes and version in subject.settings.selectors and not subject.settings.spec.alias
+
+
+def _kubelet_version(image: Image) -> str | None:
+    facts = read_name(image.name)
+    # Kubernetes has three releases a year, and 2025 ended with 1.35. A later number is the builder's own.
+    newest = 35 + 3 * (image.created.year - 2025)
+    if facts.kubernetes and facts.kubernetes_is_a_guess and minor_of(facts.kubernetes) > newest:
+        return None
+    return facts.kubernetes
+
+
+def no_kubelet(subject: Subject) -> Iterator[Finding]:
+    for image in subject.images:
+        if kind := without_kubelet(image.name, subject.settings.spec.family):
+            message = f"{image} is {kind}, which has no kubelet, so its nodes would never join"
+            yield Finding("spec.amiSelectorTerms", message, "Select an image for EKS.", facts=facts_of(image))
+
+
+def withdrawn(subject: Subject) -> Iterator[Finding]:
+    if release := next(filter(None, map(withdrawn_release, subject.images)), None):
+        yield Finding.warning("", f"AWS withdrew the release {release}. Move to another.", facts={"release": release})
+
+
+def al2_end_of_life(subject: Subject) -> Iterator[Finding]:
+    named = [read_name(image.name).family for image in subject.images]
+    if "AL2" not in named and not (subject.settings.spec.family == "AL2" and None in named):
+        return
+    if not subject.kubernetes:
+        yield unchecked("the cluster's Kubernetes version is not set")
+    elif minor_of(subject.kubernetes) > minor_of(LAST_AL2_KUBERNETES):
+        finding = f"AL2 ends with Kubernetes {LAST_AL2_KUBERNETES}, and the cluster runs {subject.kubernetes}"
+        if "AL2" in named:
+            yield Finding("spec.amiFamily", finding, "Move to AL2023 or Bottlerocket.")
+        else:
+            yield Finding.warning("spec.amiFamily", f"{finding}. That matters if these images are built on AL2.")
+
+
+def windows_expiry(subject: Subject) -> Iterator[Finding]:
+    for image in subject.images:
+        ends = image.created + _WINDOWS_STAYS_PUBLIC
+        if image.windows and image.owner_alias == "amazon" and ends - subject.now <= EXPIRY_WARNING:
+            yield Finding.warning(
+                "",
+                f"AWS makes Windows images private after four months, so {image} stops launching "
+                f"about {show_day(ends)}. Move on before then, or keep a copy.",
+                facts={**facts_of(image), "expires": ends.isoformat()},
+            )

@@ -1,0 +1,185 @@
+"""From settings to checked images."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all
+from nodeclass_provider.images.by_pin import choose_pinned
+from nodeclass_provider.images.catalogue import Catalogue, Cluster
+from nodeclass_provider.images.checks import Subject, left_unchecked, run_checks
+from nodeclass_provider.images.choice import Choice
+from nodeclass_provider.images.for_karpenter import node_pool_requirements, selector_terms
+from nodeclass_provider.images.placeholders import filled, placeholders_in
+from nodeclass_provider.images.policy import lifecycle_notices
+from nodeclass_provider.images.resolver import resolve
+from nodeclass_provider.settings.blocks import Block
+from nodeclass_provider.settings.classes import SelectionSettings
+from nodeclass_provider.settings.families import AMI_FAMILIES, STANDARD, release_order
+from nodeclass_provider.settings.image_names import only, read_name
+from nodeclass_provider.stored.images import ImageRecord, ImageSet
+from nodeclass_provider.stored.pins import read_pin
+
+A = TypeVar("A")
+B = TypeVar("B")
+S = TypeVar("S", bound=SelectionSettings)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where and when a class is resolved."""
+
+    catalogue: Catalogue
+    now: datetime
+    kubernetes_version: str | None = None
+    cluster_name: str | None = None
+    pin: object = None
+    """As stored; None for a class that floats."""
+    require_pin: bool = False
+    repair: str = "make the pin again"
+    """How this front's users make a pin. It ends a sentence."""
+    release_option: str = ""
+    """How they name a release when they do, if they can."""
+    pins_required_by: str = "pins are required"
+    """The setting behind `require_pin`, as a clause in this front's words."""
+    blocks: Sequence[Block] = ()
+
+    async def kubernetes(self) -> str | None:
+        if self.kubernetes_version or not self.cluster_name:
+            return self.kubernetes_version
+        not_yet = "For a cluster that does not exist yet, set the Kubernetes version instead."
+        return (await self.cluster(self.cluster_name, not_yet=not_yet)).version
+
+    async def cluster(self, name: str, *, not_yet: str) -> Cluster:
+        """`not_yet` says what to do about a cluster that has still to be created."""
+        try:
+            if cluster := (await self.catalogue.clusters([name])).get(name):
+                return cluster
+        except NodeClassError as error:
+            raise error.under("clusterName") from None
+        raise NodeClassError.of(
+            "clusterName",
+            f"there is no EKS cluster {name!r} in {await self.place()}",
+            f"Check the name. {not_yet}",
+            code="cluster-missing",
+            facts={"cluster": name},
+        )
+
+    async def public_key(self, name: str) -> str:
+        try:
+            keys = await self.catalogue.public_keys([name])
+        except NodeClassError as error:
+            raise error.under("keyName") from None
+        if name not in keys:
+            hint = "Key pairs are regional. Check the name, or import the key with `aws ec2 import-key-pair`."
+            message = f"there is no key pair {name!r} in {await self.place()}"
+            raise NodeClassError.of("keyName", message, hint, code="key-pair-missing", facts={"keyName": name})
+        return keys[name]
+
+    async def place(self) -> str:
+        return f"{await self.catalogue.region()} for account {await self.catalogue.account()}"
+
+
+@dataclass(frozen=True)
+class Selection:
+    settings: SelectionSettings
+    choice: Choice
+    images: ImageSet
+    pinned: bool
+    notices: tuple[Finding, ...]
+    unchecked: tuple[Finding, ...] = ()
+    """The checks that could not be made, for whoever asks for an explanation."""
+
+    @property
+    def terms(self) -> list[dict[str, str]]:
+        return selector_terms(self.settings, self.images)
+
+    @property
+    def requirements(self) -> list[dict[str, Any]]:
+        return node_pool_requirements(self.images)
+
+    @property
+    def bottlerocket_release(self) -> str | None:
+        """The oldest, as what it lacks cannot be used. None unless every image's name tells."""
+        facts = [read_name(image.name) for image in self.choice.images]
+        releases = [fact.release for fact in facts if fact.family == "Bottlerocket" and fact.release]
+        return min(releases, key=release_order) if len(releases) == len(facts) else None
+
+    @property
+    def can_move(self) -> bool:
+        """Whether another run could give other images with no change to the settings."""
+        terms = self.settings.spec.ami_selector_terms
+        return not self.pinned and not all(
+            term.id
+            or (term.alias and term.alias.release)
+            or (term.ssm_parameter and term.ssm_parameter.selector[1:].isdigit())
+            for term in terms
+        )
+
+
+async def fill_placeholders(settings: S, scope: Scope) -> S:
+    """Asks nothing of AWS, and gives the same object, where there is none."""
+    if not (used := placeholders_in(settings)):
+        return settings
+    kubernetes = await scope.kubernetes() if "kubernetesVersion" in used else None
+    return filled(settings, await scope.catalogue.region(), kubernetes)
+
+
+async def select(settings: SelectionSettings, scope: Scope) -> Selection:
+    settings = (await fill_placeholders(settings, scope)).under(scope.blocks)
+    if scope.pin is None and scope.require_pin:
+        hint = f"To make one, {scope.repair}."
+        raise NodeClassError.of("pin", f"is missing, and {scope.pins_required_by}", hint, code="pin-missing")
+    choice, (account, actual) = await both(
+        _choose(settings, scope), both(scope.catalogue.account(), _actual_version(settings, scope))
+    )
+    images = await describe(choice, settings, scope)
+    subject = Subject(settings, choice.images, images.kubernetes_version, account, scope.now, actual)
+    notices = (*choice.notices, *lifecycle_notices(choice.images, scope.now), *run_checks(subject))
+    selector_terms(settings, images)  # fails now, with the other problems, if it is going to
+    return Selection(settings, choice, images, scope.pin is not None, notices, tuple(left_unchecked(subject)))
+
+
+async def describe(choice: Choice, settings: SelectionSettings, scope: Scope) -> ImageSet:
+    facts = [read_name(image.name) for image in choice.images]
+    named_family = only({fact.family for fact in facts})
+    variant = settings.variant or (STANDARD if settings.spec.alias else only({fact.variant for fact in facts}))
+    return ImageSet(
+        images={slot: ImageRecord.of(candidate.image) for slot, candidate in choice.chosen.items()},
+        release=choice.release,
+        ami_family=settings.spec.family or (named_family if named_family in AMI_FAMILIES else None),
+        variant=variant if settings.emit == "ids" else None,
+        kubernetes_version=await scope.kubernetes(),
+        region=await scope.catalogue.region(),
+        account=await scope.catalogue.account(),
+    )
+
+
+async def both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
+    """Side by side, so that their requests go out together and their problems come back together."""
+    results: list[Any] = await gather_all([first, second])
+    return results[0], results[1]
+
+
+async def _actual_version(settings: SelectionSettings, scope: Scope) -> str | None:
+    """Of a named cluster whose version is also stated. It may not exist yet, and reading it may not be allowed."""
+    if not (scope.kubernetes_version and scope.cluster_name) or "kubernetes-skew" in settings.waive:
+        return None
+    try:
+        cluster = (await scope.catalogue.clusters([scope.cluster_name])).get(scope.cluster_name)
+    except NodeClassError:
+        return None
+    return cluster.version if cluster else None
+
+
+async def _choose(settings: SelectionSettings, scope: Scope) -> Choice:
+    if scope.pin is None:
+        return await resolve(settings, await scope.kubernetes(), scope.catalogue, scope.now)
+    pin = read_pin(scope.pin, repair=scope.repair)
+    kubernetes = await scope.kubernetes()
+    return await choose_pinned(
+        pin, settings, kubernetes, scope.catalogue, repair=scope.repair, release_option=scope.release_option
+    )

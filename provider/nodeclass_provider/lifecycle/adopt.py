@@ -1,0 +1,269 @@
+"""Taking a live class over: the file, settings and pin that give the same class, and the proof that they do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nodeclass_provider.cluster.class_images import class_named, resolved
+from nodeclass_provider.cluster.link import Resource
+from nodeclass_provider.cluster.reading import read_class
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
+from nodeclass_provider.images.choice import architecture_of, slot_name
+from nodeclass_provider.images.references import launchable_images
+from nodeclass_provider.images.selection import Scope
+from nodeclass_provider.manifest.drift import node_settings, settings_causes
+from nodeclass_provider.manifest.evaluate import ClassPlan, plan_class
+from nodeclass_provider.manifest.header import HEADER
+from nodeclass_provider.manifest.render import render_yaml
+from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.settings.accelerators import rules_out_accelerators
+from nodeclass_provider.settings.families import STANDARD
+from nodeclass_provider.settings.files import Files
+from nodeclass_provider.settings.from_file import without_bookkeeping
+from nodeclass_provider.settings.image_names import only, read_name
+from nodeclass_provider.settings.labels import ANNOTATION_PREFIX
+from nodeclass_provider.settings.layers import load_class
+from nodeclass_provider.settings.scalars import ARCHITECTURES
+from nodeclass_provider.settings.validation import dig, field_path, leaves
+from nodeclass_provider.stored.images import Image, ImageRecord, ImageSet
+from nodeclass_provider.stored.pins import Pin
+from nodeclass_provider.stored.snapshot import LiveClass, NodeClaim, Picture
+from nodeclass_provider.text import count, some
+
+FOLDER = "classes"
+ALREADY_DRIFTED = "already-drifted"
+
+# Of the defaults, only the rules for choosing later images leave the class as it is.
+_HARMLESS_DEFAULTS = ("minimumAge", "exclude", "includeDeprecated", "waive")
+# The file has one of these, which hides the other. A null would hide both.
+_IDENTITY = ("role", "instanceProfile")
+
+
+@dataclass(frozen=True)
+class Request:
+    picture: Picture
+    pools: Sequence[Resource] | None
+    """None where they may not be read."""
+    defaults: Mapping[str, Any]
+    scope: Scope
+    files_with: Callable[[str, str], Files]
+    """The project's files as they would be with this text at this path."""
+    waive: Sequence[str] = ()
+    allow: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class Adoption:
+    name: str
+    path: str
+    text: str
+    entry: dict[str, Any]
+    """Its settings in stack config."""
+    pin: Pin
+    nodes: int
+    """How many were shown to stay."""
+    notices: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    stack: str
+    stack_file: str
+    context: str
+    adoptions: Sequence[Adoption]
+    known: Sequence[str]
+    """Live classes that the stack has already."""
+    is_delivered: bool
+
+
+def choose(
+    names: Sequence[str], live: Collection[str], declared: Mapping[str, str | None], context: str
+) -> tuple[list[str], list[str]]:
+    """The live classes to adopt, and those that the stack has. `declared` gives each of its classes' objects."""
+    if not live:
+        hint = "Check that this is the cluster that you meant."
+        raise NodeClassError.of("", f"{context} has no EC2NodeClass", hint, code="no-live-classes")
+    asked = list(dict.fromkeys(names)) or sorted(live)
+    raise_if_any(
+        Finding("", f"{context} has no EC2NodeClass {name!r}", suggest(name, live), code="class-missing")
+        for name in asked
+        if name not in live
+    )
+    new = [name for name in asked if name not in declared.values()]
+    hint = "Give that one another key, and keep its object with metadata.name."
+    raise_if_any(
+        Finding("", f"the stack uses the name {name!r} for something else", hint, code="class-name-taken")
+        for name in new
+        if name in declared
+    )
+    return new, [name for name in asked if name not in new]
+
+
+async def adopt_class(resource: Resource, request: Request) -> Adoption:
+    """Raises unless the next update would leave every node as it is."""
+    live, scope = read_class(resource), request.scope
+    raise_if_any(_unsettled(live, request.picture))
+    claims = [claim for claim in request.picture.claims_of(live.name) if not claim.deleting]
+    has_alias = any("alias" in term for term in resource["spec"]["amiSelectorTerms"])
+    images = _by_slot(await launchable_images([image.id for image in live.images], scope.catalogue), live, has_alias)
+    kubernetes = await scope.kubernetes()
+    if has_alias:
+        raise_if_any(_other_version(images, kubernetes))
+
+    entry: dict[str, Any] = {}
+    plain: dict[str, Image] = {slot: image for slot, image in images.items() if slot in ARCHITECTURES}
+    if plain != images and _may_be_accelerated(live, claims, plain, request.pools):
+        entry["emit"] = "alias"
+    elif plain != images:
+        entry["variant"], images = STANDARD, plain
+    if has_alias and len(architectures := sorted(set(map(architecture_of, images)))) < len(ARCHITECTURES):
+        entry["architectures"] = architectures
+    if request.waive:
+        entry["waive"] = sorted({*request.waive, *(str(code) for _, code in leaves(request.defaults.get("waive", [])))})
+
+    path, source = f"{FOLDER}/{live.name}.yaml", _source(resource)
+    text = render_yaml(source).removeprefix(HEADER)
+    entry = {"fromFile": path} | entry
+    entry |= {key: value for key, value in _opt_outs(request.defaults, source).items() if key not in entry}
+    # From here on, exactly what the next update does.
+    loaded = load_class(live.name, entry, request.defaults, request.files_with(path, text))
+    pin = Pin.of(_image_set(images, await scope.catalogue.region(), kubernetes), loaded.settings.selectors)
+    plan = await plan_class(live.name, loaded.settings, replace(scope, pin=pin.to_plain()))
+
+    pinned = {image.id for image in images.values()}
+    drifted = [c for c in claims if c.drift in ("AMIDrift", "NodeClassDrift") or c.image_id not in (None, *pinned)]
+    raise_if_any(_changes(live, plan))
+    notices = (*loaded.notices, *plan.notices, *_drifted(drifted, request.allow), *_cautions(resource, path))
+    return Adoption(live.name, path, text, entry, pin, len(claims) - len(drifted), notices)
+
+
+def refuse_secrets(resource: Resource, secrets: Secrets) -> None:
+    """What the stack keeps encrypted must not reach a file that is there to be committed."""
+    for location, value in leaves(resource["spec"], ("spec",)):
+        if isinstance(value, str) and secrets.mask(value) != value:
+            raise NodeClassError.of(
+                secrets.mask(field_path(location)),
+                f"holds a secret of the stack's config, which {FOLDER}/ would have in plain text",
+                "Move this class over by hand, as docs/migrating.md describes, or set nodeclass:allowPlaintextSecrets.",
+                code="plaintext-secret",
+            )
+
+
+def _unsettled(live: LiveClass, picture: Picture) -> Iterator[Finding]:
+    if live.deleting:
+        yield Finding("", "is being deleted", "Name the classes that stay.", code="class-not-ready")
+    elif not live.observed or live != picture.live_class(live.name):
+        message = "Karpenter has not observed its latest change, so its images are unknown"
+        yield Finding("", message, "Try again in a minute, or read Karpenter's log.", code="class-unobserved")
+    elif not live.images:
+        hint = f"Read `kubectl describe ec2nodeclass {live.name}`."
+        yield Finding(
+            "", "Karpenter has resolved no image for it, so there is nothing to pin", hint, code="class-not-ready"
+        )
+
+
+def _by_slot(images: Sequence[Image], live: LiveClass, has_alias: bool) -> dict[str, Image]:
+    if not has_alias and (split := [slot for slot in live.ids if slot not in ARCHITECTURES]):
+        message = (
+            f"Karpenter keeps an image apart for {some(split)}, which neither ids nor an alias would do for these terms"
+        )
+        raise NodeClassError.of("", message, "Give those nodes a class of their own first.", code="accelerated-nodes")
+    slots: dict[str, Image] = {}
+    for image in images:
+        variant = (has_alias and read_name(image.name).variant) or STANDARD
+        slots.setdefault(slot_name(image.architecture, variant), image)
+    return slots
+
+
+def _other_version(images: Mapping[str, Image], kubernetes: str | None) -> Iterator[Finding]:
+    actual = only({read_name(image.name).kubernetes for image in images.values()})
+    if actual and actual != kubernetes:
+        yield Finding(
+            "kubernetesVersion",
+            f"is {kubernetes or 'not set'}, but the live class has images for {actual}",
+            f'Check that this is the stack\'s cluster, and set nodeclass:kubernetesVersion: "{actual}".',
+            code="other-kubernetes-version",
+            facts={"live": actual, "stack": kubernetes},
+        )
+
+
+def _may_be_accelerated(
+    live: LiveClass, claims: Sequence[NodeClaim], plain: Mapping[str, Image], pools: Sequence[Resource] | None
+) -> bool:
+    """A pool that has no GPU node today may launch one tomorrow, so only requirements rule that out."""
+    own = [pool for pool in pools or () if class_named(pool["spec"]["template"]["spec"]["nodeClassRef"]) == live.name]
+    accelerated = live.image_ids - {image.id for image in plain.values()}
+    in_use = any(claim.image_id in accelerated for claim in claims)
+    return in_use or not (own and all(map(rules_out_accelerators, own)))
+
+
+def _source(resource: Resource) -> dict[str, Any]:
+    """With `status.amis`, so that a review can tell without the cluster that no image changes."""
+    kept = {part: without_bookkeeping(resource["metadata"].get(part)) for part in ("labels", "annotations")}
+    return {
+        "apiVersion": resource["apiVersion"],
+        "kind": resource["kind"],
+        "metadata": {"name": resource["metadata"]["name"], **{part: held for part, held in kept.items() if held}},
+        "spec": resource["spec"],
+        "status": {"amis": resolved(resource)},
+    }
+
+
+def _opt_outs(defaults: Mapping[str, Any], source: Mapping[str, Any]) -> dict[str, Any]:
+    changing = {key: value for key, value in defaults.items() if key not in _HARMLESS_DEFAULTS}
+    if isinstance(spec := changing.get("spec"), Mapping):
+        changing["spec"] = {key: value for key, value in spec.items() if key not in _IDENTITY}
+    # `fromFile` takes no name from its file.
+    metadata = {part: dig(source, "metadata", part) or {} for part in ("labels", "annotations")}
+    return _nulls(changing, {"spec": source["spec"], "metadata": metadata})
+
+
+def _nulls(lower: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """Each as high up as it goes: to Karpenter, an emptied map is not a missing one."""
+    nulls: dict[str, Any] = {}
+    for key, value in lower.items():
+        if key not in own and value is not None:
+            nulls[key] = None
+        elif isinstance(value, Mapping) and isinstance(own[key], Mapping) and (below := _nulls(value, own[key])):
+            nulls[key] = below
+    return nulls
+
+
+def _image_set(images: Mapping[str, Image], region: str, kubernetes: str | None) -> ImageSet:
+    return ImageSet(
+        images={slot: ImageRecord.of(image) for slot, image in images.items()},
+        release=only({read_name(image.name).release for image in images.values()}),
+        region=region,
+        kubernetes_version=kubernetes,
+    )
+
+
+def _changes(live: LiveClass, plan: ClassPlan) -> Iterator[Finding]:
+    for cause in settings_causes(live.node_settings, node_settings(plan.manifest), live.hash_version):
+        message = f"its manifest would differ from the live class, and replace nodes: {cause.what}"
+        hint = "Move this class over by hand, as docs/migrating.md describes."
+        yield Finding("", message, hint, code="would-drift", facts={"field": cause.field})
+
+
+def _drifted(claims: Sequence[NodeClaim], allow: Collection[str]) -> list[Finding]:
+    if not (names := [claim.name for claim in claims]):
+        return []
+    message = f"Karpenter will replace {count(len(names), 'node')} that the live class no longer fits: {some(names)}"
+    if ALREADY_DRIFTED in allow:
+        return [Finding.warning("", message, code=ALREADY_DRIFTED, facts={"nodeClaims": names})]
+    hint = (
+        "Let that roll-out finish (`nodeclass rollout`), or set the live class back to what they run."
+        f" --allow {ALREADY_DRIFTED} pins the images that they are moving to."
+    )
+    raise NodeClassError.of("", message, hint, code=ALREADY_DRIFTED, facts={"nodeClaims": names})
+
+
+def _cautions(resource: Resource, path: str) -> Iterator[Finding]:
+    if resource["spec"].get("userData"):
+        message = f"{path} holds its user data in plain text. Look for secrets before you commit it."
+        yield Finding.note("", message, code="user-data-copied", facts={"path": path})
+    if f"{ANNOTATION_PREFIX}selectors" in resource["metadata"].get("annotations", {}):
+        message = "pulumi-nodeclass wrote the live class. If another stack still delivers it, the two will clash."
+        yield Finding.warning("", message, code="adopted-from-stack")

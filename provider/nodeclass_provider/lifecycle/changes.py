@@ -1,0 +1,220 @@
+"""A class before and after: which way its images move, what is risky, and which gates hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+from typing import Literal
+
+from nodeclass_provider.cluster.disruption import Outlook
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.images.blocks import block_on_any
+from nodeclass_provider.lifecycle.compare import Replacement, Verdict, combined, lost_delivery, verdict
+from nodeclass_provider.lifecycle.direction import Direction, direction, kubernetes_move
+from nodeclass_provider.lifecycle.environment import Side
+from nodeclass_provider.lifecycle.package_changes import CONDITIONS as PACKAGE_CONDITIONS
+from nodeclass_provider.lifecycle.package_changes import Inside
+from nodeclass_provider.manifest.drift import Cause
+from nodeclass_provider.settings.blocks import Block
+from nodeclass_provider.stored.images import ImageSet
+
+Kind = Direction | Literal["added", "removed", "pinned", "unpinned", "unknown"]
+CONDITIONS = ("change", "replacement", "downgrade", "owner-change", "blocked", *PACKAGE_CONDITIONS)
+_REMOVAL = "the object is deleted: its NodePools launch no more nodes, and the deletion waits until theirs are gone"
+
+
+@dataclass(frozen=True)
+class Proof:
+    """Another environment that has run the new images."""
+
+    source: str
+    soak: timedelta
+
+
+@dataclass(frozen=True)
+class Change:
+    stack: str
+    name: str
+    old: Side | None
+    """None where the class does not exist."""
+    new: Side | None
+    notices: Sequence[Finding] = ()
+    others: Sequence[tuple[Side, Side]] = ()
+    """Further pairs to compare, such as its file against the next update."""
+    doubts: Sequence[str] = ()
+    floats_unchanged: bool = False
+    """Neither side's images are known, but nothing that decides them differs."""
+    returns: bool = False
+    """Whether the new images were once rolled back from."""
+    proof: Proof | None = None
+    impact: Outlook | None = None
+    """Which nodes go, where the cluster was read."""
+    inside: Inside | None = None
+    """What happens to the packages, where that was looked into."""
+    block: Block | None = None
+    """On the new images. Only a review of files or of a saved plan gets that far."""
+    blocks_unread: bool = False
+    """Whether a fleet file could not be read, so that the images may be blocked."""
+
+    @property
+    def before(self) -> ImageSet | None:
+        return self.old.images if self.old else None
+
+    @property
+    def after(self) -> ImageSet | None:
+        return self.new.images if self.new else None
+
+    @cached_property
+    def kind(self) -> Kind:
+        if self.before and self.after:
+            kind = direction(self.before, self.after)
+            # With an alias, `architectures` only decides which images are listed.
+            return "unchanged" if kind == "same-release" and self._is_alias and not self.verdict.causes else kind
+        if not (self.old and self.new):
+            return "removed" if self.old else "added"
+        if self.floats_unchanged:
+            return "unchanged"
+        if self.old.pinned != self.new.pinned and not self.new.unknown:
+            return "pinned" if self.new.pinned else "unpinned"
+        return "unknown"
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        own = Verdict()
+        if self.old and self.new:
+            own = verdict(self.old, self.new, same_images=self.floats_unchanged)
+        elif self.old and self.old.object_name:
+            own = Verdict([Cause("maybe", _REMOVAL, "metadata.name")])
+        own = Verdict(own.causes, [*own.doubts, *self.doubts])
+        return combined(own, ((old.place, verdict(old, new)) for old, new in self.others))
+
+    @property
+    def replaces(self) -> Replacement:
+        return self.verdict.replaces
+
+    @property
+    def is_change(self) -> bool:
+        return self.kind != "unchanged" or self.replaces != "no"
+
+    @cached_property
+    def risks(self) -> dict[str, str]:
+        """A sentence under each risk's code."""
+        return dict(self._risks())
+
+    @property
+    def conditions(self) -> set[str]:
+        """For `--fail-on`. What cannot be ruled out holds, or an unknown value would slip through a gate."""
+        held = {"downgrade", "owner-change", "blocked"} & self.risks.keys()
+        held |= {"blocked"} if self.blocks_unread else set()
+        held |= {"change"} if self.is_change else set()
+        held |= {"replacement"} if self.replaces != "no" else set()
+        moves = [self.kind, *(direction(old, new) for old, new in self._other_images)]
+        held |= {"downgrade"} if "changed" in moves else set()
+        blind = self.kind in ("unknown", "pinned", "unpinned") or bool(self.doubts)
+        held |= {"downgrade", "owner-change"} if blind else set()
+        if self.inside:
+            held |= set(PACKAGE_CONDITIONS) if blind else self.inside.conditions
+            held |= {"withdrawn"} if self.kind == "added" and not self.after else set()
+        return held
+
+    @property
+    def moves(self) -> list[tuple[str, ImageSet | None, ImageSet]]:
+        """Each pair of image sets once. All but the first are under the name of the place that differs."""
+        found = [("", self.before, self.after)] if self.after else []
+        for old, new in self.others:
+            pair = (old.images and old.images.ids, new.images and new.images.ids)
+            if old.images and new.images and all(pair != (was and was.ids, now.ids) for _, was, now in found):
+                found.append((new.place or old.place, old.images, new.images))
+        return found
+
+    @property
+    def _is_alias(self) -> bool:
+        return bool(self.old and self.new and self.old.alias and self.new.alias)
+
+    @property
+    def _other_images(self) -> list[tuple[ImageSet, ImageSet]]:
+        return [(old, new) for _, old, new in self.moves[bool(self.after) :] if old]
+
+    def _risks(self) -> Iterator[tuple[str, str]]:
+        if self.kind == "removed":
+            yield (
+                "removed",
+                "The class is removed. Its NodePools stop launching, and it stays until their nodes are gone.",
+            )
+        if self.old and self.new and self.old.pinned and not self.new.pinned:
+            yield "unpinned", "The pin is removed, so the class floats."
+        if self.old and self.new and (lost := lost_delivery(self.old, self.new)):
+            yield "delivery-change", f"The delivery changes: {lost}."
+        if self.block:
+            yield "blocked", f"{self.block.label} {self.block.verdict}. No update will take these images."
+        if self.returns:
+            yield "rolled-back", "These images were rolled back from before."
+        if any(direction(old, new) == "downgrade" for old, new in self._other_images):
+            yield "downgrade", "These images are older than those that the class has elsewhere."
+        if self.before and self.after:
+            yield from self._image_risks(self.before, self.after)
+        if self.inside:
+            yield from self.inside.risks()
+
+    def _image_risks(self, old: ImageSet, new: ImageSet) -> Iterator[tuple[str, str]]:
+        if self.kind == "downgrade":
+            kubernetes = kubernetes_move(old, new)
+            back = (
+                f" This goes back to Kubernetes {kubernetes[1]} kubelets."
+                if kubernetes and kubernetes[1] < kubernetes[0]
+                else ""
+            )
+            yield "downgrade", f"These images are older than those they replace.{back}"
+        if owners := _owner_changes(old, new):
+            yield "owner-change", f"The owner changes: {', '.join(owners)}."
+        for was, now in ((old.ami_family, new.ami_family), (old.named_family, new.named_family)):
+            if was and now and was != now:
+                yield "family-change", f"The family changes from {was} to {now}."
+                break
+        if (
+            old.variant != new.variant
+            and old.ids != new.ids
+            and not (self.old and self.new and (self.old.alias or self.new.alias))
+        ):
+            was, now = (images.variant or "an unnamed one" for images in (old, new))
+            yield "variant-change", f"The variant changes from {was} to {now}."
+        dropped = sorted(slot for slot in old.images.keys() - new.images.keys() if "-" not in slot)
+        if dropped and not (self.new and self.new.alias):
+            yield "dropped-architecture", f"{', '.join(dropped)} is dropped. NodePools that need it cannot launch."
+
+
+@dataclass(frozen=True)
+class Review:
+    changes: Sequence[Change]
+    read: Sequence[str]
+    """The places that were compared, but for the cluster."""
+    context: str | None = None
+    """That of the cluster, if it was read."""
+    problems: Sequence[Finding] = ()
+    """Why a linked cluster was not."""
+    base: str | None = None
+    """Set where only files were compared."""
+
+
+def with_blocks(review: Review, blocks: Sequence[Block]) -> Review:
+    """A pull request or a plan may be older than a block."""
+
+    def block_of(change: Change) -> Block | None:
+        sides = [change.new, *(new for _, new in change.others)]
+        return next(filter(None, (block_on_any(side.images, blocks) for side in sides if side)), None)
+
+    return replace(review, changes=[replace(change, block=block_of(change)) for change in review.changes])
+
+
+def _owner_changes(old: ImageSet, new: ImageSet) -> list[str]:
+    changes = []
+    for slot, after in new.images.items():
+        # An added architecture is held against the others, so that a stranger's image cannot come in that way.
+        before = old.images.get(slot) or next(iter(old.images.values()))
+        # Amazon publishes from other accounts in other regions.
+        both_amazon = old.region != new.region and before.owner_alias == after.owner_alias == "amazon"
+        if before.id != after.id and before.owner != after.owner and not both_amazon:
+            changes.append(f"{before.owner or 'unknown'} to {after.owner or 'unknown'}")
+    return list(dict.fromkeys(changes))

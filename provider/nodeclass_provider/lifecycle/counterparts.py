@@ -1,0 +1,166 @@
+"""Finds, in a class's own account and region, the images that stand for a set that was deployed before."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
+from nodeclass_provider.images.by_pin import required_slots
+from nodeclass_provider.images.catalogue import Catalogue, Search, literal
+from nodeclass_provider.images.choice import Candidate, Choice, architecture_of
+from nodeclass_provider.images.references import launchable_images
+from nodeclass_provider.images.resolver import alias_resolver
+from nodeclass_provider.images.variants import other_variants
+from nodeclass_provider.settings.classes import SelectionSettings
+from nodeclass_provider.settings.families import FAMILIES, release_order
+from nodeclass_provider.settings.image_names import read_name
+from nodeclass_provider.stored.images import Image, ImageRecord, ImageSet
+
+
+async def choose_again(earlier: ImageSet, settings: SelectionSettings, catalogue: Catalogue) -> Choice:
+    """The very same images, for a rollback."""
+    slots = _slots_to_carry(earlier, settings, running=None)
+    images = await launchable_images([earlier.images[slot].id for slot in slots], catalogue)
+    chosen = {slot: Candidate(image, "history", "deployed before") for slot, image in zip(slots, images, strict=True)}
+    return _of_this_variant(Choice(chosen), settings)
+
+
+@dataclass(frozen=True)
+class Counterparts:
+    source: ImageSet
+    settings: SelectionSettings
+    kubernetes: str | None
+    catalogue: Catalogue
+    now: datetime
+
+    async def choose(self, *, running: ImageSet | None) -> tuple[Choice, list[Finding]]:
+        """The images, and the objections to them that a user may overrule."""
+        families = (self.source.ami_family, self.settings.spec.family)
+        if all(families) and families[0] != families[1]:
+            message = f"is {families[1]} here, but {families[0]} in the source"
+            hint = "Give both classes one family, or use `nodeclass pin`."
+            raise NodeClassError.of("spec.amiFamily", message, hint, code="no-counterpart")
+        if self.settings.spec.alias:
+            return await self._by_release(running)
+        slots = _slots_to_carry(self.source, self.settings, running)
+        found = await gather_all(self._counterpart(self.source.images[slot], slot) for slot in slots)
+        return _of_this_variant(Choice(dict(zip(slots, found, strict=True))), self.settings), []
+
+    async def _by_release(self, running: ImageSet | None) -> tuple[Choice, list[Finding]]:
+        resolver = alias_resolver(self.settings, self.kubernetes, self.catalogue, self.now)
+        release = self.source.release
+        named = {FAMILIES.get(read_name(image.name).family or "") for image in self.source.images.values()}
+        if not release or named != {resolver.family}:
+            raise NodeClassError.of(
+                "spec.amiSelectorTerms",
+                f"has an alias, but the source runs {self.source.label}, which is no {resolver.family.name} release",
+                "Give both classes the same kind of term.",
+                code="no-counterpart",
+            )
+        choice = await resolver.for_pin(release)
+        offered = {image.architecture for image in choice.images}
+        _require(_running_architectures(running, self.settings) - offered, release)
+        recommended = await resolver.recommended_release()
+        if recommended and release_order(release) > release_order(recommended):
+            finding = f"AWS recommends {recommended} in {await self.catalogue.region()}, not the newer {release}"
+            hint = "The release may have been withdrawn: read its notes."
+            return choice, [Finding("", finding, hint, code="not-recommended")]
+        return choice, []
+
+    async def _counterpart(self, record: ImageRecord, slot: str) -> Candidate:
+        region = await self.catalogue.region()
+        if region == self.source.region and (image := (await self.catalogue.images([record.id])).get(record.id)):
+            await launchable_images([image.id], self.catalogue)
+            return Candidate(image, "id", "the same image")
+
+        # Anyone can copy an image that they can see, and publish the copy. So only these owners count.
+        terms = self.settings.spec.ami_selector_terms
+        owners = tuple(sorted({"self", record.owner, *(term.owner for term in terms if term.owner)} - {""}))
+        for found_by, images in (
+            ("copy lineage", await self._relatives(record, owners, region)),
+            ("name and owner", await self._namesakes(record, region)),
+        ):
+            usable = {i.id: i for i in images if i.state == "available" and i.architecture == architecture_of(slot)}
+            best = [image for image in usable.values() if image.name == record.name] or list(usable.values())
+            if len(best) == 1:
+                return Candidate(best[0], found_by, f"stands for {record.id}")
+            if best:
+                message = f"several images in {region} stand for {record.id}: {', '.join(sorted(map(str, best)))}"
+                raise NodeClassError.of(
+                    "", message, "Deregister all but one, or select it by id and pin that.", code="no-counterpart"
+                )
+        raise NodeClassError.of(
+            "",
+            f"{record.id} ({record.name}) has no available copy or namesake in {region} "
+            f"for account {await self.catalogue.account()}",
+            f"Copy it to {region} and share it with that account. If a third account owns the copy, name it as owner.",
+            code="no-counterpart",
+        )
+
+    async def _relatives(self, record: ImageRecord, owners: tuple[str, ...], region: str) -> list[Image]:
+        """Its copies, its original, and the other copies of its original.
+
+        EC2 also gives a source to an image that was built from another. A build stays in its region, so only a link
+        across regions, or one that kept the name, is taken for a copy.
+        """
+        relatives = await self._made_from(record.id, self.source.region, record.name, owners, region)
+        if record.source_id and record.source_region and record.source_region != self.source.region:
+            if record.source_region == region:
+                relatives += (await self.catalogue.images([record.source_id])).values()
+            relatives += await self._made_from(record.source_id, record.source_region, record.name, owners, region)
+        return relatives
+
+    async def _made_from(self, id_: str, origin: str, name: str, owners: tuple[str, ...], region: str) -> list[Image]:
+        children = await self.catalogue.search(Search((("source-image-id", id_),), owners))
+        return [image for image in children if origin != region or image.name == name]
+
+    async def _namesakes(self, record: ImageRecord, region: str) -> list[Image]:
+        # Amazon's own account differs by region. Another account's image of the same name is another image.
+        owner = "amazon" if record.owner_alias == "amazon" else record.owner
+        named = {term.owner for term in self.settings.spec.ami_selector_terms if term.owner}
+        if not owner:
+            return []  # Without an owner, the search would be of every publisher.
+        found = await self.catalogue.search(Search((("name", literal(record.name)),), tuple(sorted({owner, *named}))))
+        # An account has one image of a name in a region. A second one there is a rebuild, which the source never ran.
+        return [image for image in found if (image.owner, region) != (record.owner, self.source.region)]
+
+
+def _of_this_variant(choice: Choice, settings: SelectionSettings) -> Choice:
+    if settings.emit == "ids":
+        reasons = other_variants(choice.images, settings)
+        raise_if_any(
+            Finding(
+                "variant",
+                f"{image} {reasons[image.id]}",
+                "Set the variant that these images were deployed with.",
+                code="no-counterpart",
+            )
+            for image in choice.images
+            if image.id in reasons
+        )
+    return choice
+
+
+def _running_architectures(running: ImageSet | None, settings: SelectionSettings) -> set[str]:
+    """Dropping an architecture strands its nodes, so only `architectures` can do that."""
+    return set(map(architecture_of, running.images)) if running and not settings.architectures else set()
+
+
+def _require(missing: set[str], label: str) -> None:
+    hint = "To go without, list the others in architectures."
+    raise_if_any(
+        Finding("architectures", f"this class needs an {slot} image, and {label} has none", hint, code="no-counterpart")
+        for slot in sorted(missing)
+    )
+
+
+def _slots_to_carry(source: ImageSet, settings: SelectionSettings, running: ImageSet | None) -> list[str]:
+    needed = required_slots(settings) | _running_architectures(running, settings)
+    _require(needed - source.images.keys(), source.label)
+    wanted = settings.architectures
+    return [
+        slot
+        for slot in sorted(source.images)
+        if (not wanted or architecture_of(slot) in wanted) and (settings.emit == "alias" or "-" not in slot)
+    ]

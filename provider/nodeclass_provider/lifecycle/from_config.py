@@ -1,0 +1,110 @@
+"""Classes as far as config and state tell, for the commands that run no program."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import PurePath
+
+from nodeclass_provider.findings import NodeClassError, guess
+from nodeclass_provider.lifecycle.environment import DeclaredClass
+from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings, StackSettings
+from nodeclass_provider.settings.families import parse_any_release
+from nodeclass_provider.settings.files import Files
+from nodeclass_provider.settings.layers import decides_images, load_class, load_selection
+from nodeclass_provider.settings.validation import dig, keys_of, validate
+from nodeclass_provider.stored.class_record import ClassRecord, Delivery, plain_settings, settings_from
+
+CLUSTER_ARGUMENTS = ("kubernetesVersion", "clusterName")
+
+
+def cluster_of(arguments: Mapping[str, object], stack: StackSettings) -> tuple[str | None, str | None]:
+    """The Kubernetes version and the cluster's name. Either argument replaces both, as it names another cluster."""
+    own = {key: arguments[key] for key in CLUSTER_ARGUMENTS if arguments.get(key) is not None}
+    cluster = validate(StackSettings, own) if own else stack
+    return cluster.kubernetes_version, cluster.cluster_name
+
+
+def manifest_path(folder: str, object_name: str) -> str:
+    return PurePath(folder, f"{object_name}.yaml").as_posix()
+
+
+def class_in_config(
+    name: str, stack: StackSettings, files: Files, stored: ClassRecord | None = None, *, is_sealed: bool = False
+) -> DeclaredClass:
+    """`is_sealed` is whether a secret of the class was not decrypted, so that it cannot be read whole."""
+    raw = stack.classes[name]
+    object_name = str(dig(raw, "metadata", "name") or name)
+    file = manifest_path(stack.manifest_dir, object_name) if stack.manifest_dir else None
+    record = ClassRecord(
+        name=name, object_name=object_name, delivery=Delivery(file=file, cluster=stack.apply_to_cluster)
+    )
+    declared = DeclaredClass(record, kubernetes_version=stack.kubernetes_version, cluster_name=stack.cluster_name)
+    if not is_sealed:
+        try:
+            loaded = load_class(name, raw, stack.defaults, files)
+            return replace(declared, settings=loaded.settings, is_whole=True, source=loaded.source)
+        except NodeClassError as error:
+            declared = replace(declared, problems=error.problems)
+    return _with_images_of(declared, raw, stack, files, stored)
+
+
+def class_in_code(record: ClassRecord, stack: StackSettings, files: Files) -> DeclaredClass:
+    """Its own layer is that of the last update. The stack's settings under it are today's."""
+    version, cluster = cluster_of(record.arguments, stack)
+    declared = DeclaredClass(record, kubernetes_version=version, cluster_name=cluster, unchecked="its settings in code")
+    return _with_images_of(declared, record.in_code, stack, files, record)
+
+
+def _with_images_of(
+    declared: DeclaredClass, raw: object, stack: StackSettings, files: Files, stored: ClassRecord | None
+) -> DeclaredClass:
+    """What selects its images comes from config if it can. What they are checked against comes from the record."""
+    recorded = (stored.settings if stored else None) or {}
+    try:
+        today = plain_settings(load_selection(declared.record.name, raw, stack.defaults, files).settings)
+    except NodeClassError as error:
+        settings = settings_from(recorded, is_class=bool(declared.record.object_name)) if recorded else None
+        problems = list(dict.fromkeys([*declared.problems, *error.problems]))
+        return replace(declared, settings=settings, problems=problems, unchecked="its settings")
+    checked = {key: value for key, value in recorded.items() if key not in keys_of(SelectionSettings)}
+    volumes = {key: value for key, value in recorded.get("spec", {}).items() if key == "blockDeviceMappings"}
+    plain = checked | today | {"spec": volumes | today["spec"]}
+    is_class = bool(
+        recorded
+        and declared.record.object_name
+        and (today["spec"].get("amiFamily") or "alias" in today["spec"]["amiSelectorTerms"][0])
+    )
+    return replace(declared, settings=settings_from(plain, is_class=is_class))
+
+
+def exclusions_in(stack: StackSettings, records: Mapping[str, ClassRecord | None]) -> dict[str, list[str]]:
+    """Of each deployed class. It reads no file, so that nothing else that is wrong with a class can hide them."""
+
+    def of_layer(layer: object) -> tuple[str, ...]:
+        plain = {"spec": {"amiSelectorTerms": [{"name": "*"}]}, "exclude": dig(layer, "exclude") or []}
+        # A key such as `excludes` was meant to rule something out.
+        if isinstance(layer, Mapping):
+            plain |= {
+                key: layer[key] for key in layer if guess(str(key), ["exclude"]) and key not in keys_of(ClassSettings)
+            }
+        return validate(SelectionSettings, plain).exclude
+
+    own = {name: stack.classes.get(name, record.in_code if record else None) for name, record in records.items()}
+    return {name: [*of_layer(stack.defaults), *of_layer(layer)] for name, layer in own.items()}
+
+
+def releases_in(stack: StackSettings) -> dict[str, str]:
+    """The release that each class's alias names, where that is written in config."""
+    found = {}
+    for name, own in stack.classes.items():
+        terms = dig(own, "spec", "amiSelectorTerms") or dig(stack.defaults, "spec", "amiSelectorTerms")
+        for term in terms if isinstance(terms, list) else ():
+            if parse_any_release(release := str(dig(term, "alias")).partition("@")[2].strip()):
+                found[name] = release
+    return found
+
+
+def hides_selectors(secrets: Secrets) -> bool:
+    return any(not at or decides_images(at) for at in secrets.locations)

@@ -1,0 +1,80 @@
+"""The text of each manifest, for the commands that write them without an update."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
+from nodeclass_provider.lifecycle.environment import DeclaredFile
+from nodeclass_provider.lifecycle.pin import PinMove
+from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.lifecycle.target_rules import still_allowed
+from nodeclass_provider.manifest.render import render_yaml
+from nodeclass_provider.stored.images import ImageRecord
+from nodeclass_provider.stored.pins import Pin
+
+
+async def rendered(target: Reading, *, keep_floating: bool) -> Mapping[str, DeclaredFile]:
+    """By path. With `keep_floating`, a class without a pin keeps the images that its file holds, while it may."""
+    classes, files = target.declared.classes, dict(target.declared.files)
+    raise_if_any(problem for name, found in classes.items() for problem in target.about(name, found.problems))
+    raise_if_any(target.declared.problems)
+    raise_if_any(_unknown(path) for path, file in files.items() if file.text is None)
+    floating = {
+        name: path
+        for name, found in classes.items()
+        if keep_floating and name not in target.pins and (path := found.record.delivery.file)
+    }
+    texts = await gather_all(_with_its_files_images(target, name) for name in floating)
+    return files | {
+        path: replace(files[path], text=text) for path, text in zip(floating.values(), texts, strict=True) if text
+    }
+
+
+async def _with_its_files_images(target: Reading, name: str) -> str | None:
+    declared = target.declared.classes[name]
+    held, planned = declared.file and declared.file.images, declared.planned and declared.planned.side.images
+    if not (held and planned) or held.ids == planned.ids or held.images.keys() != planned.images.keys():
+        return None
+    settings, scope = await target.prepared(name)
+    found = await scope.catalogue.images(list(held.ids.values()))
+    if len(found) < len(held.ids) or not await still_allowed(list(found.values()), planned, settings, scope):
+        return None
+    records = {image_id: ImageRecord.of(image) for image_id, image in found.items()}
+    images = held.described_by(records).model_copy(
+        update={"region": planned.region, "kubernetes_version": planned.kubernetes_version}
+    )
+    try:
+        kept, _ = await target.planned(
+            name, settings, replace(scope, pin=Pin.of(images, settings.selectors).to_plain())
+        )
+    except NodeClassError:
+        return None
+    return render_yaml(kept.manifest) if kept.manifest else None
+
+
+def with_new_pin(target: Reading, move: PinMove, path: str) -> DeclaredFile:
+    """Of a class whose program was asked."""
+    declared = target.declared.classes[move.name]
+    raise_if_any(target.about(move.name, (p for p in declared.problems if p.code == "plaintext-secret")))
+    if not (move.planned and move.planned.manifest and path in target.declared.files):
+        raise NodeClassError(*target.declared.problems, _unknown(path))
+    return replace(target.declared.files[path], text=render_yaml(move.planned.manifest), private=bool(declared.secrets))
+
+
+def _unknown(path: str) -> Finding:
+    message = f"{path} cannot be written, as a value that goes into it is not known until the update"
+    return Finding("", message, "Deploy what it comes from first, with `pulumi up --target`.", code="value-unknown")
+
+
+@dataclass(frozen=True)
+class Rendered:
+    environment: str
+    found: Mapping[str, str]
+    """By path, how each file stood: `current`, `missing`, `different`, `unmarked` or `stale`."""
+    notices: Sequence[Finding] = ()
+
+    @property
+    def changed(self) -> dict[str, str]:
+        return {path: found for path, found in self.found.items() if found != "current"}

@@ -1,0 +1,218 @@
+"""Which classes a rollback moves, and to which images."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any, suggest
+from nodeclass_provider.images.blocks import block_on_any
+from nodeclass_provider.images.for_karpenter import selector_terms
+from nodeclass_provider.images.policy import is_excluded
+from nodeclass_provider.images.resolver import alias_resolver
+from nodeclass_provider.images.selection import Scope
+from nodeclass_provider.lifecycle.counterparts import choose_again
+from nodeclass_provider.lifecycle.direction import kubernetes_move
+from nodeclass_provider.lifecycle.environment import Deployed
+from nodeclass_provider.lifecycle.history import UNRECORDED, rolled_back_from, with_file
+from nodeclass_provider.lifecycle.pin import PinMove, PinPlan, left_alone, loose_ends, move_to, named_classes
+from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.settings.classes import SelectionSettings
+from nodeclass_provider.settings.scalars import show_time
+from nodeclass_provider.stored.images import Deployment, ImageSet
+
+_PIN_INSTEAD = "Pin a release instead, with `nodeclass pin --release`."
+
+
+async def plan_rollback(target: Reading, names: Sequence[str], to: str | None, *, renders: bool = False) -> PinPlan:
+    running = {
+        name: replace(found, history=with_file(found, target.now), file=None) for name, found in target.deployed.items()
+    }
+    if not running:
+        hint = f"Run `{target.environment.deploy_command}` first."
+        raise NodeClassError.of("", f"{target.name} has not deployed any images", hint, code="not-deployed")
+    raise_if_any(
+        Finding("", f"is not deployed in {target.name}", suggest(name, running), code="not-deployed", place=name)
+        for name in names
+        if name not in running
+    )
+    if target.declared.is_complete and not names:
+        running = {name: found for name, found in running.items() if name in target.declared.classes}
+    chosen = named_classes(target, names or _unnamed(target, running, to))
+    problems: list[Finding] = []
+
+    async def roll_back(name: str) -> PinMove | None:
+        """One class that cannot go back must not keep the others on bad images."""
+        try:
+            return await _roll_back(target, name, running[name], to)
+        except NodeClassError as error:
+            problems.extend(error.problems)
+            return None
+
+    moves = [move for move in await gather_all(map(roll_back, chosen)) if move]
+    if not moves:
+        raise_if_any(problems)
+    others = [name for name, found in running.items() if found.history[1:] and name not in chosen]
+    notices = [*loose_ends(target, chosen), *await obstacles(target, moves, renders)]
+    return PinPlan(moves, [*notices, *left_alone(others, "unless you name them")], problems)
+
+
+def _unnamed(target: Reading, running: Mapping[str, Deployed], to: str | None) -> list[str]:
+    """A class that has been steady for months is not what went wrong, so only the latest update is undone."""
+    moved = {
+        name: found.current for name, found in running.items() if any(_is_called(e, to) for e in found.history[1:])
+    }
+    if not moved:
+        gap = next(filter(None, (found.gap for found in running.values())), "")
+        if gap:
+            raise NodeClassError.of(
+                "", f"what {target.name} deployed before is unknown: {gap}", _PIN_INSTEAD, code="history-unknown"
+            )
+        message = f"{target.name} has deployed no earlier {to or 'images'}"
+        raise NodeClassError.of("", message, _PIN_INSTEAD, code="no-earlier-images")
+    if to:
+        return list(moved)
+
+    latest = max(moved.values(), key=lambda deployment: deployment.deployed_at)
+    if unfinished := [deployment for deployment in moved.values() if deployment.deployed_in == UNRECORDED]:
+        # The update that was cut short may have finished for some of its classes.
+        began, labels = min(each.deployed_at for each in unfinished), {each.label for each in unfinished}
+        updates = {each.deployed_in for each in moved.values() if each.deployed_at >= began or each.label in labels}
+        return [name for name, deployment in moved.items() if deployment.deployed_in in updates]
+    chosen = [name for name, deployment in moved.items() if deployment.deployed_in == latest.deployed_in]
+    if since := _changed_since(running, latest):
+        raise NodeClassError.of(
+            "",
+            f"the last update of {target.name} moved no image that was there before: {'; '.join(since)}",
+            f"Revert that in your settings. To undo the older change of images, to {latest.label} on "
+            f"{show_time(latest.deployed_at)}, name its classes: {' '.join(chosen)}",
+            code="last-update-moved-no-image",
+            facts={"classes": chosen},
+        )
+    return chosen
+
+
+def _changed_since(running: Mapping[str, Deployed], latest: Deployment) -> list[str]:
+    said = []
+    for name, found in running.items():
+        change, current = found.settings_change, found.current
+        if change and change.update != latest.deployed_in and change.at >= latest.deployed_at:
+            said.append(f"it changed {', '.join(change.fields)} of {name} on {show_time(change.at)}")
+        elif current.deployed_in != latest.deployed_in and current.deployed_at > latest.deployed_at:
+            said.append(f"it added {name} on {show_time(current.deployed_at)}")
+    return said
+
+
+async def _roll_back(target: Reading, name: str, deployed: Deployed, to: str | None) -> PinMove:
+    with target.concerning(name):
+        settings, scope = await target.prepared(name)
+        earlier, notices = _earlier(target.name, deployed, to, settings)
+        move = await go_back(target, name, earlier, settings, scope)
+
+    if deployed.current.deployed_in == UNRECORDED:
+        message = f"no finished update recorded {deployed.current.label}, so the history will forget this rollback."
+        notices.append(Finding.warning("", f"{message} Add those images to exclude.", code="unrecorded-delivery"))
+    return replace(move, notices=[*move.notices, *target.about(name, notices)])
+
+
+async def go_back(target: Reading, name: str, earlier: ImageSet, settings: SelectionSettings, scope: Scope) -> PinMove:
+    kubernetes = await scope.kubernetes()
+    if settings.emit == "alias" and earlier.release and earlier.kubelet_version not in (None, kubernetes):
+        # Karpenter resolves an alias for the cluster's own version, so only the release can go back.
+        choice = await alias_resolver(settings, kubernetes, scope.catalogue, scope.now).for_pin(earlier.release)
+    else:
+        choice = await choose_again(earlier, settings, scope.catalogue)
+    move = await move_to(target, name, choice, settings, scope)
+    notices = []
+    if unchecked := target.declared.classes[name].unchecked:
+        message = (
+            f"{unchecked} were not read, so the pin is made for what was last deployed. If its selectors have "
+            f"changed since, the next update refuses the pin: then run `{target.environment.pin_command(name)}` "
+            f"with {f'--release {earlier.release}' if settings.spec.alias else 'those images selected'}."
+        )
+        notices.append(Finding.note("", message, code="unchecked"))
+    return replace(move, notices=[*move.notices, *target.about(name, notices)])
+
+
+def why_not_again(entry: Deployment, deployed: Deployed, settings: SelectionSettings) -> str:
+    """Reads on from its label. Empty if a class may return to it unasked."""
+    if block := block_on_any(entry, settings.blocks):
+        return block.verdict
+    current = deployed.current
+    if settings.emit == "alias" and entry.release == current.release and kubernetes_move(entry, current):
+        return "is the release that it runs, and an alias cannot choose an earlier Kubernetes version"
+    if entry in rolled_back_from(deployed):
+        return "was rolled back from"
+    return "is excluded" if any(is_excluded(i, settings.exclude, entry.region) for i in entry.images.values()) else ""
+
+
+def passed_over(taken: Deployment, reasons: Sequence[str]) -> Finding:
+    """A release that ran on two Kubernetes versions has one reason twice."""
+    message = f"going back to {taken.label}, since {'; '.join(dict.fromkeys(reasons))}."
+    return Finding.note("", message, code="passed-over")
+
+
+def _earlier(
+    environment: str, deployed: Deployed, to: str | None, settings: SelectionSettings
+) -> tuple[Deployment, list[Finding]]:
+    """What was rolled back from returns only by name."""
+    passed = []
+    for entry in deployed.history[1:]:
+        if not to and (why := why_not_again(entry, deployed, settings)):
+            passed.append(f"{entry.label} {why}")
+        elif _is_called(entry, to):
+            return entry, [passed_over(entry, passed)] if passed else []
+
+    if deployed.gap:
+        message = f"what it ran before is unknown: {deployed.gap}"
+        raise NodeClassError.of("", message, _PIN_INSTEAD, code="history-unknown")
+    known = ", ".join(entry.label for entry in deployed.history[1:])
+    message = f"has no earlier deployment{f' of {to}' if to else ''} to go back to in {environment}"
+    hint = (
+        f"It ran {known}: name one with --to. Or pin a release, with `nodeclass pin --release`."
+        if known
+        else _PIN_INSTEAD
+    )
+    raise NodeClassError.of("", "; ".join([message, *passed]), hint, code="no-earlier-images")
+
+
+def _is_called(images: ImageSet, wanted: str | None) -> bool:
+    names = (images.release, *images.ids.values(), *(image.name for image in images.images.values()))
+    return wanted is None or wanted.strip().lower().removeprefix("v") in {
+        n.lower().removeprefix("v") for n in names if n
+    }
+
+
+async def obstacles(target: Reading, moves: Sequence[PinMove], renders: bool) -> list[Finding]:
+    """A mistake in any class stops the whole update, so the rollback needs another way out."""
+    moved = {move.name for move in moves}
+
+    async def problems_of(name: str) -> list[Finding]:
+        found = target.declared.classes[name]
+        try:
+            if found.settings and name not in moved and not (found.problems or found.record.follows):
+                await target.planned(name, *await target.prepared(name))
+        except NodeClassError as error:
+            return target.about(name, error.problems)
+        return target.about(name, found.problems)
+
+    problems = [problem for each in await gather_all(map(problems_of, target.declared.classes)) for problem in each]
+    if not (problems or target.declared.problems):
+        return []
+    ways = []
+    for move in moves:
+        record = target.declared.classes[move.name].record
+        if record.delivery.file and not renders:
+            ways.append("run this again with --render, which writes the manifests itself, and commit them")
+        if record.delivery.cluster and move.settings and move.images:
+            patch = json.dumps({"spec": {"amiSelectorTerms": selector_terms(move.settings, move.images)}})
+            ways.append(
+                f"run `kubectl patch ec2nodeclass {record.object_name} --type merge --patch {shlex.quote(patch)}` "
+                "on its cluster"
+            )
+    message = f"`{target.environment.deploy_command}` fails until that is mended, with --target too."
+    if ways:
+        message += f" To deploy the rollback without it, {', and '.join(dict.fromkeys(ways))}."
+    return [*map(Finding.as_warning, problems), Finding.warning("", message, code="update-will-fail")]

@@ -1,0 +1,223 @@
+"""Where each class stands: what is deployed, pinned and available, and where those disagree."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from itertools import chain
+
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed
+from nodeclass_provider.images.blocks import block_on_any, blocks_on
+from nodeclass_provider.images.catalogue import health_of
+from nodeclass_provider.images.policy import EXPIRY_WARNING, is_excluded
+from nodeclass_provider.images.resolver import resolve
+from nodeclass_provider.images.selection import both, describe
+from nodeclass_provider.lifecycle.compare import Verdict, verdict
+from nodeclass_provider.lifecycle.direction import direction
+from nodeclass_provider.lifecycle.environment import DeclaredClass
+from nodeclass_provider.lifecycle.history import with_file
+from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.lifecycle.review import disagreement
+from nodeclass_provider.manifest.drift import Cause
+from nodeclass_provider.settings.blocks import Block
+from nodeclass_provider.stored.images import Deployment, ImageRecord, ImageSet
+
+CONDITIONS = ("outdated", "deprecated", "expiring", "unavailable", "diverged", "blocked")
+
+
+@dataclass(frozen=True)
+class ClassStatus:
+    name: str
+    deployed: ImageSet | None
+    pinned: ImageSet | None
+    available: ImageSet | None
+    """What the selectors give now."""
+    health: Mapping[str, str] = field(default_factory=dict)
+    problems: Sequence[Finding] = ()
+    notices: Sequence[Finding] = ()
+    is_removed: bool = False
+    is_excluded: bool = False
+    """Whether `exclude` has the deployed images."""
+    settings_differ: bool = False
+    settings_unread: bool = False
+    """Whether a setting that may have changed could not be compared."""
+    diverged: bool = False
+    """Whether its file is missing, or is not what was deployed."""
+    history: Sequence[Deployment] = ()
+    block: Block | None = None
+    """On its deployed or pinned images, or on those in its manifest."""
+    rollout: str | None = None
+    """How far the nodes have followed, where the cluster was read."""
+
+    def age_days(self, now: datetime) -> int | None:
+        """Of the oldest deployed image."""
+        dates = [image.created for image in self.deployed.images.values() if image.created] if self.deployed else []
+        return max(math.floor((now - min(dates)) / timedelta(days=1)), 0) if dates else None
+
+    def deprecates(self) -> datetime | None:
+        images = self.deployed.images.values() if self.deployed else ()
+        return min((image.deprecates for image in images if image.deprecates), default=None)
+
+    def conditions(self, now: datetime) -> list[str]:
+        held, deprecates = self.deployed or self.pinned, self.deprecates()
+        behind = held and self.available and direction(held, self.available) not in ("unchanged", "downgrade")
+        holds = {
+            "outdated": behind or self.is_excluded,
+            "deprecated": "deprecated" in self.health.values() or (deprecates and deprecates <= now),
+            # Also once the day has come: a gate must not turn green by being ignored for a month.
+            "expiring": deprecates and deprecates - now <= EXPIRY_WARNING,
+            "unavailable": set(self.health.values()) - {"available", "deprecated"},
+            "diverged": self.diverged,
+            "blocked": self.block,
+        }
+        return [condition for condition in CONDITIONS if holds[condition]]
+
+    def state(self, now: datetime) -> list[str]:
+        words = [*self.conditions(now), *(["excluded"] if self.is_excluded else [])]
+        if "deprecated" in words and "expiring" in words:
+            words.remove("expiring")
+        if self.problems:
+            return words if "unavailable" in words else [*words, "error"]
+        if self.is_removed:
+            words.append("removed")
+        elif not self.deployed or self.settings_differ or (self.pinned and self.pinned.ids != self.deployed.ids):
+            words.append("pending")
+        elif self.settings_unread:
+            words.append("unknown")
+        elif self.available and not words and direction(self.deployed, self.available) == "downgrade":
+            words.append("ahead")
+        return words or ["current" if self.available else "unknown"]
+
+
+@dataclass(frozen=True)
+class StackStatus:
+    name: str
+    classes: Sequence[ClassStatus]
+    problems: Sequence[Finding] = ()
+    notices: Sequence[Finding] = ()
+    cluster: str | None = None
+    deploy_command: str | None = None
+    """None where a merge deploys."""
+
+    def awaits_update(self, now: datetime) -> bool:
+        """A class that floats leaves a block with no pin moved, and a manifest that was rendered is ahead of state."""
+        return any(
+            {"pending", "blocked"} & set(each.state(now)) or "file-diverged" in {n.code for n in each.notices}
+            for each in self.classes
+        )
+
+    @property
+    def all_problems(self) -> list[Finding]:
+        return placed(self.name, chain(self.problems, *(status.problems for status in self.classes)))
+
+    @property
+    def all_notices(self) -> list[Finding]:
+        return placed(self.name, chain(self.notices, *(status.notices for status in self.classes)))
+
+
+async def read_status(target: Reading) -> StackStatus:
+    declared = target.declared
+    # Without the program, a class in code that is not deployed yet shows only by its pin.
+    names = target.deployed.keys() | declared.classes.keys() | (set() if declared.is_complete else set(target.pins))
+    classes = await gather_all(_status(target, name) for name in sorted(names))
+    for file in declared.other_files:
+        if block := block_on_any(file.images, target.environment.blocks):
+            classes.append(ClassStatus(file.place, file.images, None, None, is_removed=True, block=block))
+    notices = []
+    if unchecked := [name for name, found in declared.classes.items() if found.unchecked]:
+        message = f"{', '.join(unchecked)}: these go by their settings as last deployed, as their code was not run."
+        notices.append(Finding.note("", message, code="unchecked", facts={"classes": unchecked}))
+    return StackStatus(target.name, classes, declared.problems, notices)
+
+
+async def _status(target: Reading, name: str) -> ClassStatus:
+    status = ClassStatus(name, None, target.pinned(name), None)
+    if deployed := target.deployed.get(name):
+        history, notice = with_file(deployed, target.now), disagreement(deployed)
+        if not (deployed.file or deployed.is_merged) and (delivery := deployed.side.delivery) and delivery.file:
+            notice = Finding.warning("", f"{delivery.file} is not in the working tree.", code="file-missing")
+        notices = target.about(name, [notice] if notice else [])
+        status = replace(status, deployed=history[0], history=history, diverged=bool(notice), notices=notices)
+    blocks = target.environment.blocks
+    held = (status.deployed, status.pinned, _images_in_file(target, name))
+    status = replace(status, block=next(filter(None, (block_on_any(images, blocks) for images in held)), None))
+    if name not in target.declared.classes:
+        return replace(status, is_removed=bool(deployed) and not target.declared.problems)
+    try:
+        status = await _looked_up(target, name, status)
+    except NodeClassError as error:
+        status = replace(status, problems=error.problems)
+    problems = dict.fromkeys([*target.declared.classes[name].problems, *status.problems])
+    # A value that could not be had is no mistake in the settings.
+    unknown = [problem.as_warning() for problem in problems if problem.code == "value-unknown"]
+    errors = [problem for problem in problems if problem.code != "value-unknown"]
+    return replace(status, problems=target.about(name, errors), notices=[*status.notices, *placed(name, unknown)])
+
+
+def _images_in_file(target: Reading, name: str) -> ImageSet | None:
+    declared = target.declared.classes.get(name)
+    return declared.file.images if declared and declared.file else None
+
+
+def _unread_settings(declared: DeclaredClass, compared: Verdict) -> list[Finding]:
+    """Say which settings of a deployed class were not compared. A class in code goes by its last update."""
+    if not compared.doubts or declared.unchecked:
+        return []
+    message = "a secret or a value from ESC could not be read, so whether its settings are deployed is unknown."
+    return [Finding.warning("", message, code="value-unknown")]
+
+
+async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassStatus:
+    """Each part that can be had is reported, whatever becomes of the others."""
+    settings, scope = await target.prepared(name)
+    current, catalogue = status.deployed, scope.catalogue
+    await target.check_account(name, scope)
+    region = await catalogue.region()
+    problems: list[Finding] = []
+
+    async def available() -> ImageSet | None:
+        try:
+            return await describe(
+                await resolve(settings, await scope.kubernetes(), catalogue, scope.now), settings, scope
+            )
+        except NodeClassError as error:
+            problems.extend(error.problems)
+            return None
+
+    async def compared() -> Verdict:
+        """Plans the next update, so that what would stop it is an error here too."""
+        try:
+            new = (await target.planned(name, settings, scope))[0].side
+        except NodeClassError as error:
+            # Those are conditions. But a pin that was never deployed may name an image that never was.
+            is_deployed = current and status.pinned and status.pinned.ids == current.ids
+            shown = {"blocked", *(["image-unavailable"] if is_deployed else ())} if scope.pin else set()
+            problems.extend(problem for problem in error.problems if problem.code not in shown)
+            return Verdict()
+        old = target.deployed[name].side if name in target.deployed else new
+        found = verdict(replace(old, images=None), new, same_images=True)
+        emit = [Cause("maybe", "emit changes", "emit")] if old.alias != new.alias else []
+        return Verdict([*found.causes, *emit], found.doubts if name in target.deployed else ())
+
+    ids = [image_id for images in (current, status.pinned) if images for image_id in images.ids.values()]
+    in_file = _images_in_file(target, name)
+    asked = [*ids, *(in_file.ids.values() if in_file else ())]
+    (offered, changes), found = await both(both(available(), compared()), catalogue.images(asked))
+    unread = _unread_settings(target.declared.classes[name], changes)
+    records = {image_id: ImageRecord.of(image) for image_id, image in found.items()}
+    blocked = await blocks_on(list(found.values()), settings.blocks, catalogue, must_read=False)
+    return replace(
+        status,
+        block=status.block or next(iter(blocked.values()), None),
+        deployed=current and current.described_by(records).model_copy(update={"region": region}),
+        pinned=status.pinned and status.pinned.described_by(records),
+        available=offered,
+        health={image_id: health_of(found.get(image_id), scope.now) for image_id in ids},
+        problems=problems,
+        settings_differ=bool(changes.causes),
+        settings_unread=bool(unread),
+        notices=[*status.notices, *placed(name, unread)],
+        is_excluded=any(is_excluded(i, settings.exclude, region) for i in (current.images.values() if current else ())),
+    )

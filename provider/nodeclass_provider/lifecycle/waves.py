@@ -1,0 +1,167 @@
+"""A wave takes what every environment of the wave before has run. The rules are those of any promotion."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
+from nodeclass_provider.lifecycle.pin import PinMove, PinPlan, left_alone, named_classes
+from nodeclass_provider.lifecycle.promote import Rules, Source, Step, next_step
+from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.lifecycle.rollback import go_back
+from nodeclass_provider.settings.fleet import Fleet, Wave
+
+_PASSING = {"not-published", "no-counterpart", "blocked", "excluded"}
+"""A release may yet reach the region, and the next one may not be refused. Neither is a failed run."""
+_UNREAD = {"cluster-unread", "history-unknown"}
+"""No time ends these, so a scheduled run must not pass."""
+
+
+@dataclass(frozen=True)
+class Advance:
+    """What one environment takes now, and what its classes wait for."""
+
+    plan: PinPlan = field(default_factory=lambda: PinPlan([]))
+    waits: Mapping[str, Sequence[Finding]] = field(default_factory=dict)
+    problems: Sequence[Finding] = ()
+
+
+def members_of(fleet: Fleet) -> list[list[str]]:
+    """The environments of each wave."""
+    problems, wave_of = list[Finding](), dict[str, int]()
+    for number, wave in enumerate(fleet.waves):
+        problems += unmatched_in(fleet, number)
+        for index, pattern in enumerate(wave.environments):
+            at = f"waves[{number}].environments[{index}]"
+            problems += [
+                Finding(at, f"{name} is in wave {wave_of[name] + 1} too", "Keep it in one.", code="waves-invalid")
+                for name in fleet.matching(pattern)
+                if wave_of.setdefault(name, number) != number
+            ]
+    if len(fleet.waves) < 2:
+        hint = "List at least two, each as `- {environments: [NAME], soak: 2d}`."
+        problems.append(Finding("waves", "has no wave that follows another", hint, code="waves-invalid"))
+    raise_if_any(problems)
+    return [[name for name in wave_of if wave_of[name] == number] for number in range(len(fleet.waves))]
+
+
+def unmatched_in(fleet: Fleet, number: int) -> list[Finding]:
+    """Return a problem for each name in a wave that is no environment. The first wave is number 0."""
+    problems = []
+    for index, pattern in enumerate(fleet.waves[number].environments):
+        if not fleet.matching(pattern):
+            at, hint = f"waves[{number}].environments[{index}]", suggest(pattern, fleet.environments)
+            problems.append(Finding(at, f"{pattern!r} is no environment", hint, code="no-such-environment"))
+    return problems
+
+
+def idle_settings(fleet: Fleet) -> Iterator[Finding]:
+    """Yield the settings of the first and the last wave that do not do what they seem to."""
+    first, last = fleet.waves[0], fleet.waves[-1]
+    if first.allow:
+        message, hint = "does nothing, as no wave leads to the first", "Put it on the wave that takes the images."
+        yield Finding("waves[0].allow", message, hint, code="waves-invalid")
+    if first.hold:
+        message = "stops only `promote --to`, and a class that floats in the first wave still takes new images"
+        yield Finding("waves[0].hold", message, "Pin those classes, or hold the next wave.", code="waves-invalid")
+    if last.soak:
+        message = "does nothing, as no wave follows the last"
+        hint = "To make this wave wait, put the soak on the wave before."
+        yield Finding(f"waves[{len(fleet.waves) - 1}].soak", message, hint, code="waves-invalid")
+
+
+def rules_of(before: Wave, wave: Wave) -> Rules:
+    return Rules(min_soak=before.soak, only_soaked=True, allow=wave.allow)
+
+
+def until(waits: Sequence[Finding]) -> datetime | None:
+    """When time alone will have ended them all."""
+    times = [str(wait.facts.get("until", "")) for wait in waits]
+    return max(map(datetime.fromisoformat, times)) if times and all(times) else None
+
+
+async def plan_advance(
+    sources: Sequence[Source], target: Reading, rules: Rules, earlier: Sequence[Source] = ()
+) -> Advance:
+    """Plan what is due from the wave before. `earlier` has the environments of the waves before that one."""
+    classes = named_classes(target, ())
+    if idle := [source for source in sources if not source.deployed]:
+        waits = [Finding("", f"{source.name} has not deployed any images", code="not-deployed") for source in idle]
+        return await plan_wait(target, waits)
+    shared = [name for name in classes if any(name in source.deployed for source in sources)]
+    problems: list[Finding] = []
+
+    async def step(name: str) -> Step:
+        try:
+            return await next_step(sources, target, name, rules, earlier)
+        except NodeClassError as error:
+            if set(error.codes) <= _PASSING:
+                return Step(None, error.problems)
+            problems.extend(error.problems)
+            return Step(None)
+
+    steps = dict(zip(shared, await asyncio.gather(*map(step, shared)), strict=True))
+    problems += [wait for each in steps.values() for wait in each.waits if wait.code in _UNREAD]
+    moves = [each.move for each in steps.values() if each.move and each.move.changes_the_file]
+    notices = left_alone([name for name in classes if name not in shared], "since the wave before has no such class")
+    waiting = {name: each.waits for name, each in steps.items() if each.waits}
+    return await pin_floating(Advance(PinPlan(moves, notices), waiting, problems), target, waiting)
+
+
+async def plan_wait(target: Reading, waits: Sequence[Finding]) -> Advance:
+    """Plan for an environment that takes nothing at all, for these reasons."""
+    classes = named_classes(target, ())
+    return await pin_floating(Advance(waits=dict.fromkeys(classes, waits)), target, classes)
+
+
+async def pin_floating(advance: Advance, target: Reading, names: Iterable[str]) -> Advance:
+    """Pin those of these classes that float to what they run, or their next update would not wait for the wave."""
+    moves, notices, problems = list(advance.plan.moves), list(advance.plan.notices), list(advance.problems)
+    for name in names:
+        if name in target.pins or name in advance.plan.changes or not _floats(target, name):
+            continue
+        if name not in target.deployed:
+            message = "has no pin and was never deployed, so its first update does not wait for the wave before."
+            hint = f"Run `{target.environment.pin_command(name)}` with the release that it should start on."
+            notices.append(Finding.warning("", f"{message} {hint}", code="pin-missing", place=name))
+            continue
+        try:
+            moves.append(await _pin_as_it_runs(target, name))
+        except NodeClassError as error:
+            if set(error.codes) <= _PASSING:
+                notices += [problem.as_warning("still floats: ") for problem in error.problems]
+            else:
+                problems += error.problems
+    return Advance(PinPlan(moves, notices), advance.waits, problems)
+
+
+def _floats(target: Reading, name: str) -> bool:
+    """Return whether the class's terms may give other images tomorrow. Terms that are not known may."""
+    if not (settings := target.declared.classes[name].settings):
+        return True
+    return not all(term.id or (term.alias and term.alias.release) for term in settings.spec.ami_selector_terms)
+
+
+async def _pin_as_it_runs(target: Reading, name: str) -> PinMove:
+    running = target.deployed[name].current
+    with target.concerning(name):
+        move = await go_back(target, name, running, *await target.prepared(name))
+    message = f"had no pin, so it is pinned to {running.label}, which it runs."
+    return replace(move, notices=[*move.notices, Finding.note("", message, code="pin-missing", place=name)])
+
+
+@dataclass(frozen=True)
+class WaveOutcome:
+    number: int
+    """From 1."""
+    environments: Mapping[str, Advance]
+    soak: timedelta
+    """Of the wave before."""
+    held: str = ""
+    """Why none of it was looked at."""
+    is_on_hold: bool = False
+    unlinked: Sequence[str] = ()
+    """The environments of the wave before whose clusters were not read."""

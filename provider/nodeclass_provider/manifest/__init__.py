@@ -1,0 +1,1 @@
+"""From a class's settings to its manifest, and whether a change of manifest replaces nodes."""

@@ -1,0 +1,50 @@
+"""A manifest as YAML that kubectl reads back as exactly the same object."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from io import StringIO
+from typing import Any
+
+import yaml
+from yaml.emitter import Emitter
+
+from nodeclass_provider.manifest.header import HEADER
+
+# Go reads more plain words as numbers and booleans than PyYAML does: 1e3, 0o17, 012345678901, y.
+_GO_MIGHT_CONVERT = re.compile(r"[-+.0-9][-+.:_0-9a-fA-FxXoO]*|[yYnN]|=|<<")
+# YAML folds these line breaks, or drops them, in every style but double quotes.
+_NEEDS_ESCAPES = re.compile("[\x85\u2028\u2029]")
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+    def analyze_scalar(self, scalar: str) -> Any:
+        return _analysis(scalar)
+
+
+# It goes through a text letter by letter, and a stack's classes share most of their keys and values.
+_analysis = lru_cache(maxsize=1024)(Emitter(StringIO(), allow_unicode=True).analyze_scalar)
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.Node:
+    style = None
+    if _NEEDS_ESCAPES.search(text) or _GO_MIGHT_CONVERT.fullmatch(text):
+        style = '"'
+    elif "\n" in text:
+        style = "|"
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
+def render_yaml(manifest: Mapping[str, Any]) -> str:
+    return HEADER + yaml.dump(manifest, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)

@@ -1,0 +1,114 @@
+"""A report for a pull request comment."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from nodeclass_provider.output.document import Block, Cell, Document, Folded, Line, Section, Table
+from nodeclass_provider.output.markdown_text import inline, paragraph
+
+# GitHub takes 65,536 for a comment. The rest is for a workflow's own marker and footer.
+MAX_CHARACTERS = 65_000
+
+_ROOM_FOR_OMISSIONS = 600
+_ROOM_FOR_TITLES = 300
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """The least that can be left out. A table's first row carries its header."""
+
+    kind: Literal["heading", "row", "line"]
+    text: str
+
+
+def render_markdown(document: Document) -> str:
+    head = [*_heading("##", document.title), *map(_line, document.summary)]
+    sections = [(section.title, pieces) for section in document.sections if (pieces := _section(section))]
+    whole = _joined([*head, *(piece for _, pieces in sections for piece in pieces)])
+    return whole if len(whole) <= MAX_CHARACTERS else _joined(_shortened(head, sections))
+
+
+def _joined(pieces: Iterable[_Piece]) -> str:
+    return "".join(piece.text for piece in pieces).removeprefix("\n")
+
+
+def _shortened(head: list[_Piece], sections: Sequence[tuple[str, list[_Piece]]]) -> list[_Piece]:
+    room = MAX_CHARACTERS - _ROOM_FOR_OMISSIONS
+    kept: list[_Piece] = []
+    cut: list[_Piece] = []
+    dropped = [title for title, _ in sections]
+    # The summary comes first, so it is cut only if it overflows a comment by itself.
+    for index, pieces in enumerate([head, *(pieces for _, pieces in sections)]):
+        fitting = _leading(pieces, room)
+        is_too_big_for_any_comment = _size(pieces) > MAX_CHARACTERS - _ROOM_FOR_OMISSIONS - _size(head)
+        if len(fitting) < len(pieces) and not (is_too_big_for_any_comment and fitting):
+            cut = [] if index else pieces
+            break
+        kept += fitting
+        room -= _size(fitting)
+        dropped = dropped[1:] if index else dropped
+        if cut := pieces[len(fitting) :]:
+            break
+    return [*kept, _omissions(cut, dropped)]
+
+
+def _leading(pieces: Sequence[_Piece], room: int) -> list[_Piece]:
+    fitting = []
+    for piece in pieces:
+        room -= len(piece.text)
+        if room < 0:
+            break
+        fitting.append(piece)
+    return fitting
+
+
+def _omissions(cut: Sequence[_Piece], dropped: Sequence[str]) -> _Piece:
+    rows = sum(piece.kind == "row" for piece in cut)
+    counts = {"row": rows, "line": len(cut) - rows, "section": len(dropped)}
+    what = " and ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count)
+    titles = _leading([_Piece("heading", f"{inline(title)}, ") for title in dropped if title], _ROOM_FOR_TITLES)
+    if titles:
+        others = len(dropped) - len(titles)
+        names = "".join(title.text for title in titles).removesuffix(", ")
+        what += f" ({names} and {others:,} more)" if others else f" ({names})"
+    return _Piece("line", f"\n**Left out to fit a comment:** {what}. `--format table` or `json` prints everything.\n")
+
+
+def _section(section: Section) -> list[_Piece]:
+    return [*_heading("###", section.title), *_blocks(section.blocks)]
+
+
+def _blocks(blocks: Iterable[Block]) -> Iterator[_Piece]:
+    for block in blocks:
+        if isinstance(block, Folded):
+            # In one piece, so that a cut never leaves it open.
+            inner = "".join(piece.text for piece in _blocks(block.blocks))
+            yield _Piece("line", f"\n<details><summary>{html.escape(block.title)}</summary>\n{inner}\n</details>\n")
+        else:
+            yield from _table(block) if isinstance(block, Table) else [_line(block)]
+
+
+def _heading(marker: str, title: str) -> list[_Piece]:
+    return [_Piece("heading", f"\n{marker} {text}\n")] if (text := inline(title)) else []
+
+
+def _line(line: Line) -> _Piece:
+    text = paragraph(line.text) if line.level == "plain" else f"**{line.level.title()}:** {inline(line.text)}".rstrip()
+    return _Piece("line", f"\n{text}\n" if text else "")
+
+
+def _table(table: Table) -> list[_Piece]:
+    header = "\n" + _row(table.columns) + "|" + " --- |" * len(table.columns) + "\n"
+    return [_Piece("row", ("" if index else header) + _row(row)) for index, row in enumerate(table.rows)]
+
+
+def _row(cells: Iterable[Cell]) -> str:
+    return "| " + " | ".join(inline(cell, in_table=True) for cell in cells) + " |\n"
+
+
+def _size(pieces: Iterable[_Piece]) -> int:
+    return sum(len(piece.text) for piece in pieces)

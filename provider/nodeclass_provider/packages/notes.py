@@ -1,0 +1,130 @@
+"""AWS's release notes for AL2 and AL2023. Only the tables of an image that is asked for are parsed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from nodeclass_provider.packages.source import PACKAGE_NAME, VERSION, Contents, Standing, common_name
+from nodeclass_provider.packages.tables import Grid, read_tables
+
+_HEADING = re.compile(r"(?im)^#{1,6} ([^\n]{0,200}?AMI Release (v[0-9]{8})(?![0-9])[^\n]{0,200})")
+_MARK = re.compile(r"(?i)recalled|abandoned|withdrawn")
+_NAME = re.compile(
+    r"amazon-eks-(?:node-al2023-(?P<cpu>x86_64|arm64)-(?P<variant>[a-z]+)(?:-[0-9]{3})?|(?P<al2>arm64-|gpu-|)node)"
+    r"-(?P<minor>1\.[0-9]{2})-(?P<release>v[0-9]{8})"
+)
+_AL2_COLUMNS = {"": "AL2_x86_64", "arm64-": "AL2_ARM_64", "gpu-": "AL2_x86_64_GPU"}
+_EMPTY = "\N{EM DASH}"
+# Packages that only some AMI types have, with the ends of those types' names.
+_ACCELERATORS = {"nvidia|cuda": "NVIDIA|GPU", "neuron": "NEURON|GPU", "^efa$": "NVIDIA|NEURON|GPU"}
+_LARGEST_PART = 32 * 1024  # That of one Kubernetes version has about 5 kB.
+
+
+@dataclass(frozen=True)
+class Entry:
+    release: str
+    titles: Sequence[str]
+    """More than one if the changelog has the release twice."""
+    body: str
+
+    @property
+    def standing(self) -> Standing:
+        if any(map(_MARK.search, self.titles)):
+            return Standing(withdrawn=True)
+        if any(re.sub(rf"(?i)AMI Release|{self.release}|[\s#]", "", title) for title in self.titles):
+            return Standing(doubt=f"the notes have a mark on {self.release} that we do not know")
+        return Standing()
+
+    def contents(self, name: str) -> Contents:
+        found = []
+        if image := _NAME.fullmatch(name):
+            parts = re.split(r"(?i)</?(?:details|summary)\b", self.body)
+            wanted = f"-{image['minor']}-{image['release']}"
+            found = [
+                contents
+                for part in parts
+                if wanted in part and len(part) <= _LARGEST_PART
+                for contents in _read_part(read_tables(part), image)
+            ]
+        if not found or any(other != found[0] for other in found):
+            return Contents.unknown(
+                f"the notes of {self.release} have no readable table for {name}", release=self.release
+            )
+        return found[0]
+
+
+def release_in_notes(name: str) -> str | None:
+    """Of an image that is named exactly as AWS names those that the notes cover."""
+    return image["release"] if (image := _NAME.fullmatch(name)) else None
+
+
+def read_changelog(text: str) -> dict[str, Entry]:
+    headings = list(_HEADING.finditer(text))
+    ends = [*(heading.start() for heading in headings[1:]), len(text)]
+    parts: dict[str, list[tuple[str, str]]] = {}
+    for heading, end in zip(headings, ends, strict=False):
+        parts.setdefault(heading[2].lower(), []).append((heading[1], text[heading.end() : end]))
+    return {
+        release: Entry(release, [title for title, _ in found], "".join(body for _, body in found))
+        for release, found in parts.items()
+    }
+
+
+def _column(image: re.Match[str]) -> str:
+    if image["al2"] is not None:
+        return _AL2_COLUMNS[image["al2"]]
+    return f"AL2023_{'ARM_64' if image['cpu'] == 'arm64' else 'x86_64'}_{image['variant'].upper()}"
+
+
+def _read_part(tables: list[Grid], image: re.Match[str]) -> Iterator[Contents]:
+    """One Kubernetes version has a table of names, and then a table of packages for AL2, for AL2023, or each."""
+    if not _is_whole(tables, f"-{image['minor']}-{image['release']}"):
+        return
+    (_, *names), *others = tables
+    column = _column(image)
+    if not (row := next((row for row in names if (n := _NAME.fullmatch(row[0])) and _column(n) == column), None)):
+        return
+    kubelet = re.fullmatch(rf"({re.escape(image['minor'])}\.[0-9]{{1,4}})-{image['release'][1:]}", "".join(row[1:2]))
+    for table in others:
+        # Until February 2024 there was AL2 alone, with one column for its three images.
+        is_shared = table[0] == ["Package", "Version"] and image["al2"] is not None
+        if table[0][0] == "Package" and (is_shared or table[0].count(column) == 1):
+            versions, absent = _read_column(table, column, is_shared=is_shared)
+            yield Contents({**versions, "kubelet": kubelet[1] if kubelet else None}, absent)
+
+
+def _is_whole(tables: list[Grid], ending: str) -> bool:
+    """Names of another version, or a package twice, mean that text is missing, and that some rows are another's."""
+    if [table[0][0].lower() == "ami names" for table in tables] != [True] + [False] * (len(tables) - 1):
+        return False
+    names, *others = ([row[0] for row in table[1:]] for table in tables)
+    return all(name.endswith(ending) for name in names) and all(
+        len(set(packages)) == len(packages) and all(name[:1].isalpha() for name in packages) for packages in others
+    )
+
+
+def _read_column(table: Grid, column: str, *, is_shared: bool) -> tuple[dict[str, str | None], frozenset[str]]:
+    header, *rows = table
+    index = 1 if is_shared else header.index(column)
+    cells: dict[str, set[str]] = {}
+    for row in rows:
+        if PACKAGE_NAME.fullmatch(name := row[0]):
+            cell = _EMPTY if is_shared and _is_foreign(name, column) else row[index]
+            cells.setdefault(common_name(name), set()).add(cell)
+    versions: dict[str, str | None] = {}
+    absent = set()
+    for name, values in cells.items():
+        # The kernel has a row for each series, of which a column fills one.
+        value, *others = values - {_EMPTY} or {_EMPTY}
+        if value != _EMPTY:
+            versions[name] = value if value and not others and value[0].isdigit() and VERSION.fullmatch(value) else None
+        elif _is_foreign(name, column):
+            absent.add(name)
+    return versions, frozenset(absent)
+
+
+def _is_foreign(package: str, column: str) -> bool:
+    """An empty cell shows that a package is not there only where it is for other hardware."""
+    return any(re.search(words, package) and not re.search(types, column) for words, types in _ACCELERATORS.items())

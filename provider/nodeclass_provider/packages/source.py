@@ -1,0 +1,66 @@
+"""What is inside an image, as far as anybody has published it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.stored.images import ImageRecord
+
+IN_EVERY_IMAGE = ("kernel", "containerd", "runc", "kubelet")
+"""So where one is not listed, it is the list that lacks it."""
+PACKAGE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}")
+VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+~^]{0,63}(-[A-Za-z0-9][A-Za-z0-9._+~^-]{0,63})?")
+"""RPM's `VERSION-RELEASE`, or a bare version."""
+
+
+def common_name(package: str) -> str:
+    """Amazon Linux names the kernel after its series: `kernel6.12`."""
+    return "kernel" if re.fullmatch(r"kernel[0-9]+\.[0-9]+", package) else package
+
+
+@dataclass(frozen=True)
+class Contents:
+    versions: Mapping[str, str | None] = field(default_factory=dict)
+    """None where the package is named, and its version cannot be read."""
+    absent: frozenset[str] = frozenset()
+    is_every_rpm: bool = False
+    """A builder's list names all of them. Release notes name a dozen."""
+    gap: Finding | None = None
+    """Why nothing is known."""
+
+    @classmethod
+    def unknown(cls, why: str, *, level: Literal["warning", "note"] = "note", **facts: object) -> Contents:
+        return cls(
+            gap=Finding("", f"The packages are unknown: {why}.", severity=level, code="packages-unknown", facts=facts)
+        )
+
+    def lacks(self, package: str) -> bool:
+        """Whether the image is known not to have it. `ena` is a module, and shows only where the builder loaded it."""
+        if package in self.versions or package in (*IN_EVERY_IMAGE, "ena"):
+            return False
+        return self.is_every_rpm or package in self.absent
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Whether AWS stands by a release."""
+
+    withdrawn: bool = False
+    doubt: str = ""
+    """Why a withdrawal cannot be ruled out."""
+    is_asked: bool = True
+    """False where there are no notes to ask, or the user has switched them off."""
+
+
+class PackageSource(Protocol):
+    """It never raises: what cannot be had is an answer."""
+
+    async def contents(self, image: ImageRecord) -> Contents: ...
+
+    async def standing(self, release: str) -> Standing:
+        """Of a release of AL2 and AL2023."""
+        ...

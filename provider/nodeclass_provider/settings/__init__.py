@@ -1,0 +1,1 @@
+"""What users write: the settings of a class and of a stack, their layers, and the fleet file."""

@@ -1,0 +1,142 @@
+"""Signs that a class which is taken over serves GPU or Neuron nodes.
+
+Under an alias, Karpenter gives such nodes an accelerated image. Under ids it gives every node the same one.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.settings.classes import SelectionSettings
+from nodeclass_provider.settings.families import STANDARD
+from nodeclass_provider.settings.from_file import Existing
+from nodeclass_provider.settings.validation import dig
+
+_NVIDIA, _NEURON = "nvidia", "neuron"
+_AWS = "karpenter.k8s.aws/instance-"
+_INSTANCE_KEYS = (
+    f"{_AWS}category",
+    f"{_AWS}family",
+    "node.kubernetes.io/instance-type",
+    "beta.kubernetes.io/instance-type",
+)
+_INSTANCES = {_NVIDIA: re.compile(r"(g|gr|p|dl)([0-9].*)?"), _NEURON: re.compile(r"(inf|trn)([0-9].*)?")}
+_HARDWARE_KEYS = {_NVIDIA: f"{_AWS}gpu-", _NEURON: f"{_AWS}accelerator-"}
+_JOINED = r"(node|worker)?(pool|class|group)?s?[0-9]*"
+_WORDS = {
+    _NVIDIA: re.compile(
+        rf"(gpu|nvidia|cuda){_JOINED}|(g|gr|p)[3-9](d|e|f|g|n|dn|de|en)?|a10g?|[ahv]100|[hb]200|b300|gb[23]00|l40s"
+    ),
+    _NEURON: re.compile(rf"(neuron(core|device)?|inferentia|trainium){_JOINED}|(inf|trn)[0-9]n?"),
+}
+_DENIED = re.compile(r"(?<![a-z])(no|non|not|without)[^a-z0-9]+[a-z0-9]+")
+_DENIALS = ("false", "no", "0")
+
+_Sign = tuple[str, str]
+"""A variant, and what points to it."""
+
+
+def lost_accelerators(name: str, existing: Existing, settings: SelectionSettings, *, chosen: bool) -> Iterator[Finding]:
+    """`chosen`: the class itself sets `variant`. One that it only inherits was not chosen with these nodes in mind."""
+    alias, variant = settings.spec.alias, settings.variant or STANDARD
+    if not alias or chosen or settings.emit == "alias":
+        return
+    family = alias.family
+    has = (STANDARD, family.image_variant(variant.removesuffix("-fips")))
+    lost = [sign for sign in _signs(name, existing) if sign[0] in family.builds]
+    if lost := [(needed, why) for needed, why in lost if family.image_variant(needed) not in has]:
+        needed, why = lost[0]
+        yield Finding(
+            "variant",
+            f"{why}, but every node of this class would get the {variant} image, which has no driver for that",
+            f"Set `variant: {needed}` if all its nodes are accelerated, or `emit: alias` if pools of several kinds "
+            f"share it. `variant: {variant}` keeps the {variant} image for all.",
+            code="accelerated-nodes",
+            facts={"variants": sorted({needed for needed, _ in lost}), "path": existing.path},
+        )
+
+
+def _signs(name: str, existing: Existing) -> Iterator[_Sign]:
+    for pool in existing.pools:
+        for variant, what in _pool_signs(pool):
+            yield variant, f"the NodePool {dig(pool, 'metadata', 'name')} in {existing.path} asks for {what}"
+
+    # An alias lists accelerated images in the status whether or not a node uses them, so only their absence, or that of
+    # any other, tells something.
+    listed = [_variant_of(image) for image in _maps(dig(existing.source, "status", "amis"))]
+    if listed and STANDARD not in listed:
+        yield listed[0], f"status.amis in {existing.path} has only accelerated images"
+    if set(listed) == {STANDARD} or (existing.pools and all(map(rules_out_accelerators, existing.pools))):
+        return
+    for own in dict.fromkeys((name, str(dig(existing.source, "metadata", "name")))):
+        yield from ((variant, f"the name {own!r} points to {variant} nodes") for variant in _named_in(own))
+
+
+def _pool_signs(pool: Mapping[str, Any]) -> Iterator[_Sign]:
+    for key, operator, values in _requirements(pool):
+        for variant, prefix in _HARDWARE_KEYS.items():
+            if key.startswith(prefix) and _asks_for_some(operator, values):
+                yield variant, key
+        if key in _INSTANCE_KEYS and operator == "In":
+            for variant, pattern in _INSTANCES.items():
+                yield from ((variant, f"{value} instances") for value in values if pattern.fullmatch(value))
+    if rules_out_accelerators(pool):
+        return
+
+    template = dig(pool, "spec", "template", "spec")
+    for taint in (*_maps(dig(template, "taints")), *_maps(dig(template, "startupTaints"))):
+        yield from (
+            (variant, f"the taint {taint.get('key')}") for variant in _marked(taint.get("key"), taint.get("value"))
+        )
+    marks = {
+        "a limit on": dig(pool, "spec", "limits"),
+        "the label": dig(pool, "spec", "template", "metadata", "labels"),
+    }
+    for kind, entries in marks.items():
+        for key, value in entries.items() if isinstance(entries, Mapping) else ():
+            yield from ((variant, f"{kind} {key}") for variant in _marked(key, value))
+
+
+def _requirements(pool: Mapping[str, Any]) -> Iterator[tuple[str, object, list[str]]]:
+    for entry in _maps(dig(pool, "spec", "template", "spec", "requirements")):
+        values = entry.get("values")
+        yield str(entry.get("key")), entry.get("operator"), list(map(str, values)) if isinstance(values, list) else []
+    if isinstance(labels := dig(pool, "spec", "template", "metadata", "labels"), Mapping):
+        yield from ((key, "In", [str(value)]) for key, value in labels.items())
+
+
+def _asks_for_some(operator: object, values: list[str]) -> bool:
+    if operator in ("In", "Lte"):
+        return bool(set(values) - {"0"})
+    return operator in ("Exists", "Gt", "Gte") or (operator == "Lt" and values not in (["0"], ["1"]))
+
+
+def rules_out_accelerators(pool: Mapping[str, Any]) -> bool:
+    return any(
+        key in _INSTANCE_KEYS
+        and operator == "In"
+        and not any(pattern.fullmatch(value) for pattern in _INSTANCES.values() for value in values)
+        for key, operator, values in _requirements(pool)
+    )
+
+
+def _marked(key: object, value: object) -> list[str]:
+    return [] if str(value).lower() in _DENIALS else _named_in(f"{key} {value}")
+
+
+def _named_in(text: str) -> list[str]:
+    words = re.findall(r"[a-z0-9]+", _DENIED.sub(" ", text.lower()))
+    return [variant for variant, pattern in _WORDS.items() if any(map(pattern.fullmatch, words))]
+
+
+def _variant_of(image: Mapping[str, Any]) -> str:
+    needs = [str(entry.get("key")) for entry in _maps(image.get("requirements")) if entry.get("operator") == "Exists"]
+    by_hardware = [variant for variant, prefix in _HARDWARE_KEYS.items() if any(k.startswith(prefix) for k in needs)]
+    return (*by_hardware, *_named_in(str(image.get("name"))), STANDARD)[0]
+
+
+def _maps(items: object) -> list[Mapping[str, Any]]:
+    return [item for item in items if isinstance(item, Mapping)] if isinstance(items, list) else []

@@ -1,0 +1,91 @@
+"""A block: a release or an image that no class of the fleet may use. Nothing waives it."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from nodeclass_provider.findings import suggest
+from nodeclass_provider.settings.exclusions import parse_exclusion
+from nodeclass_provider.settings.families import STANDARD, VARIANTS, parse_any_release
+from nodeclass_provider.settings.scalars import QUOTE_IT, InvalidValue, OneOrMore, Text, stripped
+from nodeclass_provider.settings.validation import Model
+
+
+def parse_variant(value: object) -> str:
+    text = stripped(value).lower()
+    if (variant := {"gpu": "nvidia", "core": STANDARD}.get(text, text)) not in VARIANTS:
+        raise InvalidValue(f"unknown variant {value!r}", suggest(text, VARIANTS))
+    return variant
+
+
+def _release(value: object) -> str:
+    if not parse_any_release(entry := parse_exclusion(value)):
+        raise InvalidValue(
+            f"{value!r} is not a release", "One looks like v20261101. For an id or a name, write `image:`."
+        )
+    return entry
+
+
+def _image(value: object) -> str:
+    if parse_any_release(entry := parse_exclusion(value)):
+        raise InvalidValue(f"{value!r} is a release, not an image", f"Write `release: {entry}`.")
+    return entry
+
+
+def _owner(value: object) -> str:
+    text = str(value) if type(value) is int else stripped(value).lower()
+    if not re.fullmatch(r"[0-9]{12}|amazon|aws-marketplace", text):
+        raise InvalidValue(f"{value!r} is not an owner", f"Give an account's 12 digits, or amazon. {QUOTE_IT}")
+    return text
+
+
+Variant = Annotated[str, BeforeValidator(parse_variant), Field(json_schema_extra={"enum": list(VARIANTS)})]
+_Image = Annotated[str, BeforeValidator(_image)]
+
+
+class Block(Model):
+    """A release or an image that no class may use."""
+
+    release: Annotated[str, BeforeValidator(_release)] | None = None
+    """A release, such as v20261101, in every architecture and variant."""
+    variants: Annotated[tuple[Variant, ...], Field(min_length=1), OneOrMore] | None = None
+    """Only these variants of the release."""
+    image: _Image | None = None
+    """An AMI id or an image's whole name. It covers the image's copies."""
+    same_as: Annotated[tuple[_Image, ...], OneOrMore] = ()
+    """The image's name and its original's id, by which regions that do not know its id can tell it."""
+    owner: Annotated[str, BeforeValidator(_owner)] | None = None
+    """The account whose image has that name. Unset: any."""
+    reason: Text | None = None
+    """Shown to whoever meets the block."""
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if bool(self.release) == bool(self.image):
+            found = "both a release and an image" if self.release else "neither a release nor an image"
+            raise InvalidValue(f"has {found}", "Give each entry one of them.", code="conflicting-settings")
+        misplaced = {"owner": self.owner, "sameAs": self.same_as} if self.release else {"variants": self.variants}
+        if key := next((key for key, value in misplaced.items() if value), None):
+            message = f"does not go with {'a release' if self.release else 'an image'}"
+            raise InvalidValue(message, "Remove it.", key=key, code="conflicting-settings")
+        return self
+
+    @property
+    def subject(self) -> str:
+        return self.release or self.image or ""
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return (self.subject, *self.same_as)
+
+    @property
+    def verdict(self) -> str:
+        """Reads on from an image's name, on one line."""
+        return f"is blocked ({' '.join(self.reason.split())})" if self.reason else "is blocked"
+
+    @property
+    def label(self) -> str:
+        return f"{self.subject} ({', '.join(self.variants)})" if self.variants else self.subject

@@ -1,0 +1,141 @@
+"""`fromFile`: takes a class out of a manifest that the user already has."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from nodeclass_provider.findings import Finding, NodeClassError, guess, raise_if_any
+from nodeclass_provider.settings.files import Files
+from nodeclass_provider.settings.spec import Spec
+from nodeclass_provider.settings.v1beta1 import kubelet_left_behind, upgrade_spec
+from nodeclass_provider.settings.validation import dig, keys_of, keys_within
+
+_FIELD = "fromFile"
+_TOP_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
+_METADATA_KEYS = (
+    *("name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences", "managedFields"),
+    *("uid", "selfLink", "resourceVersion", "generation"),
+    *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+)
+# What tools put on an object to keep track of it. A copy of Karpenter's hash would hide real drift, and a copy of a
+# tracking label lets the tool that set it prune an object that is no longer its own.
+_BOOKKEEPING = re.compile(
+    r"kubectl\.kubernetes\.io/last-applied-configuration|applyset\.kubernetes\.io/part-of"
+    r"|karpenter\.k8s\.aws/ec2nodeclass-hash.*|(compatibility\.)?karpenter\.(k8s\.aws|sh)/(v1beta1-.*|stored-version.*)"
+    r"|app\.kubernetes\.io/(managed-by|instance)|meta\.helm\.sh/.*|helm\.sh/chart"
+    r"|argocd\.argoproj\.io/(tracking-id|instance|installation-id)"
+    r"|(kustomize|helm)\.toolkit\.fluxcd\.io/(name|namespace|checksum)"
+    r"|config\.k8s\.io/owning-inventory|kapp\.k14s\.io/(app|association|identity|original.*)|objectset\.rio\.cattle\.io/.*"
+    r"|pulumi-nodeclass/.*"
+)
+
+
+@dataclass(frozen=True)
+class Existing:
+    path: str
+    source: dict[str, Any]
+    """The object as the file has it."""
+    pools: list[dict[str, Any]]
+    """The file's NodePools that use it."""
+    layer: dict[str, Any]
+    """The object as settings."""
+    findings: list[Finding]
+
+
+def read_existing_class(path: str, name: str | None, overrides: Mapping[str, Any], files: Files) -> Existing | None:
+    """`overrides` is the spec that the user lays over it. None if it takes a name that is not known yet to pick it."""
+    objects = list(_objects(files.documents(path, field=_FIELD)))
+    classes = [item for item in objects if item.get("kind") == "EC2NodeClass"]
+    if name is None and len(classes) > 1:
+        return None
+    found = _pick(classes, name, path)
+    raise_if_any(_stray_keys(found, objects, path))
+    if not isinstance(spec := found.get("spec"), dict):
+        raise _unusable(f"the EC2NodeClass in {path} has no spec", "Check the file's indentation.", path)
+
+    users = (None, name, dig(found, "metadata", "name"))
+    pools = [item for item in objects if item.get("kind") == "NodePool" and _class_of(item) in users]
+    version = found.get("apiVersion")
+    is_beta = version == "karpenter.k8s.aws/v1beta1"
+    findings = [] if "kubelet" in overrides else list(kubelet_left_behind(spec, pools, path, is_beta=is_beta))
+    if is_beta:
+        spec, differences = upgrade_spec(spec, overrides)
+        message = " ".join((f"{path} is v1beta1 and is emitted as v1.", *differences))
+        findings.append(Finding.note(_FIELD, message, code="v1beta1", facts={"path": path}))
+    elif version != "karpenter.k8s.aws/v1":
+        raise _unusable(f"{path} has apiVersion {version!r}", "Use karpenter.k8s.aws/v1 or v1beta1.", path)
+
+    metadata = {part: without_bookkeeping(dig(found, "metadata", part)) for part in ("labels", "annotations")}
+    return Existing(path, found, pools, {"spec": spec, "metadata": metadata}, findings)
+
+
+def other_name(existing: Existing, name: str) -> Iterator[Finding]:
+    """For a class that does not say which name it means. A manifest may be a template; a live object is taken over."""
+    if (old := dig(existing.source, "metadata", "name")) in (None, name):
+        return
+    message = f"{existing.path} names the class {old!r}, so {name!r} would be a new object, which no NodePool uses yet"
+    hint = f"Set `metadata: {{name: {old}}}` to take that object over, or `metadata: {{name: {name}}}` for a new one."
+    facts = {"path": existing.path, "name": old}
+    if dig(existing.source, "metadata", "uid") or existing.source.get("status"):
+        yield Finding(_FIELD, message, hint, code="other-object-name", facts=facts)
+    else:
+        yield Finding.warning(_FIELD, f"{message}. {hint}", code="other-object-name", facts=facts)
+
+
+def _objects(documents: Iterable[object]) -> Iterator[dict[str, Any]]:
+    for document in documents:
+        if isinstance(document, dict) and isinstance(document.get("items"), list):
+            yield from _objects(document["items"])
+        elif isinstance(document, dict):
+            yield document
+
+
+def _pick(classes: list[dict[str, Any]], name: str | None, path: str) -> dict[str, Any]:
+    named = [item for item in classes if dig(item, "metadata", "name") == name]
+    if len(named or classes) == 1:
+        return (named or classes)[0]
+    if not classes:
+        raise _unusable(f"{path} holds no EC2NodeClass", "Point it at a manifest of that kind.", path)
+    names = ", ".join(repr(dig(item, "metadata", "name")) for item in classes)
+    hint = f"Exactly one of them must have this class's name, {name!r}."
+    raise _unusable(f"{path} holds the classes {names}", hint, path)
+
+
+def _unusable(message: str, hint: str, path: str) -> NodeClassError:
+    return NodeClassError.of(_FIELD, message, hint, code="no-class-in-file", facts={"path": path})
+
+
+def _stray_keys(found: Mapping[str, Any], objects: list[dict[str, Any]], path: str) -> Iterator[Finding]:
+    """Keys that have slipped out of the spec, and would be lost."""
+    metadata, status = (part if isinstance(part := found.get(key), dict) else {} for key in ("metadata", "status"))
+    strays = {
+        "at the top level": [key for key in found if key not in _TOP_KEYS],
+        "under metadata": [key for key in metadata if key not in _METADATA_KEYS],
+        "under status": [key for key in status if key in keys_of(Spec) and key != "instanceProfile"],
+        "in a document of its own": [
+            key for item in objects if "kind" not in item for key in item if key in (*_TOP_KEYS[2:4], *keys_of(Spec))
+        ],
+    }
+    for where, keys in strays.items():
+        for key in keys:
+            if key != key.strip() or not key.isprintable():
+                hint = "It is indented with no-break spaces or other invisible characters. Retype them as plain spaces."
+            elif key in keys_within(Spec):
+                hint = "Indent it under spec, or delete it to keep the class as it is without it."
+            else:
+                hint = guess(key, (*_TOP_KEYS, *_METADATA_KEYS)) or "Correct its indentation, or delete it."
+            message = f"{path} has the unknown key {key!r} {where}"
+            yield Finding(_FIELD, message, hint, code="stray-key", facts={"path": path, "key": key})
+
+
+def _class_of(pool: Mapping[str, Any]) -> object:
+    return dig(pool, "spec", "template", "spec", "nodeClassRef", "name")
+
+
+def without_bookkeeping(entries: object) -> object:
+    if not isinstance(entries, dict):
+        return entries or {}
+    return {key: value for key, value in entries.items() if not _BOOKKEEPING.fullmatch(key)}

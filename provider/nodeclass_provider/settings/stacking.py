@@ -1,0 +1,125 @@
+"""Lays a class's layers over each other: `defaults`, then `fromFile`, then its own keys."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.settings.files import Files
+from nodeclass_provider.settings.from_file import Existing, read_existing_class
+from nodeclass_provider.settings.scalars import QUOTE_IT, kind_of
+from nodeclass_provider.settings.spec import Spec
+from nodeclass_provider.settings.unknowns import marked
+from nodeclass_provider.settings.validation import (
+    UNKNOWN,
+    Location,
+    field_path,
+    foreign_objects,
+    keys_of,
+    leaves,
+)
+
+Layer = dict[str, Any]
+
+# A higher layer that gives one of these hides its rival in the layers below.
+_RIVALS = {"role": "instanceProfile", "instanceProfile": "role"}
+_DATE_FROM_PULUMI = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:.]{8,} [-+][0-9]{4} (UTC|[-+][0-9]{4})")
+
+
+@dataclass(frozen=True)
+class Stacked:
+    merged: Layer
+    existing: Existing | None = None
+    is_whole: bool = True
+    """False while it is unknown which object `fromFile` gives. `merged` is then the class's own keys."""
+
+
+def stack_layers(name: str, raw: object, defaults: Mapping[str, Any], files: Files) -> Stacked:
+    if not isinstance(raw, Mapping):
+        message = f"expected a map of settings, got {kind_of(raw)}"
+        raise NodeClassError.of("", message, "Give it spec or fromFile.", code="wrong-type")
+    layers = [dict(defaults), dict(raw)]
+    raise_if_any(problem for layer in layers for problem in _mangled_values(layer))
+    existing, path = None, raw.get("fromFile", defaults.get("fromFile"))
+    is_whole = path is not UNKNOWN
+    if isinstance(path, str) and path.strip():
+        overrides = dict.fromkeys(keys_of(Spec), UNKNOWN) if raw.get("spec") is UNKNOWN else spec_of(raw)
+        existing = read_existing_class(path.strip(), _object_name(name, raw), overrides, files)
+        is_whole = existing is not None
+    if existing:
+        layers.insert(1, existing.layer)
+
+    merged: Layer = {}
+    for layer in layers if is_whole else layers[-1:]:
+        merged = _merged(_without_rivals(merged, layer), layer)
+    # In Python, None means "not given", so "" drops a lower layer's value as null does.
+    merged = {key: value for key, value in merged.items() if value != ""}
+    return Stacked({"spec": {}, **merged}, existing, is_whole)
+
+
+def inherits(own: object, location: Location, unknown: Collection[Location] = ()) -> bool:
+    """Whether what the defaults have at `location` may reach a class with these keys of its own."""
+    value = marked(own, frozenset(unknown)) if unknown else own
+    if not isinstance(value, Mapping) or location[:1] == ("exclude",):
+        return True
+    spec, path = spec_of(value), location[:2]
+    if any(path == ("spec", rival) and key in spec and rival not in spec for key, rival in _RIVALS.items()):
+        return False
+    if path == ("userDataFile",) and "userData" in spec:
+        return False
+    if path == ("spec", "userData") and isinstance(file := value.get("userDataFile"), str) and file:
+        return False
+    for step in location:
+        if step not in value:
+            return isinstance(step, str)
+        value = value[step]
+        if not isinstance(value, Mapping):
+            # Anything else, such as an Output, may yet be a map that merges.
+            return not isinstance(value, str | int | float | list | tuple | None)
+    return True
+
+
+def _mangled_values(layer: Layer) -> Iterator[Finding]:
+    yield from foreign_objects(spec_of(layer), ("spec",))
+    for location, value in leaves(layer):
+        if isinstance(value, str) and _DATE_FROM_PULUMI.fullmatch(value):
+            message = f"Pulumi read this as a date, and made {value!r} of it"
+            yield Finding(field_path(location), message, QUOTE_IT, code="needs-quotes")
+
+
+def _object_name(name: str, raw: Mapping[str, Any]) -> str | None:
+    """None while it is unknown."""
+    metadata = raw.get("metadata")
+    own = metadata.get("name") if isinstance(metadata, Mapping) else None
+    return None if UNKNOWN in (metadata, own) else name if own is None else str(own)
+
+
+def spec_of(layer: Mapping[str, Any]) -> Mapping[str, Any]:
+    spec = layer.get("spec")
+    return spec if isinstance(spec, Mapping) else {}
+
+
+def _without_rivals(lower: Layer, layer: Layer) -> Layer:
+    spec = spec_of(layer)
+    if all(given and given is not UNKNOWN for given in (layer.get("userDataFile"), spec.get("userData"))):
+        raise NodeClassError.of(
+            "userDataFile", "is set, and so is spec.userData", "Keep one.", code="conflicting-settings"
+        )
+    hidden = {rival for key, rival in _RIVALS.items() if key in spec}
+    kept = {key: value for key, value in lower.items() if key != "userDataFile" or "userData" not in spec}
+    return {**kept, "spec": {key: value for key, value in spec_of(lower).items() if key not in hidden}}
+
+
+def _merged(lower: object, higher: Any) -> Any:
+    if not isinstance(higher, Mapping):
+        return higher
+    result = dict(lower) if isinstance(lower, Mapping) else {}
+    for key, value in higher.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = _merged(result.get(key), value)
+    return result

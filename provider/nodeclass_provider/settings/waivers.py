@@ -1,0 +1,57 @@
+"""The checks that `waive` can lift. Each is the code of what it finds. Any other finding cannot be waived."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Literal, get_args
+
+from nodeclass_provider.findings import Finding, raise_if_any
+
+CheckName = Literal[
+    # Of an image against the class and the cluster.
+    "family",
+    "kubernetes-skew",
+    "volume-size",
+    "al2-end-of-life",
+    "foreign-encryption",
+    "windows-expiry",
+    # Of the rules for choosing.
+    "inherited-exclude",
+    "excluded-copy",
+    "withdrawn-release",
+    "mixed-builds",
+    "no-kubelet",
+    # Of the spec and its user data.
+    "incomplete-spec",
+    "placeholder",
+    "unknown-field",
+    "emptied-map",
+    "kubelet-left-behind",
+    "user-data-file",
+    "merge-conflict",
+    "unused-volume",
+    "user-data-os",
+    "user-data-family",
+    "bottlerocket-settings",
+]
+
+
+def apply_waivers(findings: Iterable[Finding], waive: Collection[str]) -> list[Finding]:
+    """Drops the findings whose code is waived, raises the other problems at once, and gives the other notices.
+
+    A problem whose code could be waived gains a hint that says so.
+    """
+    kept = [finding for finding in findings if finding.code not in waive]
+    problems = [finding for finding in kept if finding.is_error]
+    raise_if_any(_with_hint(problem, waive) for problem in problems)
+    return [finding for finding in kept if not finding.is_error]
+
+
+def _with_hint(problem: Finding, waive: Collection[str]) -> Finding:
+    if problem.code not in get_args(CheckName):
+        return problem
+    hint = f"{problem.hint} If the check is wrong here, set {waive_line([*waive, problem.code])}."
+    return replace(problem, hint=hint.lstrip())
+
+
+def waive_line(names: Iterable[str]) -> str:
+    return f"waive: [{', '.join(dict.fromkeys(names))}]"

@@ -1,0 +1,105 @@
+"""What a program says of one class, and what state keeps of it, so that a command needs no program.
+
+This is a stored format. Version 1 must stay readable in every later release.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings
+from nodeclass_provider.settings.scalars import show_duration
+from nodeclass_provider.settings.validation import keys_of, validate
+from nodeclass_provider.stored.images import Stored
+
+RECORD_FORMAT = 1
+ACCESS_ARGUMENTS = ("region", "profile", "assumeRole")
+_RECORDED_KEYS = (*keys_of(SelectionSettings), "keyName", "identityLabels", "userDataFormat", "fromFile")
+_RECORDED_SPEC_KEYS = ("amiSelectorTerms", "amiFamily", "blockDeviceMappings")
+
+
+class Delivery(Stored):
+    """Where a class's manifest goes."""
+
+    file: str | None = None
+    owner: str | None = None
+    """The mark beside that file, as state has it."""
+    cluster: bool = False
+
+
+class ClassRecord(Stored):
+    format: int = RECORD_FORMAT
+    name: str
+    object_name: str | None = None
+    """None for a selection, which delivers no object."""
+    delivery: Delivery = Delivery()
+    settings: dict[str, Any] | None = None
+    """What chooses and checks its images, after layering. None while that is unknown or wrong."""
+    in_code: dict[str, Any] | None = None
+    """Its own layer of those settings. None for a class that stack config declares."""
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    """AWS access and the cluster, where code gives them. Never a credential."""
+    has_aws_provider: bool = False
+    follows: tuple[str, ...] = ()
+    """The selections whose images are its terms, and whose pins therefore hold it."""
+    secret_selectors: bool = False
+
+    @property
+    def access(self) -> dict[str, Any]:
+        return {key: value for key, value in self.arguments.items() if key in ACCESS_ARGUMENTS}
+
+    @property
+    def secrets(self) -> Secrets:
+        """As far as the record tells."""
+        return Secrets(frozenset({()})) if self.secret_selectors else Secrets()
+
+    def to_text(self) -> str:
+        """As text, since Pulumi would drop a map's nulls and turn its whole numbers into fractions."""
+        plain = self.model_dump(by_alias=True, exclude_defaults=True) | {"format": self.format}
+        return json.dumps(plain, sort_keys=True, default=show_duration)
+
+
+def read_record(text: str) -> ClassRecord:
+    raw = json.loads(text)
+    if raw["format"] > RECORD_FORMAT:
+        message = f"the stack's state has records of format {raw['format']}, and this release reads {RECORD_FORMAT}"
+        raise NodeClassError.of("", message, "Upgrade pulumi-nodeclass.", code="format-too-new")
+    return validate(ClassRecord, raw, at="state")
+
+
+def plain_settings(settings: SelectionSettings) -> dict[str, Any]:
+    """As stack config would spell them, in one layer."""
+    terms = [
+        term.model_dump(by_alias=True, exclude_none=True, exclude={"alias", "ssm_parameter"})
+        | {key: str(value) for key, value in (("alias", term.alias), ("ssmParameter", term.ssm_parameter)) if value}
+        for term in settings.spec.ami_selector_terms
+    ]
+    apart: dict[str, Any] = {"spec": {"ami_selector_terms"}, "minimum_age": True}
+    plain = settings.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=apart)
+    plain["spec"]["amiSelectorTerms"] = terms
+    return plain | {"minimumAge": show_duration(settings.minimum_age)}
+
+
+def recorded_part(layer: Mapping[str, Any]) -> dict[str, Any]:
+    """What chooses images or checks them. User data stays out: it is large, and often secret."""
+    part = {key: layer[key] for key in _RECORDED_KEYS if key in layer}
+    if isinstance(spec := part.get("spec"), Mapping):
+        part["spec"] = {key: spec[key] for key in _RECORDED_SPEC_KEYS if key in spec}
+    return part
+
+
+def is_recorded(path: tuple[str | int, ...]) -> bool:
+    """Whether the setting at this path, or a part of it, goes into the record."""
+    if path[:1] == ("spec",):
+        return len(path) == 1 or path[1] in _RECORDED_SPEC_KEYS
+    return not path or path[0] in _RECORDED_KEYS
+
+
+def settings_from(plain: Mapping[str, Any], *, is_class: bool) -> SelectionSettings:
+    return validate(ClassSettings, plain) if is_class else validate(SelectionSettings, plain)

@@ -1,0 +1,160 @@
+"""What a cluster held at one moment, cut down to what a roll-out is judged by.
+
+A snapshot is this as JSON, which makes it a stored format. Version 1 must stay readable in every later release.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import AwareDatetime, ConfigDict, Field
+
+from nodeclass_provider.settings.validation import Record
+
+SNAPSHOT_FORMAT = 1
+
+
+class _Part(Record):
+    # A later release may add keys.
+    model_config = ConfigDict(extra="ignore")
+
+
+class Condition(_Part):
+    status: str
+    reason: str = ""
+    since: AwareDatetime | None = None
+    message: str = Field("", exclude=True)
+    """Never saved: Karpenter's errors may quote user data."""
+
+    @property
+    def explanation(self) -> str:
+        return ": ".join(dict.fromkeys(filter(None, (self.reason, self.message)))) or "no reason given"
+
+
+class LiveImage(_Part):
+    id: str
+    name: str = ""
+    slot: str | None = None
+    """None where Karpenter does not say which instances it is for."""
+
+
+class LiveClass(_Part):
+    """An EC2NodeClass."""
+
+    name: str
+    generation: int
+    observed: bool
+    """Whether `images` and `ready` are Karpenter's answer to this spec, and not to an earlier one."""
+    ready: Condition | None = None
+    deleting: bool = False
+    ami_family: str | None = None
+    spec_ids: tuple[str, ...] = ()
+    """Empty unless every selector term is an id."""
+    images: tuple[LiveImage, ...]
+    """From `status.amis`."""
+    node_settings: dict[str, str]
+    """Digests, as `drift.node_settings` makes them."""
+    node_settings_v1: dict[str, str]
+    hash_version: str | None = None
+    """Tells by which release's rules Karpenter compares the class with its nodes."""
+
+    @property
+    def ids(self) -> dict[str, str]:
+        """By slot. Of two images for one slot Karpenter launches the first."""
+        return dict(sorted({image.slot: image.id for image in reversed(self.images) if image.slot}.items()))
+
+    @property
+    def image_ids(self) -> frozenset[str]:
+        return frozenset(image.id for image in self.images)
+
+
+class Budget(_Part):
+    """As a NodePool spells it."""
+
+    nodes: str
+    reasons: tuple[str, ...] | None = None
+    schedule: str | None = None
+    duration: str | None = None
+
+
+class Pool(_Part):
+    name: str
+    class_name: str | None = None
+    """None where its class is no EC2NodeClass."""
+    budgets: tuple[Budget, ...]
+    registration: Condition | None = None
+    """`NodeRegistrationHealthy`, where it is about the class as it is now."""
+    at_node_limit: bool = False
+    """A static pool with no room for a replacement."""
+
+
+class Hold(_Part):
+    """What keeps Karpenter from taking a node."""
+
+    kind: Literal["node", "pod", "pdb", "pdbs"]
+    """`do-not-disrupt` on the node or on a pod, a PDB that allows nothing, or several PDBs on one pod."""
+    pod: str | None = None
+    pdbs: tuple[str, ...] = ()
+    until: AwareDatetime | None = None
+
+
+class Node(_Part):
+    name: str
+    ready: bool
+    initialized: bool
+    holds: tuple[Hold, ...] = ()
+
+
+class NodeClaim(_Part):
+    name: str
+    class_name: str | None = None
+    """None where its class is no EC2NodeClass, as under EKS Auto Mode."""
+    pool: str = ""
+    created: AwareDatetime
+    image_id: str | None = None
+    node: Node | None = None
+    launched: Condition | None = None
+    registered: Condition | None = None
+    initialized: Condition | None = None
+    drift: str | None = None
+    """The reason that Karpenter gives, or is bound to give at its next look."""
+    chosen: bool = False
+    """For disruption, whatever the reason."""
+    deleting: bool = False
+    terminating: bool = False
+    """Drained, and its instance is ending."""
+    expires: AwareDatetime | None = None
+    grace_period: str | None = None
+    """Its `terminationGracePeriod`, after which no pod holds it."""
+
+    @property
+    def has_started(self) -> bool:
+        return is_true(self.initialized) or bool(self.node and self.node.initialized)
+
+    @property
+    def is_ready(self) -> bool:
+        """The claim's own Ready stays true when its node breaks."""
+        return self.has_started and bool(self.node and self.node.ready)
+
+
+class Picture(_Part):
+    context: str
+    taken_at: AwareDatetime
+    classes: tuple[LiveClass, ...]
+    claims: tuple[NodeClaim, ...]
+    pools: tuple[Pool, ...]
+    unread: tuple[str, ...]
+    """Of `nodepools`, `poddisruptionbudgets` and `pods`, those that were denied or not asked for."""
+
+    def live_class(self, name: str) -> LiveClass | None:
+        return next((each for each in self.classes if each.name == name), None)
+
+    def pool(self, name: str) -> Pool | None:
+        return next((each for each in self.pools if each.name == name), None)
+
+    def claims_of(self, class_name: str) -> list[NodeClaim]:
+        return [claim for claim in self.claims if claim.class_name == class_name]
+
+
+def is_true(condition: Condition | None) -> bool:
+    return condition is not None and condition.status == "True"

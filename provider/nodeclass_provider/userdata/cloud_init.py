@@ -1,0 +1,184 @@
+"""What AL2, AL2023 and Ubuntu share: user data as MIME parts for cloud-init, with ours in front."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+
+from nodeclass_provider.findings import Finding, NodeClassError, guess
+from nodeclass_provider.userdata import mime, shell, yaml_text
+from nodeclass_provider.userdata.kinds import Kind, kind_of, unsuitable
+from nodeclass_provider.userdata.limits import line_at
+from nodeclass_provider.userdata.mime import Part
+from nodeclass_provider.userdata.request import FIELD, Request, marker
+from nodeclass_provider.userdata.verdicts import doubt, fault
+
+SCRIPT = "text/x-shellscript"
+NODE_CONFIG = "application/node.eks.aws"
+_CLOUD_CONFIG = "text/cloud-config"
+_MEDIA_TYPES = {
+    Kind.SCRIPT: SCRIPT,
+    Kind.CLOUD_CONFIG: _CLOUD_CONFIG,
+    Kind.CLOUD_INIT: "text/plain",  # cloud-init then goes by the first line
+    Kind.NODE_CONFIG: NODE_CONFIG,
+}
+_UNTYPED = ("", "text/plain", "text/x-not-multipart")
+_DIRECTIVE = "text/cloud-boothook"
+"""Stands for every type whose content we do not check."""
+_HANDLED = {
+    _DIRECTIVE,
+    *(f"{_CLOUD_CONFIG}-{form}" for form in ("archive", "jsonp")),
+    *(f"{SCRIPT}-per-{when}" for when in ("boot", "instance", "once")),
+    *(f"text/{name}" for name in ("jinja2", "part-handler", "upstart-job", "x-include-url", "x-include-once-url")),
+}
+_KARPENTER_BOUNDARY = re.compile(r"^--//(--|[ \t]|$)", re.MULTILINE)
+
+
+def typed(media_type: str, body: str, *headers: str) -> Part:
+    return Part((f"Content-Type: {media_type}", *headers), body)
+
+
+def own_parts(request: Request, kind: Kind, family: str, *, strict: bool) -> list[Part]:
+    """The user's text as parts: those of a MIME document, or else one."""
+    text = request.text
+    if kind in (Kind.TOML, Kind.WINDOWS):
+        raise unsuitable(kind, family, "a script, cloud-config or multipart MIME")
+    if kind is Kind.MIME:
+        if request.via_karpenter and not text.lstrip().startswith(("MIME-Version:", "Content-Type:")):
+            raise NodeClassError.of(
+                FIELD,
+                "malformed MIME at line 1: Karpenter would not recognise the first header",
+                "Spell it MIME-Version: or Content-Type:, in that case.",
+                code="malformed-mime",
+                facts={"line": 1},
+            )
+        return mime.read(text, strict=strict)
+    if not text.strip():
+        return []
+    if request.via_karpenter or not request.adds:
+        return [typed(_MEDIA_TYPES.get(kind, SCRIPT), text)]
+    if kind is Kind.UNKNOWN:
+        raise NodeClassError.of(
+            FIELD,
+            "cannot be merged, as line 1 does not tell what it is",
+            "Start a script with #! and cloud-config with #cloud-config, or write multipart MIME.",
+            code="user-data-not-mergeable",
+        )
+    if text.isascii() or kind is Kind.NODE_CONFIG:
+        return [typed(_MEDIA_TYPES[kind], text)]
+    # cloud-init reads such text correctly on its own, but garbles it inside an unencoded MIME part.
+    encoded = base64.encodebytes(text.encode()).decode()
+    return [typed(_MEDIA_TYPES[kind], encoded, "Content-Transfer-Encoding: base64")]
+
+
+def check_parts(request: Request, parts: Sequence[Part], system: str) -> Iterator[Finding]:
+    """Finds the parts that will never run. `system` is AL2023, AL2 or Ubuntu."""
+    has_handler = any(part.media_type == "text/part-handler" or part.body.startswith("#part-handler") for part in parts)
+    for part in parts:
+        if (text := part.text()) is None:
+            continue
+        if request.via_karpenter and part.encoding != "base64":
+            _refuse_karpenters_boundary(part, text.replace("\r", ""))
+        if not text.strip():
+            continue
+        media_type = _type_on_the_node(request, part, text, system)
+        if media_type == NODE_CONFIG:
+            if system != "AL2023":
+                yield _never_runs(part, f"is a NodeConfig, which {system} ignores", "Only AL2023 reads one.")
+        elif media_type.startswith("multipart/"):
+            if NODE_CONFIG in text:
+                yield _never_runs(part, "nests a NodeConfig, where nodeadm does not look", "Move it to the top level.")
+        elif kind_of(text) is Kind.NODE_CONFIG and system == "AL2023":
+            hint = f"Give it Content-Type: {NODE_CONFIG}."
+            yield _never_runs(part, "is a NodeConfig, but nodeadm passes over a part of this type", hint)
+        elif media_type == SCRIPT:
+            yield from _check_script(request, part, text, system)
+        elif media_type == _CLOUD_CONFIG:
+            yield from _check_cloud_config(part, text)
+        elif media_type in _UNTYPED:
+            hint = "Start a script with #! and cloud-config with #cloud-config."
+            yield _never_runs(part, "tells what it is by neither its Content-Type nor its first line", hint)
+        elif not has_handler and media_type not in _HANDLED and not re.search("gu?n?zip|compress", media_type):
+            hint = guess(media_type, (SCRIPT, _CLOUD_CONFIG, NODE_CONFIG)) or f"Use {SCRIPT} or {_CLOUD_CONFIG}."
+            yield _never_runs(part, "has a Content-Type that cloud-init does not know", hint)
+
+
+def _type_on_the_node(request: Request, part: Part, text: str, system: str) -> str:
+    """cloud-init goes by the first line of plain text. From 20.3, which AL2 lacks, it does so for a script too."""
+    stated, kind = part.media_type, kind_of(text)
+    if system == "AL2" and request.via_karpenter and not request.adds and kind_of(request.text) is not Kind.MIME:
+        return SCRIPT
+    if stated not in _UNTYPED and (stated != SCRIPT or system == "AL2"):
+        return stated
+    return {Kind.SCRIPT: SCRIPT, Kind.CLOUD_CONFIG: _CLOUD_CONFIG, Kind.CLOUD_INIT: _DIRECTIVE}.get(kind, stated)
+
+
+def _check_script(request: Request, part: Part, text: str, system: str) -> Iterator[Finding]:
+    kind = kind_of(text)
+    if kind in (Kind.CLOUD_CONFIG, Kind.CLOUD_INIT):
+        hint = "Make it a MIME part with its own Content-Type."
+        yield _never_runs(part, f"is {kind.value}, but will be passed on as a shell script", hint)
+    elif text.startswith("#!") or _only_comments(text):
+        return
+    elif system == "AL2" and (request.via_karpenter or kind_of(request.text) is Kind.MIME):
+        # Amazon's build of cloud-init for AL2 starts each script through a shell.
+        message = f"the script at line {part.line} does not start with #!. AL2 gives it to sh; others do not run it."
+        yield doubt("no-interpreter", message, line=part.line)
+    else:
+        yield _never_runs(part, "does not start with #!", "Make #!/bin/bash its very first characters.")
+
+
+def _check_cloud_config(part: Part, text: str) -> Iterator[Finding]:
+    if text.startswith("## template:"):
+        return
+    try:
+        if yaml_text.top_level(text) is None:
+            yield _never_runs(part, "is typed as cloud-config, but is no YAML mapping", "Correct its Content-Type.")
+    except yaml_text.YamlError as error:
+        line = source_line(part, error.line)
+        message = f"malformed YAML at line {line}, so cloud-init will ignore that cloud-config"
+        yield fault("never-runs", message, "Correct the YAML.", line=line)
+
+
+def _only_comments(text: str) -> bool:
+    return all(line.lstrip().startswith("#") for line in text.splitlines() if line.strip())
+
+
+def _never_runs(part: Part, finding: str, hint: str) -> Finding:
+    return fault("never-runs", f"the text at line {part.line} {finding}, so it will not run", hint, line=part.line)
+
+
+def source_line(part: Part, line: int) -> int:
+    """Where a line of a part's text is in the user's. For an encoded part, that is where the part starts."""
+    return part.line if part.encoding in ("base64", "quoted-printable") else part.line + line - 1
+
+
+def _refuse_karpenters_boundary(part: Part, text: str) -> None:
+    if found := _KARPENTER_BOUNDARY.search(text):
+        raise NodeClassError.of(
+            FIELD,
+            f"line {source_line(part, line_at(text, found.start()))} starts with the MIME boundary that Karpenter "
+            "puts between parts, so the part would be cut there",
+            "Indent the line or build it at run time. If the text is meant as MIME, start it with MIME-Version: 1.0.",
+            code="karpenter-boundary",
+        )
+
+
+def assemble(request: Request, parts: Sequence[Part], user: str, label_script: str, bootstrap: Part | None) -> str:
+    """Our scripts, the user's parts and then the bootstrap. An earlier version of a part of ours gives way."""
+    scripts = {}
+    if request.authorized_key:
+        scripts["key"] = shell.key_script(request.authorized_key, user)
+    if request.labels:
+        scripts["labels"] = label_script
+    # cloud-init runs scripts in the order of their file names, and one of the user's may start the kubelet.
+    first = [
+        typed(SCRIPT, script, f'Content-Disposition: attachment; filename="00-nodeclass-{job}"')
+        for job, script in scripts.items()
+    ]
+    last = [bootstrap] if bootstrap else []
+    replaced = [shell.opening(job) for job in scripts]
+    if bootstrap:
+        replaced += [shell.opening("bootstrap"), f"{marker('bootstrap')}\n"]
+    return mime.write([*first, *(part for part in parts if not part.body.startswith(tuple(replaced))), *last])
