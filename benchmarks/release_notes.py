@@ -18,7 +18,7 @@ _BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 def _index(text: str) -> str:
     entries = read_changelog(text)
-    return f"{len(entries)} entries, {sum(entry.standing.withdrawn for entry in entries.values())} withdrawn"
+    return f"{len(entries)} entries, {sum(entry.withdrawal.withdrawn for entry in entries.values())} withdrawn"
 
 
 def _one_difference(text: str) -> str:

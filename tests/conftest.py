@@ -144,3 +144,15 @@ def pytest_sessionfinish(session):
     if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nA skipped test is a failure in CI.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def _planner(_running_sandbox, tmp_path_factory):
+    from tests.support.planning import Planner
+
+    return Planner(_running_sandbox, tmp_path_factory.mktemp("planner"))
+
+
+@pytest.fixture
+def plan(sandbox, _planner):
+    return _planner

@@ -16,7 +16,7 @@ from nodeclass_provider.settings.access import Access
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.stored.state_format import STATE_FORMAT
 from pulumi_nodeclass import _sdk
-from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
+from pulumi_nodeclass._evaluation import Declaration, ResourceValues, evaluate
 from pulumi_nodeclass._hosting import register
 from pulumi_nodeclass._inputs import Later, derive, given
 
@@ -36,8 +36,7 @@ _STORED = {
 }
 # The digest of a short secret can be guessed, so it is secret too.
 _STORED_FOR_A_CLASS = _STORED | {
-    "digests": (attrgetter("side"), attrgetter("node_settings"), attrgetter("secret")),
-    "nodeSettings": (attrgetter("side"), attrgetter("first_digests"), attrgetter("secret")),
+    "digests": (attrgetter("digests"), dict, attrgetter("secret")),
 }
 
 
@@ -96,14 +95,14 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
         self._record(name, evaluate(Declaration(name, settings, scope), opts), opts)
 
     @classmethod
-    def _of(cls, name: str, outcome: Output[Outcome], opts: ResourceOptions, *, is_class: bool) -> AmiSelection:
+    def _of(cls, name: str, outcome: Output[ResourceValues], opts: ResourceOptions, *, is_class: bool) -> AmiSelection:
         """For a component that has evaluated its own arguments."""
         selection = cls.__new__(cls)
         selection._record(name, outcome, opts, is_class=is_class)
         return selection
 
     def _record(
-        self, name: str, outcome: Output[Outcome], opts: ResourceOptions | None, *, is_class: bool = False
+        self, name: str, outcome: Output[ResourceValues], opts: ResourceOptions | None, *, is_class: bool = False
     ) -> None:
         self._outcome = outcome
         self._feeds: dict[str, Selection | None] = {name: None}
@@ -154,5 +153,5 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
         return self.urn.apply(lambda _: chosen(self._outcome, noted))
 
 
-def chosen(outcome: Output[Outcome], pick: Callable[[Selection], Any]) -> Output[Any]:
+def chosen(outcome: Output[ResourceValues], pick: Callable[[Selection], Any]) -> Output[Any]:
     return derive(outcome, lambda found: found.selection, pick)

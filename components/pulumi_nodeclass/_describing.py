@@ -12,7 +12,8 @@ import pulumi
 from nodeclass_provider.adapters.pulumi.channel import PROTOCOL, Address, packed
 from nodeclass_provider.adapters.pulumi.lent_catalogue import lend
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.lifecycle.environment import DeclaredClass, DeclaredFile
+from nodeclass_provider.lifecycle.environment import DeclaredFile
+from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.settings.classes import ClassSettings
 from nodeclass_provider.stored.class_record import plain_settings
 
@@ -33,7 +34,7 @@ class Describer:
         address = Address.from_environment() if pulumi.runtime.is_dry_run() else None
         return cls(address, config, require_pins) if address else None
 
-    def describe(self, found: DeclaredClass) -> None:
+    def describe(self, found: ClassDefinition) -> None:
         """A later description of a class takes the place of an earlier one."""
         _ = self._lent
         plain = plain_settings(found.settings) if found.settings else None

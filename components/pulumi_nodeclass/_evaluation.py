@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,12 +11,9 @@ import pulumi
 
 from nodeclass_provider.adapters.files.local import LocalFiles
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
-from nodeclass_provider.images.policy import with_inherited_hint
-from nodeclass_provider.images.selection import Scope, Selection, select
-from nodeclass_provider.lifecycle.environment import DeclaredClass, Planned, Side
+from nodeclass_provider.images.selection import Selection
 from nodeclass_provider.lifecycle.from_config import CLUSTER_ARGUMENTS, cluster_of, hides_selectors, manifest_path
-from nodeclass_provider.lifecycle.reading import PINS_REQUIRED_BY, planned_class, planned_images
-from nodeclass_provider.manifest.evaluate import ClassPlan, plan_class
+from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation, evaluate_class
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings
@@ -31,7 +28,6 @@ from nodeclass_provider.stored.class_record import (
     plain_settings,
     recorded_part,
 )
-from pulumi_nodeclass._guards import plaintext, refuse_a_lost_architecture, refuse_a_lost_pin
 from pulumi_nodeclass._inputs import Settled, as_output, settle, settle_now
 from pulumi_nodeclass._options import has_aws_provider
 from pulumi_nodeclass._run import Run, current_run
@@ -41,22 +37,27 @@ _FLOATS = Finding.note("", "not pinned, so `pulumi up` may take other images tha
 
 
 @dataclass
-class Outcome:
-    """A part is None while it is unknown."""
+class ResourceValues:
+    """What a class's resources are made from. A part is None while it is unknown."""
 
     record: ClassRecord | None = None
-    selection: Selection | None = None
-    plan: ClassPlan | None = None
-    planned: Planned | None = None
+    evaluation: Evaluation | None = None
     access: Access | None = None
     secret: bool = False
     record_is_secret: bool = False
     access_is_secret: bool = False
 
     @property
-    def side(self) -> Side | None:
-        """Only a whole class has one that is worth storing."""
-        return self.planned.side if self.plan and self.planned else None
+    def selection(self) -> Selection | None:
+        return self.evaluation.selection if self.evaluation else None
+
+    @property
+    def manifest(self) -> Mapping[str, Any] | None:
+        return self.evaluation.state.manifest if self.evaluation else None
+
+    @property
+    def digests(self) -> Mapping[str, str] | None:
+        return self.evaluation.state.node_settings if self.evaluation else None
 
 
 @dataclass
@@ -73,32 +74,32 @@ class Declaration:
     applies_to_cluster: bool = False
 
 
-def evaluate(declaration: Declaration, opts: pulumi.ResourceOptions | None) -> pulumi.Output[Outcome]:
+def evaluate(declaration: Declaration, opts: pulumi.ResourceOptions | None) -> pulumi.Output[ResourceValues]:
     run, name = current_run(), declaration.name
     run.declared.add(name)
     folder = {"manifestDir": declaration.manifest_dir} if declaration.manifest_dir is not None else {}
     arguments = {"settings": declaration.settings, **declaration.scope, **folder}
 
-    def attempt(settled: Settled, *, is_last: bool) -> Awaitable[Outcome]:
-        return _Evaluation(declaration, run, has_aws_provider(opts), settled, is_last).outcome()
+    def attempt(settled: Settled, *, is_last: bool) -> Awaitable[ResourceValues]:
+        return _Attempt(declaration, run, has_aws_provider(opts), settled, is_last).outcome()
 
     at_hand = settle_now(name, arguments)
     if not at_hand.unknown:
         return as_output(run.reporter.together(name, attempt(at_hand, is_last=True)), at_hand)
     first, settled = asyncio.ensure_future(attempt(at_hand, is_last=False)), Settled()
 
-    async def again() -> Outcome:
+    async def again() -> ResourceValues:
         await asyncio.wait([first])
         await settle(name, arguments, settled)
         return await run.reporter.together(name, attempt(settled, is_last=True))
 
-    async def second_of(checked: Awaitable[Outcome]) -> Outcome:
+    async def second_of(checked: Awaitable[ResourceValues]) -> ResourceValues:
         return (await asyncio.gather(checked, again()))[1]
 
     return as_output(second_of(run.reporter.together(name, first)), settled)
 
 
-class _Evaluation:
+class _Attempt:
     """A class with Outputs has two: one at once, with those unknown, and one when they have arrived."""
 
     def __init__(self, declaration: Declaration, run: Run, has_provider: bool, settled: Settled, is_last: bool) -> None:
@@ -115,19 +116,23 @@ class _Evaluation:
         )
         self._secrets = in_config | settled.secrets
         unknown = [field_path(at[1:] if at[0] == "settings" else at) for at in settled.unknown]
-        self._declared = DeclaredClass(self._record(), unknown=unknown, secrets=self._secrets)
+        self._declared = ClassDefinition(self._record(), unknown=unknown, secrets=self._secrets)
 
-    async def outcome(self) -> Outcome:
+    async def outcome(self) -> ResourceValues:
         hidden = [
             at for at in self._secrets.locations if at[:1] not in [(key,) for key in (*_SCOPE_ARGUMENTS, "manifestDir")]
         ]
-        outcome = Outcome(
+        outcome = ResourceValues(
             secret=bool(hidden),
             record_is_secret=len(hidden) < len(self._secrets.locations) or any(map(is_recorded, hidden)),
             access_is_secret=self._run.access_is_secret
             or any(at[0] in ACCESS_ARGUMENTS for at in self._settled.secret),
         )
-        problems = list(plaintext(self._run, Secrets(frozenset(hidden)))) if self._declared.record.delivery.file else []
+        problems = (
+            list(_plaintext_secrets(self._run, Secrets(frozenset(hidden))))
+            if self._declared.record.delivery.file
+            else []
+        )
         try:
             await self._plan(outcome)
         except NodeClassError as error:
@@ -135,11 +140,11 @@ class _Evaluation:
         if self._run.describer:
             self._run.describer.describe(replace(self._declared, problems=problems))
             # A command may be about to mend this very problem, so for it the class is only unknown.
-            return Outcome() if problems else outcome
+            return ResourceValues() if problems else outcome
         raise_if_any(problems)
         return outcome
 
-    async def _plan(self, outcome: Outcome) -> None:
+    async def _plan(self, outcome: ResourceValues) -> None:
         run, declaration, record = self._run, self._declaration, self._declared.record
         run.claim("name", self._name, declaration, "Pins go by name, so give each class and selection its own.")
         if not isinstance(folder := self._settled.values.get("manifestDir"), str | None):
@@ -166,6 +171,7 @@ class _Evaluation:
             record=record,
             settings=settings,
             is_whole=is_whole,
+            own_exclude=loaded.own_exclude,
             source=loaded.source,
             kubernetes_version=version,
             cluster_name=cluster,
@@ -174,39 +180,12 @@ class _Evaluation:
             run.describer.describe(self._declared)  # now, in case another resource ends the preview first
         outcome.record = record
         outcome.access, catalogue = run.connect(record.arguments, has_aws_provider=self._has_provider)
-        pin = (run.settings.pins[self._name] or {}) if self._name in run.settings.pins else None
-        require_pin = run.settings.require_pins and not record.follows
-        scope = Scope(
-            catalogue,
-            run.now,
-            version,
-            cluster,
-            pin,
-            require_pin,
-            run.repair(self._name),
-            "--release",
-            pins_required_by=PINS_REQUIRED_BY,
-            blocks=run.blocks,
-        )
-
-        refuse_a_lost_pin(run, record)
-        try:
-            outcome.plan = (
-                await plan_class(self._name, settings, scope) if isinstance(settings, ClassSettings) else None
-            )
-            outcome.selection = outcome.plan.selection if outcome.plan else await select(settings, scope)
-        except NodeClassError as error:
-            raise with_inherited_hint(error, loaded.own_exclude, settings.waive) from None
-        outcome.planned = (
-            planned_class(record, outcome.plan) if outcome.plan else Planned(planned_images(record, outcome.selection))
-        )
-        refuse_a_lost_architecture(run, record, outcome.selection)
-
-        notices = [*loaded.notices, *(outcome.plan or outcome.selection).notices]
-        self._declared = replace(self._declared, planned=outcome.planned, notices=notices)
+        outcome.evaluation = evaluation = await evaluate_class(self._declared, catalogue, run.context)
+        notices = [*loaded.notices, *evaluation.notices]
+        self._declared = replace(self._declared, planned=evaluation.state, notices=notices)
         if self._is_last:
             run.reporter.tell(self._name, notices, self._secrets)
-            run.reporter.tell(self._name, [_FLOATS] if outcome.selection.can_move else [])
+            run.reporter.tell(self._name, [_FLOATS] if evaluation.selection.can_move else [])
 
     def _load(self) -> Loaded[SelectionSettings] | None:
         defaults, files = self._run.settings.defaults, LocalFiles()
@@ -257,3 +236,14 @@ class _Evaluation:
 
 def _bears_on_images(location: Location) -> bool:
     return not location or decides_images(location)
+
+
+def _plaintext_secrets(run: Run, secrets: Secrets) -> Iterator[Finding]:
+    if secrets and not run.settings.allow_plaintext_secrets:
+        yield Finding(
+            "",
+            f"its manifest file would hold a secret in plain text ({', '.join(secrets.fields[:3])})",
+            "Keep the secret out of the manifest, or deliver the class without a file. If the folder is never "
+            "committed, set nodeclass:allowPlaintextSecrets: true.",
+            code="plaintext-secret",
+        )

@@ -14,15 +14,16 @@ from pulumi import Input, Output, ResourceOptions
 
 from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
-from nodeclass_provider.images.selection import Scope, Selection
+from nodeclass_provider.images.selection import Selection
 from nodeclass_provider.manifest import launch_template as planning
+from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.manifest.launch_template import RESERVED_ARGUMENTS, USER_DATA_SETTINGS, TemplateSettings
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.scalars import kind_of
 from nodeclass_provider.settings.validation import Location, keys_of, validate
-from nodeclass_provider.stored.class_record import ACCESS_ARGUMENTS
+from nodeclass_provider.stored.class_record import ACCESS_ARGUMENTS, ClassRecord
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Terms, Texts
-from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
+from pulumi_nodeclass._evaluation import Declaration, ResourceValues, evaluate
 from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
 from pulumi_nodeclass._node_class import NodeClass
 from pulumi_nodeclass._options import delivery_options, has_aws_provider, without_import
@@ -159,7 +160,7 @@ class _Planning:
         self,
         name: str,
         arguments: Mapping[str, Any],
-        outcome: Output[Outcome] | None,
+        outcome: Output[ResourceValues] | None,
         needless: Collection[str],
         accepted: Collection[str],
         has_provider: bool,
@@ -183,7 +184,7 @@ class _Planning:
     async def _work(
         self,
         arguments: Mapping[str, Any],
-        outcome: Output[Outcome] | None,
+        outcome: Output[ResourceValues] | None,
         needless: Collection[str],
         accepted: Collection[str],
     ) -> dict[str, Any]:
@@ -243,7 +244,9 @@ class _Planning:
         run, settled = self._run, self._settled
         _, catalogue = run.connect(settled.values, has_aws_provider=self._has_provider)
         self._refuse_other_region(selection.images.region, await catalogue.region())
-        scope = Scope(catalogue, run.now, cluster_name=run.settings.cluster_name)
+        scope = run.context.scope(
+            ClassDefinition(ClassRecord(name=self._name), cluster_name=run.settings.cluster_name), catalogue
+        )
         with_user_data = not _touches(settled.unknown, _MADE_FROM["user_data"])
         disks = planning.disks_of(settled.values["templateArgs"] or {})
         plan = await planning.plan_template(settings, selection, scope, disks, with_user_data=with_user_data)
@@ -251,7 +254,7 @@ class _Planning:
         encoded = base64.b64encode(plan.user_data.encode()).decode() if plan.user_data else None
         return {"image_id": plan.image.id, "key_name": settings.key_name, "user_data": encoded}
 
-    def _refuse_other_region(self, of_images: str, of_look_ups: str) -> None:
+    def _refuse_other_region(self, of_images: str | None, of_look_ups: str) -> None:
         """EC2 accepts a template with another region's image id, and fails only at launch."""
         if self._has_provider:
             of_provider = self._settled.values.get("providerRegion")

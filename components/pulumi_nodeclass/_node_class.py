@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from pulumi import Input, Output, ResourceOptions
 from nodeclass_provider.manifest.render import render_yaml
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Texts
 from pulumi_nodeclass._cluster_object import apply_object
-from pulumi_nodeclass._evaluation import Declaration, Outcome, evaluate
+from pulumi_nodeclass._evaluation import Declaration, evaluate
 from pulumi_nodeclass._inputs import derive, given
 from pulumi_nodeclass._manifest_file import ManifestFile
 from pulumi_nodeclass._options import delivery_options, without_import
@@ -153,7 +154,7 @@ class NodeClass(pulumi.ComponentResource):
         return self._planned(render_yaml)
 
     def _planned(self, pick: Callable[[dict[str, Any]], Any]) -> Output[Any]:
-        return derive(self._outcome, _manifest_of, pick, lambda outcome: outcome.secret)
+        return derive(self._outcome, attrgetter("manifest"), pick, lambda outcome: outcome.secret)
 
 
 def _file_of(folder_and_name: Sequence[Any]) -> Path:
@@ -161,10 +162,6 @@ def _file_of(folder_and_name: Sequence[Any]) -> Path:
     if not isinstance(folder, str | os.PathLike):
         return Path(f"{name}.yaml")  # The class's own check names this mistake, and no manifest comes of it.
     return Path(folder, f"{name}.yaml")
-
-
-def _manifest_of(outcome: Outcome) -> dict[str, Any] | None:
-    return outcome.plan.manifest if outcome.plan else None
 
 
 def _object_name(declaration: Declaration) -> Input[str]:

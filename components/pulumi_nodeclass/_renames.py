@@ -78,7 +78,7 @@ async def _alias_from_state(name: str, object_name: object, parent: Resource, to
         if _name_in(found["parent"]) == name:
             return Alias(name=former)  # The component has its new name already.
         # The component has its old name too, so it is recognised by its object.
-        is_same_object = isinstance(object_name, str) and state.deployed[former].side.object_name == object_name
+        is_same_object = isinstance(object_name, str) and state.deployed[former].object_name == object_name
         if is_same_object and former.endswith(suffix) and former not in run.declared:
             candidates.append(former)
     return Alias(name=candidates[0] if len(candidates) == 1 else name)

@@ -16,6 +16,7 @@ import pulumi
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
+from nodeclass_provider.adapters.files.local import state_of_file
 from nodeclass_provider.adapters.files.manifests import file_key, left_behind
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.pulumi.aws_access import ACCESS_KEYS, StackAccounts
@@ -23,6 +24,7 @@ from nodeclass_provider.adapters.pulumi.config import NAMESPACE, read_stack_sett
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets, find_stack_file
 from nodeclass_provider.adapters.pulumi.respelt_keys import respelt_keys
 from nodeclass_provider.findings import Finding, NodeClassError, guess, raise_if_any
+from nodeclass_provider.manifest.evaluate import EvaluationContext
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.validation import dig
 from nodeclass_provider.stored.class_record import ACCESS_ARGUMENTS
@@ -144,8 +146,23 @@ class Run:
         if key in self._outputs:
             raise _source_is_output("fromFile", path)
 
-    def repair(self, name: str) -> str:
-        return f"run `nodeclass pin --stack {shlex.quote(self.stack)} {shlex.quote(name)}`"
+    @property
+    def context(self) -> EvaluationContext:
+        """What each class is evaluated with. Which pins are unused depends on the classes declared so far."""
+        stack = shlex.quote(self.stack)
+        return EvaluationContext(
+            self.now,
+            self.blocks,
+            self.settings.pins,
+            self.settings.require_pins,
+            how_to_pin=lambda name: f"run `nodeclass pin --stack {stack} {shlex.quote(name)}`",
+            release_option="--release",
+            pins_required_by="this stack has requirePins",
+            unused_pins=self.settings.pins.keys() - self.declared,
+            unpin_command=f"nodeclass unpin --stack {stack}",
+            read_file=lambda path: state_of_file(locate(path), place=path),
+            read_deployed=lambda question, other_way: self.state_for(question, other_way).deployed,
+        )
 
     def _loose_ends(self) -> Iterator[Finding]:
         if self._has_spoken or not self.declared:

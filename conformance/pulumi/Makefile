@@ -22,7 +22,7 @@ all: $(OUT)/bin/pulumi $(OUT)/bin/pulumi-language-python $(OUT)/bin/pulumi-langu
 test: export PATH := $(OUT)/bin:$(PATH)
 test: all
 	cd $(ROOT) && $(VENV)/nodeclass-sandbox demo
-	cd $(ROOT) && $(VENV)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet tests/engine tests/cli/stacks
+	cd $(ROOT) && $(VENV)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet tests/engine tests/commands/stacks
 
 $(OUT)/bin/pulumi: engine/go.mod
 	$(BUILD) -o $@ -ldflags '-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(call version,$(ENGINE))' $(ENGINE)/cmd/pulumi

@@ -135,3 +135,18 @@ def suggest(word: str, known: Iterable[str]) -> str:
     """A hint with the nearest known name, or else all of them."""
     names = list(known)
     return guess(word, names) or (f"Use one of: {', '.join(names)}." if names else "")
+
+
+def or_raise(result: T | NodeClassError) -> T:
+    """Return a result that was read ahead of need, or raise the error that reading it gave."""
+    if isinstance(result, NodeClassError):
+        raise result
+    return result
+
+
+async def or_error(work: Awaitable[T]) -> T | NodeClassError:
+    """Return the result, or the error in its place."""
+    try:
+        return await work
+    except NodeClassError as error:
+        return error

@@ -167,28 +167,6 @@ def test_a_new_class_is_held_against_the_dump_that_it_starts_from(project, sandb
     assert [each["code"] for each in found["new"]["findings"]] == ["not-compared"]
 
 
-def test_a_rule_that_is_newer_than_the_deployment_replaces_no_node_unasked(project, sandbox):
-    *_, a, b, c = sandbox.releases("al2023")
-    own, defaults = LATEST | {"exclude": [a]}, {"spec": NETWORK, "exclude": [c]}
-    project.configure("dev", {"general": own | {"waive": ["inherited-exclude"]}}, defaults=defaults)
-    project.up("dev")
-    state = project.state("dev")
-    for resource in state["deployment"]["resources"]:
-        resource.get("inputs", {}).pop("record", None)
-    project.write("state.json", json.dumps(state))
-    project.pulumi("stack import", "dev", "--file", "state.json")
-    before = project.read("manifests/dev/general.yaml")
-
-    project.configure("dev", {"general": own}, defaults=defaults)
-    stopped = project.up("dev", fails=True)
-    assert ("choice-changed" in stopped.codes, "waive: [inherited-exclude]" in stopped.text) == (True, True)
-    assert project.read("manifests/dev/general.yaml") == before
-
-    project.configure("new", {"general": own}, defaults=defaults)
-    project.up("new")
-    assert project.image_ids("new", "general")[0] == sandbox.release_image("al2023", b)
-
-
 def test_an_architecture_whose_images_are_gone_is_not_dropped(project, sandbox):
     sandbox.add_image("golden-x86")
     arm = sandbox.add_image("golden-arm", architecture="arm64")

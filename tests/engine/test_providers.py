@@ -51,11 +51,11 @@ def test_history_keeps_the_last_ten_sets():
 
 def test_an_update_of_something_else_resets_nothing():
     before = deploy(1, 2) | {"deployedAt": LONG_AGO}
-    after = SELECTIONS.update("a", before, images(2, nodeSettings={"tags": "changed"})).outs
-    assert after == before | {"nodeSettings": {"tags": "changed"}}
-    assert SELECTIONS.update("a", after, images(2, nodeSettings={"tags": "again"})).outs["settingsChange"][
-        "fields"
-    ] == ["tags"]
+    after = SELECTIONS.update("a", before, images(2, digests={"tags": "changed"})).outs
+    assert after == before | {"digests": {"tags": "changed"}}
+    assert SELECTIONS.update("a", after, images(2, digests={"tags": "again"})).outs["settingsChange"]["fields"] == [
+        "tags"
+    ]
 
 
 def test_a_set_that_returns_keeps_its_first_date_and_soaks_anew():
@@ -65,9 +65,9 @@ def test_a_set_that_returns_keeps_its_first_date_and_soaks_anew():
 
 
 def test_a_preview_warns_of_a_setting_that_replaces_nodes(capfd):
-    before = images(1, nodeSettings={"tags": "1"})
+    before = images(1, digests={"tags": "1"})
     SELECTIONS.check(before, before)
-    SELECTIONS.check(before, images(1, nodeSettings={"tags": "2"}))
+    SELECTIONS.check(before, images(1, digests={"tags": "2"}))
     assert capfd.readouterr().err == "warning: a: this replaces nodes: tags changes.\n"
 
 

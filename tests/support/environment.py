@@ -4,23 +4,28 @@ import asyncio
 import copy
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 from nodeclass_provider.adapters.pulumi.state import State
-from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.findings import NodeClassError, raise_if_any
 from nodeclass_provider.lifecycle.block import plan_block
 from nodeclass_provider.lifecycle.deployment_record import after_update
-from nodeclass_provider.lifecycle.environment import Declared
+from nodeclass_provider.lifecycle.environment import (
+    Definitions,
+    EnvironmentData,
+    EnvironmentInfo,
+    PinsEdit,
+    SourceRules,
+)
 from nodeclass_provider.lifecycle.from_config import class_in_config, exclusions_in, releases_in
-from nodeclass_provider.lifecycle.losses import lost_pins
 from nodeclass_provider.lifecycle.pin import plan_pin
-from nodeclass_provider.lifecycle.promote import Rules, Source, plan_promotion
-from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.lifecycle.promote import PromotionOptions, PromotionSource, plan_promotion
 from nodeclass_provider.lifecycle.review import review
 from nodeclass_provider.lifecycle.rollback import plan_rollback
 from nodeclass_provider.lifecycle.status import read_status
 from nodeclass_provider.lifecycle.waves import plan_advance
-from nodeclass_provider.packages.source import Standing
+from nodeclass_provider.manifest.evaluate import EvaluationContext, evaluate_class
+from nodeclass_provider.packages.source import Withdrawal
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import StackSettings
 from nodeclass_provider.settings.validation import validate
@@ -46,14 +51,13 @@ class Withdrawals:
     def __init__(self, releases):
         self.releases = releases
 
-    async def standing(self, release):
-        return Standing(withdrawn=release in self.releases)
+    async def withdrawal(self, release):
+        return Withdrawal(withdrawn=release in self.releases)
 
 
 class MemoryEnvironment:
     def __init__(self, name, catalogue, clock, classes, **config):
-        self.name, self.deploy_command = name, f"deploy {name}"
-        self.identity, self.pins_file, self.blocks = name, f"{name}.pins", []
+        self.name, self.folder, self.stack, self.blocks = name, Path(), name, []
         self.aws, self.clock = catalogue, clock
         self.config = {"kubernetesVersion": "1.33", "applyToCluster": True, "defaults": {"spec": dict(NETWORK)}}
         self.config |= {"classes": copy.deepcopy(classes), "pins": {}, **config}
@@ -65,61 +69,77 @@ class MemoryEnvironment:
 
     # The protocol.
 
-    async def deployed(self, *, with_settings=False):
+    @property
+    def info(self):
+        name = self.name
+        return EnvironmentInfo(
+            name, "--env", "pulumi", self.folder, self.stack, f"deploy {name}", f"{name}.pins", self.blocks
+        )
+
+    async def read(self, depth, *, decrypt=False):
+        deployed, rules = await self.deployed(), SourceRules()
+        if depth == "deployed":
+            stack = validate(StackSettings, self.config)
+            rules = SourceRules(exclusions_in(stack, dict.fromkeys(deployed)), releases_in(stack))
+        data = EnvironmentData(
+            self, self.clock.now, depth, dict(self.config["pins"]), deployed=deployed, source_rules=rules
+        )
+        if depth in ("pins", "deployed"):
+            return data
+        return data.with_classes(await (self.recorded() if depth == "config" else self.declared()))
+
+    async def catalogue(self, record):
+        return self.aws
+
+    async def edit_pins(self, pins):
+        """The pins stay in memory. The file is only there for the command to write."""
+
+        async def keep():
+            self.keep_pins(pins)
+
+        return PinsEdit(self.folder / f"{self.stack}.pins", b"", keep)
+
+    # What it is read from.
+
+    async def deployed(self):
         self._state = self._state or State({"deployment": {"resources": list(self._resources.values())}})
         return self._state.deployed
 
-    async def recorded(self, *, with_settings=False):
+    async def recorded(self):
         records = {name: found.record for name, found in (await self.deployed()).items()}
         # Long random lives would spend a fifth of their time on loading the same settings.
         key = repr((self.config | {"pins": None}, records))
         if key not in self._loaded:
             stack = validate(StackSettings, copy.deepcopy(self.config))
             classes = {name: class_in_config(name, stack, None, records.get(name)) for name in stack.classes}
-            self._loaded[key] = Declared(classes, stack.require_pins)
+            self._loaded[key] = Definitions(classes, stack.require_pins)
         return self._loaded[key]
 
     async def declared(self):
-        declared, deployed = await self.recorded(), await self.deployed()
-        reading = Reading(self, declared, deployed, self.config["pins"], self.clock.now)
-        unused, objects = (
-            reading.pins.keys() - declared.classes.keys(),
-            {n: d.side.object_name for n, d in deployed.items()},
+        declared, deployed, pins = await self.recorded(), await self.deployed(), self.config["pins"]
+        context = EvaluationContext(
+            self.clock.now,
+            self.blocks,
+            pins,
+            declared.require_pins,
+            how_to_pin=lambda name: f"run `{self.info.command('pin', name)}`",
+            release_option="--release",
+            unused_pins=pins.keys() - declared.classes.keys(),
+            read_deployed=lambda *_: deployed,
         )
         classes = {}
         for name, found in declared.classes.items():
             try:
-                raise_if_any(lost_pins(found.record, unused, objects, "unpin") if name not in reading.pins else ())
-                planned, notices = await reading.planned(name, *await reading.prepared(name))
-                classes[name] = replace(found, planned=planned, notices=notices)
+                raise_if_any(() if found.settings else found.problems)
+                evaluation = await evaluate_class(found, self.aws, context)
+                classes[name] = replace(found, planned=evaluation.state, notices=evaluation.notices)
             except NodeClassError as error:
                 classes[name] = replace(found, problems=error.problems)
         return replace(declared, classes=classes)
 
-    async def exclusions(self):
-        return exclusions_in(validate(StackSettings, self.config), dict.fromkeys(await self.deployed()))
-
-    async def named_releases(self):
-        return releases_in(validate(StackSettings, self.config))
-
-    async def link(self):
-        return ClusterLink()
-
-    async def deploy_branch(self):
-        return None
-
-    async def pins(self):
-        return dict(self.config["pins"])
-
-    async def catalogue(self, record):
-        return self.aws
-
-    async def write_pins(self, pins, *, dry_run):
+    def keep_pins(self, pins):
         for name, pin in pins.items():
             self.config["pins"][name] = pin.to_plain()
-
-    def pin_command(self, name):
-        return f"nodeclass pin --env {self.name} {name}"
 
     # What a user does.
 
@@ -144,14 +164,13 @@ class MemoryEnvironment:
             )
 
     def _record(self, found, at):
-        side, name = found.planned.side, found.record.object_name
+        side, name = found.planned, found.record.object_name
         inputs = {
             "className": found.record.name,
             "release": side.images.release or "",
             "images": side.images.to_plain()["images"],
             "context": side.images.context() | {"pinned": side.pinned},
             "digests": side.node_settings,
-            "nodeSettings": side.first_digests,
             "record": found.record.to_text(),
         }
         olds = self._resources.get((name, "selection"), {}).get("outputs", {})
@@ -161,43 +180,44 @@ class MemoryEnvironment:
     def _add(self, name, part, kind, **fields):
         self._resources[name, part] = {"urn": name + part, "type": kind, "parent": name if part else "", **fields}
 
-    def read(self, *, ask_program):
-        return run(Reading.of(self, self.clock.wait(), ask_program=ask_program))
+    def data(self, depth):
+        self.clock.wait()
+        return run(self.read(depth))
 
     def _written(self, planning):
         plan = run(planning)
-        run(self.write_pins(plan.changes, dry_run=False))
+        self.keep_pins(plan.pins)
         return plan
 
     def pin(self, *names, release=None, allow=()):
-        return self._written(plan_pin(self.read(ask_program=True), names, release, allow))
+        return self._written(plan_pin(self.data("program"), names, release, allow))
 
     def promote_from(self, source, *names, witness=None, **rules):
-        proved = run(Source.of(source, witness))
-        return self._written(plan_promotion(proved, self.read(ask_program=True), names, Rules(**rules)))
+        proved = PromotionSource.of(run(source.read("deployed")), witness)
+        return self._written(plan_promotion(proved, self.data("program"), names, PromotionOptions(**rules)))
 
     def rollback(self, *names, to=None):
-        return self._written(plan_rollback(self.read(ask_program=False), names, to))
+        return self._written(plan_rollback(self.data("config"), names, to))
 
     def advance(self, *sources, witness=None, soak=timedelta(0), allow=()):
         """As a member of the wave after theirs."""
-        proved = [run(Source.of(source, witness)) for source in sources]
-        rules = Rules(min_soak=soak, only_soaked=True, allow=allow)
-        found = run(plan_advance(proved, self.read(ask_program=False), rules))
-        run(self.write_pins(found.plan.changes, dry_run=False))
+        proved = [PromotionSource.of(run(source.read("deployed")), witness) for source in sources]
+        rules = PromotionOptions(min_soak=soak, only_soaked=True, allow=allow)
+        found = run(plan_advance(proved, self.data("config"), rules))
+        self.keep_pins(found.pins)
         return found
 
     def block(self, moves_pins=True, withdrawn=(), **entry):
         self.blocks = [*self.blocks, block := validate(Block, entry)]
-        found = run(plan_block(self.read(ask_program=False), block, Withdrawals(withdrawn), moves_pins=moves_pins))
-        run(self.write_pins(found.plan.changes, dry_run=False))
+        found = run(plan_block(self.data("config"), block, Withdrawals(withdrawn), moves_pins=moves_pins))
+        self.keep_pins(found.pins)
         return found
 
     def review(self, cluster=None):
-        return {change.name: change for change in run(review(self.read(ask_program=True), cluster))}
+        return {change.name: change for change in run(review(self.data("program"), cluster))}
 
     def status(self):
-        return {found.name: found for found in run(read_status(self.read(ask_program=False))).classes}
+        return {found.name: found for found in run(read_status(self.data("config"))).classes}
 
     def pinned(self, name="general"):
         pin = self.config["pins"].get(name)

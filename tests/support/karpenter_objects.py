@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from nodeclass_provider.cluster.reading import take_picture, with_workloads
+from nodeclass_provider.cluster.reading import take_snapshot, with_workloads
 from nodeclass_provider.findings import NodeClassError
 
 OLD, NEW, OLD_ARM, NEW_ARM = (f"ami-0{letter * 16}" for letter in "abcd")
@@ -197,4 +197,4 @@ class MemoryCluster:
 
 def picture(*objects, now=NOW, denied=()):
     cluster = MemoryCluster(objects, denied)
-    return with_workloads(take_picture(cluster, now), cluster)
+    return with_workloads(take_snapshot(cluster, now), cluster)

@@ -10,7 +10,7 @@ class MemoryFiles:
 
     def text(self, path, *, field):
         if path not in self._texts:
-            raise NodeClassError.of(field, f"{path} does not exist", "Check the path.", code="file-not-found")
+            raise NodeClassError.of(field, f"{path} does not exist", "Check the path.", code="file-missing")
         return self._texts[path]
 
     def documents(self, path, *, field):

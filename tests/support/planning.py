@@ -9,7 +9,7 @@ from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.adapters.files.local import LocalFiles
 from nodeclass_provider.images.selection import Scope
-from nodeclass_provider.manifest.evaluate import plan_class
+from nodeclass_provider.manifest.plan import plan_class
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.layers import load_class
 from tests.support.project import NETWORK

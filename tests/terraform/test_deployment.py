@@ -8,7 +8,7 @@ import pytest
 from tf.types import Unknown
 from tf.utils import Diagnostics
 
-from nodeclass_provider.adapters.terraform.record import Details, after_apply, read_deployed
+from nodeclass_provider.adapters.terraform.record import TerraformRecord, after_apply, read_deployed
 from nodeclass_provider.lifecycle.history import EARLIER_SETS_KEPT, rolled_back_from
 from nodeclass_provider.terraform.handlers import Handlers
 from nodeclass_sandbox import PROD_ACCOUNT
@@ -51,7 +51,7 @@ def test_a_record_holds_no_user_data_and_nothing_that_signs_in(signed_in):
     spec = {"userData": "#!/bin/bash\necho hunter2\n", "tags": {"token": "hunter3"}}
     found = record(configured(assume_role=role), NEW, spec=spec)
     assert "hunter" not in json.dumps(found)
-    kept = Details.read(found).record
+    kept = TerraformRecord.read(found).record
     assert kept.arguments["assumeRole"][0]["roleArn"] == role["role_arn"]
     assert kept.has_aws_provider, "commands must know to ask the configuration for the rest"
 

@@ -4,11 +4,12 @@ import asyncio
 
 import pytest
 
-from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.terraform.ami import Ami
+from nodeclass_provider.findings import NodeClassError, raise_if_any
+from nodeclass_provider.terraform.ami import AmiSource
+from nodeclass_provider.terraform.data_source import read_data_source
 from nodeclass_provider.terraform.diagnostics import about_provider, about_source
-from nodeclass_provider.terraform.manifest import Manifest
-from nodeclass_provider.terraform.session import Session
+from nodeclass_provider.terraform.manifest import ManifestSource
+from nodeclass_provider.terraform.session import ProviderSession
 from nodeclass_provider.terraform.settings import read_provider_settings
 from nodeclass_sandbox import ACCOUNT
 from tests.support.project import NETWORK, selecting
@@ -19,8 +20,12 @@ LATEST = selecting("al2023@latest")
 @pytest.fixture
 def read(signed_in):
     def read(source, **provider):
-        session = Session(read_provider_settings({"region": "us-west-2", "kubernetes_version": "1.33", **provider}))
-        return asyncio.run(source.read(session.scope()))
+        session = ProviderSession(
+            read_provider_settings({"region": "us-west-2", "kubernetes_version": "1.33", **provider})
+        )
+        found = asyncio.run(read_data_source(source, session))
+        raise_if_any(found.problems)
+        return found
 
     return read
 
@@ -33,7 +38,7 @@ def failure(read, source, **provider):
 
 
 def manifest(**attributes):
-    return Manifest({"name": "general", "settings": LATEST, "defaults": {"spec": NETWORK}, **attributes})
+    return ManifestSource({"name": "general", "settings": LATEST, "defaults": {"spec": NETWORK}, **attributes})
 
 
 @pytest.mark.parametrize(
@@ -58,16 +63,16 @@ def manifest(**attributes):
     ],
 )
 def test_a_mistake_in_nodeclass_ami(read, attributes, attribute, words):
-    found, text = failure(read, Ami(attributes))
+    found, text = failure(read, AmiSource(attributes))
     assert found == attribute
     assert words in text
 
 
 def test_a_check_is_waived_as_its_hint_says(read, sandbox):
     too_new = {"image_id": sandbox.release_image("al2023", "v20260714")}
-    assert 'waive = ["kubernetes-skew"].' in failure(read, Ami(too_new), kubernetes_version="1.31")[1]
-    answer = read(Ami({**too_new, "waive": ["kubernetes-skew"]}), kubernetes_version="1.31")
-    assert answer.attributes["ids"] == [too_new["image_id"]]
+    assert 'waive = ["kubernetes-skew"].' in failure(read, AmiSource(too_new), kubernetes_version="1.31")[1]
+    answer = read(AmiSource({**too_new, "waive": ["kubernetes-skew"]}), kubernetes_version="1.31")
+    assert answer.results["ids"] == [too_new["image_id"]]
 
 
 @pytest.mark.parametrize(
@@ -113,22 +118,20 @@ def test_show_values_lets_a_mistake_quote_it(read):
     assert "hunter2" in failure(read, manifest(settings=settings, show_values=True))[1]
 
 
-def test_a_choice_that_an_earlier_release_made_otherwise_stops_until_one_line_says_which(read, sandbox):
+def test_a_class_inherits_the_exclude_of_its_defaults_unless_it_waives_that(read, sandbox):
     *_, before, newest = sandbox.releases("al2023")
     defaults = {"spec": NETWORK, "exclude": [newest]}
 
-    def source(**more):
-        return manifest(settings={**LATEST, "exclude": ["v20240625"], **more}, defaults=defaults)
+    def release(**more):
+        return read(manifest(settings={**LATEST, "exclude": ["v20240625"], **more}, defaults=defaults)).results[
+            "release"
+        ]
 
-    said = failure(read, source())[1]
-    assert 'waive = ["inherited-exclude"]' in said
-    assert f'exclude = ["v20240625", "{newest}"]' in said
-    assert read(source(waive=["inherited-exclude"])).attributes["release"] == newest
-    assert read(source(exclude=["v20240625", newest])).attributes["release"] == before
+    assert (release(), release(waive=["inherited-exclude"])) == (before, newest)
 
 
 def test_a_stale_pin_names_terraforms_way_to_move_it(read):
-    pin = read(manifest()).attributes["pin"]
+    pin = read(manifest()).results["pin"]
     attribute, text = failure(read, manifest(pin=pin), kubernetes_version="1.34")
     assert attribute == "pin"
     assert "Kubernetes 1.33, which is now 1.34" in text
@@ -139,7 +142,7 @@ def test_validation_leaves_files_for_the_read(read, tmp_path):
     source = manifest(settings={**LATEST, "userDataFile": str(tmp_path / "later.sh")})
     source.check()
     (tmp_path / "later.sh").write_text("#!/bin/bash\necho later\n")
-    assert "echo later" in read(source).attributes["yaml"]
+    assert "echo later" in read(source).results["yaml"]
 
 
 @pytest.mark.parametrize(
@@ -152,13 +155,13 @@ def test_validation_leaves_files_for_the_read(read, tmp_path):
     ],
 )
 def test_a_read_names_the_provider_setting_that_stops_it(read, provider, words):
-    assert words in failure(read, Ami({"alias": "al2023@latest"}), **provider)[1]
+    assert words in failure(read, AmiSource({"alias": "al2023@latest"}), **provider)[1]
 
 
 def test_missing_credentials_name_the_providers_profile(read, monkeypatch):
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
-    assert "AWS_PROFILE or the provider's profile" in failure(read, Ami({"alias": "al2023@latest"}))[1]
+    assert "AWS_PROFILE or the provider's profile" in failure(read, AmiSource({"alias": "al2023@latest"}))[1]
 
 
 def test_a_bad_role_lands_on_its_block():

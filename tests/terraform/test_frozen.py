@@ -42,12 +42,12 @@ def test_commands_read_deployments_of_version_1():
     assert [entry.release for entry in general.history] == ["v20260714", "v20240625"]
     assert general.history[1].ended_at == general.current.deployed_at
     assert general.history[1].deployed_in == system.current.deployed_in != general.current.deployed_in
-    assert (general.file.images.ids, general.file.node_settings) == (general.current.ids, general.side.node_settings)
+    assert (general.file.images.ids, general.file.node_settings) == (general.current.ids, general.node_settings)
     assert (
         state.declared("nodeclass_deployment.general", general.record, None).settings.selectors
         == "alias=al2023@v20260714; architectures=amd64"
     )
-    assert (system.side.object_name, system.file) == (None, None)
+    assert (system.object_name, system.file) == (None, None)
 
 
 @pytest.mark.parametrize(("kind", "counts"), [("terraform_data", False), ("kubectl_manifest", True)])

@@ -8,9 +8,12 @@ import pytest
 import yaml
 
 from nodeclass_provider.adapters.terraform import saved_plan
+from nodeclass_provider.adapters.terraform.saved_plan import SavedPlan
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.commands.operations.review_plan import review_plan
+from nodeclass_provider.commands.operations.cluster import snapshot_of
 from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.lifecycle.gates import gates_held
+from nodeclass_provider.lifecycle.review import review as review_classes
 from tests.support.catalogue import NOW
 from tests.support.karpenter_objects import node_class, picture
 from tests.terraform.module import FROZEN
@@ -30,7 +33,11 @@ def review(tmp_path):
     def review(content, link=None):
         path = tmp_path / "plan.json"
         path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
-        return {change.name: change for change in asyncio.run(review_plan(path, link or ClusterLink(), NOW)).changes}
+        return {change.name: change for change in asyncio.run(reviewed(path, link or ClusterLink()))}
+
+    async def reviewed(path, link):
+        plan = SavedPlan(path, NOW)
+        return await review_classes(await plan.read("program"), await snapshot_of(plan, link, workloads=True))
 
     return review
 
@@ -49,8 +56,8 @@ def read_as(plan, record):
 def test_an_upgrade(review, encoding):
     general, system = review(TEXT.encode(encoding)).values()
     assert (general.kind, general.before.release, general.after.release) == ("upgrade", "v20260714", "v20260715")
-    assert (general.verdict.reasons, general.conditions) == (["the image changes (amd64)"], {"change", "replacement"})
-    assert (system.name, system.conditions, system.notices) == ("system", set(), [])
+    assert (general.comparison.reason, gates_held(general)) == ("the image changes (amd64)", {"change", "replacement"})
+    assert (system.name, gates_held(system), system.notices) == ("system", set(), [])
 
 
 def test_a_downgrade(plan, review):
@@ -60,7 +67,7 @@ def test_a_downgrade(plan, review):
     )
     delivery["before"], delivery["after"] = delivery["after"], delivery["before"]
     read_as(plan, deployment["after"]["record"])
-    assert review(plan)["general"].conditions == {"change", "replacement", "downgrade"}
+    assert gates_held(review(plan)["general"]) == {"change", "replacement", "downgrade"}
 
 
 @pytest.mark.parametrize("is_first", [False, True])
@@ -74,7 +81,7 @@ def test_an_unknown_record_holds_every_gate(plan, review, is_first):
     root["resources"] = [each for each in root["resources"] if each["type"] != "nodeclass_manifest"]
     general = review(plan)["general"]
     assert (general.replaces, general.risks) == ("unknown", {})
-    assert general.conditions == {"change", "replacement", "downgrade", "owner-change"}
+    assert gates_held(general) == {"change", "replacement", "downgrade", "owner-change"}
 
 
 def test_the_first_deployment_of_a_running_class_goes_by_its_delivery(plan, review):
@@ -90,8 +97,8 @@ def test_undoing_a_delivery_that_was_never_recorded_replaces_nodes(plan, review)
     delivery["before"], delivery["after"] = delivery["after"], delivery["before"]
     read_as(plan, deployment["after"]["record"])
     general = review(plan)["general"]
-    assert general.verdict.reasons == [f"against {DELIVERY}, the image changes (amd64)"]
-    assert "downgrade" in general.conditions
+    assert general.comparison.reason == f"against {DELIVERY}, the image changes (amd64)"
+    assert "downgrade" in gates_held(general)
 
 
 @pytest.mark.parametrize("is_first", [False, True])
@@ -106,9 +113,7 @@ def test_a_live_class_that_agrees_does_not_hide_that_its_old_delivery_goes(plan,
     change_of(plan, DEPLOYMENT).update(actions=["create"], before=None)
     spec = yaml.safe_load(change_of(plan, DELIVERY)["after"]["triggers_replace"])["spec"]
     live = node_class([term["id"] for term in spec["amiSelectorTerms"]]) | {"spec": spec}
-    monkeypatch.setattr(
-        "nodeclass_provider.commands.operations.review_plan.read_cluster", lambda *_, **__: picture(live)
-    )
+    monkeypatch.setattr("nodeclass_provider.commands.operations.cluster.read_cluster", lambda *_, **__: picture(live))
     link = ClusterLink(context="prod")
     assert review(plan, link)["general"].replaces == "no"
     change_of(plan, DELIVERY).update(actions=["delete"], after=None)
@@ -147,7 +152,7 @@ def test_an_imported_object_is_not_judged_by_its_padding(plan, review, applied):
     change_of(plan, DEPLOYMENT).update(actions=["create"], before=None)
     applied["before"]["manifest"] = None
     general = review(plan)["general"]
-    assert (general.replaces, general.verdict.causes) == ("unknown", [])
+    assert (general.replaces, general.comparison.differs) == ("unknown", "unknown")
 
 
 def test_replacing_the_resource_of_an_object_deletes_that(plan, review, applied):
@@ -180,7 +185,7 @@ def test_classes_of_one_name_go_by_their_addresses(plan, review):
 
 
 def test_a_cluster_that_cannot_be_read_holds_every_gate(plan, review, tmp_path):
-    assert "owner-change" in review(plan, ClusterLink(snapshot=tmp_path / "absent.json"))["general"].conditions
+    assert "owner-change" in gates_held(review(plan, ClusterLink(snapshot=tmp_path / "absent.json"))["general"])
 
 
 def without(plan, *addresses):

@@ -8,7 +8,6 @@ from contextlib import suppress
 from importlib import import_module
 
 import pulumi
-from pulumi.runtime import proto
 
 from nodeclass_provider.findings import NodeClassError
 from pulumi_nodeclass import _sdk
@@ -16,6 +15,7 @@ from pulumi_nodeclass._plugin import wire
 from pulumi_nodeclass._plugin.components import Components
 from pulumi_nodeclass._plugin.storing import PROBLEM
 from pulumi_nodeclass._run import PLUGIN, Plugin
+from pulumi_nodeclass._sdk import proto
 
 # Requests come one by one. Those that are let in together share their calls to AWS; no rule rests on these times.
 _QUIET_SECONDS = 0.25

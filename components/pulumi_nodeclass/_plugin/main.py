@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import grpc
-from pulumi.runtime.proto import provider_pb2_grpc
 
 from pulumi_nodeclass._plugin.server import Server
+from pulumi_nodeclass._sdk import provider_pb2_grpc
 
 _LARGEST_MESSAGE = 400 * 2**20  # as the engine's
 # The SDK holds a thread for each resource until the engine has dealt with it.

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pulumi
-from pulumi.runtime import proto
 
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.adapters.pulumi.aws_access import StackAccounts
@@ -23,6 +22,7 @@ from pulumi_nodeclass._from_config import summary
 from pulumi_nodeclass._plugin import wire
 from pulumi_nodeclass._plugin.package import argument_problems, entry
 from pulumi_nodeclass._reporter import addressed
+from pulumi_nodeclass._sdk import proto
 
 
 class Resolver:

@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 import grpc
 import pulumi
 from google.protobuf.empty_pb2 import Empty
-from pulumi.runtime import proto
 
 from nodeclass_provider.adapters.pulumi.plugin import plugin_version
 from nodeclass_provider.findings import Finding, NodeClassError
@@ -23,6 +22,7 @@ from pulumi_nodeclass._plugin.constructing import Constructor
 from pulumi_nodeclass._plugin.package import SCHEMA
 from pulumi_nodeclass._plugin.resolving import Resolver
 from pulumi_nodeclass._run import Plugin
+from pulumi_nodeclass._sdk import proto
 
 T = TypeVar("T")
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.struct_pb2 import Struct
-from pulumi.runtime import proto
 
 from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
 from nodeclass_provider.dynamic.host import Provider
@@ -14,6 +13,7 @@ from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
 from nodeclass_provider.dynamic.ssm_alias import SsmAliasProvider
 from nodeclass_provider.findings import NodeClassError
 from pulumi_nodeclass._plugin import wire
+from pulumi_nodeclass._sdk import proto
 
 PROBLEM = "nodeclass:index:Settings"
 """A resource that fails its check, with the `problem` that it is given. It never gets into state."""

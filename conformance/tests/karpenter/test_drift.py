@@ -8,8 +8,9 @@ import yaml
 
 from conformance.go import KARPENTER, dependency, karpenter
 from conformance.tests.karpenter.specs import Specs
-from nodeclass_provider.manifest.drift import node_settings, settings_causes
-from tests.core.nodeclass.drift_cases import CASES, manifest
+from nodeclass_provider.manifest.drift import node_settings, settings_changes
+from tests.manifest.drift_cases import CASES, manifest
+from tests.support.comparing import certainty
 
 PAIRS = 10_200
 RELEASES = ["karpenter-1.0", "karpenter-1.14", "karpenter"]
@@ -72,7 +73,7 @@ def admitted_pairs(judge, schema):
 
 def causes(old, new, hash_version=None):
     """Karpenter judges selector terms by what they find, not by its hash."""
-    return [cause for cause in settings_causes(old, new, hash_version) if cause.field not in TERMS]
+    return [cause for cause in settings_changes(old, new, hash_version) if cause.field not in TERMS]
 
 
 @pytest.mark.parametrize("module", RELEASES)
@@ -89,11 +90,11 @@ def test_we_say_that_nodes_go_exactly_when_the_hash_changes(module, judged):
         drifts, hash_version = was["answer"] != now["answer"], now["answer"][0]
         verdicts.append(drifts)
         sides = node_settings(old), node_settings(new)
-        exact = {cause.certainty for cause in causes(*sides, hash_version)}
-        unlike_live = list(settings_causes(sides[1], node_settings(live), hash_version))
+        exact = {certainty(cause) for cause in causes(*sides, hash_version)}
+        unlike_live = list(settings_changes(sides[1], node_settings(live), hash_version))
         # Where the release is not known, we may only be silent or sure if that is right here, or name the releases.
         blind = causes(*sides)
-        blind_is_right = bool(blind) == drifts or (blind and all("on Karpenter" in cause.what for cause in blind))
+        blind_is_right = bool(blind) == drifts or (blind and all("on Karpenter" in cause.message for cause in blind))
         if exact != ({"yes"} if drifts else set()) or not blind_is_right or unlike_live:
             wrong.append(f"{path}, drifts={drifts}: {old['spec'].get(path[0])} -> {new['spec'].get(path[0])}")
     assert not wrong, f"{len(wrong)} wrong, such as:\n" + "\n".join(sorted(wrong, key=len)[:15])
@@ -125,4 +126,6 @@ def test_only_an_old_karpenter_refuses_a_new_role(module, change):
     case = {"crd": str(karpenter(module).crds / CRD), "old": manifest({}), "object": manifest(change)}
     (verdict,) = karpenter().ask("admit", [case])
     assert bool(verdict["refusals"]) == (module == "karpenter-1.0")
-    assert any("refuses" in cause.what for cause in causes(node_settings(case["old"]), node_settings(case["object"])))
+    assert any(
+        "refuses" in cause.message for cause in causes(node_settings(case["old"]), node_settings(case["object"]))
+    )

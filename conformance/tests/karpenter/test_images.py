@@ -8,7 +8,7 @@ from conformance.go import karpenter
 from conformance.tests.karpenter.machines import MACHINES
 from nodeclass_provider.images.choice import slot_name
 from nodeclass_provider.settings.families import FAMILIES
-from tests.core.nodeclass.test_drift import compare
+from tests.manifest.test_drift import compare
 from tests.support.project import selecting
 
 KUBERNETES = {"AL2": "1.32", "Windows2025": "1.35"}

@@ -12,9 +12,9 @@ from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.settings.families import FAMILIES
 from nodeclass_provider.userdata import build_user_data
 from nodeclass_provider.userdata.bottlerocket_settings import _KUBERNETES as KUBERNETES_SETTINGS
-from tests.core.nodeclass.userdata import samples
-from tests.core.nodeclass.userdata.samples import NODE_CONFIG, NODE_CONFIG_TYPE, SCRIPT, SHELL_TYPE, multipart
 from tests.support.project import selecting
+from tests.userdata import samples
+from tests.userdata.samples import NODE_CONFIG, NODE_CONFIG_TYPE, SCRIPT, SHELL_TYPE, multipart
 
 NODEADM = "github.com/awslabs/amazon-eks-ami/nodeadm"
 EC2_LIMIT = 16_384

@@ -18,7 +18,7 @@ _FETCH = "In CI, fetch it first: a shallow checkout lacks other branches."
 
 
 @dataclass(frozen=True)
-class Version:
+class BlobVersion:
     """A file as one commit left it."""
 
     commit: str
@@ -108,7 +108,7 @@ class Repository:
         """Return the paths in the working tree that git tracks, or would if they were added."""
         return self._names("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
-    def versions(self, commit: str, folders: Sequence[str]) -> dict[str, list[Version]]:
+    def versions(self, commit: str, folders: Sequence[str]) -> dict[str, list[BlobVersion]]:
         """By path, newest first, along first parents: a merge brings a file when it is made, and not before."""
         options = (
             "--first-parent",
@@ -130,13 +130,13 @@ class Repository:
         )
         shallow = Path(self.root, self._git("rev-parse", "--git-path", "shallow").strip())
         cut = shallow.read_text().split() if shallow.is_file() else []
-        found: dict[str, list[Version]] = {}
+        found: dict[str, list[BlobVersion]] = {}
         for entry in log.split("\x01")[1:]:
             head, *fields = entry.split("\0")
             sha, seconds = head.split()
             for change, path in zip(fields[0::2], fields[1::2], strict=False):
                 *_, blob, status = change.split()
-                version = Version(
+                version = BlobVersion(
                     sha, datetime.fromtimestamp(int(seconds), UTC), None if status == "D" else blob, sha in cut
                 )
                 found.setdefault(path, []).append(version)

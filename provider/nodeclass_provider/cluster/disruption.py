@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
@@ -14,14 +14,14 @@ from nodeclass_provider.cluster.reading import POOLS
 from nodeclass_provider.cluster.workloads import DO_NOT_DISRUPT
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.settings.scalars import show_time
-from nodeclass_provider.stored.snapshot import Budget, Hold, NodeClaim, Picture, Pool
+from nodeclass_provider.stored.snapshot import Budget, ClusterSnapshot, Hold, NodeClaim, Pool
 from nodeclass_provider.text import count, some
 
 Pace = Literal["moving", "waiting", "blocked"]
 
 
 @dataclass(frozen=True)
-class PoolOutlook:
+class PoolDisruption:
     name: str
     nodes: int
     """Of this class, and to go."""
@@ -37,8 +37,8 @@ class PoolOutlook:
 
 
 @dataclass(frozen=True)
-class Outlook:
-    pools: tuple[PoolOutlook, ...]
+class Disruption:
+    pools: tuple[PoolDisruption, ...]
     """Every pool of the class, also one with nothing to replace."""
     findings: tuple[Finding, ...]
 
@@ -52,26 +52,28 @@ class Outlook:
         return "blocked" if paces == {"blocked"} else "waiting" if "waiting" in paces else "moving"
 
 
-def outlook(picture: Picture, class_name: str, to_go: Sequence[NodeClaim], node_timeout: timedelta) -> Outlook:
-    names = {pool.name for pool in picture.pools if pool.class_name == class_name}
-    names |= {claim.pool for claim in picture.claims_of(class_name)}
-    now = picture.taken_at
+def disruption_of(
+    snapshot: ClusterSnapshot, class_name: str, to_go: Sequence[NodeClaim], node_timeout: timedelta
+) -> Disruption:
+    names = {pool.name for pool in snapshot.pools if pool.class_name == class_name}
+    names |= {claim.pool for claim in snapshot.claims_of(class_name)}
+    now = snapshot.taken_at
     stranded = [c for c in to_go if not (c.has_started or c.deleting) and now - c.created > node_timeout]
     held = {claim.name for claim in to_go if _holds(claim)} | {claim.name for claim in stranded}
-    pools: list[PoolOutlook] = []
+    pools: list[PoolDisruption] = []
     findings: list[Finding] = []
     for name in sorted(names):
-        pool, own = picture.pool(name), [claim for claim in to_go if claim.pool == name]
-        budget = allowance(pool, picture.claims, now) if pool else None
+        pool, own = snapshot.pool(name), [claim for claim in to_go if claim.pool == name]
+        budget = allowance(pool, snapshot.claims, now) if pool else None
         pools.append(
-            PoolOutlook(name, len(own), sum(c.name in held for c in own), budget, _pace(pool, budget, own, held))
+            PoolDisruption(name, len(own), sum(c.name in held for c in own), budget, _pace(pool, budget, own, held))
         )
         if own and pool and budget:
             findings += _budget_findings(pool, budget, own, now)
     findings += [*_hold_findings(to_go), *_stranded_findings(stranded), *_forced_findings(to_go)]
-    if to_go and picture.unread:
-        findings.append(_unread(picture))
-    return Outlook(tuple(pools), tuple(findings))
+    if to_go and snapshot.unread:
+        findings.append(_unread(snapshot))
+    return Disruption(tuple(pools), tuple(findings))
 
 
 def _holds(claim: NodeClaim) -> list[Hold]:
@@ -194,14 +196,27 @@ def _forced_findings(to_go: Sequence[NodeClaim]) -> Iterator[Finding]:
         yield Finding.note("", message, code="drain-forced", facts={"pods": pods, "nodeClaims": claims})
 
 
-def _unread(picture: Picture) -> Finding:
-    what = "how many nodes may go at a time, and what holds them," if POOLS in picture.unread else "what holds nodes"
+def _unread(snapshot: ClusterSnapshot) -> Finding:
+    what = "how many nodes may go at a time, and what holds them," if POOLS in snapshot.unread else "what holds nodes"
     message = (
-        f"{what} is unknown: the context {picture.context!r} may not list {', '.join(sorted(picture.unread))}."
+        f"{what} is unknown: the context {snapshot.context!r} may not list {', '.join(sorted(snapshot.unread))}."
         " docs/rollouts.md has the ClusterRole."
     )
-    return Finding.warning("", message, code=DENIED, facts={"unread": sorted(picture.unread)})
+    return Finding.warning("", message, code=DENIED, facts={"unread": sorted(snapshot.unread)})
 
 
 def _show(budget: Budget) -> str:
     return f"{budget.nodes!r}" + (f" at {budget.schedule!r} for {budget.duration}" if budget.schedule else "")
+
+
+NODE_TIMEOUT = timedelta(minutes=15)
+
+
+def impact(snapshot: ClusterSnapshot, object_name: str, new_ids: Collection[str], *, every_node: bool) -> Disruption:
+    """`every_node` where more than the images changes. Otherwise a node whose image stays in the class stays too."""
+    to_go = [
+        claim
+        for claim in snapshot.claims_of(object_name)
+        if not claim.deleting and (every_node or (claim.image_id is not None and claim.image_id not in new_ids))
+    ]
+    return disruption_of(snapshot, object_name, to_go, NODE_TIMEOUT)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from nodeclass_provider.cluster.disruption import NODE_TIMEOUT
 from nodeclass_provider.cluster.failures import claim_failures
-from nodeclass_provider.cluster.states import NODE_TIMEOUT, judge
-from nodeclass_provider.cluster.sync import Expected
+from nodeclass_provider.cluster.states import rollout_of
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.stored.snapshot import NodeClaim, Picture
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.stored.images import Deployment
+from nodeclass_provider.stored.snapshot import ClusterSnapshot, NodeClaim
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RolloutEvidence:
     refusals: tuple[Finding, ...]
     """With the codes `unsynced`, `failing` and `no-ready-node`, each at most once."""
     since: datetime | None
@@ -25,16 +27,24 @@ class Evidence:
 
 
 def evidence(
-    picture: Picture, deployed: Expected, ids: Collection[str] | None = None, node_timeout: timedelta = NODE_TIMEOUT
-) -> Evidence:
-    """`ids` are the images to promote, where they are not those deployed now. `deployed_at` is then theirs."""
-    now_deployed = set((deployed.ids or {}).values())
-    wanted = now_deployed if ids is None else set(ids)
-    rollout = judge(picture, deployed, node_timeout)
+    snapshot: ClusterSnapshot,
+    deployed: ClassState,
+    turn: Deployment | None = None,
+    node_timeout: timedelta = NODE_TIMEOUT,
+) -> RolloutEvidence:
+    """Return what the cluster shows of the deployed images, or of an earlier turn's."""
+    name = deployed.object_name
+    assert name
+    turn = turn or deployed.current
+    now_deployed, wanted = set(deployed.current.ids.values()), set(turn.ids.values())
+    if deployed.node_settings is None and (live := snapshot.live_class(name)):
+        # A source is read without its key, so a secret class's settings are sealed. Only its images are promoted.
+        deployed = replace(deployed, node_settings=live.node_settings)
+    rollout = rollout_of(snapshot, deployed, node_timeout)
     problems = [finding for finding in rollout.findings if finding.is_error]
-    claims = [claim for claim in picture.claims_of(deployed.object_name) if claim.image_id in wanted]
+    claims = [claim for claim in snapshot.claims_of(name) if claim.image_id in wanted]
     # The class's troubles with newer images say nothing against these, and being unsynced hides none of their own.
-    own_failures = list(claim_failures(claims, picture.taken_at, node_timeout))
+    own_failures = list(claim_failures(claims, snapshot.taken_at, node_timeout))
     if wanted == now_deployed and rollout.state != "unsynced":
         own_failures = problems
     refusals = [
@@ -45,15 +55,15 @@ def evidence(
     ready = [claim for claim in claims if claim.is_ready and not claim.deleting]
     since, notices = None, []
     if ready:
-        since = max(filter(None, (min(map(_started, ready)), deployed.deployed_at)))
+        since = max(min(map(_started, ready)), turn.deployed_at)
         if untried := sorted(wanted - {claim.image_id or "" for claim in ready}):
-            message = f"no Ready node in {picture.context} runs {', '.join(untried)}; the evidence is for the others"
+            message = f"no Ready node in {snapshot.context} runs {', '.join(untried)}; the evidence is for the others"
             notices.append(Finding.note("", message, code="image-untried", facts={"imageIds": untried}))
     else:
-        message = f"no Ready node in {picture.context} runs {' or '.join(sorted(wanted))}"
+        message = f"no Ready node in {snapshot.context} runs {' or '.join(sorted(wanted))}"
         hint = "Run a workload on the class. For pools that scale to zero, pass --allow no-ready-node."
         refusals.append(Finding("", message, hint, code="no-ready-node", facts={"imageIds": sorted(wanted)}))
-    return Evidence(tuple(refusals), since, picture.taken_at, tuple(notices))
+    return RolloutEvidence(tuple(refusals), since, snapshot.taken_at, tuple(notices))
 
 
 def _started(claim: NodeClaim) -> datetime:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
-from nodeclass_provider.cluster.disruption import PoolOutlook
+from nodeclass_provider.cluster.disruption import PoolDisruption
 from nodeclass_provider.findings import Finding
+from nodeclass_provider.images.bans import ban_on, block_bans
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.scalars import show_duration
-from nodeclass_provider.stored.snapshot import LiveClass, NodeClaim, Picture, is_true
+from nodeclass_provider.stored.images import ImageRecord
+from nodeclass_provider.stored.snapshot import ClusterSnapshot, NodeClaim, SnapshotClass, is_true
 from nodeclass_provider.text import count, some
 
 _NOT_TRIED_YET = ("", "AwaitingReconciliation")
@@ -24,7 +28,9 @@ _HINTS = {
 }
 
 
-def class_failures(picture: Picture, live: LiveClass, earlier: Picture | None = None) -> Iterator[Finding]:
+def class_failures(
+    snapshot: ClusterSnapshot, live: SnapshotClass, earlier: ClusterSnapshot | None = None
+) -> Iterator[Finding]:
     if live.deleting:
         message = "the class is being deleted, so Karpenter launches no node from it"
         yield Finding("", message, "Move its NodePools to another class.", code="class-not-ready")
@@ -32,9 +38,9 @@ def class_failures(picture: Picture, live: LiveClass, earlier: Picture | None = 
         message = f"the class is not ready, so Karpenter launches no node from it ({live.ready.explanation})"
         hint = f"Read `kubectl describe ec2nodeclass {live.name}`."
         yield Finding("", message, hint, code="class-not-ready", facts={"reason": live.ready.reason})
-    yield from _unhealthy_pools(picture, live.name)
+    yield from _unhealthy_pools(snapshot, live.name)
     if earlier:
-        yield from _vanished(picture, live, earlier)
+        yield from _vanished(snapshot, live, earlier)
 
 
 def claim_failures(claims: Iterable[NodeClaim], now: datetime, node_timeout: timedelta) -> Iterator[Finding]:
@@ -69,20 +75,20 @@ def _trouble(claim: NodeClaim, now: datetime, node_timeout: timedelta) -> tuple[
     return "node-not-initialized", stage.reason if stage else "", text
 
 
-def _unhealthy_pools(picture: Picture, class_name: str) -> Iterator[Finding]:
+def _unhealthy_pools(snapshot: ClusterSnapshot, class_name: str) -> Iterator[Finding]:
     """Claims that never register are deleted and tried again, so this may be the only trace of them."""
-    for pool in picture.pools:
+    for pool in snapshot.pools:
         health = pool.registration
         if pool.class_name != class_name or not health or health.status != "False":
             continue
-        joined = [c.registered.since for c in picture.claims if c.pool == pool.name and c.registered and c.node]
+        joined = [c.registered.since for c in snapshot.claims if c.pool == pool.name and c.registered and c.node]
         if not any(time and health.since and time > health.since for time in joined):
             message = f"the latest nodes of the pool {pool.name} never joined the cluster ({health.explanation})"
             yield Finding("", message, _READ_THE_CONSOLE, code="nodes-never-joined", facts={"pool": pool.name})
 
 
-def _vanished(picture: Picture, live: LiveClass, earlier: Picture) -> Iterator[Finding]:
-    remaining = {claim.name for claim in picture.claims if claim.node or not claim.deleting}
+def _vanished(snapshot: ClusterSnapshot, live: SnapshotClass, earlier: ClusterSnapshot) -> Iterator[Finding]:
+    remaining = {claim.name for claim in snapshot.claims if claim.node or not claim.deleting}
     names = [
         claim.name
         for claim in earlier.claims_of(live.name)
@@ -97,7 +103,7 @@ def _vanished(picture: Picture, live: LiveClass, earlier: Picture) -> Iterator[F
 
 
 def rollback_obstacles(
-    current: Sequence[NodeClaim], pools: Iterable[PoolOutlook], now: datetime, node_timeout: timedelta
+    current: Sequence[NodeClaim], pools: Iterable[PoolDisruption], now: datetime, node_timeout: timedelta
 ) -> Iterator[Finding]:
     """What going back would not mend by itself."""
     for pool in pools:
@@ -122,3 +128,53 @@ def rollback_obstacles(
             " After it, delete each with `kubectl delete nodeclaim`."
         )
         yield Finding.warning("", message, code="claim-stranded", facts={"nodeClaims": names})
+
+
+def block_findings(
+    snapshot: ClusterSnapshot, expected: ClassState, target: Collection[str] | None, blocks: Sequence[Block]
+) -> Iterator[Finding]:
+    """Yield a problem for each block that the roll-out leads to, and a warning for each that it is leaving.
+
+    `target` has the ids that it leads to. It is None where the cluster does not tell, and then no image is being left.
+    """
+    assert expected.object_name
+    live, claims = snapshot.live_class(expected.object_name), snapshot.claims_of(expected.object_name)
+    in_use = {claim.image_id for claim in claims if claim.image_id}
+    if live:
+        in_use.update(live.spec_ids or live.image_ids)
+    if target is None:
+        target = in_use
+
+    covered: dict[Block, list[str]] = {}
+    for image_id in sorted(in_use.union(target)):
+        if block := _block_on(image_id, snapshot, expected, blocks):
+            covered.setdefault(block, []).append(image_id)
+
+    for block, ids in covered.items():
+        running = [claim.name for claim in claims if claim.image_id in ids]
+        facts = {"block": block.subject, "imageIds": ids, "nodeClaims": running}
+        verdict, nodes = f"{block.label} {block.verdict}", count(len(running), "node")
+        if any(image_id in target for image_id in ids):
+            hint = f"Run `nodeclass block {block.subject}` to move the pins, and then merge or deploy that."
+            yield Finding("", f"{verdict}, and the class is on it, with {nodes}", hint, code="blocked", facts=facts)
+        else:
+            yield Finding.warning(
+                "", f"{verdict}. The class is leaving it, with {nodes} to go.", code="blocked", facts=facts
+            )
+
+
+def _block_on(image_id: str, snapshot: ClusterSnapshot, expected: ClassState, blocks: Sequence[Block]) -> Block | None:
+    """Return the block on an image, going by its id and by all that the history and the cluster say of it."""
+    known = [
+        (record, images.region)
+        for images in expected.history
+        for record in images.images.values()
+        if record.id == image_id
+    ]
+    if not known:
+        names = [image.name for live in snapshot.classes for image in live.images if image.id == image_id]
+        known = [(ImageRecord(id=image_id, name=name), None) for name in names or [image_id]]
+    # A record from state knows more than one from a manifest, which has no owner.
+    record, region = max(known, key=lambda each: each[0].owner is not None)
+    ban = ban_on(record, block_bans(blocks), region)
+    return ban.block if ban else None

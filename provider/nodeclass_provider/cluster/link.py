@@ -30,7 +30,7 @@ class ClusterLink:
         return bool(self.context or self.snapshot)
 
 
-class Cluster(Protocol):
+class ClusterReader(Protocol):
     """A list is whole, or it raises `NodeClassError`: with the code `DENIED`, `NOT_SERVED` or another."""
 
     @property

@@ -1,4 +1,4 @@
-"""From a cluster's objects to one picture of it."""
+"""From a cluster's objects to one snapshot of it."""
 
 from __future__ import annotations
 
@@ -8,22 +8,22 @@ from datetime import datetime
 
 from nodeclass_provider.cluster import class_images
 from nodeclass_provider.cluster.class_images import class_named, conditions_of
-from nodeclass_provider.cluster.link import DENIED, Cluster, Resource
+from nodeclass_provider.cluster.link import DENIED, ClusterReader, Resource
 from nodeclass_provider.cluster.schedule import go_duration
 from nodeclass_provider.cluster.workloads import DISRUPTED_TAINT, DO_NOT_DISRUPT, pod_holds
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.manifest.drift import node_settings, node_settings_v1
+from nodeclass_provider.manifest.drift import node_settings
 from nodeclass_provider.settings.families import AMI_FAMILIES
 from nodeclass_provider.stored.snapshot import (
     Budget,
+    ClusterSnapshot,
     Condition,
     Hold,
-    LiveClass,
     LiveImage,
     Node,
     NodeClaim,
-    Picture,
     Pool,
+    SnapshotClass,
 )
 
 POOLS, PDBS, PODS = "nodepools", "poddisruptionbudgets", "pods"
@@ -32,7 +32,7 @@ _HASH, _HASH_VERSION = "karpenter.k8s.aws/ec2nodeclass-hash", "karpenter.k8s.aws
 _DEFAULT_BUDGETS = ({"nodes": "10%"},)
 
 
-def take_picture(cluster: Cluster, now: datetime) -> Picture:
+def take_snapshot(cluster: ClusterReader, now: datetime) -> ClusterSnapshot:
     """All but the workloads. Without classes, claims or nodes nothing can be said, so those reads must succeed."""
     classes = {each["metadata"]["name"]: each for each in cluster.node_classes()}
     # Claims before nodes: a claim that has started then finds its node, however long the listing takes.
@@ -42,7 +42,7 @@ def take_picture(cluster: Cluster, now: datetime) -> Picture:
     unread = [PDBS, PODS]
     with _unless_denied(POOLS, unread):
         pools = [_pool(each, classes) for each in cluster.node_pools()]
-    return Picture(
+    return ClusterSnapshot(
         context=cluster.context,
         taken_at=now,
         classes=tuple(read_class(classes[name]) for name in sorted(classes)),
@@ -52,16 +52,16 @@ def take_picture(cluster: Cluster, now: datetime) -> Picture:
     )
 
 
-def with_workloads(picture: Picture, cluster: Cluster) -> Picture:
+def with_workloads(snapshot: ClusterSnapshot, cluster: ClusterReader) -> ClusterSnapshot:
     """Adds what pods and PDBs hold. They are most of what a cluster stores, so they are read only when they matter."""
-    unread = [kind for kind in picture.unread if kind not in (PDBS, PODS)]
+    unread = [kind for kind in snapshot.unread if kind not in (PDBS, PODS)]
     pdbs: list[Resource] = []
     holds: Mapping[str, list[Hold]] = {}
     with _unless_denied(PDBS, unread):
         pdbs = list(cluster.disruption_budgets())
     with _unless_denied(PODS, unread):
-        nodes = {claim.node.name for claim in picture.claims if claim.node}
-        holds = pod_holds(cluster.running_pods(), pdbs, nodes, picture.taken_at)
+        nodes = {claim.node.name for claim in snapshot.claims if claim.node}
+        holds = pod_holds(cluster.running_pods(), pdbs, nodes, snapshot.taken_at)
 
     def held(claim: NodeClaim) -> NodeClaim:
         if not claim.node or claim.node.name not in holds:
@@ -69,7 +69,7 @@ def with_workloads(picture: Picture, cluster: Cluster) -> Picture:
         node = claim.node.model_copy(update={"holds": (*claim.node.holds, *holds[claim.node.name])})
         return claim.model_copy(update={"node": node})
 
-    return picture.model_copy(update={"claims": tuple(map(held, picture.claims)), "unread": tuple(unread)})
+    return snapshot.model_copy(update={"claims": tuple(map(held, snapshot.claims)), "unread": tuple(unread)})
 
 
 @contextmanager
@@ -82,7 +82,7 @@ def _unless_denied(kind: str, unread: list[str]) -> Iterator[None]:
         unread.append(kind)
 
 
-def read_class(resource: Resource) -> LiveClass:
+def read_class(resource: Resource) -> SnapshotClass:
     metadata, spec, conditions = resource["metadata"], resource.get("spec", {}), conditions_of(resource)
     images = class_images.resolved(resource)
     slots = class_images.slots(images)
@@ -93,7 +93,7 @@ def read_class(resource: Resource) -> LiveClass:
     if ready and ready.status != "True" and cause:
         ready = ready.model_copy(update={"reason": cause.get("reason", ""), "message": cause.get("message", "")})
     aliases = [term.get("alias", "").partition("@")[0] for term in spec.get("amiSelectorTerms", ())]
-    return LiveClass(
+    return SnapshotClass(
         name=metadata["name"],
         generation=metadata.get("generation", 1),
         observed=ready is not None and not class_images.status_is_behind(resource),
@@ -103,7 +103,6 @@ def read_class(resource: Resource) -> LiveClass:
         spec_ids=class_images.spec_ids(resource),
         images=tuple(LiveImage(id=each, name=name, slot=slots.get(each)) for each, name in names.items()),
         node_settings=node_settings({"metadata": metadata, "spec": spec}),
-        node_settings_v1=node_settings_v1({"metadata": metadata, "spec": spec}),
         hash_version=metadata.get("annotations", {}).get(_HASH_VERSION),
     )
 

@@ -7,17 +7,15 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
-from nodeclass_provider.cluster.blocked_images import block_findings
-from nodeclass_provider.cluster.disruption import PoolOutlook, outlook
-from nodeclass_provider.cluster.failures import claim_failures, class_failures, rollback_obstacles
-from nodeclass_provider.cluster.sync import Expected, differences
+from nodeclass_provider.cluster.disruption import NODE_TIMEOUT, PoolDisruption, disruption_of
+from nodeclass_provider.cluster.failures import block_findings, claim_failures, class_failures, rollback_obstacles
+from nodeclass_provider.cluster.sync import differences
 from nodeclass_provider.findings import Finding
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.blocks import Block
-from nodeclass_provider.stored.snapshot import LiveClass, NodeClaim, Picture
+from nodeclass_provider.stored.snapshot import ClusterSnapshot, NodeClaim, SnapshotClass
 
 State = Literal["unsynced", "failing", "blocked", "waiting", "progressing", "empty", "complete"]
-
-NODE_TIMEOUT = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Rollout:
     ready: int
     """Of the current ones."""
     outdated: int
-    pools: tuple[PoolOutlook, ...]
+    pools: tuple[PoolDisruption, ...]
     findings: tuple[Finding, ...]
 
     @property
@@ -38,30 +36,31 @@ class Rollout:
         return self.state in ("complete", "empty")
 
 
-def judge(
-    picture: Picture,
-    expected: Expected,
+def rollout_of(
+    snapshot: ClusterSnapshot,
+    expected: ClassState,
     node_timeout: timedelta = NODE_TIMEOUT,
     *,
     name: str | None = None,
-    earlier: Picture | None = None,
+    earlier: ClusterSnapshot | None = None,
     blocks: Sequence[Block] = (),
 ) -> Rollout:
     """`name` is the class's, where that is not its object's. `earlier` shows claims that have vanished since."""
-    now, live = picture.taken_at, picture.live_class(expected.object_name)
-    unsynced = list(differences(picture, expected, node_timeout))
-    ids = frozenset(expected.ids.values()) if unsynced and expected.ids else _images_of(live)
-    claims = picture.claims_of(expected.object_name)
+    assert expected.object_name
+    now, live = snapshot.taken_at, snapshot.live_class(expected.object_name)
+    unsynced = list(differences(snapshot, expected, node_timeout))
+    ids = frozenset(expected.images.ids.values()) if unsynced and expected.images else _images_of(live)
+    claims = snapshot.claims_of(expected.object_name)
     old = [claim for claim in claims if claim.drift or not _is_on(claim, ids)]
     current = [claim for claim in claims if not (claim.drift or claim.deleting) and _is_on(claim, ids)]
     ready = sum(claim.is_ready for claim in current)
-    ahead = outlook(picture, expected.object_name, old, node_timeout)
+    ahead = disruption_of(snapshot, expected.object_name, old, node_timeout)
 
-    failures = list(class_failures(picture, live, earlier)) if live and not unsynced else []
+    failures = list(class_failures(snapshot, live, earlier)) if live and not unsynced else []
     # A node that drifted from the class's settings says nothing of the class as it is now: a rollback looks like that.
     suspects = [claim for claim in claims if _is_on(claim, ids) and claim.drift not in ("NodeClassDrift", "AMIDrift")]
     failures += claim_failures(suspects, now, node_timeout)
-    blocked = list(block_findings(picture, expected, ids, blocks))
+    blocked = list(block_findings(snapshot, expected, ids, blocks))
     failures = [each for each in blocked if each.is_error] + failures
 
     state: State
@@ -91,9 +90,9 @@ def judge(
     )
 
 
-def live_names(picture: Picture) -> list[str]:
+def live_names(snapshot: ClusterSnapshot) -> list[str]:
     """Every class, and any that is gone but still has nodes."""
-    return sorted({each.name for each in picture.classes} | {c.class_name for c in picture.claims if c.class_name})
+    return sorted({each.name for each in snapshot.classes} | {c.class_name for c in snapshot.claims if c.class_name})
 
 
 def conditions(rollouts: Iterable[Rollout]) -> set[str]:
@@ -107,7 +106,7 @@ def conditions(rollouts: Iterable[Rollout]) -> set[str]:
     return held
 
 
-def _images_of(live: LiveClass | None) -> frozenset[str] | None:
+def _images_of(live: SnapshotClass | None) -> frozenset[str] | None:
     """None where the cluster does not tell."""
     if live is None:
         return frozenset()

@@ -2,59 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from nodeclass_provider.findings import Finding, guess
 from nodeclass_provider.images.choice import architecture_of
-from nodeclass_provider.stored.images import ImageSet
-from nodeclass_provider.stored.snapshot import LiveClass, Picture
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.compare import NOT_COMPARED, compare
+from nodeclass_provider.settings.image_names import only, read_name
+from nodeclass_provider.stored.images import ImageRecord, ImageSet
+from nodeclass_provider.stored.snapshot import ClusterSnapshot, SnapshotClass
 
 _APPLY_IT = "Check that the manifest was merged, and that Argo CD, Flux or the deployment has applied it."
-# A live class cannot tell which key pair was named. The key itself is in the user data.
-_NOT_IN_THE_OBJECT = ("keyName",)
 
 
-@dataclass(frozen=True)
-class Expected:
-    """What was deployed. What is None is not compared, so the name alone compares nodes with the live class."""
+def state_in_cluster(snapshot: ClusterSnapshot, object_name: str) -> ClassState | None:
+    if not (live := snapshot.live_class(object_name)):
+        return None
+    names = {image.id: image.name or image.id for image in live.images}
+    records = {slot: ImageRecord(id=image_id, name=names[image_id]) for slot, image_id in live.ids.items()}
+    alias = any("-" in slot for slot in records)
+    facts = [read_name(image.name) for image in records.values()]
+    variant = None if alias else only({fact.variant for fact in facts})
+    images = ImageSet(
+        images=records, release=only({f.release for f in facts}), ami_family=live.ami_family, variant=variant
+    )
+    # Until Karpenter has observed the spec, the status may be that of an earlier one.
+    is_known = records and (live.observed or set(live.spec_ids) == live.image_ids)
+    place = f"the class in {snapshot.context}"
+    return ClassState(
+        images if is_known else None,
+        live.node_settings,
+        object_name,
+        alias,
+        place=place,
+        old_digests=live.node_settings_v1,
+        hash_version=live.hash_version,
+    )
 
-    object_name: str
-    ids: Mapping[str, str] | None = None
-    """By slot."""
-    node_settings: Mapping[str, str] | None = None
-    deployed_at: datetime | None = None
-    ami_family: str | None = None
-    node_settings_v1: Mapping[str, str] | None = None
-    """What older state holds. Compared only where `node_settings` is None."""
-    changed_at: datetime | None = None
-    """When its images or its node settings last changed."""
-    history: Sequence[ImageSet] = ()
-    """The images that it has had. A cluster knows those of old nodes by their ids alone."""
 
-
-def differences(picture: Picture, expected: Expected, patience: timedelta) -> Iterator[Finding]:
-    live = picture.live_class(expected.object_name)
-    if live is None:
-        hint = guess(expected.object_name, (each.name for each in picture.classes)) or _APPLY_IT
-        message = f"{picture.context} has no EC2NodeClass {expected.object_name!r}"
+def differences(snapshot: ClusterSnapshot, expected: ClassState, patience: timedelta) -> Iterator[Finding]:
+    """Yield what keeps the live class from being the deployed one. A state with only a name is not compared."""
+    assert expected.object_name
+    live, in_cluster = snapshot.live_class(expected.object_name), state_in_cluster(snapshot, expected.object_name)
+    if live is None or in_cluster is None:
+        hint = guess(expected.object_name, (each.name for each in snapshot.classes)) or _APPLY_IT
+        message = f"{snapshot.context} has no EC2NodeClass {expected.object_name!r}"
         yield Finding("", message, hint, code="class-missing")
         return
-    if expected.ids is not None and _has_other_images(live, expected.ids):
-        has, wanted = sorted(live.spec_ids or live.image_ids), sorted(set(expected.ids.values()))
+    if expected.images and _has_other_images(live, expected.images.ids):
+        has, wanted = sorted(live.spec_ids or live.image_ids), sorted(set(expected.images.ids.values()))
         message = f"the live class has {', '.join(has)}, but {', '.join(wanted)} was deployed"
         yield Finding("", message, _APPLY_IT, code="live-images-differ", facts={"live": has, "deployed": wanted})
-    if fields := _other_settings(live, expected):
-        message = f"the live class differs from what was deployed in {', '.join(fields)}"
-        yield Finding("", message, _APPLY_IT, code="live-settings-differ", facts={"fields": fields})
-    if not live.observed or _is_being_checked(live, picture.taken_at, patience):
+    if expected.images:
+        yield from _other_settings(expected, in_cluster)
+    if not live.observed or _is_being_checked(live, snapshot.taken_at, patience):
         message = f"Karpenter has not observed generation {live.generation} of the class yet"
         hint = "If that lasts for more than a minute, read Karpenter's log."
         yield Finding("", message, hint, code="class-unobserved", facts={"generation": live.generation})
 
 
-def _has_other_images(live: LiveClass, ids: Mapping[str, str]) -> bool:
+def _has_other_images(live: SnapshotClass, ids: Mapping[str, str]) -> bool:
     wanted = set(ids.values())
     if live.spec_ids:
         return set(live.spec_ids) != wanted
@@ -65,20 +74,19 @@ def _has_other_images(live: LiveClass, ids: Mapping[str, str]) -> bool:
     return wanted != {i.id for i in live.images if i.slot is None or architecture_of(i.slot) in architectures}
 
 
-def _other_settings(live: LiveClass, expected: Expected) -> list[str]:
-    fields = set()
-    if expected.ami_family and live.ami_family and expected.ami_family != live.ami_family:
-        fields.add("amiFamily")
-    deployed, found = expected.node_settings, live.node_settings
-    if deployed is None:
-        deployed, found = expected.node_settings_v1, live.node_settings_v1
-    if deployed is not None:
-        differing = (field for field in deployed.keys() | found.keys() if deployed.get(field) != found.get(field))
-        fields |= {field.partition(".")[0] for field in differing}
-    return sorted(fields.difference(_NOT_IN_THE_OBJECT))
-
-
-def _is_being_checked(live: LiveClass, now: datetime, patience: timedelta) -> bool:
+def _is_being_checked(live: SnapshotClass, now: datetime, patience: timedelta) -> bool:
     """Ready is Unknown while Karpenter validates a class. That is a failure only when it lasts."""
     ready = live.ready
     return bool(ready and ready.status == "Unknown" and ready.since and now - ready.since <= patience)
+
+
+def _other_settings(deployed: ClassState, in_cluster: ClassState) -> Iterator[Finding]:
+    # An added architecture replaces no node and must still arrive, so the images have a stricter check of their own.
+    found = compare(replace(deployed, images=None), in_cluster, same_images=True)
+    if found.differs == "yes":
+        fields = sorted({field.partition(".")[0] for field in found.fields if field})
+        message = f"the live class differs from what was deployed in {', '.join(fields)}"
+        yield Finding("", message, _APPLY_IT, code="live-settings-differ", facts={"fields": fields})
+    elif found.differs == "unknown":
+        message = f"whether the live class is what was deployed is unknown: {found.reason}"
+        yield Finding("", message, "Deploy the class once with this release, which records them.", code=NOT_COMPARED)

@@ -12,7 +12,7 @@ from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.commands.link import link_options
 from nodeclass_provider.commands.operations import adopt as adopting
-from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.environments import CommandContext
 from nodeclass_provider.commands.options import (
     choices_option,
     cwd_option,
@@ -24,7 +24,7 @@ from nodeclass_provider.commands.options import (
 from nodeclass_provider.commands.reports.adoption import adoption_report
 from nodeclass_provider.commands.running import run_in, stack_options
 from nodeclass_provider.findings import placed
-from nodeclass_provider.lifecycle.adopt import ALREADY_DRIFTED, Outcome
+from nodeclass_provider.lifecycle.adopt import ALREADY_DRIFTED, AdoptResult
 from nodeclass_provider.output import Format
 from nodeclass_provider.settings.waivers import CheckName
 
@@ -55,9 +55,9 @@ def adopt(
     if not (stack or env):
         raise click.UsageError("Give --stack or --env.")
 
-    async def work(here: Workplace) -> Outcome:
+    async def work(here: CommandContext) -> AdoptResult:
         if not isinstance(target := here.one(stack, env), PulumiStack):
-            raise click.UsageError(f"{target.name} is no Pulumi stack, and adopt writes a stack's config.")
+            raise click.UsageError(f"{target.info.name} is no Pulumi stack, and adopt writes a stack's config.")
         return await adopting.adopt(here, target, names, link, waive=sorted(waive), allow=allow, dry_run=dry_run)
 
     outcome = run_in(cwd, f"Adopt into {stack or env}", work)

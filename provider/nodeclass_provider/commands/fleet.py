@@ -13,7 +13,7 @@ import click
 from nodeclass_provider.commands import completion
 from nodeclass_provider.commands.operations import block as blocking
 from nodeclass_provider.commands.operations import init as starting
-from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.environments import CommandContext
 from nodeclass_provider.commands.options import (
     cwd_option,
     dry_run_option,
@@ -82,7 +82,7 @@ def block(
         f"Blocking {wanted.label}",
         lambda here: blocking.block(here, wanted, moves_pins=not no_rollback, render=render, dry_run=dry_run),
     )
-    print_notices([*(n for r in found.results for n in placed(r.environment, r.plan.all_notices)), *found.notices])
+    print_notices([*(n for r in found.results for n in placed(r.target.name, r.all_notices)), *found.notices])
     print_report(block_report(found, datetime.now(UTC), dry_run=dry_run), output_format)
     raise_if_any(found.problems)
 
@@ -94,7 +94,7 @@ def block(
 @cwd_option
 def unblock(subject: str, dry_run: bool, output_format: Format, cwd: Path) -> None:
 
-    async def work(here: Workplace) -> tuple[str, list[Block]]:
+    async def work(here: CommandContext) -> tuple[str, list[Block]]:
         return blocking.unblock(here, subject, dry_run=dry_run)
 
     print_report(unblock_report(*run_in(cwd, f"Unblocking {subject}", work), dry_run=dry_run), output_format)

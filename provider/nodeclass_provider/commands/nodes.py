@@ -23,7 +23,7 @@ from nodeclass_provider.commands.options import (
 from nodeclass_provider.commands.reports.nodes import nodes_report
 from nodeclass_provider.findings import raise_if_any
 from nodeclass_provider.output import Format
-from nodeclass_provider.settings.labels import is_label_key
+from nodeclass_provider.settings.scalars import is_label_key
 
 _AMI_ID = re.compile(r"ami-([0-9a-f]{8}|[0-9a-f]{17})")
 

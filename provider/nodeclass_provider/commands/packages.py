@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from nodeclass_provider.commands.operations import packages as operations
-from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.environments import CommandContext
 from nodeclass_provider.commands.options import (
     cwd_option,
     exit_if_held,
@@ -25,7 +25,7 @@ from nodeclass_provider.findings import NodeClassError, placed, raise_if_any
 from nodeclass_provider.lifecycle.exposure import CONDITION, Exposures
 from nodeclass_provider.output import Format
 from nodeclass_provider.packages import difference
-from nodeclass_provider.packages.naming import Kind
+from nodeclass_provider.packages.naming import ImageKind
 from nodeclass_provider.packages.queries import Query, unlisted
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.scalars import Architecture, KubernetesVersion
@@ -62,7 +62,7 @@ def diff(old: str, new: str, fail_on: frozenset[str], output_format: Format, cwd
     except NodeClassError as error:
         raise click.UsageError(str(error)) from None
     family, variant = (text and text.strip().lower() for text in (options["family"], options["variant"]))
-    kind = Kind(choice.kubernetes_version, family, variant, choice.architecture)
+    kind = ImageKind(choice.kubernetes_version, family, variant, choice.architecture)
     source = operations.packages_near(cwd)
     try:
         with progress("Reading release notes"):
@@ -103,7 +103,7 @@ def who_runs(
     if others := sorted(set(fail_on) - {CONDITION}):
         raise click.UsageError(f"With --package, --fail-on takes only {CONDITION}, and not {others[0]}.")
 
-    async def work(here: Workplace) -> list[Exposures]:
+    async def work(here: CommandContext) -> list[Exposures]:
         return await operations.who_runs(await here.to_look_at(stacks, envs), queries, here.packages)
 
     found = run_in(cwd, "Reading stacks", work, only_looks=True)

@@ -18,9 +18,9 @@ from nodeclass_provider.commands.link import link_options
 from nodeclass_provider.commands.operations import pin as pinning
 from nodeclass_provider.commands.operations import promote as promoting
 from nodeclass_provider.commands.operations import rollback as rolling_back
-from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.environments import CommandContext
 from nodeclass_provider.commands.operations.waves import promote_waves
-from nodeclass_provider.commands.operations.writing import Job, write
+from nodeclass_provider.commands.operations.writing import write
 from nodeclass_provider.commands.options import (
     Command,
     choices_option,
@@ -38,8 +38,8 @@ from nodeclass_provider.commands.reports.pins import pins_report
 from nodeclass_provider.commands.running import name_option, run_in, stack_options
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any
 from nodeclass_provider.lifecycle.environment import Environment
-from nodeclass_provider.lifecycle.pin import Written
-from nodeclass_provider.lifecycle.promote import Rules, Source
+from nodeclass_provider.lifecycle.pin import PinPlan
+from nodeclass_provider.lifecycle.promote import PromotionOptions, PromotionSource
 from nodeclass_provider.output import Document, Format
 
 _PIN_REFUSALS = ("rolled-back", "withdrawn-release")
@@ -121,13 +121,13 @@ def promote(
         raise click.UsageError("--from and --to name the same stack.")
     if only_soaked and not min_soak:
         raise click.UsageError("--only-soaked goes with --min-soak.")
-    rules = Rules(min_soak, release, only_soaked, LIFTABLE if force else allow)
+    rules = PromotionOptions(min_soak, release, only_soaked, LIFTABLE if force else allow)
 
     @cache
-    def proved(here: Workplace) -> Awaitable[Source]:
+    def proved(here: CommandContext) -> Awaitable[PromotionSource]:
         proving = here.one_named(source)
-        if any(each.identity == proving.identity for each in here.named(targets)):
-            raise click.UsageError(f"--to takes in {proving.name}, which is --from.")
+        if any(each.info.identity == proving.info.identity for each in here.named(targets)):
+            raise click.UsageError(f"--to takes in {proving.info.name}, which is --from.")
         return asyncio.ensure_future(promoting.read_source(proving, link))
 
     _carry_out(
@@ -166,7 +166,7 @@ def _promote_waves(
         cwd, "Promote in waves", lambda here: promote_waves(here, only, link, render=render, dry_run=dry_run)
     )
     print_notices(notices)
-    plans = [(name, found.plan) for wave in waves for name, found in wave.environments.items()]
+    plans = [(plan.target.name, plan) for wave in waves for plan in wave.plans]
     print_notices(n for name, plan in plans for n in placed(name, plan.all_notices) if n.code != "passed-over")
     print_report(waves_report(waves, results, problems, notices, datetime.now(UTC), dry_run=dry_run), output_format)
     raise_if_any(problems)
@@ -175,7 +175,7 @@ def _promote_waves(
 def _carry_out(
     verb: str,
     names: Sequence[str],
-    plan: Callable[[Workplace, Environment], Awaitable[Job]],
+    plan: Callable[[CommandContext, Environment], Awaitable[PinPlan]],
     *,
     dry_run: bool,
     output_format: Format,
@@ -192,19 +192,19 @@ def _carry_out(
     def about(stack: str, findings: Iterable[Finding]) -> list[Finding]:
         return placed(stack if len(chosen) > 1 else "", findings)
 
-    async def job(here: Workplace, stack: Environment) -> Job:
+    async def job(here: CommandContext, stack: Environment) -> PinPlan:
         try:
             return await plan(here, stack)
         except NodeClassError as error:
-            raise NodeClassError(*about(stack.name, error.problems)) from None
+            raise NodeClassError(*about(stack.info.name, error.problems)) from None
 
-    async def work(here: Workplace) -> tuple[list[Written], Document]:
+    async def work(here: CommandContext) -> tuple[list[PinPlan], Document]:
         chosen.extend(here.named(names) if by_name else here.chosen(names, envs))
         jobs = await gather_all(job(here, stack) for stack in chosen)
         results = await write(here, jobs, render=render, dry_run=dry_run)
         return results, pins_report(title, results, here.now, dry_run=dry_run)
 
     results, report = run_in(cwd, title, work)
-    print_notices(notice for result in results for notice in about(result.environment, result.plan.all_notices))
+    print_notices(notice for result in results for notice in about(result.target.name, result.all_notices))
     print_report(report, output_format)
-    raise_if_any(problem for result in results for problem in about(result.environment, result.plan.problems))
+    raise_if_any(problem for result in results for problem in about(result.target.name, result.problems))

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from nodeclass_provider.commands.operations import render as rendering
-from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.environments import CommandContext
 from nodeclass_provider.commands.options import (
     EXIT_CONDITION_HELD,
     cwd_option,
@@ -38,7 +38,7 @@ def render(
     With no --stack or --env: every stack of this project, or outside a project the whole fleet.
     """
 
-    async def work(here: Workplace) -> list[Rendered]:
+    async def work(here: CommandContext) -> list[Rendered]:
         chosen = here.chosen(stacks, here.meant(stacks, envs)) or await here.all_stacks()
         return await rendering.render(here, chosen, check=check, dry_run=dry_run)
 

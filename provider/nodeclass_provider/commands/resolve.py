@@ -15,11 +15,12 @@ from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.commands.options import cwd_option, format_option, print_notices, print_report, progress
 from nodeclass_provider.commands.reports.resolution import resolution_report
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.images.selection import Scope, select
+from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext, evaluate_class
 from nodeclass_provider.output import Format
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.classes import SelectionSettings, StackSettings
 from nodeclass_provider.settings.validation import camel_case, validate
+from nodeclass_provider.stored.class_record import ClassRecord
 
 
 @click.command()
@@ -64,9 +65,13 @@ def resolve(selector: str | None, explain: bool, output_format: Format, cwd: Pat
         raise click.UsageError(str(error).replace("spec.amiSelectorTerms[0].", "")) from None
 
     now, catalogue = datetime.now(UTC), AwsCatalogue(Connection(access))
-    scope = Scope(catalogue, now, cluster.kubernetes_version, cluster.cluster_name, blocks=blocks_for(cwd))
+    definition = ClassDefinition(
+        ClassRecord(name=""), settings, kubernetes_version=cluster.kubernetes_version, cluster_name=cluster.cluster_name
+    )
     with progress("Asking AWS"):
-        selection = asyncio.run(select(settings, scope))
+        selection = asyncio.run(
+            evaluate_class(definition, catalogue, EvaluationContext(now, blocks_for(cwd)))
+        ).selection
     print_notices(selection.notices)
     print_report(resolution_report(selection, now, explain=explain), output_format)
 

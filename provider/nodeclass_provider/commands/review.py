@@ -10,7 +10,7 @@ import click
 
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.commands.link import link_options
-from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.environments import CommandContext
 from nodeclass_provider.commands.operations.review import review_against, review_saved_plan, review_stacks
 from nodeclass_provider.commands.options import (
     cwd_option,
@@ -23,6 +23,7 @@ from nodeclass_provider.commands.options import (
 from nodeclass_provider.commands.reports.review import review_report
 from nodeclass_provider.commands.running import run_in, stack_options
 from nodeclass_provider.lifecycle import changes
+from nodeclass_provider.lifecycle.gates import GATES, gates_held
 from nodeclass_provider.output import Format
 
 
@@ -36,7 +37,7 @@ from nodeclass_provider.output import Format
     help="Review a Terraform plan, from the output of `show -json` (- for stdin). Needs no credentials.",
 )
 @link_options()
-@fail_on_option(*changes.CONDITIONS)
+@fail_on_option(*GATES)
 @format_option
 @cwd_option
 def review(
@@ -54,7 +55,7 @@ def review(
     if base is None and not (stacks or envs or plan_file):
         raise click.UsageError("Give --stack or --env, --base to compare files in git, or --plan for Terraform.")
 
-    async def work(here: Workplace) -> tuple[str, list[changes.Review]]:
+    async def work(here: CommandContext) -> tuple[str, list[changes.Review]]:
         if plan_file:
             return "the plan" if str(plan_file) == "-" else plan_file.name, [
                 await review_saved_plan(here, plan_file, link)
@@ -64,8 +65,8 @@ def review(
             raise click.UsageError("--context and --snapshot go with one --stack or --env, and without --base.")
         if base is not None:
             return f"against {base}", await review_against(here, base, stacks, envs)
-        return ", ".join(each.name for each in chosen), await review_stacks(here, chosen, link)
+        return ", ".join(each.info.name for each in chosen), await review_stacks(here, chosen, link)
 
     subject, reviews = run_in(cwd, "Reviewing", work)
     print_report(review_report(f"Node images: {subject}", reviews, datetime.now(UTC)), output_format)
-    exit_if_held({held for found in reviews for change in found.changes for held in change.conditions}, fail_on)
+    exit_if_held({held for found in reviews for change in found.changes for held in gates_held(change)}, fail_on)

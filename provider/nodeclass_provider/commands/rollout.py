@@ -17,13 +17,13 @@ from click.core import ParameterSource
 
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.adapters.kubernetes.snapshot import check_replaceable, save_snapshot
+from nodeclass_provider.cluster.disruption import NODE_TIMEOUT
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.cluster.states import NODE_TIMEOUT, conditions
-from nodeclass_provider.cluster.sync import Expected
+from nodeclass_provider.cluster.states import conditions
 from nodeclass_provider.commands.link import link_options
 from nodeclass_provider.commands.operations.cluster import link_of
-from nodeclass_provider.commands.operations.environments import Workplace
-from nodeclass_provider.commands.operations.rollout import Answer, Question, deployed_in, look, wait
+from nodeclass_provider.commands.operations.environments import CommandContext
+from nodeclass_provider.commands.operations.rollout import RolloutQuery, RolloutResult, deployed_in, look, wait
 from nodeclass_provider.commands.options import (
     EXIT_CONDITION_HELD,
     cwd_option,
@@ -38,6 +38,7 @@ from nodeclass_provider.commands.options import (
 from nodeclass_provider.commands.reports.rollout import progress_line, rollout_report
 from nodeclass_provider.commands.running import run_in, stack_options
 from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.output import Format, harmless
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.scalars import show_duration
@@ -82,14 +83,14 @@ def rollout(
     if save := save and save.expanduser():
         check_replaceable(save)
 
-    expected = {name: Expected(name) for name in classes}
+    expected = {name: ClassState(None, object_name=name) for name in classes}
     if stack or env:
         link, expected, blocks = run_in(cwd, f"Reading {stack or env}", partial(_of_stack, stack, env, classes, link))
         if waiting or save:
             link = replace(link, snapshot=None)  # The fleet file's snapshot is what this makes, from its context.
     else:
         blocks = blocks_for(cwd)
-    question = Question(expected, node_timeout, whole=bool(save), blocks=blocks)
+    question = RolloutQuery(expected, node_timeout, whole=bool(save), blocks=blocks)
     try:
         with ExitStack() as shown:
             # The kubeconfig's credential command may prompt, so the spinner starts after it.
@@ -117,10 +118,10 @@ def rollout(
 
 
 async def _of_stack(
-    name: str | None, env: str | None, classes: Sequence[str], link: ClusterLink, here: Workplace
-) -> tuple[ClusterLink, dict[str, Expected], Sequence[Block]]:
-    stack = here.one(name, env)
-    return await link_of(stack, link), await deployed_in(stack, classes), stack.blocks
+    name: str | None, env: str | None, classes: Sequence[str], link: ClusterLink, here: CommandContext
+) -> tuple[ClusterLink, dict[str, ClassState], Sequence[Block]]:
+    stack = await here.one(name, env).read("deployed", decrypt=True)
+    return link_of(stack, link), deployed_in(stack, classes), stack.info.blocks
 
 
 def _fail(reason: str) -> NoReturn:
@@ -136,7 +137,7 @@ class _Commentary:
         self._started = self._spoke = time.monotonic()
         self._last: list[str] = []
 
-    def __call__(self, news: Answer | NodeClassError) -> None:
+    def __call__(self, news: RolloutResult | NodeClassError) -> None:
         if isinstance(news, NodeClassError):
             lines = pending = [f"trying again: {news.problems[0].message}"]
         else:

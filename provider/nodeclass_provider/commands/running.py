@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import click
 
 from nodeclass_provider.commands import completion
-from nodeclass_provider.commands.operations.environments import Workplace, open_workplace
+from nodeclass_provider.commands.operations.environments import CommandContext, open_context
 from nodeclass_provider.commands.options import Command, not_empty, progress
 
 T = TypeVar("T")
@@ -47,7 +47,9 @@ def stack_options(*, several: bool) -> Callable[[Command], Command]:
     return lambda command: stack(env(command))
 
 
-def run_in(folder: Path, activity: str, work: Callable[[Workplace], Awaitable[T]], *, only_looks: bool = False) -> T:
+def run_in(
+    folder: Path, activity: str, work: Callable[[CommandContext], Awaitable[T]], *, only_looks: bool = False
+) -> T:
     purpose = f"nodeclass {click.get_current_context().info_name}"
     stopped_by: list[int] = []
 
@@ -62,7 +64,7 @@ def run_in(folder: Path, activity: str, work: Callable[[Workplace], Awaitable[T]
         if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGHUP):
                 loop.add_signal_handler(number, stop, number)
-        async with open_workplace(folder, purpose, only_looks=only_looks) as here:
+        async with open_context(folder, purpose, only_looks=only_looks) as here:
             return await work(here)
 
     try:

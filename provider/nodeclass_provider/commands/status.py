@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from nodeclass_provider.commands.operations import status as reading_status
-from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.environments import CommandContext
 from nodeclass_provider.commands.options import (
     cwd_option,
     exit_if_held,
@@ -55,7 +55,7 @@ def status(
         raise click.UsageError("--history goes without --package.")
     envs = ["*"] if everything else envs
 
-    async def work(here: Workplace) -> tuple[list[statuses.StackStatus], bool]:
+    async def work(here: CommandContext) -> tuple[list[statuses.StackStatus], bool]:
         is_fleet = bool(here.meant(stacks, envs))
         return await reading_status.status(here, await here.to_look_at(stacks, envs), clusters=is_fleet), is_fleet
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
 from nodeclass_provider.adapters.aws.connection import Connection
+from nodeclass_provider.adapters.aws.ec2 import images_by_id
 from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.catalogue import health_of
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.validation import validate
 
@@ -31,3 +34,12 @@ def connect(access: Mapping[str, Any], region: str, account: str) -> Connection:
 def _connection(access: str) -> tuple[Connection, str]:
     connection = Connection(validate(Access, json.loads(access)))
     return connection, connection.call("sts", "GetCallerIdentity")["Account"]
+
+
+def image_health(properties: Mapping[str, Any]) -> dict[str, str]:
+    """By slot, for each image that is no longer simply available."""
+    context = properties["context"]
+    ids = {slot: image["id"] for slot, image in properties["images"].items()}
+    found = images_by_id(connect(properties["access"], context["region"], context["account"]), list(ids.values()))
+    health = {slot: health_of(found.get(image_id), datetime.now(UTC)) for slot, image_id in ids.items()}
+    return {slot: state for slot, state in health.items() if state != "available"}

@@ -17,7 +17,7 @@ from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.stored.state_format import check_state_format
 
 # Not `record`: the engine saves an input that is no change, so a stack gains it without an update.
-_INPUTS = ("format", "className", "release", "images", "context", "nodeSettings")
+_INPUTS = ("format", "className", "release", "images", "context")
 # The engine starts this process anew for each update.
 _THIS_UPDATE = secrets.token_hex(4)
 
@@ -25,7 +25,9 @@ _THIS_UPDATE = secrets.token_hex(4)
 class AmiSelectionProvider(Provider):
     def inspect(self, olds: dict[str, Any], news: dict[str, Any]) -> None:
         check_state_format(olds)
-        if olds and is_known(news["images"]) and changed(olds, news, (*_INPUTS, *olds.keys() & {"digests", "record"})):
+        if olds and not is_known(news["images"]):
+            tell(f"warning: {news['className']}: whether this replaces nodes is unknown until the update.")
+        elif olds and changed(olds, news, (*_INPUTS, *olds.keys() & {"digests", "record"})):
             from nodeclass_provider.dynamic.announcing import announce_update
 
             announce_update(olds, {key: value if is_known(value) else None for key, value in news.items()})
@@ -43,7 +45,7 @@ class AmiSelectionProvider(Provider):
         return UpdateResult(_outputs(_olds, _news) if _was_delivered(_news) else _olds)
 
     def read(self, id_: str, props: dict[str, Any]) -> ReadResult:
-        from nodeclass_provider.dynamic.health import image_health
+        from nodeclass_provider.dynamic.accounts import image_health
 
         try:
             health = image_health(props)

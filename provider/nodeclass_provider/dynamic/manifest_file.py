@@ -30,8 +30,10 @@ class ManifestFileProvider(Provider):
         wanted = _manifest(news)
         if not deployed:
             _check_new(wanted)
-        # Where the file is what state has, the selection's record tells the same.
-        if manifests.check(wanted, deployed) == "different" and not (deployed and manifests.holds(deployed)):
+        # Where the file is what state has, the selection tells the same.
+        # It cannot for the state of 0.1.0, which has coarser digests and is known by its lack of `private`.
+        is_told = deployed and "private" in olds and manifests.holds(deployed)
+        if manifests.check(wanted, deployed) == "different" and not is_told:
             from nodeclass_provider.dynamic.announcing import announce_overwrite
 
             announce_overwrite(wanted.path, wanted.content)

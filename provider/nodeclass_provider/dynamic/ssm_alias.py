@@ -13,9 +13,8 @@ from typing import Any
 
 from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 
-from nodeclass_provider.adapters.aws.parameter_store import ParameterStore, Stored, Version
-from nodeclass_provider.commands.operations.publish import publish
-from nodeclass_provider.commands.operations.publish_ownership import Writer, refuse_conflicts
+from nodeclass_provider.adapters.aws.parameter_store import ParameterStore, ParameterVersion, StoredParameter
+from nodeclass_provider.adapters.aws.publishing import Publisher, publish, refuse_conflicts
 from nodeclass_provider.dynamic.accounts import connect
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, left_the_plugin, plain_errors, tell
 from nodeclass_provider.settings.scalars import IMAGE_ID
@@ -35,7 +34,7 @@ class SsmAliasProvider(Provider):
         check_state_format(olds)
         if is_known(news):
             published = olds["imageId"] if olds and not _moved(olds, news) else None
-            refuse_conflicts(_store(news).read(), _wanted(news), Writer(news["owner"], published))
+            refuse_conflicts(_store(news).read(), _wanted(news), Publisher(news["owner"], published))
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         changes = bool(changed(_olds, _news, _INPUTS) or _olds.get("drift") or _access_changed(_olds, _news))
@@ -45,17 +44,17 @@ class SsmAliasProvider(Provider):
     def create(self, props: dict[str, Any]) -> CreateResult:
         id_ = secrets.token_hex(6)
         with plain_errors():
-            version = publish(_store(props), _wanted(props), Writer(_mark(id_, props)))
+            version = publish(_store(props), _wanted(props), Publisher(_mark(id_, props)))
         return CreateResult(id_, _outputs(props, version))
 
     def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        writer = Writer(_mark(_id, _news), _olds["imageId"])
+        writer = Publisher(_mark(_id, _news), _olds["imageId"])
         with plain_errors():
             version = publish(_store(_news), _wanted(_news), writer, _olds["tags"])
         return UpdateResult(_outputs(_news, version))
 
     def read(self, id_: str, props: dict[str, Any]) -> ReadResult:
-        writer = Writer(_mark(id_, props), props["imageId"])
+        writer = Publisher(_mark(id_, props), props["imageId"])
         with plain_errors():
             stored = _store(props).read()
         if stored and writer.may_write(stored):
@@ -65,7 +64,7 @@ class SsmAliasProvider(Provider):
         return ReadResult("", {})
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
-        writer = Writer(_mark(_id, _props), _props["imageId"])
+        writer = Publisher(_mark(_id, _props), _props["imageId"])
         with plain_errors():
             store = _store(_props)
             if (stored := store.read()) is None:
@@ -117,11 +116,11 @@ def _moved(olds: Mapping[str, Any], news: Mapping[str, Any]) -> list[str]:
     return moved
 
 
-def _outputs(props: Mapping[str, Any], version: Version) -> dict[str, Any]:
+def _outputs(props: Mapping[str, Any], version: ParameterVersion) -> dict[str, Any]:
     return {**props, "version": version.number, "partition": version.partition}
 
 
-def _as_found(props: Mapping[str, Any], stored: Stored, writer: Writer) -> dict[str, Any]:
+def _as_found(props: Mapping[str, Any], stored: StoredParameter, writer: Publisher) -> dict[str, Any]:
     """Labels and tags that the program does not name are other people's business, and so is a tier it leaves open."""
     found = {
         **_outputs(props, stored.version),
@@ -138,7 +137,7 @@ def _as_found(props: Mapping[str, Any], stored: Stored, writer: Writer) -> dict[
     return found | ({"drift": drift} if (drift := [what for what in edited if edited[what]]) else {})
 
 
-def _labels_found(named: Mapping[str, str] | list[str], stored: Stored) -> dict[str, str] | list[str]:
+def _labels_found(named: Mapping[str, str] | list[str], stored: StoredParameter) -> dict[str, str] | list[str]:
     if isinstance(named, Mapping):
         return {label: _as_image(stored.labelled[label].value) for label in named if label in stored.labelled}
     return [label for label in named if label in stored.history[-1].labels]

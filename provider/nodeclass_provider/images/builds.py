@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 
 from nodeclass_provider.findings import Finding, NodeClassError
-from nodeclass_provider.images.matches import FIELD, Match
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.image_names import ARCHITECTURE_WORD
+from nodeclass_provider.settings.terms import Term
 from nodeclass_provider.stored.images import Image
 
 _LONG_HELD_BACK = timedelta(days=30)
@@ -92,3 +93,18 @@ def _common_build(ranked: Sequence[Image], winners: Sequence[Image]) -> list[Ima
             if len(build) == len(winners):
                 return list(build.values())
     return []
+
+
+FIELD = "spec.amiSelectorTerms"
+
+
+@dataclass(slots=True, eq=False)
+class Match:
+    image: Image
+    term: Term
+    found_by: str
+    unfit: str | None = None
+    """Why this is not the kind of image that the class wants."""
+    objection: Finding | None = None
+    """Why an image of the right kind may not be used."""
+    no_kubelet: bool = False

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
-from nodeclass_provider.images.builds import hold_back, in_step
-from nodeclass_provider.images.catalogue import Catalogue, Search
+from nodeclass_provider.images.builds import FIELD, Match, hold_back, in_step
+from nodeclass_provider.images.catalogue import Catalogue, Search, literal
 from nodeclass_provider.images.choice import Candidate, Choice
-from nodeclass_provider.images.matches import FIELD, Match
 from nodeclass_provider.images.policy import about_image, entries_behind, exclusions, facts_of, objection_to
 from nodeclass_provider.images.references import image_from_parameter, launchable_images
 from nodeclass_provider.images.variants import other_variants, refuse_a_mix
@@ -196,3 +195,37 @@ def _no_match(
     }
     hint = " ".join(hints) or "Check the terms, the account and the region."
     return Finding(FIELD, message, hint, code="architecture-missing" if resolved else "no-match", facts=facts)
+
+
+async def unmet_terms(image: Image, settings: SelectionSettings, catalogue: Catalogue) -> list[str]:
+    """Why no term admits the image, each reading on from its name: "lacks the tag approved=true".
+
+    Empty if one does, or if the class has an exact reference, as moving that is what a promotion is for.
+    """
+    terms = settings.spec.ami_selector_terms
+    if not all(term.is_search for term in terms):
+        return []
+    unmet = await gather_all(_unmet(image, term, catalogue) for term in terms)
+    return list(dict.fromkeys(reason for reasons in unmet for reason in reasons)) if all(unmet) else []
+
+
+async def _unmet(image: Image, term: Term, catalogue: Catalogue) -> list[str]:
+    """EC2 is the judge of each part, as only it knows the tags, and what its wildcards match."""
+
+    async def finds(search: Search) -> bool:
+        return any(found.id == image.id for found in await catalogue.search(search))
+
+    search = search_for(term)
+    if await finds(search):
+        return []
+    parts = {
+        f"is not named {value}" if key == "name" else f"lacks the tag {key.removeprefix('tag:')}={value}": Search(
+            ((key, value),), (image.owner,)
+        )
+        for key, value in search.filters
+    }
+    if search.owners:
+        reason = f"belongs to {image.owner}, not to {' or '.join(search.owners)}"
+        parts[reason] = Search((("name", literal(image.name)),), search.owners)
+    met = await gather_all(finds(part) for part in parts.values())
+    return [reason for reason, is_met in zip(parts, met, strict=True) if not is_met] or [f"does not match {term}"]

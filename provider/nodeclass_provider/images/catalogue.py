@@ -26,7 +26,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Cluster:
+class EksCluster:
     name: str
     version: str
     endpoint: str | None = None
@@ -58,7 +58,7 @@ class Catalogue(Protocol):
 
     async def public_keys(self, names: Sequence[str]) -> Mapping[str, str]: ...
 
-    async def clusters(self, names: Sequence[str]) -> Mapping[str, Cluster]: ...
+    async def clusters(self, names: Sequence[str]) -> Mapping[str, EksCluster]: ...
 
 
 def literal(text: str) -> str:

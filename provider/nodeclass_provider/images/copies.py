@@ -5,36 +5,30 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from nodeclass_provider.findings import NodeClassError, gather_all
-from nodeclass_provider.images.catalogue import Catalogue, Search, literal
-from nodeclass_provider.settings.exclusions import ids_and_names
+from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.stored.images import Image, ImageRecord
 
 _LONGEST_CHAIN = 8
-
-
-async def copies_of(entries: Sequence[str], images: Sequence[Image], catalogue: Catalogue) -> dict[str, str]:
-    """The ids of those `images` that share an original with an id or a name in `entries`, each with that entry."""
-    ids, names = ids_and_names(entries)
-    if not (ids or names):
-        return {}
-    lineage = Lineage(catalogue, await catalogue.region())
-    lineage.add(images)
-    lineage.add((await catalogue.images(ids)).values())
-    # Anyone can copy an image that they can see, and publish the copy under any name.
-    owners = tuple(sorted({"self", *(image.owner for image in images)}))
-    for found in await gather_all(catalogue.search(Search((("name", literal(name)),), owners)) for name in names):
-        lineage.add(found)
-    await lineage.complete(ids)
-
-    listed = {image.id: image.name for image in lineage.known.values() if image.name in names} | {i: i for i in ids}
-    originals = {lineage.original(image_id): entry for image_id, entry in sorted(listed.items())}
-    return {image.id: entry for image in images if (entry := originals.get(lineage.original(image.id)))}
 
 
 def copied_from(image: Image | ImageRecord, region: str | None) -> str | None:
     """`region` is the image's. Without it, a build that started from another image is taken for a copy too."""
     copied = region is None or image.source_region not in (None, region) or (isinstance(image, Image) and image.copied)
     return image.source_id if copied else None
+
+
+def is_same_image(one: ImageRecord, region: str | None, other: ImageRecord, other_region: str | None) -> bool:
+    """Return whether two images, each in its region, are one image or copies of it, as far as their records tell."""
+    # Without a region, a source may be only the image that a build started from.
+    originals = {one.id, region and copied_from(one, region)} & {
+        other.id,
+        other_region and copied_from(other, other_region),
+    }
+    if any(originals):
+        return True
+    # An account has one image of a name in a region, so a second one there is a rebuild.
+    is_namesake = one.owner == other.owner and region != other_region and None not in (region, other_region)
+    return one.name == other.name and (is_namesake or bool(one.source_id or other.source_id))
 
 
 class Lineage:

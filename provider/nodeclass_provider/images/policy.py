@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import cast, get_args
 
 from nodeclass_provider.findings import Finding, NodeClassError
-from nodeclass_provider.images.blocks import block_on, blocks_on
+from nodeclass_provider.images.bans import ban_on, bans_of, find_bans, withdrawal_bans
 from nodeclass_provider.images.catalogue import Catalogue
-from nodeclass_provider.images.copies import copied_from, copies_of
-from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import WITHDRAWN
 from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.settings.scalars import show_day, show_duration, show_time
 from nodeclass_provider.settings.terms import Term
 from nodeclass_provider.settings.waivers import CheckName, waive_line
-from nodeclass_provider.stored.images import Image, ImageRecord
+from nodeclass_provider.stored.images import Image
 
 EXPIRY_WARNING = timedelta(days=30)
 
@@ -44,65 +41,16 @@ def facts_of(image: Image) -> dict[str, object]:
     return {"imageId": image.id, "imageName": image.name}
 
 
-def is_excluded(image: Image | ImageRecord, exclude: Sequence[str], region: str | None = None) -> bool:
-    """By id, release or name, or as a direct copy. `exclusions` follows the whole lineage.
-
-    `region` is the image's. Without it, a build that started from an excluded image is taken for a copy too.
-    """
-    return bool(_entry_for(image, exclude) or _original_in(image, exclude, region))
-
-
 def exclusion(image: Image, settings: SelectionSettings, region: str | None = None) -> Finding | None:
-    """What `is_excluded` finds, with the reason, unless the class waives it. Or the block on it."""
-    if block := block_on(image, settings.blocks, region):
-        return _blocked(block)
-    if entry := _entry_for(image, settings.exclude):
-        hint = "Select another image, or take it out of exclude."
-        return Finding("exclude", "is excluded", hint, code="excluded", facts={"entries": [entry]})
-    if "excluded-copy" not in settings.waive and (entry := _original_in(image, settings.exclude, region)):
-        return _as_a_copy(entry, settings)
-    return None
+    """Return why the image is blocked or excluded, as far as the image itself tells."""
+    ban = ban_on(image, bans_of(settings), region)
+    return ban.finding if ban else None
 
 
 async def exclusions(images: Sequence[Image], settings: SelectionSettings, catalogue: Catalogue) -> dict[str, Finding]:
-    """By image id, with the blocks. Unless either has an id or a name, this asks nothing about AWS's own images."""
-    excluded = await _by_exclude(images, settings, catalogue)
-    if not settings.blocks:
-        return excluded
-    blocked = await blocks_on(images, settings.blocks, catalogue, must_read="excluded-copy" not in settings.waive)
-    return excluded | {image_id: _blocked(block) for image_id, block in blocked.items()}
-
-
-def _blocked(block: Block) -> Finding:
-    hint = f"Select other images. Only `{shlex.join(['nodeclass', 'unblock', block.subject])}` lifts a block."
-    return Finding("", block.verdict, hint, code="blocked", facts={"block": block.to_plain()})
-
-
-async def _by_exclude(images: Sequence[Image], settings: SelectionSettings, catalogue: Catalogue) -> dict[str, Finding]:
-    if not settings.exclude:
-        return {}
-    region = await catalogue.region()
-    found = {image.id: objection for image in images if (objection := exclusion(image, settings, region))}
-    if "excluded-copy" in settings.waive or all(image.id in found for image in images):
-        return found
-    copies = await copies_of(settings.exclude, images, catalogue)
-    return {image_id: _as_a_copy(entry, settings) for image_id, entry in copies.items()} | found
-
-
-def _entry_for(image: Image | ImageRecord, exclude: Sequence[str]) -> str | None:
-    if not exclude:
-        return None
-    return next((word for word in (image.id, image.name, read_name(image.name).release) if word in exclude), None)
-
-
-def _original_in(image: Image | ImageRecord, exclude: Sequence[str], region: str | None) -> str | None:
-    return source if (source := copied_from(image, region)) in exclude else None
-
-
-def _as_a_copy(entry: str, settings: SelectionSettings) -> Finding:
-    reason = f"is excluded, as it and {entry} are copies of one image"
-    hint = f"Select another image, or set {settings.waiving('excluded-copy')} to exclude no more than what is listed."
-    return Finding("exclude", reason, hint, code="excluded", facts={"entries": [entry], "rule": "excluded-copy"})
+    """Return, by id, why each of these images is blocked or excluded."""
+    found = await find_bans(images, bans_of(settings), catalogue, must_read="excluded-copy" not in settings.waive)
+    return {image_id: ban.finding for image_id, ban in found.items()}
 
 
 def withdrawn_release(image: Image) -> str | None:
@@ -112,14 +60,9 @@ def withdrawn_release(image: Image) -> str | None:
 
 def objection_to(image: Image, term: Term, settings: SelectionSettings, now: datetime) -> Finding | None:
     """Every rule but `exclude`."""
-    if "withdrawn-release" not in settings.waive and (release := withdrawn_release(image)) and _floats(term, release):
-        return Finding(
-            "spec.amiSelectorTerms",
-            "was withdrawn by AWS",
-            f"Select another release. To use this one, name it, or set {settings.waiving('withdrawn-release')}.",
-            code="withdrawn-release",
-            facts={"release": release},
-        )
+    if (release := withdrawn_release(image)) and _floats(term, release):
+        for ban in withdrawal_bans([release], settings.waive):
+            return ban.finding
     rule = settings.deprecation_rule(term)
     if image.deprecates and image.is_deprecated(now) and not (rule or (rule is None and not term.is_search)):
         return Finding(

@@ -8,14 +8,15 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all
+from nodeclass_provider.images.by_alias import AliasResolver
 from nodeclass_provider.images.by_pin import choose_pinned
-from nodeclass_provider.images.catalogue import Catalogue, Cluster
-from nodeclass_provider.images.checks import Subject, left_unchecked, run_checks
+from nodeclass_provider.images.by_terms import choose_by_terms
+from nodeclass_provider.images.catalogue import Catalogue, EksCluster
+from nodeclass_provider.images.checks import CheckInput, left_unchecked, run_checks
 from nodeclass_provider.images.choice import Choice
 from nodeclass_provider.images.for_karpenter import node_pool_requirements, selector_terms
 from nodeclass_provider.images.placeholders import filled, placeholders_in
 from nodeclass_provider.images.policy import lifecycle_notices
-from nodeclass_provider.images.resolver import resolve
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import AMI_FAMILIES, STANDARD, release_order
@@ -53,7 +54,7 @@ class Scope:
         not_yet = "For a cluster that does not exist yet, set the Kubernetes version instead."
         return (await self.cluster(self.cluster_name, not_yet=not_yet)).version
 
-    async def cluster(self, name: str, *, not_yet: str) -> Cluster:
+    async def cluster(self, name: str, *, not_yet: str) -> EksCluster:
         """`not_yet` says what to do about a cluster that has still to be created."""
         try:
             if cluster := (await self.catalogue.clusters([name])).get(name):
@@ -137,7 +138,7 @@ async def select(settings: SelectionSettings, scope: Scope) -> Selection:
         _choose(settings, scope), both(scope.catalogue.account(), _actual_version(settings, scope))
     )
     images = await describe(choice, settings, scope)
-    subject = Subject(settings, choice.images, images.kubernetes_version, account, scope.now, actual)
+    subject = CheckInput(settings, choice.images, images.kubernetes_version, account, scope.now, actual)
     notices = (*choice.notices, *lifecycle_notices(choice.images, scope.now), *run_checks(subject))
     selector_terms(settings, images)  # fails now, with the other problems, if it is going to
     return Selection(settings, choice, images, scope.pin is not None, notices, tuple(left_unchecked(subject)))
@@ -183,3 +184,29 @@ async def _choose(settings: SelectionSettings, scope: Scope) -> Choice:
     return await choose_pinned(
         pin, settings, kubernetes, scope.catalogue, repair=scope.repair, release_option=scope.release_option
     )
+
+
+async def resolve(settings: SelectionSettings, kubernetes: str | None, catalogue: Catalogue, now: datetime) -> Choice:
+    if alias := settings.spec.alias:
+        return await alias_resolver(settings, kubernetes, catalogue, now).choose(alias.release)
+    return await choose_by_terms(settings, catalogue, now)
+
+
+def alias_resolver(
+    settings: SelectionSettings, kubernetes: str | None, catalogue: Catalogue, now: datetime
+) -> AliasResolver:
+    if not (alias := settings.spec.alias):
+        raise NodeClassError.of(
+            "spec.amiSelectorTerms",
+            f"only an alias has releases, and this class selects by {settings.selectors}",
+            "Leave the release out.",
+            code="release-needs-alias",
+        )
+    if not kubernetes:
+        raise NodeClassError.of(
+            "kubernetesVersion",
+            f"is not set, and {alias} has different images for each version",
+            'Set the Kubernetes version, such as "1.33", or the name of the EKS cluster to ask.',
+            code="kubernetes-version-missing",
+        )
+    return AliasResolver(settings, alias.family, kubernetes, catalogue, now)

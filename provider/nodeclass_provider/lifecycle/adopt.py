@@ -9,27 +9,27 @@ from typing import Any
 from nodeclass_provider.cluster.class_images import class_named, resolved
 from nodeclass_provider.cluster.link import Resource
 from nodeclass_provider.cluster.reading import read_class
+from nodeclass_provider.cluster.sync import state_in_cluster
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
+from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.images.choice import architecture_of, slot_name
 from nodeclass_provider.images.references import launchable_images
-from nodeclass_provider.images.selection import Scope
-from nodeclass_provider.manifest.drift import node_settings, settings_causes
-from nodeclass_provider.manifest.evaluate import ClassPlan, plan_class
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.compare import compare
+from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext, evaluate_class
 from nodeclass_provider.manifest.header import HEADER
 from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.accelerators import rules_out_accelerators
 from nodeclass_provider.settings.families import STANDARD
-from nodeclass_provider.settings.files import Files
-from nodeclass_provider.settings.from_file import without_bookkeeping
+from nodeclass_provider.settings.from_file import Files, without_bookkeeping
 from nodeclass_provider.settings.image_names import only, read_name
-from nodeclass_provider.settings.labels import ANNOTATION_PREFIX
 from nodeclass_provider.settings.layers import load_class
-from nodeclass_provider.settings.scalars import ARCHITECTURES
+from nodeclass_provider.settings.scalars import ANNOTATION_PREFIX, ARCHITECTURES
 from nodeclass_provider.settings.validation import dig, field_path, leaves
 from nodeclass_provider.stored.images import Image, ImageRecord, ImageSet
 from nodeclass_provider.stored.pins import Pin
-from nodeclass_provider.stored.snapshot import LiveClass, NodeClaim, Picture
+from nodeclass_provider.stored.snapshot import ClusterSnapshot, NodeClaim, SnapshotClass
 from nodeclass_provider.text import count, some
 
 FOLDER = "classes"
@@ -42,12 +42,15 @@ _IDENTITY = ("role", "instanceProfile")
 
 
 @dataclass(frozen=True)
-class Request:
-    picture: Picture
+class AdoptRequest:
+    snapshot: ClusterSnapshot
     pools: Sequence[Resource] | None
     """None where they may not be read."""
     defaults: Mapping[str, Any]
-    scope: Scope
+    definition: ClassDefinition
+    """The class's name and cluster. It has no settings yet."""
+    catalogue: Catalogue
+    context: EvaluationContext
     files_with: Callable[[str, str], Files]
     """The project's files as they would be with this text at this path."""
     waive: Sequence[str] = ()
@@ -68,7 +71,7 @@ class Adoption:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AdoptResult:
     stack: str
     stack_file: str
     context: str
@@ -101,11 +104,11 @@ def choose(
     return new, [name for name in asked if name not in new]
 
 
-async def adopt_class(resource: Resource, request: Request) -> Adoption:
+async def adopt_class(resource: Resource, request: AdoptRequest) -> Adoption:
     """Raises unless the next update would leave every node as it is."""
-    live, scope = read_class(resource), request.scope
-    raise_if_any(_unsettled(live, request.picture))
-    claims = [claim for claim in request.picture.claims_of(live.name) if not claim.deleting]
+    live, scope = read_class(resource), request.context.scope(request.definition, request.catalogue)
+    raise_if_any(_unsettled(live, request.snapshot))
+    claims = [claim for claim in request.snapshot.claims_of(live.name) if not claim.deleting]
     has_alias = any("alias" in term for term in resource["spec"]["amiSelectorTerms"])
     images = _by_slot(await launchable_images([image.id for image in live.images], scope.catalogue), live, has_alias)
     kubernetes = await scope.kubernetes()
@@ -130,11 +133,13 @@ async def adopt_class(resource: Resource, request: Request) -> Adoption:
     # From here on, exactly what the next update does.
     loaded = load_class(live.name, entry, request.defaults, request.files_with(path, text))
     pin = Pin.of(_image_set(images, await scope.catalogue.region(), kubernetes), loaded.settings.selectors)
-    plan = await plan_class(live.name, loaded.settings, replace(scope, pin=pin.to_plain()))
+    definition = replace(request.definition, settings=loaded.settings, is_whole=True)
+    context = replace(request.context, pins={definition.record.name: pin.to_plain()})
+    plan = await evaluate_class(definition, request.catalogue, context)
 
     pinned = {image.id for image in images.values()}
     drifted = [c for c in claims if c.drift in ("AMIDrift", "NodeClassDrift") or c.image_id not in (None, *pinned)]
-    raise_if_any(_changes(live, plan))
+    raise_if_any(_changes(state_in_cluster(request.snapshot, live.name), plan.state))
     notices = (*loaded.notices, *plan.notices, *_drifted(drifted, request.allow), *_cautions(resource, path))
     return Adoption(live.name, path, text, entry, pin, len(claims) - len(drifted), notices)
 
@@ -151,10 +156,10 @@ def refuse_secrets(resource: Resource, secrets: Secrets) -> None:
             )
 
 
-def _unsettled(live: LiveClass, picture: Picture) -> Iterator[Finding]:
+def _unsettled(live: SnapshotClass, snapshot: ClusterSnapshot) -> Iterator[Finding]:
     if live.deleting:
         yield Finding("", "is being deleted", "Name the classes that stay.", code="class-not-ready")
-    elif not live.observed or live != picture.live_class(live.name):
+    elif not live.observed or live != snapshot.live_class(live.name):
         message = "Karpenter has not observed its latest change, so its images are unknown"
         yield Finding("", message, "Try again in a minute, or read Karpenter's log.", code="class-unobserved")
     elif not live.images:
@@ -164,7 +169,7 @@ def _unsettled(live: LiveClass, picture: Picture) -> Iterator[Finding]:
         )
 
 
-def _by_slot(images: Sequence[Image], live: LiveClass, has_alias: bool) -> dict[str, Image]:
+def _by_slot(images: Sequence[Image], live: SnapshotClass, has_alias: bool) -> dict[str, Image]:
     if not has_alias and (split := [slot for slot in live.ids if slot not in ARCHITECTURES]):
         message = (
             f"Karpenter keeps an image apart for {some(split)}, which neither ids nor an alias would do for these terms"
@@ -190,7 +195,7 @@ def _other_version(images: Mapping[str, Image], kubernetes: str | None) -> Itera
 
 
 def _may_be_accelerated(
-    live: LiveClass, claims: Sequence[NodeClaim], plain: Mapping[str, Image], pools: Sequence[Resource] | None
+    live: SnapshotClass, claims: Sequence[NodeClaim], plain: Mapping[str, Image], pools: Sequence[Resource] | None
 ) -> bool:
     """A pool that has no GPU node today may launch one tomorrow, so only requirements rule that out."""
     own = [pool for pool in pools or () if class_named(pool["spec"]["template"]["spec"]["nodeClassRef"]) == live.name]
@@ -240,11 +245,13 @@ def _image_set(images: Mapping[str, Image], region: str, kubernetes: str | None)
     )
 
 
-def _changes(live: LiveClass, plan: ClassPlan) -> Iterator[Finding]:
-    for cause in settings_causes(live.node_settings, node_settings(plan.manifest), live.hash_version):
-        message = f"its manifest would differ from the live class, and replace nodes: {cause.what}"
+def _changes(live: ClassState | None, planned: ClassState) -> Iterator[Finding]:
+    """Yield an error for each node setting that differs or is in doubt. The pin was made from the live images."""
+    assert live, "`_unsettled` has found it"
+    for finding in compare(replace(live, images=None), planned, same_images=True).findings:
+        message = f"its manifest would differ from the live class, and replace nodes: {finding.message}"
         hint = "Move this class over by hand, as docs/migrating.md describes."
-        yield Finding("", message, hint, code="would-drift", facts={"field": cause.field})
+        yield Finding("", message, hint, code="would-drift", facts={"field": finding.field})
 
 
 def _drifted(claims: Sequence[NodeClaim], allow: Collection[str]) -> list[Finding]:

@@ -13,10 +13,12 @@ from typing import Any
 
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.lifecycle.changes import Change
-from nodeclass_provider.lifecycle.environment import DeclaredClass, Side
-from nodeclass_provider.lifecycle.reading import matched
+from nodeclass_provider.lifecycle.environment import matched
 from nodeclass_provider.manifest.build import KEY_NAME_TAG
-from nodeclass_provider.manifest.drift import node_settings, settings_causes
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.compare import compare
+from nodeclass_provider.manifest.drift import node_settings
+from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import ClassSettings
 from nodeclass_provider.stored.pins import Pin
@@ -29,11 +31,13 @@ _NOT_COMPARED = Finding.note(
 
 
 @dataclass(frozen=True)
-class WrittenClass:
-    declared: DeclaredClass | None = None
+class ClassInputs:
+    """What the files of one revision say of a class."""
+
+    declared: ClassDefinition | None = None
     """None for a class that shows only by its pin or its manifest."""
     pin: Pin | None = None
-    file: Side | None = None
+    file: ClassState | None = None
     layers: object = None
     """All that it is made from, the files included, for telling that it is the same where it cannot be read."""
     sealed: Mapping[object, object] = field(default_factory=dict)
@@ -46,10 +50,10 @@ class WrittenClass:
 
 
 @dataclass(frozen=True)
-class Written:
+class StackInputs:
     """A stack as the files of one revision have it."""
 
-    classes: Mapping[str, WrittenClass] = field(default_factory=dict)
+    classes: Mapping[str, ClassInputs] = field(default_factory=dict)
     inputs: Mapping[str, object] = field(default_factory=dict)
     """What else any class may depend on, by the name that a report gives it."""
     code_inputs: Mapping[str, object] = field(default_factory=dict)
@@ -61,25 +65,27 @@ class Written:
     """Says which of the stack's files could not be read."""
 
 
-def compare(stack: str, old: Written | None, new: Written | None, changed_files: Sequence[str]) -> Iterator[Change]:
+def changes_between(
+    stack: str, old: StackInputs | None, new: StackInputs | None, changed_files: Sequence[str]
+) -> Iterator[Change]:
     """Yield each class's change. None is a stack that does not exist, and the files are those that it may read."""
     has_unseen_classes = any(side.has_unseen_classes for side in (old, new) if side)
     if old and new:
         yield from _changes(stack, old, new, changed_files, has_unseen_classes)
     elif new:
         for name, found in sorted(new.classes.items()):
-            yield Change(stack, name, None, _side(found), [_NOT_COMPARED])
+            yield Change(stack, name, None, _next_state(found), [_NOT_COMPARED])
         if has_unseen_classes:
-            yield Change(stack, IN_CODE, None, Side(None), [_NOT_COMPARED])
+            yield Change(stack, IN_CODE, None, ClassState(None), [_NOT_COMPARED])
     elif old:
         for name, found in sorted(old.classes.items()):
-            yield Change(stack, name, _side(found), None)
+            yield Change(stack, name, _next_state(found), None)
         if has_unseen_classes or old.unread:
-            yield Change(stack, IN_CODE, Side(None), None, doubts=["the stack's file is deleted", *old.unread])
+            yield Change(stack, IN_CODE, ClassState(None), None, doubts=["the stack's file is deleted", *old.unread])
 
 
 def _changes(
-    stack: str, old: Written, new: Written, changed_files: Sequence[str], has_unseen_classes: bool
+    stack: str, old: StackInputs, new: StackInputs, changed_files: Sequence[str], has_unseen_classes: bool
 ) -> Iterator[Change]:
     # Beside a file that could not be read, every input would seem to have changed.
     doubts = list(old.unread) or _have_changed([*_differing(old.inputs, new.inputs), *changed_files])
@@ -92,23 +98,23 @@ def _changes(
         was, now = before.get(name), new.classes.get(name)
         in_config = any(each and each.declared for each in (was, now))
         if now and not was and old.unread:
-            side = _side(now)
-            yield Change(stack, name, Side(None, pinned=side.pinned), side, doubts=doubts)
+            side = _next_state(now)
+            yield Change(stack, name, ClassState(None, pinned=side.pinned), side, doubts=doubts)
             continue
         # A pin or a manifest that comes or goes says nothing of whether its class in code does.
         if not in_config and (has_unseen_classes or not any(each and each.file for each in (was, now))):
-            was, now = was or WrittenClass(), now or WrittenClass()
+            was, now = was or ClassInputs(), now or ClassInputs()
         if was and now:
             yield _change(stack, name, was, now, doubts if in_config else code_doubts, same_blocks)
         elif now:
-            yield Change(stack, name, None, _side(now), [_NOT_COMPARED])
+            yield Change(stack, name, None, _next_state(now), [_NOT_COMPARED])
         elif was:
-            yield Change(stack, name, _side(was), None)
+            yield Change(stack, name, _next_state(was), None)
 
     if not same_blocks:
         code_doubts = [*code_doubts, "the blocks have changed"]
     if code_doubts and (has_unseen_classes or (old.unread and not new.classes)):
-        yield Change(stack, IN_CODE, Side(None), Side(None), doubts=code_doubts)
+        yield Change(stack, IN_CODE, ClassState(None), ClassState(None), doubts=code_doubts)
 
 
 def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
@@ -127,9 +133,9 @@ def _without_reasons(blocks: Sequence[Block]) -> set[Block]:
 
 
 def _change(
-    stack: str, name: str, old: WrittenClass, new: WrittenClass, stack_doubts: Sequence[str], same_blocks: bool
+    stack: str, name: str, old: ClassInputs, new: ClassInputs, stack_doubts: Sequence[str], same_blocks: bool
 ) -> Change:
-    was, now, doubts = _side(old), _side(new), list(stack_doubts)
+    was, now, doubts = _next_state(old), _next_state(new), list(stack_doubts)
     same_selection = _selection(old) == _selection(new)
     if new.pin and new.pin == old.pin and not same_selection and _is_stale(new):
         now = replace(now, images=None)
@@ -152,7 +158,7 @@ def _change(
         others = [(old.file, new.file)] if old.file != replace(new.file, place=old.file.place) else []
     elif old.file:
         doubts.append(f"{old.file.place} is deleted")
-    elif new.file and not _has_its_settings(new.file, _side(new) if new.declared else None):
+    elif new.file and not _has_its_settings(new.file, _next_state(new) if new.declared else None):
         doubts.append(f"{new.file.place} is new, and may not be what the settings give")
     if new.pin and new.file and _ids(new.file) != new.pin.as_image_set().ids:
         notices.append(Finding.note("", f"{new.file.place} does not have the pinned images yet.", code="file-diverged"))
@@ -164,19 +170,19 @@ def _change(
     return Change(stack, name, was, now, notices, others, doubts, floats_unchanged=floats_alike)
 
 
-def _ids(side: Side | None) -> Mapping[str, str] | None:
+def _ids(side: ClassState | None) -> Mapping[str, str] | None:
     return side.images.ids if side and side.images else None
 
 
-def _has_its_settings(file: Side, declared: Side | None) -> bool:
+def _has_its_settings(file: ClassState, declared: ClassState | None) -> bool:
     """Return whether a manifest agrees with its class, but for the user data, which takes AWS to build."""
     if not (file.node_settings and declared and declared.node_settings):
         return False
-    causes = settings_causes(declared.node_settings, file.node_settings)
-    return all(cause.field == "userData" for cause in causes)
+    settings_only = (replace(state, images=None, delivery=None) for state in (declared, file))
+    return compare(*settings_only, same_images=True).fields in ([], ["userData"])
 
 
-def _selection(found: WrittenClass) -> object:
+def _selection(found: ClassInputs) -> object:
     if not (declared := found.declared):
         return None
     cluster = declared.kubernetes_version, declared.cluster_name
@@ -187,7 +193,7 @@ def _selection(found: WrittenClass) -> object:
     return settings.selectors, rules, deprecation, cluster
 
 
-def _is_stale(found: WrittenClass) -> bool:
+def _is_stale(found: ClassInputs) -> bool:
     if not (found.pin and found.declared and found.declared.settings):
         return True
     made_for, declared = found.pin.made_for, found.declared
@@ -198,9 +204,9 @@ def _is_stale(found: WrittenClass) -> bool:
     return made_for.kubernetes_version != version or made_for.selectors.replace('"', "") != selectors.replace('"', "")
 
 
-def _side(found: WrittenClass) -> Side:
+def _next_state(found: ClassInputs) -> ClassState:
     images = found.pin.as_image_set() if found.pin else found.file.images if found.file else None
-    side = Side(images, pinned=bool(found.pin), alias=bool(images and any("-" in slot for slot in images.images)))
+    side = ClassState(images, pinned=bool(found.pin), alias=bool(images and any("-" in slot for slot in images.images)))
     if not (declared := found.declared):
         return replace(
             side, object_name=found.object_name(), node_settings=found.file.node_settings if found.file else None

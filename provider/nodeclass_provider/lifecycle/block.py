@@ -8,16 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
-from nodeclass_provider.images.blocks import block_on_any, blocks_on
-from nodeclass_provider.images.selection import Scope
-from nodeclass_provider.lifecycle.environment import Deployed, Side
-from nodeclass_provider.lifecycle.losses import lost_architectures
-from nodeclass_provider.lifecycle.pin import PinMove, PinPlan, Written, old_pin_of
-from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.images.bans import block_bans, block_on_any, find_bans
+from nodeclass_provider.lifecycle.environment import EnvironmentData
+from nodeclass_provider.lifecycle.pin import WITHDRAWN_RELEASE, PinChange, PinPlan, old_pin_of, without_withdrawn
 from nodeclass_provider.lifecycle.rollback import go_back, obstacles, passed_over, why_not_again
-from nodeclass_provider.lifecycle.withdrawn import WITHDRAWN_RELEASE, without_withdrawn
-from nodeclass_provider.packages.source import PackageSource
-from nodeclass_provider.packages.withdrawals import standings
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.packages.source import PackageSource, withdrawals_of
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.exclusions import can_be_listed
@@ -28,25 +24,18 @@ _UNUSABLE = {"blocked", "not-published", "excluded", "image-unavailable", "no-co
 
 
 @dataclass(frozen=True)
-class Mending:
-    plan: PinPlan
-    problems: Sequence[Finding] = ()
-    """Of the classes that stay on the block, or may."""
-
-
-@dataclass(frozen=True)
-class Blocked:
+class BlockResult:
     """What a block did to the fleet."""
 
     block: Block
     file: str
     added: bool
-    results: Sequence[Written]
+    results: Sequence[PinPlan]
     problems: Sequence[Finding]
     notices: Sequence[Finding]
 
 
-def with_other_names(block: Block, deployed: Iterable[Deployed]) -> Block:
+def with_other_names(block: Block, deployed: Iterable[ClassState]) -> Block:
     """An id means nothing in other regions, so its block keeps what state knows of the image."""
     known = ((image, entry.region) for found in deployed for entry in found.history for image in entry.images.values())
     for image, region in known if not block.same_as else ():
@@ -59,23 +48,23 @@ def with_other_names(block: Block, deployed: Iterable[Deployed]) -> Block:
 
 
 async def plan_block(
-    target: Reading, block: Block, packages: PackageSource, *, moves_pins: bool = True, renders: bool = False
-) -> Mending:
+    target: EnvironmentData, block: Block, packages: PackageSource, *, moves_pins: bool = True, renders: bool = False
+) -> PinPlan:
     """Only what this block covers moves, though never to what another one does."""
     names = sorted(target.deployed.keys() | target.pins.keys() | target.declared.classes.keys())
     outcomes = await asyncio.gather(*(_outcome(target, name, block, packages, moves_pins, renders) for name in names))
     found = [each for outcome in outcomes for each in outcome]
     found += [_not_rewritten(file, block) for file in target.declared.other_files if block_on_any(file.images, [block])]
-    moves = [each for each in found if isinstance(each, PinMove)]
+    moves = [each for each in found if isinstance(each, PinChange)]
     notices = [each for each in found if isinstance(each, Finding) and not each.is_error]
     notices += await obstacles(target, moves, renders) if moves else []
-    plan = await without_withdrawn(PinPlan(moves, notices), packages, allow=[WITHDRAWN_RELEASE])
-    return Mending(plan, [each for each in found if isinstance(each, Finding) and each.is_error])
+    plan = await without_withdrawn(PinPlan(target, moves, notices), packages, allow=[WITHDRAWN_RELEASE])
+    return replace(plan, problems=[each for each in found if isinstance(each, Finding) and each.is_error])
 
 
 async def _outcome(
-    target: Reading, name: str, block: Block, packages: PackageSource, moves_pins: bool, renders: bool
-) -> Sequence[PinMove | Finding]:
+    target: EnvironmentData, name: str, block: Block, packages: PackageSource, moves_pins: bool, renders: bool
+) -> Sequence[PinChange | Finding]:
     declared, deployed = target.declared.classes.get(name), target.deployed.get(name)
     if not declared and target.declared.is_complete:
         return []
@@ -99,19 +88,19 @@ async def _outcome(
         move = await _mend(target, name, block, packages, pins_it)
     except NodeClassError as error:
         return target.about(name, error.problems)
-    if file and in_file and not renders and await target.environment.deploy_branch():
+    if file and in_file and not renders and target.deploy_branch:
         message = f"{file.place} still holds {block.label}, and a merge would deploy it. Run this again with --render."
         return [move, *target.about(name, [Finding.warning("", message, code="blocked")])]
     return [move]
 
 
-def _not_rewritten(file: Side, block: Block) -> Finding:
+def _not_rewritten(file: ClassState, block: Block) -> Finding:
     message = f"{file.place} holds {block.label}, and only the program can tell what it should hold"
     hint = "Run `nodeclass render`. If its class is gone, delete the file."
     return Finding("", message, hint, code="render-needs-program")
 
 
-async def _is_covered(target: Reading, name: str, images: ImageSet | None, block: Block) -> bool:
+async def _is_covered(target: EnvironmentData, name: str, images: ImageSet | None, block: Block) -> bool:
     """A release's own images tell by their names, so an environment that it spares needs no AWS credentials."""
     if not images or block_on_any(images, [block]):
         return bool(images)
@@ -122,15 +111,17 @@ async def _is_covered(target: Reading, name: str, images: ImageSet | None, block
     settings, scope = await target.prepared(name)
     await target.check_account(name, scope)
     found = list((await scope.catalogue.images(list(images.ids.values()))).values())
-    return bool(await blocks_on(found, [block], scope.catalogue, must_read="excluded-copy" not in settings.waive))
+    return bool(
+        await find_bans(found, block_bans([block]), scope.catalogue, must_read="excluded-copy" not in settings.waive)
+    )
 
 
-async def _mend(target: Reading, name: str, block: Block, packages: PackageSource, pins_it: bool) -> PinMove:
+async def _mend(target: EnvironmentData, name: str, block: Block, packages: PackageSource, pins_it: bool) -> PinChange:
     settings, scope = await target.prepared(name)
     await target.check_account(name, scope)
     deployed, unaided = target.deployed.get(name), None
 
-    async def is_withdrawn(move: PinMove) -> bool:
+    async def is_withdrawn(move: PinChange) -> bool:
         """Staying on what runs replaces no node, so that is no worse."""
         if (
             not move.images
@@ -138,11 +129,11 @@ async def _mend(target: Reading, name: str, block: Block, packages: PackageSourc
             or (move.deployed and move.deployed.ids == move.images.ids)
         ):
             return False
-        return any(each.withdrawn for each in (await standings(move.images.images.values(), packages)).values())
+        return any(each.withdrawn for each in (await withdrawals_of(move.images.images.values(), packages)).values())
 
     if not pins_it:
         with suppress(NodeClassError):
-            unaided = await _as_it_stands(target, name, settings, scope)
+            unaided = await _as_it_stands(target, name, settings)
         # A pin is there if this has run before. A floating class may also be about to take something new and untried.
         if unaided and (unaided.pin or not (unaided.change.kind == "upgrade" or await is_withdrawn(unaided))):
             return unaided
@@ -171,21 +162,20 @@ async def _mend(target: Reading, name: str, block: Block, packages: PackageSourc
     # Images that have run here are better than those that are known to be bad.
     if found := last_resort or unaided:
         return found
-    raise _stranded(target, name, block, [*passed, *filter(None, [deployed.gap])])
+    raise _stranded(target, name, block, [*passed, *([deployed.history_gap.message] if deployed.history_gap else ())])
 
 
-async def _as_it_stands(target: Reading, name: str, settings: SelectionSettings, scope: Scope) -> PinMove:
+async def _as_it_stands(target: EnvironmentData, name: str, settings: SelectionSettings) -> PinChange:
     """No change of pin, but the images that the next update takes, so that they can be rendered and named."""
-    planned, notices = await target.planned(name, settings, scope)
+    evaluation = await target.evaluate(name)
     pin = old_pin_of(name, target.pins)[0]
     running = target.deployed[name].current if name in target.deployed else None
-    raise_if_any(lost_architectures(running, planned.side.images, settings))
-    warnings = target.about(name, [notice for notice in notices if notice.severity == "warning"])
-    return PinMove(name, pin, False, running, pin, planned, settings, warnings)
+    warnings = target.about(name, [notice for notice in evaluation.notices if notice.severity == "warning"])
+    return PinChange(name, pin, False, running, pin, evaluation.state, settings, warnings)
 
 
-def _stranded(target: Reading, name: str, block: Block, passed: Sequence[str]) -> NodeClassError:
-    command = target.environment.pin_command(name)
+def _stranded(target: EnvironmentData, name: str, block: Block, passed: Sequence[str]) -> NodeClassError:
+    command = target.info.command("pin", name)
     return NodeClassError.of(
         "",
         "; ".join([f"stays on {block.label}, as it has no earlier images to go back to", *passed]),

@@ -8,28 +8,26 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Literal
 
-from nodeclass_provider.cluster.disruption import Outlook
+from nodeclass_provider.cluster.disruption import Disruption
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.images.blocks import block_on_any
-from nodeclass_provider.lifecycle.compare import Replacement, Verdict, combined, lost_delivery, verdict
-from nodeclass_provider.lifecycle.direction import Direction, direction, kubernetes_move
-from nodeclass_provider.lifecycle.environment import Side
-from nodeclass_provider.lifecycle.package_changes import CONDITIONS as PACKAGE_CONDITIONS
-from nodeclass_provider.lifecycle.package_changes import Inside
-from nodeclass_provider.manifest.drift import Cause
+from nodeclass_provider.images.bans import block_on_any
+from nodeclass_provider.lifecycle.history import Direction, direction, kubernetes_move
+from nodeclass_provider.lifecycle.package_changes import PackageChanges
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.compare import Comparison, Replacement, compare, lost_delivery, not_compared
+from nodeclass_provider.manifest.drift import maybe_replacing
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.stored.images import ImageSet
 
 Kind = Direction | Literal["added", "removed", "pinned", "unpinned", "unknown"]
-CONDITIONS = ("change", "replacement", "downgrade", "owner-change", "blocked", *PACKAGE_CONDITIONS)
 _REMOVAL = "the object is deleted: its NodePools launch no more nodes, and the deletion waits until theirs are gone"
 
 
 @dataclass(frozen=True)
-class Proof:
+class SourceRun:
     """Another environment that has run the new images."""
 
-    source: str
+    environment: str
     soak: timedelta
 
 
@@ -37,21 +35,21 @@ class Proof:
 class Change:
     stack: str
     name: str
-    old: Side | None
+    old: ClassState | None
     """None where the class does not exist."""
-    new: Side | None
+    new: ClassState | None
     notices: Sequence[Finding] = ()
-    others: Sequence[tuple[Side, Side]] = ()
+    others: Sequence[tuple[ClassState, ClassState]] = ()
     """Further pairs to compare, such as its file against the next update."""
     doubts: Sequence[str] = ()
     floats_unchanged: bool = False
     """Neither side's images are known, but nothing that decides them differs."""
     returns: bool = False
     """Whether the new images were once rolled back from."""
-    proof: Proof | None = None
-    impact: Outlook | None = None
+    source: SourceRun | None = None
+    impact: Disruption | None = None
     """Which nodes go, where the cluster was read."""
-    inside: Inside | None = None
+    packages: PackageChanges | None = None
     """What happens to the packages, where that was looked into."""
     block: Block | None = None
     """On the new images. Only a review of files or of a saved plan gets that far."""
@@ -71,7 +69,9 @@ class Change:
         if self.before and self.after:
             kind = direction(self.before, self.after)
             # With an alias, `architectures` only decides which images are listed.
-            return "unchanged" if kind == "same-release" and self._is_alias and not self.verdict.causes else kind
+            return (
+                "unchanged" if kind == "same-release" and self._is_alias and self.comparison.differs != "yes" else kind
+            )
         if not (self.old and self.new):
             return "removed" if self.old else "added"
         if self.floats_unchanged:
@@ -81,43 +81,37 @@ class Change:
         return "unknown"
 
     @cached_property
-    def verdict(self) -> Verdict:
-        own = Verdict()
+    def comparison(self) -> Comparison:
+        """Every place that was read, compared with the next update."""
+        own: Sequence[Finding] = ()
         if self.old and self.new:
-            own = verdict(self.old, self.new, same_images=self.floats_unchanged)
+            own = compare(self.old, self.new, same_images=self.floats_unchanged).findings
         elif self.old and self.old.object_name:
-            own = Verdict([Cause("maybe", _REMOVAL, "metadata.name")])
-        own = Verdict(own.causes, [*own.doubts, *self.doubts])
-        return combined(own, ((old.place, verdict(old, new)) for old, new in self.others))
+            own = [maybe_replacing(_REMOVAL, "metadata.name")]
+        first = Comparison([*own, *map(not_compared, self.doubts)])
+        return first.combined_with((old.place, compare(old, new)) for old, new in self.others)
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether the images on one side are unknown, so that no gate on them can be ruled out."""
+        return self.kind in ("unknown", "pinned", "unpinned") or bool(self.doubts)
+
+    @property
+    def has_untold_direction(self) -> bool:
+        return "changed" in (self.kind, *(direction(old, new) for old, new in self._other_images))
 
     @property
     def replaces(self) -> Replacement:
-        return self.verdict.replaces
+        return self.comparison.replaces
 
     @property
     def is_change(self) -> bool:
         return self.kind != "unchanged" or self.replaces != "no"
 
     @cached_property
-    def risks(self) -> dict[str, str]:
-        """A sentence under each risk's code."""
-        return dict(self._risks())
-
-    @property
-    def conditions(self) -> set[str]:
-        """For `--fail-on`. What cannot be ruled out holds, or an unknown value would slip through a gate."""
-        held = {"downgrade", "owner-change", "blocked"} & self.risks.keys()
-        held |= {"blocked"} if self.blocks_unread else set()
-        held |= {"change"} if self.is_change else set()
-        held |= {"replacement"} if self.replaces != "no" else set()
-        moves = [self.kind, *(direction(old, new) for old, new in self._other_images)]
-        held |= {"downgrade"} if "changed" in moves else set()
-        blind = self.kind in ("unknown", "pinned", "unpinned") or bool(self.doubts)
-        held |= {"downgrade", "owner-change"} if blind else set()
-        if self.inside:
-            held |= set(PACKAGE_CONDITIONS) if blind else self.inside.conditions
-            held |= {"withdrawn"} if self.kind == "added" and not self.after else set()
-        return held
+    def risks(self) -> dict[str, Finding]:
+        """What a reviewer should look at closely, by code."""
+        return {code: Finding.warning("", sentence, code=code) for code, sentence in self._risks()}
 
     @property
     def moves(self) -> list[tuple[str, ImageSet | None, ImageSet]]:
@@ -126,7 +120,7 @@ class Change:
         for old, new in self.others:
             pair = (old.images and old.images.ids, new.images and new.images.ids)
             if old.images and new.images and all(pair != (was and was.ids, now.ids) for _, was, now in found):
-                found.append((new.place or old.place, old.images, new.images))
+                found.append((new.place or old.place or "", old.images, new.images))
         return found
 
     @property
@@ -155,8 +149,8 @@ class Change:
             yield "downgrade", "These images are older than those that the class has elsewhere."
         if self.before and self.after:
             yield from self._image_risks(self.before, self.after)
-        if self.inside:
-            yield from self.inside.risks()
+        if self.packages:
+            yield from self.packages.risks()
 
     def _image_risks(self, old: ImageSet, new: ImageSet) -> Iterator[tuple[str, str]]:
         if self.kind == "downgrade":

@@ -10,7 +10,7 @@ from nodeclass_provider.images.by_pin import required_slots
 from nodeclass_provider.images.catalogue import Catalogue, Search, literal
 from nodeclass_provider.images.choice import Candidate, Choice, architecture_of
 from nodeclass_provider.images.references import launchable_images
-from nodeclass_provider.images.resolver import alias_resolver
+from nodeclass_provider.images.selection import alias_resolver
 from nodeclass_provider.images.variants import other_variants
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import FAMILIES, release_order
@@ -76,7 +76,7 @@ class Counterparts:
 
         # Anyone can copy an image that they can see, and publish the copy. So only these owners count.
         terms = self.settings.spec.ami_selector_terms
-        owners = tuple(sorted({"self", record.owner, *(term.owner for term in terms if term.owner)} - {""}))
+        owners = tuple(sorted(set(filter(None, ("self", record.owner, *(term.owner for term in terms))))))
         for found_by, images in (
             ("copy lineage", await self._relatives(record, owners, region)),
             ("name and owner", await self._namesakes(record, region)),
@@ -111,7 +111,9 @@ class Counterparts:
             relatives += await self._made_from(record.source_id, record.source_region, record.name, owners, region)
         return relatives
 
-    async def _made_from(self, id_: str, origin: str, name: str, owners: tuple[str, ...], region: str) -> list[Image]:
+    async def _made_from(
+        self, id_: str, origin: str | None, name: str, owners: tuple[str, ...], region: str
+    ) -> list[Image]:
         children = await self.catalogue.search(Search((("source-image-id", id_),), owners))
         return [image for image in children if origin != region or image.name == name]
 

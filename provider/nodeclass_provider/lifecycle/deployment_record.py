@@ -6,17 +6,18 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from nodeclass_provider.lifecycle.compare import changed_fields, verdict
-from nodeclass_provider.lifecycle.environment import SettingsChange, Side
-from nodeclass_provider.lifecycle.history import EARLIER_SETS_KEPT, after_delivering
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.lifecycle.history import EARLIER_SETS_KEPT, after_delivering, changed_fields
+from nodeclass_provider.manifest.class_state import ClassState, SettingsChange
+from nodeclass_provider.manifest.compare import Comparison
 from nodeclass_provider.settings.validation import validate
 from nodeclass_provider.stored.class_record import ClassRecord, read_record
 from nodeclass_provider.stored.images import ImageSet, read_deployments
 from nodeclass_provider.stored.state_format import STATE_FORMAT
 
 
-def properties_of(record: ClassRecord, side: Side) -> dict[str, Any]:
-    """What `stored_side` reads back."""
+def properties_of(record: ClassRecord, side: ClassState) -> dict[str, Any]:
+    """What `state_of_properties` reads back."""
     assert side.images
     return {
         "format": STATE_FORMAT,
@@ -29,27 +30,27 @@ def properties_of(record: ClassRecord, side: Side) -> dict[str, Any]:
     }
 
 
-def stored_side(properties: Mapping[str, Any], place: str) -> Side:
+def state_of_properties(properties: Mapping[str, Any], place: str) -> ClassState:
     """From inputs or outputs. What is unknown or sealed must be None."""
     context = properties["context"]
     images = validate(ImageSet, {**context, "images": properties["images"], "release": properties["release"] or None})
     record = read_record(properties["record"]) if properties.get("record") else None
     emit = (record.settings or {}).get("emit") if record else None
-    return Side(
+    return ClassState(
         images,
         properties.get("digests"),
         record.object_name if record else None,
         alias=emit == "alias" if emit else any("-" in slot for slot in images.images),
         delivery=record.delivery if record else None,
         pinned=bool(context.get("pinned")),
-        first_digests=properties.get("nodeSettings"),
+        old_digests=properties.get("nodeSettings"),
         place=place,
     )
 
 
 def after_update(olds: Mapping[str, Any], news: Mapping[str, Any], now: datetime, update: str) -> dict[str, Any]:
     """The outputs, once `news` have been delivered. `olds` are those before, or empty."""
-    new, before = stored_side(news, ""), read_deployments(olds) if olds else []
+    new, before = state_of_properties(news, "the update"), read_deployments(olds) if olds else []
     assert new.images
     current, *earlier = (entry.to_plain() for entry in after_delivering(before, new.images, now, update))
     outputs = {key: value for key, value in news.items() if key != "record"}
@@ -57,7 +58,7 @@ def after_update(olds: Mapping[str, Any], news: Mapping[str, Any], now: datetime
     outputs["history"] = earlier[:EARLIER_SETS_KEPT]
     if before and before[0].ids == new.images.ids:
         outputs |= {key: olds[key] for key in ("health", "settingsChange") if key in olds}
-        if fields := changed_fields(stored_side(olds, ""), new):
+        if fields := changed_fields(state_of_properties(olds, "state"), new):
             outputs["settingsChange"] = {"fields": fields, "at": now.isoformat(), "in": update}
     return outputs
 
@@ -68,15 +69,21 @@ def stored_change(outputs: Mapping[str, Any]) -> SettingsChange | None:
     return SettingsChange(changed["fields"], datetime.fromisoformat(changed["at"]), changed["in"])
 
 
-def announcement(old: Side, new: Side) -> tuple[str, str] | None:
-    """For the warning in a preview or a plan: what it does to nodes and why, and which images move."""
-    found = verdict(old, new)
-    if not found.causes:
+def announcement(found: Comparison) -> Finding | None:
+    """Return the warning of a preview or a plan, or None if no node is replaced."""
+    if found.replaces == "no":
         return None
+    if found.differs == "unknown":
+        return Finding.warning("", f"whether this replaces nodes is unknown: {found.reason}", code="value-unknown")
+    verb = "replaces" if found.replaces == "yes" else "may replace"
+    return Finding.warning("", f"this {verb} nodes: {found.reason}", code="replaces-nodes")
+
+
+def image_moves(old: ClassState, new: ClassState) -> str:
+    """Return the releases and ids that change, as `old => new`."""
     moves = []
     if (before := old.images) and (after := new.images):
         if before.release != after.release:
             moves.append(f"{before.release or 'no release'} => {after.release or 'no release'}")
         moves += [f"{was} => {after.ids[slot]}" for slot, was in before.ids.items() if after.ids.get(slot, was) != was]
-    verb = "replaces" if found.replaces == "yes" else "may replace"
-    return f"this {verb} nodes: {'; '.join(cause.what for cause in found.causes)}", ", ".join(moves)
+    return ", ".join(moves)

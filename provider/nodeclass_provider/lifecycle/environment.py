@@ -1,107 +1,27 @@
-"""One set of classes that is deployed together, such as a Pulumi stack: all that a command may ask of it."""
+"""An environment is a set of classes that is deployed together: a Pulumi stack, or a Terraform workspace."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+import shlex
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Literal, Protocol
 
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.findings import Finding
+from nodeclass_provider.findings import Finding, NodeClassError, placed
 from nodeclass_provider.images.catalogue import Catalogue
-from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.images.selection import Scope, fill_placeholders
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation, EvaluationContext, evaluate_class
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import SelectionSettings
-from nodeclass_provider.stored.class_record import ClassRecord, Delivery
-from nodeclass_provider.stored.images import Deployment, ImageSet
-from nodeclass_provider.stored.pins import Pin
-
-
-@dataclass(frozen=True)
-class Side:
-    """A class as one place holds it: state, a file, a commit, the cluster, or the next update."""
-
-    images: ImageSet | None
-    """None where they are not known."""
-    node_settings: Mapping[str, str] | None = None
-    """Digests of what else replaces nodes. None where that is not known."""
-    object_name: str | None = None
-    """None for a selection."""
-    alias: bool = False
-    """Whether Karpenter is given an alias, and so picks a variant for each instance type."""
-    delivery: Delivery | None = None
-    unknown: Sequence[str] = ()
-    """Settings that have no value yet."""
-    pinned: bool = False
-    first_digests: Mapping[str, str] | None = None
-    """The coarser digests of state's first format, which may be all that the other side has."""
-    hash_version: str | None = None
-    """Of a live class: tells by which release's rules Karpenter compares."""
-    place: str = ""
-    """For people: "its file", say."""
-
-
-@dataclass(frozen=True)
-class SettingsChange:
-    """An update that changed a class, but not its images."""
-
-    fields: Sequence[str]
-    at: datetime
-    update: str
-
-
-@dataclass(frozen=True)
-class Deployed:
-    history: Sequence[Deployment]
-    """What was delivered, newest first. Each set of images is there once, at its latest turn."""
-    side: Side
-    """The last delivery."""
-    record: ClassRecord | None = None
-    settings_change: SettingsChange | None = None
-    """The latest, if it came after the images."""
-    file: Side | None = None
-    """Its manifest as the working tree holds it."""
-    gap: str = ""
-    """Why the history may lack its older part."""
-    is_merged: bool = False
-    """Whether a branch tells what is deployed. The working tree's file is then only a proposal."""
-
-    @property
-    def current(self) -> Deployment:
-        return self.history[0]
-
-
-@dataclass(frozen=True)
-class Planned:
-    """What the next update delivers."""
-
-    side: Side
-    manifest: Mapping[str, Any] | None = None
-
-
-@dataclass(frozen=True)
-class DeclaredClass:
-    record: ClassRecord
-    settings: SelectionSettings | None = None
-    """None while they are unknown or wrong."""
-    is_whole: bool = False
-    """Whether they are all of a class's settings, and not only the recorded part."""
-    unknown: Sequence[str] = ()
-    kubernetes_version: str | None = None
-    cluster_name: str | None = None
-    planned: Planned | None = None
-    """Only a program that was asked tells this, the problems that planning met, and its notices."""
-    problems: Sequence[Finding] = ()
-    notices: Sequence[Finding] = ()
-    source: Mapping[str, Any] | None = None
-    """The object that `fromFile` gave."""
-    file: Side | None = None
-    """The manifest that lies where its own would be written."""
-    secrets: Secrets = field(default_factory=Secrets)
-    unchecked: str = ""
-    """What the next update reads of this class, and we could not."""
+from nodeclass_provider.stored.class_record import ClassRecord
+from nodeclass_provider.stored.images import ImageSet
+from nodeclass_provider.stored.pins import Pin, read_pin
 
 
 @dataclass(frozen=True)
@@ -114,8 +34,8 @@ class DeclaredFile:
 
 
 @dataclass(frozen=True)
-class Declared:
-    classes: Mapping[str, DeclaredClass]
+class Definitions:
+    classes: Mapping[str, ClassDefinition]
     require_pins: bool = False
     problems: Sequence[Finding] = ()
     """What stops the next update as a whole. Classes may then be missing."""
@@ -125,93 +45,228 @@ class Declared:
     """From a program that was asked: each manifest that it writes, by path."""
     skipped_callbacks: int | None = None
     """How many `apply` callbacks the preview did not run, each of which may declare a class. None is unknown."""
-    other_files: Sequence[Side] = ()
+    other_files: Sequence[ClassState] = ()
     """The manifests in the working tree that are marked as this environment's, and belong to none of `classes`."""
 
 
-class Environment(Protocol):
-    @property
-    def name(self) -> str:
-        """As its user would type it."""
-        ...
-
-    @property
-    def identity(self) -> Hashable:
-        """The same by whichever name it was opened."""
-        ...
-
-    @property
-    def deploy_command(self) -> str:
-        """For the folder that the user is in."""
-        ...
-
-    @property
-    def pins_file(self) -> str:
-        """For people."""
-        ...
-
-    @property
-    def blocks(self) -> Sequence[Block]: ...
-
-    async def link(self) -> ClusterLink:
-        """To its cluster. False where it has none."""
-        ...
-
-    async def deploy_branch(self) -> str | None:
-        """The branch whose manifests count as deployed."""
-        ...
-
-    async def requires_pins(self) -> bool:
-        """For `unpin`, which needs no tool and no state. Raises where the environment plainly does not exist."""
-        ...
-
-    async def deployed(self, *, with_settings: bool = False) -> Mapping[str, Deployed]:
-        """By class. Only `with_settings` may need the key to secrets."""
-        ...
-
-    async def declared(self) -> Declared:
-        """As the working tree has them. This asks the program, once."""
-        ...
-
-    async def recorded(self, *, with_settings: bool = False) -> Declared:
-        """As far as config and state tell, so that it works while the program does not."""
-        ...
-
-    async def exclusions(self) -> Mapping[str, Sequence[str]]:
-        """By class, needing neither the program nor a key."""
-        ...
-
-    async def pins(self) -> Mapping[str, object]:
-        """By class and as stored: all that the next update would read."""
-        ...
-
-    async def catalogue(self, record: ClassRecord) -> Catalogue:
-        """The account and region in which that class looks."""
-        ...
-
-    @property
-    def inputs(self) -> Sequence[Path]:
-        """The files that hold its settings and pins, whether or not they exist."""
-        ...
-
-    async def with_pins(self, pins: Mapping[str, Pin | None]) -> tuple[Path, bytes]:
-        """Return the file that holds the pins, and its content with these changes. None removes a pin."""
-        ...
-
-    async def check_pins(self, pins: Mapping[str, Pin | None]) -> None:
-        """Raise unless the next update would read the pins that have just been written."""
-        ...
-
-    def pin_command(self, name: str) -> str:
-        """How its user pins that class."""
-        ...
-
-
 @dataclass(frozen=True)
-class Membership:
+class FleetSettings:
     """What the fleet file adds to an environment."""
 
     name: str | None = None
     """Set where the user chose it by its name in the file."""
     link: ClusterLink = field(default_factory=ClusterLink)
     blocks: Sequence[Block] = ()
+
+
+@dataclass(frozen=True)
+class EnvironmentInfo:
+    """What is known of an environment without reading it."""
+
+    name: str
+    """As its user would type it."""
+    option: Literal["--stack", "--env"]
+    """The option that takes this name."""
+    tool: Literal["pulumi", "terraform"]
+    folder: Path
+    """Of its project or its root module."""
+    stack: str
+    """Its stack or its workspace, as the tool is given it."""
+    deploy_command: str
+    """For the folder that the user is in."""
+    pins_file: str
+    """For people."""
+    blocks: Sequence[Block] = ()
+    inputs: Sequence[Path] = ()
+    """The files that hold its settings and pins, whether or not they exist."""
+
+    @property
+    def identity(self) -> tuple[Path, str]:
+        """The same by whichever name the environment was opened."""
+        return self.folder, self.stack.rpartition("/")[2]
+
+    def command(self, verb: str, *arguments: str) -> str:
+        """Return one of our commands for this environment, as its user would type it."""
+        return shlex.join(["nodeclass", verb, self.option, self.name, *arguments])
+
+
+@dataclass(frozen=True)
+class SourceRules:
+    """What an environment's own settings say against promoting its images, by class."""
+
+    exclusions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    named_releases: Mapping[str, str] = field(default_factory=dict)
+    """The release that a class's alias names now."""
+
+
+@dataclass(frozen=True)
+class StaleFile:
+    """A manifest that has the environment's mark, and that its program did not declare."""
+
+    mark: str
+    why_kept: str | None
+    """Why an update may keep it all the same, or None if it would delete it."""
+
+
+@dataclass(frozen=True)
+class ManifestFiles:
+    """The manifests of an environment whose files are ours to write."""
+
+    root: Path
+    """Where the paths in its settings start."""
+    owner: str
+    """The environment as owner files name it."""
+    in_state: Mapping[str, DeclaredFile] = field(default_factory=dict)
+    stale: Mapping[Path, StaleFile] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PinsEdit:
+    path: Path
+    content: bytes
+    verify: Callable[[], Awaitable[None]] | None = None
+    """Raises unless the next update would read the pins, once they are written."""
+
+
+Depth = Literal["pins", "deployed", "config", "program", "files"]
+"""How much of an environment to read.
+
+- `pins` needs no tool and no state.
+- `deployed` adds what is deployed, the link to the cluster and the rules for a promotion from here.
+- `config` adds the classes as far as config and state tell, and works while the program does not.
+- `program` asks the program for them instead.
+- `files` asks the program, and reads the manifests in place of what is deployed.
+"""
+
+
+class Environment(Protocol):
+    @property
+    def info(self) -> EnvironmentInfo: ...
+
+    async def read(self, depth: Depth, *, decrypt: bool = False) -> EnvironmentData:
+        """Read the environment, each part at most once. With `decrypt`, secret settings are read too."""
+        ...
+
+    async def catalogue(self, record: ClassRecord) -> Catalogue:
+        """Return the account and region in which that class looks for images."""
+        ...
+
+    async def edit_pins(self, pins: Mapping[str, Pin | None]) -> PinsEdit:
+        """Return the edit that sets these pins, where None removes one. Nothing is written yet."""
+        ...
+
+
+@dataclass(frozen=True)
+class EnvironmentData:
+    """An environment as one command has read it. `Depth` says which parts were read."""
+
+    environment: Environment
+    now: datetime
+    depth: Depth
+    pins: Mapping[str, object]
+    """By class and as stored: all that the next update would read."""
+    declared: Definitions = field(default_factory=lambda: Definitions({}, is_complete=False))
+    deployed: Mapping[str, ClassState] = field(default_factory=dict)
+    deploy_branch: str | None = None
+    """The branch whose manifests count as deployed."""
+    link: ClusterLink | NodeClassError = field(default_factory=ClusterLink)
+    """The way to its cluster, or why that could not be read. Only a command that needs it fails."""
+    source_rules: SourceRules | NodeClassError = field(default_factory=SourceRules)
+    files: ManifestFiles | None = None
+    """None where only the tool writes its manifests."""
+    notices: Sequence[Finding] = ()
+
+    def with_classes(self, declared: Definitions) -> EnvironmentData:
+        """Add the definitions, and put each deployed class under the name that its object has now."""
+        objects = {name: found.record.object_name for name, found in declared.classes.items()}
+        names = matched({name: found.object_name for name, found in self.deployed.items()}, objects)
+        return replace(self, declared=declared, deployed={names[name]: found for name, found in self.deployed.items()})
+
+    @property
+    def info(self) -> EnvironmentInfo:
+        return self.environment.info
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    @property
+    def is_merged(self) -> bool:
+        return any(found.is_merged for found in self.deployed.values())
+
+    def pinned(self, name: str) -> ImageSet | None:
+        """None also for a damaged pin, which is named where it is used."""
+        with suppress(NodeClassError):
+            return read_pin(self.pins[name], repair="").as_image_set() if name in self.pins else None
+        return None
+
+    async def prepared(self, name: str) -> tuple[SelectionSettings, Scope]:
+        """As the next update would have them."""
+        declared = self.declared.classes[name]
+        if not declared.settings and declared.problems:
+            raise NodeClassError(*declared.problems)
+        if not declared.settings:
+            raise NodeClassError.of(
+                "",
+                f"its images cannot be told while {', '.join(declared.unknown) or 'a setting'} has no value",
+                "Deploy what it comes from first, with a targeted update.",
+                code="value-unknown",
+            )
+        scope = self._context.scope(declared, await self.environment.catalogue(declared.record))
+        return (await fill_placeholders(declared.settings, scope)).under(scope.blocks), scope
+
+    async def evaluate(self, name: str, pin: Pin | None = None) -> Evaluation:
+        """Evaluate a class as the next update will, with this pin in place of its own."""
+        _, scope = await self.prepared(name)
+        context = replace(self._context, pins={name: pin.to_plain()}) if pin else self._context
+        return await evaluate_class(self.declared.classes[name], scope.catalogue, context)
+
+    @cached_property
+    def _context(self) -> EvaluationContext:
+        return EvaluationContext(
+            self.now,
+            self.info.blocks,
+            self.pins,
+            self.declared.require_pins,
+            how_to_pin=lambda name: f"run `{self.info.command('pin', name)}`",
+            release_option="--release",
+            pins_required_by=f"{self.name} requires pins",
+            read_deployed=lambda _question, _other_way: self.deployed,
+        )
+
+    async def check_account(self, name: str, scope: Scope) -> None:
+        """A fleet spans accounts, and the shell's credentials are those of one."""
+        current = self.deployed[name].current if name in self.deployed else None
+        region, account = await scope.catalogue.region(), await scope.catalogue.account()
+        if current and ((current.region or region) != region or (current.account or account) != account):
+            message = f"was deployed in {current.region} for account {current.account}, not in {await scope.place()}"
+            raise NodeClassError.of("", message, "Use that account's credentials.", code="wrong-account")
+
+    def about(self, name: str, findings: Iterable[Finding]) -> list[Finding]:
+        """Under the class's name, and without its secrets. Its own problems have none any more."""
+        found = self.declared.classes.get(name)
+        return placed(name, (found.secrets.conceal(f) if found and f not in found.problems else f for f in findings))
+
+    @contextmanager
+    def concerning(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except NodeClassError as error:
+            raise NodeClassError(*self.about(name, error.problems)) from None
+
+
+def matched(old: Mapping[str, str | None], new: Mapping[str, str | None]) -> dict[str, str]:
+    """Each old class's new name, from the object names of both. A cluster knows a class by its object alone.
+
+    A class whose object is gone keeps its name, unless another has taken that.
+    """
+    stays = {name for name, object_name in old.items() if name in new and new[name] == object_name}
+    free: dict[str | None, list[str]] = {}
+    for name in sorted(new.keys() - stays):
+        free.setdefault(new[name], []).append(name)
+    names = {name: name for name in stays}
+    for name in sorted(old.keys() - stays):
+        if old[name] and free.get(old[name]):
+            names[name] = free[old[name]].pop(0)
+    taken = set(names.values())
+    return {name: names.get(name) or (f"{name} (object {old[name]})" if name in taken else name) for name in old}

@@ -8,17 +8,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from nodeclass_provider.findings import Finding, NodeClassError
-from nodeclass_provider.lifecycle.environment import Deployed
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.packages.queries import Answer, Query
 from nodeclass_provider.packages.source import Contents, PackageSource
 from nodeclass_provider.stored.images import ImageRecord
-from nodeclass_provider.stored.snapshot import Picture
+from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
 CONDITION = "package"
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PackageMatch:
     """One query, put to one image."""
 
     query: Query
@@ -35,7 +35,7 @@ class Sighting:
 @dataclass(frozen=True)
 class Exposure:
     name: str
-    sightings: Sequence[Sighting]
+    sightings: Sequence[PackageMatch]
     is_cluster_unread: bool = False
     """Its link failed, so nodes may still run earlier images."""
 
@@ -60,23 +60,23 @@ class Exposures:
 
 async def exposures(
     name: str,
-    deployed: Mapping[str, Deployed],
-    cluster: Picture | NodeClassError | None,
+    deployed: Mapping[str, ClassState],
+    cluster: ClusterSnapshot | NodeClassError | None,
     queries: Sequence[Query],
     source: PackageSource,
 ) -> Exposures:
-    picture = cluster if isinstance(cluster, Picture) else None
+    snapshot = cluster if isinstance(cluster, ClusterSnapshot) else None
     failures = cluster.problems if isinstance(cluster, NodeClassError) else ()
 
-    async def exposure(name: str, found: Deployed) -> Exposure:
-        object_name = found.side.object_name
-        claims = picture.claims_of(object_name) if picture and object_name else None
+    async def exposure(name: str, found: ClassState) -> Exposure:
+        object_name = found.object_name
+        claims = snapshot.claims_of(object_name) if snapshot and object_name else None
         nodes = Counter(claim.image_id for claim in claims or () if claim.image_id)
-        images = _images(found, picture, nodes)
+        images = _images(found, snapshot, nodes)
         inside = await asyncio.gather(*map(source.contents, images))
         current = found.current.ids.values()
         sightings = [
-            Sighting(query, image, *query.answer(contents), contents, image.id in current, count)
+            PackageMatch(query, image, *query.answer(contents), contents, image.id in current, count)
             for image, contents in zip(images, inside, strict=True)
             for count in [None if claims is None else nodes[image.id]]
             for query in queries
@@ -87,19 +87,19 @@ async def exposures(
     notices = [
         Finding.warning("", f"the cluster was not read: {problem.message}.", code=problem.code) for problem in failures
     ]
-    return Exposures(name, classes, picture.context if picture else None, notices=notices)
+    return Exposures(name, classes, snapshot.context if snapshot else None, notices=notices)
 
 
-def _images(deployed: Deployed, picture: Picture | None, nodes: Mapping[str, int]) -> list[ImageRecord]:
+def _images(deployed: ClassState, snapshot: ClusterSnapshot | None, nodes: Mapping[str, int]) -> list[ImageRecord]:
     """Those that are deployed, those that the file or the live class would launch, and those that nodes have."""
     file = deployed.file.images if deployed.file and not deployed.is_merged else None
-    live = picture.live_class(deployed.side.object_name or "") if picture else None
+    live = snapshot.live_class(deployed.object_name or "") if snapshot else None
     held = [
         *deployed.current.images.values(),
         *(file.images.values() if file else ()),
-        *(ImageRecord(id=image.id, name=image.name or image.id, owner="") for image in (live.images if live else ())),
+        *(ImageRecord(id=image.id, name=image.name or image.id) for image in (live.images if live else ())),
     ]
     known = {image.id: image for image in held}
     known |= {image.id: image for entry in reversed(deployed.history) for image in entry.images.values()}
     ids = dict.fromkeys([*(image.id for image in held), *nodes])
-    return [known.get(image_id) or ImageRecord(id=image_id, name=image_id, owner="") for image_id in ids]
+    return [known.get(image_id) or ImageRecord(id=image_id, name=image_id) for image_id in ids]

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from nodeclass_provider.findings import NodeClassError, guess
-from nodeclass_provider.lifecycle.environment import DeclaredClass
+from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings, StackSettings
 from nodeclass_provider.settings.families import parse_any_release
-from nodeclass_provider.settings.files import Files
+from nodeclass_provider.settings.from_file import Files
 from nodeclass_provider.settings.layers import decides_images, load_class, load_selection
 from nodeclass_provider.settings.validation import dig, keys_of, validate
 from nodeclass_provider.stored.class_record import ClassRecord, Delivery, plain_settings, settings_from
@@ -32,7 +32,7 @@ def manifest_path(folder: str, object_name: str) -> str:
 
 def class_in_config(
     name: str, stack: StackSettings, files: Files, stored: ClassRecord | None = None, *, is_sealed: bool = False
-) -> DeclaredClass:
+) -> ClassDefinition:
     """`is_sealed` is whether a secret of the class was not decrypted, so that it cannot be read whole."""
     raw = stack.classes[name]
     object_name = str(dig(raw, "metadata", "name") or name)
@@ -40,26 +40,30 @@ def class_in_config(
     record = ClassRecord(
         name=name, object_name=object_name, delivery=Delivery(file=file, cluster=stack.apply_to_cluster)
     )
-    declared = DeclaredClass(record, kubernetes_version=stack.kubernetes_version, cluster_name=stack.cluster_name)
+    declared = ClassDefinition(record, kubernetes_version=stack.kubernetes_version, cluster_name=stack.cluster_name)
     if not is_sealed:
         try:
             loaded = load_class(name, raw, stack.defaults, files)
-            return replace(declared, settings=loaded.settings, is_whole=True, source=loaded.source)
+            return replace(
+                declared, settings=loaded.settings, is_whole=True, own_exclude=loaded.own_exclude, source=loaded.source
+            )
         except NodeClassError as error:
             declared = replace(declared, problems=error.problems)
     return _with_images_of(declared, raw, stack, files, stored)
 
 
-def class_in_code(record: ClassRecord, stack: StackSettings, files: Files) -> DeclaredClass:
+def class_in_code(record: ClassRecord, stack: StackSettings, files: Files) -> ClassDefinition:
     """Its own layer is that of the last update. The stack's settings under it are today's."""
     version, cluster = cluster_of(record.arguments, stack)
-    declared = DeclaredClass(record, kubernetes_version=version, cluster_name=cluster, unchecked="its settings in code")
+    declared = ClassDefinition(
+        record, kubernetes_version=version, cluster_name=cluster, unchecked="its settings in code"
+    )
     return _with_images_of(declared, record.in_code, stack, files, record)
 
 
 def _with_images_of(
-    declared: DeclaredClass, raw: object, stack: StackSettings, files: Files, stored: ClassRecord | None
-) -> DeclaredClass:
+    declared: ClassDefinition, raw: object, stack: StackSettings, files: Files, stored: ClassRecord | None
+) -> ClassDefinition:
     """What selects its images comes from config if it can. What they are checked against comes from the record."""
     recorded = (stored.settings if stored else None) or {}
     try:

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Literal
 
-from nodeclass_provider.lifecycle.direction import direction
-from nodeclass_provider.lifecycle.environment import Deployed
-from nodeclass_provider.stored.images import Deployment, ImageRecord, ImageSet
+from nodeclass_provider.images.bans import Ban, ban_on_any, rollback_bans
+from nodeclass_provider.images.copies import is_same_image
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.compare import compare
+from nodeclass_provider.settings.families import release_order
+from nodeclass_provider.settings.scalars import minor_of
+from nodeclass_provider.stored.images import Deployment, ImageSet
 
 EARLIER_SETS_KEPT = 10
 UNRECORDED = "unrecorded"
@@ -36,7 +41,7 @@ def as_delivered(history: Sequence[Deployment], held: ImageSet, at: datetime) ->
     return after_delivering(history, held, at, UNRECORDED)
 
 
-def with_file(deployed: Deployed, now: datetime) -> list[Deployment]:
+def with_file(deployed: ClassState, now: datetime) -> list[Deployment]:
     """The history, where the manifest in the working tree holds images that state has never seen.
 
     A killed update leaves such a file. One that holds earlier images may only be a stale checkout, and counts for
@@ -55,7 +60,7 @@ def ran_for(history: Sequence[Deployment], entry: Deployment, now: datetime) -> 
     return (now if entry is history[0] else end or entry.deployed_at) - entry.deployed_at
 
 
-def rolled_back_from(deployed: Deployed, pinned: ImageSet | None = None) -> list[Deployment]:
+def rolled_back_from(deployed: ClassState, pinned: ImageSet | None = None) -> list[Deployment]:
     """The sets that the class has gone back from, or is about to by its pin or its file."""
     history = deployed.history
     fled = [entry for index, entry in enumerate(history) if any(_goes_back(entry, later) for later in history[:index])]
@@ -76,51 +81,57 @@ def _goes_back(entry: Deployment, later: ImageSet) -> bool:
     return move == "downgrade" or (returns and (move != "upgrade" or not entry.release))
 
 
-def is_among(images: ImageSet, others: Sequence[ImageSet], *, kept: Sequence[ImageSet] = ()) -> bool:
-    """Whether they are of the same release as one of the others, or have one of their images.
-
-    An image that `kept` has too does not count: one architecture's image may stay while the other's goes back.
-    """
-    spared = {image.id for each in kept for image in each.images.values()}
-    for other in others:
-        if images.release and other.release:
-            kubelets = {images.kubelet_version, other.kubelet_version} - {None}
-            # Going back to 1.33 within one release speaks against its 1.34 builds alone.
-            stays = len(kubelets) > 1 and any(each.release == other.release for each in kept)
-            if (images.release, images.named_family) == (other.release, other.named_family) and not stays:
-                return True
-        elif any(
-            _same_build(mine, theirs)
-            for mine in images.images.values()
-            for theirs in other.images.values()
-            if theirs.id not in spared
-        ):
-            return True
-    return False
-
-
-def _same_build(one: ImageRecord, other: ImageRecord) -> bool:
-    """EC2 also names a source for an image that was built from another, so only a copy that kept its name counts."""
-    return one.id == other.id or (one.name == other.name and bool(one.source_id or other.source_id))
-
-
 def is_same_build(one: ImageSet, other: ImageSet) -> bool:
-    """One release, or for each slot that both have, one image or copies of it."""
+    """Return whether both are of one release, or have copies of one image in each slot that they share."""
     if one.release and other.release:
         return (one.release, one.named_family) == (other.release, other.named_family)
-
-    def lineage(image: ImageRecord, region: str) -> set[str | None]:
-        return {image.id, image.source_id if image.source_region not in (None, region) else image.id}
-
     pairs = [(image, other.images[slot]) for slot, image in one.images.items() if slot in other.images]
-    return bool(pairs) and all(
-        lineage(mine, one.region) & lineage(theirs, other.region)
-        or _same_build(mine, theirs)
-        or ((mine.name, mine.owner) == (theirs.name, theirs.owner) and one.region != other.region)
-        for mine, theirs in pairs
-    )
+    return bool(pairs) and all(is_same_image(mine, one.region, theirs, other.region) for mine, theirs in pairs)
 
 
-def was_rolled_back(images: ImageSet, deployed: Deployed, pinned: ImageSet | None) -> bool:
-    fled = rolled_back_from(deployed, pinned)
-    return is_among(images, fled, kept=[entry for entry in deployed.history if entry not in fled])
+def bans_from_history(deployed: ClassState, pinned: ImageSet | None = None) -> list[Ban]:
+    """Return bans on what the class was rolled back from, or is about to be by its pin or its file."""
+    left = rolled_back_from(deployed, pinned)
+    return rollback_bans(left, kept=[entry for entry in deployed.history if entry not in left])
+
+
+def was_rolled_back(images: ImageSet, deployed: ClassState, pinned: ImageSet | None) -> bool:
+    return bool(ban_on_any(images, bans_from_history(deployed, pinned)))
+
+
+def changed_fields(old: ClassState, new: ClassState) -> list[str]:
+    """Return the fields that an update is known to have changed, for its record."""
+    return [field for field in compare(old, new).fields if field]
+
+
+Direction = Literal["unchanged", "upgrade", "downgrade", "other-region", "same-release", "changed"]
+"""`changed` is a direction that cannot be told."""
+
+
+def direction(old: ImageSet, new: ImageSet) -> Direction:
+    if old.ids == new.ids:
+        return "unchanged"
+    kubernetes = kubernetes_move(old, new)
+    if kubernetes and minor_of(kubernetes[1]) < minor_of(kubernetes[0]):
+        return "downgrade"
+    if old.release and new.release and old.named_family == new.named_family:
+        if old.release != new.release:
+            return "upgrade" if release_order(new.release) > release_order(old.release) else "downgrade"
+        return "upgrade" if kubernetes else "same-release" if old.region == new.region else "other-region"
+
+    # Private images have no release, so their dates tell. A copy is always younger, which tells nothing.
+    pairs = [(image, new.images[slot]) for slot, image in old.images.items() if new.ids.get(slot, image.id) != image.id]
+    if not pairs and old.images.keys() & new.images.keys():
+        return "same-release"
+    dates = [(before.created, after.created) for before, after in pairs if before.created and after.created]
+    if old.region != new.region or old.named_family != new.named_family:
+        return "changed"
+    if any(after < before for before, after in dates):
+        return "downgrade"
+    return "upgrade" if dates and len(dates) == len(pairs) else "changed"
+
+
+def kubernetes_move(old: ImageSet, new: ImageSet) -> tuple[str, str] | None:
+    """The kubelets' versions, where they are known to differ."""
+    before, after = old.kubelet_version, new.kubelet_version
+    return (before, after) if before and after and before != after else None

@@ -4,40 +4,46 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.lifecycle.compare import changed_fields
-from nodeclass_provider.lifecycle.environment import Deployed, SettingsChange, Side
-from nodeclass_provider.lifecycle.history import EARLIER_SETS_KEPT, after_delivering
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.lifecycle.history import EARLIER_SETS_KEPT, after_delivering, changed_fields
+from nodeclass_provider.manifest.class_state import ClassState, SettingsChange
 from nodeclass_provider.stored.class_record import Delivery
 from nodeclass_provider.stored.images import Deployment, ImageSet
 from nodeclass_provider.stored.pins import read_pin
 
 _TICK = timedelta(microseconds=1)
-_SHALLOW = "this clone is shallow (run `git fetch --unshallow`, or check out with fetch-depth: 0)"
+_SHALLOW = Finding(
+    "",
+    "this clone is shallow",
+    "Run `git fetch --unshallow`, or check out with fetch-depth: 0.",
+    code="history-unknown",
+)
 
 
-@dataclass(frozen=True)
-class Merged:
-    side: Side | None
-    """None where the manifest was deleted."""
+class FileVersion(NamedTuple):
+    """A manifest as one commit left it."""
+
+    state: ClassState | None
+    """None where the commit deleted it."""
     at: datetime
     commit: str
     is_cut_off: bool = False
 
 
-def as_merged(versions: Iterable[Merged], file: str) -> Deployed | None:
+def as_merged(versions: Iterable[FileVersion], file: str) -> ClassState | None:
     """`versions` are newest first. None for a file that is no class of ours."""
-    kept: list[Merged] = []
+    kept: list[FileVersion] = []
     sets = set()
     for version in versions:
         kept.append(version)
-        sets |= {tuple(version.side.images.ids.values())} if version.side and version.side.images else set()
+        sets |= {tuple(version.state.images.ids.values())} if version.state and version.state.images else set()
         if len(sets) > EARLIER_SETS_KEPT + 1:
             break
-    if not sets or not (side := kept[0].side):
+    if not sets or not (side := kept[0].state):
         return None
     if not side.images:
         message = f"what is deployed is unknown, as {file} on {side.place} does not name exact images"
@@ -47,7 +53,7 @@ def as_merged(versions: Iterable[Merged], file: str) -> Deployed | None:
     change, before, at = None, None, kept[-1].at - _TICK
     for version in reversed(kept):
         # Commits may share a second, and clocks may disagree, but their order is certain.
-        at, now = max(version.at, at + _TICK), version.side
+        at, now = max(version.at, at + _TICK), version.state
         if not (now and now.images):
             history[:1] = [entry.model_copy(update={"ended_at": entry.ended_at or at}) for entry in history[:1]]
         elif not history or history[0].ids != now.images.ids:
@@ -59,18 +65,18 @@ def as_merged(versions: Iterable[Merged], file: str) -> Deployed | None:
         elif fields := changed_fields(before, now):
             change = SettingsChange(fields, at, version.commit)
         before = now
-    side = replace(side, delivery=Delivery(file=file))
-    gap = _SHALLOW if kept[-1].is_cut_off else ""
-    return Deployed(history[: EARLIER_SETS_KEPT + 1], side, settings_change=change, gap=gap, is_merged=True)
+    gap = _SHALLOW if kept[-1].is_cut_off else None
+    merged = replace(side, delivery=Delivery(file=file), settings_change=change, history_gap=gap, is_merged=True)
+    return merged.with_history(history[: EARLIER_SETS_KEPT + 1])
 
 
-def with_details(merged: Deployed, in_state: Deployed | None, pin: object) -> Deployed:
+def with_details(merged: ClassState, in_state: ClassState | None, pin: object) -> ClassState:
     """A manifest names its images, but not their owners or their dates. A pin and state may know those."""
     described: list[ImageSet] = list(in_state.history) if in_state else []
     with suppress(NodeClassError):
         described.insert(0, read_pin(pin, repair="").as_image_set())
     known = {image.id: image for images in described for image in images.images.values()}
-    region = merged.current.region or next((images.region for images in described), "")
+    region = merged.current.region or next((images.region for images in described), None)
     history = [entry.described_by(known).model_copy(update={"region": region}) for entry in merged.history]
-    side = replace(merged.side, images=history[0], pinned=pin is not None and bool(in_state and in_state.side.pinned))
-    return replace(merged, history=history, side=side, record=in_state.record if in_state else None)
+    pinned = pin is not None and bool(in_state and in_state.pinned)
+    return replace(merged, pinned=pinned, record=in_state.record if in_state else None).with_history(history)

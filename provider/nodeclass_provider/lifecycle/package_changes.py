@@ -8,25 +8,30 @@ from dataclasses import dataclass
 
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.packages import difference
-from nodeclass_provider.packages import withdrawals as standing
 from nodeclass_provider.packages.difference import Difference, PackageChange, difference_of
-from nodeclass_provider.packages.source import Contents, PackageSource, Standing
-from nodeclass_provider.packages.withdrawals import doubt_about, standings
+from nodeclass_provider.packages.source import (
+    WITHDRAWN_CONDITION,
+    Contents,
+    PackageSource,
+    Withdrawal,
+    doubt_about,
+    withdrawals_of,
+)
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
 
-CONDITIONS = (*difference.CONDITIONS, standing.CONDITION)
+CONDITIONS = (*difference.CONDITIONS, WITHDRAWN_CONDITION)
 _NAMES_LISTED = 6
 
 
 @dataclass(frozen=True)
-class Inside:
+class PackageChanges:
     differences: Sequence[tuple[str, Difference]]
     """Each with the slot whose image moves, and the place that has the old one if that is not the deployment."""
-    releases: Mapping[str, Standing]
+    releases: Mapping[str, Withdrawal]
     """Those that the class moves to."""
 
     @property
-    def packages(self) -> dict[PackageChange, list[str]]:
+    def changes(self) -> dict[PackageChange, list[str]]:
         """Each change once, with where it happens."""
         found: dict[PackageChange, list[str]] = {}
         for where, each in self.differences:
@@ -44,18 +49,20 @@ class Inside:
     def conditions(self) -> set[str]:
         held = {condition for _, each in self.differences for condition in each.conditions}
         is_doubtful = any(found.withdrawn or found.doubt for found in self.releases.values())
-        return held | ({standing.CONDITION} if is_doubtful else set())
+        return held | ({WITHDRAWN_CONDITION} if is_doubtful else set())
 
     def risks(self) -> Iterator[tuple[str, str]]:
         if withdrawn := [release for release, found in self.releases.items() if found.withdrawn]:
             yield "withdrawn", f"AWS withdrew the release {', '.join(withdrawn)}."
-        if older := _names(package for package in self.packages if package.change == "downgrade"):
+        if older := _names(package for package in self.changes if package.change == "downgrade"):
             yield "package-downgrade", f"An older version of {older}."
-        if major := _names(package for package in self.packages if package.crosses_major):
+        if major := _names(package for package in self.changes if package.crosses_major):
             yield "package-major", f"Another major version of {major}."
 
 
-async def look_inside(pairs: Sequence[tuple[str, ImageSet | None, ImageSet]], source: PackageSource) -> Inside:
+async def package_changes(
+    pairs: Sequence[tuple[str, ImageSet | None, ImageSet]], source: PackageSource
+) -> PackageChanges:
     """Each pair has its place, and its old images unless there are none."""
     moves = [
         (f"{slot} in {place}" if place else slot, *images)
@@ -74,9 +81,9 @@ async def look_inside(pairs: Sequence[tuple[str, ImageSet | None, ImageSet]], so
         return where, difference.difference(unknown, unknown)
 
     differences, releases = await asyncio.gather(
-        asyncio.gather(*(compared(*move) for move in moves)), standings(arriving, source)
+        asyncio.gather(*(compared(*move) for move in moves)), withdrawals_of(arriving, source)
     )
-    return Inside(differences, releases)
+    return PackageChanges(differences, releases)
 
 
 def _counterparts(old: ImageSet, new: ImageSet) -> dict[str, tuple[ImageRecord | None, ImageRecord]]:

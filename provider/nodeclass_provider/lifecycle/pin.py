@@ -2,33 +2,36 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any, suggest
 from nodeclass_provider.images.choice import Choice
-from nodeclass_provider.images.resolver import alias_resolver, resolve
-from nodeclass_provider.images.selection import Scope, describe
+from nodeclass_provider.images.selection import Scope, alias_resolver, describe, resolve
 from nodeclass_provider.lifecycle.changes import Change
-from nodeclass_provider.lifecycle.environment import Planned, Side
+from nodeclass_provider.lifecycle.environment import EnvironmentData
 from nodeclass_provider.lifecycle.history import was_rolled_back
-from nodeclass_provider.lifecycle.losses import lost_architectures
-from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.evaluate import lost_architectures
+from nodeclass_provider.packages.source import PackageSource, doubt_about, withdrawals_of
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.stored.images import ImageSet
 from nodeclass_provider.stored.pins import Pin, check_pin_format, read_pin, selectors_digest
 
 
 @dataclass(frozen=True)
-class PinMove:
+class PinChange:
+    """One class's pin before and after, with the images that the next update then delivers."""
+
     name: str
     old_pin: Pin | None
     old_pin_is_damaged: bool
     deployed: ImageSet | None
     pin: Pin | None
     """None removes it."""
-    planned: Planned | None = None
+    planned: ClassState | None = None
     settings: SelectionSettings | None = None
     notices: Sequence[Finding] = ()
     soak: timedelta | None = None
@@ -36,7 +39,7 @@ class PinMove:
 
     @property
     def images(self) -> ImageSet | None:
-        return self.planned.side.images if self.planned else None
+        return self.planned.images if self.planned else None
 
     @property
     def before(self) -> ImageSet | None:
@@ -46,7 +49,7 @@ class PinMove:
 
     @property
     def change(self) -> Change:
-        old = Side(self.before, pinned=bool(self.old_pin), alias=bool(self.planned and self.planned.side.alias))
+        old = ClassState(self.before, pinned=bool(self.old_pin), alias=bool(self.planned and self.planned.alias))
         return Change("", self.name, old, replace(old, images=self.images, pinned=bool(self.pin)))
 
     @property
@@ -60,18 +63,27 @@ class PinMove:
 
 @dataclass(frozen=True)
 class PinPlan:
-    moves: Sequence[PinMove]
+    """What a command does to the pins of one environment, from its planning to its report."""
+
+    target: EnvironmentData
+    changes: Sequence[PinChange] = ()
     notices: Sequence[Finding] = ()
     problems: Sequence[Finding] = ()
     """Why other classes do not move, in a command that moves each class for itself."""
+    waits: Mapping[str, Sequence[Finding]] = field(default_factory=dict)
+    """By class, why a wave does not take the newest images yet."""
+    manifests: Sequence[str] = ()
+    """The manifests that change with the pins. Writing the plan fills this in."""
+    is_rendered: bool = False
 
     @property
-    def changes(self) -> dict[str, Pin | None]:
-        return {move.name: move.pin for move in self.moves if move.changes_the_file}
+    def pins(self) -> dict[str, Pin | None]:
+        """The pins to write, by class. None removes one."""
+        return {change.name: change.pin for change in self.changes if change.changes_the_file}
 
     @property
     def all_notices(self) -> list[Finding]:
-        return [*(notice for move in self.moves for notice in move.notices), *self.notices]
+        return [*(notice for change in self.changes for notice in change.notices), *self.notices]
 
 
 def old_pin_of(name: str, pins: Mapping[str, object]) -> tuple[Pin | None, bool]:
@@ -82,19 +94,21 @@ def old_pin_of(name: str, pins: Mapping[str, object]) -> tuple[Pin | None, bool]
         return None, True
 
 
-async def move_to(target: Reading, name: str, choice: Choice, settings: SelectionSettings, scope: Scope) -> PinMove:
+async def move_to(
+    target: EnvironmentData, name: str, choice: Choice, settings: SelectionSettings, scope: Scope
+) -> PinChange:
     """The pin is tried exactly as the next update will use it."""
     check_pin_format(target.pins.get(name))  # or we would write over what a colleague's newer release stored
     is_secret = target.declared.classes[name].record.secret_selectors
     selectors = selectors_digest(settings.selectors) if is_secret else settings.selectors
     pin = Pin.of(await describe(choice, settings, scope), selectors)
-    planned, notices = await target.planned(name, settings, replace(scope, pin=pin.to_plain()))
+    evaluation = await target.evaluate(name, pin)
     deployed = target.deployed[name].current if name in target.deployed else None
-    said = target.about(name, [*choice.notices, *notices])
-    return PinMove(name, *old_pin_of(name, target.pins), deployed, pin, planned, settings, said)
+    said = target.about(name, [*choice.notices, *evaluation.notices])
+    return PinChange(name, *old_pin_of(name, target.pins), deployed, pin, evaluation.state, settings, said)
 
 
-def named_classes(target: Reading, names: Sequence[str]) -> list[str]:
+def named_classes(target: EnvironmentData, names: Sequence[str]) -> list[str]:
     """Those that hold the pins of these classes, or of all."""
     classes = target.declared.classes
     missing = [name for name in names or target.deployed if name not in classes]
@@ -114,7 +128,7 @@ def named_classes(target: Reading, names: Sequence[str]) -> list[str]:
     )
 
 
-def loose_ends(target: Reading, moved: Collection[str]) -> list[Finding]:
+def loose_ends(target: EnvironmentData, moved: Collection[str]) -> list[Finding]:
     """What the next update will meet beside these pins."""
     classes = target.declared.classes
     notices = [
@@ -140,23 +154,27 @@ def left_alone(names: Iterable[str], why: str) -> list[Finding]:
     return [Finding.note("", message, code="left-alone", facts={"classes": listed})] if listed else []
 
 
-async def plan_pin(target: Reading, names: Sequence[str], release: str | None, allow: Collection[str] = ()) -> PinPlan:
+async def plan_pin(
+    target: EnvironmentData, names: Sequence[str], release: str | None, allow: Collection[str] = ()
+) -> PinPlan:
     wanted, others = named_classes(target, names), list[str]()
     if release and not names:
         fitting = [name for name in wanted if _may_take(target, name, release)]
         # With none, each class says why it cannot take that release.
         wanted, others = fitting or wanted, [name for name in wanted if fitting and name not in fitting]
     moves = await gather_all(_pin(target, name, release, allow) for name in wanted)
-    return PinPlan(moves, [*loose_ends(target, wanted), *left_alone(others, f"as {release} is no release of theirs")])
+    return PinPlan(
+        target, moves, [*loose_ends(target, wanted), *left_alone(others, f"as {release} is no release of theirs")]
+    )
 
 
-def _may_take(target: Reading, name: str, release: str) -> bool:
+def _may_take(target: EnvironmentData, name: str, release: str) -> bool:
     if not (settings := target.declared.classes[name].settings):
         return True
     return bool(settings.spec.alias and settings.spec.alias.family.parse_release(release.strip().lower()))
 
 
-async def _pin(target: Reading, name: str, release: str | None, allow: Collection[str]) -> PinMove:
+async def _pin(target: EnvironmentData, name: str, release: str | None, allow: Collection[str]) -> PinChange:
     with target.concerning(name):
         settings, scope = await target.prepared(name)
         kubernetes = await scope.kubernetes()
@@ -171,7 +189,7 @@ async def _pin(target: Reading, name: str, release: str | None, allow: Collectio
         return move
 
 
-def _is_newly_named(move: PinMove, settings: SelectionSettings) -> bool:
+def _is_newly_named(move: PinChange, settings: SelectionSettings) -> bool:
     """Whether somebody has just written these very images into the selectors."""
     is_exact = all(term.id or (term.alias and term.alias.release) for term in settings.spec.ami_selector_terms)
     return is_exact and not (
@@ -179,7 +197,7 @@ def _is_newly_named(move: PinMove, settings: SelectionSettings) -> bool:
     )
 
 
-def _refuse_a_return(target: Reading, move: PinMove) -> None:
+def _refuse_a_return(target: EnvironmentData, move: PinChange) -> None:
     deployed, images = target.deployed.get(move.name), move.images
     if deployed and images and move.changes_images and was_rolled_back(images, deployed, target.pinned(move.name)):
         again = f"--release {images.release}" if move.settings and move.settings.spec.alias else "--allow rolled-back"
@@ -192,30 +210,56 @@ def _refuse_a_return(target: Reading, move: PinMove) -> None:
         )
 
 
-def plan_unpin(environment: str, pins: Mapping[str, object], names: Sequence[str], *, require_pins: bool) -> PinPlan:
+def plan_unpin(target: EnvironmentData, names: Sequence[str]) -> PinPlan:
+    environment, pins, require_pins = target.name, target.pins, target.declared.require_pins
     raise_if_any(
         Finding("", f"has no pin in {environment}", suggest(name, pins), code="no-such-pin", place=name)
         for name in names
         if name not in pins
     )
-    moves = [PinMove(name, *old_pin_of(name, pins), None, None) for name in dict.fromkeys(names) or sorted(pins)]
+    moves = [PinChange(name, *old_pin_of(name, pins), None, None) for name in dict.fromkeys(names) or sorted(pins)]
     message = f"is on in {environment}, so the next update fails for as long as a class that still exists has no pin."
     return PinPlan(
-        moves, [Finding.warning("nodeclass:requirePins", message, code="pin-missing")] if moves and require_pins else []
+        target,
+        moves,
+        [Finding.warning("nodeclass:requirePins", message, code="pin-missing")] if moves and require_pins else [],
     )
 
 
-@dataclass(frozen=True)
-class Written:
-    """A plan that was carried out, or would be."""
+WITHDRAWN_RELEASE = "withdrawn-release"
 
-    environment: str
-    file: str
-    deploy_command: str
-    plan: PinPlan
-    manifests: Sequence[str] = ()
-    """Those that change with it."""
-    deploy_branch: str | None = None
-    option: str = ""
-    """What names the environment to another command."""
-    rendered: bool = False
+
+async def without_withdrawn(
+    plan: PinPlan, source: PackageSource, allow: Collection[str], *, leave: bool = False
+) -> PinPlan:
+    """With `leave`, a class that is refused stays as it is, and the others move."""
+    found = await asyncio.gather(
+        *(withdrawals_of(move.images.images.values() if move.images else (), source) for move in plan.changes)
+    )
+    moves: list[PinChange] = []
+    refusals: list[Finding] = []
+    notices: list[Finding] = []
+    for move, releases in zip(plan.changes, found, strict=True):
+        if move.settings and WITHDRAWN_RELEASE in move.settings.waive:
+            moves.append(move)
+            continue
+        if move.changes_images:
+            notices += [doubt_about(release, s) for release, s in releases.items() if s.doubt and s.is_asked]
+        if not (release := next((release for release, withdrawal in releases.items() if withdrawal.withdrawn), None)):
+            moves.append(move)
+            continue
+        problem = Finding("", f"AWS withdrew the release {release}", code=WITHDRAWN_RELEASE, facts={"release": release})
+        problem = replace(problem, place=move.name)
+        # Pinning what already runs replaces no node, and may be the first step of an incident.
+        if move.changes_images and WITHDRAWN_RELEASE not in allow:
+            lift = f"To take it anyway, add --allow {WITHDRAWN_RELEASE}, or --force."
+            hint = f"Add it to exclude, or take another release. {lift}"
+            refusals.append(replace(problem, hint=hint))
+        elif any(notice.code == WITHDRAWN_RELEASE for notice in move.notices):
+            moves.append(move)
+        else:
+            warning = replace(problem, hint="Move to another.").as_warning()
+            moves.append(replace(move, notices=[*move.notices, warning]))
+    raise_if_any(() if leave else refusals)
+    left = [problem.as_warning("left as it is: ") for problem in refusals]
+    return replace(plan, changes=moves, notices=[*plan.notices, *left, *dict.fromkeys(notices)])

@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Protocol, runtime_checkable
 
 from nodeclass_provider.codes import LIFTABLE
-from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any, suggest
-from nodeclass_provider.images.blocks import block_on_any
-from nodeclass_provider.images.policy import is_excluded
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, or_raise, raise_if_any, suggest
+from nodeclass_provider.images.bans import ban_on, ban_on_any, block_on_any, exclude_bans
 from nodeclass_provider.images.selection import Scope
 from nodeclass_provider.lifecycle.counterparts import Counterparts
-from nodeclass_provider.lifecycle.direction import direction
-from nodeclass_provider.lifecycle.environment import Deployed, Environment
-from nodeclass_provider.lifecycle.history import is_same_build, ran_for, was_rolled_back
+from nodeclass_provider.lifecycle.environment import EnvironmentData
+from nodeclass_provider.lifecycle.history import direction, is_same_build, ran_for, was_rolled_back
 from nodeclass_provider.lifecycle.pin import (
-    PinMove,
+    PinChange,
     PinPlan,
     left_alone,
     loose_ends,
@@ -25,8 +22,8 @@ from nodeclass_provider.lifecycle.pin import (
     named_classes,
     old_pin_of,
 )
-from nodeclass_provider.lifecycle.reading import Reading
 from nodeclass_provider.lifecycle.target_rules import against_target
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.families import release_order
 from nodeclass_provider.settings.scalars import show_duration, show_time
 from nodeclass_provider.stored.images import Deployment, ImageRecord, ImageSet
@@ -42,23 +39,16 @@ class Testimony:
     """How long Ready nodes have run its images, where there are any."""
 
 
-Witness = Callable[[Deployed, Deployment], Testimony]
-
-
-@runtime_checkable
-class _HasPlainAliases(Protocol):
-    """An environment whose aliases can be read without running anything."""
-
-    async def named_releases(self) -> Mapping[str, str]: ...
+Witness = Callable[[ClassState, Deployment], Testimony]
 
 
 @dataclass(frozen=True)
-class Source:
+class PromotionSource:
     """Reading it needs no program, no AWS credentials and no key."""
 
     name: str
     deploy_command: str
-    deployed: Mapping[str, Deployed]
+    deployed: Mapping[str, ClassState]
     pins: Mapping[str, object]
     exclusions: Mapping[str, Sequence[str]]
     witness: Witness | None = None
@@ -66,14 +56,21 @@ class Source:
     """By class: the release that its alias names now."""
 
     @classmethod
-    async def of(cls, environment: Environment, witness: Witness | None = None) -> Source:
-        read = (await environment.deployed(), await environment.pins(), await environment.exclusions())
-        named = await environment.named_releases() if isinstance(environment, _HasPlainAliases) else {}
-        return cls(environment.name, environment.deploy_command, *read, witness, named)
+    def of(cls, data: EnvironmentData, witness: Witness | None = None) -> PromotionSource:
+        rules = or_raise(data.source_rules)
+        return cls(
+            data.name,
+            data.info.deploy_command,
+            data.deployed,
+            data.pins,
+            rules.exclusions,
+            witness,
+            rules.named_releases,
+        )
 
 
 @dataclass(frozen=True)
-class Rules:
+class PromotionOptions:
     min_soak: timedelta = timedelta(0)
     release: str | None = None
     only_soaked: bool = False
@@ -93,13 +90,17 @@ class _Offer:
 
 @dataclass(frozen=True)
 class Step:
-    move: PinMove | None
+    move: PinChange | None
     waits: Sequence[Finding] = ()
     """Why the class does not move, or not to the newest images."""
 
 
 async def plan_promotion(
-    source: Source, target: Reading, names: Sequence[str], rules: Rules, earlier: Sequence[Source] = ()
+    source: PromotionSource,
+    target: EnvironmentData,
+    names: Sequence[str],
+    rules: PromotionOptions,
+    earlier: Sequence[PromotionSource] = (),
 ) -> PinPlan:
     """Plan the target's pins. The `earlier` environments need not have run the images, but may have left them."""
     if not source.deployed:
@@ -123,12 +124,12 @@ async def plan_promotion(
         message = f"{source.name} is linked to no cluster, so nothing shows that nodes have run its images."
         notices.append(Finding.note("", message, code="cluster-not-read"))
     outcomes = await gather_all(_outcome(source, target, name, rules, earlier) for name in shared)
-    moves = [outcome for outcome in outcomes if isinstance(outcome, PinMove)]
+    moves = [outcome for outcome in outcomes if isinstance(outcome, PinChange)]
     notices += [notice for outcome in outcomes if isinstance(outcome, list) for notice in outcome]
-    return PinPlan(moves, [*loose_ends(target, shared), *notices])
+    return PinPlan(target, moves, [*loose_ends(target, shared), *notices])
 
 
-def _of_release(deployed: Deployed, release: str) -> list[Deployment]:
+def _of_release(deployed: ClassState, release: str) -> list[Deployment]:
     wanted = release.strip().lower().removeprefix("v")
     return [
         entry
@@ -139,7 +140,11 @@ def _of_release(deployed: Deployed, release: str) -> list[Deployment]:
 
 
 async def next_step(
-    sources: Sequence[Source], target: Reading, name: str, rules: Rules, earlier: Sequence[Source]
+    sources: Sequence[PromotionSource],
+    target: EnvironmentData,
+    name: str,
+    rules: PromotionOptions,
+    earlier: Sequence[PromotionSource],
 ) -> Step:
     """To images that every source which has the class has proved."""
     here = target.deployed[name].current.region if name in target.deployed else None
@@ -149,8 +154,12 @@ async def next_step(
 
 
 async def _outcome(
-    source: Source, target: Reading, name: str, rules: Rules, earlier: Sequence[Source]
-) -> PinMove | list[Finding]:
+    source: PromotionSource,
+    target: EnvironmentData,
+    name: str,
+    rules: PromotionOptions,
+    earlier: Sequence[PromotionSource],
+) -> PinChange | list[Finding]:
     """The move, or why the class is left as it is."""
     step = await next_step([source], target, name, rules, earlier)
     if step.move:
@@ -165,12 +174,12 @@ async def _outcome(
 
 @dataclass(frozen=True)
 class _Promotion:
-    source: Source
-    target: Reading
+    source: PromotionSource
+    target: EnvironmentData
     name: str
-    rules: Rules
-    others: Sequence[Source] = ()
-    earlier: Sequence[Source] = ()
+    rules: PromotionOptions
+    others: Sequence[PromotionSource] = ()
+    earlier: Sequence[PromotionSource] = ()
     """The environments of earlier waves. They prove nothing, but a rollback there holds the images."""
 
     async def step(self) -> Step:
@@ -198,7 +207,7 @@ class _Promotion:
             said.append(Finding.note("", f"taking {offer.images.label}, since {why}.", code="passed-over"))
         return Step(replace(move, notices=[*move.notices, *self.target.about(self.name, said)]), waits)
 
-    async def _already_held(self, offer: _Offer) -> PinMove | None:
+    async def _already_held(self, offer: _Offer) -> PinChange | None:
         """What the target already holds needs no more proof."""
         held = self._held_by_target()
         same = held and (held.ids == offer.images.ids or (held.release and held.release == offer.images.release))
@@ -219,7 +228,12 @@ class _Promotion:
         if rules.release and not (entries := _of_release(deployed, rules.release)):
             known = ", ".join(entry.label for entry in deployed.history)
             message = f"{self.source.name} is not known to have run {rules.release}"
-            raise NodeClassError.of("--release", message, f"It ran: {known}. {deployed.gap}".strip(), code="never-ran")
+            raise NodeClassError.of(
+                "--release",
+                message,
+                f"It ran: {known}. {gap.hint if (gap := deployed.history_gap) else ''}".strip(),
+                code="never-ran",
+            )
         return [self._with_earlier(self._with_others(self._offer(deployed, entry))) for entry in entries]
 
     def _with_earlier(self, offer: _Offer) -> _Offer:
@@ -245,7 +259,7 @@ class _Promotion:
                 offer = replace(offer, objections=[*offer.objections, lacking])
         return offer
 
-    def _offer(self, deployed: Deployed, entry: Deployment) -> _Offer:
+    def _offer(self, deployed: ClassState, entry: Deployment) -> _Offer:
         now, name, min_soak = self.target.now, self.source.name, self.rules.min_soak
         soak, objections = ran_for(deployed.history, entry, now), list(self._against_source(deployed, entry))
         seen = self.source.witness(deployed, entry) if self.source.witness else Testimony()
@@ -260,11 +274,11 @@ class _Promotion:
             objections.append(Finding("", message, hint, code="not-soaked", facts=facts))
         return _Offer(entry, soak, objections, seen.notices)
 
-    def _against_source(self, deployed: Deployed, entry: Deployment) -> Iterator[Finding]:
+    def _against_source(self, deployed: ClassState, entry: Deployment) -> Iterator[Finding]:
         name, left = self.source.name, list(self._left_by(self.source, entry, has_run=True))
         has_gone_back = any(problem.code == "source-rolled-back" for problem in left)
         file = deployed.file if entry is deployed.current and not has_gone_back else None
-        if block := block_on_any(entry, self.target.environment.blocks):
+        if block := block_on_any(entry, self.target.info.blocks):
             hint = f"Promote once {name} runs other images."
             yield Finding("", f"{entry.label} {block.verdict}", hint, code="blocked", facts={"block": block.to_plain()})
         elif file and file.images and file.images.ids != entry.ids:
@@ -272,13 +286,13 @@ class _Promotion:
             yield Finding("", message, f"Run `{self.source.deploy_command}`, or pull.", code="source-diverged")
         yield from left
 
-    def _left_by(self, source: Source, entry: Deployment, *, has_run: bool) -> Iterator[Finding]:
+    def _left_by(self, source: PromotionSource, entry: Deployment, *, has_run: bool) -> Iterator[Finding]:
         """Yield the signs that this environment has gone back from the images, is about to, or may have."""
         name, deployed, named = source.name, source.deployed[self.name], source.named_releases.get(self.name)
         pin, is_damaged = old_pin_of(self.name, source.pins)
         hint = f"Promote once {self.source.name} runs other images."
         # A block is reason enough, and going back from one says nothing more.
-        if not block_on_any(entry, self.target.environment.blocks):
+        if not block_on_any(entry, self.target.info.blocks):
             is_alias_older = named and entry.release and release_order(named) < release_order(entry.release)
             if was_rolled_back(entry, deployed, pin.as_image_set() if pin else None):
                 yield Finding("", f"{name} has rolled back from {entry.label}", hint, code="source-rolled-back")
@@ -286,16 +300,16 @@ class _Promotion:
                 message = f"{name} is about to go back from {entry.label}, as its alias names {named}"
                 yield Finding("", message, hint, code="source-rolled-back")
         excluded = source.exclusions.get(self.name, ())
-        if any(is_excluded(image, excluded, entry.region) for image in entry.images.values()):
+        if ban_on_any(entry, exclude_bans(excluded)):
             yield Finding("", f"{name} excludes {entry.label}", hint, code="source-excluded")
         if is_damaged and has_run:
             message = f"whether {name} is about to go back from {entry.label} is unknown, as its pin cannot be read"
             yield Finding("", message, "Restore that pin from git, or pin it again.", code="history-unknown")
-        if deployed.gap:
-            message = f"whether {name} once rolled back from {entry.label} is unknown: {deployed.gap}"
-            yield Finding("", message, "Fetch the whole history.", code="history-unknown")
+        if gap := deployed.history_gap:
+            message = f"whether {name} once rolled back from {entry.label} is unknown: {gap.message}"
+            yield replace(gap, message=message)
 
-    async def _move(self, offer: _Offer) -> tuple[PinMove, list[Finding]]:
+    async def _move(self, offer: _Offer) -> tuple[PinChange, list[Finding]]:
         target, name = self.target, self.name
         settings, scope = await target.prepared(name)
         running = target.deployed.get(name)
@@ -311,16 +325,16 @@ class _Promotion:
         # The target may be unable to see the very image that it excludes, and so to tell its counterpart.
         proved = [image for slot, image in offer.images.images.items() if slot in move.images.images]
         if "excluded-copy" not in settings.waive and any(
-            is_excluded(image, settings.exclude, offer.images.region) for image in proved
+            ban_on(image, exclude_bans(settings.exclude), offer.images.region) for image in proved
         ):
             message = f"{target.name} excludes {offer.images.label}, which these images stand for"
             objections.append(Finding("", message, "Take it out of exclude, or promote others.", code="excluded"))
         if running and was_rolled_back(move.images, running, target.pinned(name)):
             message = f"{target.name} has rolled back from {move.images.label}"
             objections.append(Finding("", message, "Add it to exclude.", code="rolled-back"))
-        elif running and running.gap:
-            message = f"whether {target.name} once rolled back from {move.images.label} is unknown: {running.gap}"
-            objections.append(Finding("", message, "Fetch the whole history.", code="history-unknown"))
+        elif running and (gap := running.history_gap):
+            message = f"whether {target.name} once rolled back from {move.images.label} is unknown: {gap.message}"
+            objections.append(replace(gap, message=message))
         if (before := move.before) and direction(await _with_dates(before, scope), move.images) == "downgrade":
             message = f"{move.images.label} is older than {before.label}, which {target.name} has"
             objections.append(Finding("", message, f"Bring {self.source.name} up to date first.", code="downgrade"))

@@ -6,16 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
-from nodeclass_provider.lifecycle.environment import DeclaredFile
-from nodeclass_provider.lifecycle.pin import PinMove
-from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.lifecycle.environment import DeclaredFile, EnvironmentData
+from nodeclass_provider.lifecycle.pin import PinChange
 from nodeclass_provider.lifecycle.target_rules import still_allowed
 from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.stored.images import ImageRecord
 from nodeclass_provider.stored.pins import Pin
 
 
-async def rendered(target: Reading, *, keep_floating: bool) -> Mapping[str, DeclaredFile]:
+async def rendered(target: EnvironmentData, *, keep_floating: bool) -> Mapping[str, DeclaredFile]:
     """By path. With `keep_floating`, a class without a pin keeps the images that its file holds, while it may."""
     classes, files = target.declared.classes, dict(target.declared.files)
     raise_if_any(problem for name, found in classes.items() for problem in target.about(name, found.problems))
@@ -32,9 +31,9 @@ async def rendered(target: Reading, *, keep_floating: bool) -> Mapping[str, Decl
     }
 
 
-async def _with_its_files_images(target: Reading, name: str) -> str | None:
+async def _with_its_files_images(target: EnvironmentData, name: str) -> str | None:
     declared = target.declared.classes[name]
-    held, planned = declared.file and declared.file.images, declared.planned and declared.planned.side.images
+    held, planned = declared.file and declared.file.images, declared.planned and declared.planned.images
     if not (held and planned) or held.ids == planned.ids or held.images.keys() != planned.images.keys():
         return None
     settings, scope = await target.prepared(name)
@@ -46,15 +45,13 @@ async def _with_its_files_images(target: Reading, name: str) -> str | None:
         update={"region": planned.region, "kubernetes_version": planned.kubernetes_version}
     )
     try:
-        kept, _ = await target.planned(
-            name, settings, replace(scope, pin=Pin.of(images, settings.selectors).to_plain())
-        )
+        kept = (await target.evaluate(name, Pin.of(images, settings.selectors))).state
     except NodeClassError:
         return None
     return render_yaml(kept.manifest) if kept.manifest else None
 
 
-def with_new_pin(target: Reading, move: PinMove, path: str) -> DeclaredFile:
+def with_new_pin(target: EnvironmentData, move: PinChange, path: str) -> DeclaredFile:
     """Of a class whose program was asked."""
     declared = target.declared.classes[move.name]
     raise_if_any(target.about(move.name, (p for p in declared.problems if p.code == "plaintext-secret")))

@@ -6,68 +6,70 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from nodeclass_provider.cluster.impact import impact
+from nodeclass_provider.cluster.disruption import impact
+from nodeclass_provider.cluster.sync import state_in_cluster
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
-from nodeclass_provider.lifecycle.changes import Change, Proof, Review
-from nodeclass_provider.lifecycle.compare import verdict
-from nodeclass_provider.lifecycle.environment import DeclaredClass, Deployed, Side
-from nodeclass_provider.lifecycle.history import is_same_build, ran_for, was_rolled_back
-from nodeclass_provider.lifecycle.live import live_side
-from nodeclass_provider.lifecycle.manifests import side_of
-from nodeclass_provider.lifecycle.package_changes import look_inside
-from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.images.copies import is_same_image
+from nodeclass_provider.lifecycle.changes import Change, Review, SourceRun
+from nodeclass_provider.lifecycle.environment import EnvironmentData
+from nodeclass_provider.lifecycle.history import ran_for, was_rolled_back
+from nodeclass_provider.lifecycle.package_changes import package_changes
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.compare import compare
+from nodeclass_provider.manifest.evaluate import ClassDefinition
+from nodeclass_provider.manifest.reading import state_of_manifest
 from nodeclass_provider.packages.source import PackageSource
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
-from nodeclass_provider.stored.snapshot import Picture
+from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
 
-async def review(target: Reading, cluster: Picture | NodeClassError | None = None) -> list[Change]:
+async def review(target: EnvironmentData, cluster: ClusterSnapshot | NodeClassError | None = None) -> list[Change]:
     """`cluster` is None where none is linked, and the failure where the link failed."""
     classes = target.declared.classes
     raise_if_any(problem for name, found in classes.items() for problem in target.about(name, found.problems))
     raise_if_any(target.declared.problems)
-    picture = cluster if isinstance(cluster, Picture) else None
+    snapshot = cluster if isinstance(cluster, ClusterSnapshot) else None
     changes = await gather_all(
-        _change(target, name, picture) for name in sorted(target.deployed.keys() | classes.keys())
+        _change(target, name, snapshot) for name in sorted(target.deployed.keys() | classes.keys())
     )
     if isinstance(cluster, NodeClassError):
         doubt = f"the cluster was not read: {cluster.problems[0].message}"
         return [replace(c, doubts=[doubt]) if any(s and s.object_name for s in (c.old, c.new)) else c for c in changes]
-    return [_with_impact(change, picture) for change in changes] if picture else changes
+    return [_with_impact(change, snapshot) for change in changes] if snapshot else changes
 
 
-async def _change(target: Reading, name: str, picture: Picture | None) -> Change:
+async def _change(target: EnvironmentData, name: str, snapshot: ClusterSnapshot | None) -> Change:
     deployed, declared = target.deployed.get(name), target.declared.classes.get(name)
     if not declared:
-        return Change(target.name, name, deployed.side if deployed else None, None)
+        return Change(target.name, name, deployed if deployed else None, None)
     record = declared.record
-    new = declared.planned.side if declared.planned else Side(None, None, record.object_name, delivery=record.delivery)
+    new = declared.planned if declared.planned else ClassState(None, None, record.object_name, delivery=record.delivery)
     new = replace(new, unknown=declared.unknown)
     notices = [declared.secrets.conceal(notice) for notice in declared.notices]
-    live = live_side(picture, record.object_name) if picture and record.object_name else None
+    live = state_in_cluster(snapshot, record.object_name) if snapshot and record.object_name else None
 
     if deployed:
         differences = disagreement(deployed)
         notices += filter(None, [differences])
         # What was merged came from the file, so whether it went to the cluster too cannot have changed there.
-        old = replace(deployed.side, delivery=None) if deployed.is_merged and record.delivery.file else deployed.side
+        old = replace(deployed, delivery=None) if deployed.is_merged and record.delivery.file else deployed
         held = [old, deployed.file if differences else None, live]
     else:
         # A manifest that agrees may just have been rendered, which shows nothing of the cluster.
-        is_rendered = record.delivery.file and declared.file and verdict(declared.file, new).replaces == "no"
+        is_rendered = record.delivery.file and declared.file and compare(declared.file, new).replaces == "no"
         file = None if target.is_merged or is_rendered else declared.file
         # Only what state holds can tell that the delivery which the object came from is deleted.
         delivered = live and replace(live, delivery=declared.file.delivery if declared.file else None)
-        held = [delivered] if picture else [_taken_over(declared), file]
+        held = [delivered] if snapshot else [_taken_over(declared), file]
     sides = [await _described(target, declared, side, new) for side in held if side]
     if not sides:
-        if record.object_name and not picture:
+        if record.object_name and not snapshot:
             message = f"an object named {record.object_name} that the cluster may have already was not compared."
             notices.append(Finding.note("", message, code="not-compared"))
         return Change(target.name, name, None, new, notices)
 
     old, others = sides[0], [(side, new) for side in sides[1:]]
-    if deployed and deployed.is_merged and (file := declared.file) and verdict(file, new).replaces != "no":
+    if deployed and deployed.is_merged and (file := declared.file) and compare(file, new).replaces != "no":
         # Merging deploys the file, whatever the settings say.
         others.append((old, await _described(target, declared, file, new)))
         notices.append(
@@ -80,22 +82,23 @@ async def _change(target: Reading, name: str, picture: Picture | None) -> Change
     return Change(target.name, name, old, new, notices, others, returns=returns)
 
 
-def _with_impact(change: Change, picture: Picture) -> Change:
+def _with_impact(change: Change, snapshot: ClusterSnapshot) -> Change:
     if not (change.old and change.old.object_name) or change.replaces == "no":
         return change
-    only_images = change.after and all(cause.field in ("amiSelectorTerms", "emit") for cause in change.verdict.causes)
-    every_node = not only_images or bool(change.verdict.doubts)
+    every_node = not change.after or not set(change.comparison.fields) <= {"amiSelectorTerms", "emit"}
     ids = list(change.after.ids.values()) if change.after else []
-    return replace(change, impact=impact(picture, change.old.object_name, ids, every_node=every_node))
+    return replace(change, impact=impact(snapshot, change.old.object_name, ids, every_node=every_node))
 
 
-def _taken_over(declared: DeclaredClass) -> Side | None:
+def _taken_over(declared: ClassDefinition) -> ClassState | None:
     """The object that a new class starts from is the best evidence of what runs."""
-    source = side_of(declared.source, place="its fromFile") if declared.source else None
+    source = state_of_manifest(declared.source, place="its fromFile") if declared.source else None
     return source if source and source.object_name == declared.record.object_name else None
 
 
-async def _described(target: Reading, declared: DeclaredClass, side: Side, new: Side) -> Side:
+async def _described(
+    target: EnvironmentData, declared: ClassDefinition, side: ClassState, new: ClassState
+) -> ClassState:
     """A manifest gives no owners and no dates, and without those the gates could only hold."""
     images = side.images
     if not images or not new.images or all(image.created for image in images.images.values()):
@@ -109,49 +112,51 @@ async def _described(target: Reading, declared: DeclaredClass, side: Side, new: 
     )
 
 
-def disagreement(deployed: Deployed) -> Finding | None:
-    """Between a class's file and its deployment."""
+def disagreement(deployed: ClassState) -> Finding | None:
+    """Return how a class's file differs from its deployment, or None if nothing shows that it does."""
     if not (file := deployed.file):
         return None
-    there, found = replace(deployed.side, delivery=None), file
-    reasons = verdict(there, found).causes or verdict(found, there).causes
-    if found.images and not reasons:
+    there = replace(deployed, delivery=None)
+    differences = [each for each in (compare(there, file), compare(file, there)) if each.differs == "yes"]
+    if not file.images:
+        what = "it does not name exact images"
+    elif file.images.ids != deployed.current.ids:
+        what = f"it has {file.images.label}, and not {deployed.current.label}"
+    elif differences:
+        what = differences[0].reason
+    else:
         return None
-    what = "; ".join(cause.what for cause in reasons) or "it does not name exact images"
-    if found.images and found.images.ids != deployed.current.ids:
-        what = f"it has {found.images.label}, and not {deployed.current.label}"
-    return Finding.warning("", f"{file.place} disagrees with {deployed.side.place}: {what}.", code="file-diverged")
+    return Finding.warning("", f"{file.place} disagrees with {deployed.place}: {what}.", code="file-diverged")
 
 
 async def with_packages(found: Review, source: PackageSource) -> Review:
     """Where no image moves, the source is asked nothing."""
-    insides = await gather_all(look_inside(change.moves, source) for change in found.changes)
-    return replace(found, changes=[replace(c, inside=each) for c, each in zip(found.changes, insides, strict=True)])
+    insides = await gather_all(package_changes(change.moves, source) for change in found.changes)
+    return replace(found, changes=[replace(c, packages=each) for c, each in zip(found.changes, insides, strict=True)])
 
 
-def with_proof(changes: Sequence[Change], sources: Mapping[str, Mapping[str, Deployed]], now: datetime) -> list[Change]:
+def with_sources(
+    changes: Sequence[Change], sources: Mapping[str, Mapping[str, ClassState]], now: datetime
+) -> list[Change]:
     """Adds to each change of images the environment that has run those very builds longest."""
 
     def has_run(entry: ImageSet, images: ImageSet) -> bool:
         """Return whether the entry has each of the images, or a copy of it."""
-        ran = [alone(other, entry.region) for other in entry.images.values()]
         # A release has a build for each Kubernetes version and variant, whose name is the same in every region.
         names = {other.name for other in entry.images.values()} if entry.release else set()
         return all(
-            image.name in names or any(is_same_build(alone(image, images.region), other) for other in ran)
+            image.name in names
+            or any(is_same_image(image, images.region, other, entry.region) for other in entry.images.values())
             for image in images.images.values()
         )
 
-    def alone(image: ImageRecord, region: str) -> ImageSet:
-        return ImageSet(images={"image": image}, region=region)
-
-    def proof(name: str, images: ImageSet) -> Proof | None:
+    def proof(name: str, images: ImageSet) -> SourceRun | None:
         proofs = [
-            Proof(source, ran_for(deployed[name].history, entry, now))
+            SourceRun(source, ran_for(deployed[name].history, entry, now))
             for source, deployed in sources.items()
             for entry in (deployed[name].history if name in deployed else ())
             if has_run(entry, images) and not was_rolled_back(entry, deployed[name], None)
         ]
         return max(proofs, key=lambda each: each.soak, default=None)
 
-    return [replace(c, proof=proof(c.name, c.after)) if c.after and c.kind != "unchanged" else c for c in changes]
+    return [replace(c, source=proof(c.name, c.after)) if c.after and c.kind != "unchanged" else c for c in changes]

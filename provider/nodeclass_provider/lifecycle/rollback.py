@@ -8,17 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any, suggest
-from nodeclass_provider.images.blocks import block_on_any
+from nodeclass_provider.images.bans import ban_on_any, bans_of
 from nodeclass_provider.images.for_karpenter import selector_terms
-from nodeclass_provider.images.policy import is_excluded
-from nodeclass_provider.images.resolver import alias_resolver
-from nodeclass_provider.images.selection import Scope
+from nodeclass_provider.images.selection import Scope, alias_resolver
 from nodeclass_provider.lifecycle.counterparts import choose_again
-from nodeclass_provider.lifecycle.direction import kubernetes_move
-from nodeclass_provider.lifecycle.environment import Deployed
-from nodeclass_provider.lifecycle.history import UNRECORDED, rolled_back_from, with_file
-from nodeclass_provider.lifecycle.pin import PinMove, PinPlan, left_alone, loose_ends, move_to, named_classes
-from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.lifecycle.environment import EnvironmentData
+from nodeclass_provider.lifecycle.history import UNRECORDED, bans_from_history, kubernetes_move, with_file
+from nodeclass_provider.lifecycle.pin import PinChange, PinPlan, left_alone, loose_ends, move_to, named_classes
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.scalars import show_time
 from nodeclass_provider.stored.images import Deployment, ImageSet
@@ -26,12 +23,14 @@ from nodeclass_provider.stored.images import Deployment, ImageSet
 _PIN_INSTEAD = "Pin a release instead, with `nodeclass pin --release`."
 
 
-async def plan_rollback(target: Reading, names: Sequence[str], to: str | None, *, renders: bool = False) -> PinPlan:
+async def plan_rollback(
+    target: EnvironmentData, names: Sequence[str], to: str | None, *, renders: bool = False
+) -> PinPlan:
     running = {
         name: replace(found, history=with_file(found, target.now), file=None) for name, found in target.deployed.items()
     }
     if not running:
-        hint = f"Run `{target.environment.deploy_command}` first."
+        hint = f"Run `{target.info.deploy_command}` first."
         raise NodeClassError.of("", f"{target.name} has not deployed any images", hint, code="not-deployed")
     raise_if_any(
         Finding("", f"is not deployed in {target.name}", suggest(name, running), code="not-deployed", place=name)
@@ -43,7 +42,7 @@ async def plan_rollback(target: Reading, names: Sequence[str], to: str | None, *
     chosen = named_classes(target, names or _unnamed(target, running, to))
     problems: list[Finding] = []
 
-    async def roll_back(name: str) -> PinMove | None:
+    async def roll_back(name: str) -> PinChange | None:
         """One class that cannot go back must not keep the others on bad images."""
         try:
             return await _roll_back(target, name, running[name], to)
@@ -56,20 +55,17 @@ async def plan_rollback(target: Reading, names: Sequence[str], to: str | None, *
         raise_if_any(problems)
     others = [name for name, found in running.items() if found.history[1:] and name not in chosen]
     notices = [*loose_ends(target, chosen), *await obstacles(target, moves, renders)]
-    return PinPlan(moves, [*notices, *left_alone(others, "unless you name them")], problems)
+    return PinPlan(target, moves, [*notices, *left_alone(others, "unless you name them")], problems)
 
 
-def _unnamed(target: Reading, running: Mapping[str, Deployed], to: str | None) -> list[str]:
+def _unnamed(target: EnvironmentData, running: Mapping[str, ClassState], to: str | None) -> list[str]:
     """A class that has been steady for months is not what went wrong, so only the latest update is undone."""
     moved = {
         name: found.current for name, found in running.items() if any(_is_called(e, to) for e in found.history[1:])
     }
     if not moved:
-        gap = next(filter(None, (found.gap for found in running.values())), "")
-        if gap:
-            raise NodeClassError.of(
-                "", f"what {target.name} deployed before is unknown: {gap}", _PIN_INSTEAD, code="history-unknown"
-            )
+        if gap := next(filter(None, (found.history_gap for found in running.values())), None):
+            raise _unknown_past(f"what {target.name} deployed before", gap)
         message = f"{target.name} has deployed no earlier {to or 'images'}"
         raise NodeClassError.of("", message, _PIN_INSTEAD, code="no-earlier-images")
     if to:
@@ -94,7 +90,7 @@ def _unnamed(target: Reading, running: Mapping[str, Deployed], to: str | None) -
     return chosen
 
 
-def _changed_since(running: Mapping[str, Deployed], latest: Deployment) -> list[str]:
+def _changed_since(running: Mapping[str, ClassState], latest: Deployment) -> list[str]:
     said = []
     for name, found in running.items():
         change, current = found.settings_change, found.current
@@ -105,7 +101,7 @@ def _changed_since(running: Mapping[str, Deployed], latest: Deployment) -> list[
     return said
 
 
-async def _roll_back(target: Reading, name: str, deployed: Deployed, to: str | None) -> PinMove:
+async def _roll_back(target: EnvironmentData, name: str, deployed: ClassState, to: str | None) -> PinChange:
     with target.concerning(name):
         settings, scope = await target.prepared(name)
         earlier, notices = _earlier(target.name, deployed, to, settings)
@@ -117,7 +113,9 @@ async def _roll_back(target: Reading, name: str, deployed: Deployed, to: str | N
     return replace(move, notices=[*move.notices, *target.about(name, notices)])
 
 
-async def go_back(target: Reading, name: str, earlier: ImageSet, settings: SelectionSettings, scope: Scope) -> PinMove:
+async def go_back(
+    target: EnvironmentData, name: str, earlier: ImageSet, settings: SelectionSettings, scope: Scope
+) -> PinChange:
     kubernetes = await scope.kubernetes()
     if settings.emit == "alias" and earlier.release and earlier.kubelet_version not in (None, kubernetes):
         # Karpenter resolves an alias for the cluster's own version, so only the release can go back.
@@ -129,23 +127,22 @@ async def go_back(target: Reading, name: str, earlier: ImageSet, settings: Selec
     if unchecked := target.declared.classes[name].unchecked:
         message = (
             f"{unchecked} were not read, so the pin is made for what was last deployed. If its selectors have "
-            f"changed since, the next update refuses the pin: then run `{target.environment.pin_command(name)}` "
+            f"changed since, the next update refuses the pin: then run `{target.info.command('pin', name)}` "
             f"with {f'--release {earlier.release}' if settings.spec.alias else 'those images selected'}."
         )
         notices.append(Finding.note("", message, code="unchecked"))
     return replace(move, notices=[*move.notices, *target.about(name, notices)])
 
 
-def why_not_again(entry: Deployment, deployed: Deployed, settings: SelectionSettings) -> str:
-    """Reads on from its label. Empty if a class may return to it unasked."""
-    if block := block_on_any(entry, settings.blocks):
-        return block.verdict
+def why_not_again(entry: Deployment, deployed: ClassState, settings: SelectionSettings) -> str | None:
+    """Return why this deployment is no rollback target, reading on from its label, or None if it is one."""
     current = deployed.current
+    rolled_back = bans_from_history(deployed) if entry is not current else []
+    if ban := ban_on_any(entry, [*rolled_back, *bans_of(settings)]):
+        return ban.finding.message
     if settings.emit == "alias" and entry.release == current.release and kubernetes_move(entry, current):
         return "is the release that it runs, and an alias cannot choose an earlier Kubernetes version"
-    if entry in rolled_back_from(deployed):
-        return "was rolled back from"
-    return "is excluded" if any(is_excluded(i, settings.exclude, entry.region) for i in entry.images.values()) else ""
+    return None
 
 
 def passed_over(taken: Deployment, reasons: Sequence[str]) -> Finding:
@@ -155,7 +152,7 @@ def passed_over(taken: Deployment, reasons: Sequence[str]) -> Finding:
 
 
 def _earlier(
-    environment: str, deployed: Deployed, to: str | None, settings: SelectionSettings
+    environment: str, deployed: ClassState, to: str | None, settings: SelectionSettings
 ) -> tuple[Deployment, list[Finding]]:
     """What was rolled back from returns only by name."""
     passed = []
@@ -165,9 +162,8 @@ def _earlier(
         elif _is_called(entry, to):
             return entry, [passed_over(entry, passed)] if passed else []
 
-    if deployed.gap:
-        message = f"what it ran before is unknown: {deployed.gap}"
-        raise NodeClassError.of("", message, _PIN_INSTEAD, code="history-unknown")
+    if deployed.history_gap:
+        raise _unknown_past("what it ran before", deployed.history_gap)
     known = ", ".join(entry.label for entry in deployed.history[1:])
     message = f"has no earlier deployment{f' of {to}' if to else ''} to go back to in {environment}"
     hint = (
@@ -185,7 +181,7 @@ def _is_called(images: ImageSet, wanted: str | None) -> bool:
     }
 
 
-async def obstacles(target: Reading, moves: Sequence[PinMove], renders: bool) -> list[Finding]:
+async def obstacles(target: EnvironmentData, moves: Sequence[PinChange], renders: bool) -> list[Finding]:
     """A mistake in any class stops the whole update, so the rollback needs another way out."""
     moved = {move.name for move in moves}
 
@@ -193,7 +189,7 @@ async def obstacles(target: Reading, moves: Sequence[PinMove], renders: bool) ->
         found = target.declared.classes[name]
         try:
             if found.settings and name not in moved and not (found.problems or found.record.follows):
-                await target.planned(name, *await target.prepared(name))
+                await target.evaluate(name)
         except NodeClassError as error:
             return target.about(name, error.problems)
         return target.about(name, found.problems)
@@ -212,7 +208,11 @@ async def obstacles(target: Reading, moves: Sequence[PinMove], renders: bool) ->
                 f"run `kubectl patch ec2nodeclass {record.object_name} --type merge --patch {shlex.quote(patch)}` "
                 "on its cluster"
             )
-    message = f"`{target.environment.deploy_command}` fails until that is mended, with --target too."
+    message = f"`{target.info.deploy_command}` fails until that is mended, with --target too."
     if ways:
         message += f" To deploy the rollback without it, {', and '.join(dict.fromkeys(ways))}."
     return [*map(Finding.as_warning, problems), Finding.warning("", message, code="update-will-fail")]
+
+
+def _unknown_past(what: str, gap: Finding) -> NodeClassError:
+    return NodeClassError(replace(gap, message=f"{what} is unknown: {gap.message}", hint=f"{gap.hint} {_PIN_INSTEAD}"))

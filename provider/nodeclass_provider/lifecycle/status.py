@@ -9,18 +9,15 @@ from datetime import datetime, timedelta
 from itertools import chain
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed
-from nodeclass_provider.images.blocks import block_on_any, blocks_on
+from nodeclass_provider.images.bans import ban_on_any, block_bans, block_on_any, exclude_bans, find_bans
 from nodeclass_provider.images.catalogue import health_of
-from nodeclass_provider.images.policy import EXPIRY_WARNING, is_excluded
-from nodeclass_provider.images.resolver import resolve
-from nodeclass_provider.images.selection import both, describe
-from nodeclass_provider.lifecycle.compare import Verdict, verdict
-from nodeclass_provider.lifecycle.direction import direction
-from nodeclass_provider.lifecycle.environment import DeclaredClass
-from nodeclass_provider.lifecycle.history import with_file
-from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.images.policy import EXPIRY_WARNING
+from nodeclass_provider.images.selection import both, describe, resolve
+from nodeclass_provider.lifecycle.environment import EnvironmentData
+from nodeclass_provider.lifecycle.history import direction, with_file
 from nodeclass_provider.lifecycle.review import disagreement
-from nodeclass_provider.manifest.drift import Cause
+from nodeclass_provider.manifest.compare import compare
+from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.stored.images import Deployment, ImageRecord, ImageSet
 
@@ -117,14 +114,14 @@ class StackStatus:
         return placed(self.name, chain(self.notices, *(status.notices for status in self.classes)))
 
 
-async def read_status(target: Reading) -> StackStatus:
+async def read_status(target: EnvironmentData) -> StackStatus:
     declared = target.declared
     # Without the program, a class in code that is not deployed yet shows only by its pin.
     names = target.deployed.keys() | declared.classes.keys() | (set() if declared.is_complete else set(target.pins))
     classes = await gather_all(_status(target, name) for name in sorted(names))
     for file in declared.other_files:
-        if block := block_on_any(file.images, target.environment.blocks):
-            classes.append(ClassStatus(file.place, file.images, None, None, is_removed=True, block=block))
+        if block := block_on_any(file.images, target.info.blocks):
+            classes.append(ClassStatus(str(file.place), file.images, None, None, is_removed=True, block=block))
     notices = []
     if unchecked := [name for name, found in declared.classes.items() if found.unchecked]:
         message = f"{', '.join(unchecked)}: these go by their settings as last deployed, as their code was not run."
@@ -132,15 +129,15 @@ async def read_status(target: Reading) -> StackStatus:
     return StackStatus(target.name, classes, declared.problems, notices)
 
 
-async def _status(target: Reading, name: str) -> ClassStatus:
+async def _status(target: EnvironmentData, name: str) -> ClassStatus:
     status = ClassStatus(name, None, target.pinned(name), None)
     if deployed := target.deployed.get(name):
         history, notice = with_file(deployed, target.now), disagreement(deployed)
-        if not (deployed.file or deployed.is_merged) and (delivery := deployed.side.delivery) and delivery.file:
+        if not (deployed.file or deployed.is_merged) and (delivery := deployed.delivery) and delivery.file:
             notice = Finding.warning("", f"{delivery.file} is not in the working tree.", code="file-missing")
         notices = target.about(name, [notice] if notice else [])
         status = replace(status, deployed=history[0], history=history, diverged=bool(notice), notices=notices)
-    blocks = target.environment.blocks
+    blocks = target.info.blocks
     held = (status.deployed, status.pinned, _images_in_file(target, name))
     status = replace(status, block=next(filter(None, (block_on_any(images, blocks) for images in held)), None))
     if name not in target.declared.classes:
@@ -156,20 +153,20 @@ async def _status(target: Reading, name: str) -> ClassStatus:
     return replace(status, problems=target.about(name, errors), notices=[*status.notices, *placed(name, unknown)])
 
 
-def _images_in_file(target: Reading, name: str) -> ImageSet | None:
+def _images_in_file(target: EnvironmentData, name: str) -> ImageSet | None:
     declared = target.declared.classes.get(name)
     return declared.file.images if declared and declared.file else None
 
 
-def _unread_settings(declared: DeclaredClass, compared: Verdict) -> list[Finding]:
+def _unread_settings(declared: ClassDefinition, differs: str) -> list[Finding]:
     """Say which settings of a deployed class were not compared. A class in code goes by its last update."""
-    if not compared.doubts or declared.unchecked:
+    if differs != "unknown" or declared.unchecked:
         return []
     message = "a secret or a value from ESC could not be read, so whether its settings are deployed is unknown."
     return [Finding.warning("", message, code="value-unknown")]
 
 
-async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassStatus:
+async def _looked_up(target: EnvironmentData, name: str, status: ClassStatus) -> ClassStatus:
     """Each part that can be had is reported, whatever becomes of the others."""
     settings, scope = await target.prepared(name)
     current, catalogue = status.deployed, scope.catalogue
@@ -186,20 +183,19 @@ async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassSt
             problems.extend(error.problems)
             return None
 
-    async def compared() -> Verdict:
-        """Plans the next update, so that what would stop it is an error here too."""
+    async def compared() -> str:
+        """Return whether the settings differ. It plans the next update, so that what would stop it is an error."""
         try:
-            new = (await target.planned(name, settings, scope))[0].side
+            new = (await target.evaluate(name)).state
         except NodeClassError as error:
             # Those are conditions. But a pin that was never deployed may name an image that never was.
             is_deployed = current and status.pinned and status.pinned.ids == current.ids
             shown = {"blocked", *(["image-unavailable"] if is_deployed else ())} if scope.pin else set()
             problems.extend(problem for problem in error.problems if problem.code not in shown)
-            return Verdict()
-        old = target.deployed[name].side if name in target.deployed else new
-        found = verdict(replace(old, images=None), new, same_images=True)
-        emit = [Cause("maybe", "emit changes", "emit")] if old.alias != new.alias else []
-        return Verdict([*found.causes, *emit], found.doubts if name in target.deployed else ())
+            return "no"
+        if not (old := target.deployed.get(name)):
+            return "yes"
+        return "yes" if old.alias != new.alias else compare(replace(old, images=None), new, same_images=True).differs
 
     ids = [image_id for images in (current, status.pinned) if images for image_id in images.ids.values()]
     in_file = _images_in_file(target, name)
@@ -207,17 +203,18 @@ async def _looked_up(target: Reading, name: str, status: ClassStatus) -> ClassSt
     (offered, changes), found = await both(both(available(), compared()), catalogue.images(asked))
     unread = _unread_settings(target.declared.classes[name], changes)
     records = {image_id: ImageRecord.of(image) for image_id, image in found.items()}
-    blocked = await blocks_on(list(found.values()), settings.blocks, catalogue, must_read=False)
+    deployed = current and current.described_by(records).model_copy(update={"region": region})
+    blocked = await find_bans(list(found.values()), block_bans(settings.blocks), catalogue, must_read=False)
     return replace(
         status,
-        block=status.block or next(iter(blocked.values()), None),
-        deployed=current and current.described_by(records).model_copy(update={"region": region}),
+        block=status.block or next((ban.block for ban in blocked.values()), None),
+        deployed=deployed,
         pinned=status.pinned and status.pinned.described_by(records),
         available=offered,
         health={image_id: health_of(found.get(image_id), scope.now) for image_id in ids},
         problems=problems,
-        settings_differ=bool(changes.causes),
+        settings_differ=changes == "yes",
         settings_unread=bool(unread),
         notices=[*status.notices, *placed(name, unread)],
-        is_excluded=any(is_excluded(i, settings.exclude, region) for i in (current.images.values() if current else ())),
+        is_excluded=bool(ban_on_any(deployed, exclude_bans(settings.exclude, settings.waive))),
     )

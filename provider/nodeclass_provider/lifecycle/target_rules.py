@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from nodeclass_provider.findings import Finding, gather_all
-from nodeclass_provider.images.admission import unmet_terms
+from nodeclass_provider.images.by_terms import unmet_terms
 from nodeclass_provider.images.choice import Choice
 from nodeclass_provider.images.policy import objection_to
 from nodeclass_provider.images.selection import Scope

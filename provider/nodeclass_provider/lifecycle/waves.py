@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
-from nodeclass_provider.lifecycle.pin import PinMove, PinPlan, left_alone, named_classes
-from nodeclass_provider.lifecycle.promote import Rules, Source, Step, next_step
-from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.lifecycle.environment import EnvironmentData
+from nodeclass_provider.lifecycle.pin import PinChange, PinPlan, left_alone, named_classes
+from nodeclass_provider.lifecycle.promote import PromotionOptions, PromotionSource, Step, next_step
 from nodeclass_provider.lifecycle.rollback import go_back
 from nodeclass_provider.settings.fleet import Fleet, Wave
 
@@ -18,15 +18,6 @@ _PASSING = {"not-published", "no-counterpart", "blocked", "excluded"}
 """A release may yet reach the region, and the next one may not be refused. Neither is a failed run."""
 _UNREAD = {"cluster-unread", "history-unknown"}
 """No time ends these, so a scheduled run must not pass."""
-
-
-@dataclass(frozen=True)
-class Advance:
-    """What one environment takes now, and what its classes wait for."""
-
-    plan: PinPlan = field(default_factory=lambda: PinPlan([]))
-    waits: Mapping[str, Sequence[Finding]] = field(default_factory=dict)
-    problems: Sequence[Finding] = ()
 
 
 def members_of(fleet: Fleet) -> list[list[str]]:
@@ -73,8 +64,8 @@ def idle_settings(fleet: Fleet) -> Iterator[Finding]:
         yield Finding(f"waves[{len(fleet.waves) - 1}].soak", message, hint, code="waves-invalid")
 
 
-def rules_of(before: Wave, wave: Wave) -> Rules:
-    return Rules(min_soak=before.soak, only_soaked=True, allow=wave.allow)
+def rules_of(before: Wave, wave: Wave) -> PromotionOptions:
+    return PromotionOptions(min_soak=before.soak, only_soaked=True, allow=wave.allow)
 
 
 def until(waits: Sequence[Finding]) -> datetime | None:
@@ -84,8 +75,11 @@ def until(waits: Sequence[Finding]) -> datetime | None:
 
 
 async def plan_advance(
-    sources: Sequence[Source], target: Reading, rules: Rules, earlier: Sequence[Source] = ()
-) -> Advance:
+    sources: Sequence[PromotionSource],
+    target: EnvironmentData,
+    rules: PromotionOptions,
+    earlier: Sequence[PromotionSource] = (),
+) -> PinPlan:
     """Plan what is due from the wave before. `earlier` has the environments of the waves before that one."""
     classes = named_classes(target, ())
     if idle := [source for source in sources if not source.deployed]:
@@ -108,24 +102,25 @@ async def plan_advance(
     moves = [each.move for each in steps.values() if each.move and each.move.changes_the_file]
     notices = left_alone([name for name in classes if name not in shared], "since the wave before has no such class")
     waiting = {name: each.waits for name, each in steps.items() if each.waits}
-    return await pin_floating(Advance(PinPlan(moves, notices), waiting, problems), target, waiting)
+    return await pin_floating(PinPlan(target, moves, notices, problems, waiting), waiting)
 
 
-async def plan_wait(target: Reading, waits: Sequence[Finding]) -> Advance:
+async def plan_wait(target: EnvironmentData, waits: Sequence[Finding]) -> PinPlan:
     """Plan for an environment that takes nothing at all, for these reasons."""
     classes = named_classes(target, ())
-    return await pin_floating(Advance(waits=dict.fromkeys(classes, waits)), target, classes)
+    return await pin_floating(PinPlan(target, waits=dict.fromkeys(classes, waits)), classes)
 
 
-async def pin_floating(advance: Advance, target: Reading, names: Iterable[str]) -> Advance:
+async def pin_floating(plan: PinPlan, names: Iterable[str]) -> PinPlan:
     """Pin those of these classes that float to what they run, or their next update would not wait for the wave."""
-    moves, notices, problems = list(advance.plan.moves), list(advance.plan.notices), list(advance.problems)
+    target = plan.target
+    moves, notices, problems = list(plan.changes), list(plan.notices), list(plan.problems)
     for name in names:
-        if name in target.pins or name in advance.plan.changes or not _floats(target, name):
+        if name in target.pins or name in plan.pins or not _floats(target, name):
             continue
         if name not in target.deployed:
             message = "has no pin and was never deployed, so its first update does not wait for the wave before."
-            hint = f"Run `{target.environment.pin_command(name)}` with the release that it should start on."
+            hint = f"Run `{target.info.command('pin', name)}` with the release that it should start on."
             notices.append(Finding.warning("", f"{message} {hint}", code="pin-missing", place=name))
             continue
         try:
@@ -135,17 +130,17 @@ async def pin_floating(advance: Advance, target: Reading, names: Iterable[str]) 
                 notices += [problem.as_warning("still floats: ") for problem in error.problems]
             else:
                 problems += error.problems
-    return Advance(PinPlan(moves, notices), advance.waits, problems)
+    return replace(plan, changes=moves, notices=notices, problems=problems)
 
 
-def _floats(target: Reading, name: str) -> bool:
+def _floats(target: EnvironmentData, name: str) -> bool:
     """Return whether the class's terms may give other images tomorrow. Terms that are not known may."""
     if not (settings := target.declared.classes[name].settings):
         return True
     return not all(term.id or (term.alias and term.alias.release) for term in settings.spec.ami_selector_terms)
 
 
-async def _pin_as_it_runs(target: Reading, name: str) -> PinMove:
+async def _pin_as_it_runs(target: EnvironmentData, name: str) -> PinChange:
     running = target.deployed[name].current
     with target.concerning(name):
         move = await go_back(target, name, running, *await target.prepared(name))
@@ -154,14 +149,15 @@ async def _pin_as_it_runs(target: Reading, name: str) -> PinMove:
 
 
 @dataclass(frozen=True)
-class WaveOutcome:
+class WaveResult:
     number: int
     """From 1."""
-    environments: Mapping[str, Advance]
+    environments: Sequence[str]
     soak: timedelta
     """Of the wave before."""
     held: str = ""
     """Why none of it was looked at."""
     is_on_hold: bool = False
+    plans: Sequence[PinPlan] = ()
     unlinked: Sequence[str] = ()
     """The environments of the wave before whose clusters were not read."""

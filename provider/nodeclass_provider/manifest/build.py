@@ -7,7 +7,7 @@ from typing import Any
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.images.for_karpenter import selector_terms
 from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings
-from nodeclass_provider.settings.labels import AMI_ID_LABEL_ANNOTATION, ANNOTATION_PREFIX, INSTANCE_ID_LABEL_ANNOTATION
+from nodeclass_provider.settings.scalars import AMI_ID_LABEL_ANNOTATION, ANNOTATION_PREFIX, INSTANCE_ID_LABEL_ANNOTATION
 from nodeclass_provider.stored.images import ImageSet
 
 API_VERSION = "karpenter.k8s.aws/v1"

@@ -9,14 +9,11 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
+from nodeclass_provider.findings import Finding
 from nodeclass_provider.manifest.hashed import METADATA_DEFAULTS, hashed_form, kubelet_text, selector_form
 from nodeclass_provider.settings.families import FAMILIES
-
-Certainty = Literal["yes", "maybe"]
-
 
 _HASHED_BY_KARPENTER = {
     "amiFamily",
@@ -51,12 +48,13 @@ _APART, _TYPED, _AS_TEXT = "1.0", "1.1 to 1.14", "1.15 and later"
 _KUBELET_RULE_OF = {"v3": _APART, "v4": _TYPED, "v5": _TYPED, "v6": _AS_TEXT}
 
 
-@dataclass(frozen=True)
-class Cause:
-    certainty: Certainty
-    what: str
-    field: str = ""
-    """The spec's field, `keyName` or `metadata.name`. Empty where no one field is the cause."""
+def replacing(message: str, field: str = "") -> Finding:
+    """Return a change that replaces nodes. `field` is the spec's field, `keyName` or `metadata.name`."""
+    return Finding.warning(field, message, code="replaces-nodes")
+
+
+def maybe_replacing(message: str, field: str = "") -> Finding:
+    return Finding.warning(field, message, code="may-replace-nodes")
 
 
 def node_settings(manifest: Mapping[str, Any], public_key: str | None = None) -> dict[str, str]:
@@ -79,7 +77,7 @@ def node_settings(manifest: Mapping[str, Any], public_key: str | None = None) ->
 
 
 def node_settings_v1(manifest: Mapping[str, Any], public_key: str | None = None) -> dict[str, str]:
-    """What state has always kept as `nodeSettings`. Any change here would show in the preview of every stack."""
+    """Return the digests that 0.1.0 kept as `nodeSettings`, to compare with state that has no others."""
     spec = _map_in(manifest, "spec")
     left_out = (*_NOT_DIGESTED, "amiFamily")
     fields = {str(key): value for key, value in spec.items() if key not in left_out and value not in ({}, [])}
@@ -90,33 +88,35 @@ def node_settings_v1(manifest: Mapping[str, Any], public_key: str | None = None)
     return {key: _digest(_form_v1(value)) for key, value in sorted(fields.items())}
 
 
-def settings_causes(old: Mapping[str, str], new: Mapping[str, str], hash_version: str | None = None) -> Iterator[Cause]:
+def settings_changes(
+    old: Mapping[str, str], new: Mapping[str, str], hash_version: str | None = None
+) -> Iterator[Finding]:
     """Compares digests of one version. A live class's `hash_version` settles what depends on the release."""
     if old.get(_VERSION) != new.get(_VERSION):
-        yield Cause("maybe", "the node settings were recorded in different formats, and could not be compared")
+        yield maybe_replacing("the node settings were recorded in different formats, and could not be compared")
         return
     changed = {field for field in old.keys() | new.keys() if old.get(field) != new.get(field)}
     for field in sorted({"kubelet" if field == _KUBELET_TEXT else field for field in changed}):
         if field == "kubelet" and _VERSION in old:
-            yield from _kubelet_causes(old, new, hash_version)
+            yield from _kubelet_changes(old, new, hash_version)
         elif field == _KEY:
             # This only says why the user data changes. A live object or a file gives no key to digest, so a key on
             # one side alone counts only if its tag came or went with it.
             keys = old.get(_KEY), new.get(_KEY)
             if "userData" in changed and _KEY_NOT_READ not in keys and (all(keys) or "tags" in changed):
-                yield Cause("yes", "the SSH key changes", field)
+                yield replacing("the SSH key changes", field)
         elif field == _NAME:
-            yield Cause("yes", "the object is renamed, and its NodePools must follow", field)
+            yield replacing("the object is renamed, and its NodePools must follow", field)
         elif field == "role":
-            yield Cause("yes", "role changes (Karpenter before 1.7 refuses that)", field)
+            yield replacing("role changes (Karpenter before 1.7 refuses that)", field)
         elif field in _HASHED_BY_KARPENTER:
-            yield Cause("yes", f"{field} changes", field)
+            yield replacing(f"{field} changes", field)
         else:
             reach = _JUDGED_BY_RESULT.get(field, "a field that we do not know")
-            yield Cause("maybe", f"{field} changes ({reach})", field)
+            yield maybe_replacing(f"{field} changes ({reach})", field)
 
 
-def _kubelet_causes(old: Mapping[str, str], new: Mapping[str, str], hash_version: str | None) -> Iterator[Cause]:
+def _kubelet_changes(old: Mapping[str, str], new: Mapping[str, str], hash_version: str | None) -> Iterator[Finding]:
     empty = _digest(hashed_form("kubelet", {}))
     differs = {
         _APART: old.get("kubelet", empty) != new.get("kubelet", empty),
@@ -125,11 +125,11 @@ def _kubelet_causes(old: Mapping[str, str], new: Mapping[str, str], hash_version
     }
     rule = _KUBELET_RULE_OF.get(hash_version or "")
     if differs[rule] if rule else differs[_APART]:
-        yield Cause("yes", "kubelet changes", "kubelet")
+        yield replacing("kubelet changes", "kubelet")
     elif not rule and differs[_TYPED]:
-        yield Cause("yes", f"kubelet changes between empty and missing (on Karpenter {_TYPED})", "kubelet")
+        yield replacing(f"kubelet changes between empty and missing (on Karpenter {_TYPED})", "kubelet")
     elif not rule:
-        yield Cause("maybe", f"kubelet is reordered or respelt (all nodes, on Karpenter {_AS_TEXT})", "kubelet")
+        yield maybe_replacing(f"kubelet is reordered or respelt (all nodes, on Karpenter {_AS_TEXT})", "kubelet")
 
 
 def _family_of_alias(spec: Mapping[str, Any]) -> str:

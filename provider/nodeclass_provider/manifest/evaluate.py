@@ -1,97 +1,186 @@
-"""From a class's settings to its manifest."""
+"""Evaluates one class, for a Pulumi program, a Terraform plan and every command alike."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
-from nodeclass_provider.findings import Finding, NodeClassError
-from nodeclass_provider.images.selection import Scope, Selection, both, fill_placeholders, select
-from nodeclass_provider.manifest.build import build_manifest
-from nodeclass_provider.settings.classes import ClassSettings, ObjectNaming
-from nodeclass_provider.settings.validation import validate
-from nodeclass_provider.settings.waivers import apply_waivers
-from nodeclass_provider.userdata import (
-    Additions,
-    UserData,
-    build_user_data,
-    check_additions,
-    check_custom,
-    system_of,
-)
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.images.catalogue import Catalogue
+from nodeclass_provider.images.choice import architecture_of
+from nodeclass_provider.images.policy import with_inherited_hint
+from nodeclass_provider.images.selection import Scope, Selection, select
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.drift import node_settings
+from nodeclass_provider.manifest.plan import check_images, plan_class
+from nodeclass_provider.secrets import Secrets
+from nodeclass_provider.settings.blocks import Block
+from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings
+from nodeclass_provider.settings.scalars import ARCHITECTURES
+from nodeclass_provider.stored.class_record import ClassRecord
+from nodeclass_provider.stored.images import ImageSet
 
 
 @dataclass(frozen=True)
-class ClassPlan:
+class ClassDefinition:
+    """What a user has written for one class, as far as it could be read."""
+
+    record: ClassRecord
+    settings: SelectionSettings | None = None
+    """None while they are unknown or wrong."""
+    is_whole: bool = False
+    """Whether they are all of a class's settings, and not only the part that chooses and checks its images."""
+    own_exclude: Sequence[str] | None = None
+    """Its `exclude` without what it inherits, or None if that is not known."""
+    unknown: Sequence[str] = ()
+    """The settings that have no value yet."""
+    kubernetes_version: str | None = None
+    cluster_name: str | None = None
+    source: Mapping[str, Any] | None = None
+    """The object that `fromFile` gave."""
+    secrets: Secrets = field(default_factory=Secrets)
+    unchecked: str | None = None
+    """What the next update reads of this class, and a command without the program could not."""
+    problems: Sequence[Finding] = ()
+    notices: Sequence[Finding] = ()
+    planned: ClassState | None = None
+    """What the next update delivers. Only a program that was asked tells this."""
+    file: ClassState | None = None
+    """The manifest that lies where its own would be written."""
+
+
+@dataclass(frozen=True)
+class EvaluationContext:
+    """What the classes of one environment are evaluated with."""
+
+    now: datetime
+    blocks: Sequence[Block] = ()
+    pins: Mapping[str, object] = field(default_factory=dict)
+    """By class, as they are stored."""
+    require_pins: bool = False
+    how_to_pin: Callable[[str], str] = lambda _name: "make the pin again"
+    """Gives the end of a sentence that tells this tool's users how to pin a class."""
+    release_option: str = ""
+    """How they name a release when they do, if they can."""
+    pins_required_by: str = "pins are required"
+    unused_pins: Collection[str] = ()
+    unpin_command: str = "nodeclass unpin"
+    read_file: Callable[[str], ClassState | None] = lambda _path: None
+    read_deployed: Callable[[str, str], Mapping[str, ClassState]] = lambda _question, _other_way: {}
+    """Gives the deployed classes, slowly. Where it cannot, its error names the question and the other way out."""
+
+    def scope(self, definition: ClassDefinition, catalogue: Catalogue) -> Scope:
+        record = definition.record
+        return Scope(
+            catalogue,
+            self.now,
+            definition.kubernetes_version,
+            definition.cluster_name,
+            pin=(self.pins[record.name] or {}) if record.name in self.pins else None,
+            require_pin=self.require_pins and not record.follows,
+            repair=self.how_to_pin(record.name),
+            release_option=self.release_option,
+            pins_required_by=self.pins_required_by,
+            blocks=self.blocks,
+        )
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    state: ClassState
+    """It has a manifest only if the definition was whole."""
     selection: Selection
-    manifest: dict[str, Any]
-    notices: tuple[Finding, ...]
-    public_key: str | None = None
-    """Of `keyName`, as EC2 gives it."""
+    notices: Sequence[Finding]
 
 
-async def plan_class(name: str, settings: ClassSettings, scope: Scope) -> ClassPlan:
-    validate(ObjectNaming, {"name": settings.metadata.name or name})
-    settings = await fill_placeholders(settings, scope)
-    selection, public_key = await both(select(settings, scope), _public_key(settings, scope))
+async def evaluate_class(definition: ClassDefinition, catalogue: Catalogue, context: EvaluationContext) -> Evaluation:
+    """Choose a class's images and build its manifest, with every check and guard that its definition allows."""
+    record, settings, scope = definition.record, definition.settings, context.scope(definition, catalogue)
+    assert settings, "a definition without settings has problems or unknown values to report instead"
+    _refuse_a_lost_pin(record, context)
+    manifest, digests = None, None
     try:
-        user_data = _user_data(settings, selection, public_key)
+        if isinstance(settings, ClassSettings) and definition.is_whole:
+            plan = await plan_class(record.name, settings, scope)
+            selection, notices = plan.selection, list(plan.notices)
+            manifest, digests = plan.manifest, node_settings(plan.manifest, plan.public_key)
+        else:
+            selection = await select(settings, scope)
+            notices = list(selection.notices)
+            if isinstance(settings, ClassSettings):
+                notices += check_images(settings, selection)
     except NodeClassError as error:
-        raise NodeClassError(*_problems_of_images(settings, selection), *error.problems) from None
-    notices = (*selection.notices, *check_images(settings, selection), *user_data.notices)
-    manifest = build_manifest(name, settings, selection.images, user_data.text)
-    return ClassPlan(selection, manifest, notices, public_key)
-
-
-def check_images(settings: ClassSettings, selection: Selection) -> list[Finding]:
-    """Whether the key and the labels work on these images. Pure, and it does not read `spec.userData`."""
-    labels = settings.identity_labels
-    wanted = {"keyName": settings.key_name, "identityLabels": labels.ami_id or labels.instance_id}
-    findings = check_additions(
-        settings.spec.family or "",
-        settings.user_data_format,
-        [setting for setting, value in wanted.items() if value],
-        selection.choice.images,
-        selection.bottlerocket_release,
+        if definition.own_exclude is None:
+            raise
+        raise with_inherited_hint(error, definition.own_exclude, settings.waive) from None
+    _refuse_a_lost_architecture(record, selection, context)
+    state = ClassState(
+        selection.images,
+        digests,
+        record.object_name,
+        alias=settings.emit == "alias",
+        delivery=record.delivery,
+        pinned=selection.pinned or bool(record.follows),
+        manifest=manifest,
     )
-    return apply_waivers(findings, settings.waive)
+    return Evaluation(state, selection, notices)
 
 
-def _problems_of_images(settings: ClassSettings, selection: Selection) -> tuple[Finding, ...]:
-    try:
-        check_images(settings, selection)
-    except NodeClassError as error:
-        return error.problems
-    return ()
-
-
-def _user_data(settings: ClassSettings, selection: Selection, public_key: str | None) -> UserData:
-    spec, images, stated = settings.spec, selection.choice.images, settings.user_data_format
-    assert spec.family, "Spec validates that"
-    additions = Additions(public_key, settings.identity_labels.ami_id, settings.identity_labels.instance_id)
-    if spec.family == "AL2" and additions == Additions() and {system_of(image) for image in images} == {"ubuntu"}:
-        # With nothing to add, the format only says whose cloud-init will read the text.
-        stated = stated or "ubuntu"
-    if settings.user_data_file and not (spec.user_data or "").strip():
-        message, facts = f"{settings.user_data_file} is empty", {"reason": "empty-file"}
-        hint = "Restore its text, or remove userDataFile."
-        apply_waivers([Finding("userDataFile", message, hint, code="user-data-file", facts=facts)], settings.waive)
-    plain = spec.passed_through()
-    kubelet = plain.get("kubelet", {})
-    built = build_user_data(
-        spec.family,
-        spec.user_data,
-        additions,
-        custom_format=stated,
-        metadata_options=plain.get("metadataOptions"),
-        kubelet=kubelet,
-        waive=settings.waive,
+def _refuse_a_lost_pin(record: ClassRecord, context: EvaluationContext) -> None:
+    """Stop a renamed class that has left its pin behind, and would float its nodes onto the newest images."""
+    if record.name in context.pins or not context.unused_pins:
+        return
+    unused = sorted(context.unused_pins)
+    deployed = context.read_deployed(
+        f"whether it is the renamed class of the pin {' or '.join(unused)}",
+        "Or pin this class, or remove the pins that no class has.",
     )
-    if spec.family != "Custom":
-        return built
-    further = apply_waivers(check_custom(spec.user_data or "", stated, kubelet, images), settings.waive)
-    return UserData(built.text, tuple(dict.fromkeys((*built.notices, *further))))
+    objects = {name: state.object_name for name, state in deployed.items()}
+    if (
+        not record.object_name
+        or objects.get(record.name) == record.object_name
+        or record.object_name not in objects.values()
+    ):
+        return
+    # A pin may also be under a name that the class had in between, and that was never deployed.
+    raise_if_any(
+        Finding(
+            "pin",
+            f"is missing, as the class of {record.object_name} was renamed, but the pin {name} was not",
+            f"Rename that pin to {record.name}. Or, to let the class float, run `{context.unpin_command} {name}`.",
+            code="pin-left-behind",
+            facts={"pin": name},
+        )
+        for name in unused
+        if objects.get(name, record.object_name) == record.object_name
+    )
 
 
-async def _public_key(settings: ClassSettings, scope: Scope) -> str | None:
-    return await scope.public_key(settings.key_name) if settings.key_name else None
+def _refuse_a_lost_architecture(record: ClassRecord, selection: Selection, context: EvaluationContext) -> None:
+    """Once all of an architecture's images are deregistered, only what was deployed shows that it had any."""
+    settings, images = selection.settings, selection.images
+    is_search = any(term.is_search for term in settings.spec.ami_selector_terms)
+    if selection.pinned or settings.architectures or len(images.images) > 1 or not is_search:
+        return
+    before = context.read_file(record.delivery.file) if record.delivery.file else None
+    if not (before and before.images):
+        found = ", ".join(map(architecture_of, images.images))
+        before = context.read_deployed(
+            f"whether an architecture other than {found} is deployed",
+            f"Or, if the class needs no other, set architectures: [{found}].",
+        ).get(record.name)
+    raise_if_any(lost_architectures(before.images if before else None, images, settings))
+
+
+def lost_architectures(old: ImageSet | None, new: ImageSet | None, settings: SelectionSettings) -> Iterator[Finding]:
+    """Yield an error for each architecture that is dropped. That strands its nodes, so only `architectures` may."""
+    if not (old and new) or settings.architectures:
+        return
+    kept = sorted(set(map(architecture_of, new.images)))
+    for name in ARCHITECTURES:
+        if name in old.images and name not in kept:
+            message = f"{name} is deployed, with {old.images[name].name}, but the terms give no image for it any more"
+            hint = f"Restore such an image. Or, to go without, set architectures: [{', '.join(kept)}]."
+            yield Finding("architectures", message, hint, code="architecture-missing", facts={"architecture": name})

@@ -11,16 +11,16 @@ from typing import Annotated, Any, get_args
 from pydantic import Field
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, guess
-from nodeclass_provider.images.catalogue import Cluster
-from nodeclass_provider.images.checks import Subject, images, volumes
+from nodeclass_provider.images.catalogue import EksCluster
+from nodeclass_provider.images.checks import CheckInput, images, volumes
 from nodeclass_provider.images.checks.subject import NOT_CHECKED
 from nodeclass_provider.images.checks.volumes import Disk, Disks
 from nodeclass_provider.images.choice import architecture_of
 from nodeclass_provider.images.references import launchable_images
 from nodeclass_provider.images.selection import Scope, Selection
 from nodeclass_provider.settings.classes import IdentityLabels, IdentityLabelsSetting, UserDataFormatSetting
+from nodeclass_provider.settings.families import format_of
 from nodeclass_provider.settings.scalars import Architecture, OneOrMore, Text, kind_of, one_of
-from nodeclass_provider.settings.user_data_formats import format_of
 from nodeclass_provider.settings.validation import Model, dig
 from nodeclass_provider.settings.waivers import CheckName, apply_waivers
 from nodeclass_provider.stored.images import Image
@@ -86,7 +86,7 @@ async def plan_template(
     )
     image, (user_data, cluster) = results[:2]
     family = selection.images.ami_family or "Custom"
-    subject = Subject(selection.settings, [image], None, await scope.catalogue.account(), scope.now)
+    subject = CheckInput(selection.settings, [image], None, await scope.catalogue.account(), scope.now)
     findings: list[Finding] = [*volumes.too_small(disks, image)]
     if subject.account != selection.images.account:
         findings += volumes.foreign_encryption(subject)
@@ -106,7 +106,7 @@ async def _none() -> tuple[UserData, None]:
     return UserData(None, ()), None
 
 
-def _other_version(subject: Subject, cluster: Cluster, selection: Selection) -> Iterator[Finding]:
+def _other_version(subject: CheckInput, cluster: EksCluster, selection: Selection) -> Iterator[Finding]:
     """The images were checked against their own selection's version, which is not this cluster's."""
     subject = replace(subject, settings=subject.settings.model_copy(update={"emit": "ids"}))
     for finding in images.kubernetes_skew(subject):
@@ -148,7 +148,9 @@ async def _image(settings: TemplateSettings, selection: Selection, scope: Scope)
         raise error.under("images") from None
 
 
-async def _user_data(settings: TemplateSettings, selection: Selection, scope: Scope) -> tuple[UserData, Cluster | None]:
+async def _user_data(
+    settings: TemplateSettings, selection: Selection, scope: Scope
+) -> tuple[UserData, EksCluster | None]:
     cluster = None
     problems: list[Finding] = []
     try:
@@ -178,7 +180,7 @@ def _own_field(field: str) -> str:
     return "userData" if field == FIELD else field
 
 
-async def _cluster(settings: TemplateSettings, scope: Scope) -> Cluster:
+async def _cluster(settings: TemplateSettings, scope: Scope) -> EksCluster:
     if not (name := settings.cluster_name or scope.cluster_name):
         raise NodeClassError.of(
             "clusterName",
@@ -194,7 +196,7 @@ async def _cluster(settings: TemplateSettings, scope: Scope) -> Cluster:
     return cluster
 
 
-def _bootstrap(cluster: Cluster) -> ClusterBootstrap:
+def _bootstrap(cluster: EksCluster) -> ClusterBootstrap:
     return ClusterBootstrap(
         cluster.name, cluster.endpoint or "", cluster.certificate_authority or "", cluster.service_cidr or ""
     )

@@ -53,13 +53,13 @@ class Folded:
     brief: Line | None = None
 
 
-Block = Table | Line | Folded
+Element = Table | Line | Folded
 
 
 @dataclass(frozen=True)
 class Section:
     title: str = ""
-    blocks: Sequence[Block] = ()
+    blocks: Sequence[Element] = ()
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import groupby, zip_longest
 
-from nodeclass_provider.output.document import Block, Cell, Document, Folded, Line, Link, Section, Table
+from nodeclass_provider.output.document import Cell, Document, Element, Folded, Line, Link, Section, Table
 from nodeclass_provider.output.text import display_width, harmless, wrap
 
 _GAP = "  "
@@ -33,7 +33,7 @@ def _spelled_out(cell: Cell) -> str:
     return cell.url if cell.text in ("", cell.url) else f"{cell.text} ({cell.url})"
 
 
-def _unfolded(block: Block) -> Sequence[Table | Line]:
+def _unfolded(block: Element) -> Sequence[Table | Line]:
     if not isinstance(block, Folded):
         return [block]
     return [block.brief] if block.brief else block.blocks

@@ -10,7 +10,7 @@ from typing import Literal
 
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.packages.source import IN_EVERY_IMAGE, Contents, PackageSource
-from nodeclass_provider.packages.versions import compare, segments, split
+from nodeclass_provider.packages.versions import compare_versions, segments, split
 from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.stored.images import ImageRecord
 
@@ -97,10 +97,10 @@ def _move(name: str, old: Contents, new: Contents) -> Move | None:
             return "added"
         return "removed" if before and new.is_every_rpm and new.lacks(name) else "unknown"
     (old_version, old_release), (new_version, new_release) = split(before), split(after)
-    if order := compare(new_version, old_version):
+    if order := compare_versions(new_version, old_version):
         return "downgrade" if order < 0 else "major" if _crosses_major(name, before, after) else "upgrade"
     # A release that sorts as older proves no downgrade: the package may have moved to another repository.
-    return "rebuild" if old_release and new_release and compare(old_release, new_release) else None
+    return "rebuild" if old_release and new_release and compare_versions(old_release, new_release) else None
 
 
 def _crosses_major(name: str, old: str, new: str) -> bool:
@@ -108,4 +108,4 @@ def _crosses_major(name: str, old: str, new: str) -> bool:
     heads = [segments(split(text)[0])[: 2 if name == "kernel" else 1] for text in (old, new)]
     if not all(head[0].isdigit() and int(head[0]) < _SMALLEST_YEAR for head in heads):
         return False
-    return compare(".".join(heads[0]), ".".join(heads[1])) != 0
+    return compare_versions(".".join(heads[0]), ".".join(heads[1])) != 0

@@ -18,7 +18,7 @@ _FORMS = "Give a release (v20261101 or al2023@v20261101), an image's whole name,
 
 
 @dataclass(frozen=True)
-class Kind:
+class ImageKind:
     """Which of a release's images. What is left out is as in the image beside it, or else the default."""
 
     kubernetes: str | None = None
@@ -27,7 +27,7 @@ class Kind:
     architecture: str | None = None
 
 
-async def images_named(words: Sequence[str], kind: Kind, catalogue: Catalogue) -> list[ImageRecord]:
+async def images_named(words: Sequence[str], kind: ImageKind, catalogue: Catalogue) -> list[ImageRecord]:
     """One that was not asked for by its id has none."""
     words = [word.strip().lower() if IMAGE_ID.fullmatch(word.strip().lower()) else word.strip() for word in words]
     ids = [word for word in words if IMAGE_ID.fullmatch(word)]
@@ -38,10 +38,10 @@ async def images_named(words: Sequence[str], kind: Kind, catalogue: Catalogue) -
         for word in names
         if not can_be_listed(word)
     )
-    if kind != Kind() and not releases:
+    if kind != ImageKind() and not releases:
         message = "-k, --family, --variant and --architecture choose among a release's images, and none is given"
         raise NodeClassError.of("", message, "Leave them out: a name or an id is one image.", code="invalid-value")
-    images = {name: ImageRecord(id="", name=name, owner="") for name in names}
+    images = {name: ImageRecord(id="", name=name) for name in names}
     images |= {id_: ImageRecord.of(image) for id_, image in (await catalogue.images(ids) if ids else {}).items()}
     if missing := [image_id for image_id in ids if image_id not in images]:
         message = f"{missing[0]} is not to be seen in {await catalogue.region()}"
@@ -50,7 +50,7 @@ async def images_named(words: Sequence[str], kind: Kind, catalogue: Catalogue) -
     return [images.get(word) or _of_release(word.lower(), kind, beside) for word in words]
 
 
-def _of_release(word: str, kind: Kind, beside: str) -> ImageRecord:
+def _of_release(word: str, kind: ImageKind, beside: str) -> ImageRecord:
     alias, _, text = word.rpartition("@")
     like = read_name(beside)
     family = _family(text, alias or kind.family, like.family)
@@ -64,7 +64,7 @@ def _of_release(word: str, kind: Kind, beside: str) -> ImageRecord:
         message = f"{family.name} has no {variant} image for {architecture}"
         raise NodeClassError.of("--variant", message, suggest(variant, variants), code="invalid-value")
     name = family.image_name(Build(variant, architecture), kubernetes, str(family.parse_release(text)))
-    return ImageRecord(id="", name=re.sub(r"-\*$", "", name), owner="")
+    return ImageRecord(id="", name=re.sub(r"-\*$", "", name))
 
 
 def _family(release: str, given: str | None, likely: str | None) -> Family:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from html.parser import HTMLParser
 
-from nodeclass_provider.packages.source import PACKAGE_NAME, VERSION, Contents, Standing, common_name
-from nodeclass_provider.packages.tables import Grid, read_tables
+from nodeclass_provider.packages.source import PACKAGE_NAME, VERSION, Contents, Withdrawal, common_name
 
 _HEADING = re.compile(r"(?im)^#{1,6} ([^\n]{0,200}?AMI Release (v[0-9]{8})(?![0-9])[^\n]{0,200})")
 _MARK = re.compile(r"(?i)recalled|abandoned|withdrawn")
@@ -23,19 +23,19 @@ _LARGEST_PART = 32 * 1024  # That of one Kubernetes version has about 5 kB.
 
 
 @dataclass(frozen=True)
-class Entry:
+class ReleaseEntry:
     release: str
     titles: Sequence[str]
     """More than one if the changelog has the release twice."""
     body: str
 
     @property
-    def standing(self) -> Standing:
+    def withdrawal(self) -> Withdrawal:
         if any(map(_MARK.search, self.titles)):
-            return Standing(withdrawn=True)
+            return Withdrawal(withdrawn=True)
         if any(re.sub(rf"(?i)AMI Release|{self.release}|[\s#]", "", title) for title in self.titles):
-            return Standing(doubt=f"the notes have a mark on {self.release} that we do not know")
-        return Standing()
+            return Withdrawal(doubt=f"the notes have a mark on {self.release} that we do not know")
+        return Withdrawal()
 
     def contents(self, name: str) -> Contents:
         found = []
@@ -60,14 +60,14 @@ def release_in_notes(name: str) -> str | None:
     return image["release"] if (image := _NAME.fullmatch(name)) else None
 
 
-def read_changelog(text: str) -> dict[str, Entry]:
+def read_changelog(text: str) -> dict[str, ReleaseEntry]:
     headings = list(_HEADING.finditer(text))
     ends = [*(heading.start() for heading in headings[1:]), len(text)]
     parts: dict[str, list[tuple[str, str]]] = {}
     for heading, end in zip(headings, ends, strict=False):
         parts.setdefault(heading[2].lower(), []).append((heading[1], text[heading.end() : end]))
     return {
-        release: Entry(release, [title for title, _ in found], "".join(body for _, body in found))
+        release: ReleaseEntry(release, [title for title, _ in found], "".join(body for _, body in found))
         for release, found in parts.items()
     }
 
@@ -128,3 +128,87 @@ def _read_column(table: Grid, column: str, *, is_shared: bool) -> tuple[dict[str
 def _is_foreign(package: str, column: str) -> bool:
     """An empty cell shows that a package is not there only where it is for other hardware."""
     return any(re.search(words, package) and not re.search(types, column) for words, types in _ACCELERATORS.items())
+
+
+Grid = list[list[str]]
+
+_WIDEST_SPAN = 32
+_MEANINGLESS = ("a", "b", "code", "em", "i", "strong", "span", "tbody", "thead")
+_SIGNS = {"table": "T", "tr": "R", "th": "H", "td": "D"}
+# A capital opens and a small letter closes. AWS ends the header row with nothing, or with a second `<tr>`.
+_SOUND = re.compile(r"[?]*(?:TR(?:Hh)+[rR]?(?:R(?:Dd)+r)*t[?]*)*")
+
+
+@dataclass
+class _Cell:
+    columns: int
+    rows: int
+    text: str = ""
+
+
+def read_tables(html: str) -> list[Grid]:
+    """Each has a header, and rows as wide as that. There are none if any is damaged."""
+    parser = _Tables()
+    try:
+        parser.feed(html)
+    except AssertionError:  # How html.parser refuses a malformed `<![`
+        return []
+    if not _SOUND.fullmatch("".join(parser.signs)):
+        return []
+    grids = [_grid([row for row in rows if row]) for rows in parser.tables]
+    return grids if all(grids) else []
+
+
+class _Tables(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.signs = ["?"]
+        self.tables: list[list[list[_Cell]]] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag not in _MEANINGLESS:
+            self.signs.append(_SIGNS.get(tag, "?"))
+        if tag == "table":
+            self.tables.append([[]])
+        elif tag == "tr" and self.tables:
+            self.tables[-1].append([])
+        elif tag in ("td", "th") and self.tables:
+            spans = dict(attrs)
+            self.tables[-1][-1].append(_Cell(_span(spans.get("colspan", "1")), _span(spans.get("rowspan", "1"))))
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag not in _MEANINGLESS:
+            self.signs.append(_SIGNS.get(tag, "?").lower())
+
+    def handle_data(self, data: str) -> None:
+        if self.signs[-1] in "DH" and self.tables:
+            self.tables[-1][-1][-1].text += data
+        elif data.strip():
+            self.signs.append("?")
+
+    def handle_comment(self, data: str) -> None:
+        self.signs.append("?")
+
+
+def _span(text: str | None) -> int:
+    """0 for one that cannot be read."""
+    return int(text) if text and re.fullmatch(r" *[0-9]{1,2} *", text) and int(text) <= _WIDEST_SPAN else 0
+
+
+def _grid(rows: list[list[_Cell]]) -> Grid:
+    grid: Grid = []
+    above: dict[tuple[int, int], str] = {}
+    for index, cells in enumerate(rows):
+        row: list[str] = []
+        for cell in (*cells, None):
+            while (index, len(row)) in above:
+                row.append(above.pop((index, len(row))))
+            if cell is None:
+                break
+            if not (cell.columns and cell.rows) or len(row) > _WIDEST_SPAN:
+                return []
+            for text in [" ".join(cell.text.split())] * cell.columns:
+                above |= {(index + down, len(row)): text for down in range(1, cell.rows)}
+                row.append(text)
+        grid.append(row)
+    return grid if len({len(row) for row in grid}) == 1 else []

@@ -10,7 +10,7 @@ from typing import Literal
 
 from nodeclass_provider.findings import Finding, NodeClassError, guess
 from nodeclass_provider.packages.source import VERSION, Contents, common_name
-from nodeclass_provider.packages.versions import compare, segments, split
+from nodeclass_provider.packages.versions import compare_versions, segments, split
 
 Answer = Literal["yes", "no", "unknown"]
 
@@ -62,7 +62,7 @@ def _meets(found: str, sign: str, bound: str) -> bool | None:
     (version, release), (wanted_version, wanted_release) = split(found), split(bound)
     if not wanted_release:
         return bool(_OPERATORS[sign](_compare_as_far(version, wanted_version), 0))
-    if not (order := compare(version, wanted_version)) and not release:
+    if not (order := compare_versions(version, wanted_version)) and not release:
         return None
     return bool(_OPERATORS[sign](order or _compare_as_far(release, wanted_release), 0))
 
@@ -70,7 +70,7 @@ def _meets(found: str, sign: str, bound: str) -> bool | None:
 def _compare_as_far(found: str, bound: str) -> int:
     """`1.7` stands for every 1.7.x, but not for a pre-release of 1.7."""
     parts, length = segments(found), len(segments(bound))
-    return compare(found if parts[length : length + 1] == ["~"] else ".".join(parts[:length]), bound)
+    return compare_versions(found if parts[length : length + 1] == ["~"] else ".".join(parts[:length]), bound)
 
 
 def unlisted(query: Query, lists: Sequence[Contents]) -> Finding | None:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from nodeclass_provider.findings import Finding
+from nodeclass_provider.settings.families import WITHDRAWN
+from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.stored.images import ImageRecord
 
 IN_EVERY_IMAGE = ("kernel", "containerd", "runc", "kubelet")
@@ -46,7 +49,7 @@ class Contents:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Withdrawal:
     """Whether AWS stands by a release."""
 
     withdrawn: bool = False
@@ -61,6 +64,27 @@ class PackageSource(Protocol):
 
     async def contents(self, image: ImageRecord) -> Contents: ...
 
-    async def standing(self, release: str) -> Standing:
+    async def withdrawal(self, release: str) -> Withdrawal:
         """Of a release of AL2 and AL2023."""
         ...
+
+
+WITHDRAWN_CONDITION = "withdrawn"
+
+
+async def withdrawals_of(images: Iterable[ImageRecord], source: PackageSource) -> dict[str, Withdrawal]:
+    """By release. A copy counts under any name that still holds AWS's, and one's own images have no release."""
+    families = {facts.release: facts.family for image in images if (facts := read_name(image.name)).release}
+
+    async def withdrawal(release: str) -> Withdrawal:
+        if families[release] not in ("AL2", "AL2023"):
+            return Withdrawal(doubt=f"we read no notes for {families[release]}", is_asked=False)
+        return Withdrawal(withdrawn=True) if release in WITHDRAWN else await source.withdrawal(release)
+
+    releases = sorted(filter(None, families))
+    return dict(zip(releases, await asyncio.gather(*map(withdrawal, releases)), strict=True))
+
+
+def doubt_about(release: str, withdrawal: Withdrawal) -> Finding:
+    message = f"Whether AWS has withdrawn {release} is unknown: {withdrawal.doubt}."
+    return Finding.note("", message, code="withdrawal-unknown", facts={"release": release})

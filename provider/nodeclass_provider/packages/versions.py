@@ -19,7 +19,7 @@ def segments(version: str) -> list[str]:
     return _SEGMENT.findall(version)
 
 
-def compare(left: str, right: str) -> int:
+def compare_versions(left: str, right: str) -> int:
     """Of two versions or two releases: -1, 0 or 1."""
     one, other = ([_key(segment) for segment in (*segments(text), "")] for text in (left, right))
     return (one > other) - (one < other)

@@ -12,7 +12,7 @@ from typing import Any
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import STANDARD
-from nodeclass_provider.settings.from_file import Existing
+from nodeclass_provider.settings.from_file import ExistingClass
 from nodeclass_provider.settings.validation import dig
 
 _NVIDIA, _NEURON = "nvidia", "neuron"
@@ -39,7 +39,9 @@ _Sign = tuple[str, str]
 """A variant, and what points to it."""
 
 
-def lost_accelerators(name: str, existing: Existing, settings: SelectionSettings, *, chosen: bool) -> Iterator[Finding]:
+def lost_accelerators(
+    name: str, existing: ExistingClass, settings: SelectionSettings, *, chosen: bool
+) -> Iterator[Finding]:
     """`chosen`: the class itself sets `variant`. One that it only inherits was not chosen with these nodes in mind."""
     alias, variant = settings.spec.alias, settings.variant or STANDARD
     if not alias or chosen or settings.emit == "alias":
@@ -59,7 +61,7 @@ def lost_accelerators(name: str, existing: Existing, settings: SelectionSettings
         )
 
 
-def _signs(name: str, existing: Existing) -> Iterator[_Sign]:
+def _signs(name: str, existing: ExistingClass) -> Iterator[_Sign]:
     for pool in existing.pools:
         for variant, what in _pool_signs(pool):
             yield variant, f"the NodePool {dig(pool, 'metadata', 'name')} in {existing.path} asks for {what}"

@@ -10,9 +10,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_
 
 from nodeclass_provider.settings.blocks import Block, Variant
 from nodeclass_provider.settings.exclusions import parse_exclusion
-from nodeclass_provider.settings.families import STANDARD
-from nodeclass_provider.settings.labels import AMI_ID_LABEL, INSTANCE_ID_LABEL, is_label_key, is_label_name
+from nodeclass_provider.settings.families import STANDARD, UserDataFormat
 from nodeclass_provider.settings.scalars import (
+    AMI_ID_LABEL,
+    INSTANCE_ID_LABEL,
     Architecture,
     Duration,
     InvalidValue,
@@ -20,12 +21,13 @@ from nodeclass_provider.settings.scalars import (
     ObjectName,
     OneOrMore,
     Text,
+    is_label_key,
+    is_label_name,
     kind_of,
     one_of,
 )
 from nodeclass_provider.settings.spec import ImageSpec, Spec
 from nodeclass_provider.settings.terms import Term
-from nodeclass_provider.settings.user_data_formats import UserDataFormat
 from nodeclass_provider.settings.validation import Model, Record, dig
 from nodeclass_provider.settings.waivers import CheckName, waive_line
 

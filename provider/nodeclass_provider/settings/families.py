@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from nodeclass_provider.settings.scalars import ARCHITECTURES
 
@@ -175,3 +175,21 @@ def parse_any_release(text: str) -> str | None:
 def release_order(release: str) -> tuple[int, ...]:
     """Sorts the releases of one family."""
     return tuple(int(number) for number in re.findall(r"[0-9]+", release))
+
+
+UserDataFormat = Literal["al2023", "al2", "ubuntu", "bottlerocket", "windows"]
+
+FAMILY_FORMATS: Mapping[str, UserDataFormat] = {
+    "AL2023": "al2023",
+    "AL2": "al2",
+    "Bottlerocket": "bottlerocket",
+    "Windows2019": "windows",
+    "Windows2022": "windows",
+    "Windows2025": "windows",
+}
+
+
+def format_of(family: str, stated: str | None) -> str | None:
+    """The format that a class's user data is written in. None where neither its family nor `userDataFormat` tells."""
+    # Karpenter has no family for Ubuntu, whose EKS images take AL2's bootstrap call.
+    return stated if (family, stated) == ("AL2", "ubuntu") else FAMILY_FORMATS.get(family, stated)

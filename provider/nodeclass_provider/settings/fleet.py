@@ -27,7 +27,7 @@ def _name(name: str) -> str:
     return name
 
 
-class Entry(Model):
+class EnvironmentEntry(Model):
     """A Pulumi stack or a Terraform workspace. Paths start at the fleet file."""
 
     pulumi: Text | None = None
@@ -91,7 +91,7 @@ class Fleet(Model):
 
     format: Literal[1]
     """The version of this file's format."""
-    environments: dict[Annotated[str, AfterValidator(_name)], Entry] = Field(default_factory=dict)
+    environments: dict[Annotated[str, AfterValidator(_name)], EnvironmentEntry] = Field(default_factory=dict)
     """By the name that --env, --from, --to and waves use."""
     waves: tuple[Wave, ...] = ()
     """In the order in which a release reaches them."""

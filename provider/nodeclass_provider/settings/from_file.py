@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from nodeclass_provider.findings import Finding, NodeClassError, guess, raise_if_any
-from nodeclass_provider.settings.files import Files
+from nodeclass_provider.settings.families import FAMILIES
 from nodeclass_provider.settings.spec import Spec
-from nodeclass_provider.settings.v1beta1 import kubelet_left_behind, upgrade_spec
 from nodeclass_provider.settings.validation import dig, keys_of, keys_within
 
 _FIELD = "fromFile"
@@ -34,7 +34,7 @@ _BOOKKEEPING = re.compile(
 
 
 @dataclass(frozen=True)
-class Existing:
+class ExistingClass:
     path: str
     source: dict[str, Any]
     """The object as the file has it."""
@@ -45,7 +45,9 @@ class Existing:
     findings: list[Finding]
 
 
-def read_existing_class(path: str, name: str | None, overrides: Mapping[str, Any], files: Files) -> Existing | None:
+def read_existing_class(
+    path: str, name: str | None, overrides: Mapping[str, Any], files: Files
+) -> ExistingClass | None:
     """`overrides` is the spec that the user lays over it. None if it takes a name that is not known yet to pick it."""
     objects = list(_objects(files.documents(path, field=_FIELD)))
     classes = [item for item in objects if item.get("kind") == "EC2NodeClass"]
@@ -69,10 +71,10 @@ def read_existing_class(path: str, name: str | None, overrides: Mapping[str, Any
         raise _unusable(f"{path} has apiVersion {version!r}", "Use karpenter.k8s.aws/v1 or v1beta1.", path)
 
     metadata = {part: without_bookkeeping(dig(found, "metadata", part)) for part in ("labels", "annotations")}
-    return Existing(path, found, pools, {"spec": spec, "metadata": metadata}, findings)
+    return ExistingClass(path, found, pools, {"spec": spec, "metadata": metadata}, findings)
 
 
-def other_name(existing: Existing, name: str) -> Iterator[Finding]:
+def other_name(existing: ExistingClass, name: str) -> Iterator[Finding]:
     """For a class that does not say which name it means. A manifest may be a template; a live object is taken over."""
     if (old := dig(existing.source, "metadata", "name")) in (None, name):
         return
@@ -139,3 +141,68 @@ def without_bookkeeping(entries: object) -> object:
     if not isinstance(entries, dict):
         return entries or {}
     return {key: value for key, value in entries.items() if not _BOOKKEEPING.fullmatch(key)}
+
+
+_HOP_LIMIT = "httpPutResponseHopLimit"
+_LEFT_BEHIND = "kubelet-left-behind"
+
+
+def upgrade_spec(old: Mapping[str, Any], overrides: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The v1 spec, and a sentence for each difference."""
+    spec, differences = dict(old), []
+    family = str(overrides.get("amiFamily") or spec.get("amiFamily"))
+    if family == "Ubuntu":
+        raise NodeClassError.of(
+            "fromFile",
+            "amiFamily is Ubuntu, which v1 does not have",
+            "Set spec.amiFamily: AL2, amiSelectorTerms for your Ubuntu images, and a /dev/sda1 root volume. "
+            "With a key or labels, set userDataFormat: ubuntu too.",
+            code="v1beta1-ubuntu",
+        )
+    if not (spec.get("amiSelectorTerms") or overrides.get("amiSelectorTerms")) and family in FAMILIES:
+        alias = f"{FAMILIES[family].alias}@latest"
+        spec["amiSelectorTerms"] = [{"alias": alias}]
+        differences.append(f"It has no amiSelectorTerms, which in v1beta1 meant {alias}; v1 spells that out.")
+
+    options = spec.get("metadataOptions") or {}
+    if isinstance(options, dict) and _HOP_LIMIT not in options:
+        spec["metadataOptions"] = {**options, _HOP_LIMIT: 2}
+        differences.append("The metadata hop limit is spelt out as 2, since v1 would lower it to 1.")
+
+    return spec, differences
+
+
+def kubelet_left_behind(
+    spec: Mapping[str, Any], pools: Sequence[Mapping[str, Any]], path: str, *, is_beta: bool
+) -> Iterator[Finding]:
+    """v1beta1 kept kubelet settings on the NodePool, and v1 keeps them on the class."""
+    if "kubelet" in spec:
+        return
+    for pool in pools:
+        if kubelet := dig(pool, "spec", "template", "spec", "kubelet"):
+            yield Finding(
+                "spec.kubelet",
+                f"the NodePool {dig(pool, 'metadata', 'name')} in {path} has kubelet settings, which v1 takes only "
+                "from the class, so its nodes would lose them",
+                f"Set `kubelet: {json.dumps(kubelet)}` in the class's spec. Pools that differ need a class each.",
+                code=_LEFT_BEHIND,
+                facts={"path": path, "kubelet": kubelet},
+            )
+    if is_beta and not pools:
+        message = (
+            f"{path} is v1beta1 and has no NodePool, so it is not known whether your pools have kubelet settings. Copy "
+            f"them here, as v1 takes them only from the class. If there are none, add {_LEFT_BEHIND} to waive."
+        )
+        yield Finding.warning("spec.kubelet", message, code=_LEFT_BEHIND, facts={"path": path})
+
+
+class Files(Protocol):
+    """`path` is as the user wrote it. `field` is the setting that names it, under which a failure is raised."""
+
+    def text(self, path: str, *, field: str) -> str:
+        """With LF line ends and no byte order mark."""
+        ...
+
+    def documents(self, path: str, *, field: str) -> list[object]:
+        """Each YAML document that is not empty, as kubectl would read it."""
+        ...

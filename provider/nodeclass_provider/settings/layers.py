@@ -10,12 +10,10 @@ from nodeclass_provider.findings import Finding, raise_if_any
 from nodeclass_provider.settings.accelerators import lost_accelerators
 from nodeclass_provider.settings.classes import ClassSettings, ObjectNaming, SelectionSettings
 from nodeclass_provider.settings.field_names import unknown_fields
-from nodeclass_provider.settings.files import Files
-from nodeclass_provider.settings.from_file import other_name
+from nodeclass_provider.settings.from_file import Files, other_name
 from nodeclass_provider.settings.spec import ImageSpec
 from nodeclass_provider.settings.spec_checks import emptied_maps, missing_parts, placeholders
-from nodeclass_provider.settings.stacking import Layer, Stacked, spec_of, stack_layers
-from nodeclass_provider.settings.unknowns import known_part, marked
+from nodeclass_provider.settings.stacking import Layer, Stacked, known_part, marked, spec_of, stack_layers
 from nodeclass_provider.settings.validation import (
     UNKNOWN,
     Location,

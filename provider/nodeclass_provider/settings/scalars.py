@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, WithJsonSchema
 
 from nodeclass_provider.findings import Finding, suggest
-from nodeclass_provider.settings.labels import is_dns_name
 
 ArchitectureName = Literal["amd64", "arm64"]
 ARCHITECTURES: tuple[ArchitectureName, ...] = ("amd64", "arm64")
@@ -182,3 +181,28 @@ Duration = Annotated[timedelta, BeforeValidator(parse_duration), _schema("string
 Architecture = Annotated[
     ArchitectureName, BeforeValidator(_architecture), _schema("string", enum=[*ARCHITECTURES, "x86_64", "aarch64"])
 ]
+
+
+AMI_ID_LABEL = "karpenter.k8s.aws/instance-ami-id"
+INSTANCE_ID_LABEL = "karpenter.k8s.aws/instance-id"
+ANNOTATION_PREFIX = "pulumi-nodeclass/"
+AMI_ID_LABEL_ANNOTATION = f"{ANNOTATION_PREFIX}ami-id-label"
+INSTANCE_ID_LABEL_ANNOTATION = f"{ANNOTATION_PREFIX}instance-id-label"
+
+_DNS_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+_LONGEST_DNS_NAME = 253
+_LABEL_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+
+
+def is_dns_name(text: str) -> bool:
+    return len(text) <= _LONGEST_DNS_NAME and _DNS_NAME.fullmatch(text) is not None
+
+
+def is_label_name(text: str) -> bool:
+    """What follows a key's `/`. A value that is not empty has the same form."""
+    return _LABEL_NAME.fullmatch(text) is not None
+
+
+def is_label_key(text: str) -> bool:
+    domain, slash, name = text.rpartition("/")
+    return is_label_name(name) and (not slash or is_dns_name(domain))

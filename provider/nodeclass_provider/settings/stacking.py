@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
-from nodeclass_provider.settings.files import Files
-from nodeclass_provider.settings.from_file import Existing, read_existing_class
+from nodeclass_provider.settings.from_file import ExistingClass, Files, read_existing_class
 from nodeclass_provider.settings.scalars import QUOTE_IT, kind_of
 from nodeclass_provider.settings.spec import Spec
-from nodeclass_provider.settings.unknowns import marked
 from nodeclass_provider.settings.validation import (
     UNKNOWN,
     Location,
@@ -32,7 +30,7 @@ _DATE_FROM_PULUMI = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:.]{8,} [-+][0-9
 @dataclass(frozen=True)
 class Stacked:
     merged: Layer
-    existing: Existing | None = None
+    existing: ExistingClass | None = None
     is_whole: bool = True
     """False while it is unknown which object `fromFile` gives. `merged` is then the class's own keys."""
 
@@ -123,3 +121,22 @@ def _merged(lower: object, higher: Any) -> Any:
         else:
             result[key] = _merged(result.get(key), value)
     return result
+
+
+def marked(value: Any, unknown: Collection[Location], at: Location = ()) -> Any:
+    """A copy with `UNKNOWN` in those places, where None would drop what a lower layer gives."""
+    if at in unknown:
+        return UNKNOWN
+    if isinstance(value, Mapping):
+        return {key: marked(item, unknown, (*at, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [marked(item, unknown, (*at, index)) for index, item in enumerate(value)]
+    return value
+
+
+def known_part(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: known_part(item) for key, item in value.items() if item is not UNKNOWN}
+    if isinstance(value, list):
+        return [known_part(item) for item in value if item is not UNKNOWN]
+    return value

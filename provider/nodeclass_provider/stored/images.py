@@ -60,7 +60,7 @@ class Stored(Record):
 class ImageRecord(Stored):
     id: str
     name: str
-    owner: str
+    owner: str | None = None
     created: datetime | None = None
     deprecates: datetime | None = None
     owner_alias: str | None = None
@@ -79,7 +79,7 @@ class ImageSet(Stored):
     ami_family: str | None = None
     variant: str | None = None
     kubernetes_version: str | None = None
-    region: str
+    region: str | None = None
     account: str | None = None
 
     @property

@@ -54,7 +54,7 @@ class Pin(Record):
         """As far as the pin itself tells."""
         facts = [read_name(image.name) for image in self.images.values()]
         return ImageSet(
-            images={slot: ImageRecord(id=i.id, name=i.name, owner=i.owner or "") for slot, i in self.images.items()},
+            images={slot: ImageRecord(id=i.id, name=i.name, owner=i.owner) for slot, i in self.images.items()},
             release=self.release,
             ami_family=only({fact.family for fact in facts}),
             variant=only({fact.variant for fact in facts}),

@@ -38,7 +38,7 @@ class LiveImage(_Part):
     """None where Karpenter does not say which instances it is for."""
 
 
-class LiveClass(_Part):
+class SnapshotClass(_Part):
     """An EC2NodeClass."""
 
     name: str
@@ -54,7 +54,8 @@ class LiveClass(_Part):
     """From `status.amis`."""
     node_settings: dict[str, str]
     """Digests, as `drift.node_settings` makes them."""
-    node_settings_v1: dict[str, str]
+    node_settings_v1: dict[str, str] | None = None
+    """Only a snapshot that 0.2.0 saved has these."""
     hash_version: str | None = None
     """Tells by which release's rules Karpenter compares the class with its nodes."""
 
@@ -137,16 +138,16 @@ class NodeClaim(_Part):
         return self.has_started and bool(self.node and self.node.ready)
 
 
-class Picture(_Part):
+class ClusterSnapshot(_Part):
     context: str
     taken_at: AwareDatetime
-    classes: tuple[LiveClass, ...]
+    classes: tuple[SnapshotClass, ...]
     claims: tuple[NodeClaim, ...]
     pools: tuple[Pool, ...]
     unread: tuple[str, ...]
     """Of `nodepools`, `poddisruptionbudgets` and `pods`, those that were denied or not asked for."""
 
-    def live_class(self, name: str) -> LiveClass | None:
+    def live_class(self, name: str) -> SnapshotClass | None:
         return next((each for each in self.classes if each.name == name), None)
 
     def pool(self, name: str) -> Pool | None:

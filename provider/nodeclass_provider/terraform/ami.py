@@ -10,12 +10,11 @@ from functools import cached_property
 from typing import Any
 
 from nodeclass_provider.findings import Finding, NodeClassError
-from nodeclass_provider.images.selection import Scope, select
-from nodeclass_provider.lifecycle.reading import planned_images
+from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.validation import validate
 from nodeclass_provider.stored.class_record import ClassRecord, plain_settings
-from nodeclass_provider.terraform.source import Answer, pin_made, with_pin
+from nodeclass_provider.terraform.source import pin_made
 
 # The attribute for each key of stack config.
 _TERM = {
@@ -44,7 +43,7 @@ _HINTS = {
 }
 
 
-class Ami:
+class AmiSource:
     def __init__(self, attributes: Mapping[str, Any]) -> None:
         self.attributes = attributes
 
@@ -56,13 +55,13 @@ class Ami:
             return ClassRecord(name="", settings=plain_settings(self._settings))
         return ClassRecord(name="")
 
-    async def read(self, scope: Scope) -> Answer:
-        settings, scope = self._settings, with_pin(scope, self.attributes)
-        selection = await select(settings, scope)
-        images = selection.images
+    def definition(self) -> ClassDefinition:
+        return ClassDefinition(ClassRecord(name=""), self._settings)
+
+    def results(self, evaluation: Evaluation) -> dict[str, Any]:
+        images = evaluation.selection.images
         found = {"ids": list(images.ids.values()), "ids_by_architecture": images.ids}
-        results = {**found, "release": images.release, "family": images.ami_family, **pin_made(selection)}
-        return Answer(results, selection.notices, planned_images(ClassRecord(name=""), selection))
+        return {**found, "release": images.release, "family": images.ami_family, **pin_made(evaluation.selection)}
 
     def place(self, field: str) -> str:
         if (match := _FIELD.fullmatch(field)) and match["key"] in _ATTRIBUTES:

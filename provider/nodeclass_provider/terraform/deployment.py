@@ -4,58 +4,56 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from nodeclass_provider.adapters.terraform.deliveries import side_in_file
-from nodeclass_provider.adapters.terraform.record import Details, after_apply
+from nodeclass_provider.adapters.terraform.deliveries import state_in_file
+from nodeclass_provider.adapters.terraform.record import TerraformRecord, after_apply
 from nodeclass_provider.findings import Finding, placed, raise_if_any
-from nodeclass_provider.lifecycle.compare import Verdict, verdict
-from nodeclass_provider.lifecycle.deployment_record import announcement
-from nodeclass_provider.lifecycle.losses import lost_architectures
+from nodeclass_provider.lifecycle.deployment_record import announcement, image_moves
+from nodeclass_provider.manifest.compare import Comparison, compare, not_compared
+from nodeclass_provider.manifest.evaluate import lost_architectures
 from nodeclass_provider.stored.class_record import settings_from
 
 
 def planned_warnings(before: Mapping[str, Any], record: object | None) -> Iterator[tuple[Finding, str]]:
     """Each with its detail. `record` is None while it is unknown."""
-    old = Details.read(before["record"])
+    old = TerraformRecord.read(before["record"])
     name = old.record.name or " ".join(before["record"]["ids"])
     if record is None:
         detail = "Its data source is not read until the apply. Apply what that waits for first, with -target."
         yield Finding.warning("", "whether this replaces nodes is unknown", code="value-unknown", place=name), detail
         return
-    new = Details.read(record)
-    if not new.side.pinned and new.record.settings:
+    new = TerraformRecord.read(record)
+    if not new.state.pinned and new.record.settings:
         settings = settings_from(new.record.settings, is_class=bool(new.record.object_name))
-        raise_if_any(placed(name, lost_architectures(old.side.images, new.side.images, settings)))
-    if said := announcement(old.side, new.side):
-        yield Finding.warning("", said[0], code="replaces-nodes", place=name), said[1]
+        raise_if_any(placed(name, lost_architectures(old.state.images, new.state.images, settings)))
+    if warning := announcement(compare(old.state, new.state)):
+        yield replace(warning, place=name), image_moves(old.state, new.state)
 
 
 def file_warnings(
     before: Mapping[str, Any], record: object, files: Mapping[str, str | None]
 ) -> Iterator[tuple[Finding, str]]:
     """Yield a warning and its detail for each file whose rewriting does more to nodes than the record's change."""
-    new = Details.read(record)
-    name, announced = new.record.name, verdict(Details.read(before["record"]).side, new.side)
+    new = TerraformRecord.read(record)
+    name, announced = new.record.name, compare(TerraformRecord.read(before["record"]).state, new.state)
     for filename, text in files.items():
         if text is None:
-            found = Verdict(doubts=[f"{filename} is missing"])
+            in_file = Comparison([not_compared(f"{filename} is missing")])
         else:
-            found = verdict(side_in_file(text, new.side.object_name, filename), new.side)
-        detail = f"{filename} is not as the last apply left it, and this one writes it again."
-        if causes := [cause.what for cause in found.causes if cause not in announced.causes]:
-            verb = "replaces" if found.replaces == "yes" else "may replace"
-            message = f"this {verb} nodes: against {filename}, {'; '.join(causes)}"
-            yield Finding.warning("", message, code="replaces-nodes", place=name), detail
-        elif found.doubts and announced.replaces != "yes":
-            message = f"whether this replaces nodes is unknown: {found.doubts[0]}"
-            yield Finding.warning("", message, code="value-unknown", place=name), detail
+            in_file = compare(state_in_file(text, new.state.object_name, filename), new.state)
+        further = Comparison(announced.combined_with([(filename, in_file)]).findings[len(announced.findings) :])
+        is_moot = further.differs == "unknown" and announced.replaces == "yes"
+        if not is_moot and (warning := announcement(further)):
+            detail = f"{filename} is not as the last apply left it, and this one writes it again."
+            yield replace(warning, place=name), detail
 
 
 def keeps_its_images(before: Mapping[str, Any], record: object) -> bool:
-    old, new = (Details.read(each).side.images for each in (before["record"], record))
+    old, new = (TerraformRecord.read(each).state.images for each in (before["record"], record))
     return bool(old and new and old.ids == new.ids)
 
 

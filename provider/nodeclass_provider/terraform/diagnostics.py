@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from nodeclass_provider.findings import Finding, NodeClassError
-from nodeclass_provider.terraform.hints import hint_for
+from nodeclass_provider.settings.waivers import CheckName
 
 if TYPE_CHECKING:
-    from nodeclass_provider.terraform.source import Source
+    from nodeclass_provider.terraform.source import DataSource
 
 _PROVIDER_FIELDS = {"kubernetesVersion": "kubernetes_version", "clusterName": "cluster_name"}
 
@@ -37,7 +38,7 @@ def errors_into(add: Callable[..., object], describe: Callable[[Finding], Diagno
             describe(problem).add_with(add)
 
 
-def about_source(finding: Finding, source: Source) -> Diagnostic:
+def about_source(finding: Finding, source: DataSource) -> Diagnostic:
     finding = source.in_own_words(finding)
     message, hint = _coded(finding), hint_for(finding) if finding.is_error else ""
     if name := _PROVIDER_FIELDS.get(finding.field):
@@ -67,3 +68,21 @@ def _at(path: str, message: str, hint: str) -> Diagnostic:
 
 def _coded(finding: Finding) -> str:
     return f"{finding.message} [{finding.code}]" if finding.code else finding.message
+
+
+def hint_for(problem: Finding) -> str:
+    match problem.code, problem.facts:
+        case "no-region", _:
+            return "Set the provider's region, or AWS_REGION."
+        case "no-credentials", {"reason": "missing"}:
+            return "Set AWS_PROFILE or the provider's profile, or export keys."
+        case "account-not-allowed", {"setting": setting}:
+            name = "allowed_account_ids" if setting == "allowedAccountIds" else "forbidden_account_ids"
+            return f"Use the credentials of the account that is meant, or change the provider's {name}."
+    if problem.code in get_args(CheckName):
+        return f"{problem.hint}\n\nIn HCL, a waiver is written waive = {_hcl([problem.code])}.".lstrip()
+    return problem.hint
+
+
+def _hcl(value: object) -> str:
+    return json.dumps(value).replace("${", "$${").replace("%{", "%%{")

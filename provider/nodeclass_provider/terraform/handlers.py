@@ -15,23 +15,23 @@ from tf.utils import Diagnostics
 
 from nodeclass_provider.adapters.terraform.deployment_schema import RESULTS
 from nodeclass_provider.adapters.terraform.describing import Description, is_asked
-from nodeclass_provider.adapters.terraform.record import Details
-from nodeclass_provider.terraform.ami import Ami
-from nodeclass_provider.terraform.answering import outcome_of
+from nodeclass_provider.adapters.terraform.record import TerraformRecord
+from nodeclass_provider.terraform.ami import AmiSource
+from nodeclass_provider.terraform.data_source import read_data_source
 from nodeclass_provider.terraform.deployment import applied, file_warnings, keeps_its_images, planned_warnings
 from nodeclass_provider.terraform.diagnostics import about_deployment, about_provider, about_source, errors_into
 from nodeclass_provider.terraform.gathering import Gathering
-from nodeclass_provider.terraform.manifest import Manifest
-from nodeclass_provider.terraform.session import Session
+from nodeclass_provider.terraform.manifest import ManifestSource
+from nodeclass_provider.terraform.session import ProviderSession
 from nodeclass_provider.terraform.settings import read_provider_settings
-from nodeclass_provider.terraform.source import Source
+from nodeclass_provider.terraform.source import DataSource
 from nodeclass_provider.terraform.wire import has_unknown, known_attributes
 
 P = ParamSpec("P")
 T = TypeVar("T")
 _Config = Mapping[str, Any]
 
-_SOURCES: Mapping[str, type[Source]] = {"nodeclass_ami": Ami, "nodeclass_manifest": Manifest}
+_SOURCES: Mapping[str, type[DataSource]] = {"nodeclass_ami": AmiSource, "nodeclass_manifest": ManifestSource}
 _LOOP = asyncio.new_event_loop()
 threading.Thread(target=_LOOP.run_forever, name="nodeclass-loop", daemon=True).start()
 
@@ -47,7 +47,7 @@ def _on_the_loop(handler: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]
 
 
 class Handlers:
-    _session: Session
+    _session: ProviderSession
     """Terraform reads no data source of a provider that it failed to configure."""
     _describes = False
     """Whether a command has started this plan. Never while Terraform only validates, as every value is unknown then."""
@@ -65,7 +65,7 @@ class Handlers:
             settings = read_provider_settings(known_attributes(config))
             if settings.kubernetes_version and "cluster_name" in unknown:
                 unknown.remove("cluster_name")
-            self._session, self._describes = Session(settings, unknown), is_asked()
+            self._session, self._describes = ProviderSession(settings, unknown), is_asked()
 
     @_on_the_loop
     async def check_source(self, diags: Diagnostics, kind: str, config: _Config) -> None:
@@ -79,7 +79,7 @@ class Handlers:
         """Its results."""
         await self._gathering.join()
         self._session.read_ahead()
-        outcome = await outcome_of(_SOURCES[kind](known_attributes(config)), self._session)
+        outcome = await read_data_source(_SOURCES[kind](known_attributes(config)), self._session)
         if self._describes:
             diags.add_warning(*outcome.description(self._session).warning())
         for problem in outcome.problems:
@@ -103,7 +103,7 @@ class Handlers:
         record = known_attributes(config).get("record")
         with errors_into(diags.add_error, about_deployment):
             if record is not None:
-                Details.read(record)
+                TerraformRecord.read(record)
             if self._describes:
                 diags.add_warning(*Description(of="deployment", record=record).warning())
 

@@ -13,22 +13,19 @@ from typing import Any
 from nodeclass_provider.adapters.files.local import LocalFiles
 from nodeclass_provider.adapters.terraform.deliveries import read_delivered
 from nodeclass_provider.findings import Finding, NodeClassError
-from nodeclass_provider.images.policy import with_inherited_hint
-from nodeclass_provider.images.selection import Scope
-from nodeclass_provider.lifecycle.reading import planned_class
-from nodeclass_provider.manifest.evaluate import plan_class
+from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation
 from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.settings.classes import ClassSettings
 from nodeclass_provider.settings.layers import Loaded, load_class
 from nodeclass_provider.stored.class_record import ClassRecord, plain_settings, recorded_part
 from nodeclass_provider.terraform.sensitive import without_values
-from nodeclass_provider.terraform.source import Answer, pin_made, with_pin
+from nodeclass_provider.terraform.source import pin_made
 
 _LAYERS = ("settings", "defaults")
 _FILE_KEYS = ("fromFile", "userDataFile")
 
 
-class Manifest:
+class ManifestSource:
     def __init__(self, attributes: Mapping[str, Any]) -> None:
         self.attributes = attributes
         self._name = attributes.get("name", "")
@@ -45,26 +42,26 @@ class Manifest:
             return ClassRecord(name=self._name, object_name=settings.metadata.name or self._name, settings=recorded)
         return ClassRecord(name=self._name, object_name=self._name)
 
-    async def read(self, scope: Scope) -> Answer:
-        loaded, scope = self._loaded, with_pin(scope, self.attributes)
-        try:
-            plan = await plan_class(self._name, loaded.settings, scope)
-        except NodeClassError as error:
-            raise with_inherited_hint(error, loaded.own_exclude, loaded.settings.waive) from None
-        images = plan.selection.images
+    def definition(self) -> ClassDefinition:
+        loaded = self._loaded
+        record = ClassRecord(name=self._name, object_name=loaded.settings.metadata.name or self._name)
+        return ClassDefinition(
+            record, loaded.settings, is_whole=True, own_exclude=loaded.own_exclude, notices=loaded.notices
+        )
+
+    def results(self, evaluation: Evaluation) -> dict[str, Any]:
+        selection, manifest = evaluation.selection, evaluation.state.manifest
+        assert manifest
         found = {
-            "ids": list(images.ids.values()),
-            "release": images.release,
-            "yaml": render_yaml(plan.manifest),
-            "json": json.dumps(plan.manifest),
-            "requirements": plan.selection.requirements,
+            "ids": list(selection.images.ids.values()),
+            "release": selection.images.release,
+            "yaml": render_yaml(manifest),
+            "json": json.dumps(manifest),
+            "requirements": selection.requirements,
         }
         if filename := self.attributes.get("file"):
             found["file_yaml"] = read_delivered(Path(filename))
-        named = ClassRecord(name=self._name, object_name=plan.manifest["metadata"]["name"])
-        return Answer(
-            found | pin_made(plan.selection), (*loaded.notices, *plan.notices), planned_class(named, plan).side
-        )
+        return found | pin_made(selection)
 
     def place(self, field: str) -> str:
         own, inherited = (_depth(self.attributes.get(layer), field) for layer in _LAYERS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.findings import Finding, raise_if_any
 from nodeclass_provider.images.references import image_from_parameter
-from nodeclass_provider.images.selection import Scope
+from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation, EvaluationContext, evaluate_class
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.validation import keys_of, validate
 from nodeclass_provider.stored.class_record import ClassRecord
@@ -23,18 +24,36 @@ from nodeclass_provider.terraform.settings import ProviderSettings
 _NOT_RECORDED = ("externalId", "policy")
 
 
-class Session:
+_REPAIR = (
+    "run `nodeclass pin --env NAME`. Without a fleet file, plan with pin and require_pin unset, "
+    "and copy the pin attribute of the result into your variables"
+)
+
+
+class ProviderSession:
     def __init__(self, settings: ProviderSettings, unknown: Sequence[str] = ()) -> None:
         self._unknown, self._ahead = unknown, settings.read_ahead
         self._reading_ahead: asyncio.Future[Any] | None = None
         self._arguments = settings.to_plain()
         self.access = validate(Access, {key: self._arguments[key] for key in keys_of(Access) if key in self._arguments})
-        catalogue = AwsCatalogue(Connection(settings))
-        # Terraform starts a provider in the root module's folder.
-        cluster, blocks = (settings.kubernetes_version, settings.cluster_name), blocks_for(Path.cwd())
-        self._scope = Scope(catalogue, datetime.now(UTC), *cluster, blocks=blocks)
+        self._settings, self._catalogue = settings, AwsCatalogue(Connection(settings))
+        self._context = EvaluationContext(
+            datetime.now(UTC),
+            blocks_for(Path.cwd()),  # Terraform starts a provider in the root module's folder.
+            how_to_pin=lambda _name: _REPAIR,
+            pins_required_by="require_pin is set",
+        )
 
-    def scope(self) -> Scope:
+    async def evaluate(self, definition: ClassDefinition, pin: object, *, require_pin: bool) -> Evaluation:
+        version, cluster = self._settings.kubernetes_version, self._settings.cluster_name
+        pins = {} if pin is None else {definition.record.name: pin}
+        return await evaluate_class(
+            replace(definition, kubernetes_version=version, cluster_name=cluster),
+            self._catalogue,
+            replace(self._context, pins=pins, require_pins=require_pin),
+        )
+
+    def refuse_unknown_settings(self) -> None:
         # A data source cannot answer "unknown", and leaving the setting out could search the wrong account.
         raise_if_any(
             Finding(
@@ -45,12 +64,11 @@ class Session:
             )
             for name in self._unknown
         )
-        return self._scope
 
     def read_ahead(self) -> None:
         """Starts once, and holds no read up. The catalogue keeps each failure for the data source that it concerns."""
         if self._reading_ahead is None and not self._unknown:
-            catalogue = self._scope.catalogue
+            catalogue = self._catalogue
             reads = (
                 catalogue.images([each]) if isinstance(each, str) else image_from_parameter(each, catalogue)
                 for each in self._ahead

@@ -7,36 +7,35 @@ from collections.abc import Iterator, Sequence
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.userdata import cloud_init, scripts, shell
 from nodeclass_provider.userdata.cluster import ClusterBootstrap, dns_address, is_ipv6
-from nodeclass_provider.userdata.kinds import Kind, kind_of, unsuitable
+from nodeclass_provider.userdata.kinds import UserDataKind, kind_of, unsuitable
 from nodeclass_provider.userdata.mime import Part
-from nodeclass_provider.userdata.request import Merged, Request
-from nodeclass_provider.userdata.verdicts import doubt, second_bootstrap
+from nodeclass_provider.userdata.request import MergedUserData, UserDataRequest, doubt, second_bootstrap
 
 # bootstrap.sh copies the second over the first.
 _UNITS = ("/etc/systemd/system/kubelet.service", "/etc/eks/containerd/kubelet-containerd.service")
 
 
-def merge(request: Request) -> Merged:
+def merge(request: UserDataRequest) -> MergedUserData:
     return _merge(request, "AL2", "ec2-user", shell.kubelet_unit_script(request.labels, _UNITS))
 
 
-def merge_ubuntu(request: Request) -> Merged:
+def merge_ubuntu(request: UserDataRequest) -> MergedUserData:
     return _merge(request, "Ubuntu", "ubuntu", shell.bootstrap_argument_script(request.labels))
 
 
-def _merge(request: Request, system: str, user: str, label_script: str) -> Merged:
+def _merge(request: UserDataRequest, system: str, user: str, label_script: str) -> MergedUserData:
     kind = kind_of(request.text)
-    if kind is Kind.NODE_CONFIG:
+    if kind is UserDataKind.NODE_CONFIG:
         raise unsuitable(kind, system, "a script, cloud-config or multipart MIME")
     parts = cloud_init.own_parts(request, kind, system, strict=request.via_karpenter)
     findings = (*cloud_init.check_parts(request, parts, system), *_check_scripts(request, parts, system))
     if not request.adds:
-        return Merged(request.text, findings)
+        return MergedUserData(request.text, findings)
     bootstrap = _bootstrap(request.cluster) if request.cluster else None
-    return Merged(cloud_init.assemble(request, parts, user, label_script, bootstrap), findings)
+    return MergedUserData(cloud_init.assemble(request, parts, user, label_script, bootstrap), findings)
 
 
-def _check_scripts(request: Request, parts: Sequence[Part], system: str) -> Iterator[Finding]:
+def _check_scripts(request: UserDataRequest, parts: Sequence[Part], system: str) -> Iterator[Finding]:
     if (request.via_karpenter or request.cluster) and (call := scripts.first_call(parts, scripts.BOOTSTRAP)):
         yield second_bootstrap(request, call.line)
     if system == "AL2":

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.userdata import cloud_init, mime, node_config, scripts, shell, yaml_text
 from nodeclass_provider.userdata.cluster import ClusterBootstrap
-from nodeclass_provider.userdata.kinds import Kind, kind_of
+from nodeclass_provider.userdata.kinds import UserDataKind, kind_of
 from nodeclass_provider.userdata.mime import Part
-from nodeclass_provider.userdata.request import FIELD, Merged, Request, marker
-from nodeclass_provider.userdata.verdicts import doubt, fault
+from nodeclass_provider.userdata.request import FIELD, MergedUserData, UserDataRequest, doubt, fault, marker
 
 _UNITS = ("/etc/systemd/system/kubelet.service",)
 _AL2_KUBELET_CONFIG = "/etc/kubernetes/kubelet/kubelet-config.json"
@@ -21,7 +20,7 @@ _ONLY_ON_AL2 = {
 }
 
 
-def merge(request: Request) -> Merged:
+def merge(request: UserDataRequest) -> MergedUserData:
     parts = cloud_init.own_parts(request, _kind(request), "AL2023", strict=True)
     findings = [*cloud_init.check_parts(request, parts, "AL2023"), *_check_scripts(parts)]
     findings += scripts.lost_labels(request, parts)
@@ -39,10 +38,10 @@ def merge(request: Request) -> Merged:
                 hint = "Write it as plain text."
                 findings.append(fault("never-runs", f"{lost}, so the part will not run", hint, line=part.line))
     if not request.adds:
-        return Merged(request.text, tuple(findings))
+        return MergedUserData(request.text, tuple(findings))
     label_script = shell.kubelet_unit_script(request.labels, _UNITS)
     bootstrap = _bootstrap(request.cluster) if request.cluster else None
-    return Merged(cloud_init.assemble(request, parts, "ec2-user", label_script, bootstrap), tuple(findings))
+    return MergedUserData(cloud_init.assemble(request, parts, "ec2-user", label_script, bootstrap), tuple(findings))
 
 
 def _check_scripts(parts: Sequence[Part]) -> Iterator[Finding]:
@@ -65,10 +64,15 @@ def _proof_against_karpenter(part: Part) -> Part:
     return mime.enclose([part])
 
 
-def _kind(request: Request) -> Kind:
+def _kind(request: UserDataRequest) -> UserDataKind:
     """Karpenter takes any text that is not MIME, and that parses as a YAML mapping, for a NodeConfig."""
     kind = kind_of(request.text)
-    if not request.text or kind in (Kind.MIME, Kind.NODE_CONFIG, Kind.TOML, Kind.WINDOWS):
+    if not request.text or kind in (
+        UserDataKind.MIME,
+        UserDataKind.NODE_CONFIG,
+        UserDataKind.TOML,
+        UserDataKind.WINDOWS,
+    ):
         return kind
     try:
         fields = yaml_text.top_level(request.text)
@@ -77,9 +81,9 @@ def _kind(request: Request) -> Kind:
     if fields is None:
         return kind
     if fields.get("kind") == "NodeConfig":
-        return Kind.NODE_CONFIG
+        return UserDataKind.NODE_CONFIG
     # With additions the text becomes a part of the right type, which leaves Karpenter nothing to guess.
-    if request.via_karpenter and (not request.adds or (fields and kind is Kind.UNKNOWN)):
+    if request.via_karpenter and (not request.adds or (fields and kind is UserDataKind.UNKNOWN)):
         raise NodeClassError.of(
             FIELD,
             f"is {kind.value} that from line 1 on also reads as {'a YAML mapping' if fields else 'empty YAML'}, so "

@@ -8,8 +8,8 @@ import json
 from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.userdata import bottlerocket_settings, shell, toml_text
 from nodeclass_provider.userdata.cluster import ClusterBootstrap, dns_address
-from nodeclass_provider.userdata.kinds import Kind, kind_of, unsuitable
-from nodeclass_provider.userdata.request import FIELD, SIGNATURE, Merged, Request
+from nodeclass_provider.userdata.kinds import UserDataKind, kind_of, unsuitable
+from nodeclass_provider.userdata.request import FIELD, SIGNATURE, MergedUserData, UserDataRequest
 from nodeclass_provider.userdata.toml_text import Table
 
 _CONTAINER = "nodeclass-labels"
@@ -22,7 +22,7 @@ _ADMIN_NOTICE = Finding.note(
 )
 
 
-def merge(request: Request) -> Merged:
+def merge(request: UserDataRequest) -> MergedUserData:
     document = _read(request.text)
     findings = list(bottlerocket_settings.check(document, request))
     settings: Table = {}
@@ -37,7 +37,7 @@ def merge(request: Request) -> Merged:
         script = _encode(shell.apiclient_script(request.labels))
         settings["bootstrap-containers"] = {_CONTAINER: {"mode": "once", "essential": False, "user-data": script}}
     text = toml_text.update(request.text, {"settings": settings}) if settings else request.text
-    return Merged(text, tuple(findings))
+    return MergedUserData(text, tuple(findings))
 
 
 def _read(text: str) -> Table:
@@ -45,11 +45,11 @@ def _read(text: str) -> Table:
     try:
         document = toml_text.read(text)
     except NodeClassError:
-        if kind in (Kind.TOML, Kind.UNKNOWN):
+        if kind in (UserDataKind.TOML, UserDataKind.UNKNOWN):
             raise
         document = {}
     # A short script can be valid TOML, and a TOML comment can look like the opening of something else.
-    if kind not in (Kind.TOML, Kind.UNKNOWN) and "settings" not in document:
+    if kind not in (UserDataKind.TOML, UserDataKind.UNKNOWN) and "settings" not in document:
         raise unsuitable(kind, "Bottlerocket", "TOML with tables such as [settings.kubernetes]")
     _table(document, "settings", "kubernetes")
     return document

@@ -8,13 +8,13 @@ from functools import partial
 
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.settings.validation import dig
-from nodeclass_provider.userdata import verdicts
-from nodeclass_provider.userdata.request import Request
+from nodeclass_provider.userdata import request
+from nodeclass_provider.userdata.request import UserDataRequest
 from nodeclass_provider.userdata.shapes import ANY_KEY, Shape, WrongType, mismatches
 from nodeclass_provider.userdata.toml_text import Table
 
-fault = partial(verdicts.fault, code="bottlerocket-settings")
-doubt = partial(verdicts.doubt, code="bottlerocket-settings")
+fault = partial(request.fault, code="bottlerocket-settings")
+doubt = partial(request.doubt, code="bottlerocket-settings")
 
 
 def _each(shape: Shape, names: str) -> dict[str, Shape]:
@@ -81,7 +81,7 @@ _FROM_KUBELET = {
 }
 
 
-def check(document: Table, request: Request) -> Iterator[Finding]:
+def check(document: Table, request: UserDataRequest) -> Iterator[Finding]:
     for key in document:
         if key != "settings":
             message = f"{key} is outside the settings table, so it never takes effect"

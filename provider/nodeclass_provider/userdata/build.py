@@ -6,17 +6,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from nodeclass_provider.findings import Finding, NodeClassError, suggest
-from nodeclass_provider.settings.user_data_formats import FAMILY_FORMATS, format_of
+from nodeclass_provider.settings.families import FAMILY_FORMATS, format_of
 from nodeclass_provider.settings.waivers import apply_waivers
 from nodeclass_provider.userdata import al2, al2023, bottlerocket, limits, mime, toml_text, windows
 from nodeclass_provider.userdata.cluster import ClusterBootstrap, cluster_problems
-from nodeclass_provider.userdata.kinds import Kind, kind_of
+from nodeclass_provider.userdata.kinds import UserDataKind, kind_of
 from nodeclass_provider.userdata.labels import identity_labels, label_key_problem
 from nodeclass_provider.userdata.public_key import authorized_key
-from nodeclass_provider.userdata.request import Additions, Merged, Request, UserData
-from nodeclass_provider.userdata.verdicts import fault
+from nodeclass_provider.userdata.request import Additions, MergedUserData, UserData, UserDataRequest, fault
 
-FORMATS: Mapping[str, Callable[[Request], Merged]] = {
+FORMATS: Mapping[str, Callable[[UserDataRequest], MergedUserData]] = {
     "al2023": al2023.merge,
     "al2": al2.merge,
     "ubuntu": al2.merge_ubuntu,
@@ -70,8 +69,10 @@ def build_launch_user_data(
     return UserData(merged.text if request.adds else user_data, tuple(apply_waivers(findings, waive)))
 
 
-def _request(text: str | None, additions: Additions, via_karpenter: bool, cluster: ClusterBootstrap | None) -> Request:
-    return Request(
+def _request(
+    text: str | None, additions: Additions, via_karpenter: bool, cluster: ClusterBootstrap | None
+) -> UserDataRequest:
+    return UserDataRequest(
         text=text or "",
         authorized_key=authorized_key(additions.public_key or ""),
         labels=identity_labels(additions.ami_id_label, additions.instance_id_label),
@@ -83,11 +84,11 @@ def _request(text: str | None, additions: Additions, via_karpenter: bool, cluste
 def _merge(
     family: str,
     custom_format: str | None,
-    request: Request,
+    request: UserDataRequest,
     additions: Additions,
     other: Iterable[Finding],
     waive: Collection[str],
-) -> Merged:
+) -> MergedUserData:
     problems = [*other, *_addition_problems(additions, request)]
     blocking = [*_format_problems(family, custom_format, request), *limits.text_problems(request.text)]
     blocking += (problem for problem in limits.damage(request.text) if problem.code not in waive)
@@ -99,7 +100,9 @@ def _merge(
         merged = merge(replace(request, cluster=None) if problems else request)
     except NodeClassError as error:
         raise NodeClassError(*problems, *error.problems) from None
-    return Merged(merged.text, (*problems, *limits.merged_size_problems(merged.text, request.text), *merged.findings))
+    return MergedUserData(
+        merged.text, (*problems, *limits.merged_size_problems(merged.text, request.text), *merged.findings)
+    )
 
 
 def _as_karpenter_keeps(family: str, text: str) -> str:
@@ -109,14 +112,14 @@ def _as_karpenter_keeps(family: str, text: str) -> str:
     return text.replace("\r", "") if family in ("AL2", "AL2023") else text
 
 
-def _pass_through(request: Request) -> Merged:
+def _pass_through(request: UserDataRequest) -> MergedUserData:
     """Of text for an image we know nothing about, all that can be said is that MIME must be readable."""
-    if kind_of(request.text) is Kind.MIME:
+    if kind_of(request.text) is UserDataKind.MIME:
         mime.read(request.text, strict=False)
-    return Merged(request.text, ())
+    return MergedUserData(request.text, ())
 
 
-def _addition_problems(additions: Additions, request: Request) -> Iterator[Finding]:
+def _addition_problems(additions: Additions, request: UserDataRequest) -> Iterator[Finding]:
     if additions.public_key is not None and request.authorized_key is None:
         yield Finding(
             "keyName", "the key pair's public key is not one line in OpenSSH format", code="invalid-public-key"
@@ -132,7 +135,7 @@ def _addition_problems(additions: Additions, request: Request) -> Iterator[Findi
         )
 
 
-def _format_problems(family: str, custom_format: str | None, request: Request) -> Iterator[Finding]:
+def _format_problems(family: str, custom_format: str | None, request: UserDataRequest) -> Iterator[Finding]:
     if custom_format is not None and custom_format not in FORMATS:
         yield Finding(
             "userDataFormat",

@@ -8,20 +8,19 @@ from collections.abc import Iterator, Sequence
 
 from nodeclass_provider.findings import Finding, NodeClassError, guess
 from nodeclass_provider.userdata import mime, shell, yaml_text
-from nodeclass_provider.userdata.kinds import Kind, kind_of, unsuitable
+from nodeclass_provider.userdata.kinds import UserDataKind, kind_of, unsuitable
 from nodeclass_provider.userdata.limits import line_at
 from nodeclass_provider.userdata.mime import Part
-from nodeclass_provider.userdata.request import FIELD, Request, marker
-from nodeclass_provider.userdata.verdicts import doubt, fault
+from nodeclass_provider.userdata.request import FIELD, UserDataRequest, doubt, fault, marker
 
 SCRIPT = "text/x-shellscript"
 NODE_CONFIG = "application/node.eks.aws"
 _CLOUD_CONFIG = "text/cloud-config"
 _MEDIA_TYPES = {
-    Kind.SCRIPT: SCRIPT,
-    Kind.CLOUD_CONFIG: _CLOUD_CONFIG,
-    Kind.CLOUD_INIT: "text/plain",  # cloud-init then goes by the first line
-    Kind.NODE_CONFIG: NODE_CONFIG,
+    UserDataKind.SCRIPT: SCRIPT,
+    UserDataKind.CLOUD_CONFIG: _CLOUD_CONFIG,
+    UserDataKind.CLOUD_INIT: "text/plain",  # cloud-init then goes by the first line
+    UserDataKind.NODE_CONFIG: NODE_CONFIG,
 }
 _UNTYPED = ("", "text/plain", "text/x-not-multipart")
 _DIRECTIVE = "text/cloud-boothook"
@@ -39,12 +38,12 @@ def typed(media_type: str, body: str, *headers: str) -> Part:
     return Part((f"Content-Type: {media_type}", *headers), body)
 
 
-def own_parts(request: Request, kind: Kind, family: str, *, strict: bool) -> list[Part]:
+def own_parts(request: UserDataRequest, kind: UserDataKind, family: str, *, strict: bool) -> list[Part]:
     """The user's text as parts: those of a MIME document, or else one."""
     text = request.text
-    if kind in (Kind.TOML, Kind.WINDOWS):
+    if kind in (UserDataKind.TOML, UserDataKind.WINDOWS):
         raise unsuitable(kind, family, "a script, cloud-config or multipart MIME")
-    if kind is Kind.MIME:
+    if kind is UserDataKind.MIME:
         if request.via_karpenter and not text.lstrip().startswith(("MIME-Version:", "Content-Type:")):
             raise NodeClassError.of(
                 FIELD,
@@ -58,21 +57,21 @@ def own_parts(request: Request, kind: Kind, family: str, *, strict: bool) -> lis
         return []
     if request.via_karpenter or not request.adds:
         return [typed(_MEDIA_TYPES.get(kind, SCRIPT), text)]
-    if kind is Kind.UNKNOWN:
+    if kind is UserDataKind.UNKNOWN:
         raise NodeClassError.of(
             FIELD,
             "cannot be merged, as line 1 does not tell what it is",
             "Start a script with #! and cloud-config with #cloud-config, or write multipart MIME.",
             code="user-data-not-mergeable",
         )
-    if text.isascii() or kind is Kind.NODE_CONFIG:
+    if text.isascii() or kind is UserDataKind.NODE_CONFIG:
         return [typed(_MEDIA_TYPES[kind], text)]
     # cloud-init reads such text correctly on its own, but garbles it inside an unencoded MIME part.
     encoded = base64.encodebytes(text.encode()).decode()
     return [typed(_MEDIA_TYPES[kind], encoded, "Content-Transfer-Encoding: base64")]
 
 
-def check_parts(request: Request, parts: Sequence[Part], system: str) -> Iterator[Finding]:
+def check_parts(request: UserDataRequest, parts: Sequence[Part], system: str) -> Iterator[Finding]:
     """Finds the parts that will never run. `system` is AL2023, AL2 or Ubuntu."""
     has_handler = any(part.media_type == "text/part-handler" or part.body.startswith("#part-handler") for part in parts)
     for part in parts:
@@ -89,7 +88,7 @@ def check_parts(request: Request, parts: Sequence[Part], system: str) -> Iterato
         elif media_type.startswith("multipart/"):
             if NODE_CONFIG in text:
                 yield _never_runs(part, "nests a NodeConfig, where nodeadm does not look", "Move it to the top level.")
-        elif kind_of(text) is Kind.NODE_CONFIG and system == "AL2023":
+        elif kind_of(text) is UserDataKind.NODE_CONFIG and system == "AL2023":
             hint = f"Give it Content-Type: {NODE_CONFIG}."
             yield _never_runs(part, "is a NodeConfig, but nodeadm passes over a part of this type", hint)
         elif media_type == SCRIPT:
@@ -104,24 +103,33 @@ def check_parts(request: Request, parts: Sequence[Part], system: str) -> Iterato
             yield _never_runs(part, "has a Content-Type that cloud-init does not know", hint)
 
 
-def _type_on_the_node(request: Request, part: Part, text: str, system: str) -> str:
+def _type_on_the_node(request: UserDataRequest, part: Part, text: str, system: str) -> str:
     """cloud-init goes by the first line of plain text. From 20.3, which AL2 lacks, it does so for a script too."""
     stated, kind = part.media_type, kind_of(text)
-    if system == "AL2" and request.via_karpenter and not request.adds and kind_of(request.text) is not Kind.MIME:
+    if (
+        system == "AL2"
+        and request.via_karpenter
+        and not request.adds
+        and kind_of(request.text) is not UserDataKind.MIME
+    ):
         return SCRIPT
     if stated not in _UNTYPED and (stated != SCRIPT or system == "AL2"):
         return stated
-    return {Kind.SCRIPT: SCRIPT, Kind.CLOUD_CONFIG: _CLOUD_CONFIG, Kind.CLOUD_INIT: _DIRECTIVE}.get(kind, stated)
+    return {
+        UserDataKind.SCRIPT: SCRIPT,
+        UserDataKind.CLOUD_CONFIG: _CLOUD_CONFIG,
+        UserDataKind.CLOUD_INIT: _DIRECTIVE,
+    }.get(kind, stated)
 
 
-def _check_script(request: Request, part: Part, text: str, system: str) -> Iterator[Finding]:
+def _check_script(request: UserDataRequest, part: Part, text: str, system: str) -> Iterator[Finding]:
     kind = kind_of(text)
-    if kind in (Kind.CLOUD_CONFIG, Kind.CLOUD_INIT):
+    if kind in (UserDataKind.CLOUD_CONFIG, UserDataKind.CLOUD_INIT):
         hint = "Make it a MIME part with its own Content-Type."
         yield _never_runs(part, f"is {kind.value}, but will be passed on as a shell script", hint)
     elif text.startswith("#!") or _only_comments(text):
         return
-    elif system == "AL2" and (request.via_karpenter or kind_of(request.text) is Kind.MIME):
+    elif system == "AL2" and (request.via_karpenter or kind_of(request.text) is UserDataKind.MIME):
         # Amazon's build of cloud-init for AL2 starts each script through a shell.
         message = f"the script at line {part.line} does not start with #!. AL2 gives it to sh; others do not run it."
         yield doubt("no-interpreter", message, line=part.line)
@@ -165,7 +173,9 @@ def _refuse_karpenters_boundary(part: Part, text: str) -> None:
         )
 
 
-def assemble(request: Request, parts: Sequence[Part], user: str, label_script: str, bootstrap: Part | None) -> str:
+def assemble(
+    request: UserDataRequest, parts: Sequence[Part], user: str, label_script: str, bootstrap: Part | None
+) -> str:
     """Our scripts, the user's parts and then the bootstrap. An earlier version of a part of ours gives way."""
     scripts = {}
     if request.authorized_key:

@@ -10,10 +10,9 @@ from nodeclass_provider.settings.image_names import only
 from nodeclass_provider.stored.images import Image
 from nodeclass_provider.userdata import mime
 from nodeclass_provider.userdata.build import FORMATS
-from nodeclass_provider.userdata.kinds import Kind, kind_of
+from nodeclass_provider.userdata.kinds import UserDataKind, kind_of
 from nodeclass_provider.userdata.operating_system import system_of
-from nodeclass_provider.userdata.request import UNREGISTERED, Request
-from nodeclass_provider.userdata.verdicts import doubt, fault
+from nodeclass_provider.userdata.request import UNREGISTERED, UserDataRequest, doubt, fault
 
 
 def check_custom(
@@ -51,19 +50,19 @@ def check_custom(
 
 def _as_read_by(system: str, text: str, image: Image) -> Iterator[Finding]:
     try:
-        yield from FORMATS[system](Request(text, None, (), via_karpenter=False, cluster=None)).findings
+        yield from FORMATS[system](UserDataRequest(text, None, (), via_karpenter=False, cluster=None)).findings
     except NodeClassError as error:
         for problem in error.problems:
             message = f"{problem.message}, and {image} runs {system}"
             # Karpenter's own example of Custom with an alias has this pair, and its examples must go through.
-            if system == "bottlerocket" and kind_of(text) is Kind.MIME:
+            if system == "bottlerocket" and kind_of(text) is UserDataKind.MIME:
                 yield doubt(problem.code, f"{message}.")
             else:
                 yield fault(problem.code, message, problem.hint)
 
 
 def _readable(text: str) -> str:
-    if kind_of(text) is not Kind.MIME:
+    if kind_of(text) is not UserDataKind.MIME:
         return text
     try:
         return "\n".join(part.text() or "" for part in mime.read(text, strict=False))

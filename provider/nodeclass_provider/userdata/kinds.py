@@ -9,7 +9,7 @@ from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.userdata.request import FIELD
 
 
-class Kind(Enum):
+class UserDataKind(Enum):
     MIME = "a MIME document"
     SCRIPT = "a shell script"
     CLOUD_CONFIG = "cloud-config"
@@ -21,21 +21,21 @@ class Kind(Enum):
 
 
 _SIGNS = (
-    (Kind.MIME, r"\s*(?i:MIME-Version|Content-Type):"),
-    (Kind.SCRIPT, r"\s*#!"),
-    (Kind.CLOUD_CONFIG, r"\s*#cloud-config(?!\S)"),
-    (Kind.CLOUD_INIT, r"\s*(#cloud-|#include|#part-handler|## template:)"),
-    (Kind.WINDOWS, r"\s*(?i:<(powershell|powershellArguments|script|persist)>)"),
-    (Kind.TOML, r"([ \t\r]*(#.*)?\n)*[ \t]*(\[+ *settings[.\] ]|settings\.)"),
-    (Kind.NODE_CONFIG, r"""(?s:.*\n)?kind: *["']?NodeConfig\b"""),
+    (UserDataKind.MIME, r"\s*(?i:MIME-Version|Content-Type):"),
+    (UserDataKind.SCRIPT, r"\s*#!"),
+    (UserDataKind.CLOUD_CONFIG, r"\s*#cloud-config(?!\S)"),
+    (UserDataKind.CLOUD_INIT, r"\s*(#cloud-|#include|#part-handler|## template:)"),
+    (UserDataKind.WINDOWS, r"\s*(?i:<(powershell|powershellArguments|script|persist)>)"),
+    (UserDataKind.TOML, r"([ \t\r]*(#.*)?\n)*[ \t]*(\[+ *settings[.\] ]|settings\.)"),
+    (UserDataKind.NODE_CONFIG, r"""(?s:.*\n)?kind: *["']?NodeConfig\b"""),
 )
 
 
-def kind_of(text: str) -> Kind:
-    return next((kind for kind, sign in _SIGNS if re.match(sign, text)), Kind.UNKNOWN)
+def kind_of(text: str) -> UserDataKind:
+    return next((kind for kind, sign in _SIGNS if re.match(sign, text)), UserDataKind.UNKNOWN)
 
 
-def unsuitable(kind: Kind, family: str, takes: str) -> NodeClassError:
+def unsuitable(kind: UserDataKind, family: str, takes: str) -> NodeClassError:
     return NodeClassError.of(
         FIELD,
         f"is {kind.value}, which {family} cannot use",

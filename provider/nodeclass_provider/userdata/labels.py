@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from nodeclass_provider.settings.labels import is_dns_name, is_label_name
+from nodeclass_provider.settings.scalars import is_dns_name, is_label_name
 
 
 @dataclass(frozen=True)

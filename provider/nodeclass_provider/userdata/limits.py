@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.userdata.request import FIELD
-from nodeclass_provider.userdata.verdicts import doubt, fault
+from nodeclass_provider.userdata.request import FIELD, doubt, fault
 
 MAX_BYTES = 16_384
 

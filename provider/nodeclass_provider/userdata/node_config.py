@@ -10,9 +10,8 @@ from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.settings.validation import dig
 from nodeclass_provider.userdata import cloud_init, yaml_text
 from nodeclass_provider.userdata.mime import Part
-from nodeclass_provider.userdata.request import FIELD, UNREGISTERED, Request
+from nodeclass_provider.userdata.request import FIELD, UNREGISTERED, UserDataRequest, doubt, fault
 from nodeclass_provider.userdata.shapes import ANY_KEY, Shape, WrongType, mismatches
-from nodeclass_provider.userdata.verdicts import doubt, fault
 
 _VERSION = "node.eks.aws/v1alpha1"
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{16,}={0,2}")
@@ -39,7 +38,7 @@ _SHAPE: Shape = {
 }
 
 
-def check(part: Part, request: Request) -> Iterator[Finding]:
+def check(part: Part, request: UserDataRequest) -> Iterator[Finding]:
     text = part.text()
     # nodeadm also unpacks gzip, and base64 that no header declares.
     if text is None or _BASE64.fullmatch(text.strip()):

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from nodeclass_provider.findings import Finding
+from nodeclass_provider.settings.families import FAMILY_FORMATS, format_of
 from nodeclass_provider.settings.image_names import read_name
-from nodeclass_provider.settings.user_data_formats import FAMILY_FORMATS, format_of
 from nodeclass_provider.stored.images import Image
 
 _FIRST_WITH_DEFAULT_IMAGE = (1, 34, 0)

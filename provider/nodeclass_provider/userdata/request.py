@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from nodeclass_provider.findings import Finding
+from nodeclass_provider.settings.waivers import CheckName
 from nodeclass_provider.userdata.cluster import ClusterBootstrap
 from nodeclass_provider.userdata.labels import Label
 
@@ -37,7 +39,7 @@ class UserData:
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergedUserData:
     """What a family's module makes of a request, before `waive` is applied. Malformed text is raised instead."""
 
     text: str
@@ -45,7 +47,7 @@ class Merged:
 
 
 @dataclass(frozen=True)
-class Request:
+class UserDataRequest:
     """One merge. Everything but `text` has been validated."""
 
     text: str
@@ -60,3 +62,28 @@ class Request:
     @property
     def adds(self) -> bool:
         return bool(self.authorized_key or self.labels or self.cluster)
+
+
+def fault(reason: str, message: str, hint: str, *, code: CheckName = "user-data-family", **facts: object) -> Finding:
+    return Finding(FIELD, message, hint, code=code, facts={"reason": reason, **facts})
+
+
+def doubt(
+    reason: str,
+    message: str,
+    *,
+    code: CheckName = "user-data-family",
+    level: Literal["warning", "note"] = "warning",
+    **facts: object,
+) -> Finding:
+    return Finding(FIELD, message, severity=level, code=code, facts={"reason": reason, **facts})
+
+
+def second_bootstrap(request: UserDataRequest, line: int) -> Finding:
+    """A kubelet takes its labels and taints only when it registers, which the first call makes it do."""
+    then = (
+        "Karpenter adds a second call. The node may register before it has Karpenter's labels and taints."
+        if request.via_karpenter
+        else "giving a cluster adds a second call. Remove yours, or set own_bootstrap=True."
+    )
+    return doubt("second-bootstrap", f"calls the bootstrap script at line {line}, and {then}", line=line)

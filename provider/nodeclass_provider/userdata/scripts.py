@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.userdata.cloud_init import source_line
 from nodeclass_provider.userdata.mime import Part
-from nodeclass_provider.userdata.request import Request, marker
-from nodeclass_provider.userdata.verdicts import doubt
+from nodeclass_provider.userdata.request import UserDataRequest, doubt, marker
 
 BOOTSTRAP = "/etc/eks/bootstrap.sh"
 
@@ -65,7 +64,7 @@ def uses(parts: Sequence[Part], name: str) -> Iterator[Use]:
                     yield Use(source_line(part, number), is_call, not (in_branch or is_written))
 
 
-def lost_labels(request: Request, parts: Sequence[Part]) -> Iterator[Finding]:
+def lost_labels(request: UserDataRequest, parts: Sequence[Part]) -> Iterator[Finding]:
     """Our flag goes into the kubelet's unit before the user's parts run, and a command of theirs replaces it."""
     for part in parts if request.labels else ():
         for number, line, _, _ in _lines(part.text() or ""):

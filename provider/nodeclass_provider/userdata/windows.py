@@ -7,10 +7,16 @@ from collections.abc import Iterator
 
 from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.userdata import powershell
-from nodeclass_provider.userdata.kinds import Kind, kind_of, unsuitable
+from nodeclass_provider.userdata.kinds import UserDataKind, kind_of, unsuitable
 from nodeclass_provider.userdata.limits import line_at
-from nodeclass_provider.userdata.request import FIELD, Merged, Request, marker
-from nodeclass_provider.userdata.verdicts import fault, second_bootstrap
+from nodeclass_provider.userdata.request import (
+    FIELD,
+    MergedUserData,
+    UserDataRequest,
+    fault,
+    marker,
+    second_bootstrap,
+)
 
 _OPENING = re.compile(r"<powershell>(\r?\n)?", re.IGNORECASE)
 _CLOSING = re.compile(r"</powershell>", re.IGNORECASE)
@@ -22,11 +28,11 @@ _ENDS_THE_SCRIPT = re.compile(r"(?im)(?:^|;)[ \t]*(exit|return|throw)(?![\w-])")
 _EXPERIMENTAL = "is experimental on Windows: its script has never run on a Windows node."
 
 
-def merge(request: Request) -> Merged:
+def merge(request: UserDataRequest) -> MergedUserData:
     head, script, tail = _split(request)
     findings = tuple(_findings(request, script))
     if not request.adds:
-        return Merged(request.text, findings)
+        return MergedUserData(request.text, findings)
     blocks = {}
     if request.authorized_key:
         blocks["key"] = powershell.key_block(request.authorized_key)
@@ -39,7 +45,7 @@ def merge(request: Request) -> Merged:
     ours = "".join(blocks.values())
     if request.via_karpenter or request.cluster:
         separator = "\n" if script and not script.endswith("\n") else ""
-        return Merged(head + script + separator + ours + tail, findings)
+        return MergedUserData(head + script + separator + ours + tail, findings)
     if _MUST_BE_FIRST.match(script):
         raise NodeClassError.of(
             FIELD,
@@ -48,10 +54,10 @@ def merge(request: Request) -> Merged:
             "Use full type names and plain variables instead.",
             code="user-data-not-mergeable",
         )
-    return Merged(head + ours + script + tail, findings)
+    return MergedUserData(head + ours + script + tail, findings)
 
 
-def _split(request: Request) -> tuple[str, str, str]:
+def _split(request: UserDataRequest) -> tuple[str, str, str]:
     """What comes before the user's PowerShell, the PowerShell, and what comes after it, with tags where needed."""
     text = request.text
     _refuse_other_formats(text)
@@ -86,16 +92,16 @@ def _split(request: Request) -> tuple[str, str, str]:
 def _refuse_other_formats(text: str) -> None:
     kind = kind_of(text)
     foreign = (
-        kind in (Kind.MIME, Kind.CLOUD_CONFIG, Kind.TOML)
-        or (kind is Kind.SCRIPT and not re.match(r"\s*#!.*(pwsh|powershell)", text))
+        kind in (UserDataKind.MIME, UserDataKind.CLOUD_CONFIG, UserDataKind.TOML)
+        or (kind is UserDataKind.SCRIPT and not re.match(r"\s*#!.*(pwsh|powershell)", text))
         # PowerShell may hold one in a here-string.
-        or (kind is Kind.NODE_CONFIG and text.lstrip().startswith(("---", "apiVersion:", "kind:")))
+        or (kind is UserDataKind.NODE_CONFIG and text.lstrip().startswith(("---", "apiVersion:", "kind:")))
     )
     if foreign:
         raise unsuitable(kind, "Windows", "PowerShell")
 
 
-def _findings(request: Request, script: str) -> Iterator[Finding]:
+def _findings(request: UserDataRequest, script: str) -> Iterator[Finding]:
     if request.authorized_key:
         message = (
             f"{_EXPERIMENTAL} It installs the OpenSSH server, which may delay the join by three minutes, and gives no "
@@ -112,7 +118,7 @@ def _findings(request: Request, script: str) -> Iterator[Finding]:
         yield fault("never-runs", message, "Put the script between <powershell> and </powershell>.")
 
 
-def _ahead_of_the_bootstrap(request: Request, script: str) -> Iterator[Finding]:
+def _ahead_of_the_bootstrap(request: UserDataRequest, script: str) -> Iterator[Finding]:
     first_line = line_at(request.text, request.text.find(script))
     code = _NOT_CODE.sub(lambda found: "_" + "\n" * found[0].count("\n"), script)
     for found in _ENDS_THE_SCRIPT.finditer(code):

@@ -5,13 +5,13 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
-from nodeclass_provider.adapters.aws.connection import Connection, Patience
+from nodeclass_provider.adapters.aws.connection import Connection, RetryPolicy
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.images.selection import Scope, select
 from nodeclass_provider.settings.access import Access
 
-PATIENCE = Patience(attempts=3, connect_seconds=5, read_seconds=10)
-HASTY = Patience(attempts=2, connect_seconds=0.3, read_seconds=0.3)
+PATIENCE = RetryPolicy(attempts=3, connect_seconds=5, read_seconds=10)
+HASTY = RetryPolicy(attempts=2, connect_seconds=0.3, read_seconds=0.3)
 
 
 def connect(patience=PATIENCE, keys=None, **access):

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from nodeclass_provider.adapters.aws.connection import CALLS_AT_ONCE, Connection, Patience
+from nodeclass_provider.adapters.aws.connection import CALLS_AT_ONCE, Connection, RetryPolicy
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.settings.access import Access
 from nodeclass_sandbox import BUILDER_ACCOUNT
@@ -123,4 +123,4 @@ def test_an_endpoint_that_is_no_url_points_at_the_variable(monkeypatch):
 @pytest.mark.parametrize(("value", "attempts"), [("2", 2), ("0", 6), ("many", 6), ("", 6)])
 def test_the_standard_variable_sets_the_attempts(monkeypatch, value, attempts):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", value)
-    assert Patience.from_environment().attempts == attempts
+    assert RetryPolicy.from_environment().attempts == attempts

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 
-from nodeclass_provider.adapters.aws.connection import Patience
+from nodeclass_provider.adapters.aws.connection import RetryPolicy
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
 from nodeclass_sandbox.faults import KINDS
@@ -11,7 +11,7 @@ from tests.adapters.aws.runs import connect, finish, run, select_each
 from tests.support.catalogue import settings_for
 
 CATALOGUES, TRIALS = 10, 5
-PATIENCE = Patience(attempts=2, connect_seconds=0.25, read_seconds=0.25)
+PATIENCE = RetryPolicy(attempts=2, connect_seconds=0.25, read_seconds=0.25)
 ACTIONS = (None, "GetParameters", "GetParameters", "DescribeImages", "DescribeImages", "GetCallerIdentity")
 FAULT_PHRASES = ("access denied", "throttled", "AWS failed", "have expired", "timed out", "cannot reach")
 # A cluster; parameters and images for a release, for its predecessor and for three steps back; one search; each

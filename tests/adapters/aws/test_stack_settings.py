@@ -17,8 +17,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from nodeclass_provider.adapters.aws.connection import Patience
-from nodeclass_provider.adapters.aws.proxies import proxies_for
+from nodeclass_provider.adapters.aws.connection import RetryPolicy, proxies_for
 from nodeclass_provider.adapters.aws.sessions import first_session
 from nodeclass_provider.adapters.pulumi.aws_access import ACCESS_KEYS, NOT_FOLLOWED, STATIC_KEYS, StackAccounts
 from nodeclass_provider.findings import NodeClassError
@@ -209,7 +208,7 @@ def test_a_roles_session_is_as_narrow_and_as_short_as_was_asked(sandbox):
 def test_fips_and_dual_stack_choose_the_endpoint(monkeypatch, settings, host):
     """The client is only looked at."""
     monkeypatch.delenv("AWS_ENDPOINT_URL")
-    session = first_session(connect(**settings)[0], Patience(), "us-west-2")
+    session = first_session(connect(**settings)[0], RetryPolicy(), "us-west-2")
     assert session.create_client("ec2").meta.endpoint_url == f"https://{host}"
 
 

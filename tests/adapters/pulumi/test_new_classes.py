@@ -31,7 +31,7 @@ def add(folder, shared=None, *, is_remote=False):
             settings, entry = read_stack_settings(before.values, "nodes"), {"fromFile": "classes/web.yaml"}
             files = {"classes/web.yaml": "kind: EC2NodeClass\n"}
             writer = FileWriter()
-            writer.watch(stack.inputs)
+            writer.watch(stack.info.inputs)
             await add_classes(writer, stack, settings, files, {"web": entry}, {"web": {"format": 1}}, dry_run=False)
 
     asyncio.run(work())

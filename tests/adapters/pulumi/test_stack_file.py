@@ -7,8 +7,13 @@ import re
 import pytest
 
 from nodeclass_provider.adapters.pulumi import stack_file
-from nodeclass_provider.adapters.pulumi.config_size import MAX_CONFIG_BYTES
-from nodeclass_provider.adapters.pulumi.stack_file import CLASSES_KEY, PINS_KEY, read_pins, with_entries
+from nodeclass_provider.adapters.pulumi.stack_file import (
+    CLASSES_KEY,
+    MAX_CONFIG_BYTES,
+    PINS_KEY,
+    read_pins,
+    with_entries,
+)
 from nodeclass_provider.findings import NodeClassError
 from tests.adapters.pulumi.pins import TREACHEROUS, WRITTEN, pin
 from tests.support.pin_files import edit_entries, edit_pins

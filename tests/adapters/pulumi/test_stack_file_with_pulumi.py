@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 
-from nodeclass_provider.adapters.pulumi.config_size import ENVIRONMENT_LIMIT, config_bytes
 from nodeclass_provider.adapters.pulumi.respelt_keys import respelt_keys
-from nodeclass_provider.adapters.pulumi.stack_file import read_pins
+from nodeclass_provider.adapters.pulumi.stack_file import ENVIRONMENT_LIMIT, config_bytes, read_pins
 from tests.adapters.pulumi.pins import TREACHEROUS, pin
 from tests.support.pin_files import edit_pins
 

@@ -136,7 +136,7 @@ def test_a_label_that_ssm_reports_as_invalid_is_an_error(images):
     provider.create(inputs(images[0]))
     parameter = store.ParameterStore(Connection(Access()), NAME)
     with pytest.raises(NodeClassError, match="refused to label it 1st"):
-        parameter.move_labels(["1st"], store.Version(1, "aws"))
+        parameter.move_labels(["1st"], store.ParameterVersion(1, "aws"))
 
 
 def test_a_label_on_the_oldest_of_100_versions_is_explained(sandbox, images):

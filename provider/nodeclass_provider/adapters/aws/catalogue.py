@@ -9,7 +9,7 @@ from typing import TypeVar
 from nodeclass_provider.adapters.aws import ec2, ssm
 from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.adapters.aws.rounds import Lookup, Rounds
-from nodeclass_provider.images.catalogue import Cluster, Parameter, Search
+from nodeclass_provider.images.catalogue import EksCluster, Parameter, Search
 from nodeclass_provider.settings.terms import ParameterName
 from nodeclass_provider.stored.images import Image
 
@@ -30,7 +30,7 @@ class AwsCatalogue:
         self._searches = Lookup[Search, list[Image]](
             singly, lambda one: {one[0]: ec2.search_images(connection, one[0])}
         )
-        self._clusters = Lookup[str, Cluster](singly, lambda one: self._describe_cluster(one[0]))
+        self._clusters = Lookup[str, EksCluster](singly, lambda one: self._describe_cluster(one[0]))
         self._region = Lookup[None, str](singly, lambda _: {None: connection.region()})
         self._account = Lookup[None, str](
             singly, lambda _: {None: connection.call("sts", "GetCallerIdentity")["Account"]}
@@ -62,10 +62,10 @@ class AwsCatalogue:
     async def public_keys(self, names: Sequence[str]) -> Mapping[str, str]:
         return await self._rounds.ask(self._keys, names)
 
-    async def clusters(self, names: Sequence[str]) -> Mapping[str, Cluster]:
+    async def clusters(self, names: Sequence[str]) -> Mapping[str, EksCluster]:
         return await self._rounds.ask(self._clusters, names)
 
-    def _describe_cluster(self, name: str) -> dict[str, Cluster]:
+    def _describe_cluster(self, name: str) -> dict[str, EksCluster]:
         from nodeclass_provider.adapters.aws.faults import AwsFault
 
         try:
@@ -77,7 +77,7 @@ class AwsCatalogue:
         network = raw.get("kubernetesNetworkConfig", {})
         cidr = network.get("serviceIpv6Cidr") or network.get("serviceIpv4Cidr")
         authority = raw.get("certificateAuthority", {}).get("data")
-        return {name: Cluster(name, raw["version"], raw.get("endpoint"), authority, cidr)}
+        return {name: EksCluster(name, raw["version"], raw.get("endpoint"), authority, cidr)}
 
 
 def _batches_of(size: int) -> Callable[[Sequence[T]], list[Sequence[T]]]:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.access import Access, without_login
 
 if TYPE_CHECKING:
     from botocore.session import Session
@@ -29,13 +33,13 @@ class Keys:
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     attempts: int = 6
     connect_seconds: float = 5
     read_seconds: float = 30
 
     @classmethod
-    def from_environment(cls) -> Patience:
+    def from_environment(cls) -> RetryPolicy:
         attempts = os.environ.get("AWS_MAX_ATTEMPTS", "")
         return cls(int(attempts)) if attempts.isdecimal() and int(attempts) > 0 else cls()
 
@@ -43,10 +47,10 @@ class Patience:
 class Connection:
     """Safe to share between threads. Every failure leaves as a `NodeClassError`."""
 
-    def __init__(self, access: Access, keys: Keys | None = None, patience: Patience | None = None) -> None:
+    def __init__(self, access: Access, keys: Keys | None = None, patience: RetryPolicy | None = None) -> None:
         self._access = access
         self._keys = keys
-        self._patience = patience or Patience.from_environment()
+        self._patience = patience or RetryPolicy.from_environment()
         if access.max_retries:
             # Despite its name, pulumi-aws counts the first attempt too.
             self._patience = replace(self._patience, attempts=access.max_retries)
@@ -131,3 +135,30 @@ class Connection:
             ask = session.create_client("sts").get_caller_identity
             self._access.check_account(self._guarded(_SIGN_IN, "sts:GetCallerIdentity", ask)["Account"])
         return session
+
+
+def proxies_for(url: str, access: Access) -> dict[str, str] | None:
+    """By scheme. None leaves the choice to botocore, which goes by the environment."""
+    if (access.http_proxy, access.https_proxy, access.no_proxy) == (None, None, None):
+        return None
+    ambient = getproxies_environment()
+    if _is_exempt(url, access.no_proxy or ambient.get("no", "")):
+        return {}
+    chosen = {
+        "http": ambient.get("http") if access.http_proxy is None else access.http_proxy,
+        # All of AWS is HTTPS, and pulumi-aws sends that through httpProxy when nothing else is named.
+        "https": (ambient.get("https") or access.http_proxy) if access.https_proxy is None else access.https_proxy,
+    }
+    # State has no proxy's password. The environment may name the same proxy with it.
+    logins = {without_login(proxy): proxy for proxy in ambient.values() if "@" in proxy}
+    return {scheme: logins.get(proxy, proxy) for scheme, proxy in chosen.items() if proxy}
+
+
+def _is_exempt(url: str, no_proxy: str) -> bool:
+    parts, entries = urlsplit(url), [entry.strip() for entry in no_proxy.split(",")]
+    for entry in entries:
+        with suppress(ValueError):
+            if ip_address(parts.hostname or "") in ip_network(entry, strict=False):
+                return True
+    domains = ",".join(entry.removeprefix("*") for entry in entries)
+    return "*" in entries or bool(proxy_bypass_environment(parts.netloc, {"no": domains}))

@@ -18,32 +18,32 @@ _ABSENT = ("ParameterNotFound", "ParameterVersionNotFound", "InvalidResourceId")
 
 
 @dataclass(frozen=True)
-class Version:
+class ParameterVersion:
     number: int
     partition: str
 
 
 @dataclass(frozen=True)
-class Entry:
+class HistoryEntry:
     """One version in a parameter's history."""
 
-    version: Version
+    version: ParameterVersion
     value: str
     labels: frozenset[str]
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredParameter:
     """A parameter as SSM has it, at its newest version."""
 
-    version: Version
+    version: ParameterVersion
     value: str
     type: str
     data_type: str
     description: str
     tier: str
     tags: Mapping[str, str]
-    history: Sequence[Entry]
+    history: Sequence[HistoryEntry]
     """All the versions that SSM still keeps, oldest first."""
 
     @property
@@ -51,7 +51,7 @@ class Stored:
         return {entry.value for entry in self.history}
 
     @property
-    def labelled(self) -> dict[str, Entry]:
+    def labelled(self) -> dict[str, HistoryEntry]:
         return {label: entry for entry in self.history for label in entry.labels}
 
     @property
@@ -65,7 +65,7 @@ class ParameterStore:
         self._name = name
         self._resource = {"ResourceType": "Parameter", "ResourceId": name}
 
-    def read(self) -> Stored | None:
+    def read(self) -> StoredParameter | None:
         if not (found := self._unless_absent("GetParameter", Name=self._name)):
             return None
         history = sorted(self._history(), key=lambda entry: entry["Version"])
@@ -73,8 +73,8 @@ class ParameterStore:
         if not history or listed is None:
             return None
         newest = history[-1]
-        return Stored(
-            version=Version(newest["Version"], _partition(found)),
+        return StoredParameter(
+            version=ParameterVersion(newest["Version"], _partition(found)),
             value=newest["Value"],
             type=newest["Type"],
             data_type=newest.get("DataType", "text"),
@@ -82,21 +82,25 @@ class ParameterStore:
             tier=newest.get("Tier", "Standard"),
             tags={tag["Key"]: tag["Value"] for tag in listed.get("TagList", ())},
             history=[
-                Entry(Version(entry["Version"], _partition(found)), entry["Value"], frozenset(entry.get("Labels", ())))
+                HistoryEntry(
+                    ParameterVersion(entry["Version"], _partition(found)),
+                    entry["Value"],
+                    frozenset(entry.get("Labels", ())),
+                )
                 for entry in history
             ],
         )
 
-    def create(self, image_id: str, wanted: Publication, tags: Mapping[str, str]) -> Version:
+    def create(self, image_id: str, wanted: Publication, tags: Mapping[str, str]) -> ParameterVersion:
         """Tagged in the same call, so that no kill leaves a parameter that looks like somebody else's."""
         return self._put(
             image_id, wanted.description, Tags=_tag_list(tags), **({"Tier": wanted.tier} if wanted.tier else {})
         )
 
-    def add_version(self, image_id: str, description: str, tier: str | None) -> Version:
+    def add_version(self, image_id: str, description: str, tier: str | None) -> ParameterVersion:
         return self._put(image_id, description, Overwrite=True, **({"Tier": tier} if tier else {}))
 
-    def move_labels(self, labels: Sequence[str], version: Version) -> None:
+    def move_labels(self, labels: Sequence[str], version: ParameterVersion) -> None:
         reply = self._call("LabelParameterVersion", Name=self._name, ParameterVersion=version.number, Labels=labels)
         if refused := reply.get("InvalidLabels"):
             message = f"SSM stored version {version.number}, but refused to label it {', '.join(refused)}"
@@ -113,7 +117,7 @@ class ParameterStore:
     def delete(self) -> None:
         self._unless_absent("DeleteParameter", Name=self._name)
 
-    def _put(self, image_id: str, description: str, **more: object) -> Version:
+    def _put(self, image_id: str, description: str, **more: object) -> ParameterVersion:
         from nodeclass_provider.adapters.aws.faults import AwsFault  # not at the top, as it loads botocore
 
         content = {"Value": image_id, "Type": "String", "DataType": IMAGE_DATA_TYPE}
@@ -132,7 +136,7 @@ class ParameterStore:
             raise
         return self._once_stored(reply["Version"], image_id)
 
-    def _once_stored(self, number: int, image_id: str) -> Version:
+    def _once_stored(self, number: int, image_id: str) -> ParameterVersion:
         """PutParameter succeeds before SSM has looked at the image. If SSM then rejects it, only an event says so."""
         deadline, pause = time.monotonic() + VALIDATION_SECONDS, _FIRST_PAUSE
         while not (found := self._unless_absent("GetParameter", Name=f"{self._name}:{number}")):
@@ -155,7 +159,7 @@ class ParameterStore:
                 "No label was moved. Find the other writer, then run again.",
                 code="parameter-other-writer",
             )
-        return Version(number, _partition(found))
+        return ParameterVersion(number, _partition(found))
 
     def _history(self) -> Iterator[dict[str, Any]]:
         query: dict[str, object] = {"Name": self._name, "MaxResults": 50}

@@ -24,9 +24,8 @@ from botocore.loaders import JSONFileLoader, Loader, create_loader
 from botocore.retries.standard import ExponentialBackoff, RetryContext
 from botocore.session import Session
 
-from nodeclass_provider.adapters.aws.connection import CALLS_AT_ONCE, Patience
+from nodeclass_provider.adapters.aws.connection import CALLS_AT_ONCE, RetryPolicy, proxies_for
 from nodeclass_provider.adapters.aws.faults import CONCURRENT_WRITES
-from nodeclass_provider.adapters.aws.proxies import proxies_for
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.settings.access import Access, AssumeRole
 from nodeclass_provider.settings.scalars import parse_duration
@@ -57,7 +56,7 @@ def _shared_loader(data_path: str | None) -> Loader:
 
 
 class RoutedSession(Session):
-    def __init__(self, access: Access, patience: Patience) -> None:
+    def __init__(self, access: Access, patience: RetryPolicy) -> None:
         super().__init__(profile=access.profile)
         self.access, self.patience = access, patience
         with _LOADING:
@@ -130,7 +129,7 @@ class RoutedSession(Session):
         return None
 
 
-def first_session(access: Access, patience: Patience, stated_region: str | None) -> RoutedSession:
+def first_session(access: Access, patience: RetryPolicy, stated_region: str | None) -> RoutedSession:
     """With the credentials of the profile or the environment."""
     session = RoutedSession(access, patience)
     if not (region := stated_region or session.get_config_variable("region")):

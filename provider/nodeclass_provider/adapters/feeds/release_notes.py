@@ -16,7 +16,7 @@ from urllib.parse import unquote
 from nodeclass_provider.adapters.feeds import download
 from nodeclass_provider.adapters.feeds.download import Copy, Get, Reply, Unavailable, revalidated
 from nodeclass_provider.adapters.files.text import locate
-from nodeclass_provider.packages.notes import Entry, read_changelog
+from nodeclass_provider.packages.notes import ReleaseEntry, read_changelog
 
 VARIABLE = "NODECLASS_RELEASE_NOTES"
 CHANGELOG_URL = "https://raw.githubusercontent.com/awslabs/amazon-eks-ami/main/CHANGELOG.md"
@@ -27,7 +27,7 @@ _URL = re.compile(r"(?i)(?P<scheme>https?://)(?P<login>[^/?#]*@)?(?P<rest>[^?#]*
 
 @dataclass(frozen=True)
 class Found:
-    entry: Entry | None
+    entry: ReleaseEntry | None
     trouble: str = ""
     """Why there is none, or why it may lack a later mark."""
 
@@ -57,7 +57,7 @@ class ReleaseNotes:
                 self._found[release] = self._find(release, changelog)
             return self._found[release]
 
-    def _find(self, release: str, changelog: Copy[dict[str, Entry]]) -> Found:
+    def _find(self, release: str, changelog: Copy[dict[str, ReleaseEntry]]) -> Found:
         entry = (changelog.value or {}).get(release)
         trouble = f"{self._name} {changelog.failure}" if changelog.failure else ""
         if self._place or (entry and not trouble):
@@ -73,7 +73,7 @@ class ReleaseNotes:
         return Found(own.value, trouble or f"the changelog lacks {release}, and api.github.com {own.failure}{limited}")
 
     @cached_property
-    def _changelog(self) -> Copy[dict[str, Entry]]:
+    def _changelog(self) -> Copy[dict[str, ReleaseEntry]]:
         place = self._place or CHANGELOG_URL
         if url := _URL.fullmatch(place):
             if url["login"]:
@@ -128,15 +128,15 @@ class ReleaseNotes:
             raise
 
 
-def _read_changelog(text: str) -> dict[str, Entry]:
+def _read_changelog(text: str) -> dict[str, ReleaseEntry]:
     if not (entries := read_changelog(text)):
         raise Unavailable("holds no heading like `# AMI Release v20261101`")
     return entries
 
 
-def _read_release(release: str, text: str) -> Entry:
+def _read_release(release: str, text: str) -> ReleaseEntry:
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         data = json.loads(text)
         if isinstance(title := data["name"], str) and isinstance(body := data["body"], str):
-            return Entry(release, [title], body)
+            return ReleaseEntry(release, [title], body)
     raise Unavailable("answered with something other than a release")

@@ -13,7 +13,7 @@ from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.packages.difference import is_own_build
 from nodeclass_provider.packages.lists import SUFFIX, read_package_list
 from nodeclass_provider.packages.notes import release_in_notes
-from nodeclass_provider.packages.source import Contents, Standing
+from nodeclass_provider.packages.source import Contents, Withdrawal
 from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.stored.images import ImageRecord
 
@@ -30,11 +30,11 @@ class Packages:
     async def contents(self, image: ImageRecord) -> Contents:
         return await asyncio.to_thread(self._once, image)
 
-    async def standing(self, release: str) -> Standing:
+    async def withdrawal(self, release: str) -> Withdrawal:
         found = await asyncio.to_thread(self._notes.find, release)
-        if found.entry and (found.entry.standing.withdrawn or not found.trouble):
-            return found.entry.standing
-        return Standing(doubt=found.trouble, is_asked=not self._notes.is_off)
+        if found.entry and (found.entry.withdrawal.withdrawn or not found.trouble):
+            return found.entry.withdrawal
+        return Withdrawal(doubt=found.trouble, is_asked=not self._notes.is_off)
 
     def _once(self, image: ImageRecord) -> Contents:
         if (key := (image.name, image.owner_alias == "amazon", is_own_build(image))) not in self._known:

@@ -12,7 +12,7 @@ from nodeclass_provider.adapters.files.fleet_file import parse_fleet
 from nodeclass_provider.adapters.files.text import BOM, read_as_saved, refuse_read_only, write_atomically
 from nodeclass_provider.adapters.files.yaml_scalars import write_inline
 from nodeclass_provider.adapters.files.yaml_splice import Layout, line_end_of, splice
-from nodeclass_provider.adapters.files.yaml_tree import Node
+from nodeclass_provider.adapters.files.yaml_tree import YamlNode
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.settings.blocks import Block
 
@@ -46,7 +46,7 @@ def edit_blocks(path: Path, change: Callable[[Sequence[Block]], Sequence[Block]]
         return True
 
 
-def _edited(text: str, root: Node, old: Sequence[Block], wanted: Sequence[Block], path: Path) -> str:
+def _edited(text: str, root: YamlNode, old: Sequence[Block], wanted: Sequence[Block], path: Path) -> str:
     newline = line_end_of(text)
 
     def lines(blocks: Sequence[Block], indent: str) -> str:

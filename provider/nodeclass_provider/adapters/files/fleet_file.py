@@ -12,7 +12,7 @@ from pathlib import Path
 from nodeclass_provider.adapters.files.fleet_keys import is_fleet_text
 from nodeclass_provider.adapters.files.text import BOM, MAX_FILE_BYTES, locate, read_as_saved
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
-from nodeclass_provider.adapters.files.yaml_tree import Node, parse
+from nodeclass_provider.adapters.files.yaml_tree import YamlNode, parse
 from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.fleet import FLEET_FORMAT, Fleet
@@ -28,7 +28,7 @@ _SIMILAR_NAME = re.compile(r"[._ ]?node[-_ ]?class(es)?(\.(ya?ml|json|txt))+ ?",
 class FleetFile:
     path: Path
     fleet: Fleet
-    root: Node
+    root: YamlNode
 
     def locate(self, path: str) -> Path:
         return Path(os.path.normpath(locate(path, self.path.parent)))
@@ -161,7 +161,7 @@ def read_fleet(path: Path) -> FleetFile:
 
 def parse_fleet(text: str, path: Path) -> FleetFile:
     roots = parse(text, booleans=PULUMI_BOOLEANS, source=str(path))
-    root, *others = [each for each in roots if each.value() is not None] or [Node("mapping", 0, 0, 1)]
+    root, *others = [each for each in roots if each.value() is not None] or [YamlNode("mapping", 0, 0, 1)]
     if others:
         second = Finding("", "a second YAML document", "Remove the `---` above it.", code="yaml-invalid")
         raise _with_lines(path, others[0], [second])
@@ -181,7 +181,7 @@ def parse_fleet(text: str, path: Path) -> FleetFile:
         raise _with_lines(path, root, error.problems) from None
 
 
-def _with_lines(path: Path, root: Node, problems: Iterable[Finding]) -> NodeClassError:
+def _with_lines(path: Path, root: YamlNode, problems: Iterable[Finding]) -> NodeClassError:
     return NodeClassError(
         *(
             replace(p, place=f"{path}, line {line}", facts={**p.facts, "path": str(path), "line": line})
@@ -191,7 +191,7 @@ def _with_lines(path: Path, root: Node, problems: Iterable[Finding]) -> NodeClas
     )
 
 
-def _line_of(node: Node, field: str) -> int:
+def _line_of(node: YamlNode, field: str) -> int:
     """Of the deepest part of that path that is written."""
     node, field = node.resolved, field.removeprefix(".")
     if (index := re.match(r"\[([0-9]+)\]", field)) and int(index[1]) < len(node.items):

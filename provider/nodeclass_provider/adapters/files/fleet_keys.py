@@ -8,7 +8,7 @@ from functools import lru_cache
 import yaml
 
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
-from nodeclass_provider.adapters.files.yaml_tree import Node, parse
+from nodeclass_provider.adapters.files.yaml_tree import YamlNode, parse
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.settings.fleet import Fleet
 from nodeclass_provider.settings.validation import keys_of
@@ -30,7 +30,7 @@ def is_fleet_text(text: str) -> bool | None:
     return any(map(_starts_a_fleet, documents)) or any({"format", "blocked"} <= set(each.entries) for each in mappings)
 
 
-def _starts_a_fleet(document: Node) -> bool:
+def _starts_a_fleet(document: YamlNode) -> bool:
     if document.kind != "mapping":
         return False
     values = {key.lower(): value for key, value in document.value().items()}

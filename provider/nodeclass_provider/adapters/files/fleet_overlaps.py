@@ -12,7 +12,7 @@ from pathlib import Path
 
 from nodeclass_provider.adapters.files.fleet_file import FleetFile
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.settings.fleet import Entry
+from nodeclass_provider.settings.fleet import EnvironmentEntry
 
 StackFile = Callable[[Path, str], Path | None]
 """Gives the config file of a stack in a project's folder, or None if that project cannot be opened."""
@@ -69,7 +69,7 @@ def _same_pins(file: FleetFile, stack_file: StackFile) -> Iterator[tuple[list[st
             yield readers[path], f"would take their pins from the same file, {path}", hint
 
 
-def _other_variables(file: FleetFile, entry: Entry) -> Iterator[Path]:
+def _other_variables(file: FleetFile, entry: EnvironmentEntry) -> Iterator[Path]:
     """Yield the files beside its own `pinsFile` from which a workspace would take pins."""
     yield from map(file.locate, entry.var_files)
     if not entry.terraform or entry.pins_file:

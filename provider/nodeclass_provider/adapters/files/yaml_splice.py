@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from nodeclass_provider.adapters.files.yaml_scalars import write_inline
-from nodeclass_provider.adapters.files.yaml_tree import Node
+from nodeclass_provider.adapters.files.yaml_tree import YamlNode
 from nodeclass_provider.findings import NodeClassError
 
 Data = Mapping[str, object]
@@ -37,7 +37,7 @@ def same(left: object, right: object) -> bool:
     return left == right and isinstance(left, bool) == isinstance(right, bool)
 
 
-def splice(text: str, root: Node | None, wanted: Data, layout: Layout, *, source: str) -> str:
+def splice(text: str, root: YamlNode | None, wanted: Data, layout: Layout, *, source: str) -> str:
     """`text`, whose only document is `root` as parsed with a final line end, changed to hold `wanted`."""
     splicer = _Splicer(text, root, layout, source)
     if root is not None and root.kind == "mapping":
@@ -53,7 +53,7 @@ def line_end_of(text: str) -> str:
 
 
 class _Splicer:
-    def __init__(self, text: str, root: Node | None, layout: Layout, source: str) -> None:
+    def __init__(self, text: str, root: YamlNode | None, layout: Layout, source: str) -> None:
         self._text, self._layout, self._source = text, layout, source
         self._newline = line_end_of(text)
         self._step = self._indent_step(root)
@@ -67,11 +67,11 @@ class _Splicer:
             position = max(position, end)
         return "".join([*pieces, self._text[position:]])
 
-    def fill_empty_document(self, root: Node | None, wanted: Data) -> None:
+    def fill_empty_document(self, root: YamlNode | None, wanted: Data) -> None:
         start, end = (root.start, root.end) if root else (len(self._text), len(self._text))
         self._edits.append((start, end, self._block(wanted, column=0, depth=1)))
 
-    def update(self, mapping: Node, wanted: Data, depth: int) -> None:
+    def update(self, mapping: YamlNode, wanted: Data, depth: int) -> None:
         self._refuse_if_aliased(mapping)
         current = mapping.value()
         if mapping.merge and any(key not in wanted for source in mapping.merged_in() for key in source.value()):
@@ -91,7 +91,7 @@ class _Splicer:
         else:
             self._add_to_block(mapping, added, list(wanted), depth)
 
-    def _change(self, mapping: Node, key: Node, value: Node, new: object, depth: int) -> None:
+    def _change(self, mapping: YamlNode, key: YamlNode, value: YamlNode, new: object, depth: int) -> None:
         colon = _COLON_AND_PROPERTIES.match(self._text, key.end)
         if colon is None:
             raise self._refusal(key.line, "a key stands apart from its colon")
@@ -117,14 +117,14 @@ class _Splicer:
             below = self._next_line(end)
             self._edits.append((below, below, self._block(new, self._column(key) + self._step, depth + 1)))
 
-    def _can_update(self, value: Node, new: Data, depth: int) -> bool:
+    def _can_update(self, value: YamlNode, new: Data, depth: int) -> bool:
         if value.kind != "mapping" or not value.pairs():
             return False
         if depth < self._layout.record_depth:
             return bool(new) or self._spans_lines(value) or not value.is_flow
         return value.merge is None and (self._spans_lines(value) or not value.is_flow)
 
-    def _remove(self, mapping: Node, key: Node, value: Node) -> None:
+    def _remove(self, mapping: YamlNode, key: YamlNode, value: YamlNode) -> None:
         self._refuse_if_aliased(key, *value.walk())
         end = self._content_end(value)
         if not mapping.is_flow:
@@ -135,7 +135,7 @@ class _Splicer:
             # The comma before the last entry stays: YAML allows it, and it may be on another entry's line.
             self._cut(key.start, end)
 
-    def _add_to_block(self, mapping: Node, added: Data, order: list[str], depth: int) -> None:
+    def _add_to_block(self, mapping: YamlNode, added: Data, order: list[str], depth: int) -> None:
         """Each new key goes after the key that precedes it in `order`."""
         first = mapping.pairs()[0][0]
         position = self._line_start(first.start)
@@ -150,7 +150,7 @@ class _Splicer:
             elif name in added:
                 self._edits.append((position, position, self._block({name: added[name]}, self._column(first), depth)))
 
-    def _add_to_flow(self, mapping: Node, added: Data) -> None:
+    def _add_to_flow(self, mapping: YamlNode, added: Data) -> None:
         """New keys go first, where no existing line needs a comma."""
         entries = [f"{write_inline(name)}: {write_inline(value)}" for name, value in added.items()]
         if not mapping.pairs():
@@ -183,17 +183,17 @@ class _Splicer:
             start, end = line_start, next_line
         self._edits.append((start, end, ""))
 
-    def _indent_step(self, root: Node | None) -> int:
+    def _indent_step(self, root: YamlNode | None) -> int:
         for key, value in root.pairs() if root else ():
             if value.kind == "mapping" and not value.is_flow:
                 return max(self._column(value.pairs()[0][0]) - self._column(key), 1)
         return 2
 
-    def _content_end(self, node: Node) -> int:
+    def _content_end(self, node: YamlNode) -> int:
         """A `|` or `>` scalar's end mark lies past the blank lines that follow it."""
         return node.start + len(self._text[node.start : node.end].rstrip(" \t\r\n"))
 
-    def _spans_lines(self, node: Node) -> bool:
+    def _spans_lines(self, node: YamlNode) -> bool:
         return _LINE_END.search(self._text, node.start, node.end) is not None
 
     def _line_start(self, index: int) -> int:
@@ -203,10 +203,10 @@ class _Splicer:
         found = _LINE_END.search(self._text, index)
         return found.end() if found else len(self._text)
 
-    def _column(self, key: Node) -> int:
+    def _column(self, key: YamlNode) -> int:
         return key.start - self._line_start(key.start)
 
-    def _refuse_if_aliased(self, *nodes: Node) -> None:
+    def _refuse_if_aliased(self, *nodes: YamlNode) -> None:
         for node in nodes:
             if node.aliased_on_line:
                 reason = (

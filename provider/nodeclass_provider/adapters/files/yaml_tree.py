@@ -45,7 +45,7 @@ _PASTED = (
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class YamlNode:
     kind: Literal["scalar", "mapping", "sequence", "alias"]
     start: int
     end: int
@@ -56,28 +56,28 @@ class Node:
     is_plain: bool = False
     """A scalar with no quotes and no tag, whose type the reader decides."""
     is_flow: bool = False
-    items: list[Node] = field(default_factory=list)
-    entries: dict[str, tuple[Node, Node]] = field(default_factory=dict)
+    items: list[YamlNode] = field(default_factory=list)
+    entries: dict[str, tuple[YamlNode, YamlNode]] = field(default_factory=dict)
     """A mapping's own keys and values, without those that `<<` brings in."""
-    merge: tuple[Node, Node] | None = None
-    target: Node | None = None
+    merge: tuple[YamlNode, YamlNode] | None = None
+    target: YamlNode | None = None
     anchor: str = ""
     aliased_on_line: int = 0
 
     @property
-    def resolved(self) -> Node:
+    def resolved(self) -> YamlNode:
         return self.target or self
 
-    def pairs(self) -> list[tuple[Node, Node]]:
+    def pairs(self) -> list[tuple[YamlNode, YamlNode]]:
         """Every key and value as written, `<<` included."""
         return sorted([*self.entries.values(), *filter(None, [self.merge])], key=lambda pair: pair[0].start)
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self) -> Iterator[YamlNode]:
         yield self
         for child in (*self.items, *(node for pair in self.pairs() for node in pair)):
             yield from child.walk()
 
-    def merged_in(self) -> list[Node]:
+    def merged_in(self) -> list[YamlNode]:
         if self.merge is None:
             return []
         source = self.merge[1].resolved
@@ -99,13 +99,13 @@ class Node:
 
 @dataclass(frozen=True)
 class _Anchored:
-    node: Node
+    node: YamlNode
     values: int
     characters: int
     height: int
 
 
-def parse(text: str, *, booleans: Booleans, source: str, field: str = "") -> list[Node]:
+def parse(text: str, *, booleans: Booleans, source: str, field: str = "") -> list[YamlNode]:
     """The root of each document. No error quotes a value, as a file may hold secrets."""
     if len(text) > MAX_CHARACTERS:
         message = f"{source} is longer than {MAX_CHARACTERS:,} characters"
@@ -148,7 +148,7 @@ class _Builder:
                 return self.error(at, f"not valid YAML: {cause}", hint)
         return self.error(line, message, "Check the indentation, quotes and brackets there.")
 
-    def documents(self) -> list[Node]:
+    def documents(self) -> list[YamlNode]:
         roots = []
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
@@ -156,8 +156,8 @@ class _Builder:
                 roots.append(self._node(next(self._events), depth=1))
         return roots
 
-    def _node(self, event: Any, depth: int) -> Node:
-        node = Node("scalar", event.start_mark.index, event.end_mark.index, event.start_mark.line + 1)
+    def _node(self, event: Any, depth: int) -> YamlNode:
+        node = YamlNode("scalar", event.start_mark.index, event.end_mark.index, event.start_mark.line + 1)
         if isinstance(event, yaml.AliasEvent):
             self._follow_alias(node, event.anchor or "", depth)
             return node
@@ -179,7 +179,7 @@ class _Builder:
         self._deepest = max(self._deepest, deepest)
         return node
 
-    def _follow_alias(self, node: Node, name: str, depth: int) -> None:
+    def _follow_alias(self, node: YamlNode, name: str, depth: int) -> None:
         if name not in self._anchors:
             hint = "Define the anchor above it, or quote a value that starts with *."
             raise self.error(node.line, "an alias that has no anchor", hint)
@@ -190,7 +190,7 @@ class _Builder:
         node.kind, node.target = "alias", anchored.node
         anchored.node.aliased_on_line = node.line
 
-    def _count(self, node: Node, values: int, characters: int, depth: int) -> None:
+    def _count(self, node: YamlNode, values: int, characters: int, depth: int) -> None:
         self._values += values
         self._characters += characters
         self._deepest = max(self._deepest, depth)
@@ -219,7 +219,7 @@ class _Builder:
         hint = "Write the value without the tag, or quote a value that starts with !."
         return self.error(line, "a YAML tag that is unknown or does not fit its value", hint)
 
-    def _fill(self, node: Node, event: Any, depth: int) -> None:
+    def _fill(self, node: YamlNode, event: Any, depth: int) -> None:
         if event.tag not in (None, "!", _STANDARD_TAG + "map", _STANDARD_TAG + "seq"):
             raise self._bad_tag(node.line)
         node.kind = "mapping" if isinstance(event, yaml.MappingStartEvent) else "sequence"
@@ -235,7 +235,7 @@ class _Builder:
         if node.is_flow:
             node.end = event.end_mark.index  # type: ignore[union-attr]
 
-    def _add_entry(self, node: Node, key: Node, value: Node) -> None:
+    def _add_entry(self, node: YamlNode, key: YamlNode, value: YamlNode) -> None:
         if key.resolved.kind != "scalar":
             hint = "If this is a template such as {{ name }}, render it first."
             raise self.error(key.line, "a key that is a list or a mapping", hint)

@@ -11,7 +11,7 @@ from nodeclass_provider.adapters.files.text import write_atomically
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.settings.scalars import show_duration, show_time
 from nodeclass_provider.settings.validation import validate
-from nodeclass_provider.stored.snapshot import SNAPSHOT_FORMAT, Picture
+from nodeclass_provider.stored.snapshot import SNAPSHOT_FORMAT, ClusterSnapshot
 
 MAX_SNAPSHOT_BYTES = 64 * 2**20
 
@@ -33,19 +33,19 @@ def check_replaceable(path: Path) -> None:
         ) from None
 
 
-def save_snapshot(picture: Picture, path: Path) -> None:
+def save_snapshot(picture: ClusterSnapshot, path: Path) -> None:
     check_replaceable(path)
     content = {"kind": _KIND, "format": SNAPSHOT_FORMAT, **picture.to_plain()}
     write_atomically(path, json.dumps(content).encode() + b"\n")
 
 
-def load_snapshot(path: Path, longest_age: timedelta, now: datetime) -> Picture:
+def load_snapshot(path: Path, longest_age: timedelta, now: datetime) -> ClusterSnapshot:
     content = _parse(path)
     if (version := content.get("format")) != SNAPSHOT_FORMAT:
         message = f"{path} has format {version!r}, but this release reads only format {SNAPSHOT_FORMAT}"
         raise NodeClassError.of(_FIELD, message, "Upgrade pulumi-nodeclass.", code="snapshot-invalid")
     try:
-        picture = validate(Picture, content)
+        picture = validate(ClusterSnapshot, content)
     except NodeClassError as error:
         message = f"{path} is damaged: {error.problems[0].headline}"
         raise NodeClassError.of(_FIELD, message, _SAVE_ONE, code="snapshot-invalid") from None
@@ -60,7 +60,7 @@ def load_snapshot(path: Path, longest_age: timedelta, now: datetime) -> Picture:
     return picture
 
 
-def check_context(picture: Picture, path: Path, context: str) -> None:
+def check_context(picture: ClusterSnapshot, path: Path, context: str) -> None:
     """Refuse a snapshot that was taken of another context."""
     if picture.context != context:
         message = f"{path} was taken of the context {picture.context!r}, but the environment is linked to {context!r}"
@@ -72,7 +72,7 @@ def check_context(picture: Picture, path: Path, context: str) -> None:
         raise NodeClassError.of(_FIELD, message, hint, code="snapshot-invalid", facts=facts)
 
 
-def check_taken_since(picture: Picture, path: Path, deployed_at: datetime) -> None:
+def check_taken_since(picture: ClusterSnapshot, path: Path, deployed_at: datetime) -> None:
     """Refuse a snapshot that is older than the deployment which it is to judge."""
     if picture.taken_at < deployed_at:
         message = (

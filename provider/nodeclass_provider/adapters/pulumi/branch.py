@@ -10,13 +10,13 @@ from pathlib import Path, PurePosixPath
 from nodeclass_provider.adapters.files.manifests import parse_manifest
 from nodeclass_provider.adapters.files.owner_files import manifest_of, owner_file, parse_owner
 from nodeclass_provider.adapters.files.text import decode_text, locate
-from nodeclass_provider.adapters.git import CommitTree, Repository, Tree, Version, WorkingTree
+from nodeclass_provider.adapters.git import BlobVersion, CommitTree, Repository, Tree, WorkingTree
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, config_in, read_settings, short_name
 from nodeclass_provider.adapters.pulumi.revisions import project_at
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.lifecycle.environment import Deployed, Side
-from nodeclass_provider.lifecycle.manifests import side_of
-from nodeclass_provider.lifecycle.merged import Merged, as_merged
+from nodeclass_provider.lifecycle.merged import FileVersion, as_merged
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.reading import state_of_manifest
 from nodeclass_provider.settings.validation import dig
 from nodeclass_provider.stored.owners import same_stack, stack_of
 
@@ -24,8 +24,8 @@ FIELD = "nodeclass:deployBranch"
 
 
 def deployed_on(
-    branch: str, project: Project, stack: str, folders: Sequence[str], owner: str, region: str
-) -> Mapping[str, Deployed]:
+    branch: str, project: Project, stack: str, folders: Sequence[str], owner: str, region: str | None
+) -> Mapping[str, ClassState]:
     """Return the classes on the branch by object name.
 
     `folders` are where the working tree and state have the manifests. A pull request may move them, or the project, so
@@ -41,7 +41,7 @@ def deployed_on(
         inside = list(dict.fromkeys(repository.relative(Path(os.path.realpath(path))) for path in (*named, *marked)))
         versions = repository.versions(commit, inside)
         paths = [path for path in versions if path.endswith(".yaml") and str(PurePosixPath(path).parent) in inside]
-        found: dict[str, Deployed] = {}
+        found: dict[str, ClassState] = {}
         # Of two manifests of one object, the one that the branch's stack file names counts.
         for path in sorted(paths, key=lambda path: inside.index(str(PurePosixPath(path).parent))):
             if not versions[path][0].blob:
@@ -51,7 +51,7 @@ def deployed_on(
                 continue
             file = Path(os.path.relpath(repository.root / path, project.program_dir)).as_posix()
             if deployed := as_merged(_merges(repository, versions[path], label, region), file):
-                found.setdefault(str(deployed.side.object_name), deployed)
+                found.setdefault(str(deployed.object_name), deployed)
         return found
 
 
@@ -102,11 +102,13 @@ def _marked_folders(tree: Tree, root: Path, names: Sequence[str], project: Proje
     return list(folders)
 
 
-def _merges(repository: Repository, versions: Sequence[Version], label: str, region: str) -> Iterator[Merged]:
+def _merges(
+    repository: Repository, versions: Sequence[BlobVersion], label: str, region: str | None
+) -> Iterator[FileVersion]:
     for version in versions:
-        side = Side(None, place=label) if version.blob else None
+        side = ClassState(None, place=label) if version.blob else None
         with suppress(NodeClassError):
             if version.blob:
                 text = decode_text(repository.read(version.blob)[2], source=label)
-                side = side_of(parse_manifest(text, source=label), place=label, region=region)
-        yield Merged(side, version.at, version.commit[:12], version.is_cut_off)
+                side = state_of_manifest(parse_manifest(text, source=label), place=label, region=region)
+        yield FileVersion(side, version.at, version.commit[:12], version.is_cut_off)

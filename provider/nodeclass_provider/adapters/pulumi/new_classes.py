@@ -78,7 +78,7 @@ async def _check_that_it_reads(stack: PulumiStack, before: StackSettings, classe
     if after.classes != before.classes | dict(classes) or after.pins != before.pins | dict(pins):
         raise NodeClassError.of(
             CLASSES_KEY,
-            f"{stack.name} does not read its classes and pins from {stack.config.file.name} as they are written there",
+            f"{stack.info.name} does not read its classes and pins as {stack.config.file.name} has them",
             "Nothing was written. With remote config, move it back into the file: `pulumi config env eject`.",
             code="classes-not-read",
         )

@@ -15,7 +15,8 @@ from nodeclass_provider.adapters.pulumi.command import Pulumi
 from nodeclass_provider.adapters.pulumi.lent_catalogue import ROLE, Lender, LentCatalogue
 from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.images.catalogue import Catalogue
-from nodeclass_provider.lifecycle.environment import Declared, DeclaredClass, DeclaredFile
+from nodeclass_provider.lifecycle.environment import DeclaredFile, Definitions
+from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.stored.class_record import ClassRecord, settings_from
 
 _SECONDS_FOR_THE_LENDER = 30
@@ -25,14 +26,14 @@ class Program:
     def __init__(self, pulumi: Pulumi, folder: Path, stack: str, until: AsyncExitStack) -> None:
         self._pulumi, self._folder, self._stack, self._until = pulumi, folder, stack, until
         self._token = secrets.token_hex(16)
-        self._classes: dict[str, DeclaredClass | None] = {}
+        self._classes: dict[str, ClassDefinition | None] = {}
         self._files: dict[str, DeclaredFile] = {}
         self._require_pins = False
         self._skipped_callbacks: int | None = None
         self._listening: list[asyncio.Task[Any]] = []
         self._lender: asyncio.Future[Lender] = asyncio.get_running_loop().create_future()
 
-    async def describe(self, purpose: str, arguments: Sequence[str]) -> Declared:
+    async def describe(self, purpose: str, arguments: Sequence[str]) -> Definitions:
         server = await asyncio.start_server(self._listen, "127.0.0.1", 0)
         self._until.callback(server.close)
         address = Address(PROTOCOL, server.sockets[0].getsockname()[1], self._token)
@@ -46,7 +47,7 @@ class Program:
             problems = error.problems
         await asyncio.gather(*self._listening)
         classes = {name: found for name, found in sorted(self._classes.items()) if found}
-        return Declared(classes, self._require_pins, problems, not problems, self._files, self._skipped_callbacks)
+        return Definitions(classes, self._require_pins, problems, not problems, self._files, self._skipped_callbacks)
 
     async def catalogue(self, record: ClassRecord) -> Catalogue | None:
         """None if the program did not come as far as a class."""
@@ -71,7 +72,7 @@ class Program:
             match message:
                 case ("stack", require_pins):
                     self._require_pins = require_pins
-                case ("class", DeclaredClass() as found, plain, is_class):
+                case ("class", ClassDefinition() as found, plain, is_class):
                     settings = settings_from(plain, is_class=is_class) if plain else None
                     self._classes[found.record.name] = replace(found, settings=settings)
                 case ("file", path, DeclaredFile() as file):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from nodeclass_provider.adapters.files.text import is_present, read_text
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS, read_plain
-from nodeclass_provider.adapters.files.yaml_tree import Node, parse
+from nodeclass_provider.adapters.files.yaml_tree import YamlNode, parse
 from nodeclass_provider.findings import Finding
 
 # Most files have no such key, and are then not parsed at all.
@@ -74,14 +74,14 @@ def _go_float(value: float) -> str:
     return f"{shortest.scaleb(-exponent):f}e{exponent:+03d}"
 
 
-def _entries(node: Node) -> Iterator[tuple[Node, Node]]:
+def _entries(node: YamlNode) -> Iterator[tuple[YamlNode, YamlNode]]:
     for source in node.resolved.merged_in():
         yield from _entries(source)
     for key, value in node.resolved.entries.values():
         yield key.resolved, value
 
 
-def _keys(node: Node, field: str) -> Iterator[tuple[str, Node]]:
+def _keys(node: YamlNode, field: str) -> Iterator[tuple[str, YamlNode]]:
     for index, item in enumerate(node.resolved.items):
         yield from _keys(item, f"{field}[{index}]")
     for key, value in _entries(node):
@@ -89,7 +89,7 @@ def _keys(node: Node, field: str) -> Iterator[tuple[str, Node]]:
         yield from _keys(value, f"{field}.{key.text}")
 
 
-def _problem(field: str, key: Node, file: Path) -> Finding:
+def _problem(field: str, key: YamlNode, file: Path) -> Finding:
     read = as_pulumi_reads(key.text)
     return Finding(
         field,

@@ -27,11 +27,11 @@ from nodeclass_provider.adapters.pulumi.config import NAMESPACE, as_received, re
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, config_in, read_settings
 from nodeclass_provider.adapters.pulumi.stack_file import PINS_KEY, read_pins
 from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any
-from nodeclass_provider.lifecycle.base_review import Written, WrittenClass
-from nodeclass_provider.lifecycle.environment import Side
+from nodeclass_provider.lifecycle.base_review import ClassInputs, StackInputs
 from nodeclass_provider.lifecycle.from_config import class_in_config, manifest_path
-from nodeclass_provider.lifecycle.manifests import is_class, side_of
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.header import HEADER
+from nodeclass_provider.manifest.reading import is_class, state_of_manifest
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import StackSettings
 from nodeclass_provider.settings.validation import dig
@@ -90,14 +90,14 @@ class Revision:
             raise NodeClassError.of("", f"{path.name} leads to no file", "Check the link.", code="file-missing")
         return text
 
-    def written(self, stack: str) -> Written:
+    def written(self, stack: str) -> StackInputs:
         file = self.project.stack_file(stack).name
         try:
             found = self._written(stack, file)
         except NodeClassError as error:
             if self.is_strict:
                 raise NodeClassError(*placed(file, error.problems)) from None
-            return Written(has_unseen_classes=self.has_code, unread=[f"{file} cannot be read at the base"])
+            return StackInputs(has_unseen_classes=self.has_code, unread=[f"{file} cannot be read at the base"])
         unread = []
         if not self.project.settings:
             unread.append(f"{self.project.file.name} cannot be read at the base")
@@ -179,7 +179,7 @@ class Revision:
                     waiting.append(Path(os.path.normpath(path.parent / include["path"])))
         return found
 
-    def _written(self, name: str, file: str) -> Written:
+    def _written(self, name: str, file: str) -> StackInputs:
         text = self.text(name)
         read_pins(text, source=file)  # for its refusals
         own = read_settings(text, source=file)
@@ -204,7 +204,7 @@ class Revision:
             elif key not in (PINS_KEY, _CLASSES_KEY) and (self.has_code or key.startswith(NAMESPACE)):
                 code_inputs[key] = value
         classes = self._classes(stack, sealed)
-        return Written(classes, inputs, code_inputs if has_unseen_classes else {}, has_unseen_classes)
+        return StackInputs(classes, inputs, code_inputs if has_unseen_classes else {}, has_unseen_classes)
 
     def _project_inputs(self) -> dict[str, object]:
         inputs: dict[str, object] = {"the program": self._program}
@@ -216,7 +216,7 @@ class Revision:
             inputs[name] = [content for path, content in self.dependencies.items() if path.name == name]
         return inputs
 
-    def _classes(self, stack: StackSettings, sealed: Mapping[str, Mapping[Any, object]]) -> dict[str, WrittenClass]:
+    def _classes(self, stack: StackSettings, sealed: Mapping[str, Mapping[Any, object]]) -> dict[str, ClassInputs]:
         problems: list[Finding] = []
         classes = {}
         for name, raw in stack.classes.items():
@@ -247,11 +247,11 @@ class Revision:
             if name not in taken:
                 classes.setdefault(name, found)
         for name, raw in stack.pins.items():
-            classes[name] = replace(classes.get(name, WrittenClass()), pin=_pin(name, raw, problems))
+            classes[name] = replace(classes.get(name, ClassInputs()), pin=_pin(name, raw, problems))
         raise_if_any(problems if self.is_strict else ())
         return classes
 
-    def _manifests(self, folder: str | None) -> Iterator[tuple[str, WrittenClass]]:
+    def _manifests(self, folder: str | None) -> Iterator[tuple[str, ClassInputs]]:
         """Yield the classes that we wrote into the folder, by their files' names."""
         if not folder:
             return
@@ -264,19 +264,19 @@ class Revision:
                 if HEADER in (found.file_text or "") and _holds_a_class(found.file_text):
                     yield stem, found
 
-    def _manifest(self, path: str | None) -> WrittenClass:
+    def _manifest(self, path: str | None) -> ClassInputs:
         """Return a class that has only this manifest, or nothing if the repository holds no such file."""
         if not path:
-            return WrittenClass()
+            return ClassInputs()
         text = None
         try:
             if not (text := self.tree.text(locate(path, self.project.program_dir))):
-                return WrittenClass()
-            return WrittenClass(file=side_of(parse_manifest(text, source=path), place=path), file_text=text)
+                return ClassInputs()
+            return ClassInputs(file=state_of_manifest(parse_manifest(text, source=path), place=path), file_text=text)
         except NodeClassError as error:
             if "outside-repository" in error.codes:
-                return WrittenClass()
-            return WrittenClass(file=Side(None, place=path), file_text=text)
+                return ClassInputs()
+            return ClassInputs(file=ClassState(None, place=path), file_text=text)
 
 
 def _reaches_every_class(key: str, stack: StackSettings) -> bool:
@@ -390,13 +390,13 @@ class ChangedFiles:
     new: Revision
     names: Sequence[str]
 
-    def read_by(self, stack: str, old: Written, new: Written) -> list[str]:
+    def read_by(self, stack: str, old: StackInputs, new: StackInputs) -> list[str]:
         """List the files that the stack's update may read, and that are neither compared nor known to be harmless."""
         if not (old.has_unseen_classes or new.has_unseen_classes):
             return [name for name in self.names if self._is_imported(self._root / name)]
         compared = set()
         for revision, written in ((self.old, old), (self.new, new)):
-            places = [found.file.place for found in written.classes.values() if found.file]
+            places = [str(found.file.place) for found in written.classes.values() if found.file]
             compared |= {Path(os.path.normpath(locate(place, revision.project.program_dir))) for place in places}
         # A YAML program or a config value may name a file too.
         ignored = ("main", *_HARMLESS_PROJECT_KEYS)

@@ -6,16 +6,18 @@ import asyncio
 import json
 import os
 import shlex
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
+from collections.abc import AsyncIterator, Hashable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import Any
 
-from nodeclass_provider.adapters.files.local import LocalFiles
-from nodeclass_provider.adapters.files.manifests import Manifest, left_behind, read_manifest, same_file, unwritten
+from nodeclass_provider.adapters.files.local import LocalFiles, state_of_file
+from nodeclass_provider.adapters.files.manifests import left_behind, same_file, unwritten
 from nodeclass_provider.adapters.files.owner_files import is_retained
 from nodeclass_provider.adapters.files.text import locate
+from nodeclass_provider.adapters.once import Once, cancel_and_wait
 from nodeclass_provider.adapters.processes import watched_scratch
 from nodeclass_provider.adapters.pulumi.branch import FIELD, deployed_on, former_folders, objects_in_config
 from nodeclass_provider.adapters.pulumi.command import Pulumi
@@ -30,12 +32,23 @@ from nodeclass_provider.adapters.pulumi.stack_config import (
     keys_that_decide_images,
     not_opened,
 )
-from nodeclass_provider.adapters.pulumi.stack_file import PINS_KEY, PinChanges
+from nodeclass_provider.adapters.pulumi.stack_file import PINS_KEY
 from nodeclass_provider.adapters.pulumi.state import State
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any, suggest
+from nodeclass_provider.findings import Finding, NodeClassError, or_error, placed, raise_if_any, suggest
 from nodeclass_provider.images.catalogue import Catalogue
-from nodeclass_provider.lifecycle.environment import Declared, DeclaredClass, Deployed, Membership, Side
+from nodeclass_provider.lifecycle.environment import (
+    DeclaredFile,
+    Definitions,
+    Depth,
+    EnvironmentData,
+    EnvironmentInfo,
+    FleetSettings,
+    ManifestFiles,
+    PinsEdit,
+    SourceRules,
+    StaleFile,
+)
 from nodeclass_provider.lifecycle.from_config import (
     class_in_code,
     class_in_config,
@@ -43,16 +56,14 @@ from nodeclass_provider.lifecycle.from_config import (
     hides_selectors,
     releases_in,
 )
-from nodeclass_provider.lifecycle.manifests import side_of
 from nodeclass_provider.lifecycle.merged import with_details
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.secrets import Secrets
-from nodeclass_provider.settings.classes import StackSettings
 from nodeclass_provider.settings.validation import dig
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.stored.owners import stack_name, stack_of
 from nodeclass_provider.stored.pins import Pin
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,7 @@ class Session:
     pulumi: Pulumi
     until: AsyncExitStack
     catalogues: dict[Hashable, Any] = field(default_factory=dict)
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
     only_looks: bool = False
     """The command writes nothing, and reads many stacks."""
     _backends: dict[Path, asyncio.Future[Any]] = field(default_factory=dict)
@@ -76,7 +88,7 @@ class Session:
                 self._backends[project.root] = asyncio.ensure_future(
                     self.pulumi.read(project.root, None, "whoami", "--json")
                 )
-                self.until.push_async_callback(_ended, self._backends[project.root])
+                self.until.push_async_callback(cancel_and_wait, self._backends[project.root])
             with suppress(NodeClassError):
                 url = dig(await self._backends[project.root], "url")
         return str(url).startswith(("file://", "s3://", "gs://", "azblob://", "postgres://"))
@@ -95,39 +107,78 @@ async def open_session(purpose: str, *, only_looks: bool = False) -> AsyncIterat
 class PulumiStack:
     """Each thing is read once, when it is first asked for."""
 
-    def __init__(self, session: Session, project: Project, stack: str, member: Membership | None = None) -> None:
-        self._member = member or Membership()
-        self.name, self.stack, self.blocks = self._member.name or stack, stack, self._member.blocks
-        self.identity = (project.root, short_name(stack))
-        self.project = project
+    def __init__(self, session: Session, project: Project, stack: str, member: FleetSettings | None = None) -> None:
+        self._member = member or FleetSettings()
+        self.stack, self.project = stack, project
         self.config = StackConfig(project, stack, session.pulumi, lambda: session.is_self_managed(project))
-        self.inputs = [project.file, self.config.file]
-        folder = os.path.relpath(project.root) if self._member.name else os.curdir
+        name = self._member.name
+        folder = os.path.relpath(project.root) if name else os.curdir
         elsewhere = ["--cwd", folder] if folder != os.curdir else []
-        self.deploy_command = shlex.join(["pulumi", "up", *elsewhere, "--stack", stack])
-        self.pins_file = os.path.relpath(self.config.file) if self._member.name else self.config.file.name
+        self.info = EnvironmentInfo(
+            name or stack,
+            "--env" if name else "--stack",
+            "pulumi",
+            project.root,
+            stack,
+            deploy_command=shlex.join(["pulumi", "up", *elsewhere, "--stack", stack]),
+            pins_file=os.path.relpath(self.config.file) if name else self.config.file.name,
+            blocks=self._member.blocks,
+            inputs=[project.file, self.config.file],
+        )
         self._session = session
         self._program = Program(session.pulumi, project.root, stack, session.until)
-        self._once: dict[Hashable, asyncio.Future[Any]] = {}
+        self._once = Once(session.until)
 
-    def pin_command(self, name: str) -> str:
-        return shlex.join(["nodeclass", "pin", "--env" if self._member.name else "--stack", self.name, name])
+    async def read(self, depth: Depth, *, decrypt: bool = False) -> EnvironmentData:
+        now = self._session.now
+        if depth == "pins":
+            required = Definitions({}, await self._requires_pins(), is_complete=False)
+            return EnvironmentData(self, now, depth, await self._pins(), required)
+        if depth == "files":
+            declared, _ = await asyncio.gather(self._declared(), self._state())
+            return EnvironmentData(self, now, depth, await self._pins(), declared, files=await self._files(declared))
+        if depth == "deployed":
+            return await self._with_deployed(depth, decrypt)
+        data, declared = await asyncio.gather(
+            self._with_deployed(depth, decrypt), self._declared() if depth == "program" else self._recorded(decrypt)
+        )
+        notices = await self._strays(declared) if depth == "config" else []
+        files = ManifestFiles(self.project.program_dir, await self._owner())
+        return replace(data, files=files, notices=notices).with_classes(declared)
+
+    async def _with_deployed(self, depth: Depth, decrypt: bool) -> EnvironmentData:
+        deployed = await self._deployed(decrypt)
+        return EnvironmentData(
+            self,
+            self._session.now,
+            depth,
+            await self._pins(),
+            deployed=deployed,
+            deploy_branch=await self._deploy_branch(),
+            link=await or_error(self._link()),
+            source_rules=await or_error(self._source_rules(deployed)),
+        )
+
+    async def edit_pins(self, pins: Mapping[str, Pin | None]) -> PinsEdit:
+        changes = {name: pin.to_plain() if pin else None for name, pin in pins.items()}
+        text = self.config.with_pins(changes, await self._pins())
+        return PinsEdit(self.config.file, text.encode(), lambda: self.config.check_pins(changes))
 
     def locate(self, path: str) -> Path:
         return locate(path, self.project.program_dir)
 
-    async def deployed(self, *, with_settings: bool = False) -> Mapping[str, Deployed]:
-        return await self._read(("deployed", with_settings), lambda: self._deployed(with_settings))
+    async def _deployed(self, with_settings: bool = False) -> Mapping[str, ClassState]:
+        return await self._once.get(("deployed", with_settings), lambda: self._read_deployed(with_settings))
 
-    async def _deployed(self, with_settings: bool) -> Mapping[str, Deployed]:
-        state, config = await asyncio.gather(self.state(), self._config_or_written())
-        if branch := await self.deploy_branch():
+    async def _read_deployed(self, with_settings: bool) -> Mapping[str, ClassState]:
+        state, config = await asyncio.gather(self._state(), self._config_or_written())
+        if branch := await self._deploy_branch():
             return await self._merged(branch, state, config)
         if with_settings and state.is_sealed("digests", "nodeSettings"):
-            state = await self.state(decrypt=True)
+            state = await self._state(decrypt=True)
         return {name: replace(found, file=self._file(_path_of(found))) for name, found in state.deployed.items()}
 
-    async def _merged(self, branch: str, state: State, config: Config) -> Mapping[str, Deployed]:
+    async def _merged(self, branch: str, state: State, config: Config) -> Mapping[str, ClassState]:
         """State still speaks for what no file delivers, and for what a class in code is called."""
         stack = read_stack_settings(config.values, self.project.name)
         filed = {name: path for name, found in state.deployed.items() if (path := _path_of(found))}
@@ -137,9 +188,9 @@ class PulumiStack:
         if not folders:
             hint = "Set nodeclass:manifestDir, or remove this."
             raise NodeClassError.of(FIELD, "is set, but the stack writes no manifest", hint, code="history-unknown")
-        region = config.values.get("aws:region", "")
-        merged = deployed_on(branch, self.project, self.stack, sorted(folders), await self.owner(), region)
-        names = {str(state.deployed[name].side.object_name): name for name in filed}
+        region = config.values.get("aws:region")
+        merged = deployed_on(branch, self.project, self.stack, sorted(folders), await self._owner(), region)
+        names = {str(state.deployed[name].object_name): name for name in filed}
         names |= {str(dig(raw, "metadata", "name") or name): name for name, raw in stack.classes.items()}
         deployed = {name: found for name, found in state.deployed.items() if name not in filed}
         for object_name, found in merged.items():
@@ -147,54 +198,54 @@ class PulumiStack:
             deployed[name] = with_details(found, state.deployed.get(name), stack.pins.get(name))
         return dict(sorted(deployed.items()))
 
-    async def declared(self) -> Declared:
+    async def _declared(self) -> Definitions:
         self.config.written()  # Pulumi's own complaint about a file would not name the cause.
 
-        async def describe() -> Declared:
+        async def describe() -> Definitions:
             return await self._program.describe(self._session.purpose, await self.config.untouched())
 
-        return self._with_files(await self._read("program", describe))
+        return self._with_files(await self._once.get("program", describe))
 
-    def _with_files(self, declared: Declared) -> Declared:
+    def _with_files(self, declared: Definitions) -> Definitions:
         classes = {
             name: replace(found, file=self._file(found.record.delivery.file))
             for name, found in declared.classes.items()
         }
         return replace(declared, classes=classes)
 
-    async def recorded(self, *, with_settings: bool = False) -> Declared:
-        async def read() -> Declared:
-            declared = self._with_files(await self._recorded(with_settings))
+    async def _recorded(self, with_settings: bool) -> Definitions:
+        async def read() -> Definitions:
+            declared = self._with_files(await self._read_recorded(with_settings))
             known = [self.locate(file) for found in declared.classes.values() if (file := found.record.delivery.file)]
-            others = unwritten(await self.manifest_folders(), await self.owner(), known)
+            others = unwritten(await self._manifest_folders(), await self._owner(), known)
             return replace(
-                declared, other_files=list(filter(None, (self._file(self.relative(path)) for path in others)))
+                declared, other_files=list(filter(None, (self._file(self._relative(path)) for path in others)))
             )
 
-        return await self._read(("recorded", with_settings), read)
+        return await self._once.get(("recorded", with_settings), read)
 
-    async def _recorded(self, with_settings: bool) -> Declared:
-        config, state = await asyncio.gather(self._config(), self.state())
+    async def _read_recorded(self, with_settings: bool) -> Definitions:
+        config, state = await asyncio.gather(self._config(), self._state())
         if keys_that_decide_images(config.sealed) or (
             with_settings and any(key.startswith(NAMESPACE) for key in config.sealed)
         ):
             config = await self._config(decrypt=True)
         if unknown := keys_that_decide_images(config.unknown):
             problems = [not_opened(key) for key in unknown]
-            records = {name: found.record or ClassRecord(name=name) for name, found in (await self.deployed()).items()}
-            unread = {name: DeclaredClass(record, problems=problems) for name, record in records.items()}
-            return Declared(unread, problems=() if unread else problems, is_complete=False)
+            records = {name: found.record or ClassRecord(name=name) for name, found in (await self._deployed()).items()}
+            unread = {name: ClassDefinition(record, problems=problems) for name, record in records.items()}
+            return Definitions(unread, problems=() if unread else problems, is_complete=False)
         secrets = ConfigSecrets(config.values, config.secret_keys - config.sealed.keys(), self.config.file)
         try:
             stack = read_stack_settings(config.values, self.project.name)
         except NodeClassError as error:
-            return Declared({}, problems=secrets.of_stack.conceal_all(error).problems, is_complete=False)
+            return Definitions({}, problems=secrets.of_stack.conceal_all(error).problems, is_complete=False)
         if state.is_sealed("record") and any(
             not found.record for name, found in state.deployed.items() if name not in stack.classes
         ):
-            state = await self.state(decrypt=True)
+            state = await self._state(decrypt=True)
 
-        files, classes = LocalFiles(self.project.program_dir), dict[str, DeclaredClass]()
+        files, classes = LocalFiles(self.project.program_dir), dict[str, ClassDefinition]()
         records = {name: found.record for name, found in state.deployed.items() if found.record}
         for name, raw in stack.classes.items():
             if (record := records.get(name)) is None or record.in_code is None:
@@ -207,25 +258,24 @@ class PulumiStack:
                 hidden = secrets.of_class(name, record.in_code, from_config=False) | record.secrets
                 classes[name] = _with_secrets(class_in_code(record, stack, files), hidden)
 
-        declared = Declared(
+        declared = Definitions(
             classes,
             stack.require_pins,
             is_complete=bool(stack.classes) and not any(c.unchecked for c in classes.values()),
         )
         objects = {found.record.object_name for found in classes.values()}
-        deployed = await self.deployed()
+        deployed = await self._deployed()
         if older := {
-            name: found.side.object_name
+            name: found.object_name
             for name, found in deployed.items()
-            if name not in (*classes, *records)
-            and (not found.side.object_name or found.side.object_name not in objects)
+            if name not in (*classes, *records) and (not found.object_name or found.object_name not in objects)
         }:
             return await self._with_older(declared, older)
         return declared
 
-    async def _with_older(self, declared: Declared, objects: Mapping[str, str | None]) -> Declared:
+    async def _with_older(self, declared: Definitions, objects: Mapping[str, str | None]) -> Definitions:
         """State from before there were records says too little of a class in code."""
-        asked = await self.declared()
+        asked = await self._declared()
         # What planning met with the present pin is for the command to find again.
         found = {
             n: replace(c, problems=() if c.settings else c.problems)
@@ -236,14 +286,7 @@ class PulumiStack:
             declared, classes={**declared.classes, **found}, problems=asked.problems, is_complete=asked.is_complete
         )
 
-    async def exclusions(self) -> Mapping[str, Sequence[str]]:
-        records = {name: found.record for name, found in (await self.deployed()).items()}
-        return exclusions_in(await self._settings_of_source(), records)
-
-    async def named_releases(self) -> Mapping[str, str]:
-        return releases_in(await self._settings_of_source())
-
-    async def pins(self) -> Mapping[str, object]:
+    async def _pins(self) -> Mapping[str, object]:
         config = await self._config_or_written()
         pins = self.config.pins_in(config)
         if PINS_KEY in config.unknown:
@@ -262,50 +305,43 @@ class PulumiStack:
         own = accounts.connect(record.access, has_aws_provider=record.has_aws_provider)[1]
         if await self._has_the_credentials(own, record):
             return own
-        await self.declared()
+        await self._declared()
         return await self._program.catalogue(record) or own
 
     async def _has_the_credentials(self, catalogue: Catalogue, record: ClassRecord) -> bool:
         """ESC, or the program's own code, may give it others than the shell has."""
-        deployed = (await self.state()).deployed.get(record.name)
+        deployed = (await self._state()).deployed.get(record.name)
         try:
             account = await catalogue.account()
         except NodeClassError as error:
             return not {"no-credentials", "no-region", "account-not-allowed"} & set(error.codes)
         return not deployed or deployed.current.account in (None, account)
 
-    async def with_pins(self, pins: Mapping[str, Pin | None]) -> tuple[Path, bytes]:
-        return self.config.file, self.config.with_pins(_plain(pins), await self.pins()).encode()
-
-    async def check_pins(self, pins: Mapping[str, Pin | None]) -> None:
-        await self.config.check_pins(_plain(pins))
-
-    async def strays(self) -> list[Finding]:
-        """Manifests that an update wrote, and was killed before state knew."""
-        classes = (await self.recorded()).classes.values()
-        declared = [self.locate(file) for found in classes if (file := found.record.delivery.file)]
-        known = [self.locate(path) for path in (await self.state()).files]
-        if await self.deploy_branch():
+    async def _strays(self, declared: Definitions) -> list[Finding]:
+        """Name the manifests that an update wrote, and was killed before state knew."""
+        if await self._deploy_branch():
             return []  # There state need never know of a file, and `render --check` finds the strays.
-        return left_behind(await self.manifest_folders(), await self.owner(), declared, lambda: known)
+        wanted = [self.locate(file) for found in declared.classes.values() if (file := found.record.delivery.file)]
+        known = [self.locate(path) for path in (await self._state()).files]
+        return left_behind(await self._manifest_folders(), await self._owner(), wanted, lambda: known)
 
-    async def manifest_folders(self) -> list[Path]:
+    async def _manifest_folders(self) -> list[Path]:
         """Return where the stack writes manifests now, and where it has before."""
         folder = (await self._config_or_written()).values.get("nodeclass:manifestDir", "").strip()
         folders = [self.locate(folder)] if folder else []
-        folders += [self.locate(path).parent for path in (await self.state()).files]
-        if await self.deploy_branch():
+        folders += [self.locate(path).parent for path in (await self._state()).files]
+        if await self._deploy_branch():
             with suppress(NodeClassError):  # A copy without git can still be rendered.
-                folders += former_folders(self.project, await self.owner())
+                folders += former_folders(self.project, await self._owner())
         return folders
 
-    async def why_kept(self, manifest: Path) -> str | None:
+    async def _why_kept(self, manifest: Path) -> str | None:
         """Return why an update would keep this manifest, which the preview did not declare, or None if it would not."""
-        state, skipped = await self.state(), (await self.declared()).skipped_callbacks
+        state, skipped = await self._state(), (await self._declared()).skipped_callbacks
         if is_retained(manifest) or any(same_file(self.locate(path), manifest) for path in state.retained):
             return "its resource had retain_on_delete"
         is_in_state = any(same_file(self.locate(path), manifest) for path in state.files)
-        if not (is_in_state or state.is_empty or await self.deploy_branch()):
+        if not (is_in_state or state.is_empty or await self._deploy_branch()):
             return "it is not in the stack's state, and may have been retained"
         if skipped:
             return "the preview skipped an `apply` whose input is unknown, and the class may be declared there"
@@ -315,42 +351,50 @@ class PulumiStack:
 
     async def _was_in_config(self, manifest: Path) -> bool:
         """Return whether the manifest is known to be that of a class in config, which no callback declares."""
-        for found in (await self.state()).deployed.values():
+        for found in (await self._state()).deployed.values():
             if found.record and (path := _path_of(found)) and same_file(self.locate(path), manifest):
                 return found.record.in_code is None
-        objects = [found.record.object_name for found in (await self.declared()).classes.values()]
-        branch = await self.deploy_branch()
+        objects = [found.record.object_name for found in (await self._declared()).classes.values()]
+        branch = await self._deploy_branch()
         return manifest.stem in objects or bool(
             branch and manifest.stem in objects_in_config(branch, self.project, self.stack)
         )
 
-    async def written_files(self) -> dict[str, Manifest]:
-        return {path: Manifest(self.locate(path), *held) for path, held in (await self.state()).written.items()}
+    async def _files(self, declared: Definitions) -> ManifestFiles:
+        wanted = [self.locate(path) for path in declared.files]
+        owner = next((stack_of(file.owner) for file in declared.files.values()), None) or await self._owner()
+        folders = [*await self._manifest_folders(), *(path.parent for path in wanted)]
+        stale = {
+            path: StaleFile(mark, await self._why_kept(path) if path.exists() else None)
+            for path, mark in unwritten(folders, owner, wanted).items()
+        }
+        in_state = {path: DeclaredFile(mark, text) for path, (text, mark) in (await self._state()).written.items()}
+        return ManifestFiles(self.project.program_dir, owner, in_state, stale)
 
-    async def deploy_branch(self) -> str | None:
+    async def _deploy_branch(self) -> str | None:
         return await self._setting(FIELD) or None
 
-    async def requires_pins(self) -> bool:
-        if not (await self.pins() or self.config.file.exists()):
+    async def _requires_pins(self) -> bool:
+        if not (await self._pins() or self.config.file.exists()):
             hint = suggest(self.stack, self.project.configured_stacks())
             raise NodeClassError.of("--stack", f"{self.config.file} does not exist", hint, code="no-such-stack")
         return (await self._config_or_written()).values.get("nodeclass:requirePins", "").lower() == "true"
 
-    async def link(self) -> ClusterLink:
+    async def _link(self) -> ClusterLink:
         own = self._member.link
         return own if own.context else replace(own, context=await self._setting("nodeclass:kubeContext") or None)
 
-    def relative(self, path: Path) -> str:
+    def _relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.project.program_dir)).as_posix()
 
-    async def owner(self) -> str:
+    async def _owner(self) -> str:
         """As owner files name this stack."""
-        deliveries = (found.side.delivery for found in (await self.state()).deployed.values())
+        deliveries = (found.delivery for found in (await self._state()).deployed.values())
         known = next((delivery.owner for delivery in deliveries if delivery and delivery.owner), None)
         organisation = self.stack.partition("/")[0] if "/" in self.stack else ""
         return stack_of(known) if known else stack_name(organisation, self.project.name, short_name(self.stack))
 
-    async def state(self, *, decrypt: bool = False) -> State:
+    async def _state(self, *, decrypt: bool = False) -> State:
         async def export() -> State:
             arguments = ("stack", "export", *(["--show-secrets"] if decrypt else ()))
             # Left to its defaults, Go spends about a third of so short a run on collecting garbage.
@@ -358,10 +402,10 @@ class PulumiStack:
             text = await self._session.pulumi.run(self.project.root, self.stack, *arguments, variables=lazier)
             return State(json.loads(text))
 
-        return await self._read(("state", decrypt), export)
+        return await self._once.get(("state", decrypt), export)
 
-    async def _settings_of_source(self) -> StackSettings:
-        """Return the settings that a promotion from this stack must respect. The key is needed only for `exclude`."""
+    async def _source_rules(self, deployed: Mapping[str, ClassState]) -> SourceRules:
+        """Return what a promotion from this stack must respect. The key is needed only for `exclude`."""
 
         def hiding_exclude(places: Places) -> list[str]:
             depths = {"nodeclass:defaults": 0, "nodeclass:classes": 1}
@@ -376,7 +420,9 @@ class PulumiStack:
             config = await self._config(decrypt=True)
         raise_if_any(map(not_opened, hiding_exclude(config.unknown)))
         try:
-            return read_stack_settings(config.values, self.project.name)
+            settings = read_stack_settings(config.values, self.project.name)
+            records = {name: found.record for name, found in deployed.items()}
+            return SourceRules(exclusions_in(settings, records), releases_in(settings))
         except NodeClassError as error:
             secrets = ConfigSecrets(config.values, config.secret_keys - config.sealed.keys(), self.config.file)
             raise NodeClassError(*placed(self.config.file.name, secrets.of_stack.conceal_all(error).problems)) from None
@@ -400,7 +446,7 @@ class PulumiStack:
                 return self.config.written()
             return await self.config.read(decrypt=decrypt)
 
-        return await self._read(("config", decrypt), read)
+        return await self._once.get(("config", decrypt), read)
 
     async def _config_or_written(self) -> Config:
         """Fall back on the files where Pulumi cannot be asked, unless ESC may add to them."""
@@ -411,35 +457,13 @@ class PulumiStack:
                 raise
             return self.config.written()
 
-    def _file(self, path: str | None) -> Side | None:
-        if not path:
-            return None
-        try:
-            manifest = read_manifest(self.locate(path))
-        except NodeClassError:
-            return Side(None, place=path)
-        return side_of(manifest, place=path) if manifest else None
-
-    async def _read(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
-        if key not in self._once:
-            self._once[key] = asyncio.ensure_future(read())
-            self._session.until.push_async_callback(_ended, self._once[key])
-        found: T = await self._once[key]
-        return found
+    def _file(self, path: str | None) -> ClassState | None:
+        return state_of_file(self.locate(path), place=path) if path else None
 
 
-def _with_secrets(found: DeclaredClass, secrets: Secrets) -> DeclaredClass:
+def _with_secrets(found: ClassDefinition, secrets: Secrets) -> ClassDefinition:
     return replace(found, secrets=secrets, problems=[secrets.conceal(problem) for problem in found.problems])
 
 
-def _path_of(deployed: Deployed) -> str | None:
-    return deployed.side.delivery.file if deployed.side.delivery else None
-
-
-async def _ended(work: asyncio.Future[Any]) -> None:
-    work.cancel()
-    await asyncio.gather(work, return_exceptions=True)
-
-
-def _plain(pins: Mapping[str, Pin | None]) -> PinChanges:
-    return {name: pin.to_plain() if pin else None for name, pin in pins.items()}
+def _path_of(deployed: ClassState) -> str | None:
+    return deployed.delivery.file if deployed.delivery else None

@@ -5,6 +5,7 @@ A file is JSON if its name, or the `source` that stands for it, ends in `.json`.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,8 +15,7 @@ from nodeclass_provider.adapters.files.text import (
 )
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
 from nodeclass_provider.adapters.files.yaml_splice import Layout, line_end_of, same, splice
-from nodeclass_provider.adapters.files.yaml_tree import Node, parse
-from nodeclass_provider.adapters.pulumi.config_size import ENVIRONMENT_LIMIT, MAX_CONFIG_BYTES, config_bytes
+from nodeclass_provider.adapters.files.yaml_tree import YamlNode, parse
 from nodeclass_provider.findings import NodeClassError
 
 PINS_KEY = "nodeclass:pins"
@@ -84,7 +84,7 @@ def _settings(text: str, source: str) -> dict[str, Any]:
     return _mapping(root.value() if root else None, "", source)
 
 
-def _root(text: str, source: str) -> Node | None:
+def _root(text: str, source: str) -> YamlNode | None:
     roots = parse(text, booleans=PULUMI_BOOLEANS, source=source)
     if later := [root for root in roots[1:] if root.value() is not None]:
         message = f"{source}, line {later[0].line}: a second YAML document, which Pulumi does not read"
@@ -141,3 +141,25 @@ def _check_size(before: Mapping[str, object], after: Mapping[str, object], field
             code="config-too-large",
             facts={"path": source, "bytes": size, "limit": MAX_CONFIG_BYTES},
         )
+
+
+# Linux's limit on one environment variable, with its name and its closing NUL.
+ENVIRONMENT_LIMIT = 128 * 1024
+# Pulumi adds what Pulumi.yaml and linked environments set, which the stack's file does not show.
+HEADROOM = 1024
+MAX_CONFIG_BYTES = ENVIRONMENT_LIMIT - HEADROOM
+
+_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
+
+
+def config_bytes(config: Mapping[str, object]) -> int:
+    """The size of `PULUMI_CONFIG`: a JSON object of strings, in which structured values are JSON a second time.
+
+    Secrets count as their ciphertext, which is longer than the text that the program gets.
+    """
+    strings = {key: value if isinstance(value, str) else _go_json(value) for key, value in config.items()}
+    return len(f"PULUMI_CONFIG={_go_json(strings)}\0".encode())
+
+
+def _go_json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=dict).translate(_GO_ESCAPES)

@@ -13,11 +13,11 @@ from typing import Any
 
 from nodeclass_provider.adapters.files.manifests import parse_manifest
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.lifecycle.deployment_record import stored_change, stored_side
-from nodeclass_provider.lifecycle.environment import Deployed, Side
-from nodeclass_provider.lifecycle.history import as_delivered
-from nodeclass_provider.lifecycle.manifests import side_of
-from nodeclass_provider.manifest.drift import settings_causes
+from nodeclass_provider.lifecycle.deployment_record import state_of_properties, stored_change
+from nodeclass_provider.lifecycle.history import UNRECORDED, as_delivered, changed_fields
+from nodeclass_provider.manifest.class_state import ClassState, SettingsChange
+from nodeclass_provider.manifest.compare import compare
+from nodeclass_provider.manifest.reading import state_of_manifest
 from nodeclass_provider.stored.class_record import ClassRecord, Delivery, read_record
 from nodeclass_provider.stored.images import Deployment, read_deployments
 from nodeclass_provider.stored.state_format import resource_types
@@ -70,21 +70,24 @@ class State:
         return any(_is_ciphertext(r["inputs"].get(key)) for r in self._selections.values() for key in keys)
 
     @cached_property
-    def deployed(self) -> dict[str, Deployed]:
+    def deployed(self) -> dict[str, ClassState]:
         return {name: self._read(selection) for name, selection in sorted(self._selections.items())}
 
-    def _read(self, selection: Resource) -> Deployed:
+    def _read(self, selection: Resource) -> ClassState:
         inputs, outputs = _opened(selection["inputs"]), _opened(selection["outputs"])
         history = read_deployments(outputs)
         record = read_record(inputs["record"]) if inputs.get("record") else None
         # An update that changed nothing saves its inputs, and leaves the outputs as they were.
-        side = stored_side({"digests": inputs.get("digests"), "record": inputs.get("record"), **outputs}, "state")
+        side = state_of_properties(
+            {"digests": inputs.get("digests"), "record": inputs.get("record"), **outputs}, "state"
+        )
         children = self._children.get(selection.get("parent", ""), [])
-        if "nodeSettings" in outputs:
+        if "digests" in outputs or "nodeSettings" in outputs:
             history, side = _of_a_class(history, side, children, record or ClassRecord(name=outputs["className"]))
         else:
             history = _as_consumed(history, list(self._consumers(selection["urn"], children)))
-        return Deployed(history, replace(side, images=history[0]), record, stored_change(outputs))
+        change = stored_change(outputs) if "digests" in outputs else _change_since_0_1(outputs, children)
+        return replace(side, record=record, settings_change=change).with_history(history)
 
     def _consumers(self, urn: str, siblings: Sequence[Resource]) -> Iterator[tuple[datetime | None, str]]:
         """When each was last changed, and the inputs that it takes from this selection."""
@@ -99,8 +102,8 @@ class State:
 
 
 def _of_a_class(
-    history: list[Deployment], side: Side, children: Sequence[Resource], record: ClassRecord
-) -> tuple[list[Deployment], Side]:
+    history: list[Deployment], side: ClassState, children: Sequence[Resource], record: ClassRecord
+) -> tuple[list[Deployment], ClassState]:
     file: Resource = next((_opened(child["outputs"]) for child in children if child["type"] in _FILE), {})
     delivery = Delivery(
         file=file.get("path"), owner=file.get("owner"), cluster=any(c["type"] == _OBJECT for c in children)
@@ -117,17 +120,29 @@ def _of_a_class(
     assert found.images and found.node_settings
     place = {"region": history[0].region, "account": history[0].account}
     history = as_delivered(history, found.images.model_copy(update=place), at)
-    if not side.node_settings or any(settings_causes(side.node_settings, found.node_settings)):
+    if not side.node_settings or compare(replace(side, images=None), found, same_images=True).differs == "yes":
         side = replace(side, node_settings=found.node_settings)
     return history, replace(side, object_name=found.object_name, alias=found.alias)
 
 
-def _held_by(child: Resource) -> Side | None:
+def _change_since_0_1(outputs: Mapping[str, Any], children: Sequence[Resource]) -> SettingsChange | None:
+    """Return the last change of settings for outputs without `digests`, which such a change does not renew."""
+    recorded = ClassState(None, old_digests=outputs.get("nodeSettings"))
+    for child in children:
+        held, at = _held_by(child), _modified(child)
+        if held and at and (fields := changed_fields(recorded, held)):
+            return SettingsChange(fields, at, UNRECORDED)
+    return stored_change(outputs)
+
+
+def _held_by(child: Resource) -> ClassState | None:
     if child["type"] == _OBJECT:
-        return side_of(_opened(child["inputs"]), place="state") if not _has_ciphertext(child["inputs"]) else None
+        return (
+            state_of_manifest(_opened(child["inputs"]), place="state") if not _has_ciphertext(child["inputs"]) else None
+        )
     if child["type"] in _FILE and (content := _opened(child["outputs"]["content"])):
         with suppress(NodeClassError):
-            return side_of(parse_manifest(content, source="state"), place="state")
+            return state_of_manifest(parse_manifest(content, source="state"), place="state")
     return None
 
 

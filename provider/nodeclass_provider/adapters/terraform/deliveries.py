@@ -9,9 +9,9 @@ from typing import Any
 from nodeclass_provider.adapters.files.text import read_as_saved
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.lifecycle.environment import Side
-from nodeclass_provider.lifecycle.manifests import is_class, side_of
 from nodeclass_provider.manifest.build import KIND
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.reading import is_class, state_of_manifest
 from nodeclass_provider.settings.validation import dig
 
 FILE_TYPES = ("local_file", "local_sensitive_file")
@@ -33,12 +33,12 @@ def read_delivered(path: Path) -> str | None:
         return None if error.codes == ["file-missing"] else ""
 
 
-def side_in_file(text: str, object_name: str | None, filename: str) -> Side:
+def state_in_file(text: str, object_name: str | None, filename: str) -> ClassState:
     """Return the class as a file holds it. Its images and settings are unknown if the file lacks that object."""
     for manifest in manifests_in(text):
         if dig(manifest, "metadata", "name") == object_name:
-            return side_of(manifest, place=filename)
-    return Side(None, object_name=object_name, place=filename)
+            return state_of_manifest(manifest, place=filename)
+    return ClassState(None, object_name=object_name, place=filename)
 
 
 def manifests_in(value: object) -> Iterator[object]:
@@ -56,3 +56,35 @@ def manifests_in(value: object) -> Iterator[object]:
         for document in documents:
             if isinstance(document, dict | list):
                 yield from manifests_in(document)
+
+
+_TYPE = "kubernetes_manifest"
+
+
+def is_lost_when_replaced(resource_type: str) -> bool:
+    """A file is replaced at every change. A deleted class launches no node, and does not go until it has none."""
+    return resource_type in (_TYPE, "kubectl_manifest")
+
+
+def is_only_imported(resource_type: str, attributes: Mapping[str, Any]) -> bool:
+    """Then all there is to go by is `object`, where an empty map looks like a missing one. To Karpenter they differ."""
+    return resource_type == _TYPE and not attributes.get("manifest")
+
+
+def as_found(resource_type: str, change: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The attributes before a planned change, with any edit to the live class that the apply would undo."""
+    before: Mapping[str, Any] = change["before"]
+    if not (resource_type == _TYPE and change["after"] and is_class(manifest := before.get("manifest"))):
+        return before
+    assert manifest
+    live, planned = (_unpadded(dig(change, side, "object", "spec")) or {} for side in ("before", "after"))
+    # Elsewhere the manifest is the better witness, as `object` also changes the types of values.
+    moved = {key: live.get(key) for key in live.keys() | planned.keys() if live.get(key) != planned.get(key)}
+    spec = {key: value for key, value in (manifest["spec"] | moved).items() if value is not None}
+    return {**before, "manifest": manifest | {"spec": spec}}
+
+
+def _unpadded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: kept for key, part in value.items() if (kept := _unpadded(part)) is not None} or None
+    return [_unpadded(part) for part in value] if isinstance(value, list) else value

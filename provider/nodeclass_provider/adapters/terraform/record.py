@@ -7,15 +7,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.lifecycle.deployment_record import after_update, properties_of, stored_change, stored_side
-from nodeclass_provider.lifecycle.environment import Deployed, Side
+from nodeclass_provider.lifecycle.deployment_record import (
+    after_update,
+    properties_of,
+    state_of_properties,
+    stored_change,
+)
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.stored.class_record import ClassRecord, read_record
 from nodeclass_provider.stored.images import read_deployments
 from nodeclass_provider.stored.state_format import check_state_format
@@ -24,22 +29,22 @@ _IN_HISTORY = ("deployedIn", "history", "settingsChange")
 
 
 @dataclass(frozen=True)
-class Details:
+class TerraformRecord:
     """One class as a data source has read it: an `AmiSelection`'s inputs, with the pin that it was given."""
 
     properties: Mapping[str, Any]
 
     @classmethod
-    def of(cls, record: ClassRecord, side: Side, pin: object, *, require_pin: bool) -> Details:
+    def of(cls, record: ClassRecord, side: ClassState, pin: object, *, require_pin: bool) -> TerraformRecord:
         return cls(properties_of(record, side) | {"pin": pin, "requirePin": require_pin})
 
     @classmethod
-    def read(cls, record: object) -> Details:
+    def read(cls, record: object) -> TerraformRecord:
         """From a `record` attribute."""
         try:
             details = cls(json.loads(record["details"]))  # type: ignore[index]
             check_state_format(details.properties)
-            _ = details.record, details.side
+            _ = details.record, details.state
         except (AttributeError, KeyError, TypeError, ValueError):
             hint = "Give it the record result of a nodeclass_manifest or a nodeclass_ami, as it is."
             raise NodeClassError.of("record", "was not made by this provider", hint, code="record-damaged") from None
@@ -51,8 +56,8 @@ class Details:
         return read_record(self.properties["record"])
 
     @cached_property
-    def side(self) -> Side:
-        return stored_side(self.properties, "state")
+    def state(self) -> ClassState:
+        return state_of_properties(self.properties, "state")
 
     @property
     def pin(self) -> object:
@@ -64,7 +69,7 @@ class Details:
 
     def attribute(self) -> dict[str, Any]:
         """All but `details` is there to be read in a plan."""
-        images = self.side.images
+        images = self.state.images
         assert images
         shown = {"name": self.record.name or None, "release": images.release, "ids": list(images.ids.values())}
         return shown | {"details": json.dumps(self.properties, sort_keys=True, separators=(",", ":"))}
@@ -72,22 +77,23 @@ class Details:
 
 def after_apply(before: Mapping[str, Any] | None, record: object, now: datetime, update: str) -> dict[str, Any]:
     """A deployment's attributes, once that record has been delivered."""
-    outputs = after_update(_outputs(before) if before else {}, Details.read(record).properties, now, update)
+    outputs = after_update(_outputs(before) if before else {}, TerraformRecord.read(record).properties, now, update)
     history = json.dumps({key: outputs[key] for key in _IN_HISTORY if key in outputs}, separators=(",", ":"))
     times = {"deployed_at": outputs["deployedAt"], "first_deployed_at": outputs["firstDeployedAt"]}
     return {"record": record, **times, "history": history}
 
 
-def read_deployed(attributes: Mapping[str, Any]) -> Deployed:
-    details, outputs = Details.read(attributes["record"]), _outputs(attributes)
-    return Deployed(read_deployments(outputs), details.side, details.record, stored_change(outputs))
+def read_deployed(attributes: Mapping[str, Any]) -> ClassState:
+    details, outputs = TerraformRecord.read(attributes["record"]), _outputs(attributes)
+    state = replace(details.state, record=details.record, settings_change=stored_change(outputs))
+    return state.with_history(read_deployments(outputs))
 
 
 def _outputs(attributes: Mapping[str, Any]) -> dict[str, Any]:
     """As an `AmiSelection` has them."""
     times = {"deployedAt": attributes["deployed_at"], "firstDeployedAt": attributes["first_deployed_at"]}
     try:
-        return {**Details.read(attributes["record"]).properties, **times, **json.loads(attributes["history"])}
+        return {**TerraformRecord.read(attributes["record"]).properties, **times, **json.loads(attributes["history"])}
     except (TypeError, ValueError):
         hint = f"Restore the state from a backup. Or remove that {DEPLOYMENT} with `state rm`, and lose its history."
         raise NodeClassError.of("history", "is damaged in state", hint, code="record-damaged") from None

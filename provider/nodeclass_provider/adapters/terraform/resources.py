@@ -10,14 +10,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from nodeclass_provider.adapters.terraform.deliveries import file_of, manifests_in, side_in_file
+from nodeclass_provider.adapters.terraform.deliveries import (
+    file_of,
+    is_lost_when_replaced,
+    is_only_imported,
+    manifests_in,
+    state_in_file,
+)
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT, upgraded
-from nodeclass_provider.adapters.terraform.live_object import is_lost_when_replaced, is_only_imported
-from nodeclass_provider.adapters.terraform.record import Details, read_deployed
+from nodeclass_provider.adapters.terraform.record import TerraformRecord, read_deployed
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.lifecycle.compare import verdict
-from nodeclass_provider.lifecycle.environment import DeclaredClass, Deployed, Planned, Side
-from nodeclass_provider.lifecycle.manifests import side_of
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.compare import compare
+from nodeclass_provider.manifest.evaluate import ClassDefinition
+from nodeclass_provider.manifest.reading import state_of_manifest
 from nodeclass_provider.stored.class_record import ClassRecord, Delivery, settings_from
 
 _MODULES = re.compile(r'(?:module\.[^.\[]+(?:\[(?:"(?:[^"\\]|\\.)*"|[0-9]+)\])?\.)*')
@@ -38,7 +44,7 @@ class _Holder:
     """A resource that delivers a class."""
 
     address: str
-    side: Side
+    held: ClassState
     is_unread: bool = False
     """Whether the apply creates its file or object, so that nothing shows what the cluster has from it now."""
 
@@ -103,39 +109,39 @@ class Resources:
         self.deployments = {each.address: each.attributes for each in instances if each.type == DEPLOYMENT}
 
     @cached_property
-    def details(self) -> dict[str, Details]:
+    def details(self) -> dict[str, TerraformRecord]:
         """By the deployment's address."""
-        return {address: Details.read(attributes["record"]) for address, attributes in self.deployments.items()}
+        return {address: TerraformRecord.read(attributes["record"]) for address, attributes in self.deployments.items()}
 
     @cached_property
     def names(self) -> dict[str, str]:
         return {address: details.record.name or name_at(address) for address, details in self.details.items()}
 
-    def deployed(self, address: str, *, with_delivery: bool) -> Deployed:
+    def deployed(self, address: str, *, with_delivery: bool) -> ClassState:
         """Return the class of a deployment, with the delivery that differs from it most.
 
         A delivery may have moved on without it: one failure keeps every deployment that depends on it waiting.
         """
         found = read_deployed(self.deployments[address])
-        holders = self._holders(found.side.object_name, address)
-        held = [each.side for each in holders if not each.is_unread]
+        holders = self._holders(found.object_name, address)
+        held = [each.held for each in holders if not each.is_unread]
         differing = [side for side in held if not side.images or side.images.ids != found.current.ids]
-        differing += [side for side in held if verdict(side, found.side).causes]
+        differing += [side for side in held if compare(side, found).differs == "yes"]
         file = next(iter(differing or held), None)
         delivery = _delivery(holders) if with_delivery else None
         if not (with_delivery or differing) and (missing := [each for each in holders if each.is_unread]):
             # A delivery without a manifest is how `status` learns that a file is missing.
-            file, delivery = None, Delivery(file=missing[0].side.place)
-        return replace(found, side=replace(found.side, delivery=delivery), file=file)
+            file, delivery = None, Delivery(file=missing[0].held.place)
+        return replace(found, delivery=delivery, file=file)
 
     def declared(
         self,
         address: str,
         record: ClassRecord,
-        details: Details | None,
+        details: TerraformRecord | None,
         deleted: Collection[str] = (),
         created: Collection[str] = (),
-    ) -> DeclaredClass:
+    ) -> ClassDefinition:
         """Return the class at an address as the next apply would leave it.
 
         `details` are those of that apply, where they are known. It deletes the resources at `deleted`. `created` names
@@ -143,32 +149,32 @@ class Resources:
         """
         holders = self._holders(record.object_name, address)
         delivery = Delivery() if any(each.address in deleted for each in holders) else _delivery(holders)
-        held = [each.side for each in holders if not each.is_unread]
-        unread = [*(each.side.place for each in holders if each.is_unread and each.address not in deleted), *created]
+        held = [each.held for each in holders if not each.is_unread]
+        unread = [*(each.held.place for each in holders if each.is_unread and each.address not in deleted), *created]
         is_deployed = record.object_name and record.object_name in self._owners
         return replace(
             class_of(record),
-            planned=Planned(replace(details.side, delivery=delivery, place="the plan")) if details else None,
+            planned=replace(details.state, delivery=delivery, place="the plan") if details else None,
             file=replace(held[0], delivery=_delivery(holders)) if held else None,
             unknown=[f"what creating {place} replaces" for place in dict.fromkeys(unread)] if is_deployed else (),
         )
 
-    def unknown(self, address: str) -> DeclaredClass:
+    def unknown(self, address: str) -> ClassDefinition:
         """The class of a deployment whose record has no value until the apply."""
         name = self.names.get(address) or name_at(address)
         object_name = self.details[address].record.object_name if address in self.details else name
         record = ClassRecord(name=name, object_name=object_name)
         # With a delivery of its own it would seem to lose the one that it has.
-        side = Side(None, object_name=object_name, pinned=address in self.details and self.details[address].side.pinned)
-        found = replace(
-            self.declared(address, record, None), planned=Planned(side), unknown=[f"the record of {address}"]
+        side = ClassState(
+            None, object_name=object_name, pinned=address in self.details and self.details[address].state.pinned
         )
+        found = replace(self.declared(address, record, None), planned=side, unknown=[f"the record of {address}"])
         if address in self.details or found.file:
             return found
         # Its object's name is unknown too, so it may be any that no deployment has recorded yet.
         unowned = [each for held_name, held in self._held.items() if held_name not in self._owners for each in held]
-        loose = [each.side.place for each in unowned if not each.is_unread]
-        return replace(found, file=Side(None, place=" or ".join(loose))) if loose else found
+        loose = [each.held.place or each.address for each in unowned if not each.is_unread]
+        return replace(found, file=ClassState(None, place=" or ".join(loose))) if loose else found
 
     def files_of(self, object_name: str | None, address: str) -> list[str]:
         """Return the paths of the files that deliver the object of the class at an address."""
@@ -196,34 +202,34 @@ class Resources:
         for each in self._instances:
             if each.type == DEPLOYMENT:
                 continue
-            sides: dict[str | None, Side] = {}
+            sides: dict[str | None, ClassState] = {}
             for manifest in manifests_in(each.attributes):
-                side = side_of(manifest, place=each.address)
+                side = state_of_manifest(manifest, place=each.address)
                 # The first is what it was given: `manifest` comes before `object`, and `yaml_body` before its copy.
                 sides.setdefault(side.object_name, side)
             for object_name, side in sides.items():
                 held.setdefault(object_name, []).append(self._holder(each, side))
         return held
 
-    def _holder(self, instance: Instance, side: Side) -> _Holder:
+    def _holder(self, instance: Instance, side: ClassState) -> _Holder:
         """Return what a resource has really delivered, given the manifest in its attributes."""
         filename = file_of(instance.type, instance.attributes)
-        unknown = Side(None, object_name=side.object_name, place=filename or instance.address)
+        unknown = ClassState(None, object_name=side.object_name, place=filename or instance.address)
         if filename and self._read_file:
             text = self._read_file(filename)
             if text is None:
                 return _Holder(instance.address, unknown, is_unread=True)
             if instance.is_created or text != instance.attributes.get("content"):
-                return _Holder(instance.address, side_in_file(text, side.object_name, filename))
+                return _Holder(instance.address, state_in_file(text, side.object_name, filename))
         if instance.is_created:
             return _Holder(instance.address, unknown, is_unread=True)
         return _Holder(instance.address, unknown if is_only_imported(instance.type, instance.attributes) else side)
 
 
-def class_of(record: ClassRecord) -> DeclaredClass:
+def class_of(record: ClassRecord) -> ClassDefinition:
     settings = settings_from(record.settings, is_class=bool(record.object_name)) if record.settings else None
     version, cluster = map(record.arguments.get, ("kubernetesVersion", "clusterName"))
-    return DeclaredClass(record, settings, kubernetes_version=version, cluster_name=cluster)
+    return ClassDefinition(record, settings, kubernetes_version=version, cluster_name=cluster)
 
 
 def _delivery(holders: Iterable[_Holder]) -> Delivery:

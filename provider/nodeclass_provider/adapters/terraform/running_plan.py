@@ -6,18 +6,17 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nodeclass_provider.adapters.terraform.deliveries import FILE_TYPES
+from nodeclass_provider.adapters.terraform.deliveries import FILE_TYPES, is_lost_when_replaced
 from nodeclass_provider.adapters.terraform.describing import Description, description_in
-from nodeclass_provider.adapters.terraform.live_object import is_lost_when_replaced
-from nodeclass_provider.adapters.terraform.record import Details
+from nodeclass_provider.adapters.terraform.record import TerraformRecord
 from nodeclass_provider.adapters.terraform.resources import Resources, duplicates, module_of, name_at, undeployed
 from nodeclass_provider.findings import Finding, raise_if_any
-from nodeclass_provider.lifecycle.environment import Declared
+from nodeclass_provider.lifecycle.environment import Definitions
 
 
 @dataclass(frozen=True)
 class Described:
-    declared: Declared
+    declared: Definitions
     sources: Mapping[str, Description]
     """By class, of those whose data source was read."""
 
@@ -60,13 +59,15 @@ def described_by(
         new = [at for at in created if (module_of(at), name_at(at)) == (module_of(address), name)]
         if source.file and (files := state.files_of(record.object_name, address)) and source.file not in files:
             new.append(source.file)
-        found = state.declared(address, record, Details.read(source.record) if source.record else None, deleted, new)
+        found = state.declared(
+            address, record, TerraformRecord.read(source.record) if source.record else None, deleted, new
+        )
         is_loose = succeeded and source.record and source.record["details"] not in taken
         own = [*source.problems, *([undeployed(address)] if is_loose else ())]
         classes[name] = replace(found, problems=own, notices=source.notices)
     sources = {name: told[address] for address, name in names.items() if told[address].declared}
     required = bool(sources) and all(source.require_pin for source in sources.values())
-    return Described(Declared(dict(sorted(classes.items())), required, problems, is_complete=succeeded), sources)
+    return Described(Definitions(dict(sorted(classes.items())), required, problems, is_complete=succeeded), sources)
 
 
 def _may_deliver(resource_type: str) -> bool:

@@ -7,24 +7,30 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from nodeclass_provider.adapters.terraform.deliveries import file_of
+from nodeclass_provider.adapters.terraform.deliveries import as_found, file_of, is_lost_when_replaced
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
-from nodeclass_provider.adapters.terraform.live_object import as_found, is_lost_when_replaced
-from nodeclass_provider.adapters.terraform.record import Details
+from nodeclass_provider.adapters.terraform.record import TerraformRecord
 from nodeclass_provider.adapters.terraform.resources import Instance, Resources, name_at, undeployed
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.lifecycle.environment import Declared, DeclaredClass, Deployed
+from nodeclass_provider.images.catalogue import Catalogue
+from nodeclass_provider.lifecycle.environment import Definitions, Depth, EnvironmentData, EnvironmentInfo, PinsEdit
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.settings.validation import dig
+from nodeclass_provider.stored.class_record import ClassRecord
+from nodeclass_provider.stored.images import Image
+from nodeclass_provider.stored.pins import Pin
 
 MAX_PLAN_BYTES = 512 * 1024 * 1024
 _FIELD = "--plan"
 _CONVERT = "Save a plan with `plan -out=FILE`, and give this what `tofu show -json FILE` prints, or `terraform`'s."
 
 
-def read_plan(path: Path) -> tuple[dict[str, Deployed], Declared]:
+def read_plan(path: Path) -> tuple[dict[str, ClassState], Definitions]:
     """`-` is standard input."""
     name = "standard input" if str(path) == "-" else str(path)
     plan = _parsed(_read(path, name), name)
@@ -39,7 +45,7 @@ def read_plan(path: Path) -> tuple[dict[str, Deployed], Declared]:
     return deployed, declared
 
 
-def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, Deployed], Declared]:
+def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, ClassState], Definitions]:
     changes = [
         each for each in plan.get("resource_changes") or () if each["mode"] == "managed" and not each.get("deposed")
     ]
@@ -51,10 +57,10 @@ def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, Deployed], Declared]:
         if "delete" in (actions := each["change"]["actions"])
         and ("create" not in actions or is_lost_when_replaced(each["type"]))
     }
-    after: dict[str, DeclaredClass] = {}
+    after: dict[str, ClassDefinition] = {}
     for address, change in ours.items():
         if dig(change, "after", "record", "details"):
-            details = Details.read(change["after"]["record"])
+            details = TerraformRecord.read(change["after"]["record"])
             record = details.record.model_copy(update={"name": details.record.name or name_at(address)})
             after[address] = before.declared(address, record, details, deleted)
         elif change["actions"] not in (["delete"], ["forget"]):
@@ -76,7 +82,7 @@ def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, Deployed], Declared]:
         for address, values in _manifests(plan)
         if dig(values, "record", "details") not in taken and not is_destroy
     ]
-    return deployed, Declared(classes, problems=loose)
+    return deployed, Definitions(classes, problems=loose)
 
 
 def _before_apply(plan: Mapping[str, Any], changes: Sequence[Mapping[str, Any]]) -> Resources:
@@ -149,3 +155,28 @@ def _parsed(data: bytes, name: str) -> Mapping[str, Any]:
 
 def _not_a_plan(name: str, what: str) -> NodeClassError:
     return NodeClassError.of(_FIELD, f"{name} {what}", _CONVERT, code="not-a-plan", facts={"path": name})
+
+
+class SavedPlan:
+    """A saved plan as an environment. It needs no credentials, so an image that no record describes is unknown."""
+
+    def __init__(self, path: Path, now: datetime) -> None:
+        self.info = EnvironmentInfo(path.name, "--env", "terraform", path.parent, path.name, "apply", "its pinsFile")
+        deployed, declared = read_plan(path)
+        self._data = EnvironmentData(self, now, "program", {}, deployed=deployed).with_classes(declared)
+
+    async def read(self, depth: Depth, *, decrypt: bool = False) -> EnvironmentData:
+        return self._data
+
+    async def catalogue(self, record: ClassRecord) -> Catalogue:
+        return cast(Catalogue, _NoImages())
+
+    async def edit_pins(self, pins: Mapping[str, Pin | None]) -> PinsEdit:
+        raise TypeError("a saved plan is only reviewed")
+
+
+class _NoImages:
+    """The one question that a review puts to a catalogue."""
+
+    async def images(self, ids: Sequence[str]) -> dict[str, Image]:
+        return {}

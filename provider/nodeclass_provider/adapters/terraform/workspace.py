@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
-import shlex
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from nodeclass_provider.adapters.files.text import is_present
+from nodeclass_provider.adapters.once import Once
 from nodeclass_provider.adapters.terraform.command import Terraform
 from nodeclass_provider.adapters.terraform.deliveries import read_delivered
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
@@ -19,18 +19,24 @@ from nodeclass_provider.adapters.terraform.describing import PROTOCOL, VARIABLE
 from nodeclass_provider.adapters.terraform.pins_file import read_pins, text_with_pins
 from nodeclass_provider.adapters.terraform.resources import Resources, class_of, duplicates, instances_in
 from nodeclass_provider.adapters.terraform.running_plan import Described, described_by
-from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.catalogue import Catalogue
-from nodeclass_provider.lifecycle.environment import Declared, Deployed, Membership
+from nodeclass_provider.lifecycle.environment import (
+    Definitions,
+    Depth,
+    EnvironmentData,
+    EnvironmentInfo,
+    FleetSettings,
+    PinsEdit,
+    SourceRules,
+)
 from nodeclass_provider.lifecycle.pin import old_pin_of
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.access import Access
-from nodeclass_provider.settings.fleet import Entry
+from nodeclass_provider.settings.fleet import EnvironmentEntry
 from nodeclass_provider.settings.validation import keys_of, validate
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.stored.pins import Pin
-
-T = TypeVar("T")
 
 _NOT_THE_CONFIGURATIONS = {"init-needed", "state-locked"}
 
@@ -40,11 +46,12 @@ class TerraformWorkspace:
 
     def __init__(
         self,
-        entry: Entry,
+        entry: EnvironmentEntry,
         locate: Callable[[str], Path],
-        member: Membership,
+        member: FleetSettings,
         until: AsyncExitStack,
         catalogues: dict[Hashable, Any],
+        now: datetime,
     ) -> None:
         """`locate` finds the entry's paths. What is still running when `until` closes is stopped."""
         assert entry.terraform
@@ -53,38 +60,55 @@ class TerraformWorkspace:
         self._tool = Terraform(locate(entry.terraform), entry.workspace or "default", command)
         self._pins_path = locate(entry.pins_file) if entry.pins_file else None
         self._var_files = [locate(path) for path in entry.var_files]
-        self._member, self._until, self._catalogues = member, until, catalogues
-        self._once: dict[Hashable, asyncio.Future[Any]] = {}
-        self.name, self.blocks = member.name, member.blocks
-        self.identity = (self._tool.folder.resolve(), self._tool.workspace)
+        self._member, self._catalogues, self._now = member, catalogues, now
+        self._once = Once(until)
+        self.name = member.name
         self.pins_file = os.path.relpath(self._pins_path) if self._pins_path else "its pinsFile"
 
     @property
-    def deploy_command(self) -> str:
-        return self._tool.shown("apply", *self._variables())
+    def info(self) -> EnvironmentInfo:
+        # The command names the pins file only once that exists, which this very command may bring about.
+        return EnvironmentInfo(
+            self.name,
+            "--env",
+            "terraform",
+            self._tool.folder.resolve(),
+            self._tool.workspace,
+            deploy_command=self._tool.shown("apply", *self._variables()),
+            pins_file=self.pins_file,
+            blocks=self._member.blocks,
+            inputs=[*self._var_files, *filter(None, [self._pins_path])],
+        )
 
-    def pin_command(self, name: str) -> str:
-        return shlex.join(["nodeclass", "pin", "--env", self.name, name])
+    async def read(self, depth: Depth, *, decrypt: bool = False) -> EnvironmentData:
+        """Read the workspace. Its state is never sealed, so `decrypt` changes nothing."""
+        if depth == "files":
+            return EnvironmentData(self, self._now, depth, {})
+        if depth == "pins":
+            required = Definitions({}, await self._requires_pins(), is_complete=False)
+            return EnvironmentData(self, self._now, depth, await self._pins(), required)
+        deployed = await self._deployed(with_delivery=depth == "program")
+        declared = None if depth == "deployed" else await (self._declared() if depth == "program" else self._recorded())
+        recorded = {name: found.record.settings if found.record else None for name, found in deployed.items()}
+        rules = SourceRules({name: (settings or {}).get("exclude", ()) for name, settings in recorded.items()})
+        data = EnvironmentData(
+            self, self._now, depth, await self._pins(), deployed=deployed, link=self._member.link, source_rules=rules
+        )
+        return data.with_classes(declared) if declared else data
 
-    async def link(self) -> ClusterLink:
-        return self._member.link
-
-    async def deploy_branch(self) -> str | None:
-        return None
-
-    async def requires_pins(self) -> bool:
+    async def _requires_pins(self) -> bool:
         try:
             return any(details.require_pin for details in (await self._state()).details.values())
         except NodeClassError:
             # `unpin` must work without state. All that is lost is its warning, and the next plan stops by itself.
             return False
 
-    async def deployed(self, *, with_settings: bool = False) -> Mapping[str, Deployed]:
+    async def _deployed(self, *, with_delivery: bool) -> Mapping[str, ClassState]:
         state = await self._state()
-        found = {name: state.deployed(at, with_delivery=with_settings) for at, name in state.names.items()}
+        found = {name: state.deployed(at, with_delivery=with_delivery) for at, name in state.names.items()}
         return dict(sorted(found.items()))
 
-    async def declared(self) -> Declared:
+    async def _declared(self) -> Definitions:
         described = await self._described()
         classes = dict(described.declared.classes)
         if not (classes or described.declared.problems or (await self._state()).deployments):
@@ -97,10 +121,10 @@ class TerraformWorkspace:
             classes[problem.place] = replace(found, problems=[replace(problem, place=""), *found.problems])
         return replace(described.declared, classes=classes)
 
-    async def recorded(self, *, with_settings: bool = False) -> Declared:
+    async def _recorded(self) -> Definitions:
         state = await self._state()
         if not state.deployments:
-            return await self.declared()
+            return await self._declared()
         classes = {
             name: replace(
                 class_of(state.details[address].record.model_copy(update={"name": name})),
@@ -109,14 +133,9 @@ class TerraformWorkspace:
             for address, name in state.names.items()
         }
         required = all(details.require_pin for details in state.details.values())
-        return Declared(dict(sorted(classes.items())), required, is_complete=False)
+        return Definitions(dict(sorted(classes.items())), required, is_complete=False)
 
-    async def exclusions(self) -> Mapping[str, Sequence[str]]:
-        deployed = await self.deployed()
-        settings = {name: found.record.settings if found.record else None for name, found in deployed.items()}
-        return {name: (each or {}).get("exclude", ()) for name, each in settings.items()}
-
-    async def pins(self) -> Mapping[str, object]:
+    async def _pins(self) -> Mapping[str, object]:
         """Until there is a pins file, they are those that the configuration gets from wherever it does."""
         if self._pins_path and (pins := read_pins(self._pins_path)) is not None:
             return pins
@@ -127,14 +146,7 @@ class TerraformWorkspace:
             given = {name: state.details[address].pin for address, name in state.names.items()}
         return {name: pin for name, pin in given.items() if pin is not None}
 
-    @property
-    def inputs(self) -> Sequence[Path]:
-        return [*self._var_files, *filter(None, [self._pins_path])]
-
-    async def check_pins(self, pins: Mapping[str, Pin | None]) -> None:
-        """Do nothing: every plan is given the pins file, and `with_pins` has checked that the module passes it on."""
-
-    async def with_pins(self, pins: Mapping[str, Pin | None]) -> tuple[Path, bytes]:
+    async def edit_pins(self, pins: Mapping[str, Pin | None]) -> PinsEdit:
         if not self._pins_path:
             hint = "Give it one in the fleet file, such as pinsFile: prod.pins.tfvars.json. The command creates it."
             raise NodeClassError.of("", f"{self.name} has no pinsFile", hint, code="no-pins-file")
@@ -145,7 +157,7 @@ class TerraformWorkspace:
                 # The classes that the plan did not reach may have pins that a new file would hide.
                 raise_if_any(described.declared.problems)
         changes = {name: pin.to_plain() if pin else None for name, pin in pins.items()}
-        return self._pins_path, text_with_pins(self._pins_path, changes, await self.pins()).encode()
+        return PinsEdit(self._pins_path, text_with_pins(self._pins_path, changes, await self._pins()).encode())
 
     async def catalogue(self, record: ClassRecord) -> Catalogue:
         if "plan" not in self._once and not record.has_aws_provider:
@@ -203,7 +215,7 @@ class TerraformWorkspace:
             raise_if_any(duplicates(state.names))
             return state
 
-        return await self._read("state", pull)
+        return await self._once.get("state", pull)
 
     async def _described(self) -> Described:
         async def plan() -> Described:
@@ -215,16 +227,4 @@ class TerraformWorkspace:
             raise_if_any(problem for problem in found.declared.problems if problem.code in _NOT_THE_CONFIGURATIONS)
             return found
 
-        return await self._read("plan", plan)
-
-    async def _read(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
-        if key not in self._once:
-            self._once[key] = asyncio.ensure_future(read())
-            self._until.push_async_callback(_ended, self._once[key])
-        found: T = await self._once[key]
-        return found
-
-
-async def _ended(work: asyncio.Future[Any]) -> None:
-    work.cancel()
-    await asyncio.gather(work, return_exceptions=True)
+        return await self._once.get("plan", plan)

@@ -14,23 +14,23 @@ from nodeclass_provider.adapters.pulumi.new_classes import add_classes
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.adapters.pulumi.stack_config import not_opened
 from nodeclass_provider.cluster.link import ClusterLink, Resource
-from nodeclass_provider.cluster.reading import take_picture
+from nodeclass_provider.cluster.reading import take_snapshot
 from nodeclass_provider.commands.operations.cluster import connect, link_of
-from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.environments import CommandContext
 from nodeclass_provider.findings import NodeClassError, gather_all, placed, raise_if_any
-from nodeclass_provider.images.selection import Scope
 from nodeclass_provider.lifecycle.adopt import (
     FOLDER,
     Adoption,
-    Outcome,
-    Request,
+    AdoptRequest,
+    AdoptResult,
     adopt_class,
     choose,
     refuse_secrets,
 )
+from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext
 from nodeclass_provider.settings.classes import StackSettings
 from nodeclass_provider.stored.class_record import ClassRecord
-from nodeclass_provider.stored.snapshot import Picture
+from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class _WithNewFile(LocalFiles):
 
 
 async def adopt(
-    here: Workplace,
+    here: CommandContext,
     stack: PulumiStack,
     names: Sequence[str],
     link: ClusterLink,
@@ -51,33 +51,36 @@ async def adopt(
     waive: Sequence[str],
     allow: Collection[str],
     dry_run: bool,
-) -> Outcome:
+) -> AdoptResult:
     """Every class is proved before any is written."""
     settings, secrets = await _settings(stack)
     if settings.manifest_dir and stack.locate(settings.manifest_dir).resolve() == stack.locate(FOLDER).resolve():
         message = f"is {FOLDER}, where the adopted classes' own files go"
         raise NodeClassError.of("nodeclass:manifestDir", message, "Choose another folder.", code="class-file-exists")
-    declared = await stack.recorded()
+    data = await stack.read("config")
+    declared = data.declared
     raise_if_any(declared.problems)
-    picture, resources, pools = await asyncio.to_thread(_read, await link_of(stack, link), here.now)
+    picture, resources, pools = await asyncio.to_thread(_read, link_of(data, link), here.now)
     objects = {name: found.record.object_name for name, found in declared.classes.items()}
     wanted, known = choose(names, resources, objects, picture.context)
 
     async def prove(name: str) -> Adoption:
-        scope = Scope(
-            await stack.catalogue(ClassRecord(name=name, object_name=name)),
-            here.now,
-            settings.kubernetes_version,
-            settings.cluster_name,
-            repair="change the live class, and adopt it then",
-            blocks=stack.blocks,
+        record = ClassRecord(name=name, object_name=name)
+        definition = ClassDefinition(
+            record, kubernetes_version=settings.kubernetes_version, cluster_name=settings.cluster_name
+        )
+        catalogue = await stack.catalogue(record)
+        context = EvaluationContext(
+            here.now, stack.info.blocks, how_to_pin=lambda _: "change the live class, and adopt it then"
         )
 
         def files_with(path: str, text: str) -> LocalFiles:
             return _WithNewFile(stack.project.program_dir, path, text)
 
         try:
-            request = Request(picture, pools, settings.defaults, scope, files_with, waive, allow)
+            request = AdoptRequest(
+                picture, pools, settings.defaults, definition, catalogue, context, files_with, waive, allow
+            )
             if not settings.allow_plaintext_secrets:
                 refuse_secrets(resources[name], secrets.of_stack)
             return await adopt_class(resources[name], request)
@@ -90,7 +93,7 @@ async def adopt(
         classes, pins = {each.name: each.entry for each in adoptions}, {a.name: a.pin.to_plain() for a in adoptions}
         await add_classes(here.writer, stack, settings, files, classes, pins, dry_run=dry_run)
     is_delivered = bool(settings.manifest_dir or settings.apply_to_cluster)
-    return Outcome(stack.name, stack.config.file.name, picture.context, adoptions, known, is_delivered)
+    return AdoptResult(stack.info.name, stack.config.file.name, picture.context, adoptions, known, is_delivered)
 
 
 async def _settings(stack: PulumiStack) -> tuple[StackSettings, ConfigSecrets]:
@@ -106,8 +109,8 @@ async def _settings(stack: PulumiStack) -> tuple[StackSettings, ConfigSecrets]:
         raise secrets.of_stack.conceal_all(error) from None
 
 
-def _read(link: ClusterLink, now: datetime) -> tuple[Picture, Mapping[str, Resource], list[Resource] | None]:
+def _read(link: ClusterLink, now: datetime) -> tuple[ClusterSnapshot, Mapping[str, Resource], list[Resource] | None]:
     with connect(link) as cluster:
-        picture = take_picture(cluster, now)
+        picture = take_snapshot(cluster, now)
         classes = {each["metadata"]["name"]: each for each in cluster.node_classes()}
         return picture, classes, None if "nodepools" in picture.unread else list(cluster.node_pools())

@@ -12,17 +12,16 @@ from pathlib import Path
 from nodeclass_provider.adapters.files.fleet_edits import edit_blocks
 from nodeclass_provider.adapters.files.fleet_file import VARIABLE, FleetFile, find_fleet_paths
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
-from nodeclass_provider.commands.operations.environments import Workplace
-from nodeclass_provider.commands.operations.writing import Job, write
+from nodeclass_provider.commands.operations.environments import CommandContext
+from nodeclass_provider.commands.operations.writing import write
 from nodeclass_provider.findings import Finding, NodeClassError, placed, suggest
-from nodeclass_provider.lifecycle.block import Blocked, plan_block, with_other_names
-from nodeclass_provider.lifecycle.environment import Deployed
-from nodeclass_provider.lifecycle.pin import Written
-from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.lifecycle.block import BlockResult, plan_block, with_other_names
+from nodeclass_provider.lifecycle.pin import PinPlan
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.blocks import Block
 
 
-async def block(here: Workplace, wanted: Block, *, moves_pins: bool, render: bool, dry_run: bool) -> Blocked:
+async def block(here: CommandContext, wanted: Block, *, moves_pins: bool, render: bool, dry_run: bool) -> BlockResult:
     file = here.need_fleet()
     added = _add(here, wanted, dry_run)
     names = list(file.fleet.environments)
@@ -31,37 +30,37 @@ async def block(here: Workplace, wanted: Block, *, moves_pins: bool, render: boo
         added |= _add(here, wanted, dry_run)
     problems: list[Finding] = []
 
-    async def mend(name: str) -> Written | None:
+    async def mend(name: str) -> PinPlan | None:
         try:
-            environment = here.environment(name)
-            reading = await Reading.of(environment, here.now, ask_program=False)
-            mending = await plan_block(reading, wanted, here.packages, moves_pins=moves_pins, renders=render)
-            problems.extend(placed(name, mending.problems))
-            job, inputs = Job(environment, mending.plan, reading), [file.path, *environment.inputs]
+            target = await here.environment(name).read("config")
+            plan = await plan_block(target, wanted, here.packages, moves_pins=moves_pins, renders=render)
+            problems.extend(placed(name, plan.problems))
+            inputs = [file.path, *target.info.inputs]
             # A manifest that cannot be written must not cost the pin.
-            (written,) = await write(here, [job], render=False, dry_run=dry_run, inputs=inputs)
+            (written,) = await write(here, [replace(plan, problems=())], render=False, dry_run=dry_run, inputs=inputs)
         except NodeClassError as error:
             problems.extend(placed(name, error.problems))
             return None
-        for move in mending.plan.moves if render else ():
-            one = replace(job, plan=replace(job.plan, moves=[move], notices=()))
+        for change in plan.changes if render else ():
             try:
-                (done,) = await write(here, [one], render=True, dry_run=dry_run, pins=False, inputs=inputs)
+                (done,) = await write(
+                    here, [PinPlan(target, [change])], render=True, dry_run=dry_run, pins=False, inputs=inputs
+                )
             except NodeClassError as error:
                 problems.extend(placed(name, error.problems))
             else:
-                plan = replace(written.plan, notices=[*written.plan.notices, *done.plan.notices])
-                written = replace(written, plan=plan, manifests=[*written.manifests, *done.manifests], rendered=True)
+                notices, paths = [*written.notices, *done.notices], [*written.manifests, *done.manifests]
+                written = replace(written, notices=notices, manifests=paths, is_rendered=True)
         return written
 
     results = [each for each in await asyncio.gather(*map(mend, names)) if each]
     in_order = sorted(problems, key=lambda problem: problem.place)
     # The reason of an earlier run stands.
     entry = next(each for each in reversed(here.need_fleet().fleet.blocked) if each.label == wanted.label)
-    return Blocked(entry, os.path.relpath(file.path), added, results, in_order, _out_of_reach(file))
+    return BlockResult(entry, os.path.relpath(file.path), added, results, in_order, _out_of_reach(file))
 
 
-def _add(here: Workplace, new: Block, dry_run: bool) -> bool:
+def _add(here: CommandContext, new: Block, dry_run: bool) -> bool:
     def with_it(blocks: Sequence[Block]) -> list[Block]:
         same = [each for each in blocks if (each.subject, each.variants) == (new.subject, new.variants)]
         # The block of an id got its owner from state, and is not the narrower for it.
@@ -76,10 +75,10 @@ def _add(here: Workplace, new: Block, dry_run: bool) -> bool:
     return changed
 
 
-async def _deployed(here: Workplace, names: Sequence[str]) -> list[Deployed]:
-    async def of(name: str) -> list[Deployed]:
+async def _deployed(here: CommandContext, names: Sequence[str]) -> list[ClassState]:
+    async def of(name: str) -> list[ClassState]:
         with suppress(NodeClassError):  # Mending it says why.
-            return list((await here.environment(name).deployed()).values())
+            return list((await here.environment(name).read("deployed")).deployed.values())
         return []
 
     return [found for each in await asyncio.gather(*map(of, names)) for found in each]
@@ -108,7 +107,7 @@ def _out_of_reach(file: FleetFile) -> list[Finding]:
     return notices
 
 
-def unblock(here: Workplace, subject: str, *, dry_run: bool) -> tuple[str, list[Block]]:
+def unblock(here: CommandContext, subject: str, *, dry_run: bool) -> tuple[str, list[Block]]:
     """The file, and the entries that go."""
     path, gone = here.need_fleet().path, list[Block]()
 

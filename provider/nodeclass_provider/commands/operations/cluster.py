@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from nodeclass_provider.adapters.kubernetes.api import KubernetesCluster
 from nodeclass_provider.adapters.kubernetes.snapshot import check_context, check_taken_since, load_snapshot
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.cluster.reading import take_picture, with_workloads
-from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.lifecycle.environment import Environment
+from nodeclass_provider.cluster.reading import take_snapshot, with_workloads
+from nodeclass_provider.findings import NodeClassError, or_error, or_raise
+from nodeclass_provider.lifecycle.environment import Environment, EnvironmentData
 from nodeclass_provider.lifecycle.live import last_change
-from nodeclass_provider.stored.snapshot import Picture
+from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
 
 def connect(link: ClusterLink) -> KubernetesCluster:
@@ -25,7 +25,7 @@ def connect(link: ClusterLink) -> KubernetesCluster:
 
 def read_cluster(
     link: ClusterLink, *, workloads: bool = True, now: datetime | None = None, deployed_at: datetime | None = None
-) -> Picture:
+) -> ClusterSnapshot:
     """Read the cluster or its snapshot, and raise where the link fails.
 
     Only what holds nodes up needs `workloads`, and they take longest to read. A snapshot from before `deployed_at` is
@@ -40,32 +40,30 @@ def read_cluster(
             check_taken_since(picture, link.snapshot, deployed_at)
         return picture
     with connect(link) as cluster:
-        picture = take_picture(cluster, now)
+        picture = take_snapshot(cluster, now)
         return with_workloads(picture, cluster) if workloads else picture
 
 
-async def link_of(environment: Environment, given: ClusterLink) -> ClusterLink:
+def link_of(data: EnvironmentData, given: ClusterLink) -> ClusterLink:
     """Return the link to use. The options win over the fleet file, and that over the stack's config.
 
     A snapshot from the options keeps the environment's context, so that it can be checked against that.
     """
     if given.context:
         return given
-    own = await environment.link()
+    own = or_raise(data.link)
     return replace(given, context=own.context, snapshot=given.snapshot or own.snapshot)
 
 
-async def picture_of(
+async def snapshot_of(
     environment: Environment, given: ClusterLink, *, workloads: bool
-) -> Picture | NodeClassError | None:
+) -> ClusterSnapshot | NodeClassError | None:
     """Read the environment's cluster, or return None if it has none.
 
     The error of a link that fails is returned and not raised, as it holds the gates of a report that goes on.
     """
-    if not (link := await link_of(environment, given)):
+    data = await environment.read("deployed")
+    if not (link := link_of(data, given)):
         return None
-    deployed_at = last_change((await environment.deployed()).values()) if link.snapshot else None
-    try:
-        return await asyncio.to_thread(read_cluster, link, workloads=workloads, deployed_at=deployed_at)
-    except NodeClassError as error:
-        return error
+    deployed_at = last_change(data.deployed.values()) if link.snapshot else None
+    return await or_error(asyncio.to_thread(read_cluster, link, workloads=workloads, deployed_at=deployed_at))

@@ -6,10 +6,9 @@ import os
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
-from typing import cast
 
 from nodeclass_provider.adapters.files.fleet_file import (
     FILE_NAME,
@@ -28,21 +27,21 @@ from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.codes import ON_HOLD
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
-from nodeclass_provider.lifecycle.environment import Environment, Membership
+from nodeclass_provider.lifecycle.environment import Environment, FleetSettings
 from nodeclass_provider.lifecycle.waves import unmatched_in
 from nodeclass_provider.packages.source import PackageSource
 from nodeclass_provider.settings.blocks import Block
-from nodeclass_provider.settings.fleet import Entry
+from nodeclass_provider.settings.fleet import EnvironmentEntry
 
 
 @dataclass(frozen=True)
-class Unopened:
+class UnreadEnvironment:
     name: str
     problems: Sequence[Finding]
 
 
 @dataclass(frozen=True, eq=False)
-class Workplace:
+class CommandContext:
     """The folder that a command runs in, the project and the fleet file that it finds there, and its clock."""
 
     folder: Path
@@ -124,7 +123,7 @@ class Workplace:
 
     def holds_on(self, environment: Environment) -> list[Finding]:
         """Return the holds of the waves that this environment is in, by any name and in any of its fleet files."""
-        folder, _ = cast("tuple[Path, str]", environment.identity)
+        folder, _ = environment.info.identity
         holds = []
         for file in self.fleets_of(folder):
             for index, wave in enumerate(file.fleet.waves):
@@ -133,8 +132,8 @@ class Workplace:
                 # A mistyped name may have been meant for this environment.
                 if unknown := unmatched_in(file.fleet, index):
                     raise file.error(unknown)
-                if any(identity_of(file, name) == environment.identity for name in file.fleet.members(wave)):
-                    message = f"{environment.name} is in wave {index + 1}, which is on hold: {wave.hold}"
+                if any(identity_of(file, name) == environment.info.identity for name in file.fleet.members(wave)):
+                    message = f"{environment.info.name} is in wave {index + 1}, which is on hold: {wave.hold}"
                     holds.append(Finding("", message, f"Remove `hold` from {file.path} once it is over.", code=ON_HOLD))
         return holds
 
@@ -145,7 +144,7 @@ class Workplace:
         earlier: list[str] = []
         for wave in file.fleet.waves:
             members = file.fleet.members(wave)
-            if any(identity_of(file, name) == environment.identity for name in members):
+            if any(identity_of(file, name) == environment.info.identity for name in members):
                 return list(dict.fromkeys(earlier))
             earlier += members
         return []
@@ -160,7 +159,7 @@ class Workplace:
         is_whole = self.fleet_file and not (stacks or envs or self.is_in_project)
         return self.matching(["*"] if is_whole else envs)
 
-    async def to_look_at(self, stacks: Sequence[str], envs: Sequence[str]) -> list[Environment | Unopened]:
+    async def to_look_at(self, stacks: Sequence[str], envs: Sequence[str]) -> list[Environment | UnreadEnvironment]:
         """For a report, in which an entry that leads nowhere hides no other."""
         opened: list[Environment] = [*self.stacks(stacks)]
         others = []
@@ -168,7 +167,7 @@ class Workplace:
             try:
                 opened.append(self.environment(name))
             except NodeClassError as error:
-                others.append(Unopened(name, error.problems))
+                others.append(UnreadEnvironment(name, error.problems))
         return [*_distinct(opened), *others] or [*await self.all_stacks()]
 
     def one(self, stack: str | None, env: str | None) -> Environment:
@@ -187,7 +186,7 @@ class Workplace:
             return [self.stack(word)]
         found = self.chosen([], [word])
         is_stack = self.is_in_project and word in self.project.configured_stacks()
-        if is_stack and found[0].identity != self.stack(word).identity:
+        if is_stack and found[0].info.identity != self.stack(word).info.identity:
             message = f"{word} is a stack of {self.project.name}, and in {file.path} the name of another environment"
             hint = f"Use the stack's name in that file. For the other, add --cwd {file.path.parent}, or rename it."
             raise NodeClassError.of("", message, hint, code="ambiguous-name")
@@ -208,7 +207,7 @@ class Workplace:
     def environment(self, name: str) -> Environment:
         if name not in self._opened:
             self._opened[name] = self._open(name)
-            self.writer.watch(self._opened[name].inputs)
+            self.writer.watch(self._opened[name].info.inputs)
         return self._opened[name]
 
     def _open(self, name: str) -> Environment:
@@ -228,7 +227,7 @@ class Workplace:
             raise NodeClassError(replace(found, place="", hint=f"See {found.place}. Paths start at that file."))
         if entry.terraform:
             member = self._membership(name, entry, folder)
-            return TerraformWorkspace(entry, file.locate, member, self.session.until, self.session.catalogues)
+            return TerraformWorkspace(entry, file.locate, member, self.session.until, self.session.catalogues, self.now)
         project = Project.find(folder)
         member = self._membership(name, entry, folder, project.program_dir)
         return PulumiStack(self.session, project, entry.stack or name, member)
@@ -242,7 +241,7 @@ class Workplace:
                 self.refuse_overlaps([listed])
                 entry = each
         stack = PulumiStack(self.session, self.project, name, self._membership(None, entry, self.project.program_dir))
-        self.writer.watch(stack.inputs)
+        self.writer.watch(stack.info.inputs)
         return stack
 
     def stacks(self, names: Sequence[str]) -> list[PulumiStack]:
@@ -254,12 +253,12 @@ class Workplace:
             raise NodeClassError.of("", "this project has no stacks", hint, code="no-such-stack")
         return self.stacks(names)
 
-    def _membership(self, name: str | None, entry: Entry | None, *folders: Path) -> Membership:
+    def _membership(self, name: str | None, entry: EnvironmentEntry | None, *folders: Path) -> FleetSettings:
         file = self.fleet_file
         blocks = (block for each in self.fleets_of(*folders) for block in each.fleet.blocked)
         snapshot = file.locate(entry.snapshot) if file and entry and entry.snapshot else None
         link = ClusterLink(entry.context if entry else None, snapshot=snapshot)
-        return Membership(name, link, tuple(dict.fromkeys(blocks)))
+        return FleetSettings(name, link, tuple(dict.fromkeys(blocks)))
 
 
 def _same_stack(one: str, other: str) -> bool:
@@ -269,7 +268,7 @@ def _same_stack(one: str, other: str) -> bool:
 
 def _only(found: Sequence[Environment]) -> Environment:
     if len(found) != 1:
-        message = f"one environment is needed here, not {', '.join(each.name for each in found) or 'none'}"
+        message = f"one environment is needed here, not {', '.join(each.info.name for each in found) or 'none'}"
         raise NodeClassError.of("", message, "Name one.", code="several-environments")
     return found[0]
 
@@ -277,13 +276,13 @@ def _only(found: Sequence[Environment]) -> Environment:
 def _distinct(environments: Sequence[Environment]) -> list[Environment]:
     found: dict[object, Environment] = {}
     for each in environments:
-        found.setdefault(each.identity, each)
+        found.setdefault(each.info.identity, each)
     return list(found.values())
 
 
 @asynccontextmanager
-async def open_workplace(folder: Path, purpose: str, *, only_looks: bool = False) -> AsyncIterator[Workplace]:
+async def open_context(folder: Path, purpose: str, *, only_looks: bool = False) -> AsyncIterator[CommandContext]:
     if os.environ.get(VARIABLE, "").strip():
         os.environ[VARIABLE] = str(find_fleet_path(folder))  # Programs and plans run in other folders.
     async with open_session(purpose, only_looks=only_looks) as session:
-        yield Workplace(folder.resolve(), session, datetime.now(UTC))
+        yield CommandContext(folder.resolve(), session, session.now)

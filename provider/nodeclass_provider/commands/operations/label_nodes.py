@@ -12,7 +12,7 @@ from nodeclass_provider.adapters.kubernetes.api import PARALLEL_REQUESTS, ApiErr
 from nodeclass_provider.cluster.claims import Claim
 from nodeclass_provider.cluster.labelling import Labelling
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.settings.labels import (
+from nodeclass_provider.settings.scalars import (
     AMI_ID_LABEL,
     AMI_ID_LABEL_ANNOTATION,
     ANNOTATION_PREFIX,

@@ -15,90 +15,100 @@ from nodeclass_provider.adapters.git import CommitTree, Repository, WorkingTree
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
 from nodeclass_provider.adapters.pulumi.revisions import ChangedFiles, Revision, former_names, project_at
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.adapters.terraform.saved_plan import SavedPlan
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.commands.operations.cluster import picture_of
-from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.cluster import snapshot_of
+from nodeclass_provider.commands.operations.environments import CommandContext
 from nodeclass_provider.commands.operations.packages import packages_near
-from nodeclass_provider.commands.operations.review_plan import review_plan
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any, suggest
-from nodeclass_provider.lifecycle.base_review import compare
+from nodeclass_provider.lifecycle.base_review import changes_between
 from nodeclass_provider.lifecycle.changes import Change, Review, with_blocks
-from nodeclass_provider.lifecycle.environment import Deployed, Environment
-from nodeclass_provider.lifecycle.reading import Reading
-from nodeclass_provider.lifecycle.review import review, with_packages, with_proof
+from nodeclass_provider.lifecycle.environment import Environment
+from nodeclass_provider.lifecycle.review import review, with_packages, with_sources
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.packages.source import PackageSource
-from nodeclass_provider.stored.snapshot import Picture
+from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
 
-async def review_stacks(here: Workplace, stacks: Sequence[Environment], link: ClusterLink) -> list[Review]:
+async def review_stacks(here: CommandContext, stacks: Sequence[Environment], link: ClusterLink) -> list[Review]:
     source = packages_near(here.folder)
     return await gather_all(_review_stack(here, each, link, source) for each in stacks)
 
 
-async def _review_stack(here: Workplace, stack: Environment, link: ClusterLink, source: PackageSource) -> Review:
+async def _review_stack(here: CommandContext, stack: Environment, link: ClusterLink, source: PackageSource) -> Review:
     reading, cluster = await asyncio.gather(
-        Reading.of(stack, here.now, ask_program=True, with_settings=True), picture_of(stack, link, workloads=True)
+        stack.read("program", decrypt=True), snapshot_of(stack, link, workloads=True)
     )
     changes = await review(reading, cluster)
     if any(change.before and change.after and change.kind != "unchanged" for change in changes):
-        changes = with_proof(changes, await _other_stacks(here, stack), here.now)
-    branch = await stack.deploy_branch()
+        changes = with_sources(changes, await _other_stacks(here, stack), here.now)
+    branch = reading.deploy_branch
     has_files = any(found.file for found in reading.declared.classes.values())
-    is_pulumi = isinstance(stack, PulumiStack)
+    is_pulumi = stack.info.tool == "pulumi"
     read = [
         "the program" if is_pulumi else "the configuration",
         f"the branch {branch}" if branch else "state",
         *(["the manifest files" if is_pulumi else "the deliveries"] if has_files else ()),
     ]
-    context = cluster.context if isinstance(cluster, Picture) else None
-    found = Review(changes, read, context, cluster.problems if isinstance(cluster, NodeClassError) else ())
-    return await with_packages(found, source)
+    return await with_packages(_with_cluster(changes, read, cluster), source)
 
 
-async def _other_stacks(here: Workplace, stack: Environment) -> dict[str, Mapping[str, Deployed]]:
+async def _other_stacks(here: CommandContext, stack: Environment) -> dict[str, Mapping[str, ClassState]]:
     """Those that can be read. They only add where the images come from, so none is worth an error."""
     others: dict[object, Environment] = {}
-    for name in _wave_before(here, stack.name):
+    for name in _wave_before(here, stack.info.name):
         with suppress(NodeClassError):
             other = here.environment(name)
-            others[other.identity] = other
-    if isinstance(stack, PulumiStack):
-        qualifier = stack.stack.removesuffix(short_name(stack.stack))
-        for name in stack.project.configured_stacks():
-            sibling = PulumiStack(here.session, stack.project, qualifier + name)
-            others.setdefault(sibling.identity, sibling)
-    found: dict[str, Mapping[str, Deployed]] = {}
+            others[other.info.identity] = other
+    if stack.info.tool == "pulumi":
+        project, qualifier = (
+            Project.find(stack.info.folder),
+            stack.info.stack.removesuffix(short_name(stack.info.stack)),
+        )
+        for name in project.configured_stacks():
+            sibling = PulumiStack(here.session, project, qualifier + name)
+            others.setdefault(sibling.info.identity, sibling)
+    found: dict[str, Mapping[str, ClassState]] = {}
 
     async def read(other: Environment) -> None:
         with suppress(NodeClassError):
-            found[other.name] = await other.deployed()
+            found[other.info.name] = (await other.read("deployed")).deployed
 
-    await asyncio.gather(*(read(other) for other in others.values() if other.identity != stack.identity))
+    await asyncio.gather(*(read(other) for other in others.values() if other.info.identity != stack.info.identity))
     return dict(sorted(found.items()))
 
 
-def _wave_before(here: Workplace, name: str) -> list[str]:
+def _wave_before(here: CommandContext, name: str) -> list[str]:
     if not (file := here.fleet_file):
         return []
     waves = [[each for word in wave.environments for each in file.fleet.matching(word)] for wave in file.fleet.waves]
     return next((before for before, wave in pairwise(waves) if name in wave), [])
 
 
-async def review_saved_plan(here: Workplace, path: Path, link: ClusterLink) -> Review:
-    found = with_blocks(await review_plan(path, link, here.now), blocks_for(here.folder))
-    return await with_packages(found, packages_near(here.folder))
+async def review_saved_plan(here: CommandContext, path: Path, link: ClusterLink) -> Review:
+    plan = SavedPlan(path, here.now)
+    cluster = await snapshot_of(plan, link, workloads=True)
+    found = _with_cluster(await review(await plan.read("program"), cluster), ["the plan"], cluster)
+    return await with_packages(with_blocks(found, blocks_for(here.folder)), packages_near(here.folder))
 
 
-async def review_against(here: Workplace, base: str, stacks: Sequence[str], envs: Sequence[str]) -> list[Review]:
+def _with_cluster(
+    changes: Sequence[Change], read: Sequence[str], cluster: ClusterSnapshot | NodeClassError | None
+) -> Review:
+    context = cluster.context if isinstance(cluster, ClusterSnapshot) else None
+    return Review(changes, read, context, cluster.problems if isinstance(cluster, NodeClassError) else ())
+
+
+async def review_against(here: CommandContext, base: str, stacks: Sequence[str], envs: Sequence[str]) -> list[Review]:
     # Projects of one repository share a source, so that the notes are fetched once.
     near = cache(lambda root: packages_near(here.folder, within=root))
     reviews = [await _review_files(here.project, base, stacks, near)] if stacks or not envs else []
     for each in here.chosen([], envs):
-        if not isinstance(each, PulumiStack):
-            message = f"compares Pulumi's stack files, and {each.name} is a Terraform workspace"
+        if each.info.tool != "pulumi":
+            message = f"compares Pulumi's stack files, and {each.info.name} is a Terraform workspace"
             raise NodeClassError.of("--base", message, "Review its plan with --plan.", code="invalid-value")
-        found = await _review_files(each.project, base, [each.stack], near)
-        reviews.append(replace(found, changes=[replace(change, stack=each.name) for change in found.changes]))
+        found = await _review_files(Project.find(each.info.folder), base, [each.info.stack], near)
+        reviews.append(replace(found, changes=[replace(change, stack=each.info.name) for change in found.changes]))
     return reviews
 
 
@@ -132,7 +142,7 @@ async def _review_files(
             before = old.written(former) if (former := was.get(stack, stack)) in old.stacks else None
             after = new.written(stack) if stack in new.stacks else None
             files = changed.read_by(stack, before, after) if before and after else []
-            changes += compare(stack, before, after, files)
+            changes += changes_between(stack, before, after, files)
     if old_blocks is None:
         changes = [replace(change, blocks_unread=True) for change in changes]
     found = Review(changes, [f"the files at {base}", "the working tree"], base=base)

@@ -8,23 +8,23 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from nodeclass_provider.adapters.kubernetes.api import ApiError, KubernetesCluster
-from nodeclass_provider.cluster.link import Cluster, ClusterLink
-from nodeclass_provider.cluster.reading import take_picture, with_workloads
-from nodeclass_provider.cluster.states import NODE_TIMEOUT, Rollout, judge, live_names
-from nodeclass_provider.cluster.sync import Expected
+from nodeclass_provider.cluster.disruption import NODE_TIMEOUT
+from nodeclass_provider.cluster.link import ClusterLink, ClusterReader
+from nodeclass_provider.cluster.reading import take_snapshot, with_workloads
+from nodeclass_provider.cluster.states import Rollout, live_names, rollout_of
 from nodeclass_provider.commands.operations.cluster import connect, read_cluster
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
-from nodeclass_provider.lifecycle.environment import Environment
-from nodeclass_provider.lifecycle.live import expected_of
+from nodeclass_provider.lifecycle.environment import EnvironmentData
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.blocks import Block
-from nodeclass_provider.stored.snapshot import Picture
+from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1.0, 15.0
 
 
 @dataclass(frozen=True)
-class Question:
-    expected: Mapping[str, Expected]
+class RolloutQuery:
+    expected: Mapping[str, ClassState]
     """By class. Empty for every live class."""
     node_timeout: timedelta = NODE_TIMEOUT
     whole: bool = False
@@ -33,8 +33,8 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Answer:
-    picture: Picture
+class RolloutResult:
+    picture: ClusterSnapshot
     rollouts: Sequence[Rollout]
 
     @property
@@ -42,12 +42,12 @@ class Answer:
         return all(each.is_done for each in self.rollouts) or any(each.state == "failing" for each in self.rollouts)
 
 
-async def deployed_in(stack: Environment, names: Sequence[str]) -> dict[str, Expected]:
+def deployed_in(stack: EnvironmentData, names: Sequence[str]) -> dict[str, ClassState]:
     """The classes that are named, by their key or their object, or else all that the stack has deployed."""
-    deployed = await stack.deployed(with_settings=True)
-    expected = {name: found for name, each in deployed.items() if (found := expected_of(each))}
+    deployed = stack.deployed
+    expected = {name: each for name, each in deployed.items() if each.object_name}
     if not expected:
-        hint = f"Run `{stack.deploy_command}` first. For a class that a selection only feeds, leave --stack out."
+        hint = f"Run `{stack.info.deploy_command}` first. For a class that a selection only feeds, leave --stack out."
         raise NodeClassError.of("", f"{stack.name} has deployed no class", hint, code="not-deployed")
     keys = {each.object_name: name for name, each in expected.items()} | {name: name for name in expected}
     raise_if_any(
@@ -59,8 +59,11 @@ async def deployed_in(stack: Environment, names: Sequence[str]) -> dict[str, Exp
 
 
 def look(
-    link: ClusterLink, question: Question, now: datetime | None = None, connected: Callable[[], object] = lambda: None
-) -> Answer:
+    link: ClusterLink,
+    question: RolloutQuery,
+    now: datetime | None = None,
+    connected: Callable[[], object] = lambda: None,
+) -> RolloutResult:
     if link.snapshot:
         changes = [each.changed_at for each in question.expected.values() if each.changed_at]
         return _answer(read_cluster(link, now=now, deployed_at=max(changes, default=None)), question)
@@ -70,12 +73,15 @@ def look(
 
 
 def wait(
-    link: ClusterLink, question: Question, timeout: timedelta, tell: Callable[[Answer | NodeClassError], None]
-) -> Answer:
+    link: ClusterLink,
+    question: RolloutQuery,
+    timeout: timedelta,
+    tell: Callable[[RolloutResult | NodeClassError], None],
+) -> RolloutResult:
     """The last answer. Raises if the link is wrong from the start, or is down when the time is up."""
     deadline, pause = time.monotonic() + timeout.total_seconds(), FIRST_PAUSE_SECONDS
     cluster: KubernetesCluster | None = None
-    answer: Answer | None = None
+    answer: RolloutResult | None = None
     try:
         while True:
             try:
@@ -101,21 +107,23 @@ def wait(
             cluster.close()
 
 
-def _ask(cluster: Cluster, question: Question, now: datetime, earlier: Picture | None = None) -> Answer:
-    answer = _answer(take_picture(cluster, now), question, earlier)
+def _ask(
+    cluster: ClusterReader, question: RolloutQuery, now: datetime, earlier: ClusterSnapshot | None = None
+) -> RolloutResult:
+    answer = _answer(take_snapshot(cluster, now), question, earlier)
     if question.whole or any(each.outdated and each.state != "unsynced" for each in answer.rollouts):
         return _answer(with_workloads(answer.picture, cluster), question, earlier)
     return answer
 
 
-def _answer(picture: Picture, question: Question, earlier: Picture | None = None) -> Answer:
-    expected = question.expected or {name: Expected(name) for name in live_names(picture)}
+def _answer(picture: ClusterSnapshot, question: RolloutQuery, earlier: ClusterSnapshot | None = None) -> RolloutResult:
+    expected = question.expected or {name: ClassState(None, object_name=name) for name in live_names(picture)}
     if not expected:
         # Every one of no classes is complete, and that must not pass a gate on the wrong cluster.
         message = f"{picture.context} has no EC2NodeClass"
         raise NodeClassError.of("", message, "Check that this is the cluster that you meant.", code="no-live-classes")
     rollouts = [
-        judge(picture, each, question.node_timeout, name=name, earlier=earlier, blocks=question.blocks)
+        rollout_of(picture, each, question.node_timeout, name=name, earlier=earlier, blocks=question.blocks)
         for name, each in expected.items()
     ]
-    return Answer(picture, rollouts)
+    return RolloutResult(picture, rollouts)

@@ -1,103 +1,70 @@
-"""Writes the pins that a command has planned, and with `--render` their manifests. Every refusal comes first."""
+"""Writes the pins that a command has planned, and with `--render` their manifests."""
 
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, runtime_checkable
 
 from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
 from nodeclass_provider.adapters.files.owner_files import is_retained, read_owner
+from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.files.writer import FileChange
-from nodeclass_provider.commands.operations.environments import Workplace
+from nodeclass_provider.commands.operations.environments import CommandContext
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all
-from nodeclass_provider.lifecycle.environment import Environment
-from nodeclass_provider.lifecycle.manifests import with_images
-from nodeclass_provider.lifecycle.pin import PinMove, PinPlan, Written
-from nodeclass_provider.lifecycle.reading import Reading
+from nodeclass_provider.lifecycle.environment import DeclaredFile, ManifestFiles
+from nodeclass_provider.lifecycle.pin import PinChange, PinPlan
 from nodeclass_provider.lifecycle.render import with_new_pin
+from nodeclass_provider.manifest.reading import with_images
 from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.stored.owners import same_stack
 
 
-@runtime_checkable
-class WritesManifests(Environment, Protocol):
-    """An environment whose manifest files are ours to write."""
-
-    def locate(self, path: str) -> Path: ...
-
-    def relative(self, path: Path) -> str: ...
-
-    async def owner(self) -> str: ...
-
-    async def manifest_folders(self) -> list[Path]: ...
-
-    async def written_files(self) -> dict[str, Manifest]: ...
-
-    async def why_kept(self, manifest: Path) -> str | None: ...
-
-    async def strays(self) -> list[Finding]: ...
-
-
-@dataclass(frozen=True)
-class Job:
-    stack: Environment
-    plan: PinPlan
-    reading: Reading | None = None
-    """Needed to render."""
-
-
 async def write(
-    here: Workplace,
-    jobs: Sequence[Job],
+    here: CommandContext,
+    plans: Sequence[PinPlan],
     *,
     render: bool,
     dry_run: bool,
     pins: bool = True,
     inputs: Sequence[Path] | None = None,
-) -> list[Written]:
-    """Write the jobs' pins and manifests, all or none. Without `pins`, those are written already.
+) -> list[PinPlan]:
+    """Write the plans' pins and manifests, all or none, and return the plans with the manifests that change.
 
-    `inputs` are the files that the plans rest on, if that is not all that the command has read.
+    Without `pins`, those are written already. `inputs` are the files that the plans rest on, if that is not all that
+    the command has read.
     """
-    wanted = [await _manifests(job) if render else {} for job in jobs]
-    refuse_shared_files([(job.stack.name, files.values()) for job, files in zip(jobs, wanted, strict=True)])
+    wanted = [_manifests(plan) if render else {} for plan in plans]
+    refuse_shared_files([(plan.target.name, files.values()) for plan, files in zip(plans, wanted, strict=True)])
     changes: list[FileChange] = []
-    changed = []
-    for files in wanted:
+    written = []
+    for plan, files in zip(plans, wanted, strict=True):
         found = {path: manifests.check(file) for path, file in files.items()}
-        changed.append([path for path in files if found[path] != "current"])
         changes += [change for path in files for change in manifests.changes_to_write(files[path], found[path])]
+        # A path in the settings starts at the project, which for a fleet's environment is not where the user is.
+        is_elsewhere = plan.target.info.option == "--env"
+        paths = [
+            os.path.relpath(files[path].path) if is_elsewhere else path for path in files if found[path] != "current"
+        ]
+        notices = [*plan.notices, *(_not_rendered(plan) if render else ())]
+        written.append(replace(plan, manifests=paths, notices=notices, is_rendered=render))
     # The pins come last. After a kill, the same command then finds them still to be moved, and finishes.
-    pinning = [job for job in jobs if pins and job.plan.changes]
-    changes += [FileChange(*await job.stack.with_pins(job.plan.changes)) for job in pinning]
+    edits = [await plan.target.environment.edit_pins(plan.pins) for plan in plans if pins and plan.pins]
+    changes += [FileChange(edit.path, edit.content) for edit in edits]
     undo = here.writer.write(changes, dry_run=dry_run, inputs=inputs)
-    if not dry_run:
-        try:
-            await gather_all(job.stack.check_pins(job.plan.changes) for job in pinning)
-        except NodeClassError:
-            here.writer.write(undo, inputs=inputs)
-            raise
-        for files in wanted:
-            for file in files.values():
-                manifests.keep_private(file)
-    return [
-        Written(
-            job.stack.name,
-            job.stack.pins_file,
-            job.stack.deploy_command,
-            replace(job.plan, notices=[*job.plan.notices, *(_not_rendered(job) if render else ())]),
-            [_as_seen_from_here(job.stack, path) for path in paths],
-            await job.stack.deploy_branch(),
-            _option_of(job.stack),
-            render,
-        )
-        for job, paths in zip(jobs, changed, strict=True)
-    ]
+    if dry_run:
+        return written
+    try:
+        await gather_all(edit.verify() for edit in edits if edit.verify)
+    except NodeClassError:
+        here.writer.write(undo, inputs=inputs)
+        raise
+    for files in wanted:
+        for file in files.values():
+            manifests.keep_private(file)
+    return written
 
 
 def refuse_shared_files(wanted: Iterable[tuple[str, Iterable[Manifest]]]) -> None:
@@ -115,37 +82,28 @@ def refuse_shared_files(wanted: Iterable[tuple[str, Iterable[Manifest]]]) -> Non
                 )
 
 
-def _option_of(environment: Environment) -> str:
-    return shlex.join(shlex.split(environment.pin_command("-"))[2:-1])
+def as_manifest(files: ManifestFiles, path: str, file: DeclaredFile) -> Manifest:
+    return Manifest(locate(path, files.root), str(file.text), file.owner, file.private, file.retain)
 
 
-def _as_seen_from_here(environment: Environment, path: str) -> str:
-    """A path in the settings starts at the project, which for a fleet's environment is not where the user is."""
-    if isinstance(environment, WritesManifests) and _option_of(environment).startswith("--env"):
-        return os.path.relpath(environment.locate(path))
-    return path
-
-
-async def _manifests(job: Job) -> dict[str, Manifest]:
-    reading, stack = job.reading, job.stack
-    if not (reading and isinstance(stack, WritesManifests)):
+def _manifests(plan: PinPlan) -> dict[str, Manifest]:
+    target, wanted = plan.target, {}
+    if not target.files:
         return {}
-    files = {}
-    for move in job.plan.moves:
-        if path := reading.declared.classes[move.name].record.delivery.file:
-            with reading.concerning(move.name):
-                if reading.asked_program:
-                    file = with_new_pin(reading, move, path)
-                    files[path] = Manifest(stack.locate(path), str(file.text), file.owner, file.private, file.retain)
+    for change in plan.changes:
+        if path := target.declared.classes[change.name].record.delivery.file:
+            with target.concerning(change.name):
+                if target.depth == "program":
+                    wanted[path] = as_manifest(target.files, path, with_new_pin(target, change, path))
                 else:
-                    files[path] = await _with_other_images(stack, move, path)
-    return files
+                    wanted[path] = _with_other_images(target.files, change, path)
+    return wanted
 
 
-async def _with_other_images(stack: WritesManifests, move: PinMove, path: str) -> Manifest:
-    file = stack.locate(path)
+def _with_other_images(files: ManifestFiles, move: PinChange, path: str) -> Manifest:
+    file = locate(path, files.root)
     held, owner = manifests.read_manifest(file), read_owner(file)
-    if not (held and owner and same_stack(owner, f"{await stack.owner()}/")):
+    if not (held and owner and same_stack(owner, f"{files.owner}/")):
         raise NodeClassError.of(
             "--render",
             f"{path} is {'not marked as written by this stack' if held else 'not there'}, "
@@ -157,8 +115,8 @@ async def _with_other_images(stack: WritesManifests, move: PinMove, path: str) -
     return Manifest(file, render_yaml(with_images(held, move.settings, move.images)), owner, retain=is_retained(file))
 
 
-def _not_rendered(job: Job) -> Iterator[Finding]:
-    classes, moved = job.reading.declared.classes if job.reading else {}, {move.name for move in job.plan.moves}
+def _not_rendered(plan: PinPlan) -> Iterator[Finding]:
+    classes, moved = plan.target.declared.classes, {move.name for move in plan.changes}
     for name, found in classes.items():
         if found.record.delivery.file and moved & set(found.record.follows):
             message = "its manifest follows only once the program has run: run `nodeclass render`."

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import shlex
 
-from nodeclass_provider.lifecycle.adopt import Adoption, Outcome
+from nodeclass_provider.lifecycle.adopt import Adoption, AdoptResult
 from nodeclass_provider.output import Document, Line, Section, Table
 from nodeclass_provider.settings.validation import field_path, leaves
 from nodeclass_provider.text import count
 
 
-def adoption_report(outcome: Outcome, *, dry_run: bool) -> Document:
+def adoption_report(outcome: AdoptResult, *, dry_run: bool) -> Document:
     rows = [[each.name, each.path, each.pin.as_image_set().label, f"{each.nodes:,}"] for each in outcome.adoptions]
     blocks: list[Table | Line] = [Table(["Class", "File", "Pinned", "Nodes that stay"], rows)]
     for each in outcome.adoptions:
@@ -31,7 +31,7 @@ def adoption_report(outcome: Outcome, *, dry_run: bool) -> Document:
     return Document(title, [Section(blocks=blocks)], data, _summary(outcome, dry_run))
 
 
-def _summary(outcome: Outcome, dry_run: bool) -> list[Line]:
+def _summary(outcome: AdoptResult, dry_run: bool) -> list[Line]:
     if not outcome.adoptions:
         return [Line("Nothing to adopt.")]
     nodes, stack = sum(each.nodes for each in outcome.adoptions), shlex.quote(outcome.stack)

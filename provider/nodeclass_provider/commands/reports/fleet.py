@@ -8,9 +8,9 @@ from typing import Any
 
 from nodeclass_provider.commands.reports.pins import move_cells, pins_data
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.lifecycle.block import Blocked
-from nodeclass_provider.lifecycle.pin import Written
-from nodeclass_provider.lifecycle.waves import WaveOutcome, until
+from nodeclass_provider.lifecycle.block import BlockResult
+from nodeclass_provider.lifecycle.pin import PinPlan
+from nodeclass_provider.lifecycle.waves import WaveResult, until
 from nodeclass_provider.output import Document, Line, Section, Table
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.fleet import Fleet
@@ -33,11 +33,11 @@ def init_report(file: str, fleet: Fleet, *, dry_run: bool) -> Document:
     )
 
 
-def block_report(found: Blocked, now: datetime, *, dry_run: bool) -> Document:
-    affected = [result for result in found.results if result.plan.moves]
+def block_report(found: BlockResult, now: datetime, *, dry_run: bool) -> Document:
+    affected = [result for result in found.results if result.changes]
     changed = [*([found.file] if found.added else ()), *_files(affected)]
     summary = [] if found.added else [Line(f"{found.block.label} was blocked already.")]
-    if found.results and not (found.problems or any(r.plan.moves or r.plan.notices for r in found.results)):
+    if found.results and not (found.problems or any(r.changes or r.notices for r in found.results)):
         summary.append(Line(f"No environment runs or pins {found.block.label}. Check that it is spelt right.", "note"))
     summary += _next_steps(changed, affected, dry_run)
     if troubled := _troubled(found.problems):
@@ -65,8 +65,8 @@ def unblock_report(file: str, gone: Sequence[Block], *, dry_run: bool) -> Docume
 
 
 def waves_report(
-    waves: Sequence[WaveOutcome],
-    results: Sequence[Written],
+    waves: Sequence[WaveResult],
+    results: Sequence[PinPlan],
     problems: Sequence[Finding],
     notices: Sequence[Finding],
     now: datetime,
@@ -75,8 +75,8 @@ def waves_report(
 ) -> Document:
     sections, listed, troubled = [], [], _troubled(problems)
     for wave in waves:
-        due = [result for result in results if result.environment in wave.environments]
-        waits = [(env, name, why) for env, found in wave.environments.items() for name, why in found.waits.items()]
+        due = [result for result in results if result.target.name in wave.environments]
+        waits = [(plan.target.name, name, why) for plan in wave.plans for name, why in plan.waits.items()]
         failed = [name for name in wave.environments if name in troubled]
         state = "held" if wave.held else "due" if due else "unknown" if failed else "waiting" if waits else "current"
         rows = [
@@ -96,7 +96,7 @@ def waves_report(
                 "number": wave.number,
                 "state": state,
                 "held": wave.held or None,
-                "environments": [result.environment for result in due],
+                "environments": [result.target.name for result in due],
                 "waits": [
                     {"environment": env, "class": name, "until": until(why), "findings": [p.to_plain() for p in why]}
                     for env, name, why in waits
@@ -110,8 +110,8 @@ def waves_report(
     return Document("Promote in waves", sections, data, summary)
 
 
-def _moves(results: Sequence[Written], expected: str = "") -> list[Table | Line]:
-    moves = [(result.environment, move) for result in results for move in result.plan.moves]
+def _moves(results: Sequence[PinPlan], expected: str = "") -> list[Table | Line]:
+    moves = [(result.target.name, move) for result in results for move in result.changes]
     risks = [
         Line(f"{name}/{move.name}: {risk}", "warning")
         for name, move in moves
@@ -121,24 +121,28 @@ def _moves(results: Sequence[Written], expected: str = "") -> list[Table | Line]
     return [Table(_MOVES, [[name, *move_cells(move)] for name, move in moves]), *risks]
 
 
-def _files(results: Sequence[Written]) -> list[str]:
-    return [file for result in results for file in (*([result.file] if result.plan.changes else ()), *result.manifests)]
+def _files(results: Sequence[PinPlan]) -> list[str]:
+    return [
+        file
+        for result in results
+        for file in (*([result.target.info.pins_file] if result.pins else ()), *result.manifests)
+    ]
 
 
 def _dry_run(files: Sequence[str]) -> Line:
     return Line(f"Dry run: {', '.join(files)} would change. Run it again without --dry-run to write this.")
 
 
-def _next_steps(changed: Sequence[str], to_deploy: Sequence[Written], dry_run: bool) -> list[Line]:
+def _next_steps(changed: Sequence[str], to_deploy: Sequence[PinPlan], dry_run: bool) -> list[Line]:
     if changed and dry_run:
         return [_dry_run(changed)]
     lines = [Line(f"Wrote {', '.join(changed)}. Nothing is deployed yet."), Line("Next: commit.")] if changed else []
     for result in to_deploy:
-        step = f"run `{result.deploy_command}`"
-        if branch := result.deploy_branch:
-            first = "" if result.rendered else f"run `nodeclass render {result.option}`, commit, and "
+        step = f"run `{result.target.info.deploy_command}`"
+        if branch := result.target.deploy_branch:
+            first = "" if result.is_rendered else f"run `{result.target.info.command('render')}`, commit, and "
             step = f"{first}merge into {branch}"
-        lines.append(Line(f"To deploy {result.environment}, {step}."))
+        lines.append(Line(f"To deploy {result.target.name}, {step}."))
     return lines
 
 
@@ -146,15 +150,15 @@ def _troubled(problems: Sequence[Finding]) -> list[str]:
     return list(dict.fromkeys(problem.place.partition("/")[0] for problem in problems))
 
 
-def _fleet_data(to_deploy: Sequence[Written], problems: Sequence[Finding]) -> dict[str, Any]:
+def _fleet_data(to_deploy: Sequence[PinPlan], problems: Sequence[Finding]) -> dict[str, Any]:
     return {
         "stack": None,
-        "environments": [result.environment for result in to_deploy],
+        "environments": [result.target.name for result in to_deploy],
         "files": _files(to_deploy),
         "matrix": [
-            {"environment": result.environment, "command": result.deploy_command}
+            {"environment": result.target.name, "command": result.target.info.deploy_command}
             for result in to_deploy
-            if not result.deploy_branch
+            if not result.target.deploy_branch
         ],
         "failed": _troubled(problems),
     }

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from nodeclass_provider.commands.reports.images import UNKNOWN
 from nodeclass_provider.findings import Finding, placed
-from nodeclass_provider.lifecycle.exposure import Exposure, Exposures, Sighting
+from nodeclass_provider.lifecycle.exposure import Exposure, Exposures, PackageMatch
 from nodeclass_provider.output import Document, Folded, Line, Link, Section, Table
-from nodeclass_provider.output.document import Block
+from nodeclass_provider.output.document import Element
 from nodeclass_provider.packages.difference import Difference, PackageChange
 from nodeclass_provider.packages.versions import split
 from nodeclass_provider.settings.families import FAMILIES
@@ -20,13 +20,13 @@ _NAMED_IN_BRIEF = 4
 _MOST_FOLDED = 200
 
 
-def package_blocks(packages: Mapping[PackageChange, str]) -> list[Block]:
+def package_blocks(packages: Mapping[PackageChange, str]) -> list[Element]:
     """What matters, and the rest folded. Each comes with where it applies, or "" for everywhere."""
     rest = sorted(
         (p for p in packages if not p.matters), key=lambda p: not (p.change == "downgrade" or p.crosses_major)
     )
     leading = {package: where for package, where in packages.items() if package.matters}
-    blocks: list[Block] = [_table(leading)] if leading else []
+    blocks: list[Element] = [_table(leading)] if leading else []
     if rest:
         names = list(dict.fromkeys(package.name for package in rest))
         more = f" and {len(names) - _NAMED_IN_BRIEF} more" if len(names) > _NAMED_IN_BRIEF else ""
@@ -61,7 +61,7 @@ def diff_report(old: ImageRecord, new: ImageRecord, found: Difference, notices: 
     links = {
         family.release_notes(f.release): None for f in facts if f.release and (family := FAMILIES.get(f.family or ""))
     }
-    blocks: list[Block] = [Line(f"Old: {old.name}"), Line(f"New: {new.name}")]
+    blocks: list[Element] = [Line(f"Old: {old.name}"), Line(f"New: {new.name}")]
     blocks += [] if found.gaps else [_table(dict.fromkeys(found.packages, ""))]
     summary = [Line.of(notice) for notice in notices]
     summary += [Line(Link("Release notes", link)) for link in links]
@@ -143,6 +143,6 @@ def _exposure_data(environment: Exposures, found: Exposure) -> dict[str, object]
     }
 
 
-def _sighting_data(each: Sighting) -> dict[str, object]:
+def _sighting_data(each: PackageMatch) -> dict[str, object]:
     asked = {"query": each.query.text, "package": each.query.package, "version": each.version, "runs": each.answer}
     return {**_image_data(each.image), **asked, "deployed": each.is_deployed, "nodes": each.nodes}

@@ -8,43 +8,39 @@ from typing import Any
 
 from nodeclass_provider.commands.reports.images import set_data, show_span
 from nodeclass_provider.commands.reports.review import KIND_WORDS
-from nodeclass_provider.lifecycle.direction import kubernetes_move
-from nodeclass_provider.lifecycle.pin import PinMove, Written
+from nodeclass_provider.lifecycle.history import kubernetes_move
+from nodeclass_provider.lifecycle.pin import PinChange, PinPlan
 from nodeclass_provider.output import Document, Folded, Line, Section, Table
-from nodeclass_provider.output.document import Block
+from nodeclass_provider.output.document import Element
 
 
-def pins_report(title: str, results: Sequence[Written], now: datetime, *, dry_run: bool) -> Document:
-    sections = [
-        Section(result.environment if len(results) > 1 else "", _blocks(result.plan.moves)) for result in results
-    ]
+def pins_report(title: str, results: Sequence[PinPlan], now: datetime, *, dry_run: bool) -> Document:
+    sections = [Section(result.target.name if len(results) > 1 else "", _blocks(result.changes)) for result in results]
     data = pins_data(results, now, dry_run=dry_run)
     summary = [line for result in results for line in _summary(result, dry_run)]
-    if stuck := dict.fromkeys(problem.place for result in results for problem in result.plan.problems):
+    if stuck := dict.fromkeys(problem.place for result in results for problem in result.problems):
         summary.append(Line(f"Not moved: {', '.join(stuck)}. See the errors.", "danger"))
     return Document(title, sections, data, summary)
 
 
-def pins_data(results: Sequence[Written], now: datetime, *, dry_run: bool) -> dict[str, Any]:
+def pins_data(results: Sequence[PinPlan], now: datetime, *, dry_run: bool) -> dict[str, Any]:
     return {
-        "stack": results[0].environment if len(results) == 1 else None,
+        "stack": results[0].target.name if len(results) == 1 else None,
         "dryRun": dry_run,
-        "environments": [result.environment for result in results if result.plan.changes or result.manifests],
+        "environments": [result.target.name for result in results if result.pins or result.manifests],
         "manifests": [path for result in results for path in result.manifests],
-        "classes": [_data(result.environment, move, now) for result in results for move in result.plan.moves],
+        "classes": [_data(result.target.name, move, now) for result in results for move in result.changes],
         "findings": [
-            finding.to_plain() | {"stack": r.environment}
-            for r in results
-            for finding in (*r.plan.all_notices, *r.plan.problems)
+            finding.to_plain() | {"stack": r.target.name} for r in results for finding in (*r.all_notices, *r.problems)
         ],
     }
 
 
-def move_cells(move: PinMove) -> list[str]:
+def move_cells(move: PinChange) -> list[str]:
     return [move.name, _before(move), _after(move), _verdict(move)]
 
 
-def _blocks(moves: Sequence[PinMove]) -> list[Block]:
+def _blocks(moves: Sequence[PinChange]) -> list[Element]:
     soaked = any(move.soak is not None for move in moves)
     rows = [
         [
@@ -63,7 +59,7 @@ def _blocks(moves: Sequence[PinMove]) -> list[Block]:
         Table(["Class", "Before", "After", "Change", *(["Soak"] if soaked else ())], rows),
         *([Folded("Image ids", [Table(["Class", "Image", "Before", "After"], ids)])] if ids else ()),
         *(
-            Line(f"{move.name}: {risk}", "warning")
+            Line(f"{move.name}: {risk.message}", "warning")
             for move in moves
             if move.images
             for risk in move.change.risks.values()
@@ -71,27 +67,27 @@ def _blocks(moves: Sequence[PinMove]) -> list[Block]:
     ]
 
 
-def _summary(result: Written, dry_run: bool) -> list[Line]:
-    changed = ", ".join([*([result.file] if result.plan.changes else ()), *result.manifests])
-    stack, branch = result.option, result.deploy_branch
-    deploy = f"merge into {branch}" if branch else f"run `{result.deploy_command}`"
+def _summary(result: PinPlan, dry_run: bool) -> list[Line]:
+    changed = ", ".join([*([result.target.info.pins_file] if result.pins else ()), *result.manifests])
+    info, branch = result.target.info, result.target.deploy_branch
+    deploy = f"merge into {branch}" if branch else f"run `{result.target.info.deploy_command}`"
     if not changed:
-        pending = any(m.images and (not m.deployed or m.deployed.ids != m.images.ids) for m in result.plan.moves)
+        pending = any(m.images and (not m.deployed or m.deployed.ids != m.images.ids) for m in result.changes)
         return [
-            Line(f"Nothing to change in {result.file}."),
+            Line(f"Nothing to change in {result.target.info.pins_file}."),
             *([Line(f"Next: these pins are not deployed yet: {deploy}.")] if pending else ()),
         ]
     if dry_run:
         return [Line(f"Dry run: {changed} would change. Run it again without --dry-run to write this.")]
-    render = f"`nodeclass render {stack}` and " if branch and not result.manifests else ""
+    render = f"`{info.command('render')}` and " if branch and not result.manifests else ""
     return [
         Line(f"Wrote {changed}. Nothing is deployed yet."),
-        Line(f"Next: run {render}`nodeclass review {stack}`, and commit."),
+        Line(f"Next: run {render}`{info.command('review')}`, and commit."),
         Line(f"Then {deploy}."),
     ]
 
 
-def _data(stack: str, move: PinMove, now: datetime) -> dict[str, object]:
+def _data(stack: str, move: PinChange, now: datetime) -> dict[str, object]:
     return {
         "stack": stack,
         "name": move.name,
@@ -104,7 +100,7 @@ def _data(stack: str, move: PinMove, now: datetime) -> dict[str, object]:
     }
 
 
-def _before(move: PinMove) -> str:
+def _before(move: PinChange) -> str:
     if move.old_pin_is_damaged:
         return "unreadable pin"
     if move.old_pin:
@@ -112,11 +108,11 @@ def _before(move: PinMove) -> str:
     return f"floating at {move.deployed.label}" if move.deployed else "floating"
 
 
-def _after(move: PinMove) -> str:
+def _after(move: PinChange) -> str:
     return move.images.label if move.images else "floating"
 
 
-def _verdict(move: PinMove) -> str:
+def _verdict(move: PinChange) -> str:
     if not move.changes_the_file:
         return "floats there" if move.images and not move.pin else "none"
     if not move.pin:

@@ -22,7 +22,6 @@ def resolution_report(selection: Selection, now: datetime, *, explain: bool) -> 
     data = (set_data(images, now) or {}) | {
         "amiSelectorTerms": selection.terms,
         "requirements": selection.requirements,
-        "notices": [{"level": notice.severity, "message": str(notice)} for notice in selection.notices],
         "findings": [notice.to_plain() for notice in selection.notices],
     }
 

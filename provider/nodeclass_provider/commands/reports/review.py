@@ -17,9 +17,11 @@ from nodeclass_provider.commands.reports.packages import package_blocks, package
 from nodeclass_provider.commands.reports.rollout import impact_blocks, impact_data
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.lifecycle.changes import Change, Kind, Review
-from nodeclass_provider.lifecycle.direction import kubernetes_move
+from nodeclass_provider.lifecycle.gates import gates_held
+from nodeclass_provider.lifecycle.history import kubernetes_move
+from nodeclass_provider.manifest.compare import NOT_COMPARED
 from nodeclass_provider.output import Document, Folded, Line, Link, Section, Table
-from nodeclass_provider.output.document import Block
+from nodeclass_provider.output.document import Element
 from nodeclass_provider.packages.difference import PackageChange
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
 
@@ -54,9 +56,9 @@ def review_report(title: str, reviews: Sequence[Review], now: datetime) -> Docum
     groups: dict[object, list[Change]] = {}
     for change in shown:
         private = change.after.ids if change.after and not change.after.release else {}
-        groups.setdefault((_headline(change), change.proof and change.proof.source, *private.values()), []).append(
-            change
-        )
+        groups.setdefault(
+            (_headline(change), change.source and change.source.environment, *private.values()), []
+        ).append(change)
     rows = [page.row(group) for group in groups.values() if group[0].kind != "unchanged"]
     sections = [Section("", [Table(["Change", "Classes", "Source", "Soak"], rows)])]
     sections += [page.section(group, contexts) for group in groups.values()]
@@ -98,8 +100,8 @@ class _Page:
         return [*lines, Line(f"Classes that change: {len(changed)} of {len(changes)}.")]
 
     def row(self, group: Sequence[Change]) -> list[str]:
-        proofs = [change.proof for change in group if change.proof]
-        proof = [proofs[0].source, show_span(min(each.soak for each in proofs))] if proofs else ["-", "-"]
+        proofs = [change.source for change in group if change.source]
+        proof = [proofs[0].environment, show_span(min(each.soak for each in proofs))] if proofs else ["-", "-"]
         return [_headline(group[0]), self.names(group), *proof]
 
     def section(self, group: Sequence[Change], contexts: dict[str, str | None]) -> Section:
@@ -107,7 +109,7 @@ class _Page:
         for change in group:
             for line in dict.fromkeys(_lines(change)):
                 said.setdefault(line, []).append(change)
-        blocks: list[Block] = [
+        blocks: list[Element] = [
             line if len(who) == len(group) else Line(f"{self.names(who)}: {line.text}", line.level)
             for line, who in said.items()
         ]
@@ -121,22 +123,22 @@ class _Page:
             blocks += self._images(group)
         return Section(f"{self.names(group)}: {_headline(group[0])}", blocks)
 
-    def _packages(self, group: Sequence[Change]) -> list[Block]:
+    def _packages(self, group: Sequence[Change]) -> list[Element]:
         compared = {
             self.name_of(change): slots
             for change in group
-            if change.inside and (slots := [slot for slot, each in change.inside.differences if not each.gaps])
+            if change.packages and (slots := [slot for slot, each in change.packages.differences if not each.gaps])
         }
-        is_all_known = not any(each.gaps for c in group if c.inside for _, each in c.inside.differences)
+        is_all_known = not any(each.gaps for c in group if c.packages for _, each in c.packages.differences)
         found: dict[PackageChange, list[tuple[Change, list[str]]]] = {}
         for change in group:
-            for package, slots in change.inside.packages.items() if change.inside else ():
+            for package, slots in change.packages.changes.items() if change.packages else ():
                 found.setdefault(package, []).append((change, slots))
 
         def where(places: Sequence[tuple[Change, list[str]]]) -> str:
             everywhere = len(places) == len(compared) and is_all_known
             who = "" if everywhere or len(group) == 1 else self.names([change for change, _ in places])
-            if all(change.inside and len(slots) == len(change.inside.differences) for change, slots in places):
+            if all(change.packages and len(slots) == len(change.packages.differences) for change, slots in places):
                 return who
             slots = ", ".join(dict.fromkeys(slot for _, slots in places for slot in slots))
             return f"{who} ({slots})" if who else slots
@@ -178,12 +180,12 @@ def _headline(change: Change) -> str:
 
 def _lines(change: Change) -> Iterator[Line]:
     if change.replaces != "no":
-        yield Line(f"{_VERDICTS[change.replaces]}: {'; '.join(change.verdict.reasons)}.")
+        yield Line(f"{_VERDICTS[change.replaces]}: {change.comparison.reason}.")
     elif change.old and change.new:
         yield Line("No node will be replaced.")
     if change.kind == "added" and change.new and change.new.unknown:
         yield Line(f"Unknown until the update: {', '.join(change.new.unknown)}.")
-    yield from (Line(sentence, "danger") for sentence in change.risks.values())
+    yield from (Line(risk.message, "danger") for risk in change.risks.values())
     if change.kind != "unchanged" and change.after and change.new and not change.new.pinned:
         yield Line("The class is not pinned, so its images may move again before the update.", "note")
     yield from (Line.of(n) for n in change.notices if change.is_change or n.severity == "warning")
@@ -192,7 +194,7 @@ def _lines(change: Change) -> Iterator[Line]:
 
 def _package_notes(change: Change) -> list[Finding]:
     """Notes that are missing leave both the packages and a withdrawal unknown, which is said once."""
-    notices = change.inside.notices if change.inside else []
+    notices = change.packages.notices if change.packages else []
     return [notice for notice in notices if notice.code == "packages-unknown"] or notices
 
 
@@ -209,6 +211,7 @@ def _what_was_read(reviews: Sequence[Review]) -> Iterable[Line]:
 
 
 def _data(change: Change, now: datetime) -> dict[str, object]:
+    differences = [finding for finding in change.comparison.findings if finding.code != NOT_COMPARED]
     return {
         "stack": change.stack,
         "name": change.name,
@@ -217,17 +220,16 @@ def _data(change: Change, now: datetime) -> dict[str, object]:
         "new": set_data(change.after, now),
         "pinned": bool(change.new and change.new.pinned),
         "replacesNodes": change.replaces,
-        "reasons": [cause.what for cause in change.verdict.causes],
-        "fields": list(dict.fromkeys(cause.field for cause in change.verdict.causes)),
-        "doubts": list(change.verdict.doubts),
+        "reasons": [finding.message for finding in differences],
+        "fields": list(dict.fromkeys(finding.field for finding in differences)),
+        "doubts": [finding.message for finding in change.comparison.findings if finding not in differences],
         "unknown": list(change.new.unknown) if change.new else [],
         "risks": list(change.risks),
-        "conditions": sorted(change.conditions),
-        "source": change.proof.source if change.proof else None,
-        "soakSeconds": int(change.proof.soak.total_seconds()) if change.proof else None,
+        "conditions": sorted(gates_held(change)),
+        "source": change.source.environment if change.source else None,
+        "soakSeconds": int(change.source.soak.total_seconds()) if change.source else None,
         "impact": impact_data(change.impact) if change.impact else None,
-        "notices": [{"level": notice.severity, "message": str(notice)} for notice in change.notices],
-        "findings": [n.to_plain() for n in (*change.notices, *(change.inside.notices if change.inside else ()))],
+        "findings": [n.to_plain() for n in (*change.notices, *(change.packages.notices if change.packages else ()))],
         "packages": _packages_data(change),
     }
 
@@ -235,7 +237,7 @@ def _data(change: Change, now: datetime) -> dict[str, object]:
 def _packages_data(change: Change) -> list[dict[str, object]]:
     """Images that could not be compared show as unknown packages, so that an empty list means no change."""
     found: dict[PackageChange, list[str]] = {}
-    for slot, difference in change.inside.differences if change.inside else ():
+    for slot, difference in change.packages.differences if change.packages else ():
         for package in difference.packages:
             found.setdefault(package, []).append(slot)
     return [{**package_data(package), "images": found[package]} for package in sorted(found, key=lambda p: p.order)]

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
-from nodeclass_provider.cluster.disruption import Outlook, PoolOutlook
+from nodeclass_provider.cluster.disruption import Disruption, PoolDisruption
 from nodeclass_provider.cluster.states import Rollout, State
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.output import Document, Line, Section, Table
 from nodeclass_provider.settings.scalars import show_time
-from nodeclass_provider.stored.snapshot import Picture
+from nodeclass_provider.stored.snapshot import ClusterSnapshot
 from nodeclass_provider.text import count
 
 _STATES: tuple[State, ...] = get_args(State)
@@ -19,7 +19,9 @@ _STATES: tuple[State, ...] = get_args(State)
 _MOST_OF_A_KIND = 5
 
 
-def rollout_report(picture: Picture, rollouts: Sequence[Rollout], *, stack: str | None, snapshot: bool) -> Document:
+def rollout_report(
+    picture: ClusterSnapshot, rollouts: Sequence[Rollout], *, stack: str | None, snapshot: bool
+) -> Document:
     rows = [[r.name, r.state, f"{r.current:,}", f"{r.ready:,}", f"{r.outdated:,}"] for r in rollouts]
     sections = [Section(blocks=[Table(["Class", "State", "Current", "Ready", "Outdated"], rows)])]
     for rollout in sorted(rollouts, key=lambda each: _STATES.index(each.state)):
@@ -52,14 +54,14 @@ def progress_line(rollout: Rollout) -> str:
     return f"{line}: {rollout.findings[0].message}" if rollout.findings else line
 
 
-def impact_blocks(impact: Outlook, context: str) -> list[Table | Line]:
+def impact_blocks(impact: Disruption, context: str) -> list[Table | Line]:
     if not impact.nodes:
         return [Line(f"No node that runs in {context} now is affected.")]
     headline = Line(f"This replaces {count(impact.nodes, 'node')} in {context}.")
     return [headline, _pool_table(impact.pools), *_finding_lines(impact.findings)]
 
 
-def impact_data(impact: Outlook) -> dict[str, object]:
+def impact_data(impact: Disruption) -> dict[str, object]:
     return {
         "nodes": impact.nodes,
         "pools": [_pool_entry(pool) for pool in impact.pools if pool.nodes],
@@ -67,7 +69,7 @@ def impact_data(impact: Outlook) -> dict[str, object]:
     }
 
 
-def _pool_table(pools: Iterable[PoolOutlook]) -> Table:
+def _pool_table(pools: Iterable[PoolDisruption]) -> Table:
     rows = [
         [
             pool.name or "none",
@@ -82,7 +84,7 @@ def _pool_table(pools: Iterable[PoolOutlook]) -> Table:
     return Table(["Pool", "To replace", "Held", "At a time", "May start now"], rows)
 
 
-def _at_a_time(pool: PoolOutlook) -> str:
+def _at_a_time(pool: PoolDisruption) -> str:
     if pool.budget is None:
         return "unknown"
     return "no limit" if pool.budget.allowed_when_open is None else f"{pool.budget.allowed_when_open:,}"
@@ -117,7 +119,7 @@ def _entry(rollout: Rollout) -> dict[str, object]:
     }
 
 
-def _pool_entry(pool: PoolOutlook) -> dict[str, object]:
+def _pool_entry(pool: PoolDisruption) -> dict[str, object]:
     budget = pool.budget
     return {
         "name": pool.name,

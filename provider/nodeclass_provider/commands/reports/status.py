@@ -41,7 +41,6 @@ def status_report(
         {
             "name": stack.name,
             "cluster": stack.cluster,
-            "errors": [str(problem) for problem in stack.all_problems],
             "findings": [finding.to_plain() for finding in (*stack.all_problems, *stack.all_notices)],
             "classes": [
                 _data(status, now) | (_history_data(status, now) if history else {}) for status in stack.classes

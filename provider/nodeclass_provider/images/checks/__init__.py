@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.images.checks import images, volumes
-from nodeclass_provider.images.checks.subject import NOT_CHECKED, Subject
+from nodeclass_provider.images.checks.subject import NOT_CHECKED, CheckInput
 from nodeclass_provider.settings.waivers import CheckName, apply_waivers
 
-__all__ = ["Subject", "left_unchecked", "run_checks"]
+__all__ = ["CheckInput", "left_unchecked", "run_checks"]
 
-_CHECKS: Mapping[CheckName, Callable[[Subject], Iterator[Finding]]] = {
+_CHECKS: Mapping[CheckName, Callable[[CheckInput], Iterator[Finding]]] = {
     "family": images.family,
     "kubernetes-skew": images.kubernetes_skew,
     "volume-size": volumes.volume_size,
@@ -25,13 +25,13 @@ _CHECKS: Mapping[CheckName, Callable[[Subject], Iterator[Finding]]] = {
 }
 
 
-def run_checks(subject: Subject) -> list[Finding]:
+def run_checks(subject: CheckInput) -> list[Finding]:
     """Raises every failed check at once. A finding's code is its check's name, by which it can be waived."""
     found = (replace(finding, code=name) for name, finding in _findings(subject) if finding.code != NOT_CHECKED)
     return apply_waivers(found, subject.settings.waive)
 
 
-def left_unchecked(subject: Subject) -> list[Finding]:
+def left_unchecked(subject: CheckInput) -> list[Finding]:
     return [
         replace(finding, message=f"{name}: {finding.message}", facts={"check": name})
         for name, finding in _findings(subject)
@@ -39,7 +39,7 @@ def left_unchecked(subject: Subject) -> list[Finding]:
     ]
 
 
-def _findings(subject: Subject) -> Iterator[tuple[CheckName, Finding]]:
+def _findings(subject: CheckInput) -> Iterator[tuple[CheckName, Finding]]:
     for name, check in _CHECKS.items():
         if name not in subject.settings.waive:
             yield from ((name, finding) for finding in check(subject))

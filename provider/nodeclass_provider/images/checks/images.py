@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.images.checks.subject import Subject, unchecked
+from nodeclass_provider.images.checks.subject import CheckInput, unchecked
 from nodeclass_provider.images.policy import EXPIRY_WARNING, facts_of, withdrawn_release
 from nodeclass_provider.settings.families import LAST_AL2_KUBERNETES
 from nodeclass_provider.settings.image_names import read_name, without_kubelet
@@ -16,7 +16,7 @@ from nodeclass_provider.stored.images import Image
 _WINDOWS_STAYS_PUBLIC = timedelta(days=120)
 
 
-def family(subject: Subject) -> Iterator[Finding]:
+def family(subject: CheckInput) -> Iterator[Finding]:
     stated = subject.settings.spec.family
     if stated is None:
         yield unchecked("no amiFamily is given to compare the images with")
@@ -40,7 +40,7 @@ def family(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def kubernetes_skew(subject: Subject) -> Iterator[Finding]:
+def kubernetes_skew(subject: CheckInput) -> Iterator[Finding]:
     if not (cluster := subject.actual_kubernetes or subject.kubernetes):
         yield unchecked("the cluster's Kubernetes version is not set")
         return
@@ -74,7 +74,7 @@ def kubernetes_skew(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def _term_spells(version: str, subject: Subject) -> bool:
+def _term_spells(version: str, subject: CheckInput) -> bool:
     return version != subject.kubernetes and version in subject.settings.selectors and not subject.settings.spec.alias
 
 
@@ -87,19 +87,19 @@ def _kubelet_version(image: Image) -> str | None:
     return facts.kubernetes
 
 
-def no_kubelet(subject: Subject) -> Iterator[Finding]:
+def no_kubelet(subject: CheckInput) -> Iterator[Finding]:
     for image in subject.images:
         if kind := without_kubelet(image.name, subject.settings.spec.family):
             message = f"{image} is {kind}, which has no kubelet, so its nodes would never join"
             yield Finding("spec.amiSelectorTerms", message, "Select an image for EKS.", facts=facts_of(image))
 
 
-def withdrawn(subject: Subject) -> Iterator[Finding]:
+def withdrawn(subject: CheckInput) -> Iterator[Finding]:
     if release := next(filter(None, map(withdrawn_release, subject.images)), None):
         yield Finding.warning("", f"AWS withdrew the release {release}. Move to another.", facts={"release": release})
 
 
-def al2_end_of_life(subject: Subject) -> Iterator[Finding]:
+def al2_end_of_life(subject: CheckInput) -> Iterator[Finding]:
     named = [read_name(image.name).family for image in subject.images]
     if "AL2" not in named and not (subject.settings.spec.family == "AL2" and None in named):
         return
@@ -113,7 +113,7 @@ def al2_end_of_life(subject: Subject) -> Iterator[Finding]:
             yield Finding.warning("spec.amiFamily", f"{finding}. That matters if these images are built on AL2.")
 
 
-def windows_expiry(subject: Subject) -> Iterator[Finding]:
+def windows_expiry(subject: CheckInput) -> Iterator[Finding]:
     for image in subject.images:
         ends = image.created + _WINDOWS_STAYS_PUBLIC
         if image.windows and image.owner_alias == "amazon" and ends - subject.now <= EXPIRY_WARNING:

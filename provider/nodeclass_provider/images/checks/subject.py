@@ -14,7 +14,7 @@ NOT_CHECKED = "not-checked"
 
 
 @dataclass(frozen=True)
-class Subject:
+class CheckInput:
     settings: SelectionSettings
     images: Sequence[Image]
     kubernetes: str | None

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.images.checks.subject import Subject, unchecked
+from nodeclass_provider.images.checks.subject import CheckInput, unchecked
 from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.settings.spec import BlockDeviceMapping, Spec
 from nodeclass_provider.stored.images import Image
@@ -39,7 +39,7 @@ class Disks:
     """Karpenter's, for a class that has no mappings."""
 
 
-def volume_size(subject: Subject) -> Iterator[Finding]:
+def volume_size(subject: CheckInput) -> Iterator[Finding]:
     spec = subject.settings.spec
     if not isinstance(spec, Spec):
         yield unchecked("the volumes that these images will get are not known here")
@@ -69,7 +69,7 @@ def too_small(disks: Disks, image: Image) -> Iterator[Finding]:
             )
 
 
-def unused_volume(subject: Subject) -> Iterator[Finding]:
+def unused_volume(subject: CheckInput) -> Iterator[Finding]:
     if not isinstance(spec := subject.settings.spec, Spec):
         return
     found = (unused(_disks_of(spec), image, spec.family, spec.user_data) for image in subject.images)
@@ -140,7 +140,7 @@ def _size_gib(mapping: BlockDeviceMapping) -> int | None:
     return math.ceil(int(match[1]) * _GIB_PER_UNIT[match[2]]) if match else None
 
 
-def foreign_encryption(subject: Subject) -> Iterator[Finding]:
+def foreign_encryption(subject: CheckInput) -> Iterator[Finding]:
     for image in subject.images:
         if image.owner != subject.account and any(volume.encrypted for volume in image.volumes):
             yield Finding.warning(

@@ -1,0 +1,32 @@
+"""The conditions of `review --fail-on`. What cannot be ruled out holds, or an unknown value would pass a gate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from nodeclass_provider.lifecycle.changes import Change
+from nodeclass_provider.lifecycle.package_changes import CONDITIONS as PACKAGE_CONDITIONS
+
+
+def _package_gate(name: str) -> Callable[[Change], bool]:
+    def holds(change: Change) -> bool:
+        if not change.packages:
+            return False
+        has_unknown_release = name == "withdrawn" and change.kind == "added" and not change.after
+        return change.is_blind or has_unknown_release or name in change.packages.conditions
+
+    return holds
+
+
+GATES: Mapping[str, Callable[[Change], bool]] = {
+    "change": lambda change: change.is_change,
+    "replacement": lambda change: change.replaces != "no",
+    "downgrade": lambda change: "downgrade" in change.risks or change.has_untold_direction or change.is_blind,
+    "owner-change": lambda change: "owner-change" in change.risks or change.is_blind,
+    "blocked": lambda change: "blocked" in change.risks or change.blocks_unread,
+    **{name: _package_gate(name) for name in PACKAGE_CONDITIONS},
+}
+
+
+def gates_held(change: Change) -> set[str]:
+    return {name for name, holds in GATES.items() if holds(change)}

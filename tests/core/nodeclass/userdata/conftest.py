@@ -1,9 +1,0 @@
-import pytest
-
-from tests.core.nodeclass.userdata.fake_node import MetadataService
-
-
-@pytest.fixture
-def imds():
-    with MetadataService() as service:
-        yield service

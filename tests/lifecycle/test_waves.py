@@ -1,0 +1,97 @@
+from datetime import timedelta
+
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.lifecycle import promote as promotion
+from nodeclass_provider.lifecycle.waves import until
+from tests.lifecycle.stacks import LATEST, A, B, C, two_stacks
+from tests.support.environment import MemoryEnvironment
+from tests.support.project import selecting
+
+SOAK = timedelta(days=2)
+
+
+def fleet(**prod):
+    """A wave of two, in two regions, and an environment of the next wave."""
+    west, east = two_stacks(region="eu-west-1")
+    east.name = "east"
+    target = MemoryEnvironment("prod", west.aws, west.clock, prod or {"general": LATEST})
+    for stack in (west, east, target):
+        stack.deploy(A)
+    return west, east, target
+
+
+def waits(found, name="general"):
+    assert not found.problems
+    return [problem.code for problem in found.waits.get(name, ())]
+
+
+def test_a_wave_waits_for_the_last_of_the_wave_before_and_says_until_when():
+    west, east, prod = fleet()
+    west.deploy(B)
+    prod.clock.wait(days=3)
+    found = prod.advance(west, east, soak=SOAK)
+    assert (waits(found), until(found.waits["general"]), found.changes) == (["never-ran"], None, [])
+
+    east.deploy(B)
+    due = prod.clock.now + SOAK
+    found = prod.advance(west, east, soak=SOAK)
+    assert (waits(found), until(found.waits["general"]), prod.pinned()) == (["not-soaked"], due, A)
+
+    prod.clock.now = due
+    assert waits(prod.advance(west, east, soak=SOAK)) == []
+    assert prod.pinned() == B
+    assert prod.advance(west, east, soak=SOAK).changes == []
+
+
+def test_a_wave_takes_what_all_have_soaked_though_one_has_moved_on():
+    west, east, prod = fleet()
+    west.deploy(B)
+    east.deploy(B)
+    prod.clock.wait(days=3)
+    west.deploy(C)
+    assert waits(prod.advance(west, east, soak=SOAK)) == ["not-soaked", "never-ran"]
+    assert prod.pinned() == B
+
+
+def test_one_rollback_in_the_wave_before_holds_the_release():
+    west, east, prod = fleet()
+    west.deploy(B)
+    east.deploy(B)
+    prod.clock.wait(days=3)
+    east.rollback()
+    assert waits(prod.advance(west, east, soak=SOAK)) == ["source-rolled-back"]
+    assert prod.pinned() == A
+
+
+def test_a_cluster_that_shows_no_node_holds_it_unless_the_wave_allows_that():
+    west, _, prod = fleet()
+    west.deploy(B)
+
+    def witness(_deployed, _entry):
+        return promotion.Testimony([Finding("", "none", code="no-ready-node")])
+
+    assert waits(prod.advance(west, witness=witness)) == ["no-ready-node"]
+    prod.advance(west, witness=witness, allow=["no-ready-node"])
+    assert prod.pinned() == B
+
+
+def test_the_targets_minimum_age_holds_and_a_class_of_its_own_is_left():
+    west, _, prod = fleet(general=selecting("al2023@latest", minimumAge="14d"), own=LATEST)
+    west.deploy(C)
+    found = prod.advance(west)
+    assert waits(found) == ["too-young"]
+    assert timedelta(days=3) < until(found.waits["general"]) - prod.clock.now < timedelta(days=4)
+    assert (prod.pinned(), prod.pinned("own")) == (A, A)
+
+
+def test_a_release_that_has_not_reached_the_region_is_waited_for():
+    west, east, _ = fleet()
+    west.aws.publish("al2023", "v20261125", 1)
+    west.deploy("v20261125")
+    assert waits(east.advance(west)) == ["not-published"]
+
+
+def test_an_environment_that_has_deployed_nothing_proves_nothing():
+    west, _, prod = fleet()
+    west.deploy(B)
+    assert waits(prod.advance(west, two_stacks()[0])) == ["not-deployed"]
