@@ -9,6 +9,7 @@ import time
 import psutil
 import yaml
 
+from tests.support import fork_server
 from tests.support.project import ROOT
 
 OLD = "v20260714"
@@ -58,6 +59,7 @@ class Fleet:
         project.write("../bin/pulumi", f'#!/bin/sh\ncase "$*" in *={stack}*) exec sleep 300;; esac\nexec {real} "$@"\n')
         (project.path / "../bin/pulumi").chmod(0o755)
         env = project.env | {"PATH": f"{project.path.parent / 'bin'}{os.pathsep}{project.env['PATH']}"}
+        env.pop(fork_server.VARIABLE, None)  # The command's children must be found under its own process.
         with psutil.Popen(
             ["nodeclass", "block", release, "--reason", REASON], cwd=project.path, env=env, stderr=subprocess.DEVNULL
         ) as run:
