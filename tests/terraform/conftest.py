@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support import fork_server
 from tests.support.installed import build_wheel, install
 from tests.support.project import ROOT
 from tests.terraform.module import Module, at_home
@@ -25,9 +26,18 @@ def home_with_plugin(scripts):
     return home
 
 
+@pytest.fixture(scope="session")
+def _installed_fork_server(scripts):
+    """The suite's own fork server has loaded the checkout. This one loads what the wheel installed."""
+    with fork_server.serving(scripts / "python") as variables:
+        yield variables
+
+
 @pytest.fixture
-def module(sandbox, tool, scripts, home_with_plugin, tmp_path):
+def module(sandbox, tool, scripts, home_with_plugin, _installed_fork_server, tmp_path):
     env = at_home(sandbox.env(tmp_path / "home"), home_with_plugin)
+    if fork_server.VARIABLE in env:
+        env |= _installed_fork_server
     env["PATH"] = os.pathsep.join((str(scripts), str(tool("opentofu")), env["PATH"]))
     return Module(tmp_path / "module", tool("opentofu") / "tofu", env)
 

@@ -20,6 +20,7 @@ def restore(module, sample):
     (module.path / "state.json").rename(module.path / "terraform.tfstate")
 
 
+@pytest.mark.quick
 def test_a_configuration_and_lock_file_of_0_1_0_change_no_value(module):
     restore(module, "0.1.0")
     (module.path / "lock.hcl").rename(module.path / ".terraform.lock.hcl")
@@ -59,6 +60,7 @@ def test_a_tainted_delivery_counts_if_it_made_an_object(kind, counts):
     assert bool(general.file) == counts
 
 
+@pytest.mark.quick
 def test_the_provider_upgrades_an_older_schema_and_keeps_its_history(module):
     restore(module, "deployment-1")
     state = stored()

@@ -39,6 +39,7 @@ def manifests(module):
     return {file.name: file.read_text() for file in (module.path / "manifests").iterdir()}
 
 
+@pytest.mark.quick
 def test_a_workspace_plans_no_change_keeps_its_history_rolls_back_and_is_destroyed(restored, sandbox):
     blocked = "v20260201"
     seed(sandbox, (blocked, *RELEASES))
