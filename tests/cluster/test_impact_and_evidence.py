@@ -4,7 +4,7 @@ import pytest
 
 from nodeclass_provider.cluster.disruption import impact
 from nodeclass_provider.cluster.evidence import evidence
-from nodeclass_provider.commands.reports.rollout import impact_blocks, impact_data
+from nodeclass_provider.commands.rollout_report import impact_blocks, impact_data
 from nodeclass_provider.output import Document, Section, render
 from tests.support.comparing import deployed_class, deployment
 from tests.support.karpenter_objects import (

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from nodeclass_provider.commands.reports.packages import exposure_report
+from nodeclass_provider.commands.status_package import exposure_report
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.lifecycle.changes import Change, Review
 from nodeclass_provider.lifecycle.exposure import exposures

@@ -10,7 +10,7 @@ import yaml
 from nodeclass_provider.adapters.terraform import saved_plan
 from nodeclass_provider.adapters.terraform.saved_plan import SavedPlan
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.commands.operations.cluster import snapshot_of
+from nodeclass_provider.commands.cluster_link import snapshot_of
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.lifecycle.gates import gates_held
 from nodeclass_provider.lifecycle.review import review as review_classes
@@ -113,7 +113,7 @@ def test_a_live_class_that_agrees_does_not_hide_that_its_old_delivery_goes(plan,
     change_of(plan, DEPLOYMENT).update(actions=["create"], before=None)
     spec = yaml.safe_load(change_of(plan, DELIVERY)["after"]["triggers_replace"])["spec"]
     live = node_class([term["id"] for term in spec["amiSelectorTerms"]]) | {"spec": spec}
-    monkeypatch.setattr("nodeclass_provider.commands.operations.cluster.read_cluster", lambda *_, **__: picture(live))
+    monkeypatch.setattr("nodeclass_provider.commands.cluster_link.read_cluster", lambda *_, **__: picture(live))
     link = ClusterLink(context="prod")
     assert review(plan, link)["general"].replaces == "no"
     change_of(plan, DELIVERY).update(actions=["delete"], after=None)

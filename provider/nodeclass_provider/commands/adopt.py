@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import asyncio
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import get_args
 
 import click
 
+from nodeclass_provider.adapters.files.local import LocalFiles
+from nodeclass_provider.adapters.pulumi.config import read_stack_settings
+from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets
+from nodeclass_provider.adapters.pulumi.new_classes import add_classes
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
-from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.commands.link import link_options
-from nodeclass_provider.commands.operations import adopt as adopting
-from nodeclass_provider.commands.operations.environments import CommandContext
+from nodeclass_provider.adapters.pulumi.stack_config import not_opened
+from nodeclass_provider.cluster.link import ClusterLink, Resource
+from nodeclass_provider.cluster.reading import take_snapshot
+from nodeclass_provider.commands.cluster_link import connect, link_of, link_options
+from nodeclass_provider.commands.context import CommandContext, run_in
 from nodeclass_provider.commands.options import (
     choices_option,
     cwd_option,
@@ -20,13 +29,27 @@ from nodeclass_provider.commands.options import (
     format_option,
     print_notices,
     print_report,
+    stack_options,
 )
-from nodeclass_provider.commands.reports.adoption import adoption_report
-from nodeclass_provider.commands.running import run_in, stack_options
-from nodeclass_provider.findings import placed
-from nodeclass_provider.lifecycle.adopt import ALREADY_DRIFTED, AdoptResult
-from nodeclass_provider.output import Format
+from nodeclass_provider.findings import NodeClassError, gather_all, placed, raise_if_any
+from nodeclass_provider.lifecycle.adopt import (
+    ALREADY_DRIFTED,
+    FOLDER,
+    Adoption,
+    AdoptRequest,
+    AdoptResult,
+    adopt_class,
+    choose,
+    refuse_secrets,
+)
+from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext
+from nodeclass_provider.output import Document, Format, Line, Section, Table
+from nodeclass_provider.settings.classes import StackSettings
+from nodeclass_provider.settings.validation import field_path, leaves
 from nodeclass_provider.settings.waivers import CheckName
+from nodeclass_provider.stored.class_record import ClassRecord
+from nodeclass_provider.stored.snapshot import ClusterSnapshot
+from nodeclass_provider.text import count
 
 
 @click.command()
@@ -58,8 +81,143 @@ def adopt(
     async def work(here: CommandContext) -> AdoptResult:
         if not isinstance(target := here.one(stack, env), PulumiStack):
             raise click.UsageError(f"{target.info.name} is no Pulumi stack, and adopt writes a stack's config.")
-        return await adopting.adopt(here, target, names, link, waive=sorted(waive), allow=allow, dry_run=dry_run)
+        return await _adopt_classes(here, target, names, link, waive=sorted(waive), allow=allow, dry_run=dry_run)
 
     outcome = run_in(cwd, f"Adopt into {stack or env}", work)
     print_notices(notice for each in outcome.adoptions for notice in placed(each.name, each.notices))
     print_report(adoption_report(outcome, dry_run=dry_run), output_format)
+
+
+@dataclass(frozen=True)
+class _WithNewFile(LocalFiles):
+    new_path: str = ""
+    new_text: str = ""
+
+    def text(self, path: str, *, field: str) -> str:
+        return self.new_text if path == self.new_path else super().text(path, field=field)
+
+
+async def _adopt_classes(
+    here: CommandContext,
+    stack: PulumiStack,
+    names: Sequence[str],
+    link: ClusterLink,
+    *,
+    waive: Sequence[str],
+    allow: Collection[str],
+    dry_run: bool,
+) -> AdoptResult:
+    """Every class is proved before any is written."""
+    settings, secrets = await _settings(stack)
+    if settings.manifest_dir and stack.locate(settings.manifest_dir).resolve() == stack.locate(FOLDER).resolve():
+        message = f"is {FOLDER}, where the adopted classes' own files go"
+        raise NodeClassError.of("nodeclass:manifestDir", message, "Choose another folder.", code="class-file-exists")
+    data = await stack.read("config")
+    declared = data.declared
+    raise_if_any(declared.problems)
+    picture, resources, pools = await asyncio.to_thread(_read, link_of(data, link), here.now)
+    objects = {name: found.record.object_name for name, found in declared.classes.items()}
+    wanted, known = choose(names, resources, objects, picture.context)
+
+    async def prove(name: str) -> Adoption:
+        record = ClassRecord(name=name, object_name=name)
+        definition = ClassDefinition(
+            record, kubernetes_version=settings.kubernetes_version, cluster_name=settings.cluster_name
+        )
+        catalogue = await stack.catalogue(record)
+        context = EvaluationContext(
+            here.now, stack.info.blocks, how_to_pin=lambda _: "change the live class, and adopt it then"
+        )
+
+        def files_with(path: str, text: str) -> LocalFiles:
+            return _WithNewFile(stack.project.program_dir, path, text)
+
+        try:
+            request = AdoptRequest(
+                picture, pools, settings.defaults, definition, catalogue, context, files_with, waive, allow
+            )
+            if not settings.allow_plaintext_secrets:
+                refuse_secrets(resources[name], secrets.of_stack)
+            return await adopt_class(resources[name], request)
+        except NodeClassError as error:
+            hidden = secrets.of_class(name, {"spec": resources[name]["spec"]}, from_config=False)
+            raise NodeClassError(*placed(name, hidden.conceal_all(error).problems)) from None
+
+    if adoptions := await gather_all(map(prove, wanted)):
+        files = {each.path: each.text for each in adoptions}
+        classes, pins = {each.name: each.entry for each in adoptions}, {a.name: a.pin.to_plain() for a in adoptions}
+        await add_classes(here.writer, stack, settings, files, classes, pins, dry_run=dry_run)
+    is_delivered = bool(settings.manifest_dir or settings.apply_to_cluster)
+    return AdoptResult(stack.info.name, stack.config.file.name, picture.context, adoptions, known, is_delivered)
+
+
+async def _settings(stack: PulumiStack) -> tuple[StackSettings, ConfigSecrets]:
+    """Decrypted where need be: a secret default would change a class like any other."""
+    config = await stack.config.read()
+    if any(key.startswith("nodeclass:") for key in config.sealed):
+        config = await stack.config.read(decrypt=True)
+    raise_if_any(map(not_opened, config.unknown))
+    secrets = ConfigSecrets(config.values, config.secret_keys, stack.config.file)
+    try:
+        return read_stack_settings(config.values, stack.project.name), secrets
+    except NodeClassError as error:
+        raise secrets.of_stack.conceal_all(error) from None
+
+
+def _read(link: ClusterLink, now: datetime) -> tuple[ClusterSnapshot, Mapping[str, Resource], list[Resource] | None]:
+    with connect(link) as cluster:
+        picture = take_snapshot(cluster, now)
+        classes = {each["metadata"]["name"]: each for each in cluster.node_classes()}
+        return picture, classes, None if "nodepools" in picture.unread else list(cluster.node_pools())
+
+
+def adoption_report(outcome: AdoptResult, *, dry_run: bool) -> Document:
+    rows = [[each.name, each.path, each.pin.as_image_set().label, f"{each.nodes:,}"] for each in outcome.adoptions]
+    blocks: list[Table | Line] = [Table(["Class", "File", "Pinned", "Nodes that stay"], rows)]
+    for each in outcome.adoptions:
+        if each.entry.get("emit") == "alias":
+            reason = "GPU and Neuron nodes, which its pools do not rule out, keep their own images"
+            blocks.append(Line(f"{each.name} has emit: alias, so that {reason}."))
+        if opt_outs := _opt_outs(each):
+            blocks.append(Line(f"{each.name} opts out of the defaults' {', '.join(opt_outs)}."))
+    blocks += [Line(f"{name} is a class of {outcome.stack} already.") for name in outcome.known]
+    data = {
+        "stack": outcome.stack,
+        "context": outcome.context,
+        "dryRun": dry_run,
+        "classes": [_entry(each) for each in outcome.adoptions],
+        "alreadyDeclared": outcome.known,
+    }
+    title = f"Adopt from {outcome.context} into {outcome.stack}"
+    return Document(title, [Section(blocks=blocks)], data, _summary(outcome, dry_run))
+
+
+def _summary(outcome: AdoptResult, dry_run: bool) -> list[Line]:
+    if not outcome.adoptions:
+        return [Line("Nothing to adopt.")]
+    nodes, stack = sum(each.nodes for each in outcome.adoptions), shlex.quote(outcome.stack)
+    lines = [Line(f"The images and node settings stay as they are live, and {count(nodes, 'node')} fit them.")]
+    if dry_run:
+        return [*lines, Line("This was a dry run: nothing was written.")]
+    lines.append(
+        Line(f"Wrote {count(len(outcome.adoptions), 'file')} and {outcome.stack_file}. The cluster is as it was.")
+    )
+    if not outcome.is_delivered:
+        lines.append(Line("Set nodeclass:manifestDir or nodeclass:applyToCluster, so that an update delivers them."))
+    return [*lines, Line(f"Next: `nodeclass review --stack {stack}`, then `pulumi up --stack {stack}`.")]
+
+
+def _opt_outs(adoption: Adoption) -> list[str]:
+    return [field_path(location) for location, value in leaves(adoption.entry) if value is None]
+
+
+def _entry(adoption: Adoption) -> dict[str, object]:
+    return {
+        "name": adoption.name,
+        "file": adoption.path,
+        "settings": adoption.entry,
+        "release": adoption.pin.release,
+        "images": adoption.pin.as_image_set().ids,
+        "nodes": adoption.nodes,
+        "findings": [notice.to_plain() for notice in adoption.notices],
+    }

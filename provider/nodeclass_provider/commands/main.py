@@ -19,17 +19,17 @@ from click.shell_completion import CompletionItem
 JOBS = {
     "Look at images": {
         "resolve": ("resolve", "Show the images that one selector gives."),
-        "diff": ("packages", "Show how the packages of two images differ."),
+        "diff": ("diff", "Show how the packages of two images differ."),
     },
     "Set up": {
-        "init": ("fleet", "Write a first fleet file from the stacks under this folder."),
+        "init": ("init", "Write a first fleet file from the stacks under this folder."),
         "adopt": ("adopt", "Take live classes over, with no node replaced."),
-        "install-plugin": ("plugin", "Install the Pulumi plugin, for programs that are not in Python."),
+        "install-plugin": ("install_plugin", "Install the Pulumi plugin, for programs that are not in Python."),
     },
     "Move images": {
-        "pin": ("pins", "Pin the images that the selectors give now."),
-        "unpin": ("pins", "Remove pins, so that the classes float."),
-        "promote": ("pins", "Pin what another stack, or the wave before, has run."),
+        "pin": ("pin", "Pin the images that the selectors give now."),
+        "unpin": ("pin", "Remove pins, so that the classes float."),
+        "promote": ("promote", "Pin what another stack, or the wave before, has run."),
         "render": ("render", "Write the manifests that an update would."),
     },
     "Check": {
@@ -39,9 +39,9 @@ JOBS = {
         "nodes": ("nodes", "Show which nodes run which image."),
     },
     "Take a bad image back": {
-        "rollback": ("pins", "Pin what a stack deployed before."),
-        "block": ("fleet", "Block a release or an image in the fleet, and roll back."),
-        "unblock": ("fleet", "Remove a block. No pin moves."),
+        "rollback": ("rollback", "Pin what a stack deployed before."),
+        "block": ("block", "Block a release or an image in the fleet, and roll back."),
+        "unblock": ("block", "Remove a block. No pin moves."),
     },
 }
 """Each command's module in this package, and its summary. Its docstring has the rest of its help."""

@@ -12,6 +12,7 @@ from typing import Any, TextIO, TypeVar
 
 import click
 
+from nodeclass_provider.commands import completion
 from nodeclass_provider.findings import Finding, suggest
 from nodeclass_provider.output import Document, Format, Line, harmless, render
 from nodeclass_provider.output.terminal import render_lines
@@ -158,3 +159,31 @@ def _width(stream: TextIO) -> int:
     with suppress(OSError, ValueError):
         return os.get_terminal_size(stream.fileno()).columns or _DEFAULT_WIDTH
     return _DEFAULT_WIDTH
+
+
+def name_option(*spellings: str, among: Sequence[completion.Names], **more: Any) -> Callable[[Command], Command]:
+    return click.option(
+        *spellings, metavar="NAME", callback=not_empty, shell_complete=completion.offering(*among), **more
+    )
+
+
+def stack_options(*, several: bool) -> Callable[[Command], Command]:
+    """The command gets them as `stacks` and `envs`, or as `stack` and `env`."""
+    plural, repeat = ("s", " Repeatable.") if several else ("", "")
+    stack = name_option(
+        "-s",
+        "--stack",
+        f"stack{plural}",
+        among=[completion.stacks],
+        multiple=several,
+        help=f"A stack of this Pulumi project.{repeat}",
+    )
+    env = name_option(
+        "-e",
+        "--env",
+        f"env{plural}",
+        among=[completion.environments],
+        multiple=several,
+        help=f"An environment of the fleet file, with wildcards.{repeat}",
+    )
+    return lambda command: stack(env(command))

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
-from nodeclass_provider.commands.operations import render as rendering
-from nodeclass_provider.commands.operations.environments import CommandContext
+from nodeclass_provider.adapters.files import manifests
+from nodeclass_provider.adapters.files.manifests import Manifest
+from nodeclass_provider.adapters.files.owner_files import owner_file
+from nodeclass_provider.adapters.files.writer import FileChange
+from nodeclass_provider.commands.context import CommandContext, run_in
 from nodeclass_provider.commands.options import (
     EXIT_CONDITION_HELD,
     cwd_option,
@@ -17,11 +22,13 @@ from nodeclass_provider.commands.options import (
     format_option,
     print_notices,
     print_report,
+    stack_options,
 )
-from nodeclass_provider.commands.reports.render import render_report
-from nodeclass_provider.commands.running import run_in, stack_options
-from nodeclass_provider.lifecycle.render import Rendered
-from nodeclass_provider.output import Format
+from nodeclass_provider.commands.writing import as_manifest, refuse_shared_files
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed
+from nodeclass_provider.lifecycle.environment import Environment
+from nodeclass_provider.lifecycle.render import Rendered, rendered
+from nodeclass_provider.output import Document, Format, Line, Section, Table
 
 
 @click.command()
@@ -40,10 +47,105 @@ def render(
 
     async def work(here: CommandContext) -> list[Rendered]:
         chosen = here.chosen(stacks, here.meant(stacks, envs)) or await here.all_stacks()
-        return await rendering.render(here, chosen, check=check, dry_run=dry_run)
+        return await _render_all(here, chosen, check=check, dry_run=dry_run)
 
     results = run_in(cwd, "Rendering", work)
     print_notices(notice for result in results for notice in result.notices)
     print_report(render_report(results, wrote=not (check or dry_run)), output_format)
     if check and any(result.changed for result in results):
         sys.exit(EXIT_CONDITION_HELD)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    result: Rendered
+    wanted: Sequence[Manifest] = ()
+    changes: Sequence[FileChange] = ()
+
+
+async def _render_all(
+    here: CommandContext, stacks: Sequence[Environment], *, check: bool, dry_run: bool
+) -> list[Rendered]:
+    """Nothing is written unless every stack can be."""
+
+    async def plan(stack: Environment) -> _Plan:
+        try:
+            return await _plan(stack, check)
+        except NodeClassError as error:
+            raise NodeClassError(*placed(stack.info.name, error.problems)) from None
+
+    plans = await gather_all(map(plan, stacks))
+    refuse_shared_files([(each.result.environment, each.wanted) for each in plans])
+    if not check:
+        here.writer.write([change for each in plans for change in each.changes], dry_run=dry_run)
+    if not (check or dry_run):
+        for each in plans:
+            for file in each.wanted:
+                manifests.keep_private(file)
+    return [each.result for each in plans]
+
+
+async def _plan(environment: Environment, check: bool) -> _Plan:
+    # What is deployed does not matter here, so a clone that lacks the deploy branch will do.
+    reading = await environment.read("files")
+    name, files = reading.name, reading.files
+    if not files:
+        message = f"only `{reading.info.deploy_command}` delivers its classes, so nothing was rendered."
+        return _Plan(Rendered(name, {}, [Finding.note("", message, code="no-file", place=name)]))
+    texts = await rendered(reading, keep_floating=check)
+    wanted = {path: as_manifest(files, path, file) for path, file in sorted(texts.items())}
+    deployed = {path: as_manifest(files, path, file) for path, file in files.in_state.items()}
+    checked = {path: manifests.check(file, deployed.get(path)) for path, file in wanted.items()}
+    changes = [change for path in wanted for change in manifests.changes_to_write(wanted[path], checked[path])]
+    found: dict[str, str] = dict(checked)
+
+    classes = reading.declared.classes.items()
+    notices = [n for key, each in classes for n in reading.about(key, each.notices) if n.severity == "warning"]
+    for path, stale in files.stale.items():
+        shown = Path(os.path.relpath(path, files.root)).as_posix()
+        if why := stale.why_kept:
+            message = f"{shown} is kept, as {why}. To remove the class, delete it and {owner_file(path).name}."
+            notices.append(Finding.warning("", message, code="manifest-kept", facts={"path": str(path)}))
+        elif foreign := manifests.remove(path, stale.mark, _text_of(path, deployed), dry_run=True):
+            notices += foreign
+            changes.append(FileChange(owner_file(path), None))
+        else:
+            found[shown] = "stale"
+            changes += [FileChange(path, None), FileChange(owner_file(path), None)]
+    return _Plan(Rendered(name, found, placed(name, notices)), list(wanted.values()), changes)
+
+
+def _text_of(path: Path, deployed: Mapping[str, Manifest]) -> str | None:
+    return next((file.content for file in deployed.values() if file.path == path), None)
+
+
+_FOUND = {
+    "missing": "is missing",
+    "different": "is not what the settings and pins give",
+    "unmarked": "lacks its owner file",
+    "stale": "belongs to no class any more",
+}
+_DONE = {"missing": "written", "different": "written", "unmarked": "owner file written", "stale": "removed"}
+
+
+def render_report(results: Sequence[Rendered], *, wrote: bool) -> Document:
+    words = _DONE if wrote else _FOUND
+    rows = [[result.environment, path, words[found]] for result in results for path, found in result.changed.items()]
+    total = sum(len(result.found) for result in results)
+    if not rows:
+        summary = f"Nothing to change in {total} manifest{'s' * (total != 1)}."
+    elif wrote:
+        summary = (
+            f"Changed {len(rows)} of {total}. Nothing is deployed yet: commit the manifests and their owner files."
+        )
+    else:
+        summary = f"{len(rows)} of {total} would change. Run `nodeclass render`, and commit the result."
+    data = {
+        "dryRun": not wrote,
+        "environments": [result.environment for result in results if result.changed],
+        "files": [
+            {"stack": r.environment, "path": path, "found": found} for r in results for path, found in r.found.items()
+        ],
+        "findings": [notice.to_plain() for result in results for notice in result.notices],
+    }
+    return Document("Manifests", [Section("", [Table(["Stack", "File", "Result"], rows)])], data, [Line(summary)])

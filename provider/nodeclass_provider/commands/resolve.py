@@ -13,14 +13,17 @@ from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.commands.options import cwd_option, format_option, print_notices, print_report, progress
-from nodeclass_provider.commands.reports.resolution import resolution_report
+from nodeclass_provider.commands.show_images import image_data, image_tables, release_notes, set_data
 from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.images.choice import Candidate
+from nodeclass_provider.images.selection import Selection
 from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext, evaluate_class
-from nodeclass_provider.output import Format
+from nodeclass_provider.output import Document, Format, Line, Link, Section, Table
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.classes import SelectionSettings, StackSettings
 from nodeclass_provider.settings.validation import camel_case, validate
 from nodeclass_provider.stored.class_record import ClassRecord
+from nodeclass_provider.stored.images import ImageRecord
 
 
 @click.command()
@@ -92,3 +95,42 @@ def _term(selector: str | None, term: dict[str, Any], tags: tuple[str, ...]) -> 
         else:
             term["alias" if "@" in text else "name"] = text
     return term
+
+
+_RIVALS_SHOWN = 50
+
+
+def resolution_report(selection: Selection, now: datetime, *, explain: bool) -> Document:
+    images, choice = selection.images, selection.choice
+    blocks: list[Table | Line] = [*image_tables(images.images, now)]
+    if notes := release_notes(images):
+        blocks.append(Line(Link("Release notes", notes)))
+    sections = [Section("", blocks)]
+    data = (set_data(images, now) or {}) | {
+        "amiSelectorTerms": selection.terms,
+        "requirements": selection.requirements,
+        "findings": [notice.to_plain() for notice in selection.notices],
+    }
+
+    if explain:
+        chosen = [[slot, won.found_by, won.reason] for slot, won in choice.chosen.items()]
+        sections.append(Section("Chosen", [Table(["Image", "Found by", "Because it is"], chosen)]))
+        lost = [[rival.image.id, rival.image.name, rival.reason] for rival in choice.rivals[:_RIVALS_SHOWN]]
+        rivals: list[Table | Line] = [
+            Table(["Id", "Name", "Because it"], lost) if lost else Line("No other image matched.")
+        ]
+        if (more := len(choice.rivals) - _RIVALS_SHOWN) > 0:
+            rivals.append(Line(f"{more} more are listed by --format json."))
+        sections.append(Section("Not chosen", rivals))
+        sections += [Section("Not checked", [Line(str(each)) for each in selection.unchecked])] * bool(
+            selection.unchecked
+        )
+        data["unchecked"] = [notice.to_plain() for notice in selection.unchecked]
+        data["chosen"] = [_candidate_data(candidate, now) for candidate in choice.chosen.values()]
+        data["rivals"] = [_candidate_data(candidate, now) for candidate in choice.rivals]
+    return Document(f"Images in {images.region} for account {images.account}", sections, data)
+
+
+def _candidate_data(candidate: Candidate, now: datetime) -> dict[str, object]:
+    facts = {"architecture": candidate.image.architecture, "foundBy": candidate.found_by, "reason": candidate.reason}
+    return image_data(ImageRecord.of(candidate.image), now) | facts

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import click
 
+from nodeclass_provider.adapters.files.fleet_file import blocks_for
+from nodeclass_provider.adapters.git import CommitTree, Repository, WorkingTree
+from nodeclass_provider.adapters.pulumi.project import Project, short_name
+from nodeclass_provider.adapters.pulumi.revisions import ChangedFiles, Revision, former_names, project_at
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.adapters.terraform.saved_plan import SavedPlan
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.commands.link import link_options
-from nodeclass_provider.commands.operations.environments import CommandContext
-from nodeclass_provider.commands.operations.review import review_against, review_saved_plan, review_stacks
+from nodeclass_provider.commands.cluster_link import link_options, snapshot_of
+from nodeclass_provider.commands.context import CommandContext, packages_near, run_in
 from nodeclass_provider.commands.options import (
     cwd_option,
     exit_if_held,
@@ -19,12 +29,21 @@ from nodeclass_provider.commands.options import (
     file_option,
     format_option,
     print_report,
+    stack_options,
 )
-from nodeclass_provider.commands.reports.review import review_report
-from nodeclass_provider.commands.running import run_in, stack_options
+from nodeclass_provider.commands.review_report import review_report
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any, suggest
 from nodeclass_provider.lifecycle import changes
+from nodeclass_provider.lifecycle.base_review import changes_between
+from nodeclass_provider.lifecycle.changes import Change, Review, with_blocks
+from nodeclass_provider.lifecycle.environment import Environment
 from nodeclass_provider.lifecycle.gates import GATES, gates_held
+from nodeclass_provider.lifecycle.review import review as review_classes
+from nodeclass_provider.lifecycle.review import with_packages, with_sources
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.output import Format
+from nodeclass_provider.packages.source import PackageSource
+from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
 
 @click.command()
@@ -70,3 +89,124 @@ def review(
     subject, reviews = run_in(cwd, "Reviewing", work)
     print_report(review_report(f"Node images: {subject}", reviews, datetime.now(UTC)), output_format)
     exit_if_held({held for found in reviews for change in found.changes for held in gates_held(change)}, fail_on)
+
+
+async def review_stacks(here: CommandContext, stacks: Sequence[Environment], link: ClusterLink) -> list[Review]:
+    source = packages_near(here.folder)
+    return await gather_all(_review_stack(here, each, link, source) for each in stacks)
+
+
+async def _review_stack(here: CommandContext, stack: Environment, link: ClusterLink, source: PackageSource) -> Review:
+    reading, cluster = await asyncio.gather(
+        stack.read("program", decrypt=True), snapshot_of(stack, link, workloads=True)
+    )
+    changes = await review_classes(reading, cluster)
+    if any(change.before and change.after and change.kind != "unchanged" for change in changes):
+        changes = with_sources(changes, await _other_stacks(here, stack), here.now)
+    branch = reading.deploy_branch
+    has_files = any(found.file for found in reading.declared.classes.values())
+    is_pulumi = stack.info.tool == "pulumi"
+    read = [
+        "the program" if is_pulumi else "the configuration",
+        f"the branch {branch}" if branch else "state",
+        *(["the manifest files" if is_pulumi else "the deliveries"] if has_files else ()),
+    ]
+    return await with_packages(_with_cluster(changes, read, cluster), source)
+
+
+async def _other_stacks(here: CommandContext, stack: Environment) -> dict[str, Mapping[str, ClassState]]:
+    """Those that can be read. They only add where the images come from, so none is worth an error."""
+    others: dict[object, Environment] = {}
+    for name in _wave_before(here, stack.info.name):
+        with suppress(NodeClassError):
+            other = here.environment(name)
+            others[other.info.identity] = other
+    if stack.info.tool == "pulumi":
+        project, qualifier = (
+            Project.find(stack.info.folder),
+            stack.info.stack.removesuffix(short_name(stack.info.stack)),
+        )
+        for name in project.configured_stacks():
+            sibling = PulumiStack(here.session, project, qualifier + name)
+            others.setdefault(sibling.info.identity, sibling)
+    found: dict[str, Mapping[str, ClassState]] = {}
+
+    async def read(other: Environment) -> None:
+        with suppress(NodeClassError):
+            found[other.info.name] = (await other.read("deployed")).deployed
+
+    await asyncio.gather(*(read(other) for other in others.values() if other.info.identity != stack.info.identity))
+    return dict(sorted(found.items()))
+
+
+def _wave_before(here: CommandContext, name: str) -> list[str]:
+    if not (file := here.fleet_file):
+        return []
+    waves = [[each for word in wave.environments for each in file.fleet.matching(word)] for wave in file.fleet.waves]
+    return next((before for before, wave in pairwise(waves) if name in wave), [])
+
+
+async def review_saved_plan(here: CommandContext, path: Path, link: ClusterLink) -> Review:
+    plan = SavedPlan(path, here.now)
+    cluster = await snapshot_of(plan, link, workloads=True)
+    found = _with_cluster(await review_classes(await plan.read("program"), cluster), ["the plan"], cluster)
+    return await with_packages(with_blocks(found, blocks_for(here.folder)), packages_near(here.folder))
+
+
+def _with_cluster(
+    changes: Sequence[Change], read: Sequence[str], cluster: ClusterSnapshot | NodeClassError | None
+) -> Review:
+    context = cluster.context if isinstance(cluster, ClusterSnapshot) else None
+    return Review(changes, read, context, cluster.problems if isinstance(cluster, NodeClassError) else ())
+
+
+async def review_against(here: CommandContext, base: str, stacks: Sequence[str], envs: Sequence[str]) -> list[Review]:
+    # Projects of one repository share a source, so that the notes are fetched once.
+    near = cache(lambda root: packages_near(here.folder, within=root))
+    reviews = [await _review_files(here.project, base, stacks, near)] if stacks or not envs else []
+    for each in here.chosen([], envs):
+        if each.info.tool != "pulumi":
+            message = f"compares Pulumi's stack files, and {each.info.name} is a Terraform workspace"
+            raise NodeClassError.of("--base", message, "Review its plan with --plan.", code="invalid-value")
+        found = await _review_files(Project.find(each.info.folder), base, [each.info.stack], near)
+        reviews.append(replace(found, changes=[replace(change, stack=each.info.name) for change in found.changes]))
+    return reviews
+
+
+async def _review_files(
+    project: Project, base: str, names: Sequence[str], near: Callable[[Path], PackageSource]
+) -> Review:
+    """Needs git and the files alone, so it runs on a fork's pull request."""
+    with Repository(project.root, field="--base") as repository:
+        tree = CommitTree(repository, repository.commit(base), base)
+        old = Revision(repository, project_at(project, tree), tree, is_strict=False)
+        new = Revision(repository, project, WorkingTree(repository), is_strict=True)
+        if not (project.config_dir.is_dir() and (old.stacks or new.stacks)):
+            message = f"{project.config_dir} {'has no stack file' if project.config_dir.is_dir() else 'does not exist'}"
+            raise NodeClassError.of("", message, "Check stackConfigDir in the project's file.", code="no-such-stack")
+        was = former_names(old, new)
+        known = sorted({*old.stacks, *new.stacks} - set(was.values()))
+        now_called = {former: name for name, former in was.items()}
+        wanted = [
+            now_called.get(name, name) for name in (str(project.stack_of(project.stack_file(n).name)) for n in names)
+        ]
+        raise_if_any(
+            Finding("--stack", f"{s} has no config file", suggest(s, known), code="no-such-stack")
+            for s in wanted
+            if s not in known
+        )
+
+        old_blocks, new_blocks = old.blocks, new.blocks
+        changed = ChangedFiles(old, new, repository.changed_since(tree.commit))
+        changes: list[Change] = []
+        for stack in dict.fromkeys(wanted or known):
+            before = old.written(former) if (former := was.get(stack, stack)) in old.stacks else None
+            after = new.written(stack) if stack in new.stacks else None
+            files = changed.read_by(stack, before, after) if before and after else []
+            changes += changes_between(stack, before, after, files)
+    if old_blocks is None:
+        changes = [replace(change, blocks_unread=True) for change in changes]
+    found = Review(changes, [f"the files at {base}", "the working tree"], base=base)
+    # The base may have gained a block since the pull request began.
+    blocks = [*(new_blocks or ()), *(old_blocks or ())]
+    return await with_packages(with_blocks(found, blocks), near(repository.root))

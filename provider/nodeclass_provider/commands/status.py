@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import click
 
-from nodeclass_provider.commands.operations import status as reading_status
-from nodeclass_provider.commands.operations.environments import CommandContext
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.commands.context import CommandContext, UnreadEnvironment, run_in
 from nodeclass_provider.commands.options import (
     cwd_option,
     exit_if_held,
@@ -17,14 +19,20 @@ from nodeclass_provider.commands.options import (
     format_option,
     print_notices,
     print_report,
+    stack_options,
 )
-from nodeclass_provider.commands.packages import package_option, who_runs
-from nodeclass_provider.commands.reports.status import status_report
-from nodeclass_provider.commands.running import run_in, stack_options
-from nodeclass_provider.findings import raise_if_any
+from nodeclass_provider.commands.rollout import RolloutQuery, look
+from nodeclass_provider.commands.show_images import UNKNOWN, set_data, show_span, whole_days
+from nodeclass_provider.commands.status_package import package_option, who_runs
+from nodeclass_provider.findings import NodeClassError, or_raise, raise_if_any
 from nodeclass_provider.lifecycle import status as statuses
-from nodeclass_provider.output import Format
+from nodeclass_provider.lifecycle.environment import Environment, EnvironmentData
+from nodeclass_provider.lifecycle.history import ran_for
+from nodeclass_provider.lifecycle.status import ClassStatus, StackStatus, read_status
+from nodeclass_provider.output import Document, Format, Line, Section, Table
 from nodeclass_provider.packages.queries import Query
+from nodeclass_provider.settings.scalars import show_day, show_time
+from nodeclass_provider.stored.images import Deployment, ImageSet
 
 
 @click.command()
@@ -57,7 +65,7 @@ def status(
 
     async def work(here: CommandContext) -> tuple[list[statuses.StackStatus], bool]:
         is_fleet = bool(here.meant(stacks, envs))
-        return await reading_status.status(here, await here.to_look_at(stacks, envs), clusters=is_fleet), is_fleet
+        return await _read_statuses(here, await here.to_look_at(stacks, envs), clusters=is_fleet), is_fleet
 
     if packages:
         who_runs(cwd, stacks, envs, packages, fail_on, output_format)
@@ -68,3 +76,169 @@ def status(
     print_notices(notice for stack in fleet for notice in stack.all_notices)
     raise_if_any(problem for stack in fleet for problem in stack.all_problems)
     exit_if_held({held for stack in fleet for found in stack.classes for held in found.conditions(now)}, fail_on)
+
+
+async def _read_statuses(
+    here: CommandContext, stacks: Sequence[Environment | UnreadEnvironment], *, clusters: bool
+) -> list[StackStatus]:
+    """With `clusters`, those that they are linked to are read too."""
+
+    async def of(environment: Environment | UnreadEnvironment) -> StackStatus:
+        if isinstance(environment, UnreadEnvironment):
+            return StackStatus(environment.name, [], environment.problems)
+        try:
+            data = await _with_secrets_if_possible(environment)
+            found = await read_status(data)
+        except NodeClassError as error:
+            return StackStatus(environment.info.name, [], error.problems)
+        command = None if data.deploy_branch else data.info.deploy_command
+        found = replace(found, notices=[*found.notices, *data.notices], deploy_command=command)
+        try:
+            if not (link := or_raise(data.link) if clusters and found.classes else None):
+                return found
+            found = replace(found, cluster=link.context or str(link.snapshot and link.snapshot.name))
+            return await _with_nodes(found, data, link)
+        except NodeClassError as error:
+            return replace(found, problems=[*found.problems, *error.problems])
+
+    return list(await asyncio.gather(*map(of, stacks)))
+
+
+async def _with_nodes(found: StackStatus, data: EnvironmentData, link: ClusterLink) -> StackStatus:
+    expected = {name: each for name, each in data.deployed.items() if each.object_name}
+    if not expected:
+        return found
+    answer = await asyncio.to_thread(look, link, RolloutQuery(expected, blocks=data.info.blocks))
+    states = {rollout.name: rollout.state for rollout in answer.rollouts}
+    return replace(found, classes=[replace(each, rollout=states.get(each.name)) for each in found.classes])
+
+
+async def _with_secrets_if_possible(environment: Environment) -> EnvironmentData:
+    """Without the key, a class that has a secret is reported as unknown, and all else as usual."""
+    try:
+        return await environment.read("config", decrypt=True)
+    except NodeClassError:
+        return await environment.read("config")
+
+
+_COLUMNS = ("Stack", "Class", "Deployed", "Pinned", "Available", "Age", "Left", "State")
+
+
+def status_report(
+    stacks: Sequence[StackStatus], now: datetime, *, as_fleet: bool = False, history: bool = False
+) -> Document:
+    rows = []
+    for stack in stacks:
+        rows += [_row(stack.name, status, now) for status in stack.classes]
+        if not stack.classes:
+            rows.append([stack.name, *"------", "unreadable" if stack.problems else "no classes"])
+    summary = [Line("Age is that of the deployed images. Left is the time until they are deprecated.")]
+    summary.append(Line("No cluster was read: `nodeclass rollout` shows what the nodes run."))
+    table = Table(_COLUMNS, rows)
+    if as_fleet:
+        table = _by_class(stacks, now)
+        summary = [Line("Each cell has the deployed images, for how long they have been, and what is amiss.")]
+        if unlinked := [stack.name for stack in stacks if stack.classes and not stack.cluster]:
+            summary.append(Line(f"No cluster is linked, so no node was seen: {', '.join(unlinked)}."))
+    blocks = dict.fromkeys(status.block for stack in stacks for status in stack.classes if status.block)
+    summary += [Line(f"{block.label} {block.verdict}.", "danger") for block in blocks]
+    if any(status.available and not status.available.release for stack in stacks for status in stack.classes):
+        summary.append(Line("Images without a release go by the day of their build. JSON has their ids."))
+    if unread := [stack.name for stack in stacks if stack.all_problems]:
+        summary.append(Line(f"Not read in full: {', '.join(unread)}.", "warning"))
+    data = [
+        {
+            "name": stack.name,
+            "cluster": stack.cluster,
+            "findings": [finding.to_plain() for finding in (*stack.all_problems, *stack.all_notices)],
+            "classes": [
+                _data(status, now) | (_history_data(status, now) if history else {}) for status in stack.classes
+            ],
+        }
+        for stack in stacks
+    ]
+    sections = [Section("", [table]), *([Section("History", [_history(stacks, now)])] if history else ())]
+    matrix = [
+        {"environment": stack.name, "command": stack.deploy_command}
+        for stack in stacks
+        if stack.deploy_command and stack.awaits_update(now)
+    ]
+    return Document("Node images", sections, {"stacks": data, "matrix": matrix}, summary)
+
+
+def _by_class(stacks: Sequence[StackStatus], now: datetime) -> Table:
+    names, rows = sorted({status.name for stack in stacks for status in stack.classes}), []
+    for stack in stacks:
+        cells = {status.name: _cell(status, now, bool(stack.cluster)) for status in stack.classes}
+        absent = UNKNOWN if stack.problems and not cells else "-"
+        rows.append([stack.name, stack.cluster or absent, *(cells.get(name, absent) for name in names)])
+    return Table(["Environment", "Cluster", *names], rows)
+
+
+def _cell(status: ClassStatus, now: datetime, is_linked: bool) -> str:
+    words = ["BLOCKED" if word == "blocked" else word for word in status.state(now) if word != "current"]
+    if is_linked and status.deployed and status.rollout not in ("complete", "empty"):
+        words.append(f"nodes {status.rollout or UNKNOWN}")
+    held = f"{_label(status.deployed)} {show_span(now - status.history[0].deployed_at)}" if status.deployed else "none"
+    return ", ".join([held, *words])
+
+
+def _turns(status: ClassStatus, now: datetime) -> list[tuple[Deployment, timedelta]]:
+    return [(entry, ran_for(status.history, entry, now)) for entry in status.history]
+
+
+def _history(stacks: Sequence[StackStatus], now: datetime) -> Table:
+    rows = [
+        [stack.name, status.name, entry.label, show_time(entry.deployed_at), show_span(span)]
+        for stack in stacks
+        for status in stack.classes
+        for entry, span in _turns(status, now)
+    ]
+    return Table(["Environment", "Class", "Images", "Deployed", "Ran for"], rows)
+
+
+def _history_data(status: ClassStatus, now: datetime) -> dict[str, object]:
+    turns = [
+        {"images": set_data(entry, now), "deployedAt": entry.deployed_at, "ranSeconds": int(span.total_seconds())}
+        for entry, span in _turns(status, now)
+    ]
+    return {"history": turns}
+
+
+def _row(stack: str, status: ClassStatus, now: datetime) -> list[str]:
+    days = [status.age_days(now), _days_left(status, now)]
+    return [
+        stack,
+        status.name,
+        *(_label(images) if images else "-" for images in (status.deployed, status.pinned)),
+        _label(status.available) if status.available else "-" if status.is_removed else UNKNOWN,
+        *("-" if count is None else f"{count}d" for count in days),
+        ", ".join(status.state(now)),
+    ]
+
+
+def _label(images: ImageSet) -> str:
+    """Ids would not fit three abreast."""
+    dates = [image.created for image in images.images.values() if image.created]
+    return images.release or (show_day(max(dates)) if dates else images.label)
+
+
+def _days_left(status: ClassStatus, now: datetime) -> int | None:
+    deprecates = status.deprecates()
+    return whole_days(deprecates - now) if deprecates else None
+
+
+def _data(status: ClassStatus, now: datetime) -> dict[str, object]:
+    return {
+        "name": status.name,
+        "deployed": set_data(status.deployed, now),
+        "pinned": set_data(status.pinned, now),
+        "available": set_data(status.available, now),
+        "deployedAt": status.history[0].deployed_at if status.history else None,
+        "ageDays": status.age_days(now),
+        "daysToDeprecation": _days_left(status, now),
+        "health": dict(status.health),
+        "state": status.state(now),
+        "block": status.block and status.block.to_plain(),
+        "rollout": status.rollout,
+    }

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from nodeclass_provider.commands.operations import rollout
+from nodeclass_provider.commands import rollout
 from tests.commands.cluster.live import clear
 from tests.commands.cluster.objects import run, write_kubeconfig
 from tests.support.apiserver import ApiServer

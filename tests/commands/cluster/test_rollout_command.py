@@ -8,7 +8,7 @@ import pytest
 
 from nodeclass_provider.adapters.kubernetes import api
 from nodeclass_provider.adapters.kubernetes.api import KubernetesCluster
-from nodeclass_provider.commands.operations import rollout
+from nodeclass_provider.commands import rollout
 from nodeclass_sandbox.cluster.karpenter import Karpenter
 from nodeclass_sandbox.cluster.objects import node_pool
 from tests.commands.cluster.live import (

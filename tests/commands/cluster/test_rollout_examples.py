@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.commands.operations.rollout import RolloutQuery, look
+from nodeclass_provider.commands.rollout import RolloutQuery, look
 from tests.commands.cluster.live import PATHS, codes, create, only_class, patch, run_on
 from tests.support.karpenter_objects import NEW, NOW, OLD, condition, machine, machines, node_class, pool
 

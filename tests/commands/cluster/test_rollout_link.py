@@ -15,7 +15,7 @@ import pytest
 from nodeclass_provider.adapters.kubernetes import snapshot
 from nodeclass_provider.adapters.kubernetes.snapshot import save_snapshot
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.commands.operations.cluster import read_cluster
+from nodeclass_provider.commands.cluster_link import read_cluster
 from nodeclass_provider.findings import NodeClassError
 from tests.commands.cluster.live import codes, only_class, run_rollout
 from tests.commands.cluster.objects import page, write_kubeconfig

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
+from nodeclass_provider.commands import context as environments
 from nodeclass_provider.commands.main import main
-from nodeclass_provider.commands.operations import environments
 from tests.lifecycle.stacks import LATEST, two_stacks
 from tests.support.environment import MemoryEnvironment, Withdrawals
 from tests.support.project import Ran

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from nodeclass_provider.commands.reports.review import review_report
+from nodeclass_provider.commands.review_report import review_report
 from nodeclass_provider.lifecycle.changes import Change, Review
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.stored.images import ImageRecord, ImageSet

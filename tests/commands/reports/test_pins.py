@@ -1,4 +1,4 @@
-from nodeclass_provider.commands.reports.pins import move_cells
+from nodeclass_provider.commands.pin_report import move_cells
 from nodeclass_provider.lifecycle.pin import PinChange
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.stored.pins import Pin

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from nodeclass_provider.commands.reports.pins import pins_report
-from nodeclass_provider.commands.reports.status import status_report
+from nodeclass_provider.commands.pin_report import pins_report
+from nodeclass_provider.commands.status import status_report
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.lifecycle.changes import Change
 from nodeclass_provider.lifecycle.environment import EnvironmentData, EnvironmentInfo

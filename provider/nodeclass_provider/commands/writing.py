@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import click
 
 from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
 from nodeclass_provider.adapters.files.owner_files import is_retained, read_owner
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.files.writer import FileChange
-from nodeclass_provider.commands.operations.environments import CommandContext
-from nodeclass_provider.findings import Finding, NodeClassError, gather_all
-from nodeclass_provider.lifecycle.environment import DeclaredFile, ManifestFiles
+from nodeclass_provider.commands.context import CommandContext, run_in
+from nodeclass_provider.commands.options import (
+    Command,
+    cwd_option,
+    dry_run_option,
+    format_option,
+    print_notices,
+    print_report,
+)
+from nodeclass_provider.commands.pin_report import pins_report
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any
+from nodeclass_provider.lifecycle.environment import DeclaredFile, Environment, ManifestFiles
 from nodeclass_provider.lifecycle.pin import PinChange, PinPlan
 from nodeclass_provider.lifecycle.render import with_new_pin
 from nodeclass_provider.manifest.reading import with_images
 from nodeclass_provider.manifest.render import render_yaml
+from nodeclass_provider.output import Document, Format
 from nodeclass_provider.stored.owners import same_stack
 
 
@@ -125,3 +137,46 @@ def _not_rendered(plan: PinPlan) -> Iterator[Finding]:
             yield Finding.warning(
                 "", "is delivered without a file, so nothing was rendered.", code="no-file", place=name
             )
+
+
+def pin_options(command: Command) -> Command:
+    names = click.argument("names", nargs=-1, metavar="[CLASS]...")
+    return names(dry_run_option(format_option(cwd_option(command))))
+
+
+def change_pins(
+    verb: str,
+    names: Sequence[str],
+    plan: Callable[[CommandContext, Environment], Awaitable[PinPlan]],
+    *,
+    dry_run: bool,
+    output_format: Format,
+    cwd: Path,
+    render: bool = False,
+    envs: Sequence[str] = (),
+    by_name: bool = False,
+) -> None:
+    """Every stack is planned before any is written."""
+    if not (names or envs):
+        raise click.UsageError("Give --stack or --env.")
+    title, chosen = f"{verb} {', '.join(dict.fromkeys([*names, *envs]))}", list[Environment]()
+
+    def about(stack: str, findings: Iterable[Finding]) -> list[Finding]:
+        return placed(stack if len(chosen) > 1 else "", findings)
+
+    async def job(here: CommandContext, stack: Environment) -> PinPlan:
+        try:
+            return await plan(here, stack)
+        except NodeClassError as error:
+            raise NodeClassError(*about(stack.info.name, error.problems)) from None
+
+    async def work(here: CommandContext) -> tuple[list[PinPlan], Document]:
+        chosen.extend(here.named(names) if by_name else here.chosen(names, envs))
+        jobs = await gather_all(job(here, stack) for stack in chosen)
+        results = await write(here, jobs, render=render, dry_run=dry_run)
+        return results, pins_report(title, results, here.now, dry_run=dry_run)
+
+    results, report = run_in(cwd, title, work)
+    print_notices(notice for result in results for notice in about(result.target.name, result.all_notices))
+    print_report(report, output_format)
+    raise_if_any(problem for result in results for problem in about(result.target.name, result.problems))

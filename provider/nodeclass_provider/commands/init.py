@@ -1,4 +1,4 @@
-"""`nodeclass init`: a first fleet file, from the Pulumi projects and stack files under a folder."""
+"""`nodeclass init`."""
 
 from __future__ import annotations
 
@@ -7,15 +7,27 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import click
+
 from nodeclass_provider.adapters.files.fleet_file import FILE_NAME, VARIABLE, find_fleet_path, parse_fleet
 from nodeclass_provider.adapters.files.text import read_text, write_atomically
 from nodeclass_provider.adapters.files.yaml_scalars import write_inline
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project
+from nodeclass_provider.commands.options import (
+    cwd_option,
+    dry_run_option,
+    format_option,
+    print_notices,
+    print_report,
+)
+from nodeclass_provider.commands.pin_report import dry_run_line
 from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.output import Document, Format, Line, Section, Table
 from nodeclass_provider.settings.fleet import FLEET_FORMAT, Fleet
 
 _NOT_SEARCHED = {"node_modules", "venv", "site-packages", "__pycache__"}
+
 _WAVES = """
 # `nodeclass promote --waves` pins in each wave what the whole wave before has run for its soak.
 # waves:
@@ -24,7 +36,17 @@ _WAVES = """
 """
 
 
-def init(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list[Finding]]:
+@click.command()
+@dry_run_option
+@format_option
+@cwd_option
+def init(dry_run: bool, output_format: Format, cwd: Path) -> None:
+    path, fleet, notices = _write_fleet_file(cwd, dry_run=dry_run)
+    print_notices(notices)
+    print_report(init_report(os.path.relpath(path), fleet, dry_run=dry_run), output_format)
+
+
+def _write_fleet_file(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list[Finding]]:
     folder = folder.resolve()
     if os.path.lexists(path := find_fleet_path(folder) or folder / FILE_NAME):
         hint = f"Edit it. If it is no fleet file, run this in a folder above it, or name another file in {VARIABLE}."
@@ -82,4 +104,18 @@ def _uses_us(project: Project) -> bool:
     code = [file for pattern in ("*.py", "requirements*.txt", "*.toml") for file in project.program_dir.glob(pattern)]
     return any(NAMESPACE in read_text(file, field="") for file in config) or any(
         word in file.read_bytes() for file in code for word in (b"pulumi_nodeclass", b"pulumi-nodeclass")
+    )
+
+
+def init_report(file: str, fleet: Fleet, *, dry_run: bool) -> Document:
+    rows = [[name, str(entry.pulumi), str(entry.stack)] for name, entry in fleet.environments.items()]
+    summary = [
+        Line(f"Wrote {file}."),
+        Line("Next: run `nodeclass status --all`, put the environments in waves, and commit."),
+    ]
+    return Document(
+        "A fleet file",
+        [Section("", [Table(["Environment", "Project", "Stack"], rows)])],
+        {"dryRun": dry_run, "file": file, "environments": list(fleet.environments)},
+        [dry_run_line([file])] if dry_run else summary,
     )

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
-from collections.abc import AsyncIterator, Iterable, Sequence
+import signal
+import sys
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
+from typing import TypeVar
 
+import click
+
+from nodeclass_provider.adapters.feeds.source import Packages
 from nodeclass_provider.adapters.files.fleet_file import (
     FILE_NAME,
     VARIABLE,
@@ -26,6 +34,7 @@ from nodeclass_provider.adapters.pulumi.stack import PulumiStack, Session, open_
 from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.codes import ON_HOLD
+from nodeclass_provider.commands.options import progress
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
 from nodeclass_provider.lifecycle.environment import Environment, FleetSettings
 from nodeclass_provider.lifecycle.waves import unmatched_in
@@ -286,3 +295,42 @@ async def open_context(folder: Path, purpose: str, *, only_looks: bool = False) 
         os.environ[VARIABLE] = str(find_fleet_path(folder))  # Programs and plans run in other folders.
     async with open_session(purpose, only_looks=only_looks) as session:
         yield CommandContext(folder.resolve(), session, session.now)
+
+
+T = TypeVar("T")
+
+
+def run_in(
+    folder: Path, activity: str, work: Callable[[CommandContext], Awaitable[T]], *, only_looks: bool = False
+) -> T:
+    purpose = f"nodeclass {click.get_current_context().info_name}"
+    stopped_by: list[int] = []
+
+    async def main() -> T:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+
+        def stop(number: int) -> None:
+            if task and not stopped_by:
+                stopped_by.append(number)
+                task.cancel()
+
+        if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                loop.add_signal_handler(number, stop, number)
+        async with open_context(folder, purpose, only_looks=only_looks) as here:
+            return await work(here)
+
+    try:
+        with progress(activity):
+            return asyncio.run(main())
+    except asyncio.CancelledError:
+        sys.exit(128 + stopped_by[0])
+
+
+def packages_near(folder: Path, *, within: Path | None = None) -> PackageSource:
+    """Return a source with the package lists that the folder's fleet file names. Only `within` may be read."""
+    path = find_fleet_path(folder)
+    if not path or (within and not path.resolve().is_relative_to(within)):
+        return Packages()
+    file = read_fleet(path)
+    return Packages([file.locate(each) for each in file.fleet.package_lists], within=within)

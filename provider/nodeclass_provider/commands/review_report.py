@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from nodeclass_provider.commands.reports.images import (
+from nodeclass_provider.commands.rollout_report import impact_blocks, impact_data
+from nodeclass_provider.commands.show_images import (
+    KIND_WORDS,
     before_and_after,
     image_tables,
     release_notes,
     set_data,
     show_span,
 )
-from nodeclass_provider.commands.reports.packages import package_blocks, package_data
-from nodeclass_provider.commands.reports.rollout import impact_blocks, impact_data
+from nodeclass_provider.commands.show_packages import package_blocks, package_data
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.lifecycle.changes import Change, Kind, Review
+from nodeclass_provider.lifecycle.changes import Change, Review
 from nodeclass_provider.lifecycle.gates import gates_held
 from nodeclass_provider.lifecycle.history import kubernetes_move
 from nodeclass_provider.manifest.compare import NOT_COMPARED
@@ -25,19 +26,6 @@ from nodeclass_provider.output.document import Element
 from nodeclass_provider.packages.difference import PackageChange
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
 
-KIND_WORDS: dict[Kind, str] = {
-    "unchanged": "same images",
-    "upgrade": "upgrade",
-    "downgrade": "downgrade",
-    "other-region": "same release in another region",
-    "same-release": "other images of the same release",
-    "changed": "other images",
-    "added": "new class",
-    "removed": "removed",
-    "pinned": "pinned",
-    "unpinned": "unpinned",
-    "unknown": "images unknown",
-}
 _VERDICTS = {"yes": "Nodes will be replaced", "maybe": "Nodes may be replaced", "unknown": "Nodes may be replaced"}
 _NAMES_LISTED = 20
 

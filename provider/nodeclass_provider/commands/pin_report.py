@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from nodeclass_provider.commands.reports.images import set_data, show_span
-from nodeclass_provider.commands.reports.review import KIND_WORDS
+from nodeclass_provider.commands.show_images import KIND_WORDS, set_data, show_span
+from nodeclass_provider.findings import Finding
 from nodeclass_provider.lifecycle.history import kubernetes_move
 from nodeclass_provider.lifecycle.pin import PinChange, PinPlan
 from nodeclass_provider.output import Document, Folded, Line, Section, Table
@@ -119,3 +119,60 @@ def _verdict(move: PinChange) -> str:
         return "unpinned"
     kubernetes = move.before and move.images and kubernetes_move(move.before, move.images)
     return KIND_WORDS[move.change.kind] + (", Kubernetes {} to {}".format(*kubernetes) if kubernetes else "")
+
+
+MOVE_COLUMNS = ("Environment", "Class", "Before", "After", "Change")
+
+
+def fleet_move_blocks(results: Sequence[PinPlan], expected: str = "") -> list[Table | Line]:
+    moves = [(result.target.name, move) for result in results for move in result.changes]
+    risks = [
+        Line(f"{name}/{move.name}: {risk}", "warning")
+        for name, move in moves
+        for code, risk in move.change.risks.items()
+        if code != expected
+    ]
+    return [Table(MOVE_COLUMNS, [[name, *move_cells(move)] for name, move in moves]), *risks]
+
+
+def changed_files(results: Sequence[PinPlan]) -> list[str]:
+    return [
+        file
+        for result in results
+        for file in (*([result.target.info.pins_file] if result.pins else ()), *result.manifests)
+    ]
+
+
+def dry_run_line(files: Sequence[str]) -> Line:
+    return Line(f"Dry run: {', '.join(files)} would change. Run it again without --dry-run to write this.")
+
+
+def next_steps(changed: Sequence[str], to_deploy: Sequence[PinPlan], dry_run: bool) -> list[Line]:
+    if changed and dry_run:
+        return [dry_run_line(changed)]
+    lines = [Line(f"Wrote {', '.join(changed)}. Nothing is deployed yet."), Line("Next: commit.")] if changed else []
+    for result in to_deploy:
+        step = f"run `{result.target.info.deploy_command}`"
+        if branch := result.target.deploy_branch:
+            first = "" if result.is_rendered else f"run `{result.target.info.command('render')}`, commit, and "
+            step = f"{first}merge into {branch}"
+        lines.append(Line(f"To deploy {result.target.name}, {step}."))
+    return lines
+
+
+def failed_environments(problems: Sequence[Finding]) -> list[str]:
+    return list(dict.fromkeys(problem.place.partition("/")[0] for problem in problems))
+
+
+def fleet_data(to_deploy: Sequence[PinPlan], problems: Sequence[Finding]) -> dict[str, Any]:
+    return {
+        "stack": None,
+        "environments": [result.target.name for result in to_deploy],
+        "files": changed_files(to_deploy),
+        "matrix": [
+            {"environment": result.target.name, "command": result.target.info.deploy_command}
+            for result in to_deploy
+            if not result.target.deploy_branch
+        ],
+        "failed": failed_environments(problems),
+    }

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
+from nodeclass_provider.lifecycle.changes import Kind
 from nodeclass_provider.output import Table
 from nodeclass_provider.settings.families import FAMILIES
 from nodeclass_provider.settings.image_names import read_name
@@ -92,3 +93,18 @@ def show_span(span: timedelta) -> str:
     """Rounded down, so that a soak never reads longer than it was."""
     units = {"d": timedelta(days=1), "h": timedelta(hours=1), "m": timedelta(minutes=1)}
     return next((f"{span // unit}{name}" for name, unit in units.items() if span >= unit), "under 1m")
+
+
+KIND_WORDS: dict[Kind, str] = {
+    "unchanged": "same images",
+    "upgrade": "upgrade",
+    "downgrade": "downgrade",
+    "other-region": "same release in another region",
+    "same-release": "other images of the same release",
+    "changed": "other images",
+    "added": "new class",
+    "removed": "removed",
+    "pinned": "pinned",
+    "unpinned": "unpinned",
+    "unknown": "images unknown",
+}

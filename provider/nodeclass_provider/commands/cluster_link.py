@@ -1,19 +1,67 @@
-"""Opening the link to a cluster."""
+"""The options that link a command to a cluster."""
 
 from __future__ import annotations
 
 import asyncio
+import functools
+from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import click
 
 from nodeclass_provider.adapters.kubernetes.api import KubernetesCluster
 from nodeclass_provider.adapters.kubernetes.snapshot import check_context, check_taken_since, load_snapshot
-from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.cluster.link import SNAPSHOT_AGE, ClusterLink
 from nodeclass_provider.cluster.reading import take_snapshot, with_workloads
+from nodeclass_provider.commands.options import duration_option, file_option, not_empty
 from nodeclass_provider.findings import NodeClassError, or_error, or_raise
 from nodeclass_provider.lifecycle.environment import Environment, EnvironmentData
 from nodeclass_provider.lifecycle.live import last_change
 from nodeclass_provider.stored.snapshot import ClusterSnapshot
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+kubeconfig_option: Decorator = file_option("--kubeconfig", help="Default: $KUBECONFIG, or ~/.kube/config.")
+
+
+def context_option(default: str) -> Decorator:
+    help = f"The cluster's context in the kubeconfig. Default: {default}."
+    return click.option("--context", metavar="NAME", callback=not_empty, help=help)
+
+
+def link_options(*, snapshots: bool = True) -> Decorator:
+    """The command gets them as `link`, which is false unless it has a context or a snapshot."""
+    options = [context_option("the one that the stack is linked to"), kubeconfig_option]
+    if snapshots:
+        options += [
+            file_option("--snapshot", help="Read what `rollout --save` wrote."),
+            duration_option("--snapshot-age", SNAPSHOT_AGE, "An older snapshot tells nothing."),
+        ]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def with_link(
+            *,
+            context: str | None,
+            kubeconfig: Path | None,
+            snapshot: Path | None = None,
+            snapshot_age: timedelta = SNAPSHOT_AGE,
+            **others: Any,
+        ) -> Any:
+            if context and snapshot:
+                raise click.UsageError("--snapshot stands for the cluster, so give it or --context.")
+            link = ClusterLink(context, kubeconfig, snapshot, snapshot_age)
+            return command(link=link, **others)
+
+        decorated: Callable[..., Any] = with_link
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
 
 
 def connect(link: ClusterLink) -> KubernetesCluster:

@@ -1,0 +1,114 @@
+"""`nodeclass diff`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+from nodeclass_provider.adapters.aws.connection import Connection
+from nodeclass_provider.commands.context import packages_near
+from nodeclass_provider.commands.options import (
+    cwd_option,
+    exit_if_held,
+    fail_on_option,
+    format_option,
+    print_report,
+    progress,
+)
+from nodeclass_provider.commands.show_packages import image_identity, package_data, package_table
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.output import Document, Format, Line, Link, Section
+from nodeclass_provider.output.document import Element
+from nodeclass_provider.packages import difference
+from nodeclass_provider.packages.difference import Difference, difference_of
+from nodeclass_provider.packages.naming import ImageKind, images_named
+from nodeclass_provider.packages.source import PackageSource, withdrawals_of
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.families import FAMILIES
+from nodeclass_provider.settings.image_names import read_name
+from nodeclass_provider.settings.scalars import Architecture, KubernetesVersion
+from nodeclass_provider.settings.validation import Record, camel_case, validate
+from nodeclass_provider.stored.images import ImageRecord
+
+
+class _Choice(Record):
+    kubernetes_version: KubernetesVersion | None = None
+    architecture: Architecture | None = None
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@click.option("-k", "--kubernetes-version", metavar="VERSION", help="Such as 1.33. Two releases need it.")
+@click.option("--family", metavar="FAMILY", help="Of a release: al2023 (the default), al2, …")
+@click.option("--variant", metavar="NAME", help="Of a release: standard (the default), nvidia or neuron.")
+@click.option("--architecture", metavar="ARCH", help="Of a release: amd64 (the default) or arm64.")
+@click.option("--region", metavar="REGION", help="Of an id. Default: from the environment or the profile.")
+@click.option("--profile", metavar="NAME", help="An AWS profile, for an id.")
+@click.option("--assume-role", metavar="ARN", help="A role to assume, for an id.")
+@fail_on_option(*difference.CONDITIONS)
+@format_option
+@cwd_option
+def diff(old: str, new: str, fail_on: frozenset[str], output_format: Format, cwd: Path, **options: str | None) -> None:
+    """OLD and NEW are releases (v20261101), image names or ids. Only an id needs AWS credentials."""
+
+    def given(*names: str) -> dict[str, object]:
+        return camel_case({name: options[name] for name in names if options[name] is not None})
+
+    try:
+        choice = validate(_Choice, given("kubernetes_version", "architecture"))
+        access = validate(Access, given("region", "profile", "assume_role"))
+    except NodeClassError as error:
+        raise click.UsageError(str(error)) from None
+    family, variant = (text and text.strip().lower() for text in (options["family"], options["variant"]))
+    kind = ImageKind(choice.kubernetes_version, family, variant, choice.architecture)
+    source = packages_near(cwd)
+    try:
+        with progress("Reading release notes"):
+            images, found, notices = asyncio.run(_compare_images(old, new, kind, access, source))
+    except NodeClassError as error:
+        if set(error.codes) == {"invalid-value"}:
+            raise click.UsageError(str(error)) from None
+        raise
+    print_report(diff_report(images[0], images[1], found, notices), output_format)
+    exit_if_held(found.conditions, fail_on)
+
+
+async def _compare_images(
+    old: str, new: str, kind: ImageKind, access: Access, source: PackageSource
+) -> tuple[list[ImageRecord], Difference, list[Finding]]:
+    """Only an id needs AWS."""
+    images = await images_named([old, new], kind, AwsCatalogue(Connection(access)))
+    found, releases = await asyncio.gather(difference_of(images[0], images[1], source), withdrawals_of(images, source))
+    marks = [
+        Finding.warning(
+            "", f"AWS withdrew the release {release}.", code="withdrawn-release", facts={"release": release}
+        )
+        for release, standing in releases.items()
+        if standing.withdrawn
+    ]
+    return images, found, [*marks, *found.gaps]
+
+
+def diff_report(old: ImageRecord, new: ImageRecord, found: Difference, notices: Sequence[Finding]) -> Document:
+    facts = [read_name(image.name) for image in (old, new) if found.gaps]
+    links = {
+        family.release_notes(f.release): None for f in facts if f.release and (family := FAMILIES.get(f.family or ""))
+    }
+    blocks: list[Element] = [Line(f"Old: {old.name}"), Line(f"New: {new.name}")]
+    blocks += [] if found.gaps else [package_table(dict.fromkeys(found.packages, ""))]
+    summary = [Line.of(notice) for notice in notices]
+    summary += [Line(Link("Release notes", link)) for link in links]
+    if not found.packages:
+        summary.append(Line("No listed package changes."))
+    data = {
+        "old": image_identity(old),
+        "new": image_identity(new),
+        "packages": [package_data(package) for package in found.packages],
+        "findings": [notice.to_plain() for notice in notices],
+    }
+    return Document("Packages", [Section("", blocks)], data, summary)

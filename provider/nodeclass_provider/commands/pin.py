@@ -1,0 +1,62 @@
+"""`nodeclass pin` and `unpin`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import click
+
+from nodeclass_provider.commands.context import CommandContext
+from nodeclass_provider.commands.options import (
+    choices_option,
+    not_empty,
+    render_option,
+    stack_options,
+)
+from nodeclass_provider.commands.writing import change_pins, pin_options
+from nodeclass_provider.lifecycle.environment import Environment
+from nodeclass_provider.lifecycle.pin import PinPlan, plan_pin, plan_unpin, without_withdrawn
+
+_PIN_REFUSALS = ("rolled-back", "withdrawn-release")
+
+
+@click.command()
+@stack_options(several=True)
+@click.option(
+    "--release", metavar="RELEASE", callback=not_empty, help="Pin this release of the alias, such as v20261101."
+)
+@choices_option("--allow", "CODE", _PIN_REFUSALS, "Lift this refusal")
+@click.option("--force", is_flag=True, help="Lift every refusal that --allow can.")
+@render_option
+@pin_options
+def pin(
+    stacks: Sequence[str], release: str | None, allow: frozenset[str], force: bool, names: Sequence[str], **how: Any
+) -> None:
+    """With no CLASS, every class and selection of the stack is pinned."""
+    change_pins(
+        "Pin",
+        stacks,
+        lambda here, stack: _plan_pin(here, stack, names, release, _PIN_REFUSALS if force else allow),
+        **how,
+    )
+
+
+@click.command()
+@stack_options(several=True)
+@pin_options
+def unpin(stacks: Sequence[str], names: Sequence[str], **how: Any) -> None:
+    """With no CLASS, every pin of the stack is removed."""
+    change_pins("Unpin", stacks, lambda _here, stack: _plan_unpin(stack, names), **how)
+
+
+async def _plan_pin(
+    here: CommandContext, stack: Environment, names: Sequence[str], release: str | None, allow: Collection[str]
+) -> PinPlan:
+    reading = await stack.read("program")
+    plan = await plan_pin(reading, names, release, allow)
+    return await without_withdrawn(plan, here.packages, allow)
+
+
+async def _plan_unpin(stack: Environment, names: Sequence[str]) -> PinPlan:
+    return plan_unpin(await stack.read("pins"), names)

@@ -1,0 +1,153 @@
+"""`nodeclass status --package`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+import click
+
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.commands.cluster_link import snapshot_of
+from nodeclass_provider.commands.context import CommandContext, UnreadEnvironment, run_in
+from nodeclass_provider.commands.options import (
+    exit_if_held,
+    print_notices,
+    print_report,
+)
+from nodeclass_provider.commands.show_images import UNKNOWN
+from nodeclass_provider.commands.show_packages import image_identity
+from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any
+from nodeclass_provider.lifecycle.environment import Environment
+from nodeclass_provider.lifecycle.exposure import CONDITION, Exposure, Exposures, PackageMatch, exposures
+from nodeclass_provider.output import Document, Format, Line, Section, Table
+from nodeclass_provider.packages.queries import Query, unlisted
+from nodeclass_provider.packages.source import PackageSource
+from nodeclass_provider.settings.image_names import read_name
+
+
+def _queries(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[Query]:
+    try:
+        return [Query.parse(value) for value in dict.fromkeys(values)]
+    except NodeClassError as error:
+        raise click.BadParameter(f"{error.problems[0].message}. {error.problems[0].hint}") from None
+
+
+package_option = click.option(
+    "--package",
+    "packages",
+    multiple=True,
+    metavar="QUERY",
+    callback=_queries,
+    help="List the classes that run this, such as 'runc<1.3.3'. Repeat it for any of several.",
+)
+
+
+def who_runs(
+    cwd: Path,
+    stacks: Sequence[str],
+    envs: Sequence[str],
+    queries: Sequence[Query],
+    fail_on: Collection[str],
+    output_format: Format,
+) -> None:
+    if others := sorted(set(fail_on) - {CONDITION}):
+        raise click.UsageError(f"With --package, --fail-on takes only {CONDITION}, and not {others[0]}.")
+
+    async def work(here: CommandContext) -> list[Exposures]:
+        return await _read_exposures(await here.to_look_at(stacks, envs), queries, here.packages)
+
+    found = run_in(cwd, "Reading stacks", work, only_looks=True)
+    classes = [each for environment in found for each in environment.classes]
+    lists = [sighting.contents for each in classes for sighting in each.sightings]
+    print_report(exposure_report(f"Who runs {' or '.join(query.text for query in queries)}", found), output_format)
+    print_notices([*filter(None, (unlisted(query, lists) for query in queries)), *exposure_notices(found)])
+    raise_if_any(problem for environment in found for problem in placed(environment.name, environment.problems))
+    exit_if_held({CONDITION for each in classes if each.answer != "no"}, fail_on)
+
+
+async def _read_exposures(
+    environments: Sequence[Environment | UnreadEnvironment], queries: Sequence[Query], source: PackageSource
+) -> list[Exposures]:
+    """Needs neither the program nor AWS. One environment that cannot be read hides no other."""
+
+    async def read(environment: Environment | UnreadEnvironment) -> Exposures:
+        if isinstance(environment, UnreadEnvironment):
+            return Exposures(environment.name, problems=environment.problems)
+        try:
+            deployed = (await environment.read("deployed")).deployed
+            cluster = await snapshot_of(environment, ClusterLink(), workloads=False) if deployed else None
+        except NodeClassError as error:
+            return Exposures(environment.info.name, problems=error.problems)
+        return await exposures(environment.info.name, deployed, cluster, queries, source)
+
+    return list(await asyncio.gather(*map(read, environments)))
+
+
+def exposure_report(title: str, environments: Sequence[Exposures]) -> Document:
+    classes = [(environment, found) for environment in environments for found in environment.classes]
+    has_nodes = any(environment.context for environment in environments)
+    columns = ["Stack", "Class", "Image", "Package", *(["Nodes"] if has_nodes else ())]
+    sections = []
+    for answer, heading in (("yes", "Run it"), ("unknown", "Not known")):
+        rows = [
+            [environment.name, found.name, *row][: len(columns)]
+            for environment, found in classes
+            if found.answer == answer
+            for row in _rows(found)
+        ]
+        sections += [Section(heading, [Table(columns, rows)])] if rows else []
+    answers = [found.answer for _, found in classes]
+    counts = f"{answers.count('yes')} of {len(classes)}. Not known: {answers.count('unknown')}."
+    summary = [Line(f"Classes that run it: {counts}")]
+    if unread := [environment.name for environment in environments if environment.problems]:
+        summary.append(Line(f"Not read, so not known either: {', '.join(unread)}.", "warning"))
+    if unlinked := [
+        environment.name for environment in environments if environment.classes and not environment.context
+    ]:
+        where = f" of {', '.join(unlinked)}" if has_nodes else ""
+        summary.append(Line(f"This goes by what is deployed. The nodes{where} were not read.", "note"))
+    data = {
+        "classes": [_exposure_data(environment, found) for environment, found in classes if found.answer != "no"],
+        "ruledOut": [{"stack": e.name, "name": found.name} for e, found in classes if found.answer == "no"],
+        "read": [
+            {"stack": e.name, "cluster": e.context, "findings": [f.to_plain() for f in (*e.problems, *e.notices)]}
+            for e in environments
+        ],
+    }
+    return Document(title, sections, data, summary)
+
+
+def exposure_notices(environments: Sequence[Exposures]) -> list[Finding]:
+    """Why something is not known, once for each cause."""
+    sightings = [each for environment in environments for found in environment.classes for each in found.sightings]
+    gaps = [each.contents.gap for each in sightings if each.contents.gap]
+    return [*dict.fromkeys(gaps), *(n for each in environments for n in placed(each.name, each.notices))]
+
+
+def _rows(found: Exposure) -> Iterable[list[str]]:
+    """Architectures that agree share a row. A class that only its unread nodes put in doubt shows what is deployed."""
+    rows: dict[tuple[str, str], dict[str, int | None]] = {}
+    for each in [each for each in found.sightings if each.answer != "no"] or found.sightings:
+        label = read_name(each.image.name).release or each.image.name
+        version = each.version or (UNKNOWN if each.answer == "unknown" else "none")
+        key = label + ("" if each.is_deployed else " (not deployed)"), f"{each.query.package} {version}"
+        rows.setdefault(key, {})[each.image.id] = each.nodes
+    for key, counts in rows.items():
+        yield [*key, UNKNOWN if None in counts.values() else str(sum(filter(None, counts.values())))]
+
+
+def _exposure_data(environment: Exposures, found: Exposure) -> dict[str, object]:
+    return {
+        "stack": environment.name,
+        "name": found.name,
+        "runs": found.answer,
+        "images": [_sighting_data(each) for each in found.sightings],
+        "findings": [gap.to_plain() for gap in dict.fromkeys(s.contents.gap for s in found.sightings) if gap],
+    }
+
+
+def _sighting_data(each: PackageMatch) -> dict[str, object]:
+    asked = {"query": each.query.text, "package": each.query.package, "version": each.version, "runs": each.answer}
+    return {**image_identity(each.image), **asked, "deployed": each.is_deployed, "nodes": each.nodes}
