@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import click
 
@@ -35,18 +35,14 @@ from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.codes import ON_HOLD
 from nodeclass_provider.commands.options import progress
-from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any, suggest
 from nodeclass_provider.lifecycle.environment import Environment, FleetSettings
 from nodeclass_provider.lifecycle.waves import unmatched_in
 from nodeclass_provider.packages.source import PackageSource
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.fleet import EnvironmentEntry
 
-
-@dataclass(frozen=True)
-class UnreadEnvironment:
-    name: str
-    problems: Sequence[Finding]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,16 +164,17 @@ class CommandContext:
         is_whole = self.fleet_file and not (stacks or envs or self.is_in_project)
         return self.matching(["*"] if is_whole else envs)
 
-    async def to_look_at(self, stacks: Sequence[str], envs: Sequence[str]) -> list[Environment | UnreadEnvironment]:
-        """For a report, in which an entry that leads nowhere hides no other."""
-        opened: list[Environment] = [*self.stacks(stacks)]
-        others = []
-        for name in self.meant(stacks, envs):
-            try:
-                opened.append(self.environment(name))
-            except NodeClassError as error:
-                others.append(UnreadEnvironment(name, error.problems))
-        return [*_distinct(opened), *others] or [*await self.all_stacks()]
+    async def to_report_on(self, stacks: Sequence[str], envs: Sequence[str]) -> Sequence[Environment | str]:
+        """Return what `--stack` and `--env` name, or else every stack of this project.
+
+        The fleet's environments are left as names, so that one that cannot be opened hides no other.
+        """
+        opened = _distinct(self.stacks(stacks))
+        identities = {stack.info.identity for stack in opened}
+        names = [name for name in self.meant(stacks, envs) if identity_of(self.need_fleet(), name) not in identities]
+        if opened or names:
+            return [*opened, *names]
+        return await self.all_stacks()
 
     def one(self, stack: str | None, env: str | None) -> Environment:
         return _only(self.chosen([stack] if stack else [], [env] if env else []))
@@ -270,6 +267,56 @@ class CommandContext:
         return FleetSettings(name, link, tuple(dict.fromkeys(blocks)))
 
 
+@dataclass(frozen=True)
+class EnvironmentResults(Generic[T]):
+    """The name of each environment with its result or its error, in the order in which they were given."""
+
+    outcomes: Sequence[tuple[str, T | NodeClassError]]
+
+    @property
+    def succeeded(self) -> list[T]:
+        return [outcome for _, outcome in self.outcomes if not isinstance(outcome, NodeClassError)]
+
+    @property
+    def failed(self) -> list[str]:
+        return [name for name, outcome in self.outcomes if isinstance(outcome, NodeClassError)]
+
+    @property
+    def problems(self) -> list[Finding]:
+        """Return the problems of those that failed, each under its environment's name."""
+        problems = []
+        for name, outcome in self.outcomes:
+            if isinstance(outcome, NodeClassError):
+                problems += placed(name, outcome.problems)
+        return problems
+
+    def or_else(self, substitute: Callable[[str, Sequence[Finding]], T]) -> list[T]:
+        """Return a result for every environment. `substitute` makes one from the name and problems of a failed one."""
+        return [
+            substitute(name, outcome.problems) if isinstance(outcome, NodeClassError) else outcome
+            for name, outcome in self.outcomes
+        ]
+
+
+async def for_each_environment(
+    context: CommandContext, environments: Iterable[Environment | str], work: Callable[[Environment], Awaitable[T]]
+) -> EnvironmentResults[T]:
+    """Do the work in all these environments at once. An error in one of them stops no other.
+
+    A name stands for an environment of the fleet file. If that cannot be opened, the error is its outcome.
+    """
+
+    async def attempt(environment: Environment | str) -> tuple[str, T | NodeClassError]:
+        name = environment if isinstance(environment, str) else environment.info.name
+        try:
+            opened = context.environment(name) if isinstance(environment, str) else environment
+            return name, await work(opened)
+        except NodeClassError as error:
+            return name, error
+
+    return EnvironmentResults(await gather_all(map(attempt, environments)))
+
+
 def _same_stack(one: str, other: str) -> bool:
     organisations = {name.partition("/")[0] for name in (one, other) if "/" in name}
     return short_name(one) == short_name(other) and len(organisations) < 2
@@ -295,9 +342,6 @@ async def open_context(folder: Path, purpose: str, *, only_looks: bool = False) 
         os.environ[VARIABLE] = str(find_fleet_path(folder))  # Programs and plans run in other folders.
     async with open_session(purpose, only_looks=only_looks) as session:
         yield CommandContext(folder.resolve(), session, session.now)
-
-
-T = TypeVar("T")
 
 
 def run_in(

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,7 +15,7 @@ from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
 from nodeclass_provider.adapters.files.owner_files import owner_file
 from nodeclass_provider.adapters.files.writer import FileChange
-from nodeclass_provider.commands.context import CommandContext, run_in
+from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
 from nodeclass_provider.commands.options import (
     EXIT_CONDITION_HELD,
     cwd_option,
@@ -25,7 +26,7 @@ from nodeclass_provider.commands.options import (
     stack_options,
 )
 from nodeclass_provider.commands.writing import as_manifest, refuse_shared_files
-from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed
+from nodeclass_provider.findings import Finding, placed, raise_if_any
 from nodeclass_provider.lifecycle.environment import Environment
 from nodeclass_provider.lifecycle.render import Rendered, rendered
 from nodeclass_provider.output import Document, Format, Line, Section, Table
@@ -66,15 +67,10 @@ class _Plan:
 async def _render_all(
     here: CommandContext, stacks: Sequence[Environment], *, check: bool, dry_run: bool
 ) -> list[Rendered]:
-    """Nothing is written unless every stack can be."""
-
-    async def plan(stack: Environment) -> _Plan:
-        try:
-            return await _plan(stack, check)
-        except NodeClassError as error:
-            raise NodeClassError(*placed(stack.info.name, error.problems)) from None
-
-    plans = await gather_all(map(plan, stacks))
+    """Write every stack's manifests, or none if any stack has a problem."""
+    planned = await for_each_environment(here, stacks, partial(_plan, check=check))
+    raise_if_any(planned.problems)
+    plans = planned.succeeded
     refuse_shared_files([(each.result.environment, each.wanted) for each in plans])
     if not check:
         here.writer.write([change for each in plans for change in each.changes], dry_run=dry_run)

@@ -6,12 +6,13 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import click
 
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.commands.context import CommandContext, UnreadEnvironment, run_in
+from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
 from nodeclass_provider.commands.options import (
     cwd_option,
     exit_if_held,
@@ -65,7 +66,9 @@ def status(
 
     async def work(here: CommandContext) -> tuple[list[statuses.StackStatus], bool]:
         is_fleet = bool(here.meant(stacks, envs))
-        return await _read_statuses(here, await here.to_look_at(stacks, envs), clusters=is_fleet), is_fleet
+        environments = await here.to_report_on(stacks, envs)
+        results = await for_each_environment(here, environments, partial(_read_status, with_cluster=is_fleet))
+        return results.or_else(lambda name, problems: StackStatus(name, [], problems)), is_fleet
 
     if packages:
         who_runs(cwd, stacks, envs, packages, fail_on, output_format)
@@ -78,30 +81,21 @@ def status(
     exit_if_held({held for stack in fleet for found in stack.classes for held in found.conditions(now)}, fail_on)
 
 
-async def _read_statuses(
-    here: CommandContext, stacks: Sequence[Environment | UnreadEnvironment], *, clusters: bool
-) -> list[StackStatus]:
-    """With `clusters`, those that they are linked to are read too."""
-
-    async def of(environment: Environment | UnreadEnvironment) -> StackStatus:
-        if isinstance(environment, UnreadEnvironment):
-            return StackStatus(environment.name, [], environment.problems)
-        try:
-            data = await _with_secrets_if_possible(environment)
-            found = await read_status(data)
-        except NodeClassError as error:
-            return StackStatus(environment.info.name, [], error.problems)
-        command = None if data.deploy_branch else data.info.deploy_command
-        found = replace(found, notices=[*found.notices, *data.notices], deploy_command=command)
-        try:
-            if not (link := or_raise(data.link) if clusters and found.classes else None):
-                return found
-            found = replace(found, cluster=link.context or str(link.snapshot and link.snapshot.name))
-            return await _with_nodes(found, data, link)
-        except NodeClassError as error:
-            return replace(found, problems=[*found.problems, *error.problems])
-
-    return list(await asyncio.gather(*map(of, stacks)))
+async def _read_status(environment: Environment, *, with_cluster: bool) -> StackStatus:
+    """Read one environment's status. If only its cluster cannot be read, that is a problem in the result."""
+    data = await _with_secrets_if_possible(environment)
+    found = await read_status(data)
+    command = None if data.deploy_branch else data.info.deploy_command
+    found = replace(found, notices=[*found.notices, *data.notices], deploy_command=command)
+    if not (with_cluster and found.classes):
+        return found
+    try:
+        if not (link := or_raise(data.link)):
+            return found
+        found = replace(found, cluster=link.context or str(link.snapshot and link.snapshot.name))
+        return await _with_nodes(found, data, link)
+    except NodeClassError as error:
+        return replace(found, problems=[*found.problems, *error.problems])
 
 
 async def _with_nodes(found: StackStatus, data: EnvironmentData, link: ClusterLink) -> StackStatus:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.commands.cluster_link import snapshot_of
-from nodeclass_provider.commands.context import CommandContext, UnreadEnvironment, run_in
+from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
 from nodeclass_provider.commands.options import (
     exit_if_held,
     print_notices,
@@ -56,7 +56,10 @@ def who_runs(
         raise click.UsageError(f"With --package, --fail-on takes only {CONDITION}, and not {others[0]}.")
 
     async def work(here: CommandContext) -> list[Exposures]:
-        return await _read_exposures(await here.to_look_at(stacks, envs), queries, here.packages)
+        environments = await here.to_report_on(stacks, envs)
+        read = partial(_read_exposures, queries=queries, source=here.packages)
+        results = await for_each_environment(here, environments, read)
+        return results.or_else(lambda name, problems: Exposures(name, problems=problems))
 
     found = run_in(cwd, "Reading stacks", work, only_looks=True)
     classes = [each for environment in found for each in environment.classes]
@@ -67,22 +70,11 @@ def who_runs(
     exit_if_held({CONDITION for each in classes if each.answer != "no"}, fail_on)
 
 
-async def _read_exposures(
-    environments: Sequence[Environment | UnreadEnvironment], queries: Sequence[Query], source: PackageSource
-) -> list[Exposures]:
-    """Needs neither the program nor AWS. One environment that cannot be read hides no other."""
-
-    async def read(environment: Environment | UnreadEnvironment) -> Exposures:
-        if isinstance(environment, UnreadEnvironment):
-            return Exposures(environment.name, problems=environment.problems)
-        try:
-            deployed = (await environment.read("deployed")).deployed
-            cluster = await snapshot_of(environment, ClusterLink(), workloads=False) if deployed else None
-        except NodeClassError as error:
-            return Exposures(environment.info.name, problems=error.problems)
-        return await exposures(environment.info.name, deployed, cluster, queries, source)
-
-    return list(await asyncio.gather(*map(read, environments)))
+async def _read_exposures(environment: Environment, queries: Sequence[Query], source: PackageSource) -> Exposures:
+    """Find the packages in what an environment has deployed. This needs neither its program nor AWS."""
+    deployed = (await environment.read("deployed")).deployed
+    cluster = await snapshot_of(environment, ClusterLink(), workloads=False) if deployed else None
+    return await exposures(environment.info.name, deployed, cluster, queries, source)
 
 
 def exposure_report(title: str, environments: Sequence[Exposures]) -> Document:
