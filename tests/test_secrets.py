@@ -114,3 +114,21 @@ def test_secrets_stay_out_of_a_traceback():
     secrets = Secrets.of({("exclude", 0): "hunter2", (): {"a": 110.0}})
     assert secrets.texts == {"hunter2", "110"}
     assert "hunter2" not in repr(secrets)
+
+
+def test_a_private_value_is_masked_only_in_findings_about_its_setting():
+    secrets = Secrets(private=frozenset({(("spec", "role"), "node"), (("spec", "role"), "other")}))
+    own = secrets.conceal(Finding("spec.role", "'node', 'other'", "Not node.", facts={"length": 4, "value": "node"}))
+    assert (own.message, own.hint, own.facts) == ("'[secret]', '[secret]'", "Not [secret].", {})
+    elsewhere = Finding("spec.kubelet", "no node starts", facts={"what": "node"})
+    assert secrets.conceal(elsewhere).to_plain() == elsewhere.to_plain()
+
+
+@pytest.mark.parametrize("severity", ["error", "warning"])
+@pytest.mark.parametrize("field", ["spec.userData", "userDataFormat"])
+def test_a_finding_about_private_user_data_loses_its_words(field, severity):
+    secrets = Secrets(private=frozenset({(("spec", "userData"), "hunter2")}), how_to_show="Ask for them.")
+    finding = Finding(field, "2RETNUH", "2RETNUH", severity=severity, facts={"value": "2RETNUH"})
+    said = json.dumps(secrets.conceal(finding).to_plain())
+    assert "2RETNUH" not in said
+    assert "Ask for them." in said

@@ -41,9 +41,6 @@ class Settled:
         within = (at[1:] if at[:1] == ("settings",) else at for at in self.secret)
         return Secrets(frozenset(within), frozenset(self.secret_texts))
 
-    def mask(self, text: str) -> str:
-        return self.secrets.mask(text)
-
 
 async def settle(name: str, arguments: Mapping[str, Any], into: Settled) -> None:
     try:

@@ -39,7 +39,7 @@ def test_settling_now_leaves_everything_for_settling_later():
 
     assert (settled.values["settings"]["keyName"], settled.unknown) == ("ops", [("settings", "spec", "role")])
     assert settled.secrets.locations == {("spec", "terms", 0, "id"), ("region",)}
-    assert settled.mask("Hunter2 in eu-west-1") == "[secret] in [secret]"
+    assert settled.secrets.mask("Hunter2 in eu-west-1") == "[secret] in [secret]"
 
 
 def test_a_cycle_is_refused():

@@ -26,7 +26,7 @@ from nodeclass_provider.settings.from_file import Files, without_bookkeeping
 from nodeclass_provider.settings.image_names import only, read_name
 from nodeclass_provider.settings.layers import load_class
 from nodeclass_provider.settings.scalars import ANNOTATION_PREFIX, ARCHITECTURES
-from nodeclass_provider.settings.validation import dig, field_path, leaves
+from nodeclass_provider.settings.validation import dig, leaves
 from nodeclass_provider.stored.images import Image, ImageRecord, ImageSet
 from nodeclass_provider.stored.pins import Pin
 from nodeclass_provider.stored.snapshot import ClusterSnapshot, NodeClaim, SnapshotClass
@@ -146,14 +146,13 @@ async def adopt_class(resource: Resource, request: AdoptRequest) -> Adoption:
 
 def refuse_secrets(resource: Resource, secrets: Secrets) -> None:
     """What the stack keeps encrypted must not reach a file that is there to be committed."""
-    for location, value in leaves(resource["spec"], ("spec",)):
-        if isinstance(value, str) and secrets.mask(value) != value:
-            raise NodeClassError.of(
-                secrets.mask(field_path(location)),
-                f"holds a secret of the stack's config, which {FOLDER}/ would have in plain text",
-                "Move this class over by hand, as docs/migrating.md describes, or set nodeclass:allowPlaintextSecrets.",
-                code="plaintext-secret",
-            )
+    if field := secrets.field_with_secret(resource["spec"], ("spec",)):
+        raise NodeClassError.of(
+            field,
+            f"holds a secret of the stack's config, which {FOLDER}/ would have in plain text",
+            "Move this class over by hand, as docs/migrating.md describes, or set nodeclass:allowPlaintextSecrets.",
+            code="plaintext-secret",
+        )
 
 
 def _unsettled(live: SnapshotClass, snapshot: ClusterSnapshot) -> Iterator[Finding]:

@@ -15,14 +15,17 @@ from nodeclass_provider.adapters.terraform.deliveries import read_delivered
 from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation
 from nodeclass_provider.manifest.render import render_yaml
+from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.classes import ClassSettings
-from nodeclass_provider.settings.layers import Loaded, load_class
+from nodeclass_provider.settings.layers import Loaded, decides_images, load_class
+from nodeclass_provider.settings.validation import Location, leaves
 from nodeclass_provider.stored.class_record import ClassRecord, plain_settings, recorded_part
-from nodeclass_provider.terraform.sensitive import without_values
 from nodeclass_provider.terraform.source import pin_made
 
 _LAYERS = ("settings", "defaults")
 _FILE_KEYS = ("fromFile", "userDataFile")
+# These settings name something that a finding is of no use without.
+_PUBLIC_KEYS = ("keyName", "userDataFile", "userDataFormat", "fromFile", "deviceName", "volumeSize", "volumeType")
 
 
 class ManifestSource:
@@ -74,7 +77,18 @@ class ManifestSource:
     def in_own_words(self, finding: Finding) -> Finding:
         if self.attributes.get("show_values"):
             return finding
-        return without_values(finding, [self.attributes.get(layer) for layer in _LAYERS])
+        return self._secrets.conceal(finding)
+
+    @cached_property
+    def _secrets(self) -> Secrets:
+        """The private text of both layers. Terraform does not tell a provider which values are sensitive."""
+        private = frozenset(
+            (at, value.strip())
+            for layer in _LAYERS
+            for at, value in leaves(self.attributes.get(layer))
+            if isinstance(value, str) and _is_private(at)
+        )
+        return Secrets(private=private, how_to_show="Set show_values = true to read the details.")
 
     @cached_property
     def _loaded(self) -> Loaded[ClassSettings]:
@@ -84,6 +98,13 @@ class ManifestSource:
                 hint = "Give an object. YAML or JSON text goes through yamldecode first."
                 raise NodeClassError.of(name, "expected a map of settings", hint, code="wrong-type")
         return load_class(self._name, layers["settings"], layers["defaults"], LocalFiles())
+
+
+def _is_private(at: Location) -> bool:
+    """Return whether the text at a location may be sensitive. What selects the images is public: the pin holds it."""
+    if at == ("spec",):
+        return True
+    return bool(at) and at[-1] not in _PUBLIC_KEYS and not decides_images(at)
 
 
 def _depth(layer: object, field: str) -> int:
