@@ -57,6 +57,7 @@ class Finding:
 
     @property
     def headline(self) -> str:
+        """The place, the field and the message, on one line."""
         return ": ".join(filter(None, (self.place, self.field, self.message)))
 
     def as_warning(self, lead: str = "") -> Finding:
@@ -64,6 +65,7 @@ class Finding:
         return replace(self, message=f"{lead}{self.message}. {self.hint}".strip(), hint="", severity="warning")
 
     def to_plain(self) -> dict[str, object]:
+        """Return the finding as `--json` prints it."""
         words = {"place": self.place, "field": self.field, "message": self.message, "hint": self.hint}
         return {"code": self.code, "severity": self.severity, **words, "facts": dict(self.facts)}
 
@@ -73,7 +75,7 @@ class Finding:
 
 
 class NodeClassError(Exception):
-    """One or more problems. Every front prints these as they are, without a traceback."""
+    """Carries one or more errors. Every front end prints them as they are, without a traceback."""
 
     def __init__(self, *problems: Finding) -> None:
         # What is wrong with the whole run, such as missing credentials, is not repeated for each field that met it.
@@ -88,6 +90,7 @@ class NodeClassError(Exception):
     def of(
         cls, field: str, message: str, hint: str = "", *, code: str = "", facts: Mapping[str, object] | None = None
     ) -> NodeClassError:
+        """Create an exception with a single finding."""
         return cls(Finding(field, message, hint, code=code, facts=facts or {}))
 
     @property
@@ -95,16 +98,17 @@ class NodeClassError(Exception):
         return [problem.code for problem in self.problems]
 
     def under(self, prefix: str) -> NodeClassError:
-        """The same problems, with their fields placed below `prefix`."""
+        """Return the same problems, with their fields placed below `prefix`."""
         return NodeClassError(*(replace(p, field=".".join(filter(None, (prefix, p.field)))) for p in self.problems))
 
 
 def placed(where: str, findings: Iterable[Finding]) -> list[Finding]:
-    """Each under the name of the class or stack that it is about."""
+    """Return the findings with `where`, the name of a class or a stack, in front of their place."""
     return [replace(finding, place="/".join(filter(None, (where, finding.place)))) for finding in findings]
 
 
 def raise_if_any(problems: Iterable[Finding]) -> None:
+    """Raise these findings as one `NodeClassError`, if there are any."""
     if found := tuple(problems):
         raise NodeClassError(*found)
 
@@ -125,14 +129,14 @@ async def gather_all(work: Iterable[Awaitable[T]]) -> list[T]:
 
 
 def guess(word: str, known: Iterable[str]) -> str:
-    """A hint with the nearest known name, if any is near."""
+    """Return a hint with the nearest known name, if any is near."""
     by_folded = {name.lower(): name for name in known}
     nearest = get_close_matches(word.lower().replace("_", ""), by_folded, n=1)
     return f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A hint with the nearest known name, or else all of them."""
+    """Return a hint with the nearest known name, or else all of them."""
     names = list(known)
     return guess(word, names) or (f"Use one of: {', '.join(names)}." if names else "")
 

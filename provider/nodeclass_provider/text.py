@@ -1,4 +1,4 @@
-"""Names and counts in a roll-out's findings."""
+"""Formats counts and lists of names for messages."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ _NAMES_SHOWN = 3
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 node" or "1,200 nodes"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def some(names: Iterable[str]) -> str:
-    """The first few. A finding's facts hold them all."""
+    """Join the first few distinct names, and say how many more there are."""
     distinct = list(dict.fromkeys(names))
     others = len(distinct) - _NAMES_SHOWN
     return ", ".join(distinct[:_NAMES_SHOWN]) + (f" and {others:,} more" if others > 0 else "")

@@ -3,7 +3,7 @@
 import pytest
 
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.settings.kubelet_fields import KUBELET_FIELDS
+from nodeclass_provider.settings.field_names import KUBELET_FIELDS
 from nodeclass_provider.settings.layers import load_class
 from tests.support.memory_files import MemoryFiles
 from tests.support.project import NETWORK, selecting

@@ -1,1 +1,1 @@
-"""From selectors or a pin to images. Pure: AWS sits behind the catalogue protocol, and the clock is passed in."""
+"""Chooses images from selectors or a pin. It does no I/O: AWS is behind `Catalogue`, and the time is passed in."""

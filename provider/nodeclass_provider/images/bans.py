@@ -28,7 +28,7 @@ class Ban:
 
     source: Literal["block", "exclude", "withdrawal", "rollback"]
     finding: Finding
-    """Its message is the reason, and reads on from an image's name. Its hint says what lifts the ban."""
+    """Its message is the reason, worded to follow an image's name. Its hint says what lifts the ban."""
     release: str | None = None
     variants: Sequence[str] | None = None
     """With `family` and `kubernetes`, this narrows the release. None is any."""
@@ -60,6 +60,7 @@ class Ban:
 
 
 def block_bans(blocks: Sequence[Block]) -> list[Ban]:
+    """Return a ban for each of the fleet's blocks."""
     bans = []
     for block in blocks:
         hint = f"Select other images. Only `{shlex.join(['nodeclass', 'unblock', block.subject])}` lifts a block."
@@ -81,6 +82,7 @@ def block_bans(blocks: Sequence[Block]) -> list[Ban]:
 
 
 def exclude_bans(entries: Sequence[str], waive: Sequence[str] = ()) -> list[Ban]:
+    """Return a ban for each entry of `exclude`."""
     bans, waiver = [], waive_line([*waive, _COPY_WAIVER])
     for entry in entries:
         hint = "Select another image, or take it out of exclude."
@@ -99,6 +101,7 @@ def exclude_bans(entries: Sequence[str], waive: Sequence[str] = ()) -> list[Ban]
 
 
 def withdrawal_bans(releases: Iterable[str], waive: Sequence[str] = ()) -> list[Ban]:
+    """Return a ban for each of these releases that AWS has withdrawn, unless the rule is waived."""
     if "withdrawn-release" in waive:
         return []
     hint = f"Select another release. To use this one, name it, or set {waive_line([*waive, 'withdrawn-release'])}."
@@ -145,11 +148,13 @@ def ban_on(image: Image | ImageRecord, bans: Sequence[Ban], region: str | None) 
 
 
 def ban_on_any(images: ImageSet | None, bans: Sequence[Ban]) -> Ban | None:
+    """Return the strongest ban on any image of a set, or None."""
     found = [ban_on(image, bans, images.region) for image in images.images.values()] if images else []
     return _strongest([ban for ban in found if ban])
 
 
 def block_on_any(images: ImageSet | None, blocks: Sequence[Block]) -> Block | None:
+    """Return a block that covers any image of a set, or None."""
     ban = ban_on_any(images, block_bans(blocks))
     return ban.block if ban else None
 
@@ -187,9 +192,9 @@ async def find_bans(
             raise
         # Blocking one of AWS's releases must not stop every class whose own images come from a closed region.
         if must_read and (ids or names):
-            cause = error.problems[0]
-            message = f"a block covers copies, but their sources in {cause.facts.get('region')} cannot be read"
-            raise NodeClassError(replace(cause, field="", message=message)) from None
+            first_error = error.problems[0]
+            message = f"a block covers copies, but their sources in {first_error.facts.get('region')} cannot be read"
+            raise NodeClassError(replace(first_error, field="", message=message)) from None
 
     by_original: dict[str, list[Ban]] = {}
     for ban in followed:

@@ -1,4 +1,4 @@
-"""An EKS alias: one release, the same for every architecture, and never newer than AWS recommends."""
+"""Resolves an EKS alias to one release for all architectures, which is never newer than AWS recommends."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ from nodeclass_provider.stored.images import Image
 
 _FIELD = "spec.amiSelectorTerms[0].alias"
 _Release = dict[Build, Image]
-_Refusal = tuple[Image, Finding]
+_Rejected = tuple[Image, Finding]
 _INCOMPLETE = Finding("", "is not published in full", "", code="not-published")
 
 
 def builds_for(settings: SelectionSettings, family: Family) -> dict[Build, bool]:
-    """The images that a class wants from a release, and whether each must exist.
+    """Return the images that a class wants from a release, and whether each must exist.
 
     Every release has its standard images. The others reached some regions and architectures later, or never.
     """
@@ -41,11 +41,14 @@ def builds_for(settings: SelectionSettings, family: Family) -> dict[Build, bool]
 
 
 def slot_of(build: Build, settings: SelectionSettings) -> str:
+    """Return the key under which a class keeps this build's image."""
     return slot_name(build.architecture, build.variant if settings.emit == "alias" else STANDARD)
 
 
 @dataclass(frozen=True)
 class AliasResolver:
+    """Finds the images of one family for one class and Kubernetes version."""
+
     settings: SelectionSettings
     family: Family
     kubernetes: str
@@ -53,11 +56,11 @@ class AliasResolver:
     now: datetime
 
     async def choose(self, release: str | None) -> Choice:
-        """That release, or with None the newest that qualifies."""
+        """Choose the images of this release or, given None, of the newest release that qualifies."""
         images = await self._release_images(release)
         notices = []
         if release:
-            raise_if_any(about_image(image, objection) for image, objection in await self._objections(images))
+            raise_if_any(about_image(image, rejection) for image, rejection in await self._rejections(images))
             return await self._choice(images, release, "the release that was asked for")
 
         if len(releases := _releases_of(images)) > 1:
@@ -65,17 +68,17 @@ class AliasResolver:
             message = f"AWS recommends {releases[-1]} for only some images so far; taking {releases[0]} for all."
             facts = {"release": releases[0], "passedOver": [releases[-1]]}
             notices.append(Finding.note("", message, code="stepped-back", facts=facts))
-        objections = await self._objections(images)
+        rejections = await self._rejections(images)
         # An alias is an exact reference, so a refused deprecation is an error, and no reason to step back.
-        if reasons := [entry for entry in objections if entry[1].code != "deprecated"]:
+        if reasons := [entry for entry in rejections if entry[1].code != "deprecated"]:
             choice = await self._step_back(images, reasons[0])
         else:
-            raise_if_any(about_image(image, objection) for image, objection in objections)
+            raise_if_any(about_image(image, rejection) for image, rejection in rejections)
             choice = await self._choice(images, None, "recommended by AWS")
         return replace(choice, notices=(*notices, *choice.notices))
 
     async def for_pin(self, text: str) -> Choice:
-        """A release that somebody chose. As for any pin, its age and deprecation are no obstacle."""
+        """Choose the images of a release that the user named. As for any pin, age and deprecation do not count."""
         if not (release := self.family.parse_release(text.strip().lower())):
             hint = f"One looks like {self.family.release_example}."
             raise NodeClassError.of(
@@ -85,39 +88,46 @@ class AliasResolver:
         return await self._choice(images, release, "the release that was asked for")
 
     async def recommended_release(self) -> str | None:
+        """Return the release that AWS recommends, or the oldest if that differs between the images."""
         return next(iter(_releases_of(await self._release_images(None))), None)
 
     @property
     def _builds(self) -> dict[Build, bool]:
         return builds_for(self.settings, self.family)
 
-    def _lacking(self, images: _Release) -> list[Build]:
+    def _missing_builds(self, images: _Release) -> list[Build]:
+        """Return the required builds that are not among these images."""
         return [build for build, needed in self._builds.items() if needed and build not in images]
 
     async def _release_images(self, release: str | None) -> _Release:
+        """Return a release's images, or the recommended ones. Raises an error if a required one is missing."""
         try:
             images = await self._published(release, list(self._builds), strict=True)
         except NodeClassError as error:
             raise error.under(_FIELD) from None
-        if missing := self._lacking(images):
-            message, facts = await self._absence(release, missing), self._absence_facts(release, missing)
+        if missing := self._missing_builds(images):
+            message, facts = (
+                await self._not_published_message(release, missing),
+                self._not_published_facts(release, missing),
+            )
             raise NodeClassError.of(_FIELD, message, self._hint(release, images), code="not-published", facts=facts)
         return images
 
-    async def _step_back(self, newest: _Release, first: _Refusal) -> Choice:
+    async def _step_back(self, newest: _Release, first: _Rejected) -> Choice:
+        """Choose the newest earlier release that qualifies, or raise an error if none does."""
         passed_over = [first]
         region = await self.catalogue.region()
         for release, listed in await self._earlier_releases(newest):
             # The listing alone rules most releases out, with no further request.
-            refused = [exclusion(image, self.settings, region) or self._objection(image) for image in listed]
+            refused = [exclusion(image, self.settings, region) or self._rejection(image) for image in listed]
             if all(refused) and refused[0]:
                 passed_over.append((listed[0], refused[0]))
                 continue
             images = await self._published(release, list(self._builds), strict=False)
-            if self._lacking(images):
+            if self._missing_builds(images):
                 passed_over.append((listed[0], _INCOMPLETE))
-            elif objections := await self._objections(images):
-                passed_over.append(objections[0])
+            elif rejections := await self._rejections(images):
+                passed_over.append(rejections[0])
             elif await self._dropped(images):
                 passed_over.append((listed[0], replace(_INCOMPLETE, code="mixed-builds")))
             else:
@@ -132,9 +142,9 @@ class AliasResolver:
                 )
 
         too_young = [entry for entry in passed_over if entry[1].code == "too-young"]
-        image, objection = too_young[-1] if too_young else first
-        problem = about_image(f"no {self.family.name} release qualifies: {_release_name(image)}", objection)
-        if rules := sorted({rule for _, why in passed_over if (rule := waiver_of(why))} - {waiver_of(objection)}):
+        image, rejection = too_young[-1] if too_young else first
+        problem = about_image(f"no {self.family.name} release qualifies: {_release_name(image)}", rejection)
+        if rules := sorted({rule for _, why in passed_over if (rule := waiver_of(why))} - {waiver_of(rejection)}):
             problem = replace(
                 problem, hint=f"{problem.hint} To allow earlier ones, set {self.settings.waiving(*rules)}."
             )
@@ -142,7 +152,7 @@ class AliasResolver:
         raise NodeClassError(replace(problem, facts={**problem.facts, "entries": entries}))
 
     async def _dropped(self, images: _Release) -> list[Build]:
-        """What this release lacks and an earlier one had. Nodes may be running on it."""
+        """Return the builds that this release lacks and an earlier one had. Nodes may be running on them."""
         sample = next(iter(images.values()))
         if "mixed-builds" in self.settings.waive or not (release := read_name(sample.name).release):
             return []
@@ -155,7 +165,10 @@ class AliasResolver:
         ]
 
     async def _earlier_releases(self, newest: _Release) -> list[tuple[str, list[Image]]]:
-        """Newest first, each with its images of one build. One search lists them; SSM would give ten to a page."""
+        """List earlier releases, newest first, each with its images of one build.
+
+        One search finds them all, where SSM would give ten to a page.
+        """
         build, sample = next(iter(newest.items()))
         ceiling = release_order(read_name(sample.name).release or "")
         listed: dict[str, list[Image]] = {}
@@ -165,7 +178,10 @@ class AliasResolver:
         return sorted(listed.items(), key=lambda entry: release_order(entry[0]), reverse=True)
 
     async def _published(self, release: str | None, builds: Sequence[Build], *, strict: bool) -> _Release:
-        """With `strict`, a parameter that names an unusable image is an error; without, it voids the release."""
+        """Look up a release's images through SSM.
+
+        If a parameter names an unusable image, that is an error with `strict`, and otherwise the result is empty.
+        """
         paths = {build: self.family.parameter(build, self.kubernetes, release) for build in builds}
         if release and None in paths.values():
             return await self._published_by_name(release, builds)
@@ -188,25 +204,29 @@ class AliasResolver:
         return images
 
     async def _search(self, build: Build, release: str, owner: str) -> list[Image]:
-        """Newest first, then least id."""
+        """Return a build's available images, newest first and then by id."""
         search = Search((("name", self.family.image_name(build, self.kubernetes, release)),), (owner,))
         available = [image for image in await self.catalogue.search(search) if image.state == "available"]
         return sorted(available, key=lambda image: (self.now - image.created, image.id))
 
-    def _objection(self, image: Image) -> Finding | None:
+    def _rejection(self, image: Image) -> Finding | None:
         return objection_to(image, self.settings.spec.ami_selector_terms[0], self.settings, self.now)
 
-    async def _objections(self, images: _Release) -> list[_Refusal]:
-        """First what no waiting cures; then the youngest image, as it decides when the release qualifies."""
+    async def _rejections(self, images: _Release) -> list[_Rejected]:
+        """Return each image that may not be used, with the reason.
+
+        Reasons that waiting does not cure come first. Then comes the youngest image, as it decides when the release
+        qualifies.
+        """
         excluded = await exclusions(list(images.values()), self.settings, self.catalogue)
-        found = [(image, why) for image in images.values() if (why := excluded.get(image.id) or self._objection(image))]
+        found = [(image, why) for image in images.values() if (why := excluded.get(image.id) or self._rejection(image))]
         return sorted(found, key=lambda entry: (entry[1].code == "too-young", self.now - entry[0].created))
 
-    def _absence_facts(self, release: str | None, builds: Sequence[Build]) -> dict[str, object]:
+    def _not_published_facts(self, release: str | None, builds: Sequence[Build]) -> dict[str, object]:
         slots = [slot_of(build, self.settings) for build in builds]
         return {"release": release, "kubernetesVersion": self.kubernetes, "slots": slots}
 
-    async def _absence(self, release: str | None, builds: Sequence[Build]) -> str:
+    async def _not_published_message(self, release: str | None, builds: Sequence[Build]) -> str:
         kinds = " or ".join(f"{build.variant} {build.architecture}" for build in builds)
         where = f"Kubernetes {self.kubernetes} in {await self.catalogue.region()}"
         return f"AWS publishes no {kinds} image of {Alias(self.family, release)} for {where}"
@@ -214,7 +234,9 @@ class AliasResolver:
     def _hint(self, release: str | None, found: _Release) -> str:
         if self.family.name == "AL2" and minor_of(self.kubernetes) > minor_of(LAST_AL2_KUBERNETES):
             return f"AL2 ends with Kubernetes {LAST_AL2_KUBERNETES}. Move to al2023 or bottlerocket."
-        if complete := sorted({build.architecture for build in found} - {b.architecture for b in self._lacking(found)}):
+        if complete := sorted(
+            {build.architecture for build in found} - {b.architecture for b in self._missing_builds(found)}
+        ):
             return f"If the others are enough, set architectures: [{', '.join(complete)}]."
         if release:
             return "Check the release. A new one reaches regions on different days, and old Windows images go private."
@@ -230,10 +252,10 @@ class AliasResolver:
             line = f"architectures: [{kept}]" if self.settings.emit == "ids" else self.settings.waiving("mixed-builds")
             raise NodeClassError.of(
                 _FIELD,
-                f"{await self._absence(release, dropped)}, though it did for earlier releases",
+                f"{await self._not_published_message(release, dropped)}, though it did for earlier releases",
                 f"Name another release, or to go without, set {line}.",
                 code="architecture-missing",
-                facts=self._absence_facts(release, dropped),
+                facts=self._not_published_facts(release, dropped),
             )
         chosen = {
             slot_of(build, self.settings): Candidate(image, self._found_by(asked), reason)
@@ -243,7 +265,7 @@ class AliasResolver:
 
 
 def _releases_of(images: _Release) -> list[str]:
-    """Oldest first."""
+    """Return the releases that these images belong to, oldest first."""
     return sorted(
         {release for image in images.values() if (release := read_name(image.name).release)}, key=release_order
     )

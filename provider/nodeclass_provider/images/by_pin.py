@@ -1,4 +1,7 @@
-"""A pin wins over selectors. Its images are looked up by id: no parameter is read, and no term is searched."""
+"""Looks up a pin's images by id, and checks that the pin still fits the class.
+
+A pin wins over selectors, so no parameter is read and no term is searched.
+"""
 
 from __future__ import annotations
 
@@ -29,6 +32,10 @@ async def choose_pinned(
     repair: str,
     release_option: str = "",
 ) -> Choice:
+    """Return a pin's images, or raise an error if it is stale or damaged, or an image cannot be used.
+
+    `repair` tells the user how to make the pin again.
+    """
     if changes := dict(_changes(pin, settings, await catalogue.region(), kubernetes)):
         hint = f"To choose images for the new settings, {repair}."
         alias = settings.spec.alias
@@ -51,27 +58,34 @@ async def choose_pinned(
     choice = Choice(dict(sorted(chosen.items())))
 
     damaged = f"The pin is damaged. Restore it from git, or {repair}."
-    problems = [Finding("pin", message, damaged, code="pin-damaged") for message in _damage(pin, choice, settings)]
+    problems = [
+        Finding("pin", message, damaged, code="pin-damaged") for message in _inconsistencies(pin, choice, settings)
+    ]
     excluded = await exclusions(images, settings, catalogue)
-    problems += [_excluded(image, excluded[image.id], settings, repair) for image in images if image.id in excluded]
-    raise_if_any(problems or _not_what_the_alias_gives(choice, settings, kubernetes, repair))
+    problems += [
+        _excluded_error(image, excluded[image.id], settings, repair) for image in images if image.id in excluded
+    ]
+    raise_if_any(problems or _alias_version_errors(choice, settings, kubernetes, repair))
     return choice
 
 
-def _excluded(image: Image, objection: Finding, settings: SelectionSettings, repair: str) -> Finding:
+def _excluded_error(image: Image, rejection: Finding, settings: SelectionSettings, repair: str) -> Finding:
     keep = "Take it out of exclude, or"
-    if objection.code == "blocked":
+    if rejection.code == "blocked":
         keep = "Nothing but `nodeclass unblock` lifts a block. To leave a pin on it, run `nodeclass block` again, or"
-    elif waiver := waiver_of(objection):
+    elif waiver := waiver_of(rejection):
         keep = f"To keep it, set {settings.waiving(waiver)}. To move on,"
-    message = f"the pinned image {image} {objection.message}"
-    return replace(about_image(image, objection), message=message, hint=f"{keep} {repair}.")
+    message = f"the pinned image {image} {rejection.message}"
+    return replace(about_image(image, rejection), message=message, hint=f"{keep} {repair}.")
 
 
-def _not_what_the_alias_gives(
+def _alias_version_errors(
     choice: Choice, settings: SelectionSettings, kubernetes: str | None, repair: str
 ) -> list[Finding]:
-    """Karpenter resolves a written alias for its own cluster, so it would launch images that nobody checked."""
+    """Return an error if, with `emit: alias`, the pin is for another Kubernetes version.
+
+    Karpenter resolves a written alias for its own cluster, so it would launch images that nobody checked.
+    """
     others = {read_name(image.name).kubernetes or kubernetes for image in choice.images} - {kubernetes}
     if settings.emit == "ids" or not others:
         return []
@@ -84,12 +98,14 @@ def _not_what_the_alias_gives(
 
 
 def required_slots(settings: SelectionSettings) -> set[str]:
+    """Return the slots for which a class must have an image."""
     if alias := settings.spec.alias:
         return {slot_of(build, settings) for build, needed in builds_for(settings, alias.family).items() if needed}
     return set(settings.architectures or ())
 
 
 def _changes(pin: Pin, settings: SelectionSettings, region: str, kubernetes: str | None) -> Iterator[tuple[str, str]]:
+    """Yield the name and a description of each setting that has changed since the pin was made."""
     made_for = pin.made_for
     if made_for.selectors not in (settings.selectors, selectors_digest(settings.selectors)):
         yield "selectors", f"the selectors `{made_for.selectors}`, which are now `{settings.selectors}`"
@@ -100,8 +116,11 @@ def _changes(pin: Pin, settings: SelectionSettings, region: str, kubernetes: str
         yield "kubernetesVersion", f"Kubernetes {was}, which is now {kubernetes or 'unset'}"
 
 
-def _damage(pin: Pin, choice: Choice, settings: SelectionSettings) -> Iterator[str]:
-    """A reviewer reads a pin's names and release, so they must be those of its ids."""
+def _inconsistencies(pin: Pin, choice: Choice, settings: SelectionSettings) -> Iterator[str]:
+    """Yield each way in which the pin disagrees with EC2 or with the class.
+
+    A reviewer reads a pin's names and release, so they must be those of its ids.
+    """
     for slot, pinned in pin.images.items():
         image = choice.chosen[slot].image
         if image.name != pinned.name:

@@ -1,4 +1,4 @@
-"""Terms other than an alias: ORed, then one winner for each architecture."""
+"""Resolves terms other than an alias. The terms are ORed, and the best match of each architecture wins."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ _SHARED_TAG = "ec2:SharedTag/"
 
 
 def search_for(term: Term) -> Search:
+    """Return the EC2 search for a term that selects by name or tags."""
     tags = term.tags or {}
     filters = [("name", term.name)] if term.name else []
     filters += [(f"tag:{key}", value) for key, value in sorted(tags.items())]
@@ -32,17 +33,20 @@ def search_for(term: Term) -> Search:
 
 
 async def choose_by_terms(settings: SelectionSettings, catalogue: Catalogue, now: datetime) -> Choice:
+    """Choose the best usable image for each architecture, or raise an error that says why there is none."""
     terms = settings.spec.ami_selector_terms
     found = await gather_all(_find(index, term, catalogue) for index, term in enumerate(terms))
     excluded = await exclusions([image for images in found for image in images], settings, catalogue)
-    matches = _judge(list(zip(terms, found, strict=True)), excluded, settings, now)
-    eligible = [match for match in matches if not (match.unfit or match.objection)]
+    matches = _classify(list(zip(terms, found, strict=True)), excluded, settings, now)
+    eligible = [match for match in matches if not (match.unfit or match.rejection)]
     refuse_a_mix([match.image for match in eligible], settings)
 
     ranked = _ranked(eligible, now)
     winners = {match.image.architecture: match for match in reversed(ranked)}
     empty = {index: term for index, term in enumerate(terms) if not found[index]}
-    wanted: Sequence[str | None] = settings.architectures or _offered(matches, list(empty.values()), settings)
+    wanted: Sequence[str | None] = settings.architectures or _offered_architectures(
+        matches, list(empty.values()), settings
+    )
     if missing := [name for name in wanted or [None] if name not in winners]:
         place = f"account {await catalogue.account()} in {await catalogue.region()}"
         raise NodeClassError(*(_no_match(name, matches, settings, place, sorted(winners)) for name in missing))
@@ -76,8 +80,49 @@ async def choose_by_terms(settings: SelectionSettings, catalogue: Catalogue, now
     return Choice(chosen, tuple(rivals), tuple(notices))
 
 
-def _offered(matches: Sequence[Match], empty: Sequence[Term], settings: SelectionSettings) -> list[str]:
-    """An architecture does not vanish because its last image was disabled, or its own term finds nothing."""
+async def unmet_terms(image: Image, settings: SelectionSettings, catalogue: Catalogue) -> list[str]:
+    """Return why no term matches the image, as phrases such as "lacks the tag approved=true".
+
+    The list is empty if a term matches, or if the class has an exact reference, as moving that is what a promotion is
+    for.
+    """
+    terms = settings.spec.ami_selector_terms
+    if not all(term.is_search for term in terms):
+        return []
+    unmet = await gather_all(_unmet(image, term, catalogue) for term in terms)
+    if not all(unmet):
+        return []
+    return list(dict.fromkeys(reason for reasons in unmet for reason in reasons))
+
+
+async def _unmet(image: Image, term: Term, catalogue: Catalogue) -> list[str]:
+    """Return the parts of a term that the image does not match.
+
+    EC2 is asked about each, as only it knows the tags, and what its wildcards match.
+    """
+
+    async def finds(search: Search) -> bool:
+        return any(found.id == image.id for found in await catalogue.search(search))
+
+    search = search_for(term)
+    if await finds(search):
+        return []
+    parts = {}
+    for key, value in search.filters:
+        reason = f"is not named {value}" if key == "name" else f"lacks the tag {key.removeprefix('tag:')}={value}"
+        parts[reason] = Search(((key, value),), (image.owner,))
+    if search.owners:
+        reason = f"belongs to {image.owner}, not to {' or '.join(search.owners)}"
+        parts[reason] = Search((("name", literal(image.name)),), search.owners)
+    met = await gather_all(finds(part) for part in parts.values())
+    return [reason for reason, is_met in zip(parts, met, strict=True) if not is_met] or [f"does not match {term}"]
+
+
+def _offered_architectures(matches: Sequence[Match], empty: Sequence[Term], settings: SelectionSettings) -> list[str]:
+    """Return the architectures that must resolve when the class lists none.
+
+    One still counts if its last image was disabled, or if its own term finds nothing.
+    """
     offered = {match.image.architecture for match in matches if not match.unfit}
     retired = [m.image for m in matches if m.image.state in ("disabled", "deregistered") and not m.no_kubelet]
     unwanted = other_variants(retired, settings)
@@ -97,29 +142,32 @@ async def _find(index: int, term: Term, catalogue: Catalogue) -> Sequence[Image]
         raise error.under(f"{FIELD}[{index}]") from None
 
 
-def _judge(
+def _classify(
     found: Sequence[tuple[Term, Sequence[Image]]],
     excluded: Mapping[str, Finding],
     settings: SelectionSettings,
     now: datetime,
 ) -> list[Match]:
-    """One entry for each image. A search may leave images out; an exact reference that is refused is an error."""
+    """Return a `Match` for each image found, marked if it cannot be used.
+
+    A search may leave images out, but an exact reference to an unusable image is an error.
+    """
     every = [image for _, images in found for image in images]
-    judged = () if "no-kubelet" in settings.waive else every
-    no_nodes = {image.id: kind for image in judged if (kind := without_kubelet(image.name, settings.spec.family))}
-    wrong_variant = other_variants([i for i in every if i.state == "available" and i.id not in no_nodes], settings)
+    to_check = () if "no-kubelet" in settings.waive else every
+    kubeletless = {image.id: kind for image in to_check if (kind := without_kubelet(image.name, settings.spec.family))}
+    wrong_variant = other_variants([i for i in every if i.state == "available" and i.id not in kubeletless], settings)
     matches: dict[str, Match] = {}
     problems = []
     for term, images in found:
         found_by = str(term)
         for image in images:
-            match = Match(image, term, found_by, no_kubelet=image.id in no_nodes)
+            match = Match(image, term, found_by, no_kubelet=image.id in kubeletless)
             if image.state != "available":
                 match.unfit = f"is {image.state}"
             elif image.architecture not in (settings.architectures or ARCHITECTURES):
                 match.unfit = f"is for {image.architecture}"
             elif match.no_kubelet:
-                match.unfit = f"is {no_nodes[image.id]}, which has no kubelet"
+                match.unfit = f"is {kubeletless[image.id]}, which has no kubelet"
                 if not term.is_search:
                     hint = _no_kubelet_hint(settings)
                     problems.append(about_image(image, Finding(FIELD, match.unfit, hint, code="no-kubelet")))
@@ -128,12 +176,12 @@ def _judge(
                 if not term.is_search:
                     hint = "Give each variant a class of its own."
                     problems.append(about_image(image, Finding("variant", reason, hint, code="wrong-variant")))
-            elif objection := excluded.get(image.id) or objection_to(image, term, settings, now):
-                match.objection = objection
+            elif rejection := excluded.get(image.id) or objection_to(image, term, settings, now):
+                match.rejection = rejection
                 if not term.is_search:
-                    problems.append(about_image(image, objection))
+                    problems.append(about_image(image, rejection))
             # Terms are ORed, so one term that admits an image is enough.
-            if image.id not in matches or (matches[image.id].objection and not match.objection):
+            if image.id not in matches or (matches[image.id].rejection and not match.rejection):
                 matches[image.id] = match
     raise_if_any(problems)
     return list(matches.values())
@@ -144,13 +192,13 @@ def _no_kubelet_hint(settings: SelectionSettings) -> str:
 
 
 def _ranked(matches: Sequence[Match], now: datetime) -> list[Match]:
-    """Best first: current before deprecated, then newest, then greatest name, then least id."""
+    """Sort matches best first: current before deprecated, then newest, then greatest name, then least id."""
     by_id = sorted(matches, key=lambda match: match.image.id)
     return sorted(by_id, key=lambda m: (not m.image.is_deprecated(now), m.image.created, m.image.name), reverse=True)
 
 
 def _why_it_lost(match: Match, winners: dict[str, Match], now: datetime) -> str:
-    if reason := match.unfit or (match.objection and match.objection.message):
+    if reason := match.unfit or (match.rejection and match.rejection.message):
         return reason
     image, winner = match.image, winners[match.image.architecture].image
     if image.is_deprecated(now) != winner.is_deprecated(now):
@@ -163,6 +211,7 @@ def _why_it_lost(match: Match, winners: dict[str, Match], now: datetime) -> str:
 def _no_match(
     architecture: str | None, matches: Sequence[Match], settings: SelectionSettings, place: str, resolved: Sequence[str]
 ) -> Finding:
+    """Return the error for an architecture without a usable image, with the matches that were left out."""
     terms = settings.spec.ami_selector_terms
     relevant = [match for match in matches if architecture in (None, match.image.architecture)]
     message = f"no usable {architecture + ' ' if architecture else ''}image matches {' | '.join(map(str, terms))}"
@@ -170,15 +219,16 @@ def _no_match(
     hints = []
     if relevant:
         # Of those that are too young, the oldest qualifies first.
-        young = [match for match in relevant if match.objection and match.objection.code == "too-young"]
+        young = [match for match in relevant if match.rejection and match.rejection.code == "too-young"]
         shown = sorted(young, key=lambda match: (match.image.created, match.image.id))[:1]
         rest = set(relevant) - set(young)
         shown += sorted(rest, key=lambda match: (match.image.created, match.image.id), reverse=True)[:3]
-        reasons = [f"{m.image} {m.objection.message if m.objection else m.unfit}" for m in shown]
+        reasons = [f"{m.image} {m.rejection.message if m.rejection else m.unfit}" for m in shown]
         more = f"; and {len(relevant) - len(shown)} more" if len(relevant) > len(shown) else ""
         message += f". Left out: {'; '.join(reasons)}{more}"
-        hints += list(dict.fromkeys(match.objection.hint for match in shown if match.objection))
-        hints += [_no_kubelet_hint(settings)] if any(match.no_kubelet for match in relevant) else []
+        hints += list(dict.fromkeys(match.rejection.hint for match in shown if match.rejection))
+        if any(match.no_kubelet for match in relevant):
+            hints.append(_no_kubelet_hint(settings))
     elif matches:
         message += f". The matches are for {' and '.join(sorted({match.image.architecture for match in matches}))}"
     elif any(term.tags for term in terms):
@@ -187,45 +237,11 @@ def _no_match(
         hints.append("Without an owner, only this account's and Amazon's images are searched. Set owner for others.")
     if resolved:
         hints.append(f"If you do not need {architecture}, set architectures: [{', '.join(resolved)}].")
-    objections = [match.objection for match in relevant if match.objection]
+    rejections = [match.rejection for match in relevant if match.rejection]
     facts = {
         "architecture": architecture,
-        "reasons": sorted({objection.code for objection in objections}),
-        "entries": entries_behind(objections),
+        "reasons": sorted({rejection.code for rejection in rejections}),
+        "entries": entries_behind(rejections),
     }
     hint = " ".join(hints) or "Check the terms, the account and the region."
     return Finding(FIELD, message, hint, code="architecture-missing" if resolved else "no-match", facts=facts)
-
-
-async def unmet_terms(image: Image, settings: SelectionSettings, catalogue: Catalogue) -> list[str]:
-    """Why no term admits the image, each reading on from its name: "lacks the tag approved=true".
-
-    Empty if one does, or if the class has an exact reference, as moving that is what a promotion is for.
-    """
-    terms = settings.spec.ami_selector_terms
-    if not all(term.is_search for term in terms):
-        return []
-    unmet = await gather_all(_unmet(image, term, catalogue) for term in terms)
-    return list(dict.fromkeys(reason for reasons in unmet for reason in reasons)) if all(unmet) else []
-
-
-async def _unmet(image: Image, term: Term, catalogue: Catalogue) -> list[str]:
-    """EC2 is the judge of each part, as only it knows the tags, and what its wildcards match."""
-
-    async def finds(search: Search) -> bool:
-        return any(found.id == image.id for found in await catalogue.search(search))
-
-    search = search_for(term)
-    if await finds(search):
-        return []
-    parts = {
-        f"is not named {value}" if key == "name" else f"lacks the tag {key.removeprefix('tag:')}={value}": Search(
-            ((key, value),), (image.owner,)
-        )
-        for key, value in search.filters
-    }
-    if search.owners:
-        reason = f"belongs to {image.owner}, not to {' or '.join(search.owners)}"
-        parts[reason] = Search((("name", literal(image.name)),), search.owners)
-    met = await gather_all(finds(part) for part in parts.values())
-    return [reason for reason, is_met in zip(parts, met, strict=True) if not is_met] or [f"does not match {term}"]

@@ -1,4 +1,4 @@
-"""All that the core may ask of AWS, and the answers it gets."""
+"""Defines `Catalogue`, the interface through which the rules read AWS, and the types of its answers."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from nodeclass_provider.stored.images import Image
 
 @dataclass(frozen=True)
 class Search:
-    """Filters are ANDed. No owners means every image that the account can see."""
+    """An EC2 image search. Filters are ANDed, and no owners means every image that the account can see."""
 
     filters: tuple[tuple[str, str], ...]
     owners: tuple[str, ...]
@@ -35,11 +35,11 @@ class EksCluster:
 
 
 class Catalogue(Protocol):
-    """One account in one region.
+    """Reads images, parameters, key pairs and clusters of one account in one region.
 
-    What does not exist is left out of an answer. Any other failure raises `NodeClassError`, so a missing entry
-    always means "absent". Images come in every state, deprecated or not. The methods are coroutines so that an
-    adapter can put the questions of many classes into one request.
+    What does not exist is left out of an answer. Any other failure raises `NodeClassError`, so a missing entry always
+    means "absent". Images come in every state, deprecated or not. The methods are coroutines so that an adapter can put
+    the questions of many classes into one request.
     """
 
     async def region(self) -> str: ...
@@ -51,7 +51,7 @@ class Catalogue(Protocol):
     async def images(self, ids: Sequence[str]) -> Mapping[str, Image]: ...
 
     async def images_in(self, region: str, ids: Sequence[str]) -> Mapping[str, Image]:
-        """What the account sees in another region, to follow a copy to its source. Nothing, if it may not look."""
+        """Look up images in another region, to follow a copy to its source. The result is empty if access is denied."""
         ...
 
     async def search(self, search: Search) -> Sequence[Image]: ...
@@ -62,12 +62,12 @@ class Catalogue(Protocol):
 
 
 def literal(text: str) -> str:
-    """A filter value that matches only this text."""
+    """Escape a text, so that as a filter's value it matches only itself."""
     return text.replace("\\", "\\\\").replace("*", "\\*").replace("?", "\\?")
 
 
 def health_of(image: Image | None, now: datetime) -> str:
-    """`available`, `deprecated`, `gone`, or EC2's word for any other state, such as `disabled`."""
+    """Return `available`, `deprecated`, `gone`, or EC2's word for any other state, such as `disabled`."""
     if image is None or image.state == "deregistered":
         return "gone"
     return "deprecated" if image.state == "available" and image.is_deprecated(now) else image.state

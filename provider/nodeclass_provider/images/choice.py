@@ -13,6 +13,8 @@ from nodeclass_provider.stored.images import Image
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """An image that was considered for a class."""
+
     image: Image
     found_by: str
     reason: str
@@ -21,6 +23,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Choice:
+    """The images chosen for a class, and the candidates that lost."""
+
     chosen: Mapping[str, Candidate]
     """By slot: see `slot_name`."""
     rivals: tuple[Candidate, ...] = ()
@@ -40,7 +44,10 @@ class Choice:
 
 
 def slot_name(architecture: str, variant: str = STANDARD) -> str:
-    """A class has one image for each architecture. Only with `emit: alias` are there more, such as `amd64-nvidia`."""
+    """Return the key under which a class keeps an image.
+
+    That is its architecture, and with `emit: alias` also its variant, as in `amd64-nvidia`.
+    """
     return architecture if variant == STANDARD else f"{architecture}-{variant}"
 
 

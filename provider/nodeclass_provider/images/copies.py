@@ -1,4 +1,4 @@
-"""Which images are copies of one image, whichever of them came first."""
+"""Tells which images are copies of one another, and follows copies back to their original."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ _LONGEST_CHAIN = 8
 
 
 def copied_from(image: Image | ImageRecord, region: str | None) -> str | None:
-    """`region` is the image's. Without it, a build that started from another image is taken for a copy too."""
+    """Return the id of the image that this one is a copy of, or None.
+
+    `region` is the image's own. Without it, a build that started from another image counts as a copy too.
+    """
     copied = region is None or image.source_region not in (None, region) or (isinstance(image, Image) and image.copied)
     return image.source_id if copied else None
 
@@ -32,6 +35,8 @@ def is_same_image(one: ImageRecord, region: str | None, other: ImageRecord, othe
 
 
 class Lineage:
+    """Collects images and their sources across regions, to find the original of each copy."""
+
     def __init__(self, catalogue: Catalogue, home: str) -> None:
         self._catalogue = catalogue
         self._home = home
@@ -46,7 +51,10 @@ class Lineage:
         return self._regions[image.id]
 
     async def complete(self, listed: Sequence[str]) -> None:
-        """Follows every source. A listed id that is not here may be in a region that a source leads to."""
+        """Look up every known image's source, and theirs in turn.
+
+        The `listed` ids are also looked for in each region that a source leads to.
+        """
         asked = set(self.known)
         for _ in range(_LONGEST_CHAIN):
             wanted: dict[str, set[str]] = {}
@@ -77,6 +85,7 @@ class Lineage:
             ) from None
 
     def original(self, image_id: str) -> str:
+        """Return the id of the first image in this one's chain of copies."""
         for _ in range(_LONGEST_CHAIN):
             if not ((image := self.known.get(image_id)) and image.source_id and self._is_copy(image)):
                 break
@@ -84,7 +93,10 @@ class Lineage:
         return image_id
 
     def _is_copy(self, image: Image) -> bool:
-        """EC2 also gives a source to an image that was built from another, but a build stays in its region."""
+        """Return whether an image is a copy of its source.
+
+        EC2 also gives a source to an image that was built from another, but a build stays in its region.
+        """
         source = self.known.get(image.source_id or "")
         moved = image.source_region not in (None, self._regions[image.id])
         return image.copied or moved or (source is not None and source.name == image.name)

@@ -1,4 +1,4 @@
-"""What Karpenter is told about chosen images: a class's terms, and a NodePool's requirements."""
+"""Expresses chosen images in Karpenter's terms: a class's selector terms, and a NodePool's requirements."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ _ACCELERATORS = "karpenter.k8s.aws/instance-accelerator-count"
 
 
 def selector_terms(settings: SelectionSettings, images: ImageSet) -> list[dict[str, str]]:
+    """Return the manifest's `amiSelectorTerms`: the images' ids, or with `emit: alias` the dated alias."""
     if settings.emit == "ids" or not settings.spec.alias:
         return [{"id": image_id} for image_id in images.ids.values()]
     if not images.release:
@@ -26,7 +27,7 @@ def selector_terms(settings: SelectionSettings, images: ImageSet) -> list[dict[s
 
 
 def node_pool_requirements(images: ImageSet) -> list[dict[str, Any]]:
-    """What keeps a NodePool to the instance types that these images fit."""
+    """Return the requirements that limit a NodePool to the instance types that these images fit."""
     windows = (images.ami_family or "").startswith("Windows")
     requirements: list[dict[str, Any]] = [
         {"key": "kubernetes.io/arch", "operator": "In", "values": sorted(set(map(architecture_of, images.images)))},

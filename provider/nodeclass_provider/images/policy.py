@@ -1,4 +1,4 @@
-"""A class's own rules on single images: `exclude`, `minimumAge`, deprecation and withdrawal."""
+"""Applies a class's rules to single images: `exclude`, `minimumAge`, deprecation and withdrawal."""
 
 from __future__ import annotations
 
@@ -21,23 +21,24 @@ from nodeclass_provider.stored.images import Image
 EXPIRY_WARNING = timedelta(days=30)
 
 
-def about_image(subject: object, objection: Finding) -> Finding:
-    """Return an objection, whose message reads on from an image's name, as a whole sentence about that image."""
-    facts = {**facts_of(subject), **objection.facts} if isinstance(subject, Image) else objection.facts
-    return replace(objection, message=f"{subject} {objection.message}", facts=facts)
+def about_image(subject: object, finding: Finding) -> Finding:
+    """Put an image's name in front of a finding's message, such as "is excluded", to make it a whole sentence."""
+    facts = {**facts_of(subject), **finding.facts} if isinstance(subject, Image) else finding.facts
+    return replace(finding, message=f"{subject} {finding.message}", facts=facts)
 
 
-def waiver_of(objection: Finding) -> str | None:
-    """Return the name in `waive` that lifts an objection, or None if there is none."""
-    return objection.code if objection.code in get_args(CheckName) else cast("str | None", objection.facts.get("rule"))
+def waiver_of(finding: Finding) -> str | None:
+    """Return the name in `waive` that lifts a finding, or None if there is none."""
+    return finding.code if finding.code in get_args(CheckName) else cast("str | None", finding.facts.get("rule"))
 
 
-def entries_behind(objections: Iterable[Finding]) -> list[str]:
-    """The entries of `exclude` that these rest on."""
-    return sorted({entry for why in objections for entry in cast("list[str]", why.facts.get("entries", []))})
+def entries_behind(findings: Iterable[Finding]) -> list[str]:
+    """Return the entries of `exclude` that caused these findings."""
+    return sorted({entry for finding in findings for entry in cast("list[str]", finding.facts.get("entries", []))})
 
 
 def facts_of(image: Image) -> dict[str, object]:
+    """Return the facts that identify an image in a finding."""
     return {"imageId": image.id, "imageName": image.name}
 
 
@@ -54,13 +55,14 @@ async def exclusions(images: Sequence[Image], settings: SelectionSettings, catal
 
 
 def withdrawn_release(image: Image) -> str | None:
+    """Return the image's release if AWS is known to have withdrawn it, and otherwise None."""
     release = read_name(image.name).release
     return release if release in WITHDRAWN else None
 
 
 def objection_to(image: Image, term: Term, settings: SelectionSettings, now: datetime) -> Finding | None:
-    """Every rule but `exclude`."""
-    if (release := withdrawn_release(image)) and _floats(term, release):
+    """Return why an image is withdrawn, deprecated or too young for this class, or None if it is not."""
+    if (release := withdrawn_release(image)) and _is_implicit(term, release):
         for ban in withdrawal_bans([release], settings.waive):
             return ban.finding
     rule = settings.deprecation_rule(term)
@@ -84,8 +86,8 @@ def objection_to(image: Image, term: Term, settings: SelectionSettings, now: dat
     return None
 
 
-def _floats(term: Term, release: str) -> bool:
-    """Whether the term came upon this release without naming it."""
+def _is_implicit(term: Term, release: str) -> bool:
+    """Return whether the term came upon this release without naming it."""
     if term.alias:
         return term.alias.release is None
     if term.ssm_parameter:
@@ -95,6 +97,7 @@ def _floats(term: Term, release: str) -> bool:
 
 
 def lifecycle_notices(images: Iterable[Image], now: datetime) -> Iterator[Finding]:
+    """Warn of each image that is or will soon be deprecated, or that fails the Allowed AMIs criteria."""
     for image in images:
         if image.deprecates and image.deprecates - now <= EXPIRY_WARNING:
             tense, code = ("was", "deprecated") if image.is_deprecated(now) else ("will be", "deprecated-soon")
@@ -111,7 +114,7 @@ def lifecycle_notices(images: Iterable[Image], now: datetime) -> Iterator[Findin
 
 
 def with_inherited_hint(error: NodeClassError, own_exclude: Sequence[str], waive: Sequence[str] = ()) -> NodeClassError:
-    """Where a class is refused for an entry that only its defaults list, name the line that lifts it."""
+    """Add a hint to each error that comes from an `exclude` entry which only the defaults list."""
     line = waive_line([*waive, "inherited-exclude"])
     hint = f"The entry comes from the defaults. To use the class's own exclude alone, set {line}."
 

@@ -1,4 +1,4 @@
-"""Exact references: an image by id, or through an SSM parameter. Each resolves or is an error."""
+"""Resolves exact references: an image's id, or an SSM parameter. One that does not resolve is an error."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from nodeclass_provider.stored.images import Image
 
 
 async def image_from_parameter(name: ParameterName, catalogue: Catalogue) -> Image:
+    """Return the image that an SSM parameter names."""
     region = await catalogue.region()
     if name.region not in (None, region):
         raise NodeClassError.of(
@@ -42,6 +43,7 @@ def _absent_parameter(name: ParameterName, region: str, account: str) -> Finding
 
 
 def image_id_in(parameter: Parameter, name: ParameterName) -> str:
+    """Return the AMI id in a parameter's value, which is the id itself or JSON with an `image_id`."""
     if parameter.type == "SecureString":
         raise NodeClassError.of(
             "",
@@ -69,6 +71,10 @@ def image_id_in(parameter: Parameter, name: ParameterName) -> str:
 
 
 async def launchable_images(ids: Sequence[str], catalogue: Catalogue, *, origin: str = "") -> list[Image]:
+    """Return the images with these ids, or raise an error for each that cannot launch.
+
+    `origin` follows the id in messages, and says where it came from.
+    """
     found = await catalogue.images(ids)
     problems = []
     for image_id in ids:

@@ -1,8 +1,8 @@
-"""From settings to checked images."""
+"""Selects a class's images: chooses them by its pin, alias or terms, and then checks them."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
@@ -15,12 +15,13 @@ from nodeclass_provider.images.catalogue import Catalogue, EksCluster
 from nodeclass_provider.images.checks import CheckInput, left_unchecked, run_checks
 from nodeclass_provider.images.choice import Choice
 from nodeclass_provider.images.for_karpenter import node_pool_requirements, selector_terms
-from nodeclass_provider.images.placeholders import filled, placeholders_in
 from nodeclass_provider.images.policy import lifecycle_notices
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import AMI_FAMILIES, STANDARD, release_order
 from nodeclass_provider.settings.image_names import only, read_name
+from nodeclass_provider.settings.terms import PLACEHOLDER, Term
+from nodeclass_provider.settings.validation import validate
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
 from nodeclass_provider.stored.pins import read_pin
 
@@ -31,7 +32,7 @@ S = TypeVar("S", bound=SelectionSettings)
 
 @dataclass(frozen=True)
 class Scope:
-    """Where and when a class is resolved."""
+    """The account, time, cluster, pin and blocks with which a class is resolved."""
 
     catalogue: Catalogue
     now: datetime
@@ -49,13 +50,14 @@ class Scope:
     blocks: Sequence[Block] = ()
 
     async def kubernetes(self) -> str | None:
+        """Return the stated Kubernetes version, or else the named cluster's, or else None."""
         if self.kubernetes_version or not self.cluster_name:
             return self.kubernetes_version
         not_yet = "For a cluster that does not exist yet, set the Kubernetes version instead."
         return (await self.cluster(self.cluster_name, not_yet=not_yet)).version
 
     async def cluster(self, name: str, *, not_yet: str) -> EksCluster:
-        """`not_yet` says what to do about a cluster that has still to be created."""
+        """Return an EKS cluster. If it does not exist, `not_yet` is the hint for one that is still to be created."""
         try:
             if cluster := (await self.catalogue.clusters([name])).get(name):
                 return cluster
@@ -70,6 +72,7 @@ class Scope:
         )
 
     async def public_key(self, name: str) -> str:
+        """Return the public key of an EC2 key pair, or raise an error if there is no such pair."""
         try:
             keys = await self.catalogue.public_keys([name])
         except NodeClassError as error:
@@ -81,11 +84,14 @@ class Scope:
         return keys[name]
 
     async def place(self) -> str:
+        """Name the region and the account for a message."""
         return f"{await self.catalogue.region()} for account {await self.catalogue.account()}"
 
 
 @dataclass(frozen=True)
 class Selection:
+    """A class's chosen images, after they have passed its checks."""
+
     settings: SelectionSettings
     choice: Choice
     images: ImageSet
@@ -104,7 +110,7 @@ class Selection:
 
     @property
     def bottlerocket_release(self) -> str | None:
-        """The oldest, as what it lacks cannot be used. None unless every image's name tells."""
+        """The oldest Bottlerocket release among the images, or None unless every image's name gives one."""
         facts = [read_name(image.name) for image in self.choice.images]
         releases = [fact.release for fact in facts if fact.family == "Bottlerocket" and fact.release]
         return min(releases, key=release_order) if len(releases) == len(facts) else None
@@ -122,14 +128,42 @@ class Selection:
 
 
 async def fill_placeholders(settings: S, scope: Scope) -> S:
-    """Asks nothing of AWS, and gives the same object, where there is none."""
-    if not (used := placeholders_in(settings)):
+    """Fill in `{region}` and `{kubernetesVersion}` in a class's terms. If they have neither, AWS is not called."""
+    terms = settings.spec.ami_selector_terms
+    used = {name for term in terms for text in term.templates for name in PLACEHOLDER.findall(text)}
+    if not used:
         return settings
     kubernetes = await scope.kubernetes() if "kubernetesVersion" in used else None
-    return filled(settings, await scope.catalogue.region(), kubernetes)
+    values = {"region": await scope.catalogue.region(), "kubernetesVersion": kubernetes or ""}
+    if "kubernetesVersion" in used and not kubernetes:
+        raise NodeClassError.of(
+            "kubernetesVersion",
+            "is not set, and spec.amiSelectorTerms has {kubernetesVersion}",
+            'Set the Kubernetes version, such as "1.33", or the name of the EKS cluster to ask.',
+            code="kubernetes-version-missing",
+        )
+    terms = tuple(_fill_term(index, term, values) for index, term in enumerate(terms))
+    return settings.model_copy(update={"spec": settings.spec.model_copy(update={"ami_selector_terms": terms})})
+
+
+def _fill_term(index: int, term: Term, values: Mapping[str, str]) -> Term:
+    def fill(text: object) -> str:
+        return PLACEHOLDER.sub(lambda match: values[match[1]], str(text))
+
+    if not term.templates:
+        return term
+    raw = {
+        "name": term.name and fill(term.name),
+        "ssmParameter": term.ssm_parameter and fill(term.ssm_parameter),
+        "tags": term.tags and {key: fill(value) for key, value in term.tags.items()},
+        "owner": term.owner,
+        "includeDeprecated": term.include_deprecated,
+    }
+    return validate(Term, raw, at=f"spec.amiSelectorTerms[{index}]")
 
 
 async def select(settings: SelectionSettings, scope: Scope) -> Selection:
+    """Choose a class's images and run its checks. Raises `NodeClassError` if either fails."""
     settings = (await fill_placeholders(settings, scope)).under(scope.blocks)
     if scope.pin is None and scope.require_pin:
         hint = f"To make one, {scope.repair}."
@@ -144,7 +178,36 @@ async def select(settings: SelectionSettings, scope: Scope) -> Selection:
     return Selection(settings, choice, images, scope.pin is not None, notices, tuple(left_unchecked(subject)))
 
 
+async def resolve(settings: SelectionSettings, kubernetes: str | None, catalogue: Catalogue, now: datetime) -> Choice:
+    """Choose images by the class's alias or terms, without regard to any pin."""
+    if alias := settings.spec.alias:
+        return await alias_resolver(settings, kubernetes, catalogue, now).choose(alias.release)
+    return await choose_by_terms(settings, catalogue, now)
+
+
+def alias_resolver(
+    settings: SelectionSettings, kubernetes: str | None, catalogue: Catalogue, now: datetime
+) -> AliasResolver:
+    """Return the resolver for a class's alias, or raise an error if it has no alias or no Kubernetes version."""
+    if not (alias := settings.spec.alias):
+        raise NodeClassError.of(
+            "spec.amiSelectorTerms",
+            f"only an alias has releases, and this class selects by {settings.selectors}",
+            "Leave the release out.",
+            code="release-needs-alias",
+        )
+    if not kubernetes:
+        raise NodeClassError.of(
+            "kubernetesVersion",
+            f"is not set, and {alias} has different images for each version",
+            'Set the Kubernetes version, such as "1.33", or the name of the EKS cluster to ask.',
+            code="kubernetes-version-missing",
+        )
+    return AliasResolver(settings, alias.family, kubernetes, catalogue, now)
+
+
 async def describe(choice: Choice, settings: SelectionSettings, scope: Scope) -> ImageSet:
+    """Return a choice as the `ImageSet` that state and pins keep."""
     facts = [read_name(image.name) for image in choice.images]
     named_family = only({fact.family for fact in facts})
     variant = settings.variant or (STANDARD if settings.spec.alias else only({fact.variant for fact in facts}))
@@ -160,13 +223,16 @@ async def describe(choice: Choice, settings: SelectionSettings, scope: Scope) ->
 
 
 async def both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
-    """Side by side, so that their requests go out together and their problems come back together."""
+    """Await two things at once, so that their requests go out together and their errors are raised together."""
     results: list[Any] = await gather_all([first, second])
     return results[0], results[1]
 
 
 async def _actual_version(settings: SelectionSettings, scope: Scope) -> str | None:
-    """Of a named cluster whose version is also stated. It may not exist yet, and reading it may not be allowed."""
+    """Return the version that EKS reports for a cluster whose version is also stated.
+
+    It is None if the cluster does not exist yet, or may not be read.
+    """
     if not (scope.kubernetes_version and scope.cluster_name) or "kubernetes-skew" in settings.waive:
         return None
     try:
@@ -184,29 +250,3 @@ async def _choose(settings: SelectionSettings, scope: Scope) -> Choice:
     return await choose_pinned(
         pin, settings, kubernetes, scope.catalogue, repair=scope.repair, release_option=scope.release_option
     )
-
-
-async def resolve(settings: SelectionSettings, kubernetes: str | None, catalogue: Catalogue, now: datetime) -> Choice:
-    if alias := settings.spec.alias:
-        return await alias_resolver(settings, kubernetes, catalogue, now).choose(alias.release)
-    return await choose_by_terms(settings, catalogue, now)
-
-
-def alias_resolver(
-    settings: SelectionSettings, kubernetes: str | None, catalogue: Catalogue, now: datetime
-) -> AliasResolver:
-    if not (alias := settings.spec.alias):
-        raise NodeClassError.of(
-            "spec.amiSelectorTerms",
-            f"only an alias has releases, and this class selects by {settings.selectors}",
-            "Leave the release out.",
-            code="release-needs-alias",
-        )
-    if not kubernetes:
-        raise NodeClassError.of(
-            "kubernetesVersion",
-            f"is not set, and {alias} has different images for each version",
-            'Set the Kubernetes version, such as "1.33", or the name of the EKS cluster to ask.',
-            code="kubernetes-version-missing",
-        )
-    return AliasResolver(settings, alias.family, kubernetes, catalogue, now)

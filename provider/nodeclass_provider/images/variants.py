@@ -1,4 +1,4 @@
-"""One variant for each class. Given ids, Karpenter tells images apart by architecture alone."""
+"""Keeps each class to one variant. Given ids, Karpenter tells images apart by architecture alone."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from nodeclass_provider.stored.images import Image
 
 
 def is_of_variant(facts: NameFacts, wanted: str) -> bool | None:
-    """None where the name does not tell."""
+    """Return whether an image is of the wanted variant, or None if its name does not tell."""
     if _denies_fips(facts, wanted):
         return False
     # The variant in a private name is only its accelerator, which rules neither FIPS nor an edition out.
@@ -34,23 +34,26 @@ def _wrong_variant(facts: NameFacts, wanted: str) -> str:
 
 
 def other_variants(images: Sequence[Image], settings: SelectionSettings) -> dict[str, str]:
-    """The ids of the images that are not of the class's `variant`, each with the reason."""
+    """Return the ids of the images that are not of the class's `variant`, each with the reason."""
     if not (wanted := settings.variant or (settings.spec.alias and STANDARD)):
         return {}
     facts = {image.id: read_name(image.name) for image in images}
     verdicts = [(image, is_of_variant(facts[image.id], wanted)) for image in images]
     reasons = {image.id: _wrong_variant(facts[image.id], wanted) for image, fits in verdicts if fits is False}
     if wanted not in (STANDARD, "fips"):
-        reasons |= _silent_beside_others(verdicts, wanted.removesuffix("-fips"))
+        reasons |= _lacking_the_word(verdicts, wanted.removesuffix("-fips"))
     if wanted.endswith("fips"):
         # A published name that is still in the running is a FIPS one.
         named = [(image, facts[image.id]) for image in images if image.id not in reasons]
-        reasons |= _silent_beside_others([(image, bool(f.release) or f.fips) for image, f in named], "fips")
+        reasons |= _lacking_the_word([(image, bool(f.release) or f.fips) for image, f in named], "fips")
     return reasons
 
 
-def _silent_beside_others(verdicts: Sequence[tuple[Image, bool | None]], word: str) -> dict[str, str]:
-    """Beside worker-gpu-7, a plain worker-8 is hardly a GPU image."""
+def _lacking_the_word(verdicts: Sequence[tuple[Image, bool | None]], word: str) -> dict[str, str]:
+    """Rule out images whose name lacks the word where other matches have it.
+
+    Beside worker-gpu-7, a plain worker-8 is hardly a GPU image.
+    """
     recognised = {image.architecture for image, fits in verdicts if fits}
     return {
         image.id: f"does not have {word} in its name, as other matches do"
@@ -60,6 +63,7 @@ def _silent_beside_others(verdicts: Sequence[tuple[Image, bool | None]], word: s
 
 
 def refuse_a_mix(images: Sequence[Image], settings: SelectionSettings) -> None:
+    """Raise an error if a class without `variant` matches images of several variants."""
     if settings.variant:
         return
     named = [(image, read_name(image.name)) for image in sorted(images, key=lambda image: (image.created, image.id))]

@@ -1,4 +1,4 @@
-"""Signs that a class which is taken over serves GPU or Neuron nodes.
+"""Detects that a class taken from a manifest serves GPU or Neuron nodes.
 
 Under an alias, Karpenter gives such nodes an accelerated image. Under ids it gives every node the same one.
 """
@@ -32,8 +32,8 @@ _WORDS = {
     ),
     _NEURON: re.compile(rf"(neuron(core|device)?|inferentia|trainium){_JOINED}|(inf|trn)[0-9]n?"),
 }
-_DENIED = re.compile(r"(?<![a-z])(no|non|not|without)[^a-z0-9]+[a-z0-9]+")
-_DENIALS = ("false", "no", "0")
+_NEGATED_WORD = re.compile(r"(?<![a-z])(no|non|not|without)[^a-z0-9]+[a-z0-9]+")
+_FALSE_VALUES = ("false", "no", "0")
 
 _Sign = tuple[str, str]
 """A variant, and what points to it."""
@@ -42,14 +42,17 @@ _Sign = tuple[str, str]
 def lost_accelerators(
     name: str, existing: ExistingClass, settings: SelectionSettings, *, chosen: bool
 ) -> Iterator[Finding]:
-    """`chosen`: the class itself sets `variant`. One that it only inherits was not chosen with these nodes in mind."""
+    """Yield an error if the class seems to serve accelerated nodes, but would get an image without their driver.
+
+    `chosen` means that the class itself sets `variant`. An inherited one was not chosen with these nodes in mind.
+    """
     alias, variant = settings.spec.alias, settings.variant or STANDARD
     if not alias or chosen or settings.emit == "alias":
         return
     family = alias.family
-    has = (STANDARD, family.image_variant(variant.removesuffix("-fips")))
+    provided = (STANDARD, family.image_variant(variant.removesuffix("-fips")))
     lost = [sign for sign in _signs(name, existing) if sign[0] in family.builds]
-    if lost := [(needed, why) for needed, why in lost if family.image_variant(needed) not in has]:
+    if lost := [(needed, why) for needed, why in lost if family.image_variant(needed) not in provided]:
         needed, why = lost[0]
         yield Finding(
             "variant",
@@ -62,6 +65,7 @@ def lost_accelerators(
 
 
 def _signs(name: str, existing: ExistingClass) -> Iterator[_Sign]:
+    """Yield each sign of accelerated nodes in the file's NodePools, the class's status and its name."""
     for pool in existing.pools:
         for variant, what in _pool_signs(pool):
             yield variant, f"the NodePool {dig(pool, 'metadata', 'name')} in {existing.path} asks for {what}"
@@ -74,7 +78,7 @@ def _signs(name: str, existing: ExistingClass) -> Iterator[_Sign]:
     if set(listed) == {STANDARD} or (existing.pools and all(map(rules_out_accelerators, existing.pools))):
         return
     for own in dict.fromkeys((name, str(dig(existing.source, "metadata", "name")))):
-        yield from ((variant, f"the name {own!r} points to {variant} nodes") for variant in _named_in(own))
+        yield from ((variant, f"the name {own!r} points to {variant} nodes") for variant in _variants_named_in(own))
 
 
 def _pool_signs(pool: Mapping[str, Any]) -> Iterator[_Sign]:
@@ -90,19 +94,22 @@ def _pool_signs(pool: Mapping[str, Any]) -> Iterator[_Sign]:
 
     template = dig(pool, "spec", "template", "spec")
     for taint in (*_maps(dig(template, "taints")), *_maps(dig(template, "startupTaints"))):
-        yield from (
-            (variant, f"the taint {taint.get('key')}") for variant in _marked(taint.get("key"), taint.get("value"))
-        )
+        for variant in _variants_in_pair(taint.get("key"), taint.get("value")):
+            yield variant, f"the taint {taint.get('key')}"
     marks = {
         "a limit on": dig(pool, "spec", "limits"),
         "the label": dig(pool, "spec", "template", "metadata", "labels"),
     }
     for kind, entries in marks.items():
-        for key, value in entries.items() if isinstance(entries, Mapping) else ():
-            yield from ((variant, f"{kind} {key}") for variant in _marked(key, value))
+        if not isinstance(entries, Mapping):
+            continue
+        for key, value in entries.items():
+            for variant in _variants_in_pair(key, value):
+                yield variant, f"{kind} {key}"
 
 
 def _requirements(pool: Mapping[str, Any]) -> Iterator[tuple[str, object, list[str]]]:
+    """Yield the key, operator and values of each of a NodePool's requirements, and of its labels."""
     for entry in _maps(dig(pool, "spec", "template", "spec", "requirements")):
         values = entry.get("values")
         yield str(entry.get("key")), entry.get("operator"), list(map(str, values)) if isinstance(values, list) else []
@@ -117,6 +124,7 @@ def _asks_for_some(operator: object, values: list[str]) -> bool:
 
 
 def rules_out_accelerators(pool: Mapping[str, Any]) -> bool:
+    """Return whether a NodePool is limited to instance types that have no accelerator."""
     return any(
         key in _INSTANCE_KEYS
         and operator == "In"
@@ -125,19 +133,19 @@ def rules_out_accelerators(pool: Mapping[str, Any]) -> bool:
     )
 
 
-def _marked(key: object, value: object) -> list[str]:
-    return [] if str(value).lower() in _DENIALS else _named_in(f"{key} {value}")
+def _variants_in_pair(key: object, value: object) -> list[str]:
+    return [] if str(value).lower() in _FALSE_VALUES else _variants_named_in(f"{key} {value}")
 
 
-def _named_in(text: str) -> list[str]:
-    words = re.findall(r"[a-z0-9]+", _DENIED.sub(" ", text.lower()))
+def _variants_named_in(text: str) -> list[str]:
+    words = re.findall(r"[a-z0-9]+", _NEGATED_WORD.sub(" ", text.lower()))
     return [variant for variant, pattern in _WORDS.items() if any(map(pattern.fullmatch, words))]
 
 
 def _variant_of(image: Mapping[str, Any]) -> str:
     needs = [str(entry.get("key")) for entry in _maps(image.get("requirements")) if entry.get("operator") == "Exists"]
     by_hardware = [variant for variant, prefix in _HARDWARE_KEYS.items() if any(k.startswith(prefix) for k in needs)]
-    return (*by_hardware, *_named_in(str(image.get("name"))), STANDARD)[0]
+    return (*by_hardware, *_variants_named_in(str(image.get("name"))), STANDARD)[0]
 
 
 def _maps(items: object) -> list[Mapping[str, Any]]:

@@ -1,7 +1,7 @@
-"""Which AWS account and region to ask, and by what route.
+"""The settings that say which AWS account and region to use, and how to reach them.
 
-These settings are stored in state, so what they serialise to holds no credential. Each but the first few is None
-unless it is set, so that state which was written without it stays as it is.
+These settings are stored in state, so what they serialise to holds no credential. Each but the first few is None unless
+it is set, so that state which was written without it stays as it is.
 """
 
 from __future__ import annotations
@@ -76,7 +76,10 @@ def _endpoint(value: object) -> str:
 
 
 def _our_endpoints(value: object) -> object:
-    """pulumi-aws takes a list of maps, with an entry for any of hundreds of services."""
+    """Keep the endpoints of the services that we call.
+
+    pulumi-aws takes a list of maps, with an entry for any of hundreds of services.
+    """
     maps: list[Any] = value if isinstance(value, list) else [value or {}]
     if not all(isinstance(entry, dict) for entry in maps):
         raise InvalidValue("is not a list of maps", "It looks like [{ec2: URL, ssm: URL}].")
@@ -84,7 +87,7 @@ def _our_endpoints(value: object) -> object:
 
 
 def _proxy(value: object) -> str:
-    """Empty turns off a proxy that would be used otherwise."""
+    """Parse a proxy's URL. An empty value turns off a proxy that would be used otherwise."""
     if not (text := stripped(value)):
         return ""
     url = text if "://" in text else f"http://{text}"
@@ -96,12 +99,15 @@ def _proxy(value: object) -> str:
 
 
 def without_login(url: str) -> str:
+    """Return the URL without its user name and password."""
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 def _listed(value: object) -> object:
-    return (value or None) if isinstance(value, list | tuple | None) else [value] if value != "" else None
+    if isinstance(value, list | tuple | None):
+        return value or None
+    return None if value == "" else [value]
 
 
 def _blank_is_unset(value: object) -> object:
@@ -134,7 +140,7 @@ def _role_chain(value: object) -> object:
 
 
 class Access(Record):
-    """Under the names that pulumi-aws gives them. Unset values come from the environment, as for any AWS tool."""
+    """How to reach AWS, under the names that pulumi-aws uses. Unset values come from the environment."""
 
     region: _Region | None = None
     profile: Text | None = None
@@ -165,20 +171,21 @@ class Access(Record):
 
     @property
     def proxy_logins(self) -> dict[str, str]:
-        """What `to_plain` leaves out: the whole URL of each proxy that has a user name. A secret."""
+        """The whole URL of each proxy that has a user name. It is a secret, so `to_plain` leaves it out."""
         proxies = {"httpProxy": self.http_proxy, "httpsProxy": self.https_proxy}
         return {key: url for key, url in proxies.items() if url and "@" in url}
 
     def check_account(self, account: str) -> None:
+        """Raise an error if `allowedAccountIds` or `forbiddenAccountIds` rules this account out."""
         if account in (self.forbidden_account_ids or ()):
-            setting, finding = "forbiddenAccountIds", "forbids"
+            setting, verb = "forbiddenAccountIds", "forbids"
         elif self.allowed_account_ids and account not in self.allowed_account_ids:
-            setting, finding = "allowedAccountIds", "does not list"
+            setting, verb = "allowedAccountIds", "does not list"
         else:
             return
         raise NodeClassError.of(
             "",
-            f"the credentials are for account {account}, which {setting} {finding}",
+            f"the credentials are for account {account}, which {setting} {verb}",
             f"Use the credentials of the account that is meant, or change aws:{setting}.",
             code="account-not-allowed",
             facts={"account": account, "setting": setting},

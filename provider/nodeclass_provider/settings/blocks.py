@@ -1,4 +1,4 @@
-"""A block: a release or an image that no class of the fleet may use. Nothing waives it."""
+"""A block in the fleet file, which names a release or an image that no class may use. It cannot be waived."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from nodeclass_provider.settings.validation import Model
 
 
 def parse_variant(value: object) -> str:
+    """Return a variant's proper name. `gpu` is accepted for `nvidia`, and `core` for `standard`."""
     text = stripped(value).lower()
     if (variant := {"gpu": "nvidia", "core": STANDARD}.get(text, text)) not in VARIANTS:
         raise InvalidValue(f"unknown variant {value!r}", suggest(text, VARIANTS))
@@ -75,15 +76,17 @@ class Block(Model):
 
     @property
     def subject(self) -> str:
+        """The release or the image that is blocked."""
         return self.release or self.image or ""
 
     @property
     def words(self) -> tuple[str, ...]:
+        """The subject, and the other ids and names of the same image."""
         return (self.subject, *self.same_as)
 
     @property
     def verdict(self) -> str:
-        """Reads on from an image's name, on one line."""
+        """The words that follow an image's name in a message, such as "is blocked (reason)", on one line."""
         return f"is blocked ({' '.join(self.reason.split())})" if self.reason else "is blocked"
 
     @property

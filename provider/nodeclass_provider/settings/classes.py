@@ -108,11 +108,11 @@ class SelectionSettings(Model):
 
     @field_validator("architectures")
     @classmethod
-    def _in_one_order(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    def _sort_architectures(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
         return names and tuple(sorted(set(names)))
 
     @model_validator(mode="after")
-    def _the_family_offers_it(self) -> Self:
+    def _check_against_family(self) -> Self:
         alias = self.spec.alias
         if self.emit == "alias" and not (alias and alias.family.in_karpenter_alias):
             raise InvalidValue(
@@ -137,10 +137,11 @@ class SelectionSettings(Model):
 
     @property
     def blocks(self) -> Sequence[Block]:
-        """The fleet's. They are no setting, so no layer can take them away and no record keeps them."""
+        """The fleet's blocks. They are not a setting, so no layer can remove them and no record keeps them."""
         return self._blocks
 
     def under(self, blocks: Sequence[Block]) -> Self:
+        """Return these settings with the fleet's blocks attached."""
         if tuple(blocks) == self._blocks:
             return self
         copy = self.model_copy()
@@ -148,15 +149,19 @@ class SelectionSettings(Model):
         return copy
 
     def waiving(self, *names: str) -> str:
-        """The line that waives these too. It repeats the others, as a class's list replaces that of the defaults."""
+        """Return the `waive:` line that also waives these checks.
+
+        It repeats the current ones, as a class's list replaces that of the defaults.
+        """
         return waive_line([*self.waive, *names])
 
     def deprecation_rule(self, term: Term) -> bool | None:
+        """Return the `includeDeprecated` that applies to a term: its own, or else the class's."""
         return self.include_deprecated if term.include_deprecated is None else term.include_deprecated
 
     @property
     def selectors(self) -> str:
-        """What a pin is made for. Pins store this spelling, so it must never change."""
+        """The selectors as one line, which a pin is made for. Pins store this spelling, so it must never change."""
         parts = [" | ".join(sorted({str(term) for term in self.spec.ami_selector_terms}))]
         if self.variant and not (self.spec.alias and self.variant == STANDARD):
             parts.append(f"variant={self.variant}")
@@ -214,7 +219,7 @@ class StackSettings(Model):
 
     @field_validator("defaults")
     @classmethod
-    def _name_no_object(cls, defaults: dict[str, Any]) -> dict[str, Any]:
+    def _refuse_object_name(cls, defaults: dict[str, Any]) -> dict[str, Any]:
         if dig(defaults, "metadata", "name") is not None:
             message = "has metadata.name, which would make one object of all classes"
             raise InvalidValue(message, "Move it to the class that has that name.", code=_CONFLICT)
@@ -222,4 +227,6 @@ class StackSettings(Model):
 
 
 class ObjectNaming(Model):
+    """Validates a name for an EC2NodeClass."""
+
     name: ObjectName

@@ -1,4 +1,7 @@
-"""The entries of `exclude`: releases, AMI ids and image names. A slip in one of the first two is never a name."""
+"""Parses the entries of `exclude`: releases, AMI ids and image names.
+
+A mistyped release or id is refused, and never taken for a name.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +13,10 @@ from nodeclass_provider.settings.scalars import IMAGE_ID, InvalidValue, kind_of,
 
 _FORMS = "Write a release (v20261101, v1.52.0, 2026.11.10), an id (ami-…) or an image's whole name."
 _NAME = re.compile(r"[A-Za-z0-9()\[\] ./'@_-]{3,128}")  # EC2's rule
-_CUT_SHORT = re.compile(r"ami-(?:[0-9a-f]{1,7}|[0-9a-f]{9,16})")  # An id has 8 digits or 17.
+_TRUNCATED_ID = re.compile(r"ami-(?:[0-9a-f]{1,7}|[0-9a-f]{9,16})")  # An id has 8 digits or 17.
 _EKS_RELEASE_VERSION = re.compile(r"v?1\.[0-9]+\.[0-9]+-(20[0-9]{6})")
 _PREFIXES = "|".join(["release", *(family.alias for family in FAMILIES.values())])
-_SLIP = re.compile(
+_TYPO = re.compile(
     "|".join(
         (
             r"ami[-_ ]*[0-9a-z]*",
@@ -36,10 +39,11 @@ _SLIP = re.compile(
 
 
 def parse_exclusion(value: object) -> str:
+    """Return an entry of `exclude` in its normal spelling, or raise `InvalidValue`."""
     # An unquoted 20261101 arrives as a number, and can only have been that.
     text = str(value) if type(value) is int else stripped(value)
     folded = text.lower()
-    if _CUT_SHORT.fullmatch(folded):
+    if _TRUNCATED_ID.fullmatch(folded):
         raise InvalidValue(
             f"{value!r} is not a whole AMI id", "An id has 17 digits after ami-, or 8 if it is very old."
         )
@@ -57,13 +61,17 @@ def parse_exclusion(value: object) -> str:
 
 
 def can_be_listed(name: str) -> bool:
-    """Whether `exclude` reads this as a name. An image that is named like a release or an id goes by its id."""
+    """Return whether `exclude` reads this text as an image's name.
+
+    An image that is named like a release or an id must be listed by its id.
+    """
     folded = name.lower()
     if not _NAME.fullmatch(name) or name != name.strip() or parse_any_release(folded):
         return False
-    return not (_SLIP.fullmatch(folded) or all(map(_SLIP.fullmatch, folded.split())))
+    return not (_TYPO.fullmatch(folded) or all(map(_TYPO.fullmatch, folded.split())))
 
 
 def ids_and_names(entries: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Split entries into AMI ids and image names, and leave releases out."""
     ids = [entry for entry in entries if IMAGE_ID.fullmatch(entry)]
     return ids, [entry for entry in entries if entry not in ids and not parse_any_release(entry)]

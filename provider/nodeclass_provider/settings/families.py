@@ -1,4 +1,4 @@
-"""The EKS image families: which images AWS publishes for each, under which parameters and names."""
+"""The EKS image families: their variants, SSM parameters, image names, releases and user data formats."""
 
 from __future__ import annotations
 
@@ -20,6 +20,18 @@ LAST_AL2_KUBERNETES = "1.32"
 WITHDRAWN = frozenset({"v20220513", "v20221027", "v20230211", "v20260128", "v20260311"})
 
 
+UserDataFormat = Literal["al2023", "al2", "ubuntu", "bottlerocket", "windows"]
+
+FAMILY_FORMATS: Mapping[str, UserDataFormat] = {
+    "AL2023": "al2023",
+    "AL2": "al2",
+    "Bottlerocket": "bottlerocket",
+    "Windows2019": "windows",
+    "Windows2022": "windows",
+    "Windows2025": "windows",
+}
+
+
 @dataclass(frozen=True)
 class Build:
     """One of the images that make up a release."""
@@ -34,6 +46,8 @@ class Build:
 
 
 class Family(ABC):
+    """Describes how AWS names and publishes the images of one `amiFamily`."""
+
     builds: ClassVar[Mapping[str, tuple[str, ...]]]
     """The architectures of each variant."""
     served_by: ClassVar[Mapping[str, str]] = {}
@@ -50,22 +64,25 @@ class Family(ABC):
 
     @abstractmethod
     def parameter(self, build: Build, kubernetes: str, release: str | None) -> str | None:
-        """The public SSM parameter of a release, or of the recommended one. None where AWS keeps none."""
+        """Return the public SSM parameter of a release, or of the recommended one, or None if AWS keeps none."""
 
     @abstractmethod
     def image_name(self, build: Build, kubernetes: str, release: str) -> str:
-        """The image's name as an EC2 pattern. `release` may be `*`."""
+        """Return the image's name as an EC2 pattern. `release` may be `*`."""
 
     def release_notes(self, release: str) -> str:
+        """Return the URL of a release's notes."""
         return f"https://github.com/awslabs/amazon-eks-ami/releases/tag/{release}"
 
     def parse_release(self, text: str) -> str | None:
+        """Return the release in its normal spelling, or None if the text is no release of this family."""
         match = re.fullmatch(self.release_form, text)
         if not match or (self.releases_are_dates and not _is_a_date(match[1])):
             return None
         return f"{'v' if self.release_example.startswith('v') else ''}{match[1]}"
 
     def image_variant(self, variant: str) -> str:
+        """Return the variant whose image serves this one, which is usually itself."""
         return self.served_by.get(variant, variant)
 
 
@@ -169,27 +186,16 @@ FAMILIES: Mapping[str, Family] = {
 
 
 def parse_any_release(text: str) -> str | None:
+    """Return the release in its normal spelling, or None if the text is no release of any family."""
     return next(filter(None, (family.parse_release(text) for family in FAMILIES.values())), None)
 
 
 def release_order(release: str) -> tuple[int, ...]:
-    """Sorts the releases of one family."""
+    """Return a key that sorts the releases of one family, oldest first."""
     return tuple(int(number) for number in re.findall(r"[0-9]+", release))
 
 
-UserDataFormat = Literal["al2023", "al2", "ubuntu", "bottlerocket", "windows"]
-
-FAMILY_FORMATS: Mapping[str, UserDataFormat] = {
-    "AL2023": "al2023",
-    "AL2": "al2",
-    "Bottlerocket": "bottlerocket",
-    "Windows2019": "windows",
-    "Windows2022": "windows",
-    "Windows2025": "windows",
-}
-
-
 def format_of(family: str, stated: str | None) -> str | None:
-    """The format that a class's user data is written in. None where neither its family nor `userDataFormat` tells."""
+    """Return the format of a class's user data, or None if neither its family nor `userDataFormat` tells."""
     # Karpenter has no family for Ubuntu, whose EKS images take AL2's bootstrap call.
     return stated if (family, stated) == ("AL2", "ubuntu") else FAMILY_FORMATS.get(family, stated)

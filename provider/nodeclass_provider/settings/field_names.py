@@ -1,7 +1,7 @@
-"""Keys of a spec that we do not know: slips, or fields of a newer Karpenter.
+"""Finds keys of a spec that we do not know, which are typos or fields of a newer Karpenter.
 
-A cluster that is not asked to be strict drops an unknown field without a word, and the nodes then lack what it asked
-for. So a slip stops the run. Anything else passes through.
+A cluster that is not asked to be strict drops an unknown field silently, and the nodes then lack what it asked for. So
+a likely typo stops the run. Anything else passes through with a warning.
 """
 
 from __future__ import annotations
@@ -14,7 +14,6 @@ from pydantic import BaseModel
 
 from nodeclass_provider.findings import Finding, guess
 from nodeclass_provider.settings.classes import ClassSettings
-from nodeclass_provider.settings.kubelet_fields import KUBELET_FIELDS
 from nodeclass_provider.settings.spec import Kubelet, Spec
 from nodeclass_provider.settings.validation import UNKNOWN, Location, field_path, inner_models, keys_of
 
@@ -24,7 +23,38 @@ _MOST_LETTERS_OFF = 2
 _LEAST_LIKENESS = 0.75
 
 
+# The fields of the kubelet's own configuration, as of Kubernetes 1.36. From Karpenter 1.15, AL2023 takes them.
+_KUBELET_NAMES = """
+    address allowedUnsafeSysctls authentication authorization cgroupDriver cgroupRoot cgroupsPerQOS clusterDNS
+    clusterDomain configMapAndSecretChangeDetectionStrategy containerLogMaxFiles containerLogMaxSize
+    containerLogMaxWorkers containerLogMonitorInterval containerRuntimeEndpoint contentType cpuCFSQuota
+    cpuCFSQuotaPeriod cpuManagerPolicy cpuManagerPolicyOptions cpuManagerReconcilePeriod crashLoopBackOff
+    defaultPodSysctls enableContentionProfiling enableControllerAttachDetach enableDebugFlagsHandler
+    enableDebuggingHandlers enableProfilingHandler enableServer enableSystemLogHandler enableSystemLogQuery
+    enforceNodeAllocatable eventBurst eventRecordQPS evictionHard evictionMaxPodGracePeriod evictionMinimumReclaim
+    evictionPressureTransitionPeriod evictionSoft evictionSoftGracePeriod failCgroupV1 failSwapOn featureGates
+    fileCheckFrequency hairpinMode healthzBindAddress healthzPort httpCheckFrequency imageGCHighThresholdPercent
+    imageGCLowThresholdPercent imageMaximumGCAge imageMinimumGCAge imagePullCredentialsVerificationPolicy
+    imageServiceEndpoint iptablesDropBit iptablesMasqueradeBit kernelMemcgNotification kubeAPIBurst kubeAPIQPS
+    kubeReserved kubeReservedCgroup kubeletCgroups localStorageCapacityIsolation logging makeIPTablesUtilChains
+    maxOpenFiles maxParallelImagePulls maxPods memoryManagerPolicy memoryReservationPolicy memorySwap
+    memoryThrottlingFactor mergeDefaultEvictionSettings nodeLeaseDurationSeconds nodeStatusMaxImages
+    nodeStatusReportFrequency nodeStatusUpdateFrequency oomScoreAdj podCIDR podLogsDir podPidsLimit podsPerCore port
+    preloadedImagesVerificationAllowlist protectKernelDefaults providerID qosReserved readOnlyPort registerNode
+    registerWithTaints registryBurst registryPullQPS reservedMemory reservedSystemCPUs resolvConf rotateCertificates
+    runOnce runtimeRequestTimeout seccompDefault serializeImagePulls serverTLSBootstrap showHiddenMetricsForVersion
+    shutdownGracePeriod shutdownGracePeriodByPodPriority shutdownGracePeriodCriticalPods singleProcessOOMKill
+    staticPodPath staticPodURL staticPodURLHeader streamingConnectionIdleTimeout syncFrequency systemCgroups
+    systemReserved systemReservedCgroup tlsCertFile tlsCipherSuites tlsCurvePreferences tlsMinVersion
+    tlsPrivateKeyFile topologyManagerPolicy topologyManagerPolicyOptions topologyManagerScope tracing userNamespaces
+    volumePluginDir volumeStatsAggPeriod
+"""
+
+KUBELET_FIELDS = frozenset(_KUBELET_NAMES.split())
+
+
 def unknown_fields(spec: object, family: str | None) -> Iterator[Finding]:
+    """Yield a finding for each key in the spec that Karpenter is not known to have."""
     return _walk(spec, Spec, ClassSettings, ("spec",), family)
 
 
@@ -44,12 +74,13 @@ def _walk(
                 field, message = field_path((*at, key, "userData")), "is a tag here, so no node would run it"
                 yield Finding(field, message, "Move it out, directly under spec.", code=_CODE)
             elif key not in known and item is not None and item is not UNKNOWN:
-                yield from _judged(str(key), model, parent, at, family)
+                yield from _check_unknown_key(str(key), model, parent, at, family)
 
 
-def _judged(
+def _check_unknown_key(
     key: str, model: type[BaseModel], parent: type[BaseModel], at: Location, family: str | None
 ) -> Iterator[Finding]:
+    """Yield an error for a key that is misspelt or misplaced, and a warning for any other unknown key."""
     field = field_path((*at, key))
     if model is Kubelet and key in KUBELET_FIELDS:
         if family not in (None, "AL2023", "Custom"):
@@ -73,6 +104,7 @@ def _judged(
 
 
 def _nearest(key: str, known: Iterable[str]) -> str | None:
+    """Return the known name that `key` is a typo of, or None."""
     typed = re.sub(r"[\W_]", "", key.lower())
     likeness = {name: SequenceMatcher(None, typed, name.lower()).ratio() for name in known}
     best = max(likeness, key=likeness.__getitem__)

@@ -101,7 +101,9 @@ class Fleet(Model):
     """Folders of `<image name>-version-info.json`, for your own images."""
 
     def matching(self, pattern: str) -> list[str]:
+        """Return the names of the environments that match a wildcard pattern."""
         return [name for name in self.environments if fnmatchcase(name, pattern)]
 
     def members(self, wave: Wave) -> list[str]:
+        """Return the names of a wave's environments, each once."""
         return list(dict.fromkeys(name for pattern in wave.environments for name in self.matching(pattern)))

@@ -1,4 +1,4 @@
-"""`fromFile`: takes a class out of a manifest that the user already has."""
+"""Implements `fromFile`: reads a class out of an existing manifest, and converts it from v1beta1 if need be."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from nodeclass_provider.settings.spec import Spec
 from nodeclass_provider.settings.validation import dig, keys_of, keys_within
 
 _FIELD = "fromFile"
+_HOP_LIMIT = "httpPutResponseHopLimit"
+_LEFT_BEHIND = "kubelet-left-behind"
 _TOP_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
 _METADATA_KEYS = (
     *("name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences", "managedFields"),
@@ -33,8 +35,25 @@ _BOOKKEEPING = re.compile(
 )
 
 
+class Files(Protocol):
+    """Reads the files that settings name.
+
+    `path` is as the user wrote it, and `field` is the setting under which a failure is reported.
+    """
+
+    def text(self, path: str, *, field: str) -> str:
+        """Return a file's text, with LF line ends and no byte order mark."""
+        ...
+
+    def documents(self, path: str, *, field: str) -> list[object]:
+        """Return each YAML document that is not empty, as kubectl would read it."""
+        ...
+
+
 @dataclass(frozen=True)
 class ExistingClass:
+    """An EC2NodeClass that was read from a manifest file."""
+
     path: str
     source: dict[str, Any]
     """The object as the file has it."""
@@ -48,7 +67,11 @@ class ExistingClass:
 def read_existing_class(
     path: str, name: str | None, overrides: Mapping[str, Any], files: Files
 ) -> ExistingClass | None:
-    """`overrides` is the spec that the user lays over it. None if it takes a name that is not known yet to pick it."""
+    """Read the class of this name, or the only class, from a file.
+
+    Returns None if the file has several and the name is not known yet. `overrides` is the spec that the user lays over
+    it.
+    """
     objects = list(_objects(files.documents(path, field=_FIELD)))
     classes = [item for item in objects if item.get("kind") == "EC2NodeClass"]
     if name is None and len(classes) > 1:
@@ -56,7 +79,7 @@ def read_existing_class(
     found = _pick(classes, name, path)
     raise_if_any(_stray_keys(found, objects, path))
     if not isinstance(spec := found.get("spec"), dict):
-        raise _unusable(f"the EC2NodeClass in {path} has no spec", "Check the file's indentation.", path)
+        raise _file_error(f"the EC2NodeClass in {path} has no spec", "Check the file's indentation.", path)
 
     users = (None, name, dig(found, "metadata", "name"))
     pools = [item for item in objects if item.get("kind") == "NodePool" and _class_of(item) in users]
@@ -68,14 +91,17 @@ def read_existing_class(
         message = " ".join((f"{path} is v1beta1 and is emitted as v1.", *differences))
         findings.append(Finding.note(_FIELD, message, code="v1beta1", facts={"path": path}))
     elif version != "karpenter.k8s.aws/v1":
-        raise _unusable(f"{path} has apiVersion {version!r}", "Use karpenter.k8s.aws/v1 or v1beta1.", path)
+        raise _file_error(f"{path} has apiVersion {version!r}", "Use karpenter.k8s.aws/v1 or v1beta1.", path)
 
     metadata = {part: without_bookkeeping(dig(found, "metadata", part)) for part in ("labels", "annotations")}
     return ExistingClass(path, found, pools, {"spec": spec, "metadata": metadata}, findings)
 
 
 def other_name(existing: ExistingClass, name: str) -> Iterator[Finding]:
-    """For a class that does not say which name it means. A manifest may be a template; a live object is taken over."""
+    """Report that the file names the object differently, for a class that sets no `metadata.name`.
+
+    That is a warning for a manifest, which may be a template, and an error for an export of a live object.
+    """
     if (old := dig(existing.source, "metadata", "name")) in (None, name):
         return
     message = f"{existing.path} names the class {old!r}, so {name!r} would be a new object, which no NodePool uses yet"
@@ -88,6 +114,7 @@ def other_name(existing: ExistingClass, name: str) -> Iterator[Finding]:
 
 
 def _objects(documents: Iterable[object]) -> Iterator[dict[str, Any]]:
+    """Yield the Kubernetes objects in the documents, and unpack lists."""
     for document in documents:
         if isinstance(document, dict) and isinstance(document.get("items"), list):
             yield from _objects(document["items"])
@@ -100,18 +127,18 @@ def _pick(classes: list[dict[str, Any]], name: str | None, path: str) -> dict[st
     if len(named or classes) == 1:
         return (named or classes)[0]
     if not classes:
-        raise _unusable(f"{path} holds no EC2NodeClass", "Point it at a manifest of that kind.", path)
+        raise _file_error(f"{path} holds no EC2NodeClass", "Point it at a manifest of that kind.", path)
     names = ", ".join(repr(dig(item, "metadata", "name")) for item in classes)
     hint = f"Exactly one of them must have this class's name, {name!r}."
-    raise _unusable(f"{path} holds the classes {names}", hint, path)
+    raise _file_error(f"{path} holds the classes {names}", hint, path)
 
 
-def _unusable(message: str, hint: str, path: str) -> NodeClassError:
+def _file_error(message: str, hint: str, path: str) -> NodeClassError:
     return NodeClassError.of(_FIELD, message, hint, code="no-class-in-file", facts={"path": path})
 
 
 def _stray_keys(found: Mapping[str, Any], objects: list[dict[str, Any]], path: str) -> Iterator[Finding]:
-    """Keys that have slipped out of the spec, and would be lost."""
+    """Yield an error for each key that is outside the spec by mistake, and would be lost."""
     metadata, status = (part if isinstance(part := found.get(key), dict) else {} for key in ("metadata", "status"))
     strays = {
         "at the top level": [key for key in found if key not in _TOP_KEYS],
@@ -138,22 +165,19 @@ def _class_of(pool: Mapping[str, Any]) -> object:
 
 
 def without_bookkeeping(entries: object) -> object:
+    """Return labels or annotations without those that tools add to track an object."""
     if not isinstance(entries, dict):
         return entries or {}
     return {key: value for key, value in entries.items() if not _BOOKKEEPING.fullmatch(key)}
 
 
-_HOP_LIMIT = "httpPutResponseHopLimit"
-_LEFT_BEHIND = "kubelet-left-behind"
-
-
 def upgrade_spec(old: Mapping[str, Any], overrides: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The v1 spec, and a sentence for each difference."""
+    """Convert a v1beta1 spec to v1, and return it with a sentence for each difference."""
     spec, differences = dict(old), []
     family = str(overrides.get("amiFamily") or spec.get("amiFamily"))
     if family == "Ubuntu":
         raise NodeClassError.of(
-            "fromFile",
+            _FIELD,
             "amiFamily is Ubuntu, which v1 does not have",
             "Set spec.amiFamily: AL2, amiSelectorTerms for your Ubuntu images, and a /dev/sda1 root volume. "
             "With a key or labels, set userDataFormat: ubuntu too.",
@@ -175,7 +199,10 @@ def upgrade_spec(old: Mapping[str, Any], overrides: Mapping[str, Any]) -> tuple[
 def kubelet_left_behind(
     spec: Mapping[str, Any], pools: Sequence[Mapping[str, Any]], path: str, *, is_beta: bool
 ) -> Iterator[Finding]:
-    """v1beta1 kept kubelet settings on the NodePool, and v1 keeps them on the class."""
+    """Report kubelet settings that the nodes would lose.
+
+    v1beta1 kept them on the NodePool, and v1 keeps them on the class.
+    """
     if "kubelet" in spec:
         return
     for pool in pools:
@@ -194,15 +221,3 @@ def kubelet_left_behind(
             f"them here, as v1 takes them only from the class. If there are none, add {_LEFT_BEHIND} to waive."
         )
         yield Finding.warning("spec.kubelet", message, code=_LEFT_BEHIND, facts={"path": path})
-
-
-class Files(Protocol):
-    """`path` is as the user wrote it. `field` is the setting that names it, under which a failure is raised."""
-
-    def text(self, path: str, *, field: str) -> str:
-        """With LF line ends and no byte order mark."""
-        ...
-
-    def documents(self, path: str, *, field: str) -> list[object]:
-        """Each YAML document that is not empty, as kubectl would read it."""
-        ...

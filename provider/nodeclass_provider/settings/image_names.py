@@ -1,4 +1,4 @@
-"""What an image's name tells. EC2 has no field for family, variant or Kubernetes version, so this is all there is."""
+"""Reads an image's family, variant, Kubernetes version and release from its name. EC2 has no field for these."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _PUBLISHED = (
 _PUBLISHED_PATTERNS = [(family, re.compile(pattern)) for family, pattern in _PUBLISHED]
 _FAMILY_WORDS = {"al2023": "AL2023", "al2": "AL2", "bottlerocket": "Bottlerocket", "ubuntu": "Ubuntu"}
 _VARIANT_WORDS = {"gpu": "nvidia", "nvidia": "nvidia", "neuron": "neuron", "core": STANDARD}
-_DENIED = re.compile(r"(?<![a-z0-9])(?:no|non|not|without)[^a-z0-9]?(gpu|nvidia|neuron|fips)(?![a-z0-9])")
+_NEGATED_WORD = re.compile(r"(?<![a-z0-9])(?:no|non|not|without)[^a-z0-9]?(gpu|nvidia|neuron|fips)(?![a-z0-9])")
 
 _MARK = r"(?<![a-z])(?:eks|k8s|kube|kubelet|kubernetes)"
 _MINOR = r"(?P<minor>[1-9][0-9])(?![0-9])"
@@ -76,7 +76,7 @@ _STOCK = (
 
 @dataclass(frozen=True, slots=True)
 class NameFacts:
-    """None wherever the name does not say."""
+    """What an image's name says about it. A field is None where the name does not say."""
 
     family: str | None = None
     variant: str | None = None
@@ -90,6 +90,7 @@ class NameFacts:
 
 @lru_cache(maxsize=1024)  # Each check of each class asks again.
 def read_name(name: str) -> NameFacts:
+    """Parse an image's name: exactly if it contains one of AWS's, and otherwise by the words in it."""
     for family, pattern in _PUBLISHED_PATTERNS:
         if match := pattern.search(name):
             variant = (match["variant"] or STANDARD).lower()
@@ -99,8 +100,8 @@ def read_name(name: str) -> NameFacts:
 
 
 def _read_private_name(name: str) -> NameFacts:
-    denied = set(_DENIED.findall(name.lower()))
-    words = set(re.split(r"[^a-z0-9]+", _DENIED.sub("", name.lower())))
+    denied = set(_NEGATED_WORD.findall(name.lower()))
+    words = set(re.split(r"[^a-z0-9]+", _NEGATED_WORD.sub("", name.lower())))
     accelerators = {_VARIANT_WORDS[word] for word in words & {"gpu", "nvidia", "neuron"}}
     plain = _BOTTLEROCKET_VERSION.sub("", _CAMEL_HUMP.sub("-", name).lower())
     marked = _versions(plain, _MARKED_VERSIONS)
@@ -119,11 +120,15 @@ def _versions(name: str, patterns: tuple[re.Pattern[str], ...]) -> set[str]:
 
 
 def architectures_in(text: str) -> set[str]:
+    """Return the architectures that a text mentions."""
     return {"arm64" if match["arm"] else "amd64" for match in ARCHITECTURE_WORD.finditer(text.lower())}
 
 
 def without_kubelet(name: str, ami_family: str | None) -> str | None:
-    """What the image is, if it is known to have no kubelet. `Custom` user data may install one on a stock image."""
+    """Return what kind of image this is if it is known to have no kubelet, and otherwise None.
+
+    `Custom` user data may install a kubelet on a stock image.
+    """
     kinds = [*_NEVER_A_NODE]
     if not re.search(_MARK, name.lower()):
         kinds += _FOR_ECS if ami_family in (None, "Custom") else (*_FOR_ECS, *_STOCK)
@@ -131,5 +136,5 @@ def without_kubelet(name: str, ami_family: str | None) -> str | None:
 
 
 def only(values: set[str | None] | set[str]) -> str | None:
-    """The value that all agree on, if there is one."""
+    """Return the set's single value, or None if it has none or several."""
     return next(iter(values)) if len(values) == 1 else None

@@ -1,4 +1,4 @@
-"""From the layers of one class to its checked settings."""
+"""Loads a class: merges its layers, reads its files and validates the result."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ S = TypeVar("S", bound=SelectionSettings, covariant=True)
 
 @dataclass(frozen=True)
 class Loaded(Generic[S]):
+    """A class's validated settings, with what was found and read on the way."""
+
     settings: S
     notices: tuple[Finding, ...]
     own_exclude: tuple[str, ...] = ()
@@ -51,10 +53,11 @@ def load_class(
 def load_class(
     name: str, raw: object, defaults: Mapping[str, Any], files: Files, *, unknown: Collection[Location] = ()
 ) -> Loaded[SelectionSettings]:
-    """`unknown` are the places in `raw` that have no value yet.
+    """Merge and validate a class's settings.
 
-    With any, nothing is raised that a later value could cure, and the settings are only those that decide the images,
-    so that no manifest can be made of half a class. Notices wait for the whole.
+    `unknown` lists the places in `raw` that have no value yet. If there are any, no error is raised that a later value
+    could fix, and no notice is given. The result then has only the settings that decide the images, so that no manifest
+    can be built from half a class.
     """
     own = marked(raw, frozenset(unknown)) if unknown else raw
     stacked = Stacked({}, is_whole=False) if own is UNKNOWN else stack_layers(name, own, defaults, files)
@@ -69,20 +72,20 @@ def load_class(
 
 
 def load_selection(name: str, raw: object, defaults: Mapping[str, Any], files: Files) -> Loaded[SelectionSettings]:
-    """Only what decides the images. The rest of a class is not looked at."""
+    """Merge and validate only the settings that decide a class's images."""
     stacked = stack_layers(name, raw, defaults, files)
     return _loaded(validate(SelectionSettings, _image_part(stacked.merged)), stacked, defaults, (), [])
 
 
 def decides_images(path: Location) -> bool:
-    """Whether the setting at this path can change which images a class gets."""
+    """Return whether the setting at this path can change which images a class gets."""
     if path[0] == "spec":
         return len(path) == 1 or path[1] in keys_of(ImageSpec)
     return path[0] in (*keys_of(SelectionSettings), "fromFile")
 
 
 def _known_settings(stacked: Stacked) -> SelectionSettings | None:
-    """None while the images are unknown."""
+    """Validate what is known, and return the image settings, or None while any of those is unknown."""
     merged = stacked.merged
     raise_if_any(known_problems(ClassSettings, merged, is_whole=stacked.is_whole))
     if not stacked.is_whole or any(value is UNKNOWN and decides_images(at) for at, value in leaves(merged)):
@@ -100,20 +103,22 @@ def _findings(
         yield from known_problems(ObjectNaming, {"name": name})
     if isinstance(spec := merged["spec"], Mapping):
         yield from unknown_fields(spec, settings.spec.family if settings else None)
-        yield from missing_parts(spec) if stacked.is_whole else ()
+        if stacked.is_whole:
+            yield from missing_parts(spec)
         from_file = spec_of(existing.layer) if existing else {}
         yield from placeholders(spec, from_file)
         yield from emptied_maps(spec, (spec_of(defaults), from_file, spec_of(own)), has_key_name="keyName" in merged)
     if existing:
         yield from existing.findings
         # A file in the defaults is there for classes of every name.
-        yield from other_name(existing, name) if is_unnamed and "fromFile" in own else ()
+        if is_unnamed and "fromFile" in own:
+            yield from other_name(existing, name)
         if settings:
             yield from lost_accelerators(name, existing, settings, chosen=bool(own.get("variant")))
 
 
 def _waived(findings: Iterator[Finding], merged: Layer) -> tuple[Finding, ...]:
-    """`waive` is read as typed, as there are no valid settings to ask while others are unknown."""
+    """Apply `waive` as it was typed, since there are no validated settings while some values are unknown."""
     codes = [code for _, code in leaves(merged.get("waive", []))]
     waive = get_args(CheckName) if UNKNOWN in codes else [str(code).strip().lower() for code in codes]
     return tuple(apply_waivers(findings, waive))
@@ -136,14 +141,18 @@ def _loaded(
 
 
 def _with_inherited_exclude(settings: SelectionSettings, merged: Layer, inherited: object) -> SelectionSettings:
-    """Other lists replace each other, but what a stack has ruled out must not return because one class adds to it."""
+    """Add the defaults' `exclude` to the class's own.
+
+    Other lists replace each other, but what a stack has ruled out must not return because one class adds to it.
+    """
     if inherited in (None, "", merged.get("exclude")) or "inherited-exclude" in settings.waive:
         return settings
-    theirs = validate(SelectionSettings, _image_part(merged) | {"exclude": inherited}).exclude
-    return settings.model_copy(update={"exclude": tuple(dict.fromkeys((*theirs, *settings.exclude)))})
+    from_defaults = validate(SelectionSettings, _image_part(merged) | {"exclude": inherited}).exclude
+    return settings.model_copy(update={"exclude": tuple(dict.fromkeys((*from_defaults, *settings.exclude)))})
 
 
 def _image_part(merged: Layer) -> Layer:
+    """Return the merged settings without those that do not decide the images."""
     others = set(keys_of(ClassSettings)) - set(keys_of(SelectionSettings))
     picked = {key: value for key, value in merged.items() if key not in others and value is not UNKNOWN}
     if isinstance(spec := picked["spec"], dict):

@@ -1,4 +1,7 @@
-"""Single values as people type them, and as Pulumi hands them over after reading them as YAML."""
+"""Parses and formats single values: text, architectures, ids, versions, durations, names and label keys.
+
+The parsers accept a value as people type it, and as Pulumi hands it over after reading it as YAML.
+"""
 
 from __future__ import annotations
 
@@ -24,6 +27,17 @@ QUOTE_IT = "Put the value in quotes, so that it stays as you typed it."
 CORRECT_IT = "Correct the value, or in YAML its indentation."
 
 
+AMI_ID_LABEL = "karpenter.k8s.aws/instance-ami-id"
+INSTANCE_ID_LABEL = "karpenter.k8s.aws/instance-id"
+ANNOTATION_PREFIX = "pulumi-nodeclass/"
+AMI_ID_LABEL_ANNOTATION = f"{ANNOTATION_PREFIX}ami-id-label"
+INSTANCE_ID_LABEL_ANNOTATION = f"{ANNOTATION_PREFIX}instance-id-label"
+
+_DNS_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+_LONGEST_DNS_NAME = 253
+_LABEL_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+
+
 class InvalidValue(ValueError):
     """Carries a finding out of a validator, as pydantic collects only ValueErrors. `key` is a field below its own."""
 
@@ -33,6 +47,7 @@ class InvalidValue(ValueError):
 
 
 def stripped(value: object) -> str:
+    """Return text without its surrounding spaces, or raise `InvalidValue` for any other type."""
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, int | float):
@@ -41,7 +56,7 @@ def stripped(value: object) -> str:
 
 
 def kind_of(value: object) -> str:
-    """A value for a message: a short one in full, anything else by its kind."""
+    """Describe a value for a message: a map or a list by its kind, and anything else as it is, cut if long."""
     if isinstance(value, dict | list):
         return "a map" if isinstance(value, dict) else "a list"
     text = "nothing" if value is None else repr(value)
@@ -49,7 +64,7 @@ def kind_of(value: object) -> str:
 
 
 def one_of(*choices: str) -> BeforeValidator:
-    """Accepts any letter case and stray spaces, and gives the proper spelling."""
+    """Return a validator that accepts a choice in any letter case, and gives its proper spelling."""
 
     def spell(value: object) -> str:
         text = stripped(value)
@@ -66,6 +81,7 @@ def _listed(value: object) -> object:
 
 
 def normal_architecture(name: str) -> str:
+    """Return Kubernetes' name for an architecture, such as amd64 for x86_64."""
     return _ARCHITECTURE_SPELLINGS.get(name, name)
 
 
@@ -110,10 +126,12 @@ def _kubernetes_version(value: object) -> str:
 
 
 def minor_of(kubernetes_version: str) -> int:
+    """Return the minor number of a Kubernetes version: 33 for "1.33"."""
     return int(kubernetes_version.split(".")[1])
 
 
 def parse_duration(value: object) -> timedelta:
+    """Parse a duration such as 7d or 1h30m, or raise `InvalidValue`."""
     if isinstance(value, timedelta) and timedelta(0) <= value <= _LONGEST_DURATION:
         return value
     text = str(value).strip()
@@ -130,7 +148,7 @@ def parse_duration(value: object) -> timedelta:
 
 
 def show_duration(span: timedelta) -> str:
-    """Exact, in the largest unit that divides it: the inverse of `parse_duration`."""
+    """Format a duration exactly, in the largest unit that divides it. `parse_duration` reads it back."""
     seconds = round(span.total_seconds())
     unit = next(unit for unit in "dhms" if seconds % _UNIT_SECONDS[unit] == 0)
     return f"{seconds // _UNIT_SECONDS[unit]}{unit}"
@@ -142,6 +160,20 @@ def show_time(moment: datetime) -> str:
 
 def show_day(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d}"
+
+
+def is_dns_name(text: str) -> bool:
+    return len(text) <= _LONGEST_DNS_NAME and _DNS_NAME.fullmatch(text) is not None
+
+
+def is_label_name(text: str) -> bool:
+    """Return whether the text is valid after a label key's `/`. A label's value has the same form."""
+    return _LABEL_NAME.fullmatch(text) is not None
+
+
+def is_label_key(text: str) -> bool:
+    domain, slash, name = text.rpartition("/")
+    return is_label_name(name) and (not slash or is_dns_name(domain))
 
 
 def _object_name(value: object) -> str:
@@ -181,28 +213,3 @@ Duration = Annotated[timedelta, BeforeValidator(parse_duration), _schema("string
 Architecture = Annotated[
     ArchitectureName, BeforeValidator(_architecture), _schema("string", enum=[*ARCHITECTURES, "x86_64", "aarch64"])
 ]
-
-
-AMI_ID_LABEL = "karpenter.k8s.aws/instance-ami-id"
-INSTANCE_ID_LABEL = "karpenter.k8s.aws/instance-id"
-ANNOTATION_PREFIX = "pulumi-nodeclass/"
-AMI_ID_LABEL_ANNOTATION = f"{ANNOTATION_PREFIX}ami-id-label"
-INSTANCE_ID_LABEL_ANNOTATION = f"{ANNOTATION_PREFIX}instance-id-label"
-
-_DNS_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
-_LONGEST_DNS_NAME = 253
-_LABEL_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
-
-
-def is_dns_name(text: str) -> bool:
-    return len(text) <= _LONGEST_DNS_NAME and _DNS_NAME.fullmatch(text) is not None
-
-
-def is_label_name(text: str) -> bool:
-    """What follows a key's `/`. A value that is not empty has the same form."""
-    return _LABEL_NAME.fullmatch(text) is not None
-
-
-def is_label_key(text: str) -> bool:
-    domain, slash, name = text.rpartition("/")
-    return is_label_name(name) and (not slash or is_dns_name(domain))

@@ -32,7 +32,10 @@ _COUNT = TypeAdapter(int)
 
 
 def _spelt_as(*known: str) -> AfterValidator:
-    """A newer Karpenter may have more values, but not these in another letter case."""
+    """Return a validator that refuses these values in another letter case.
+
+    It lets others pass, as a newer Karpenter may have more.
+    """
 
     def check(value: str) -> str:
         if meant := next((word for word in known if word != value and word.lower() == value.strip().lower()), None):
@@ -195,7 +198,7 @@ class Spec(ImageSpec):
         return tags
 
     @model_validator(mode="after")
-    def _the_api_server_would_take_it(self) -> Self:
+    def _check_field_combinations(self) -> Self:
         if "keyName" in (self.model_extra or {}):
             raise InvalidValue(
                 "EC2NodeClass has no keyName field", "Set keyName on the class, beside spec.", code="unknown-key"
@@ -211,5 +214,5 @@ class Spec(ImageSpec):
         return self
 
     def passed_through(self) -> dict[str, Any]:
-        """Everything but the images, as the user gave it."""
+        """Return every field but `amiSelectorTerms` and `amiFamily`, as the user gave it."""
         return self.model_dump(by_alias=True, exclude_none=True, exclude=set(ImageSpec.model_fields))

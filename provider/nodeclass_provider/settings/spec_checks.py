@@ -1,4 +1,4 @@
-"""What a well-formed spec may still get wrong. Any part of it may be `UNKNOWN`, which passes."""
+"""Finds mistakes in a spec whose types are valid. Any part of it may be `UNKNOWN`, which passes."""
 
 from __future__ import annotations
 
@@ -21,12 +21,13 @@ _PLACEHOLDER = re.compile(
 
 
 def missing_parts(spec: Mapping[str, Any]) -> Iterator[Finding]:
-    """What no version of Karpenter can do without."""
-    for at, message, hint in _gaps(spec):
+    """Yield an error for each part that the spec lacks and every version of Karpenter requires."""
+    for at, message, hint in _missing(spec):
         yield Finding(field_path(("spec", *at)), message, hint, code="incomplete-spec")
 
 
-def _gaps(spec: Mapping[str, Any]) -> Iterator[tuple[Location, str, str]]:
+def _missing(spec: Mapping[str, Any]) -> Iterator[tuple[Location, str, str]]:
+    """Yield the location, message and hint of each missing part."""
     identity = {key: spec[key] for key in ("role", "instanceProfile") if key in spec}
     if not identity:
         yield ("role",), "is missing, and so is instanceProfile", "Set one of them, here or in the defaults."
@@ -62,7 +63,10 @@ def _maps_in(items: object) -> Iterator[tuple[int, Mapping[str, Any]]]:
 
 
 def placeholders(spec: Mapping[str, Any], from_file: Mapping[str, Any]) -> Iterator[Finding]:
-    """In user data they are the shell's. `from_file` is the spec that `fromFile` gave."""
+    """Yield a finding for each template placeholder, such as `${NAME}`, that was left unfilled.
+
+    User data is skipped, as there they belong to the shell. `from_file` is the spec that `fromFile` gave.
+    """
     for at, value in leaves({key: item for key, item in spec.items() if key != "userData"}):
         texts = (text for text in (value, at[-1]) if isinstance(text, str))
         if value is UNKNOWN or not (found := next(filter(None, map(_PLACEHOLDER.search, texts)), None)):
@@ -79,11 +83,14 @@ def placeholders(spec: Mapping[str, Any], from_file: Mapping[str, Any]) -> Itera
 
 
 def emptied_maps(spec: Mapping[str, Any], layers: Sequence[object], *, has_key_name: bool) -> Iterator[Finding]:
-    """Karpenter tells an empty map from a missing one. `layers` are the specs that were merged into this one."""
+    """Warn of each map that became empty because a layer set all its keys to null.
+
+    Karpenter tells an empty map from a missing one. `layers` are the specs that were merged into this one.
+    """
     # The API server fills in the first, and keyName adds a tag.
     never_empty = ("metadataOptions", *(("tags",) if has_key_name else ()))
-    for at in _hollow({key: value for key, value in spec.items() if key not in never_empty}, ()):
-        if not any(_holds_nothing(dig(layer, *at)) for layer in layers):
+    for at in _empty_map_paths({key: value for key, value in spec.items() if key not in never_empty}, ()):
+        if not any(_is_empty_map(dig(layer, *at)) for layer in layers):
             message = (
                 f"its nulls leave `{at[-1]}: {{}}` in the manifest, and Karpenter may replace nodes that were launched "
                 f"without {at[-1]}. Write `{at[-1]}: null` to leave it out. If the class is already deployed with the "
@@ -92,13 +99,13 @@ def emptied_maps(spec: Mapping[str, Any], layers: Sequence[object], *, has_key_n
             yield Finding.warning(field_path(("spec", *at)), message, code="emptied-map")
 
 
-def _hollow(value: Mapping[str, Any], at: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+def _empty_map_paths(value: Mapping[str, Any], at: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     for key, item in value.items():
-        if _holds_nothing(item):
+        if _is_empty_map(item):
             yield (*at, key)
         elif isinstance(item, Mapping):
-            yield from _hollow(item, (*at, key))
+            yield from _empty_map_paths(item, (*at, key))
 
 
-def _holds_nothing(value: object) -> bool:
-    return isinstance(value, Mapping) and all(map(_holds_nothing, value.values()))
+def _is_empty_map(value: object) -> bool:
+    return isinstance(value, Mapping) and all(map(_is_empty_map, value.values()))

@@ -1,4 +1,4 @@
-"""Lays a class's layers over each other: `defaults`, then `fromFile`, then its own keys."""
+"""Merges a class's layers: `defaults`, then `fromFile`, then its own keys. Some values may not be known yet."""
 
 from __future__ import annotations
 
@@ -22,13 +22,15 @@ from nodeclass_provider.settings.validation import (
 
 Layer = dict[str, Any]
 
-# A higher layer that gives one of these hides its rival in the layers below.
-_RIVALS = {"role": "instanceProfile", "instanceProfile": "role"}
+# A higher layer that gives one of these hides the other in the layers below.
+_ALTERNATIVES = {"role": "instanceProfile", "instanceProfile": "role"}
 _DATE_FROM_PULUMI = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:.]{8,} [-+][0-9]{4} (UTC|[-+][0-9]{4})")
 
 
 @dataclass(frozen=True)
 class Stacked:
+    """The result of merging a class's layers, before validation."""
+
     merged: Layer
     existing: ExistingClass | None = None
     is_whole: bool = True
@@ -36,6 +38,7 @@ class Stacked:
 
 
 def stack_layers(name: str, raw: object, defaults: Mapping[str, Any], files: Files) -> Stacked:
+    """Merge a class's layers. Maps merge, any other value replaces the lower one, and null removes it."""
     if not isinstance(raw, Mapping):
         message = f"expected a map of settings, got {kind_of(raw)}"
         raise NodeClassError.of("", message, "Give it spec or fromFile.", code="wrong-type")
@@ -51,20 +54,22 @@ def stack_layers(name: str, raw: object, defaults: Mapping[str, Any], files: Fil
         layers.insert(1, existing.layer)
 
     merged: Layer = {}
-    for layer in layers if is_whole else layers[-1:]:
-        merged = _merged(_without_rivals(merged, layer), layer)
+    if not is_whole:
+        layers = layers[-1:]
+    for layer in layers:
+        merged = _merged(_without_alternatives(merged, layer), layer)
     # In Python, None means "not given", so "" drops a lower layer's value as null does.
     merged = {key: value for key, value in merged.items() if value != ""}
     return Stacked({"spec": {}, **merged}, existing, is_whole)
 
 
 def inherits(own: object, location: Location, unknown: Collection[Location] = ()) -> bool:
-    """Whether what the defaults have at `location` may reach a class with these keys of its own."""
+    """Return whether what the defaults have at `location` may reach a class with these keys of its own."""
     value = marked(own, frozenset(unknown)) if unknown else own
     if not isinstance(value, Mapping) or location[:1] == ("exclude",):
         return True
     spec, path = spec_of(value), location[:2]
-    if any(path == ("spec", rival) and key in spec and rival not in spec for key, rival in _RIVALS.items()):
+    if any(path == ("spec", other) and key in spec and other not in spec for key, other in _ALTERNATIVES.items()):
         return False
     if path == ("userDataFile",) and "userData" in spec:
         return False
@@ -80,7 +85,34 @@ def inherits(own: object, location: Location, unknown: Collection[Location] = ()
     return True
 
 
+def marked(value: Any, unknown: Collection[Location], at: Location = ()) -> Any:
+    """Return a copy with `UNKNOWN` at those locations. None would not do, as it removes a lower layer's value."""
+    if at in unknown:
+        return UNKNOWN
+    if isinstance(value, Mapping):
+        return {key: marked(item, unknown, (*at, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [marked(item, unknown, (*at, index)) for index, item in enumerate(value)]
+    return value
+
+
+def known_part(value: Any) -> Any:
+    """Return a copy without its `UNKNOWN` values."""
+    if isinstance(value, Mapping):
+        return {key: known_part(item) for key, item in value.items() if item is not UNKNOWN}
+    if isinstance(value, list):
+        return [known_part(item) for item in value if item is not UNKNOWN]
+    return value
+
+
+def spec_of(layer: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a layer's `spec`, or an empty map if it has none that is a map."""
+    spec = layer.get("spec")
+    return spec if isinstance(spec, Mapping) else {}
+
+
 def _mangled_values(layer: Layer) -> Iterator[Finding]:
+    """Yield an error for each value that is not YAML data, or that Pulumi has turned into a date."""
     yield from foreign_objects(spec_of(layer), ("spec",))
     for location, value in leaves(layer):
         if isinstance(value, str) and _DATE_FROM_PULUMI.fullmatch(value):
@@ -89,24 +121,22 @@ def _mangled_values(layer: Layer) -> Iterator[Finding]:
 
 
 def _object_name(name: str, raw: Mapping[str, Any]) -> str | None:
-    """None while it is unknown."""
+    """Return the EC2NodeClass's name, or None while it is unknown."""
     metadata = raw.get("metadata")
     own = metadata.get("name") if isinstance(metadata, Mapping) else None
-    return None if UNKNOWN in (metadata, own) else name if own is None else str(own)
+    if UNKNOWN in (metadata, own):
+        return None
+    return name if own is None else str(own)
 
 
-def spec_of(layer: Mapping[str, Any]) -> Mapping[str, Any]:
-    spec = layer.get("spec")
-    return spec if isinstance(spec, Mapping) else {}
-
-
-def _without_rivals(lower: Layer, layer: Layer) -> Layer:
+def _without_alternatives(lower: Layer, layer: Layer) -> Layer:
+    """Return `lower` without the settings to which `layer` gives an alternative."""
     spec = spec_of(layer)
     if all(given and given is not UNKNOWN for given in (layer.get("userDataFile"), spec.get("userData"))):
         raise NodeClassError.of(
             "userDataFile", "is set, and so is spec.userData", "Keep one.", code="conflicting-settings"
         )
-    hidden = {rival for key, rival in _RIVALS.items() if key in spec}
+    hidden = {other for key, other in _ALTERNATIVES.items() if key in spec}
     kept = {key: value for key, value in lower.items() if key != "userDataFile" or "userData" not in spec}
     return {**kept, "spec": {key: value for key, value in spec_of(lower).items() if key not in hidden}}
 
@@ -121,22 +151,3 @@ def _merged(lower: object, higher: Any) -> Any:
         else:
             result[key] = _merged(result.get(key), value)
     return result
-
-
-def marked(value: Any, unknown: Collection[Location], at: Location = ()) -> Any:
-    """A copy with `UNKNOWN` in those places, where None would drop what a lower layer gives."""
-    if at in unknown:
-        return UNKNOWN
-    if isinstance(value, Mapping):
-        return {key: marked(item, unknown, (*at, key)) for key, item in value.items()}
-    if isinstance(value, list):
-        return [marked(item, unknown, (*at, index)) for index, item in enumerate(value)]
-    return value
-
-
-def known_part(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: known_part(item) for key, item in value.items() if item is not UNKNOWN}
-    if isinstance(value, list):
-        return [known_part(item) for item in value if item is not UNKNOWN]
-    return value

@@ -1,4 +1,4 @@
-"""One entry of `amiSelectorTerms`."""
+"""Parses and validates one entry of `amiSelectorTerms`."""
 
 from __future__ import annotations
 
@@ -34,6 +34,8 @@ _MOST_TAGS = 20  # Karpenter's own limit
 
 @dataclass(frozen=True)
 class Alias:
+    """A parsed `alias` term, such as `al2023@latest`."""
+
     family: Family
     release: str | None
     """None for `@latest`."""
@@ -82,7 +84,7 @@ def parse_parameter_name(value: object) -> ParameterName:
 
 
 def _parameter_template(value: object) -> ParameterName:
-    """With placeholders, only its `text` means anything until they are filled in."""
+    """Parse a parameter name that may have placeholders. Until they are filled in, only its `text` is meaningful."""
     text = stripped(value).removeprefix("resolve:ssm:")
     _check_placeholders(text[:2048], braces_are_text=False)
     sample = PLACEHOLDER.sub(lambda match: _PLACEHOLDERS[match[1]], text)
@@ -92,7 +94,10 @@ def _parameter_template(value: object) -> ParameterName:
 
 
 def _check_placeholders(text: str, *, braces_are_text: bool) -> None:
-    """No image or parameter has a brace in its name. A tag may, so there only a near miss is refused."""
+    """Refuse an unknown placeholder.
+
+    No image or parameter has a brace in its name. A tag may, so there only a near miss is refused.
+    """
     for match in _BRACED.finditer(text):
         if PLACEHOLDER.fullmatch(match[0]):
             continue
@@ -160,7 +165,7 @@ class Term(Record):
 
     @property
     def templates(self) -> list[str]:
-        """Its values that have a placeholder."""
+        """The term's values that have a placeholder."""
         texts = (self.name, self.ssm_parameter and self.ssm_parameter.text, *(self.tags or {}).values())
         return [text for text in texts if text and PLACEHOLDER.search(text)]
 
@@ -170,7 +175,7 @@ class Term(Record):
         return {key: value for key, value in (exact | search).items() if value}
 
     def __str__(self) -> str:
-        """One unambiguous spelling. Pins store it, so it must never change."""
+        """Return the term's one unambiguous spelling. Pins store it, so it must never change."""
         words = [f"{key}={_quoted(str(value))}" for key, value in self._given().items() if key != "tags"]
         words += [f"tag:{_quoted(key)}={_quoted(value)}" for key, value in sorted((self.tags or {}).items())]
         return " ".join(words)

@@ -1,4 +1,4 @@
-"""Turns pydantic's errors into problems that name the field, the value and the next step."""
+"""The base models of all settings, and validation whose errors name the field, the value and the next step."""
 
 from __future__ import annotations
 
@@ -37,14 +37,14 @@ _EXPECTED = {
 
 @cache
 def _descriptions(model: type[BaseModel]) -> dict[str, str]:
-    """The docstring under each field, by its key. pydantic would read them at import, which slows every run."""
+    """Return the docstring under each field, by its key. pydantic would read them at import, which slows every run."""
     found: dict[str, str] = {}
     for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
         (declaration,) = ast.parse(inspect.getsource(base)).body
         for field, text in pairwise(getattr(declaration, "body", ())):
             match field, text:
-                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(said))):
-                    found[name] = inspect.cleandoc(said)
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(docstring))):
+                    found[name] = inspect.cleandoc(docstring)
     return {key: found[name] for name, key in zip(model.model_fields, keys_of(model), strict=True) if name in found}
 
 
@@ -62,7 +62,7 @@ class Model(BaseModel):
     )
 
     def to_plain(self) -> dict[str, Any]:
-        """JSON types only. Pulumi drops nulls from state, so none are written."""
+        """Return the model as JSON types. Pulumi drops nulls from state, so none are written."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
@@ -73,27 +73,35 @@ class Record(Model):
 
 
 def validate(model: type[M], raw: object, *, at: str = "") -> M:
+    """Return `raw` as a model, or raise `NodeClassError` with every error, each under the field `at`."""
     try:
         return model.model_validate(raw)
     except ValidationError as error:
         details = error.errors()
-        raise NodeClassError(*(_problem(model, d) for d in details if not _is_echo(d, details))).under(at) from None
+        raise NodeClassError(*(_to_finding(model, d) for d in details if not _is_follow_on_error(d, details))).under(
+            at
+        ) from None
 
 
 def known_problems(model: type[BaseModel], raw: object, *, is_whole: bool = True) -> list[Finding]:
-    """What is wrong with `raw` whatever its `UNKNOWN` parts turn out to be.
+    """Return the errors that `raw` has whatever its `UNKNOWN` parts turn out to be.
 
-    Unless it `is_whole`, more keys may come, so that nothing is missing and settings are not judged together.
+    Without `is_whole`, more keys may come, so no key counts as missing and settings are not checked together.
     """
     try:
         model.model_validate(raw)
     except ValidationError as error:
         details = error.errors()
-        return [_problem(model, d) for d in details if not (_is_echo(d, details) or _is_curable(d, is_whole))]
+        return [
+            _to_finding(model, d)
+            for d in details
+            if not (_is_follow_on_error(d, details) or _may_be_fixed_later(d, is_whole))
+        ]
     return []
 
 
-def _is_curable(detail: ErrorDetails, is_whole: bool) -> bool:
+def _may_be_fixed_later(detail: ErrorDetails, is_whole: bool) -> bool:
+    """Return whether a value or a key that has yet to arrive could remove this error."""
     if detail["type"] == "missing":
         return not is_whole
     if detail["type"] == "value_error" and not is_whole and detail["loc"] in ((), ("spec",)):
@@ -102,24 +110,25 @@ def _is_curable(detail: ErrorDetails, is_whole: bool) -> bool:
 
 
 def camel_case(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Under the names that stack config uses."""
+    """Return the arguments under the camelCase names that stack config uses."""
     return {to_camel(name): value for name, value in arguments.items()}
 
 
 def keys_of(model: type[BaseModel]) -> list[str]:
+    """Return a model's keys as users spell them."""
     # Older pydantic generates aliases only once a model has been used.
     return [field.alias or to_camel(name) for name, field in model.model_fields.items()]
 
 
 @cache
 def inner_models(model: type[BaseModel]) -> Mapping[str, type[BaseModel]]:
-    """By key, the model of each field that holds one or a list of them."""
+    """Return, by key, the model of each field that holds a model or a list of them."""
     fields = zip(keys_of(model), model.model_fields.values(), strict=True)
     return {key: inner for key, field in fields for inner in _models_in(field.annotation)}
 
 
 def description_of(model: type[BaseModel], field: str) -> str:
-    """What the setting at this path is for, if its model says."""
+    """Return the docstring of the setting at this path, or an empty string if it has none."""
     *parents, key = re.sub(r"\[[0-9]+\]", "", field).split(".")
     for parent in parents:
         if parent not in inner_models(model):
@@ -129,51 +138,58 @@ def description_of(model: type[BaseModel], field: str) -> str:
 
 
 def keys_within(model: type[BaseModel]) -> Iterator[str]:
-    """Its keys, and those of the models in it."""
+    """Yield a model's keys, and those of the models nested in it."""
     yield from keys_of(model)
     for inner in inner_models(model).values():
         yield from keys_within(inner)
 
 
 def field_path(location: Sequence[str | int]) -> str:
+    """Format a location as a path such as `spec.amiSelectorTerms[0].alias`."""
     parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location if part != "[key]")
     return "".join(parts).removeprefix(".")
 
 
 def dig(value: object, *keys: str) -> object:
-    """None where the path leads nowhere."""
+    """Return the value at a path of keys in nested maps, or None if there is none."""
     for key in keys:
         value = value.get(key) if isinstance(value, Mapping) else None
     return value
 
 
 def leaves(value: object, location: Location = ()) -> Iterator[tuple[Location, object]]:
+    """Yield each value in nested maps and lists that is neither, with its location."""
     if isinstance(value, Mapping | list):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+        entries = value.items() if isinstance(value, Mapping) else enumerate(value)
+        for key, item in entries:
             yield from leaves(item, (*location, key))
     else:
         yield location, value
 
 
 def foreign_objects(data: object, location: Location) -> Iterator[Finding]:
-    """What a program has put into a manifest that YAML has no word for."""
+    """Yield an error for each Python object that YAML cannot represent."""
     for at, value in leaves(data, location):
         if not isinstance(value, str | int | float | None) and value is not UNKNOWN:
             hint = "Use text, numbers, booleans, lists and dicts."
             yield Finding(field_path(at), f"is a Python {type(value).__name__}", hint, code="wrong-type")
 
 
-def _is_echo(detail: ErrorDetails, others: Sequence[ErrorDetails]) -> bool:
-    """pydantic drops a list's bad items and then calls the list too short."""
+def _is_follow_on_error(detail: ErrorDetails, others: Sequence[ErrorDetails]) -> bool:
+    """Return whether an error only follows from another.
+
+    pydantic drops a list's bad items, and then calls the list too short.
+    """
     depth = len(detail["loc"])
     return detail["type"] == "too_short" and any(o["loc"][:depth] == detail["loc"] and o is not detail for o in others)
 
 
-def _problem(model: type[BaseModel], detail: ErrorDetails) -> Finding:
+def _to_finding(model: type[BaseModel], detail: ErrorDetails) -> Finding:
+    """Convert one of pydantic's errors to a finding."""
     field, kind, value = field_path(detail["loc"]), detail["type"], detail["input"]
     context = detail.get("ctx", {})
-    if isinstance(cause := context.get("error"), InvalidValue):
-        return replace(cause.finding, field=".".join(filter(None, (field, cause.finding.field))))
+    if isinstance(invalid := context.get("error"), InvalidValue):
+        return replace(invalid.finding, field=".".join(filter(None, (field, invalid.finding.field))))
     if kind == "extra_forbidden":
         *parents, key = detail["loc"]
         hint = suggest(str(key), keys_of(_model_at(model, parents)))

@@ -1,4 +1,4 @@
-"""The checks that `waive` can lift. Each is the code of what it finds. Any other finding cannot be waived."""
+"""Implements `waive`. Each check is named by the code of what it finds, and no other finding can be waived."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -36,9 +36,9 @@ CheckName = Literal[
 
 
 def apply_waivers(findings: Iterable[Finding], waive: Collection[str]) -> list[Finding]:
-    """Drops the findings whose code is waived, raises the other problems at once, and gives the other notices.
+    """Drop the waived findings, raise the remaining errors together, and return the warnings and notes.
 
-    A problem whose code could be waived gains a hint that says so.
+    An error that could be waived gains a hint that says so.
     """
     kept = [finding for finding in findings if finding.code not in waive]
     problems = [finding for finding in kept if finding.is_error]
@@ -54,4 +54,5 @@ def _with_hint(problem: Finding, waive: Collection[str]) -> Finding:
 
 
 def waive_line(names: Iterable[str]) -> str:
+    """Return the line of config that waives these checks."""
     return f"waive: [{', '.join(dict.fromkeys(names))}]"

@@ -1,4 +1,4 @@
-"""Finds at preview what would otherwise fail when a node launches. Pure."""
+"""Checks at preview for what would otherwise fail when a node launches."""
 
 from __future__ import annotations
 
@@ -26,12 +26,16 @@ _CHECKS: Mapping[CheckName, Callable[[CheckInput], Iterator[Finding]]] = {
 
 
 def run_checks(subject: CheckInput) -> list[Finding]:
-    """Raises every failed check at once. A finding's code is its check's name, by which it can be waived."""
+    """Run every check, raise all errors together, and return the warnings and notes.
+
+    A finding's code is its check's name, by which it can be waived.
+    """
     found = (replace(finding, code=name) for name, finding in _findings(subject) if finding.code != NOT_CHECKED)
     return apply_waivers(found, subject.settings.waive)
 
 
 def left_unchecked(subject: CheckInput) -> list[Finding]:
+    """Return a note for each check that could not be made."""
     return [
         replace(finding, message=f"{name}: {finding.message}", facts={"check": name})
         for name, finding in _findings(subject)

@@ -17,6 +17,7 @@ _WINDOWS_STAYS_PUBLIC = timedelta(days=120)
 
 
 def family(subject: CheckInput) -> Iterator[Finding]:
+    """Check that each image is of the class's `amiFamily`."""
     stated = subject.settings.spec.family
     if stated is None:
         yield unchecked("no amiFamily is given to compare the images with")
@@ -41,6 +42,7 @@ def family(subject: CheckInput) -> Iterator[Finding]:
 
 
 def kubernetes_skew(subject: CheckInput) -> Iterator[Finding]:
+    """Check that each image's kubelet is neither newer than the cluster nor too far behind it."""
     if not (cluster := subject.actual_kubernetes or subject.kubernetes):
         yield unchecked("the cluster's Kubernetes version is not set")
         return
@@ -58,23 +60,24 @@ def kubernetes_skew(subject: CheckInput) -> Iterator[Finding]:
             continue
         behind = minor_of(cluster) - minor_of(kubelet)
         supported = 3 if minor_of(kubelet) >= 25 else 2
-        finding = f"{image} is for Kubernetes {kubelet}, and the cluster runs {cluster}"
+        versions = f"{image} is for Kubernetes {kubelet}, and the cluster runs {cluster}"
         facts = {**facts_of(image), "kubelet": kubelet, "cluster": cluster}
         follow = ", or put {kubernetesVersion} in the term" if _term_spells(kubelet, subject) else ""
         if behind < 0:
             hint = f"Upgrade the control plane first{follow}."
-            yield Finding("", f"{finding}; a kubelet must not be newer", hint, facts=facts)
+            yield Finding("", f"{versions}; a kubelet must not be newer", hint, facts=facts)
         elif behind > supported:
-            message = f"{finding}; a kubelet may be {supported} versions older at most"
+            message = f"{versions}; a kubelet may be {supported} versions older at most"
             yield Finding("", message, f"Use a newer image{follow}.", facts=facts)
         elif behind:
             # Nodes that are held at a stated version are the middle of any orderly upgrade.
             yield Finding(
-                "", f"{finding}.", severity="note" if kubelet == subject.kubernetes else "warning", facts=facts
+                "", f"{versions}.", severity="note" if kubelet == subject.kubernetes else "warning", facts=facts
             )
 
 
 def _term_spells(version: str, subject: CheckInput) -> bool:
+    """Return whether the terms spell out this version where they could use `{kubernetesVersion}`."""
     return version != subject.kubernetes and version in subject.settings.selectors and not subject.settings.spec.alias
 
 
@@ -88,6 +91,7 @@ def _kubelet_version(image: Image) -> str | None:
 
 
 def no_kubelet(subject: CheckInput) -> Iterator[Finding]:
+    """Check that no image is of a kind that has no kubelet."""
     for image in subject.images:
         if kind := without_kubelet(image.name, subject.settings.spec.family):
             message = f"{image} is {kind}, which has no kubelet, so its nodes would never join"
@@ -95,25 +99,28 @@ def no_kubelet(subject: CheckInput) -> Iterator[Finding]:
 
 
 def withdrawn(subject: CheckInput) -> Iterator[Finding]:
+    """Warn if AWS has withdrawn the images' release."""
     if release := next(filter(None, map(withdrawn_release, subject.images)), None):
         yield Finding.warning("", f"AWS withdrew the release {release}. Move to another.", facts={"release": release})
 
 
 def al2_end_of_life(subject: CheckInput) -> Iterator[Finding]:
+    """Check that AL2 is not used beyond the last Kubernetes version that it supports."""
     named = [read_name(image.name).family for image in subject.images]
     if "AL2" not in named and not (subject.settings.spec.family == "AL2" and None in named):
         return
     if not subject.kubernetes:
         yield unchecked("the cluster's Kubernetes version is not set")
     elif minor_of(subject.kubernetes) > minor_of(LAST_AL2_KUBERNETES):
-        finding = f"AL2 ends with Kubernetes {LAST_AL2_KUBERNETES}, and the cluster runs {subject.kubernetes}"
+        message = f"AL2 ends with Kubernetes {LAST_AL2_KUBERNETES}, and the cluster runs {subject.kubernetes}"
         if "AL2" in named:
-            yield Finding("spec.amiFamily", finding, "Move to AL2023 or Bottlerocket.")
+            yield Finding("spec.amiFamily", message, "Move to AL2023 or Bottlerocket.")
         else:
-            yield Finding.warning("spec.amiFamily", f"{finding}. That matters if these images are built on AL2.")
+            yield Finding.warning("spec.amiFamily", f"{message}. That matters if these images are built on AL2.")
 
 
 def windows_expiry(subject: CheckInput) -> Iterator[Finding]:
+    """Warn of a Windows image that AWS will soon make private."""
     for image in subject.images:
         ends = image.created + _WINDOWS_STAYS_PUBLIC
         if image.windows and image.owner_alias == "amazon" and ends - subject.now <= EXPIRY_WARNING:

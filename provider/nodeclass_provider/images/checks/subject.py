@@ -1,4 +1,4 @@
-"""What a check looks at, and what it may find."""
+"""The input of every check, and the note for a check that could not be made."""
 
 from __future__ import annotations
 
@@ -25,5 +25,8 @@ class CheckInput:
 
 
 def unchecked(reason: str) -> Finding:
-    """No run prints this, as a good class would get it every time."""
+    """Return the note for a check that could not be made.
+
+    Only an explanation shows it, as a good class would get it on every run.
+    """
     return Finding.note("", f"not checked: {reason}.", code=NOT_CHECKED)

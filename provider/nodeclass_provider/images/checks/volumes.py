@@ -33,6 +33,8 @@ class Disk:
 
 @dataclass(frozen=True)
 class Disks:
+    """The disks that an instance gets, and the setting that they come from."""
+
     field: str
     mapped: Sequence[Disk]
     are_defaults: bool = False
@@ -40,6 +42,7 @@ class Disks:
 
 
 def volume_size(subject: CheckInput) -> Iterator[Finding]:
+    """Check that each of a class's volume sizes is valid, and holds the image's snapshot."""
     spec = subject.settings.spec
     if not isinstance(spec, Spec):
         yield unchecked("the volumes that these images will get are not known here")
@@ -53,6 +56,7 @@ def volume_size(subject: CheckInput) -> Iterator[Finding]:
 
 
 def too_small(disks: Disks, image: Image) -> Iterator[Finding]:
+    """Yield an error for each disk that is smaller than its snapshot in the image."""
     snapshots = {volume.device: volume.size_gib for volume in image.volumes if volume.size_gib}
     for disk in disks.mapped:
         if disk.has_snapshot:
@@ -62,7 +66,7 @@ def too_small(disks: Disks, image: Image) -> Iterator[Finding]:
         elif disk.size_gib and disk.size_gib < (needed := snapshots.get(disk.device, 0)):
             yield Finding(
                 disks.field,
-                f"{_gets(disk, disks)}, but its snapshot in {image} has {needed}Gi, so no instance would launch",
+                f"{_size_text(disk, disks)}, but its snapshot in {image} has {needed}Gi, so no instance would launch",
                 f"Give {disk.device} a size of {needed}Gi or more.",
                 code="volume-size",
                 facts={"imageId": image.id, "device": disk.device, "sizeGib": disk.size_gib, "snapshotGib": needed},
@@ -70,6 +74,7 @@ def too_small(disks: Disks, image: Image) -> Iterator[Finding]:
 
 
 def unused_volume(subject: CheckInput) -> Iterator[Finding]:
+    """Warn of a class's disks that pods do not use."""
     if not isinstance(spec := subject.settings.spec, Spec):
         return
     found = (unused(_disks_of(spec), image, spec.family, spec.user_data) for image in subject.images)
@@ -78,21 +83,22 @@ def unused_volume(subject: CheckInput) -> Iterator[Finding]:
 
 
 def unused(disks: Disks, image: Image, family: str | None, user_data: str | None) -> Iterator[Finding]:
-    """Finds space that goes to another disk than the one that holds images, logs and pods' files."""
+    """Warn of space that goes to another disk than the one that holds images, logs and pods' files."""
     snapshots = {volume.device: volume.size_gib or 0 for volume in image.volumes}
     root = image.root_device or next(iter(snapshots), None)
     is_bottlerocket = "Bottlerocket" in (family, read_name(image.name).family)
-    if not root or not (for_pods := next((d for d in snapshots if d != root), None) if is_bottlerocket else root):
+    for_pods = next((device for device in snapshots if device != root), None) if is_bottlerocket else root
+    if not root or not for_pods:
         return
-    theirs = next((disk for disk in disks.mapped if disk.device == for_pods), Disk(for_pods))
-    room = theirs.size_gib or snapshots.get(for_pods, 0)
+    pod_disk = next((disk for disk in disks.mapped if disk.device == for_pods), Disk(for_pods))
+    room = pod_disk.size_gib or snapshots.get(for_pods, 0)
     sets_up_disks = _SETS_UP_DISKS.search(user_data or "")
     for disk in disks.mapped:
         if disk.device == for_pods or not disk.size_gib:
             continue
         if is_bottlerocket and disk.device == root:
             enlarged = disk.size_gib > max(_BOTTLEROCKET_OS_GIB, snapshots.get(root, 0))
-            wasted = enlarged and (disk.size_gib >= room or not theirs.size_gib)
+            wasted = enlarged and (disk.size_gib >= room or not pod_disk.size_gib)
             wasted |= disk.is_marked_root and disk.size_gib != room
         elif disk.has_snapshot or disk.device in snapshots or (sets_up_disks and disk.device not in _USUAL_ROOTS):
             # The image or the user data gives it a purpose.
@@ -100,18 +106,18 @@ def unused(disks: Disks, image: Image, family: str | None, user_data: str | None
         else:
             # A second disk beside a sized one is taken as meant, unless it is named or marked as the root.
             as_root = disk.device in _USUAL_ROOTS or disk.is_marked_root
-            wasted = not theirs.size_gib or (as_root and disk.size_gib > room)
+            wasted = not pod_disk.size_gib or (as_root and disk.size_gib > room)
         if wasted:
             yield Finding.warning(
                 disks.field,
-                f"{_gets(disk, disks)}, but pods do not use that disk. They use {for_pods}"
+                f"{_size_text(disk, disks)}, but pods do not use that disk. They use {for_pods}"
                 f"{f', which has {room}Gi' if room else ''}. Give the space to {for_pods}.",
                 code="unused-volume",
                 facts={"device": disk.device, "sizeGib": disk.size_gib, "podDevice": for_pods},
             )
 
 
-def _gets(disk: Disk, disks: Disks) -> str:
+def _size_text(disk: Disk, disks: Disks) -> str:
     return f"{disk.device} gets {disk.size_gib}Gi" + (" by Karpenter's default" if disks.are_defaults else "")
 
 
@@ -135,12 +141,13 @@ def _default_disks(family: str) -> list[Disk]:
 
 
 def _size_gib(mapping: BlockDeviceMapping) -> int | None:
-    """Karpenter rounds up to whole GiB."""
+    """Return a mapping's size, rounded up to whole GiB as Karpenter does, or None if it has no valid one."""
     match = re.fullmatch(r"([1-9][0-9]*)(Gi|G|Ti|T)", (mapping.ebs and mapping.ebs.volume_size) or "")
     return math.ceil(int(match[1]) * _GIB_PER_UNIT[match[2]]) if match else None
 
 
 def foreign_encryption(subject: CheckInput) -> Iterator[Finding]:
+    """Warn of an encrypted image from another account, whose KMS key may not be usable."""
     for image in subject.images:
         if image.owner != subject.account and any(volume.encrypted for volume in image.volumes):
             yield Finding.warning(
