@@ -1,1 +1,1 @@
-"""From a class's settings to its manifest, and whether a change of manifest replaces nodes."""
+"""Builds a class's manifest from its settings, and tells whether a change of manifest replaces nodes."""

@@ -1,4 +1,4 @@
-"""The EC2NodeClass object. The same settings and images give the same object, in every run and release."""
+"""Builds the EC2NodeClass object. The same settings and images give the same object, in every run and release."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ KEY_NAME_TAG = "KeyName"
 
 
 def build_manifest(name: str, settings: ClassSettings, images: ImageSet, user_data: str | None) -> dict[str, Any]:
+    """Return the EC2NodeClass for these settings, images and finished user data."""
     spec = settings.spec.passed_through()
     spec |= {"amiFamily": images.ami_family, "amiSelectorTerms": selector_terms(settings, images)}
     if user_data is not None:
@@ -33,12 +34,15 @@ def build_manifest(name: str, settings: ClassSettings, images: ImageSet, user_da
     metadata: dict[str, Any] = {"name": settings.metadata.name or name}
     if settings.metadata.labels:
         metadata["labels"] = _sorted(settings.metadata.labels)
-    metadata["annotations"] = _sorted(settings.metadata.annotations | _provenance(settings, images))
+    metadata["annotations"] = _sorted(settings.metadata.annotations | _our_annotations(settings, images))
     return {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": _sorted(spec)}
 
 
 def image_annotations(settings: SelectionSettings, images: ImageSet) -> dict[str, str]:
-    """Annotations, as Karpenter replaces no node for them. None tells when, or whether a pin was used."""
+    """Return the annotations that record the selectors, the release and the images.
+
+    Karpenter replaces no node for an annotation. None of them tells the time, or whether a pin was used.
+    """
     facts = {
         "selectors": settings.selectors,
         "release": images.release,
@@ -47,7 +51,7 @@ def image_annotations(settings: SelectionSettings, images: ImageSet) -> dict[str
     return {ANNOTATION_PREFIX + key: value for key, value in facts.items() if value}
 
 
-def _provenance(settings: ClassSettings, images: ImageSet) -> dict[str, str]:
+def _our_annotations(settings: ClassSettings, images: ImageSet) -> dict[str, str]:
     additions = {
         f"{ANNOTATION_PREFIX}key-name": settings.key_name,
         AMI_ID_LABEL_ANNOTATION: settings.identity_labels.ami_id,
@@ -57,7 +61,10 @@ def _provenance(settings: ClassSettings, images: ImageSet) -> dict[str, str]:
 
 
 def _sorted(value: Any) -> Any:
-    """Config, code and files give keys in different orders, and Pulumi's outputs turn 110 into 110.0."""
+    """Return the value with sorted keys, whole numbers as integers, and no nulls.
+
+    Config, code and files give keys in different orders, and Pulumi's outputs turn 110 into 110.0.
+    """
     if isinstance(value, dict):
         return {key: _sorted(value[key]) for key in sorted(value) if value[key] is not None}
     if isinstance(value, list | tuple):

@@ -58,6 +58,7 @@ class ClassState:
     """The manifest that was delivered, as the working tree holds it now."""
 
     def with_history(self, history: Sequence[Deployment]) -> ClassState:
+        """Return this state with a history, whose newest entry gives its images."""
         return replace(self, images=history[0], history=history)
 
     @property

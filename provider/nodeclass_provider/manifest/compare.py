@@ -1,4 +1,4 @@
-"""Whether going from one state of a class to another replaces nodes. Every command, preview and plan asks here."""
+"""Tells whether going from one state of a class to another replaces nodes, for every command, preview and plan."""
 
 from __future__ import annotations
 
@@ -71,6 +71,7 @@ class Comparison:
 
 
 def not_compared(message: str) -> Finding:
+    """Return the finding for something that could not be compared, which makes a comparison unknown."""
     return Finding.warning("", message, code=NOT_COMPARED)
 
 
@@ -101,7 +102,7 @@ def _old_digests(state: ClassState) -> Mapping[str, str] | None:
 
 
 def _moved_slots(old: ImageSet, new: ImageSet) -> list[str]:
-    """Those whose image is gone from the class. An added architecture has no nodes yet."""
+    """Return the slots whose image is gone from the class. An added architecture has no nodes yet."""
     return [slot for slot, image_id in old.ids.items() if image_id not in new.ids.values()]
 
 
@@ -135,6 +136,7 @@ def _delivery_changes(old: ClassState, new: ClassState) -> Iterator[Finding]:
 
 
 def lost_delivery(old: ClassState, new: ClassState) -> str | None:
+    """Return how the class stops reaching the cluster or its file, or None if it does not."""
     if not (before := old.delivery) or not (after := new.delivery):
         return None
     if before.cluster and not after.cluster:

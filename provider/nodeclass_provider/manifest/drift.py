@@ -54,11 +54,12 @@ def replacing(message: str, field: str = "") -> Finding:
 
 
 def maybe_replacing(message: str, field: str = "") -> Finding:
+    """Return a change that may replace nodes, depending on the cluster."""
     return Finding.warning(field, message, code="may-replace-nodes")
 
 
 def node_settings(manifest: Mapping[str, Any], public_key: str | None = None) -> dict[str, str]:
-    """Digests of a manifest of ours, one from a file, or a live object."""
+    """Return a digest of each field that can replace nodes, for a manifest of ours, a file or a live object."""
     spec = {str(key): value for key, value in _map_in(manifest, "spec").items() if value is not None}
     spec = {"metadataOptions": {}, "amiFamily": _family_of_alias(spec)} | spec
     forms = {
@@ -91,7 +92,10 @@ def node_settings_v1(manifest: Mapping[str, Any], public_key: str | None = None)
 def settings_changes(
     old: Mapping[str, str], new: Mapping[str, str], hash_version: str | None = None
 ) -> Iterator[Finding]:
-    """Compares digests of one version. A live class's `hash_version` settles what depends on the release."""
+    """Yield a finding for each field whose digest differs.
+
+    A live class's `hash_version` settles the cases that depend on Karpenter's release.
+    """
     if old.get(_VERSION) != new.get(_VERSION):
         yield maybe_replacing("the node settings were recorded in different formats, and could not be compared")
         return
@@ -101,7 +105,7 @@ def settings_changes(
             yield from _kubelet_changes(old, new, hash_version)
         elif field == _KEY:
             # This only says why the user data changes. A live object or a file gives no key to digest, so a key on
-            # one side alone counts only if its tag came or went with it.
+            # only one of the two counts only if its tag came or went with it.
             keys = old.get(_KEY), new.get(_KEY)
             if "userData" in changed and _KEY_NOT_READ not in keys and (all(keys) or "tags" in changed):
                 yield replacing("the SSH key changes", field)
@@ -140,7 +144,7 @@ def _family_of_alias(spec: Mapping[str, Any]) -> str:
 
 
 def _map_in(holder: Mapping[str, Any], key: str) -> Mapping[Any, Any]:
-    """A file that was edited by hand may hold anything."""
+    """Return the map under a key, or an empty one, since a file that was edited by hand may hold anything."""
     return value if isinstance(value := holder.get(key), Mapping) else {}
 
 

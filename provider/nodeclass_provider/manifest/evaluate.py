@@ -72,6 +72,7 @@ class EvaluationContext:
     """Gives the deployed classes, slowly. Where it cannot, its error names the question and the other way out."""
 
     def scope(self, definition: ClassDefinition, catalogue: Catalogue) -> Scope:
+        """Return the scope in which this class's images are chosen."""
         record = definition.record
         return Scope(
             catalogue,
@@ -89,6 +90,8 @@ class EvaluationContext:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The result of evaluating one class."""
+
     state: ClassState
     """It has a manifest only if the definition was whole."""
     selection: Selection
@@ -159,7 +162,10 @@ def _refuse_a_lost_pin(record: ClassRecord, context: EvaluationContext) -> None:
 
 
 def _refuse_a_lost_architecture(record: ClassRecord, selection: Selection, context: EvaluationContext) -> None:
-    """Once all of an architecture's images are deregistered, only what was deployed shows that it had any."""
+    """Stop a class whose search no longer finds an architecture that is deployed.
+
+    Once all of an architecture's images are deregistered, only what was deployed shows that it had any.
+    """
     settings, images = selection.settings, selection.images
     is_search = any(term.is_search for term in settings.spec.ami_selector_terms)
     if selection.pinned or settings.architectures or len(images.images) > 1 or not is_search:

@@ -1,4 +1,4 @@
-"""What Karpenter's hash sees of a spec. Two values hash alike there exactly when their forms here are equal.
+"""Normalises a spec's values, so that two are equal here exactly when Karpenter gives them the same hash.
 
 Karpenter hashes Go structs, after the API server has dropped nulls and filled in defaults. It skips a field that holds
 its zero value, and nearly every field is a pointer, a map or a list, whose zero is "missing". So `false`, `""`, `{}`
@@ -28,17 +28,20 @@ _DURATION = re.compile(rf"\+?(?:0|(?:{_SPAN.pattern})+)")
 
 
 def hashed_form(field: str, value: Any) -> str:
-    """For `kubelet` this is the form up to Karpenter 1.14."""
+    """Return a field's value in normal form. For `kubelet`, this is the form up to Karpenter 1.14."""
     return _text(_RULES.get(field, _same)(_without_nulls(value)))
 
 
 def kubelet_text(kubelet: Any) -> str:
-    """From 1.15 the kubelet settings are hashed as JSON: order and spelling count, but `{}` is as good as none."""
+    """Return the kubelet settings as Karpenter hashes them from 1.15.
+
+    They are hashed as JSON, so order and spelling count, but `{}` is the same as none.
+    """
     return _text(_each(_same, kubelet) or {})
 
 
 def selector_form(terms: Any) -> str:
-    """Terms are not hashed. They are ORed, so neither their order nor a repeat changes what they find."""
+    """Return selector terms in normal form. They are not hashed but ORed, so order and repeats do not count."""
     return _text(sorted(set(map(_text, _without_nulls(terms)))) if isinstance(terms, list) else terms)
 
 
@@ -56,11 +59,12 @@ def _block_device(mapping: Any) -> Any:
 
 
 def _volume_size(size: Any) -> Any:
-    """A quantity is printed in its largest unit, and stays binary or decimal."""
+    """Normalise a size to G or Gi. Karpenter prints a quantity in its largest unit, and keeps it binary or decimal."""
     if not (match := _VOLUME_SIZE.fullmatch(str(size))):
         return size
     number, unit, binary = match.groups()
-    return f"{int(number) * (1 if unit == 'G' else 1024 if binary else 1000)}G{binary}"
+    giga_per_tera = 1024 if binary else 1000
+    return f"{int(number) * (giga_per_tera if unit == 'T' else 1)}G{binary}"
 
 
 def _kubelet(kubelet: Any) -> Any:
@@ -74,7 +78,10 @@ def _duration(text: Any) -> Any:
 
 
 def _unordered(items: Any) -> Any:
-    """A list's hash is the exclusive or of its items', so equal items cancel in pairs."""
+    """Normalise a list whose order does not count.
+
+    A list's hash is the exclusive or of its items', so equal items cancel in pairs.
+    """
     if not isinstance(items, list):
         return items
     return sorted(text for text, count in Counter(map(_text, items)).items() if count % 2)
@@ -111,7 +118,10 @@ def _without_nulls(value: Any) -> Any:
 
 
 def _text(value: Any) -> str:
-    """JSON, also of what only YAML or Pulumi give: a key that is a number, a date, or 110.0 for 110."""
+    """Return a value as JSON with sorted keys.
+
+    It also takes what only YAML or Pulumi give: a key that is a number, a date, or 110.0 for 110.
+    """
     if isinstance(value, Mapping):
         return "{" + ",".join(sorted(f"{json.dumps(str(key))}:{_text(item)}" for key, item in value.items())) + "}"
     if isinstance(value, list | tuple):

@@ -1,9 +1,9 @@
-"""From chosen images to what a launch template holds."""
+"""Plans a launch template's image and user data, and checks the arguments that are passed on to pulumi-aws."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Awaitable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, get_args
@@ -70,6 +70,8 @@ class TemplateSettings(Model):
 
 @dataclass(frozen=True)
 class TemplatePlan:
+    """The image and the user data of a launch template."""
+
     image: Image
     user_data: str | None
     """Before base64."""
@@ -79,11 +81,15 @@ class TemplatePlan:
 async def plan_template(
     settings: TemplateSettings, selection: Selection, scope: Scope, disks: Disks, *, with_user_data: bool = True
 ) -> TemplatePlan:
-    """`scope` is the template's own account, which need not be the one that chose the images."""
-    work = [_image(settings, selection, scope), _user_data(settings, selection, scope) if with_user_data else _none()]
-    results: list[Any] = await gather_all(
-        [*work, *([scope.public_key(settings.key_name)] if settings.key_name else [])]
-    )
+    """Pick a template's image from a selection, build its user data, and check both.
+
+    `scope` is the template's own account, which need not be the one that chose the images.
+    """
+    work: list[Awaitable[Any]] = [_image(settings, selection, scope)]
+    work.append(_user_data(settings, selection, scope) if with_user_data else _no_user_data())
+    if settings.key_name:
+        work.append(scope.public_key(settings.key_name))
+    results = await gather_all(work)
     image, (user_data, cluster) = results[:2]
     family = selection.images.ami_family or "Custom"
     subject = CheckInput(selection.settings, [image], None, await scope.catalogue.account(), scope.now)
@@ -91,7 +97,7 @@ async def plan_template(
     if subject.account != selection.images.account:
         findings += volumes.foreign_encryption(subject)
     if cluster and cluster.version != selection.images.kubernetes_version:
-        findings += _other_version(replace(subject, kubernetes=cluster.version), cluster, selection)
+        findings += _version_findings(replace(subject, kubernetes=cluster.version), cluster, selection)
     if with_user_data:
         findings += volumes.unused(disks, image, family, settings.user_data)
         findings += _check_additions(settings, selection, image, user_data.text)
@@ -102,12 +108,12 @@ async def plan_template(
     return TemplatePlan(image, user_data.text, (*user_data.notices, *notices))
 
 
-async def _none() -> tuple[UserData, None]:
+async def _no_user_data() -> tuple[UserData, None]:
     return UserData(None, ()), None
 
 
-def _other_version(subject: CheckInput, cluster: EksCluster, selection: Selection) -> Iterator[Finding]:
-    """The images were checked against their own selection's version, which is not this cluster's."""
+def _version_findings(subject: CheckInput, cluster: EksCluster, selection: Selection) -> Iterator[Finding]:
+    """Check the image against a cluster whose version is not the one that it was selected for."""
     subject = replace(subject, settings=subject.settings.model_copy(update={"emit": "ids"}))
     for finding in images.kubernetes_skew(subject):
         if finding.code != NOT_CHECKED:
@@ -176,7 +182,7 @@ async def _user_data(
 
 
 def _own_field(field: str) -> str:
-    """A launch template has no `spec`."""
+    """Return a field's name as a launch template spells it, without `spec`."""
     return "userData" if field == FIELD else field
 
 
@@ -203,10 +209,12 @@ def _bootstrap(cluster: EksCluster) -> ClusterBootstrap:
 
 
 def disks_of(arguments: Mapping[str, Any]) -> Disks:
-    """Of the further arguments. What is unknown or ill-typed is left out: pulumi-aws judges it."""
+    """Return the disks in `templateArgs`. What is unknown or of the wrong type is left for pulumi-aws to judge."""
     mappings = arguments.get("block_device_mappings")
+    if not isinstance(mappings, list):
+        mappings = []
     found = []
-    for mapping in map(_fields, mappings if isinstance(mappings, list) else ()):
+    for mapping in map(_fields, mappings):
         device, ebs = mapping.get("device_name"), _fields(mapping.get("ebs"))
         # pulumi-aws also takes a size as a float or a string.
         size = re.fullmatch(r"([0-9]{1,9})(\.0)?", str(ebs.get("volume_size")))
@@ -216,7 +224,7 @@ def disks_of(arguments: Mapping[str, Any]) -> Disks:
 
 
 def argument_problems(arguments: object, accepted: Collection[str]) -> Iterator[Finding]:
-    """Of the further arguments for pulumi-aws. One that would undo ours is refused, never dropped or obeyed."""
+    """Yield an error for each entry of `templateArgs` that is unknown, or would undo a setting of ours."""
     problem = partial(Finding, code="template-argument")
     if not isinstance(arguments, Mapping):
         yield problem("templateArgs", f"expected a map, got {kind_of(arguments)}", 'Give {"instance_type": ...}.')
@@ -242,16 +250,23 @@ def argument_problems(arguments: object, accepted: Collection[str]) -> Iterator[
 
 
 def metadata_options(own: object) -> dict[str, Any]:
+    """Return the user's metadata options, with IMDSv2 required and a default hop limit of 1."""
     # One hop keeps pods from the node's credentials, and is Karpenter's default too.
     return {"http_put_response_hop_limit": 1, **_fields(own), **_IMDS_V2}
 
 
 def tag_specifications(tags: Mapping[str, str], own: Collection[object] | None) -> list[object]:
-    """EC2 refuses an entry without tags."""
+    """Return the tag specifications for instances and volumes, followed by the user's own.
+
+    Ours are left out if there are no tags, as EC2 refuses an empty entry.
+    """
     return [*({"resource_type": kind, "tags": dict(tags)} for kind in _TAGGED if tags), *(own or ())]
 
 
 def _fields(value: object) -> dict[str, Any]:
-    """pulumi-aws takes a nested argument as an `...Args` object, or as a dict in snake_case or camelCase."""
+    """Return a nested argument as a dict in snake_case.
+
+    pulumi-aws takes a nested argument as an `...Args` object, or as a dict in snake_case or camelCase.
+    """
     fields = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
     return {re.sub("(?=[A-Z])", "_", str(key)).lower(): item for key, item in fields.items() if item is not None}

@@ -1,4 +1,4 @@
-"""From a class's settings to its manifest."""
+"""Plans a class: selects its images, builds its user data, and puts both into a manifest."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ from nodeclass_provider.userdata import (
 
 @dataclass(frozen=True)
 class ClassPlan:
+    """A class's manifest, with the selection that it was built from."""
+
     selection: Selection
     manifest: dict[str, Any]
     notices: tuple[Finding, ...]
@@ -31,6 +33,7 @@ class ClassPlan:
 
 
 async def plan_class(name: str, settings: ClassSettings, scope: Scope) -> ClassPlan:
+    """Return a class's manifest, or raise an error with everything that stands in its way."""
     validate(ObjectNaming, {"name": settings.metadata.name or name})
     settings = await fill_placeholders(settings, scope)
     selection, public_key = await both(select(settings, scope), _public_key(settings, scope))
@@ -44,7 +47,7 @@ async def plan_class(name: str, settings: ClassSettings, scope: Scope) -> ClassP
 
 
 def check_images(settings: ClassSettings, selection: Selection) -> list[Finding]:
-    """Whether the key and the labels work on these images. Pure, and it does not read `spec.userData`."""
+    """Check that the key and the labels work on these images. It calls no AWS API and reads no `spec.userData`."""
     labels = settings.identity_labels
     wanted = {"keyName": settings.key_name, "identityLabels": labels.ami_id or labels.instance_id}
     findings = check_additions(

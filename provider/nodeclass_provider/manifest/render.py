@@ -1,4 +1,4 @@
-"""A manifest as YAML that kubectl reads back as exactly the same object."""
+"""Writes a manifest as YAML that kubectl reads back as exactly the same object."""
 
 from __future__ import annotations
 
@@ -47,4 +47,5 @@ _Dumper.add_representer(str, _represent_text)
 
 
 def render_yaml(manifest: Mapping[str, Any]) -> str:
+    """Return the text of a manifest's file, with our header line."""
     return HEADER + yaml.dump(manifest, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)

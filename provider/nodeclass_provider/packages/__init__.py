@@ -1,1 +1,1 @@
-"""What is inside images: release notes and package lists, RPM's ordering, differences and queries."""
+"""Reads which packages an image has, from release notes and package lists, and compares and queries them."""

@@ -1,4 +1,4 @@
-"""The `<image name>-version-info.json` that AWS's Packer template leaves on the build host."""
+"""Reads the `<image name>-version-info.json` that AWS's Packer template leaves on the build host."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ SUFFIX = "-version-info.json"
 
 
 def read_package_list(text: str, *, source: str) -> Contents:
+    """Parse a package list. `source` names its file in errors."""
+
     def invalid(message: str) -> NodeClassError:
         return NodeClassError.of("", f"{source}{message}", code="package-list-invalid", facts={"path": source})
 

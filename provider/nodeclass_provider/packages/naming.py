@@ -1,4 +1,4 @@
-"""Which image somebody means by a release, a name or an id."""
+"""Resolves a release, a name or an id from the command line to an image."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _FORMS = "Give a release (v20261101 or al2023@v20261101), an image's whole name,
 
 @dataclass(frozen=True)
 class ImageKind:
-    """Which of a release's images. What is left out is as in the image beside it, or else the default."""
+    """Picks one of a release's images. A field that is None follows the other image given, or the default."""
 
     kubernetes: str | None = None
     family: str | None = None
@@ -28,7 +28,7 @@ class ImageKind:
 
 
 async def images_named(words: Sequence[str], kind: ImageKind, catalogue: Catalogue) -> list[ImageRecord]:
-    """One that was not asked for by its id has none."""
+    """Return an image for each word. Only an image that was asked for by its id has an id."""
     words = [word.strip().lower() if IMAGE_ID.fullmatch(word.strip().lower()) else word.strip() for word in words]
     ids = [word for word in words if IMAGE_ID.fullmatch(word)]
     releases = [word for word in words if parse_any_release(word.lower().rpartition("@")[2])]
@@ -46,19 +46,20 @@ async def images_named(words: Sequence[str], kind: ImageKind, catalogue: Catalog
     if missing := [image_id for image_id in ids if image_id not in images]:
         message = f"{missing[0]} is not to be seen in {await catalogue.region()}"
         raise NodeClassError.of("", message, "Check --region, or give the image's name.", code="image-unavailable")
-    beside = next((image.name for image in images.values()), "")
-    return [images.get(word) or _of_release(word.lower(), kind, beside) for word in words]
+    other_name = next((image.name for image in images.values()), "")
+    return [images.get(word) or _of_release(word.lower(), kind, other_name) for word in words]
 
 
-def _of_release(word: str, kind: ImageKind, beside: str) -> ImageRecord:
+def _of_release(word: str, kind: ImageKind, other_name: str) -> ImageRecord:
+    """Return the image of a release that fits `kind`, and is otherwise like the image named `other_name`."""
     alias, _, text = word.rpartition("@")
-    like = read_name(beside)
+    like = read_name(other_name)
     family = _family(text, alias or kind.family, like.family)
     if not (kubernetes := kind.kubernetes or like.kubernetes):
         message = "a release has other packages for each Kubernetes version"
         raise NodeClassError.of("-k", message, "Add the version, such as -k 1.33.", code="invalid-value")
     variant = kind.variant or (like.variant if like.variant in family.builds else None) or STANDARD
-    architecture = kind.architecture or only(architectures_in(beside)) or "amd64"
+    architecture = kind.architecture or only(architectures_in(other_name)) or "amd64"
     if architecture not in family.builds.get(variant, ()):
         variants = [name for name, architectures in family.builds.items() if architecture in architectures]
         message = f"{family.name} has no {variant} image for {architecture}"

@@ -1,4 +1,4 @@
-"""Questions such as `runc<1.3.3`, as an advisory puts them."""
+"""Parses and answers queries such as `runc<1.3.3`, written as an advisory would."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ _BOUND = re.compile(rf"\s*({'|'.join(_OPERATORS)})\s*v?([0-9]\S*?)(?:\.[*xX])?\s
 
 @dataclass(frozen=True)
 class Query:
+    """A package, and the range of its versions that is asked about."""
+
     text: str
     package: str
     bounds: Sequence[tuple[str, str]]
@@ -48,17 +50,20 @@ class Query:
         return cls(text.strip(), package, bounds)
 
     def answer(self, contents: Contents) -> tuple[Answer, str | None]:
-        """With the image's version."""
+        """Return whether an image has the package in that range, and the version that it has."""
         # Or `RunC` would be ruled out by a list that has runc.
         names = {name.lower(): name for name in (*contents.absent, *contents.versions)}
         name = self.package if self.package in contents.versions else names.get(self.package.lower(), self.package)
         if not (version := contents.versions.get(name)):
             return "no" if contents.lacks(name) else "unknown", None
         answers = {_meets(version, *bound) for bound in self.bounds}
-        return "no" if False in answers else "unknown" if None in answers else "yes", version
+        if False in answers:
+            return "no", version
+        return "unknown" if None in answers else "yes", version
 
 
 def _meets(found: str, sign: str, bound: str) -> bool | None:
+    """Return whether a version meets a bound, or None if that depends on an RPM release that is not known."""
     (version, release), (wanted_version, wanted_release) = split(found), split(bound)
     if not wanted_release:
         return bool(_OPERATORS[sign](_compare_as_far(version, wanted_version), 0))
@@ -68,13 +73,16 @@ def _meets(found: str, sign: str, bound: str) -> bool | None:
 
 
 def _compare_as_far(found: str, bound: str) -> int:
-    """`1.7` stands for every 1.7.x, but not for a pre-release of 1.7."""
+    """Compare only as many segments as the bound has.
+
+    `1.7` stands for every 1.7.x, but not for a pre-release of 1.7.
+    """
     parts, length = segments(found), len(segments(bound))
     return compare_versions(found if parts[length : length + 1] == ["~"] else ".".join(parts[:length]), bound)
 
 
 def unlisted(query: Query, lists: Sequence[Contents]) -> Finding | None:
-    """A misspelt name is in no image, and must not pass for a clean bill."""
+    """Return a warning if no image lists the package, so that a misspelt name is not taken for "not affected"."""
     names = {name for contents in lists for name in (*contents.versions, *contents.absent)}
     if not names or query.package.lower() in {name.lower() for name in names}:
         return None

@@ -1,4 +1,4 @@
-"""What is inside an image, as far as anybody has published it."""
+"""Defines `PackageSource`, which tells an image's packages and whether a release was withdrawn, and its answers."""
 
 from __future__ import annotations
 
@@ -14,19 +14,24 @@ from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.stored.images import ImageRecord
 
 IN_EVERY_IMAGE = ("kernel", "containerd", "runc", "kubelet")
-"""So where one is not listed, it is the list that lacks it."""
+"""Every image has these, so a list without one of them is incomplete."""
 PACKAGE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}")
 VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+~^]{0,63}(-[A-Za-z0-9][A-Za-z0-9._+~^-]{0,63})?")
 """RPM's `VERSION-RELEASE`, or a bare version."""
 
 
+WITHDRAWN_CONDITION = "withdrawn"
+
+
 def common_name(package: str) -> str:
-    """Amazon Linux names the kernel after its series: `kernel6.12`."""
+    """Return `kernel` for a name such as `kernel6.12`, as Amazon Linux has, and any other name unchanged."""
     return "kernel" if re.fullmatch(r"kernel[0-9]+\.[0-9]+", package) else package
 
 
 @dataclass(frozen=True)
 class Contents:
+    """What is known of an image's packages."""
+
     versions: Mapping[str, str | None] = field(default_factory=dict)
     """None where the package is named, and its version cannot be read."""
     absent: frozenset[str] = frozenset()
@@ -37,12 +42,16 @@ class Contents:
 
     @classmethod
     def unknown(cls, why: str, *, level: Literal["warning", "note"] = "note", **facts: object) -> Contents:
+        """Return contents of which nothing is known, for this reason."""
         return cls(
             gap=Finding("", f"The packages are unknown: {why}.", severity=level, code="packages-unknown", facts=facts)
         )
 
     def lacks(self, package: str) -> bool:
-        """Whether the image is known not to have it. `ena` is a module, and shows only where the builder loaded it."""
+        """Return whether the image is known not to have it.
+
+        `ena` is a module, and shows only where the builder loaded it.
+        """
         if package in self.versions or package in (*IN_EVERY_IMAGE, "ena"):
             return False
         return self.is_every_rpm or package in self.absent
@@ -50,7 +59,7 @@ class Contents:
 
 @dataclass(frozen=True)
 class Withdrawal:
-    """Whether AWS stands by a release."""
+    """Whether AWS has withdrawn a release."""
 
     withdrawn: bool = False
     doubt: str = ""
@@ -60,20 +69,20 @@ class Withdrawal:
 
 
 class PackageSource(Protocol):
-    """It never raises: what cannot be had is an answer."""
+    """Looks up packages and withdrawals. It never raises: a failed look-up gives an unknown answer."""
 
     async def contents(self, image: ImageRecord) -> Contents: ...
 
     async def withdrawal(self, release: str) -> Withdrawal:
-        """Of a release of AL2 and AL2023."""
+        """Return whether AWS has withdrawn a release of AL2 and AL2023."""
         ...
 
 
-WITHDRAWN_CONDITION = "withdrawn"
-
-
 async def withdrawals_of(images: Iterable[ImageRecord], source: PackageSource) -> dict[str, Withdrawal]:
-    """By release. A copy counts under any name that still holds AWS's, and one's own images have no release."""
+    """Return, for each release among the images, whether it was withdrawn.
+
+    A copy counts if its name still contains AWS's. Other private images have no release.
+    """
     families = {facts.release: facts.family for image in images if (facts := read_name(image.name)).release}
 
     async def withdrawal(release: str) -> Withdrawal:
@@ -86,5 +95,6 @@ async def withdrawals_of(images: Iterable[ImageRecord], source: PackageSource) -
 
 
 def doubt_about(release: str, withdrawal: Withdrawal) -> Finding:
+    """Return the note that says why it is unknown whether a release was withdrawn."""
     message = f"Whether AWS has withdrawn {release} is unknown: {withdrawal.doubt}."
     return Finding.note("", message, code="withdrawal-unknown", facts={"release": release})

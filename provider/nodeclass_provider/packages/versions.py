@@ -1,4 +1,4 @@
-"""RPM's ordering of versions, without epochs, which no source gives."""
+"""Orders versions as RPM does. Epochs are ignored, as no source gives them."""
 
 from __future__ import annotations
 
@@ -10,17 +10,18 @@ _LETTERS, _DIGITS = 3, 4
 
 
 def split(text: str) -> tuple[str, str]:
-    """The version and the release, which may be empty."""
+    """Split `VERSION-RELEASE` into its two parts. The release may be empty."""
     version, _, release = text.partition("-")
     return version, release
 
 
 def segments(version: str) -> list[str]:
+    """Split a version into its runs of digits and of letters, `~` and `^`."""
     return _SEGMENT.findall(version)
 
 
 def compare_versions(left: str, right: str) -> int:
-    """Of two versions or two releases: -1, 0 or 1."""
+    """Compare two versions, or two RPM releases, and return -1, 0 or 1."""
     one, other = ([_key(segment) for segment in (*segments(text), "")] for text in (left, right))
     return (one > other) - (one < other)
 

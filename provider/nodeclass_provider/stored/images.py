@@ -19,6 +19,8 @@ from nodeclass_provider.stored.state_format import check_state_format
 
 @dataclass(frozen=True, slots=True)
 class Volume:
+    """One of an image's EBS snapshots."""
+
     device: str
     size_gib: int | None
     encrypted: bool = False
@@ -26,6 +28,8 @@ class Volume:
 
 @dataclass(frozen=True, slots=True)
 class Image:
+    """An AMI as EC2 describes it."""
+
     id: str
     name: str
     architecture: str
@@ -53,11 +57,15 @@ class Image:
 
 
 class Stored(Record):
+    """The base of models that are read from state. It ignores keys that it does not know."""
+
     # State holds these beside other properties, and a later release may add more.
     model_config = ConfigDict(extra="ignore")
 
 
 class ImageRecord(Stored):
+    """The part of an image's description that state keeps."""
+
     id: str
     name: str
     owner: str | None = None
@@ -73,6 +81,8 @@ class ImageRecord(Stored):
 
 
 class ImageSet(Stored):
+    """The images of one class, with what they were chosen for."""
+
     images: dict[str, ImageRecord]
     """By slot."""
     release: str | None = None
@@ -88,12 +98,12 @@ class ImageSet(Stored):
 
     @property
     def named_family(self) -> str | None:
-        """What the images are, by their names. `ami_family` is what Karpenter is told."""
+        """The family that the images' names give. `ami_family` is what Karpenter is told."""
         return only({read_name(image.name).family for image in self.images.values()})
 
     @property
     def kubelet_version(self) -> str | None:
-        """By their names. `kubernetes_version` is the cluster's."""
+        """The Kubernetes version that the images' names give. `kubernetes_version` is the cluster's."""
         return only({read_name(image.name).kubernetes for image in self.images.values()})
 
     @property
@@ -102,17 +112,19 @@ class ImageSet(Stored):
         return self.release or " ".join(self.ids.values())
 
     def described_by(self, known: Mapping[str, ImageRecord]) -> Self:
-        """With what is known of the same images from elsewhere, by id."""
+        """Return a copy in which each image is replaced by its record in `known`, if that has its id."""
         images = {slot: known.get(image.id, image) for slot, image in self.images.items()}
         release = self.release or only({read_name(image.name).release for image in images.values()})
         return self.model_copy(update={"images": images, "release": release})
 
     def context(self) -> dict[str, Any]:
-        """All but the images and their release, which state keeps at the top for a reviewer to read first."""
+        """Return every field but the images and their release, which state keeps at the top for reviewers."""
         return self.model_dump(by_alias=True, exclude_none=True, exclude={"images", "release"})
 
 
 class Deployment(ImageSet):
+    """A set of images, with when it was deployed."""
+
     first_deployed_at: datetime
     deployed_at: datetime
     """When its latest turn began: later than the first time after a rollback."""
@@ -123,7 +135,7 @@ class Deployment(ImageSet):
 
 
 def read_deployments(outputs: Mapping[str, Any]) -> list[Deployment]:
-    """From an `AmiSelection`'s outputs: the current set, then the earlier ones, newest first."""
+    """Read an `AmiSelection`'s outputs, and return the current set and then the earlier ones, newest first."""
     check_state_format(outputs)
     current = {**outputs.get("context", {}), **outputs, "release": outputs.get("release") or None}
     return [validate(Deployment, entry, at="state") for entry in (current, *outputs.get("history", ()))]

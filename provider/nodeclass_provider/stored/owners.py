@@ -1,4 +1,4 @@
-"""Who writes a file or a parameter: `[<organisation>/]<project>/<stack>/<digest of the resource's URN>`.
+"""Owner marks, which say who writes a file or a parameter: `[<organisation>/]<project>/<stack>/<digest of the URN>`.
 
 A stored format. A mark has no organisation if its backend has none, or if it was written by release 0.1.0.
 """
@@ -12,16 +12,17 @@ _NO_ORGANISATION = ("", "organization")
 
 
 def stack_name(organisation: str, project: str, stack: str) -> str:
-    """A stack as marks name it."""
+    """Return a stack's name as it appears in a mark."""
     return f"{project}/{stack}" if organisation in _NO_ORGANISATION else f"{organisation}/{project}/{stack}"
 
 
 def owner_name(stack: str, urn: str) -> str:
-    """`stack` is a `stack_name`."""
+    """Return the mark of a resource. `stack` comes from `stack_name`."""
     return f"{stack}/{hashlib.sha256(urn.encode()).hexdigest()[:12]}"
 
 
 def stack_of(owner: str) -> str:
+    """Return the part of a mark that names its stack."""
     return owner.rpartition("/")[0]
 
 
@@ -30,9 +31,10 @@ def has_organisation(owner: str) -> bool:
 
 
 def same_stack(first: str, second: str) -> bool:
-    """Within a stack, a new owner is a renamed resource: the program itself refuses two writers.
+    """Return whether two marks are of one stack.
 
-    A mark without an organisation fits the stack of that name in any. `stack_of` tells whether the match is exact.
+    Within a stack, a new owner is a renamed resource, as the program itself refuses two writers. A mark without an
+    organisation fits the stack of that name in any. `stack_of` tells whether the match is exact.
     """
     if has_organisation(first) and has_organisation(second):
         return stack_of(first) == stack_of(second)
@@ -40,5 +42,8 @@ def same_stack(first: str, second: str) -> bool:
 
 
 def same_owner(first: str, second: str) -> bool:
-    """The same resource. To gain an organisation is no change, so an upgrade of ours updates nothing."""
+    """Return whether two marks are of one resource.
+
+    Gaining an organisation is no change, so that upgrading this package updates nothing.
+    """
     return same_stack(first, second) and first.rpartition("/")[2] == second.rpartition("/")[2]

@@ -25,6 +25,8 @@ class PinnedImage(Record):
 
 
 class MadeFor(Record):
+    """The settings that a pin was made for. If one of them changes, the pin is stale."""
+
     selectors: Text
     """The selectors' one spelling, or its digest where they are secret."""
     region: Text
@@ -41,6 +43,7 @@ class Pin(Record):
 
     @classmethod
     def of(cls, images: ImageSet, selectors: str) -> Pin:
+        """Create the pin for a set of images."""
         return cls(
             format=PIN_FORMAT,
             release=images.release,
@@ -51,7 +54,7 @@ class Pin(Record):
         )
 
     def as_image_set(self) -> ImageSet:
-        """As far as the pin itself tells."""
+        """Return the pin's images, with only what the pin itself says about them."""
         facts = [read_name(image.name) for image in self.images.values()]
         return ImageSet(
             images={slot: ImageRecord(id=i.id, name=i.name, owner=i.owner) for slot, i in self.images.items()},
@@ -64,10 +67,12 @@ class Pin(Record):
 
 
 def selectors_digest(selectors: str) -> str:
+    """Return what a pin stores in place of secret selectors."""
     return f"sha256:{hashlib.sha256(selectors.encode()).hexdigest()[:32]}"
 
 
 def check_pin_format(raw: object) -> None:
+    """Raise an error if a pin was written in a newer format than this release reads."""
     version = raw.get("format") if isinstance(raw, Mapping) else None
     if isinstance(version, int | float) and version > PIN_FORMAT:
         raise NodeClassError.of(
@@ -79,7 +84,7 @@ def check_pin_format(raw: object) -> None:
 
 
 def read_pin(raw: object, *, repair: str) -> Pin:
-    """`repair` tells the user how to make the pin again."""
+    """Parse a stored pin, or raise an error if it is damaged. `repair` tells the user how to make the pin again."""
     check_pin_format(raw)
     hint = f"The pin is damaged. Restore it from git, or {repair}."
     try:

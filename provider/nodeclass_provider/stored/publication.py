@@ -1,4 +1,4 @@
-"""An image under an SSM parameter, as its publisher wants it. Parameter Store's rules are applied at preview."""
+"""Validates the settings for publishing an image in an SSM parameter, by Parameter Store's rules."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ _Label = Annotated[str, BeforeValidator(_label)]
 
 
 def _labels(value: object) -> tuple[str, ...] | dict[str, str]:
-    """Told apart here, as pydantic would report a mistake once for each member of a union."""
+    """Parse labels given as a list or as a map. pydantic would report a mistake once for each member of a union."""
     labels: tuple[str, ...] | dict[str, str]
     if isinstance(value, Mapping):
         labels = dict(sorted(TypeAdapter(dict[_Label, ImageId]).validate_python(value).items()))
@@ -103,5 +103,5 @@ class Publication(Record):
 
 
 def parameter_path(name: str) -> str:
-    """As the parameter's ARN ends. To SSM, `golden` and `/golden` are one parameter."""
+    """Return a parameter's name with a leading slash. To SSM, `golden` and `/golden` are one parameter."""
     return f"/{name.removeprefix('/')}"

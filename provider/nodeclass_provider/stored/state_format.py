@@ -1,4 +1,4 @@
-"""The version of what our resources keep in state. Apart from the records, so that checking it loads no pydantic."""
+"""The version of our resources' state. It has a module of its own so that checking it does not import pydantic."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ STATE_FORMAT = 1
 
 
 def resource_types(kind: str) -> tuple[str, str]:
-    """The type tokens of one of our resources: in a Python program, and in the plugin. Its properties are the same."""
+    """Return a resource's two type tokens: in a Python program, and in the plugin."""
     return f"pulumi-python:dynamic/nodeclass:{kind}", f"nodeclass:index:{kind}"
 
 
 def check_state_format(properties: Mapping[str, Any]) -> None:
+    """Raise an error if state was written in a newer format than this release reads."""
     if (version := properties.get("format", STATE_FORMAT)) > STATE_FORMAT:
         raise NodeClassError.of(
             "",

@@ -1,4 +1,7 @@
-"""Amazon Linux 2023: nodeadm reads the NodeConfig parts, cloud-init runs the rest, and then the kubelet starts."""
+"""Merges user data for Amazon Linux 2023, where nodeadm reads the NodeConfig parts and cloud-init runs the rest.
+
+The kubelet starts after both.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,14 @@ from nodeclass_provider.userdata import cloud_init, mime, node_config, scripts, 
 from nodeclass_provider.userdata.cluster import ClusterBootstrap
 from nodeclass_provider.userdata.kinds import UserDataKind, kind_of
 from nodeclass_provider.userdata.mime import Part
-from nodeclass_provider.userdata.request import FIELD, MergedUserData, UserDataRequest, doubt, fault, marker
+from nodeclass_provider.userdata.request import (
+    FIELD,
+    MergedUserData,
+    UserDataRequest,
+    marker,
+    user_data_error,
+    user_data_warning,
+)
 
 _UNITS = ("/etc/systemd/system/kubelet.service",)
 _AL2_KUBELET_CONFIG = "/etc/kubernetes/kubelet/kubelet-config.json"
@@ -21,22 +31,25 @@ _ONLY_ON_AL2 = {
 
 
 def merge(request: UserDataRequest) -> MergedUserData:
-    parts = cloud_init.own_parts(request, _kind(request), "AL2023", strict=True)
+    """Check AL2023 user data, and add what the request asks for."""
+    parts = cloud_init.user_parts(request, _kind(request), "AL2023", strict=True)
     findings = [*cloud_init.check_parts(request, parts, "AL2023"), *_check_scripts(parts)]
     findings += scripts.lost_labels(request, parts)
     if request.via_karpenter and (call := scripts.first_call(parts, "nodeadm init")):
         message = f"calls nodeadm init at line {call.line}, which AWS's images do by themselves. Remove it."
-        findings.append(doubt("second-bootstrap", message, line=call.line))
+        findings.append(user_data_warning("second-bootstrap", message, line=call.line))
     for index, part in enumerate(parts):
         if part.media_type == cloud_init.NODE_CONFIG:
             findings += node_config.check(part, request)
         elif request.via_karpenter and part.encoding == "base64":
             if request.adds:
-                parts[index] = _proof_against_karpenter(part)
+                parts[index] = _protect_base64_part(part)
             else:
                 lost = f"on AL2023 Karpenter drops the Content-Transfer-Encoding of the base64 part at line {part.line}"
                 hint = "Write it as plain text."
-                findings.append(fault("never-runs", f"{lost}, so the part will not run", hint, line=part.line))
+                findings.append(
+                    user_data_error("never-runs", f"{lost}, so the part will not run", hint, line=part.line)
+                )
     if not request.adds:
         return MergedUserData(request.text, tuple(findings))
     label_script = shell.kubelet_unit_script(request.labels, _UNITS)
@@ -50,13 +63,16 @@ def _check_scripts(parts: Sequence[Part]) -> Iterator[Finding]:
             message = f"line {use.line} relies on {path}, which works on AL2 and not on AL2023"
             # One of Karpenter's own examples edits AL2's kubelet config on AL2023, and its examples must go through.
             if use.is_certain and path != _AL2_KUBELET_CONFIG:
-                yield fault("other-family", message, hint, line=use.line, path=path)
+                yield user_data_error("other-family", message, hint, line=use.line, path=path)
             else:
-                yield doubt("other-family", f"{message}. {hint}", line=use.line, path=path)
+                yield user_data_warning("other-family", f"{message}. {hint}", line=use.line, path=path)
 
 
-def _proof_against_karpenter(part: Part) -> Part:
-    """Karpenter keeps only the Content-Type of a part, so cloud-init would not know to decode this one."""
+def _protect_base64_part(part: Part) -> Part:
+    """Rewrite a base64 part so that it still runs after Karpenter has read it.
+
+    Karpenter keeps only a part's Content-Type, so cloud-init would not know to decode it.
+    """
     text = part.text()
     if text is not None and text.isascii() and "\r" not in text and "--//" not in text:
         return Part(part.without("Content-Transfer-Encoding"), text)
@@ -65,7 +81,10 @@ def _proof_against_karpenter(part: Part) -> Part:
 
 
 def _kind(request: UserDataRequest) -> UserDataKind:
-    """Karpenter takes any text that is not MIME, and that parses as a YAML mapping, for a NodeConfig."""
+    """Return the kind of the user's text, or raise an error if Karpenter would mistake it.
+
+    Karpenter takes any text that is not MIME, and that parses as a YAML mapping, for a NodeConfig.
+    """
     kind = kind_of(request.text)
     if not request.text or kind in (
         UserDataKind.MIME,
@@ -105,4 +124,4 @@ spec:
     certificateAuthority: '{cluster.certificate_authority}'
     cidr: '{cluster.service_cidr}'
 """
-    return cloud_init.typed(cloud_init.NODE_CONFIG, config)
+    return cloud_init.typed_part(cloud_init.NODE_CONFIG, config)

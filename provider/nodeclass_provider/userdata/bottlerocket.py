@@ -1,4 +1,4 @@
-"""Bottlerocket: TOML settings. The key goes to the admin container, and a bootstrap container sets the labels."""
+"""Merges Bottlerocket's TOML settings. The key goes to the admin container, and a bootstrap container sets labels."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import json
 from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.userdata import bottlerocket_settings, shell, toml_text
 from nodeclass_provider.userdata.cluster import ClusterBootstrap, dns_address
-from nodeclass_provider.userdata.kinds import UserDataKind, kind_of, unsuitable
+from nodeclass_provider.userdata.kinds import UserDataKind, kind_of, wrong_format_error
 from nodeclass_provider.userdata.request import FIELD, SIGNATURE, MergedUserData, UserDataRequest
 from nodeclass_provider.userdata.toml_text import Table
 
@@ -23,11 +23,12 @@ _ADMIN_NOTICE = Finding.note(
 
 
 def merge(request: UserDataRequest) -> MergedUserData:
+    """Check Bottlerocket user data, and add what the request asks for."""
     document = _read(request.text)
     findings = list(bottlerocket_settings.check(document, request))
     settings: Table = {}
     if request.cluster:
-        settings["kubernetes"] = _join(request.cluster, _table(document, "settings", "kubernetes"))
+        settings["kubernetes"] = _cluster_settings(request.cluster, _table(document, "settings", "kubernetes"))
     if request.authorized_key:
         admin = _table(document, "settings", "host-containers", "admin")
         settings["host-containers"] = {"admin": _admin_container(admin, request.authorized_key)}
@@ -50,13 +51,13 @@ def _read(text: str) -> Table:
         document = {}
     # A short script can be valid TOML, and a TOML comment can look like the opening of something else.
     if kind not in (UserDataKind.TOML, UserDataKind.UNKNOWN) and "settings" not in document:
-        raise unsuitable(kind, "Bottlerocket", "TOML with tables such as [settings.kubernetes]")
+        raise wrong_format_error(kind, "Bottlerocket", "TOML with tables such as [settings.kubernetes]")
     _table(document, "settings", "kubernetes")
     return document
 
 
 def _table(document: Table, *path: str) -> Table:
-    """The table at `path`, empty if it is absent. Anything else in its place is an error."""
+    """Return the table at `path`, or an empty one if it is absent. Anything else in its place is an error."""
     for depth, key in enumerate(path, 1):
         document = document.get(key, {})
         if not isinstance(document, dict):
@@ -64,7 +65,7 @@ def _table(document: Table, *path: str) -> Table:
     return document
 
 
-def _join(cluster: ClusterBootstrap, kubernetes: Table) -> Table:
+def _cluster_settings(cluster: ClusterBootstrap, kubernetes: Table) -> Table:
     return {
         "cluster-name": cluster.name,
         "api-server": cluster.endpoint,
@@ -74,6 +75,7 @@ def _join(cluster: ClusterBootstrap, kubernetes: Table) -> Table:
 
 
 def _admin_container(admin: Table, authorized_key: str) -> Table:
+    """Return the admin container's settings, turned on and with our key among its authorized keys."""
     if admin.get("enabled") is False:
         raise NodeClassError.of(
             "keyName",

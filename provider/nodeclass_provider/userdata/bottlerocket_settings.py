@@ -1,4 +1,4 @@
-"""Check Bottlerocket's settings. Karpenter decodes two of their tables into its own types, and writes them anew."""
+"""Checks Bottlerocket's settings. Karpenter decodes two of their tables into its own types, and writes them anew."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from nodeclass_provider.userdata.request import UserDataRequest
 from nodeclass_provider.userdata.shapes import ANY_KEY, Shape, WrongType, mismatches
 from nodeclass_provider.userdata.toml_text import Table
 
-fault = partial(request.fault, code="bottlerocket-settings")
-doubt = partial(request.doubt, code="bottlerocket-settings")
+user_data_error = partial(request.user_data_error, code="bottlerocket-settings")
+user_data_warning = partial(request.user_data_warning, code="bottlerocket-settings")
 
 
 def _each(shape: Shape, names: str) -> dict[str, Shape]:
@@ -82,15 +82,18 @@ _FROM_KUBELET = {
 
 
 def check(document: Table, request: UserDataRequest) -> Iterator[Finding]:
+    """Yield a finding for each setting that is misplaced, unknown, of the wrong type or overwritten by Karpenter."""
     for key in document:
         if key != "settings":
             message = f"{key} is outside the settings table, so it never takes effect"
-            yield fault("outside-settings", message, "Put it under [settings], or remove it.", key=key)
+            yield user_data_error("outside-settings", message, "Put it under [settings], or remove it.", key=key)
     settings = document.get("settings", {})
     for key in settings:
         if key not in _TABLES and (near := get_close_matches(key, _TABLES, n=1, cutoff=0.85)):
             message = f"settings.{key} is not a setting that we know, and Bottlerocket does not boot with one that it "
-            yield doubt("unknown-key", f"{message}does not. Did you mean {near[0]!r}?", key=f"settings.{key}")
+            yield user_data_warning(
+                "unknown-key", f"{message}does not. Did you mean {near[0]!r}?", key=f"settings.{key}"
+            )
     yield from _types(settings, request.via_karpenter)
     if request.via_karpenter:
         yield from _overwritten(settings.get("kubernetes", {}), request.kubelet)
@@ -102,22 +105,28 @@ def _types(settings: Table, via_karpenter: bool) -> Iterator[Finding]:
     for found in mismatches(settings, shape, "settings", any_case=via_karpenter):
         if isinstance(found, WrongType):
             message = f"{found.key} is {found.found}, but {reader} reads {found.wanted} there, and would {result}"
-            yield fault("wrong-type", message, f"Write it as {found.wanted}.", key=found.key, wanted=found.wanted)
+            yield user_data_error(
+                "wrong-type", message, f"Write it as {found.wanted}.", key=found.key, wanted=found.wanted
+            )
         else:
             message = f"Karpenter drops {found.key}, unless it is newer than 1.14 and knows that key. {found.hint}"
-            yield doubt("unknown-key", message.strip(), key=found.key)
+            yield user_data_warning("unknown-key", message.strip(), key=found.key)
 
 
 def _overwritten(kubernetes: Table, kubelet: Mapping[str, object]) -> Iterator[Finding]:
     if kubernetes.get("node-taints"):
         key = "settings.kubernetes.node-taints"
-        yield doubt("overwritten", f"Karpenter replaces {key} with the NodePool's taints. Set them there.", key=key)
+        yield user_data_warning(
+            "overwritten", f"Karpenter replaces {key} with the NodePool's taints. Set them there.", key=key
+        )
     for name, field in _FROM_KUBELET.items():
-        own, theirs, key = kubernetes.get(name), dig(kubelet, field), f"settings.kubernetes.{name}"
-        if own is None or own in (theirs, str(theirs)):
+        own, from_spec, key = kubernetes.get(name), dig(kubelet, field), f"settings.kubernetes.{name}"
+        if own is None or own in (from_spec, str(from_spec)):
             continue
-        if theirs is not None:
-            yield doubt("overwritten", f"Karpenter replaces {key} with spec.kubelet.{field}, which differs.", key=key)
+        if from_spec is not None:
+            yield user_data_warning(
+                "overwritten", f"Karpenter replaces {key} with spec.kubelet.{field}, which differs.", key=key
+            )
         elif name == "max-pods":
             message = f"Karpenter replaces {key} with the number that it schedules by. Set spec.kubelet.maxPods."
-            yield doubt("overwritten", message, level="note", key=key)
+            yield user_data_warning("overwritten", message, level="note", key=key)

@@ -1,4 +1,4 @@
-"""The two ways in: validate the settings, let the family's module merge, and check the size of the result."""
+"""Builds the user data of a class or a launch template: validates, merges by family, and checks the size."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from nodeclass_provider.userdata.cluster import ClusterBootstrap, cluster_proble
 from nodeclass_provider.userdata.kinds import UserDataKind, kind_of
 from nodeclass_provider.userdata.labels import identity_labels, label_key_problem
 from nodeclass_provider.userdata.public_key import authorized_key
-from nodeclass_provider.userdata.request import Additions, MergedUserData, UserData, UserDataRequest, fault
+from nodeclass_provider.userdata.request import Additions, MergedUserData, UserData, UserDataRequest, user_data_error
 
 FORMATS: Mapping[str, Callable[[UserDataRequest], MergedUserData]] = {
     "al2023": al2023.merge,
@@ -35,7 +35,7 @@ def build_user_data(
     kubelet: Mapping[str, object] | None = None,
     waive: Collection[str] = (),
 ) -> UserData:
-    """An EC2NodeClass's `spec.userData`. With no additions it is `user_data` itself, checked."""
+    """Return an EC2NodeClass's `spec.userData`. With no additions, that is `user_data` itself, checked."""
     request = replace(_request(user_data, additions, family != _CUSTOM, None), kubelet=kubelet or {})
     # Only a Custom image can join without reading any user data.
     needs_endpoint = request.via_karpenter or request.text or request.adds
@@ -43,7 +43,7 @@ def build_user_data(
     merged = _merge(family, custom_format, request, additions, problems, waive)
     findings = list(merged.findings)
     if request.via_karpenter and len(merged.text.encode()) <= limits.MAX_BYTES:
-        findings += limits.headroom(len(_as_karpenter_keeps(family, merged.text).encode()))
+        findings += limits.headroom_findings(len(_as_karpenter_keeps(family, merged.text).encode()))
     return UserData(merged.text if request.adds else user_data, tuple(apply_waivers(findings, waive)))
 
 
@@ -56,7 +56,7 @@ def build_launch_user_data(
     custom_format: str | None = None,
     waive: Collection[str] = (),
 ) -> UserData:
-    """The whole user data, before base64, of a launch template that names its image, to which EKS adds nothing.
+    """Return a launch template's whole user data, before base64. EKS adds nothing to a template that names its image.
 
     With `cluster` it holds the family's bootstrap. Without, the user's text must join the cluster.
     """
@@ -65,7 +65,7 @@ def build_launch_user_data(
     findings = list(merged.findings)
     if cluster is None and not request.text.strip() and family != _CUSTOM:
         message = "is empty and no cluster is given, so nothing joins the instances to a cluster"
-        findings.append(fault("never-joins", message, "Write the bootstrap, or remove own_bootstrap."))
+        findings.append(user_data_error("never-joins", message, "Write the bootstrap, or remove own_bootstrap."))
     return UserData(merged.text if request.adds else user_data, tuple(apply_waivers(findings, waive)))
 
 
@@ -91,7 +91,7 @@ def _merge(
 ) -> MergedUserData:
     problems = [*other, *_addition_problems(additions, request)]
     blocking = [*_format_problems(family, custom_format, request), *limits.text_problems(request.text)]
-    blocking += (problem for problem in limits.damage(request.text) if problem.code not in waive)
+    blocking += (problem for problem in limits.damaged_file_problems(request.text) if problem.code not in waive)
     if blocking:
         apply_waivers([*problems, *blocking], waive)
     merge = FORMATS.get(format_of(family, custom_format) or "", _pass_through)
@@ -106,14 +106,14 @@ def _merge(
 
 
 def _as_karpenter_keeps(family: str, text: str) -> str:
-    """It writes TOML anew, without comments, and drops carriage returns from MIME."""
+    """Return the text as Karpenter passes it on: TOML without comments, and MIME without carriage returns."""
     if family == "Bottlerocket":
         return toml_text.write(toml_text.read(text))
     return text.replace("\r", "") if family in ("AL2", "AL2023") else text
 
 
 def _pass_through(request: UserDataRequest) -> MergedUserData:
-    """Of text for an image we know nothing about, all that can be said is that MIME must be readable."""
+    """Return the text for an unknown kind of image unchanged, and check only that any MIME is readable."""
     if kind_of(request.text) is UserDataKind.MIME:
         mime.read(request.text, strict=False)
     return MergedUserData(request.text, ())

@@ -1,4 +1,4 @@
-"""What AL2, AL2023 and Ubuntu share: user data as MIME parts for cloud-init, with ours in front."""
+"""Reads, checks and assembles the MIME parts that cloud-init runs on AL2, AL2023 and Ubuntu."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 
 from nodeclass_provider.findings import Finding, NodeClassError, guess
 from nodeclass_provider.userdata import mime, shell, yaml_text
-from nodeclass_provider.userdata.kinds import UserDataKind, kind_of, unsuitable
+from nodeclass_provider.userdata.kinds import UserDataKind, kind_of, wrong_format_error
 from nodeclass_provider.userdata.limits import line_at
 from nodeclass_provider.userdata.mime import Part
-from nodeclass_provider.userdata.request import FIELD, UserDataRequest, doubt, fault, marker
+from nodeclass_provider.userdata.request import FIELD, UserDataRequest, marker, user_data_error, user_data_warning
 
 SCRIPT = "text/x-shellscript"
 NODE_CONFIG = "application/node.eks.aws"
@@ -34,15 +34,16 @@ _HANDLED = {
 _KARPENTER_BOUNDARY = re.compile(r"^--//(--|[ \t]|$)", re.MULTILINE)
 
 
-def typed(media_type: str, body: str, *headers: str) -> Part:
+def typed_part(media_type: str, body: str, *headers: str) -> Part:
+    """Return a MIME part with this Content-Type."""
     return Part((f"Content-Type: {media_type}", *headers), body)
 
 
-def own_parts(request: UserDataRequest, kind: UserDataKind, family: str, *, strict: bool) -> list[Part]:
-    """The user's text as parts: those of a MIME document, or else one."""
+def user_parts(request: UserDataRequest, kind: UserDataKind, family: str, *, strict: bool) -> list[Part]:
+    """Return the user's text as MIME parts. A text that is not MIME becomes one part."""
     text = request.text
     if kind in (UserDataKind.TOML, UserDataKind.WINDOWS):
-        raise unsuitable(kind, family, "a script, cloud-config or multipart MIME")
+        raise wrong_format_error(kind, family, "a script, cloud-config or multipart MIME")
     if kind is UserDataKind.MIME:
         if request.via_karpenter and not text.lstrip().startswith(("MIME-Version:", "Content-Type:")):
             raise NodeClassError.of(
@@ -56,7 +57,7 @@ def own_parts(request: UserDataRequest, kind: UserDataKind, family: str, *, stri
     if not text.strip():
         return []
     if request.via_karpenter or not request.adds:
-        return [typed(_MEDIA_TYPES.get(kind, SCRIPT), text)]
+        return [typed_part(_MEDIA_TYPES.get(kind, SCRIPT), text)]
     if kind is UserDataKind.UNKNOWN:
         raise NodeClassError.of(
             FIELD,
@@ -65,14 +66,14 @@ def own_parts(request: UserDataRequest, kind: UserDataKind, family: str, *, stri
             code="user-data-not-mergeable",
         )
     if text.isascii() or kind is UserDataKind.NODE_CONFIG:
-        return [typed(_MEDIA_TYPES[kind], text)]
+        return [typed_part(_MEDIA_TYPES[kind], text)]
     # cloud-init reads such text correctly on its own, but garbles it inside an unencoded MIME part.
     encoded = base64.encodebytes(text.encode()).decode()
-    return [typed(_MEDIA_TYPES[kind], encoded, "Content-Transfer-Encoding: base64")]
+    return [typed_part(_MEDIA_TYPES[kind], encoded, "Content-Transfer-Encoding: base64")]
 
 
 def check_parts(request: UserDataRequest, parts: Sequence[Part], system: str) -> Iterator[Finding]:
-    """Finds the parts that will never run. `system` is AL2023, AL2 or Ubuntu."""
+    """Yield a finding for each part that will never run. `system` is AL2023, AL2 or Ubuntu."""
     has_handler = any(part.media_type == "text/part-handler" or part.body.startswith("#part-handler") for part in parts)
     for part in parts:
         if (text := part.text()) is None:
@@ -104,7 +105,10 @@ def check_parts(request: UserDataRequest, parts: Sequence[Part], system: str) ->
 
 
 def _type_on_the_node(request: UserDataRequest, part: Part, text: str, system: str) -> str:
-    """cloud-init goes by the first line of plain text. From 20.3, which AL2 lacks, it does so for a script too."""
+    """Return the type that cloud-init will take a part for.
+
+    It goes by the first line of plain text, and from 20.3, which AL2 lacks, by that of a script too.
+    """
     stated, kind = part.media_type, kind_of(text)
     if (
         system == "AL2"
@@ -132,7 +136,7 @@ def _check_script(request: UserDataRequest, part: Part, text: str, system: str) 
     elif system == "AL2" and (request.via_karpenter or kind_of(request.text) is UserDataKind.MIME):
         # Amazon's build of cloud-init for AL2 starts each script through a shell.
         message = f"the script at line {part.line} does not start with #!. AL2 gives it to sh; others do not run it."
-        yield doubt("no-interpreter", message, line=part.line)
+        yield user_data_warning("no-interpreter", message, line=part.line)
     else:
         yield _never_runs(part, "does not start with #!", "Make #!/bin/bash its very first characters.")
 
@@ -146,19 +150,21 @@ def _check_cloud_config(part: Part, text: str) -> Iterator[Finding]:
     except yaml_text.YamlError as error:
         line = source_line(part, error.line)
         message = f"malformed YAML at line {line}, so cloud-init will ignore that cloud-config"
-        yield fault("never-runs", message, "Correct the YAML.", line=line)
+        yield user_data_error("never-runs", message, "Correct the YAML.", line=line)
 
 
 def _only_comments(text: str) -> bool:
     return all(line.lstrip().startswith("#") for line in text.splitlines() if line.strip())
 
 
-def _never_runs(part: Part, finding: str, hint: str) -> Finding:
-    return fault("never-runs", f"the text at line {part.line} {finding}, so it will not run", hint, line=part.line)
+def _never_runs(part: Part, reason: str, hint: str) -> Finding:
+    return user_data_error(
+        "never-runs", f"the text at line {part.line} {reason}, so it will not run", hint, line=part.line
+    )
 
 
 def source_line(part: Part, line: int) -> int:
-    """Where a line of a part's text is in the user's. For an encoded part, that is where the part starts."""
+    """Convert a line number in a part to one in the user's text. An encoded part gives its first line."""
     return part.line if part.encoding in ("base64", "quoted-printable") else part.line + line - 1
 
 
@@ -176,7 +182,10 @@ def _refuse_karpenters_boundary(part: Part, text: str) -> None:
 def assemble(
     request: UserDataRequest, parts: Sequence[Part], user: str, label_script: str, bootstrap: Part | None
 ) -> str:
-    """Our scripts, the user's parts and then the bootstrap. An earlier version of a part of ours gives way."""
+    """Write one MIME document of our scripts, the user's parts and the bootstrap, in that order.
+
+    A part that an earlier merge added is replaced.
+    """
     scripts = {}
     if request.authorized_key:
         scripts["key"] = shell.key_script(request.authorized_key, user)
@@ -184,7 +193,7 @@ def assemble(
         scripts["labels"] = label_script
     # cloud-init runs scripts in the order of their file names, and one of the user's may start the kubelet.
     first = [
-        typed(SCRIPT, script, f'Content-Disposition: attachment; filename="00-nodeclass-{job}"')
+        typed_part(SCRIPT, script, f'Content-Disposition: attachment; filename="00-nodeclass-{job}"')
         for job, script in scripts.items()
     ]
     last = [bootstrap] if bootstrap else []

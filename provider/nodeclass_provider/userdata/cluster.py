@@ -1,4 +1,4 @@
-"""The cluster that a node joins where Karpenter does not write the bootstrap."""
+"""Describes and validates the cluster that a node joins when Karpenter does not write the bootstrap."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from nodeclass_provider.findings import Finding
 
 @dataclass(frozen=True)
 class ClusterBootstrap:
+    """What a node needs to know to join a cluster."""
+
     name: str
     endpoint: str
     certificate_authority: str
@@ -25,7 +27,10 @@ _problem = partial(Finding, code="invalid-cluster-details")
 
 
 def cluster_problems(cluster: ClusterBootstrap) -> Iterator[Finding]:
-    """A value that passes is plain text between quotes in shell, TOML, YAML and PowerShell alike."""
+    """Yield an error for each invalid value.
+
+    One that passes needs no escaping between quotes in shell, TOML, YAML or PowerShell.
+    """
     if not re.fullmatch(r"[0-9A-Za-z][\w.-]*", cluster.name, re.ASCII):
         yield _problem("cluster.name", f"{cluster.name!r} is not the name of an EKS cluster")
     if not re.fullmatch(r"https://[\w.:/\[\]-]+", cluster.endpoint, re.ASCII):
@@ -52,5 +57,5 @@ def is_ipv6(cluster: ClusterBootstrap) -> bool:
 
 
 def dns_address(cluster: ClusterBootstrap) -> str:
-    """EKS gives cluster DNS the tenth address of the service range."""
+    """Return the address of cluster DNS, which on EKS is the tenth of the service range."""
     return str(ip_network(cluster.service_cidr)[10])

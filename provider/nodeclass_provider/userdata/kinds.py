@@ -1,4 +1,4 @@
-"""Tell from its opening what a piece of user data is meant to be."""
+"""Recognises the kind of a piece of user data by its first lines."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class UserDataKind(Enum):
     UNKNOWN = "plain text"
 
 
-_SIGNS = (
+_PATTERNS = (
     (UserDataKind.MIME, r"\s*(?i:MIME-Version|Content-Type):"),
     (UserDataKind.SCRIPT, r"\s*#!"),
     (UserDataKind.CLOUD_CONFIG, r"\s*#cloud-config(?!\S)"),
@@ -32,10 +32,12 @@ _SIGNS = (
 
 
 def kind_of(text: str) -> UserDataKind:
-    return next((kind for kind, sign in _SIGNS if re.match(sign, text)), UserDataKind.UNKNOWN)
+    """Return the kind that the text's first lines show, or `UNKNOWN`."""
+    return next((kind for kind, pattern in _PATTERNS if re.match(pattern, text)), UserDataKind.UNKNOWN)
 
 
-def unsuitable(kind: UserDataKind, family: str, takes: str) -> NodeClassError:
+def wrong_format_error(kind: UserDataKind, family: str, takes: str) -> NodeClassError:
+    """Return the error for user data of a kind that the family cannot use."""
     return NodeClassError.of(
         FIELD,
         f"is {kind.value}, which {family} cannot use",

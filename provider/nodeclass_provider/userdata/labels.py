@@ -9,6 +9,8 @@ from nodeclass_provider.settings.scalars import is_dns_name, is_label_name
 
 @dataclass(frozen=True)
 class Label:
+    """A node label whose value is read from the instance metadata service at boot."""
+
     key: str
     variable: str
     """Holds the value in our scripts."""
@@ -19,12 +21,13 @@ class Label:
 
 
 def identity_labels(ami_id_key: str | None, instance_id_key: str | None) -> tuple[Label, ...]:
+    """Return a label for each of the two keys that is given."""
     wanted = ((ami_id_key, "ami", "ami-id", "ami"), (instance_id_key, "instance", "instance-id", "i"))
     return tuple(Label(key, variable, path, prefix) for key, variable, path, prefix in wanted if key is not None)
 
 
 def label_key_problem(key: str) -> str | None:
-    """Why `key` cannot be used in the kubelet's `--node-labels`, or None. A kubelet given a bad key exits."""
+    """Return why `key` cannot be used in `--node-labels`, or None. A kubelet that is given a bad key exits."""
     domain, slash, name = key.rpartition("/")
     if not is_label_name(name):
         return (

@@ -25,6 +25,8 @@ _BOUNDARY = re.compile(r';\s*boundary\s*=\s*(?:"([^"]+)"|([^\s";]+))', re.IGNORE
 
 @dataclass(frozen=True)
 class Part:
+    """One part of a MIME document, as it was written."""
+
     headers: tuple[str, ...]
     """Each as written, with any continuation lines."""
     body: str
@@ -32,9 +34,11 @@ class Part:
     """Where the body starts in the user's text."""
 
     def header(self, name: str) -> str:
+        """Return a header's value, or an empty string if the part has none."""
         return next((h.partition(":")[2].strip() for h in self.headers if _name(h) == name.lower()), "")
 
     def without(self, name: str) -> tuple[str, ...]:
+        """Return the part's headers without this one."""
         return tuple(header for header in self.headers if _name(header) != name.lower())
 
     @property
@@ -46,7 +50,7 @@ class Part:
         return self.header("Content-Transfer-Encoding").lower()
 
     def text(self) -> str | None:
-        """The body without its transfer encoding. None if that is not UTF-8 text."""
+        """Return the decoded body, or None if that is not UTF-8 text."""
         if self.encoding == "base64":
             try:
                 content = base64.b64decode("".join(self.body.split()), validate=True)
@@ -63,12 +67,13 @@ class Part:
 
 
 def write(parts: Sequence[Part]) -> str:
+    """Return the parts as a multipart MIME document."""
     document = enclose(parts)
     return f"MIME-Version: 1.0\n{_written(document)}"
 
 
 def enclose(parts: Sequence[Part]) -> Part:
-    """One multipart part that holds them all, under a boundary that none of them contains."""
+    """Return one multipart part that holds them all, under a boundary that none of them contains."""
     blocks = [_written(part) for part in parts]
     candidates = (f"nodeclass-{number}" for number in itertools.count(1))
     boundary = next(name for name in candidates if not any(f"--{name}" in block for block in blocks))
@@ -81,7 +86,7 @@ def _written(part: Part) -> str:
 
 
 def read(text: str, *, strict: bool) -> list[Part]:
-    """The parts of a document. Without `strict`, allow what cloud-init reads correctly though Go does not."""
+    """Parse a document into its parts. Without `strict`, allow what cloud-init reads correctly though Go does not."""
     lines = re.findall(r"[^\n]*\n|[^\n]+", text)
     if text[:1].isspace():
         raise _malformed(1, "white space comes before the first header", "Start the text with MIME-Version: 1.0.")
@@ -150,7 +155,7 @@ def _read_parts(lines: list[str], at: int, delimiter: str, strict: bool) -> list
 
 
 def _read_headers(lines: list[str], start: int) -> tuple[tuple[str, ...], int]:
-    """The headers from `start` on, and the index of the line after the blank one that ends them."""
+    """Return the headers from `start` on, and the index of the line after the blank one that ends them."""
     headers: list[str] = []
     for at in range(start, len(lines)):
         line = lines[at].removesuffix("\n").removesuffix("\r")
@@ -166,7 +171,7 @@ def _read_headers(lines: list[str], start: int) -> tuple[tuple[str, ...], int]:
 
 
 def _check_for_swallowed_body(lines: list[str], start: int, end: int, body: str) -> None:
-    """YAML that follows the headers without a blank line parses as more headers, and is lost."""
+    """Refuse a body that follows the headers without a blank line. YAML there parses as more headers, and is lost."""
     for at in range(start, end):
         stray = _HEADER.match(lines[at]) and not _USUAL_HEADER.match(lines[at])
         if stray and (not body.strip() or _name(lines[at]) in ("apiversion", "kind", "spec")):
@@ -181,7 +186,7 @@ def _no_blank_line(line: int) -> NodeClassError:
     return _malformed(line, "this is read as a header, but is none", "Put an empty line after the last header.")
 
 
-def _malformed(line: int, finding: str, hint: str = "") -> NodeClassError:
+def _malformed(line: int, reason: str, hint: str = "") -> NodeClassError:
     return NodeClassError.of(
-        FIELD, f"malformed MIME at line {line}: {finding}", hint, code="malformed-mime", facts={"line": line}
+        FIELD, f"malformed MIME at line {line}: {reason}", hint, code="malformed-mime", facts={"line": line}
     )

@@ -1,4 +1,4 @@
-"""Whether what we add to user data works on the images that were chosen. Needs no user data."""
+"""Checks that what we add to user data works on the operating system of the chosen images."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _SHARED = {
 
 
 def system_of(image: Image) -> str | None:
-    """The format that suits the image, or else the name of its OS. None where nothing tells."""
+    """Return the user data format that suits the image, or else the name of its OS, or None if neither is known."""
     if image.windows:
         return "windows"
     if family := read_name(image.name).family:
@@ -41,7 +41,10 @@ def system_of(image: Image) -> str | None:
 def check_additions(
     family: str, stated: str | None, asked: Sequence[str], images: Sequence[Image], bottlerocket_release: str | None
 ) -> Iterator[Finding]:
-    """`stated` is `userDataFormat`. `asked` names the settings that add to the user data."""
+    """Yield a finding if an addition would do nothing on one of the images.
+
+    `stated` is `userDataFormat`. `asked` names the settings that add to the user data.
+    """
     if not (written_for := format_of(family, stated)):
         return
     by_system = {system_of(image): image for image in reversed(images)}
@@ -56,7 +59,7 @@ def check_additions(
                 "userDataFormat",
                 f"{image} runs {system}, where the user data that is written for {written_for} does nothing for "
                 f"{' and '.join(failing)}",
-                _remedy(family, system, written_for, failing),
+                _hint(family, system, written_for, failing),
                 code="user-data-os",
                 facts={"imageId": image.id, "os": system, "format": written_for, "settings": failing},
             )
@@ -64,7 +67,7 @@ def check_additions(
         yield from _check_release(bottlerocket_release)
 
 
-def _remedy(family: str, system: str, written_for: str, failing: Sequence[str]) -> str:
+def _hint(family: str, system: str, written_for: str, failing: Sequence[str]) -> str:
     if system in _WITH_EC2_USER and written_for in ("al2", "al2023"):
         return f"If it is built as Amazon Linux's EKS images are, set userDataFormat: {written_for}."
     if system not in ("ubuntu", *FAMILY_FORMATS.values()):

@@ -84,15 +84,18 @@ _LABELS = r"""try {
 
 
 def key_block(authorized_key: str) -> str:
+    """Return PowerShell that installs the OpenSSH server, and authorizes the key for administrators."""
     return _block("key", _KEY.replace("@KEY@", authorized_key))
 
 
 def labels_block(labels: Sequence[Label]) -> str:
+    """Return PowerShell that adds the identity labels to a later call of the bootstrap script."""
     pairs = ",".join(f"{label.key}=$(Read-Id {label.path} {label.prefix})" for label in labels)
     return _block("labels", _LABELS.replace("@BOOTSTRAP@", _BOOTSTRAP).replace("@LABELS@", pairs))
 
 
 def bootstrap_block(cluster: ClusterBootstrap) -> str:
+    """Return PowerShell that joins the node to the cluster."""
     call = (
         f"& {_BOOTSTRAP} -EKSClusterName '{cluster.name}' -APIServerEndpoint '{cluster.endpoint}' "
         f"-Base64ClusterCA '{cluster.certificate_authority}' -DNSClusterIP '{dns_address(cluster)}' "
@@ -102,6 +105,7 @@ def bootstrap_block(cluster: ClusterBootstrap) -> str:
 
 
 def without_block(script: str, job: str) -> str:
+    """Return the script without the block that an earlier merge added for this job."""
     opening, closing = re.escape(marker(job)), re.escape(marker(f"end of {job}"))
     return re.sub(rf"(?ms)^{opening}\r?\n.*?^{closing}(\r?\n|\Z)", "", script)
 

@@ -1,4 +1,4 @@
-"""An EC2 key pair's public key as a line of `authorized_keys`."""
+"""Converts an EC2 key pair's public key to a line of `authorized_keys`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ _LINE = re.compile(r"([a-z0-9@.-]+)[ \t]+([A-Za-z0-9+/]+={0,2})(?:[ \t].*)?")
 
 
 def authorized_key(public_key: str) -> str | None:
-    """The key with our comment in place of its own, which EC2 may change. None unless it is one OpenSSH key."""
+    """Return the key with our comment in place of its own, or None unless it is one OpenSSH key.
+
+    EC2 may change a key's own comment.
+    """
     if not (match := _LINE.fullmatch(public_key.strip())):
         return None
     algorithm, encoded = match.groups()

@@ -1,4 +1,4 @@
-"""What callers ask for, what each family's module is given, and what comes back."""
+"""The inputs and results of a merge of user data, and the findings that every family's module reports."""
 
 from __future__ import annotations
 
@@ -20,12 +20,10 @@ UNREGISTERED = "karpenter.sh/unregistered"
 """The taint that keeps pods off a node until Karpenter has set its labels and taints."""
 
 
-def marker(job: str) -> str:
-    return f"# {SIGNATURE}: {job}"
-
-
 @dataclass(frozen=True)
 class Additions:
+    """What a caller wants added to the user's text."""
+
     public_key: str | None = None
     """An OpenSSH public key line. Its comment is ignored."""
     ami_id_label: str | None = None
@@ -34,13 +32,15 @@ class Additions:
 
 @dataclass(frozen=True)
 class UserData:
+    """The finished user data, with its warnings and notes."""
+
     text: str | None
     notices: tuple[Finding, ...]
 
 
 @dataclass(frozen=True)
 class MergedUserData:
-    """What a family's module makes of a request, before `waive` is applied. Malformed text is raised instead."""
+    """The result of a family's merge, before `waive` is applied. Malformed text raises an error instead."""
 
     text: str
     findings: tuple[Finding, ...]
@@ -48,7 +48,7 @@ class MergedUserData:
 
 @dataclass(frozen=True)
 class UserDataRequest:
-    """One merge. Everything but `text` has been validated."""
+    """The input of a family's merge. Everything but `text` has been validated."""
 
     text: str
     authorized_key: str | None
@@ -61,14 +61,23 @@ class UserDataRequest:
 
     @property
     def adds(self) -> bool:
+        """Whether there is anything to add to the user's text."""
         return bool(self.authorized_key or self.labels or self.cluster)
 
 
-def fault(reason: str, message: str, hint: str, *, code: CheckName = "user-data-family", **facts: object) -> Finding:
+def marker(job: str) -> str:
+    """Return the comment line that marks a script as ours, and names its job."""
+    return f"# {SIGNATURE}: {job}"
+
+
+def user_data_error(
+    reason: str, message: str, hint: str, *, code: CheckName = "user-data-family", **facts: object
+) -> Finding:
+    """Return an error about the user data. `reason` goes into its facts, and tells cases of one code apart."""
     return Finding(FIELD, message, hint, code=code, facts={"reason": reason, **facts})
 
 
-def doubt(
+def user_data_warning(
     reason: str,
     message: str,
     *,
@@ -76,14 +85,18 @@ def doubt(
     level: Literal["warning", "note"] = "warning",
     **facts: object,
 ) -> Finding:
+    """Return a warning or a note about the user data."""
     return Finding(FIELD, message, severity=level, code=code, facts={"reason": reason, **facts})
 
 
 def second_bootstrap(request: UserDataRequest, line: int) -> Finding:
-    """A kubelet takes its labels and taints only when it registers, which the first call makes it do."""
+    """Return the warning for user data that calls the bootstrap script itself.
+
+    A kubelet takes its labels and taints only when it registers, which the first call makes it do.
+    """
     then = (
         "Karpenter adds a second call. The node may register before it has Karpenter's labels and taints."
         if request.via_karpenter
         else "giving a cluster adds a second call. Remove yours, or set own_bootstrap=True."
     )
-    return doubt("second-bootstrap", f"calls the bootstrap script at line {line}, and {then}", line=line)
+    return user_data_warning("second-bootstrap", f"calls the bootstrap script at line {line}, and {then}", line=line)

@@ -1,4 +1,4 @@
-"""Find where a user's script relies on what another family has. This reads lines; it is no shell parser."""
+"""Finds where a user's script runs a command or changes a file. It matches lines, and is not a shell parser."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.userdata.cloud_init import source_line
 from nodeclass_provider.userdata.mime import Part
-from nodeclass_provider.userdata.request import UserDataRequest, doubt, marker
+from nodeclass_provider.userdata.request import UserDataRequest, marker, user_data_warning
 
 BOOTSTRAP = "/etc/eks/bootstrap.sh"
 
@@ -38,6 +38,8 @@ _CLOSES_BRANCH = re.compile(r"(?:^|;)\s*(?:fi|esac)\b")
 
 @dataclass(frozen=True)
 class Use:
+    """A line of the user's text that runs a command or changes a file."""
+
     line: int
     is_call: bool
     is_certain: bool
@@ -45,7 +47,10 @@ class Use:
 
 
 def uses(parts: Sequence[Part], name: str) -> Iterator[Use]:
-    """Where `name` is run, or read or changed as a file. A branch of a script that asks for the OS is left out."""
+    """Yield each place where `name` is run, or edited as a file.
+
+    Branches are skipped in a script that tests which OS it is on.
+    """
     for part in parts:
         text = part.text() or ""
         last_step = name.rpartition("/")[2]
@@ -54,7 +59,7 @@ def uses(parts: Sequence[Part], name: str) -> Iterator[Use]:
         is_portable = bool(_ASKS_FOR_THE_OS.search(text))
         paths: dict[str, str] = {}
         for number, typed, in_block, is_written in _lines(text):
-            line = _spelt_out(typed, paths, is_certain=not (in_block or is_written or _OPENS_BRANCH.search(typed)))
+            line = _expand_paths(typed, paths, is_certain=not (in_block or is_written or _OPENS_BRANCH.search(typed)))
             changes_files = _CHANGES_FILES.search(line) if name in line else None
             for found in re.finditer(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", line):
                 before = line[max(0, found.start() - _LOOK_BACK) : found.start()]
@@ -65,21 +70,26 @@ def uses(parts: Sequence[Part], name: str) -> Iterator[Use]:
 
 
 def lost_labels(request: UserDataRequest, parts: Sequence[Part]) -> Iterator[Finding]:
-    """Our flag goes into the kubelet's unit before the user's parts run, and a command of theirs replaces it."""
-    for part in parts if request.labels else ():
+    """Warn if the user's script gives the kubelet its own command, which drops the flag with our labels."""
+    if not request.labels:
+        return
+    for part in parts:
         for number, line, _, _ in _lines(part.text() or ""):
             if _STARTS_KUBELET.search(line):
                 at = source_line(part, number)
                 message = f"line {at} gives the kubelet a command of its own, so nodes would lack identityLabels."
-                yield doubt("labels-lost", f"{message} Add flags through the family's bootstrap instead.", line=at)
+                yield user_data_warning(
+                    "labels-lost", f"{message} Add flags through the family's bootstrap instead.", line=at
+                )
 
 
 def first_call(parts: Sequence[Part], name: str) -> Use | None:
+    """Return the first place where `name` is run, or None."""
     return next((use for use in uses(parts, name) if use.is_call), None)
 
 
-def _spelt_out(line: str, paths: dict[str, str], *, is_certain: bool) -> str:
-    """With the paths that a variable or `./` stands for. `paths` carries them on to the next line."""
+def _expand_paths(line: str, paths: dict[str, str], *, is_certain: bool) -> str:
+    """Expand the variables and `./` in a line that stand for EKS paths. `paths` carries them to the next line."""
 
     def step(found: re.Match[str]) -> str:
         if found["set"] or found["folder"] is not None:
@@ -94,7 +104,7 @@ def _spelt_out(line: str, paths: dict[str, str], *, is_certain: bool) -> str:
 
 
 def _lines(text: str) -> Iterator[tuple[int, str, bool, bool]]:
-    """Each line's number and code, whether it is in a branch, and whether it is text for a file."""
+    """Yield each line's number and code, whether it is in a branch, and whether it is text for a file."""
     depth, closing, section = 0, "", ""
     is_script = text.lstrip().startswith("#!")
     for number, whole in enumerate(text.split("\n"), 1):

@@ -29,7 +29,7 @@ class UnknownKey:
 
 
 def mismatches(value: object, shape: Shape, at: str, *, any_case: bool = False) -> Iterator[WrongType | UnknownKey]:
-    """They name keys and types but no value, which may be secret."""
+    """Yield each key that is unknown or of the wrong type. No value is included, as it may be secret."""
     if value is None or shape is object:
         return
     if isinstance(shape, list) and isinstance(value, list):

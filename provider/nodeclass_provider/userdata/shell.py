@@ -29,10 +29,12 @@ get() {
 
 
 def opening(job: str) -> str:
+    """Return the first two lines of our script for this job, by which a later merge recognises it."""
     return f"#!/bin/bash\n{marker(job)}\n"
 
 
 def key_script(authorized_key: str, user: str) -> str:
+    """Return a script that adds the key to the user's `authorized_keys`."""
     # The key is written after a newline, in case the file's last line lacks one.
     return rf"""{opening("key")}trap 'echo "{SIGNATURE}: the SSH key was not installed" >&2; exit 0' ERR
 key='{authorized_key}'

@@ -25,6 +25,7 @@ _PASTED = {
 
 
 def read(text: str) -> Table:
+    """Parse TOML, or raise an error that gives the line without quoting it."""
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -42,11 +43,12 @@ def read(text: str) -> Table:
 
 
 def write(document: Table) -> str:
+    """Return the document as TOML, with its keys in their order."""
     return "\n".join(_sections(document, ()))
 
 
 def update(text: str, changes: Table) -> str:
-    """`text` with `changes` laid over it: appended where TOML allows that, or else all written anew."""
+    """Return `text` with `changes` applied: appended where TOML allows that, or else all written anew."""
     document = read(text)
     wanted = write(_overlay(document, changes))
     if wanted == write(document):

@@ -1,4 +1,4 @@
-"""Windows: one PowerShell script, in which ours must come before the call of Start-EKSBootstrap.ps1."""
+"""Merges Windows user data: one PowerShell script, in which our part must precede Start-EKSBootstrap.ps1."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ from collections.abc import Iterator
 
 from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.userdata import powershell
-from nodeclass_provider.userdata.kinds import UserDataKind, kind_of, unsuitable
+from nodeclass_provider.userdata.kinds import UserDataKind, kind_of, wrong_format_error
 from nodeclass_provider.userdata.limits import line_at
 from nodeclass_provider.userdata.request import (
     FIELD,
     MergedUserData,
     UserDataRequest,
-    fault,
     marker,
     second_bootstrap,
+    user_data_error,
 )
 
 _OPENING = re.compile(r"<powershell>(\r?\n)?", re.IGNORECASE)
@@ -29,6 +29,7 @@ _EXPERIMENTAL = "is experimental on Windows: its script has never run on a Windo
 
 
 def merge(request: UserDataRequest) -> MergedUserData:
+    """Check Windows user data, and add what the request asks for."""
     head, script, tail = _split(request)
     findings = tuple(_findings(request, script))
     if not request.adds:
@@ -58,7 +59,7 @@ def merge(request: UserDataRequest) -> MergedUserData:
 
 
 def _split(request: UserDataRequest) -> tuple[str, str, str]:
-    """What comes before the user's PowerShell, the PowerShell, and what comes after it, with tags where needed."""
+    """Return the text before the user's PowerShell, the PowerShell, and the text after it, with any needed tags."""
     text = request.text
     _refuse_other_formats(text)
     if request.via_karpenter:
@@ -98,7 +99,7 @@ def _refuse_other_formats(text: str) -> None:
         or (kind is UserDataKind.NODE_CONFIG and text.lstrip().startswith(("---", "apiVersion:", "kind:")))
     )
     if foreign:
-        raise unsuitable(kind, "Windows", "PowerShell")
+        raise wrong_format_error(kind, "Windows", "PowerShell")
 
 
 def _findings(request: UserDataRequest, script: str) -> Iterator[Finding]:
@@ -111,21 +112,22 @@ def _findings(request: UserDataRequest, script: str) -> Iterator[Finding]:
     if request.labels:
         yield Finding.note("identityLabels", _EXPERIMENTAL, code="experimental-on-windows")
     if request.via_karpenter or request.cluster:
-        yield from _ahead_of_the_bootstrap(request, script)
+        yield from _check_before_bootstrap(request, script)
     bare = script.strip() and not _ANY_TAG.search(request.text) and not _LAUNCH_AGENT_YAML.search(request.text)
     if bare and not request.via_karpenter and not request.adds:
         message = "has no <powershell> tags, and nothing adds them here, so Windows will not run it"
-        yield fault("never-runs", message, "Put the script between <powershell> and </powershell>.")
+        yield user_data_error("never-runs", message, "Put the script between <powershell> and </powershell>.")
 
 
-def _ahead_of_the_bootstrap(request: UserDataRequest, script: str) -> Iterator[Finding]:
+def _check_before_bootstrap(request: UserDataRequest, script: str) -> Iterator[Finding]:
+    """Check a script that the bootstrap will follow: it must neither exit nor run the bootstrap itself."""
     first_line = line_at(request.text, request.text.find(script))
     code = _NOT_CODE.sub(lambda found: "_" + "\n" * found[0].count("\n"), script)
     for found in _ENDS_THE_SCRIPT.finditer(code):
         if code.count("{", 0, found.start()) == code.count("}", 0, found.start()):
             line = first_line + code.count("\n", 0, found.start())
             message = f"the {found[1].lower()} at line {line} would end the script before the node joins the cluster"
-            yield fault("never-joins", message, "Remove it: the bootstrap follows your text.", line=line)
+            yield user_data_error("never-joins", message, "Remove it: the bootstrap follows your text.", line=line)
             break
     if marker("bootstrap") not in script and (call := re.search(r"(?i)-EKSClusterName\s", code)):
         yield second_bootstrap(request, first_line + code.count("\n", 0, call.start()))

@@ -1,4 +1,4 @@
-"""Look at YAML as Karpenter and nodeadm do: the first document only, and with no tag that builds an object."""
+"""Reads YAML as Karpenter and nodeadm do: the first document only, and with no tag that builds an object."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 
 class YamlError(Exception):
-    """Holds the line alone, as PyYAML's own message quotes the text."""
+    """Reports malformed YAML by its line alone, as PyYAML's own message quotes the text."""
 
     def __init__(self, line: int) -> None:
         super().__init__(line)
@@ -17,7 +17,7 @@ class YamlError(Exception):
 
 
 def top_level(text: str) -> dict[str, str] | None:
-    """A mapping's keys with their plain values; empty for an empty document; None for a list or a scalar."""
+    """Return a mapping's keys with their text values. An empty document gives {}, and a list or a scalar None."""
     document = first_document(text)
     if isinstance(document, dict):
         return {key: value if isinstance(value, str) else "" for key, value in document.items()}
@@ -25,7 +25,7 @@ def top_level(text: str) -> dict[str, str] | None:
 
 
 def first_document(text: str) -> object:
-    """As JSON's types. A number stands for its type alone if Python would spell it otherwise."""
+    """Return the first document as JSON types. A number that is not a plain integer keeps only its type."""
     import yaml
 
     try:
@@ -36,6 +36,7 @@ def first_document(text: str) -> object:
 
 
 def has_more_documents(text: str) -> bool:
+    """Return whether anything but empty documents follows the first."""
     import yaml
 
     try:
@@ -52,7 +53,7 @@ def _documents(text: str) -> Iterator[Any]:
 
 
 def _plain(node: Any, seen: dict[int, object]) -> object:
-    """`seen` makes a node once, however many aliases name it, and ends a node that holds itself."""
+    """Convert a node to JSON types. `seen` converts each node once, however many aliases name it, and ends cycles."""
     if node is None or id(node) in seen:
         return seen.get(id(node))
     seen[id(node)] = None
