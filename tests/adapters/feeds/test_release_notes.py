@@ -1,8 +1,11 @@
 """Over HTTP on loopback. GitHub's own URLs are only ever given to a stand-in for the request."""
 
 import asyncio
+import base64
 import gzip
 import json
+import socket
+import sys
 import threading
 from functools import partial
 
@@ -112,6 +115,61 @@ def test_a_token_does_not_follow_a_redirect(site):
     site.answer = lambda target, _: wire.Reply(302 if target == "/a" else 200, {"Location": "/b"}, b"moved")
     assert download.get(f"{site.url}/a", {}, "hunter2").text == "moved"
     assert [headers.get("authorization") for headers in site.asked] == ["Bearer hunter2", None]
+
+
+def test_endless_redirects_are_given_up_on(site):
+    site.answer = lambda *_: wire.Reply(302, {"Location": "/again"}, b"")
+    assert "redirects more than 10 times" in runc(site.source())
+    assert len(site.asked) == 11
+
+
+def test_the_proxy_variables_hold_for_each_url_of_a_redirect(site, monkeypatch):
+    logins = []
+
+    def forward(method, target, headers, body):
+        logins.append(headers.get("proxy-authorization"))
+        return wire.Reply(302, {"Location": f"{site.url}/b"}, b"")
+
+    proxy = Server(forward)
+    monkeypatch.setenv("http_proxy", proxy.url.replace("http://", "me:p%40ss@"))
+    site.answer = lambda *_: wire.Reply(200, {}, b"direct")
+    try:
+        assert download.get(site.url.replace("127.0.0.1", "localhost"), {}, "hunter2").text == "direct"
+    finally:
+        proxy.stop()
+    assert logins == [f"Basic {base64.b64encode(b'me:p@ss').decode()}"]
+    assert [{"authorization", "proxy-authorization"} & set(headers) for headers in site.asked] == [set()]
+
+
+def test_a_refused_connection_counts_as_being_offline(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(Unavailable, match=r"cannot be reached \(Connection refused\)") as failure:
+            download.get(f"http://127.0.0.1:{unused.getsockname()[1]}/notes.md", {}, None)
+    assert failure.value.is_offline
+
+
+def test_a_body_shorter_than_its_stated_length_is_refused(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    def answer_in_part():
+        with listener.accept()[0] as connection:
+            connection.recv(4096)
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\npart")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer_in_part, daemon=True).start()
+        with pytest.raises(Unavailable, match="cut short"):
+            download.get(f"http://127.0.0.1:{listener.getsockname()[1]}/notes.md", {}, None)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have other cache folders")
+def test_the_cache_is_in_the_users_cache_folder_by_default(site, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    site.answer = serving(entry(A), "one")
+    assert ReleaseNotes({"NODECLASS_RELEASE_NOTES": site.url}).find(A).entry
+    assert len(list(tmp_path.glob("pulumi-nodeclass/release-notes-1/*.json"))) == 1
 
 
 def from_github(tmp_path, answer, **environ):

@@ -6,22 +6,25 @@ import hashlib
 import json
 import threading
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
-from typing import Generic, TypeVar
-from urllib.error import HTTPError, URLError
-from urllib.request import Request, build_opener
+from typing import TYPE_CHECKING, Generic, TypeVar
+from urllib.parse import unquote, urljoin, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from nodeclass_provider.adapters.files.text import write_atomically
 from nodeclass_provider.findings import NodeClassError
 
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse, PoolManager
+
 T = TypeVar("T")
 
 MAX_BYTES = 16 * 2**20
+_MOST_REDIRECTS = 10
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 
@@ -46,51 +49,92 @@ Get = Callable[[str, Mapping[str, str], str | None], Reply]
 
 def get(url: str, headers: Mapping[str, str], token: str | None, *, silence: float = 3, whole: float = 6) -> Reply:
     """In a thread that nothing waits for, as a socket's time-out bounds neither DNS nor a trickle."""
-    outcome: Future[Reply] = Future()
+    reply: Future[Reply] = Future()
     answered = threading.Event()
 
     def work() -> None:
         try:
-            outcome.set_result(_get(url, headers, token, whole, answered))
+            reply.set_result(_get(url, headers, token, whole, answered))
         except Exception as error:
-            outcome.set_exception(error)
+            reply.set_exception(error)
         answered.set()
 
     threading.Thread(target=work, daemon=True).start()
     if not answered.wait(silence):
         raise Unavailable(f"did not answer in {silence:g} s", is_offline=True)
     try:
-        return outcome.result(whole - silence)
+        return reply.result(whole - silence)
     except TimeoutError:
         raise Unavailable("was too slow to arrive", is_offline=True) from None
 
 
 def _get(url: str, headers: Mapping[str, str], token: str | None, timeout: float, answered: threading.Event) -> Reply:
+    from urllib3.exceptions import HTTPError  # Most commands download nothing, and need not wait for this import.
+
     try:
-        request = Request(url, headers={"User-Agent": "pulumi-nodeclass", "Accept-Encoding": "gzip", **headers})
-        if token:
-            request.add_unredirected_header("Authorization", f"Bearer {token}")
-        with build_opener().open(request, timeout=timeout) as response:
+        with _open(url, headers, token, timeout) as response:
             answered.set()
-            data = within_limit(response.read(MAX_BYTES + 1))
-            if getattr(response, "length", None):
-                raise Unavailable("was cut short")
-            if response.headers.get("Content-Encoding") == "gzip":
-                data = _unpacked(data)
+            if response.status == 304:
+                return Reply(None, headers)
+            if not 200 <= response.status < 300:
+                raise Unavailable(f"answered with status {response.status}", status=response.status)
             validators = {ask: value for name, ask in _VALIDATORS.items() if (value := response.headers.get(name))}
-            return Reply(as_text(data), validators)
-    except HTTPError as error:
-        error.close()
-        if error.code == 304:
-            return Reply(None, headers)
-        raise Unavailable(f"answered with status {error.code}", status=error.code) from None
-    except OSError as error:
-        cause = error.reason if isinstance(error, URLError) else error
-        why = cause if isinstance(cause, str) else getattr(cause, "strerror", None) or type(cause).__name__
-        raise Unavailable(f"cannot be reached ({why})", is_offline=True) from None
-    except (HTTPException, ValueError, zlib.error) as error:
-        # Their own words may quote the URL, and so a signature in it.
-        raise Unavailable(f"cannot be read ({type(error).__name__})") from None
+            return Reply(as_text(_body(response)), validators)
+    except (HTTPError, OSError, ValueError, zlib.error) as error:
+        raise _unavailable(error) from None
+
+
+@contextmanager
+def _open(url: str, headers: Mapping[str, str], token: str | None, timeout: float) -> Iterator[BaseHTTPResponse]:
+    """Send the request, and yield the response that ends its redirects.
+
+    urllib3 could follow them, but it would keep the first URL's proxy for all, and the token for the same host.
+    """
+    public = {"User-Agent": "pulumi-nodeclass", "Accept-Encoding": "gzip", **headers}
+    sent = {**public, "Authorization": f"Bearer {token}"} if token else public
+    for _ in range(_MOST_REDIRECTS + 1):
+        with (
+            _pool_for(url) as pool,
+            pool.request(
+                "GET", url, headers=sent, timeout=timeout, retries=False, redirect=False, preload_content=False
+            ) as response,
+        ):
+            if not (location := response.get_redirect_location()):
+                yield response
+                return
+        url, sent = urljoin(url, location), public
+    raise Unavailable(f"redirects more than {_MOST_REDIRECTS} times")
+
+
+def _pool_for(url: str) -> PoolManager:
+    """Return a connection pool that obeys the proxy variables, which urllib3 does not read by itself."""
+    import urllib3
+
+    target = urlsplit(url)
+    proxy = getproxies().get(target.scheme)
+    if not proxy or proxy_bypass(target.netloc):
+        return urllib3.PoolManager()
+    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=unquote(address.auth)) if address.auth else None
+    return urllib3.ProxyManager(address.url, proxy_headers=login)
+
+
+def _body(response: BaseHTTPResponse) -> bytes:
+    """Read a response's body within the size limit. urllib3's own decoding would accept gzip that is cut short."""
+    data = within_limit(response.read(MAX_BYTES + 1, decode_content=False))
+    if response.length_remaining:
+        raise Unavailable("was cut short")
+    return _unpacked(data) if response.headers.get("Content-Encoding") == "gzip" else data
+
+
+def _unavailable(error: Exception) -> Unavailable:
+    """Describe a failure without its own message, which may quote a URL's signature or a proxy's password."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, OSError):
+            return Unavailable(f"cannot be reached ({cause.strerror or type(cause).__name__})", is_offline=True)
+        cause = cause.__cause__ or cause.__context__
+    return Unavailable(f"cannot be read ({type(error).__name__})")
 
 
 def within_limit(data: bytes) -> bytes:

@@ -97,8 +97,10 @@ class ReleaseNotes:
 
     @property
     def _cache(self) -> Path:
-        shared = Path(self._environ.get("XDG_CACHE_HOME") or locate("~/.cache"), "pulumi-nodeclass")
-        return Path(self._environ.get("NODECLASS_NOTES_CACHE") or shared, "release-notes-1")
+        from platformdirs import user_cache_path
+
+        folder = self._environ.get("NODECLASS_NOTES_CACHE") or user_cache_path("pulumi-nodeclass", appauthor=False)
+        return Path(folder, "release-notes-1")
 
     @property
     def _token(self) -> str | None:
