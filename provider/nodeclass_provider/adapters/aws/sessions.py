@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import gzip
-import json
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +17,7 @@ from botocore.credentials import (
     DeferredRefreshableCredentials,
 )
 from botocore.exceptions import NoCredentialsError, NoRegionError
-from botocore.loaders import JSONFileLoader, Loader, create_loader
+from botocore.loaders import Loader, create_loader
 from botocore.retries.standard import ExponentialBackoff, RetryContext
 from botocore.session import Session
 
@@ -38,21 +35,9 @@ _LOADING = threading.RLock()
 _RENEW_SECONDS = 10 * 60
 
 
-class _PlainModels(JSONFileLoader):
-    """botocore's own makes 40,000 OrderedDicts, which each later garbage collection in the user's program walks."""
-
-    def load_file(self, file_path: str) -> Any:
-        for suffix, opener in ((".json", open), (".json.gz", gzip.open)):
-            with suppress(FileNotFoundError), opener(file_path + suffix, "rb") as file:
-                return json.load(file)
-        return None
-
-
 @cache
 def _shared_loader(data_path: str | None) -> Loader:
-    loader = create_loader(data_path)
-    loader.file_loader = _PlainModels()
-    return loader
+    return create_loader(data_path)
 
 
 class RoutedSession(Session):
