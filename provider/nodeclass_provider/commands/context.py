@@ -30,7 +30,8 @@ from nodeclass_provider.adapters.files.fleet_file import (
 from nodeclass_provider.adapters.files.fleet_overlaps import identity_of, overlaps_in
 from nodeclass_provider.adapters.files.writer import FileWriter
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, short_name
-from nodeclass_provider.adapters.pulumi.stack import PulumiStack, Session, open_session
+from nodeclass_provider.adapters.pulumi.session import Session, open_session
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.codes import ON_HOLD

@@ -15,8 +15,9 @@ import click
 
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.adapters.git import CommitTree, Repository, WorkingTree
+from nodeclass_provider.adapters.pulumi.changed_files import ChangedFiles
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
-from nodeclass_provider.adapters.pulumi.revisions import ChangedFiles, Revision, former_names, project_at
+from nodeclass_provider.adapters.pulumi.revisions import Revision, former_names, project_at
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.adapters.terraform.saved_plan import SavedPlan
 from nodeclass_provider.cluster.link import ClusterLink

@@ -7,7 +7,8 @@ from nodeclass_provider.adapters.files.writer import FileWriter
 from nodeclass_provider.adapters.pulumi.config import read_stack_settings
 from nodeclass_provider.adapters.pulumi.new_classes import add_classes
 from nodeclass_provider.adapters.pulumi.project import Project
-from nodeclass_provider.adapters.pulumi.stack import PulumiStack, open_session
+from nodeclass_provider.adapters.pulumi.session import open_session
+from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.findings import NodeClassError
 
 STACK_FILE = "# Ours.\nconfig:\n  aws:region: us-west-2\n"

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import ast
 import os
-import re
-import sys
-import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from nodeclass_provider.adapters.files.fleet_file import FILE_NAME, find_fleet_paths, fleet_in, fleet_paths, read_fleet
+from nodeclass_provider.adapters.files.fleet_file import find_fleet_paths, fleet_in, fleet_paths, read_fleet
 from nodeclass_provider.adapters.files.manifests import parse_manifest
-from nodeclass_provider.adapters.files.owner_files import manifest_of, owner_file, parse_owner
 from nodeclass_provider.adapters.files.text import is_present, locate
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
 from nodeclass_provider.adapters.git import CommitTree, Repository, Tree, TreeFiles
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, as_received, read_stack_settings
+from nodeclass_provider.adapters.pulumi.program_source import ProgramKind, program_kind, read_dependencies
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, config_in, read_settings
 from nodeclass_provider.adapters.pulumi.stack_file import PINS_KEY, read_pins
 from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any
@@ -35,41 +30,18 @@ from nodeclass_provider.manifest.reading import is_class, state_of_manifest
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import StackSettings
 from nodeclass_provider.settings.validation import dig
-from nodeclass_provider.stored.owners import same_stack
 from nodeclass_provider.stored.pins import Pin, read_pin
 
 _CLASSES_KEY = f"{NAMESPACE}classes"
 
 # What is known to be harmless. Whatever these lists lack has an unknown effect when it changes.
-_HARMLESS_PROJECT_KEYS = ("description", "author", "website", "license", "template", "stackConfigDir")
+HARMLESS_PROJECT_KEYS = ("description", "author", "website", "license", "template", "stackConfigDir")
 _HARMLESS_STACK_KEYS = ("secretsprovider", "encryptedkey", "encryptionsalt")
 _HARMLESS_CONFIG = (
     *(NAMESPACE + key for key in ("requirePins", "allowPlaintextSecrets", "deployBranch")),
     *("pulumi:tags", "pulumi:template"),
 )
 _AWS_KEYS_THAT_CHOOSE_NO_IMAGE = ("aws:defaultTags", "aws:ignoreTags", "aws:maxRetries", "aws:retryMode")
-_HARMLESS_FILE_NAMES = (
-    *("*.md", "*.rst", "*.adoc", "README", "README.txt", "LICENSE", "LICENSE.txt", "CODEOWNERS"),
-    *(".gitignore", ".editorconfig", ".pre-commit-config.yaml", ".gitlab-ci.yml"),
-    *("Pulumi.yaml", "Pulumi.yml", "Pulumi.json", "Pulumi.*.yaml", "Pulumi.*.yml", "Pulumi.*.json"),
-)
-_HARMLESS_FOLDERS = (".github", "__pycache__")
-_HARMLESS_TOOLS = ("black", "coverage", "isort", "mypy", "pyright", "pytest", "ruff")
-
-# What even a program that only calls from_config() depends on.
-_DEPENDENCY_FILES = (
-    *("requirements.txt", "constraints.txt", "pyproject.toml", "setup.py", "setup.cfg", ".python-version"),
-    *("uv.lock", "uv.toml", "poetry.lock", "pdm.lock", "pylock.toml", "Pipfile", "Pipfile.lock"),
-)
-_OUR_PACKAGES = ("pulumi_nodeclass", "nodeclass_provider")
-_IMPORTED_MODULES = {*sys.stdlib_module_names, "boto3", "botocore", "kubernetes", "pulumi", "pydantic", "yaml"}
-
-_FROM_CONFIG = re.compile(
-    r"import pulumi(_nodeclass)?|from pulumi_nodeclass import from_config|from __future__ import annotations"
-    r"|(\w+ = )?(pulumi_nodeclass\.)?from_config\(\)"
-)
-_INCLUDE = re.compile(r"(?:-[rc]|--requirement|--constraint)[ =]*(?P<path>\S+)")
-_SOURCE_SUFFIXES = ("py", "ts", "js", "mjs", "cjs", "go", "cs", "fs", "java")
 
 
 @dataclass(frozen=True)
@@ -138,46 +110,13 @@ class Revision:
         return self._program == "code"
 
     @cached_property
-    def _program(self) -> str:
-        """The kind of the program: "config" if it provably only builds the classes in config, "missing" or "code"."""
-        settings = self.project.settings
-        runtime = settings.get("runtime")
-        if runtime == "yaml":
-            resources = settings.get("resources")
-            is_elsewhere = "main" in settings or "Main.yaml" in self.tree.names(self.project.root)
-            is_plain = isinstance(resources, dict) and list(resources.values()) == [{"type": "nodeclass:NodeClasses"}]
-            return "config" if is_plain and not is_elsewhere and "variables" not in settings else "code"
-        if "python" not in (runtime, dig(runtime, "name")):
-            return "code"
-        main = Path(os.path.normpath(self.project.root / str(settings.get("main") or "")))
-        try:
-            text = self.tree.text(main if main.suffix == ".py" else main / "__main__.py")
-        except NodeClassError:
-            return "code"
-        if text is None:
-            return "code" if "main" in settings else "missing"
-        return "config" if _only_builds_config(text) else "code"
+    def _program(self) -> ProgramKind:
+        return program_kind(self.project, self.tree)
 
     @cached_property
     def dependencies(self) -> dict[Path, object]:
         """The content of the files that say which packages are installed, nearest to the program first."""
-        folders = [each for each in (self._folder, *self._folder.parents) if each.is_relative_to(self.repository.root)]
-        waiting = []
-        for folder in folders:
-            waiting += [folder / name for name in sorted(self.tree.names(folder)) if name in _DEPENDENCY_FILES]
-        found: dict[Path, object] = {}
-        while waiting:
-            path = waiting.pop(0)
-            if path in found or not path.is_relative_to(self.repository.root):
-                continue
-            try:
-                found[path] = content = _without_comments(path, self.tree.text(path) or "")
-            except NodeClassError:
-                continue  # ChangedFiles counts any change of a file that is not compared here.
-            for line in content if isinstance(content, list) else ():
-                if include := _INCLUDE.fullmatch(line):
-                    waiting.append(Path(os.path.normpath(path.parent / include["path"])))
-        return found
+        return read_dependencies(self.tree, self._folder, self.repository.root)
 
     def _written(self, name: str, file: str) -> StackInputs:
         text = self.text(name)
@@ -209,7 +148,7 @@ class Revision:
     def _project_inputs(self) -> dict[str, object]:
         inputs: dict[str, object] = {"the program": self._program}
         for key, value in self.project.settings.items():
-            if key not in ("config", *_HARMLESS_PROJECT_KEYS):
+            if key not in ("config", *HARMLESS_PROJECT_KEYS):
                 inputs[f"{key} in the project's file"] = value
         # They go by name and not by path, so that a project can move with them.
         for name in {path.name for path in self.dependencies}:
@@ -261,7 +200,7 @@ class Revision:
         for name in self.tree.names(path):
             if name.endswith(".yaml"):
                 found = self._manifest(manifest_path(folder, stem := name.removesuffix(".yaml")))
-                if HEADER in (found.file_text or "") and _holds_a_class(found.file_text):
+                if HEADER in (found.file_text or "") and holds_a_class(found.file_text):
                     yield stem, found
 
     def _manifest(self, path: str | None) -> ClassInputs:
@@ -287,52 +226,12 @@ def _reaches_every_class(key: str, stack: StackSettings) -> bool:
     return namespace in ("aws", "pulumi") and key not in _AWS_KEYS_THAT_CHOOSE_NO_IMAGE
 
 
-def _holds_a_class(text: str | None) -> bool:
+def holds_a_class(text: str | None) -> bool:
     """Return whether a manifest may hold an EC2NodeClass. One that cannot be parsed may."""
     try:
         return any(map(is_class, load_documents(text or "", source="")))
     except NodeClassError:
         return True
-
-
-def _only_builds_config(source: str) -> bool:
-    """Return whether a Python program calls `from_config()` with no arguments, and does nothing else."""
-    if not (module := _parse_python(source)):
-        return False
-    body = module.body[1:] if ast.get_docstring(module) else module.body
-    if not all(isinstance(each, ast.Import | ast.ImportFrom | ast.Assign | ast.Expr) for each in body):
-        return False
-    try:
-        statements = [ast.unparse(each) for each in body]
-    except RecursionError:
-        return False
-    return all(map(_FROM_CONFIG.fullmatch, statements)) and any(each.endswith("()") for each in statements)
-
-
-def _parse_python(source: str) -> ast.Module | None:
-    try:
-        return ast.parse(source.encode())  # As bytes, so that a coding line counts as it does when Python runs it.
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
-def _without_comments(path: Path, text: str) -> object:
-    """Return what counts in a Python file or a list of dependencies. That is the whole text if it cannot be parsed."""
-    if path.suffix == ".py":
-        module = _parse_python(text)
-        with suppress(RecursionError):
-            return ast.dump(module) if module else text
-        return text
-    if path.suffix in (".toml", ".lock"):
-        try:
-            table = tomllib.loads(text)
-        except tomllib.TOMLDecodeError:
-            return text
-        if isinstance(tools := table.setdefault("tool", {}), dict):
-            table["tool"] = {name: each for name, each in tools.items() if name not in _HARMLESS_TOOLS}
-        return table
-    lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines())
-    return [line for line in lines if line]
 
 
 def _pin(name: str, raw: object, problems: list[Finding]) -> Pin | None:
@@ -380,102 +279,3 @@ def former_names(old: Revision, new: Revision) -> Mapping[str, str]:
         if now not in names and was not in names.values():
             names[now] = was
     return names
-
-
-@dataclass(frozen=True)
-class ChangedFiles:
-    """The files of the repository that differ between two revisions, by their paths from its root."""
-
-    old: Revision
-    new: Revision
-    names: Sequence[str]
-
-    def read_by(self, stack: str, old: StackInputs, new: StackInputs) -> list[str]:
-        """List the files that the stack's update may read, and that are neither compared nor known to be harmless."""
-        if not (old.has_unseen_classes or new.has_unseen_classes):
-            return [name for name in self.names if self._is_imported(self._root / name)]
-        compared = set()
-        for revision, written in ((self.old, old), (self.new, new)):
-            places = [str(found.file.place) for found in written.classes.values() if found.file]
-            compared |= {Path(os.path.normpath(locate(place, revision.project.program_dir))) for place in places}
-        # A YAML program or a config value may name a file too.
-        ignored = ("main", *_HARMLESS_PROJECT_KEYS)
-        program = [value for key, value in self.new.project.settings.items() if key not in ignored]
-        settings = repr([program, new.code_inputs])
-
-        found = []
-        for name in self.names:
-            path = self._root / name
-            if path in compared:
-                continue
-            is_named = path.name in self._named_in_code or path.name in settings
-            if is_named or not self._is_harmless(path, stack):
-                found.append(name)
-        return found
-
-    @property
-    def _root(self) -> Path:
-        return self.new.repository.root
-
-    @cached_property
-    def _named_in_code(self) -> set[str]:
-        """The names that the program has in quotes. It may read such a file byte by byte, whatever its kind."""
-        folder = self.new.project.program_dir
-        inside = folder.relative_to(self._root) if folder.is_relative_to(self._root) else Path()
-        patterns = [f":(glob){(inside / '**' / f'*.{suffix}').as_posix()}" for suffix in _SOURCE_SUFFIXES]
-        return self.new.repository.quoted(sorted({Path(name).name for name in self.names}), patterns)
-
-    def _is_imported(self, path: Path) -> bool:
-        """Return whether a program that only builds the classes in config depends on this file."""
-        folder = self.new.project.program_dir
-        if path.name in _DEPENDENCY_FILES and folder.is_relative_to(path.parent):
-            return not self._is_dependency_that_was_read(path)
-        if path.suffix != ".py":
-            return False
-        if any(name in path.relative_to(self._root).parts for name in _OUR_PACKAGES):
-            return True
-        # Python looks in the program's folder first, so a module there takes the place of an installed one.
-        module = path.relative_to(folder).parts[0].removesuffix(".py") if path.is_relative_to(folder) else ""
-        return module in _IMPORTED_MODULES or module.startswith(("pulumi_", *_OUR_PACKAGES))
-
-    def _is_dependency_that_was_read(self, path: Path) -> bool:
-        return path in self.old.dependencies or path in self.new.dependencies
-
-    def _is_harmless(self, path: Path, stack: str) -> bool:
-        if any(fnmatchcase(path.name, pattern) for pattern in _HARMLESS_FILE_NAMES):
-            return True
-        if any(folder in _HARMLESS_FOLDERS for folder in path.relative_to(self._root).parts):
-            return True
-        if manifest_of(path) or self._is_dependency_that_was_read(path):
-            return True
-        if path.suffix not in (".py", ".yaml"):
-            return False
-        try:
-            texts = [self.old.tree.text(path), self.new.tree.text(path)]
-            present = [text for text in texts if text is not None]
-            if path.suffix == ".py":
-                return len(present) == 2 and _without_comments(path, present[0]) == _without_comments(path, present[1])
-            if path.name == FILE_NAME:
-                return all(fleet_in(text, path) for text in present)  # Blocks are compared apart.
-            if not all(HEADER in text for text in present):
-                return False
-            return not any(map(_holds_a_class, present)) or self._is_of_another_stack(path, stack)
-        except NodeClassError:
-            return False
-
-    def _is_of_another_stack(self, manifest: Path, stack: str) -> bool:
-        """Return whether a manifest's owner file names another stack or, if it has none, its folder is another's."""
-        file = owner_file(manifest)
-        text = self.old.tree.text(file) or self.new.tree.text(file)
-        if mark := parse_owner(text or "", source=file.name):
-            return not same_stack(mark, f"{self.new.project.name}/{stack}/")
-        return manifest.parent in self._manifest_folders
-
-    @cached_property
-    def _manifest_folders(self) -> set[Path]:
-        folders = set()
-        for stack in self.new.stacks:
-            config = config_in(read_settings(self.new.text(stack), source=stack))
-            if isinstance(folder := config.get(f"{NAMESPACE}manifestDir"), str):
-                folders.add(Path(os.path.normpath(locate(folder, self.new.project.program_dir))))
-        return folders

@@ -6,25 +6,22 @@ import asyncio
 import json
 import os
 import shlex
-from collections.abc import AsyncIterator, Hashable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from nodeclass_provider.adapters.files.local import LocalFiles, state_of_file
 from nodeclass_provider.adapters.files.manifests import left_behind, same_file, unwritten
 from nodeclass_provider.adapters.files.owner_files import is_retained
 from nodeclass_provider.adapters.files.text import locate
-from nodeclass_provider.adapters.once import Once, cancel_and_wait
-from nodeclass_provider.adapters.processes import watched_scratch
+from nodeclass_provider.adapters.once import Once
 from nodeclass_provider.adapters.pulumi.branch import FIELD, deployed_on, former_folders, objects_in_config
-from nodeclass_provider.adapters.pulumi.command import Pulumi
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, misspellings_of, read_stack_settings
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets
 from nodeclass_provider.adapters.pulumi.program import Program
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
+from nodeclass_provider.adapters.pulumi.session import Session
 from nodeclass_provider.adapters.pulumi.stack_config import (
     Config,
     Places,
@@ -64,44 +61,6 @@ from nodeclass_provider.settings.validation import dig
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.stored.owners import stack_name, stack_of
 from nodeclass_provider.stored.pins import Pin
-
-
-@dataclass(frozen=True)
-class Session:
-    """What the stacks of one command share."""
-
-    purpose: str
-    """The command, for whoever reads a stack's list of operations."""
-    pulumi: Pulumi
-    until: AsyncExitStack
-    catalogues: dict[Hashable, Any] = field(default_factory=dict)
-    now: datetime = field(default_factory=lambda: datetime.now(UTC))
-    only_looks: bool = False
-    """The command writes nothing, and reads many stacks."""
-    _backends: dict[Path, asyncio.Future[Any]] = field(default_factory=dict)
-
-    async def is_self_managed(self, project: Project) -> bool:
-        """Only Pulumi Cloud keeps config of its own."""
-        url = os.environ.get("PULUMI_BACKEND_URL") or dig(project.settings, "backend", "url")
-        if not url:
-            if project.root not in self._backends:
-                self._backends[project.root] = asyncio.ensure_future(
-                    self.pulumi.read(project.root, None, "whoami", "--json")
-                )
-                self.until.push_async_callback(cancel_and_wait, self._backends[project.root])
-            with suppress(NodeClassError):
-                url = dig(await self._backends[project.root], "url")
-        return str(url).startswith(("file://", "s3://", "gs://", "azblob://", "postgres://"))
-
-    async def stack_names(self, project: Project) -> list[str]:
-        return sorted(stack["name"] for stack in await self.pulumi.read(project.root, None, "stack", "ls", "--json"))
-
-
-@asynccontextmanager
-async def open_session(purpose: str, *, only_looks: bool = False) -> AsyncIterator[Session]:
-    async with AsyncExitStack() as until:
-        scratch = until.enter_context(watched_scratch())
-        yield Session(purpose, Pulumi(scratch), until, only_looks=only_looks)
 
 
 class PulumiStack:

@@ -1,0 +1,57 @@
+"""Holds what the stacks of one command share: the `pulumi` runner, AWS clients and the time."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Hashable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from nodeclass_provider.adapters.once import cancel_and_wait
+from nodeclass_provider.adapters.processes import watched_scratch
+from nodeclass_provider.adapters.pulumi.command import Pulumi
+from nodeclass_provider.adapters.pulumi.project import Project
+from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.settings.validation import dig
+
+
+@dataclass(frozen=True)
+class Session:
+    """What the stacks of one command share."""
+
+    purpose: str
+    """The command, for whoever reads a stack's list of operations."""
+    pulumi: Pulumi
+    until: AsyncExitStack
+    catalogues: dict[Hashable, Any] = field(default_factory=dict)
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    only_looks: bool = False
+    """The command writes nothing, and reads many stacks."""
+    _backends: dict[Path, asyncio.Future[Any]] = field(default_factory=dict)
+
+    async def is_self_managed(self, project: Project) -> bool:
+        """Only Pulumi Cloud keeps config of its own."""
+        url = os.environ.get("PULUMI_BACKEND_URL") or dig(project.settings, "backend", "url")
+        if not url:
+            if project.root not in self._backends:
+                self._backends[project.root] = asyncio.ensure_future(
+                    self.pulumi.read(project.root, None, "whoami", "--json")
+                )
+                self.until.push_async_callback(cancel_and_wait, self._backends[project.root])
+            with suppress(NodeClassError):
+                url = dig(await self._backends[project.root], "url")
+        return str(url).startswith(("file://", "s3://", "gs://", "azblob://", "postgres://"))
+
+    async def stack_names(self, project: Project) -> list[str]:
+        return sorted(stack["name"] for stack in await self.pulumi.read(project.root, None, "stack", "ls", "--json"))
+
+
+@asynccontextmanager
+async def open_session(purpose: str, *, only_looks: bool = False) -> AsyncIterator[Session]:
+    async with AsyncExitStack() as until:
+        scratch = until.enter_context(watched_scratch())
+        yield Session(purpose, Pulumi(scratch), until, only_looks=only_looks)
