@@ -19,6 +19,7 @@ from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._evaluation import Declaration, ResourceValues, evaluate
 from pulumi_nodeclass._hosting import register
 from pulumi_nodeclass._inputs import Later, derive, given
+from pulumi_nodeclass._renames import former_names
 
 Terms = Input[Sequence[Input[Mapping[str, Any]]]]
 Texts = Input[Sequence[Input[str]]]
@@ -29,7 +30,7 @@ _IMAGES: Mapping[str, Callable[[Selection], Any]] = {
     "images": lambda found: found.images.to_plain()["images"],
     "context": lambda found: found.images.context() | {"pinned": found.pinned},
 }
-# As `derive` takes them: the part of an outcome, how it is stored, and whether it is secret.
+# As `derive` takes them: the part of the values, how it is stored, and whether it is secret.
 _STORED = {
     "access": (attrgetter("access"), Access.to_plain, attrgetter("access_is_secret")),
     "record": (attrgetter("record"), ClassRecord.to_text, attrgetter("record_is_secret")),
@@ -95,24 +96,36 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
         self._record(name, evaluate(Declaration(name, settings, scope), opts), opts)
 
     @classmethod
-    def _of(cls, name: str, outcome: Output[ResourceValues], opts: ResourceOptions, *, is_class: bool) -> AmiSelection:
-        """For a component that has evaluated its own arguments."""
+    def _child_of(
+        cls,
+        component: pulumi.Resource,
+        name: str,
+        values: Output[ResourceValues],
+        *,
+        after: Input[Sequence[Input[pulumi.Resource]] | pulumi.Resource] | None,
+        is_class: bool,
+    ) -> AmiSelection:
+        """Create the selection of a component that has evaluated its own arguments.
+
+        It depends on `after`, so that images count as deployed only once a manifest or a template holds them.
+        """
+        opts = ResourceOptions(parent=component, aliases=former_names(component), depends_on=after)
         selection = cls.__new__(cls)
-        selection._record(name, outcome, opts, is_class=is_class)
+        selection._record(name, values, opts, is_class=is_class)
         return selection
 
     def _record(
-        self, name: str, outcome: Output[ResourceValues], opts: ResourceOptions | None, *, is_class: bool = False
+        self, name: str, values: Output[ResourceValues], opts: ResourceOptions | None, *, is_class: bool = False
     ) -> None:
-        self._outcome = outcome
+        self._values = values
         self._feeds: dict[str, Selection | None] = {name: None}
         """What it has chosen, for a class that takes its terms from it."""
         stored = _STORED_FOR_A_CLASS if is_class else _STORED
         props: dict[str, Any] = {
             "format": STATE_FORMAT,
             "className": name,
-            **{key: Later(chosen, outcome, pick) for key, pick in _IMAGES.items()},
-            **{key: Later(derive, outcome, *how) for key, how in stored.items()},
+            **{key: Later(chosen, values, pick) for key, pick in _IMAGES.items()},
+            **{key: Later(derive, values, *how) for key, how in stored.items()},
             **dict.fromkeys(("deployedAt", "firstDeployedAt", "history")),
         }
         register(self, "AmiSelection", AmiSelectionProvider(), name, props, opts)
@@ -150,8 +163,8 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
             self._feeds = dict.fromkeys(self._feeds, found)
             return pick(found)
 
-        return self.urn.apply(lambda _: chosen(self._outcome, noted))
+        return self.urn.apply(lambda _: chosen(self._values, noted))
 
 
-def chosen(outcome: Output[ResourceValues], pick: Callable[[Selection], Any]) -> Output[Any]:
-    return derive(outcome, lambda found: found.selection, pick)
+def chosen(values: Output[ResourceValues], pick: Callable[[Selection], Any]) -> Output[Any]:
+    return derive(values, lambda found: found.selection, pick)

@@ -20,7 +20,7 @@ def from_config(opts: pulumi.ResourceOptions | None = None) -> dict[str, NodeCla
     :param opts: Given to each class: a Kubernetes provider, say, or `depends_on` for Karpenter's chart.
     """
     classes = classes_in_config(opts)
-    pulumi.export("nodeClasses", {name: chosen(built._outcome, summary) for name, built in classes.items()})
+    pulumi.export("nodeClasses", {name: chosen(built._values, summary) for name, built in classes.items()})
     return classes
 
 

@@ -10,6 +10,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from inspect import isawaitable
+from operator import itemgetter
 from os import PathLike, fspath
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ import pulumi
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.secrets import Secrets, texts_of
 from nodeclass_provider.settings.validation import Location, camel_case, field_path
+from pulumi_nodeclass._run import current_run
 
 T = TypeVar("T")
 
@@ -40,6 +42,54 @@ class Settled:
         """The engine hides secrets from stack config in what it prints, but not those that a program makes."""
         within = (at[1:] if at[:1] == ("settings",) else at for at in self.secret)
         return Secrets(frozenset(within), frozenset(self.secret_texts))
+
+
+class Inputs:
+    """Waits for the arguments of one resource, and runs its checks together with those of the whole program."""
+
+    def __init__(self, name: str, arguments: Mapping[str, Any]) -> None:
+        self.name = name
+        self.settled = Settled()
+        """The arguments' values. It is filled in before the function given to `when_ready` is called."""
+        self._arguments = arguments
+
+    def when_ready(self, compute: Callable[[], Awaitable[T]]) -> pulumi.Output[T]:
+        """Wait for the arguments, then call `compute`, and return its result as an Output that depends on them."""
+        return as_output(self._settle_then(compute), self.settled)
+
+    def check(self, work: Awaitable[T], secrets: Secrets | None = None) -> Awaitable[T]:
+        """Return the result of `work` once the checks of all resources have passed. It must not wait for an Output.
+
+        Its errors hide `secrets`, which by default are those of the arguments.
+        """
+        return current_run().reporter.together(self.name, work, self.settled.secrets if secrets is None else secrets)
+
+    def check_now_and_when_ready(self, attempt: Callable[[Settled, bool], Awaitable[T]]) -> pulumi.Output[T]:
+        """Call `attempt` at once with every Output unknown, and again when they have arrived, if there are any.
+
+        So a mistake stops the run before anything is delivered. The second argument of `attempt` says whether this
+        is its last call, whose result is returned. It must hide secrets in its errors itself.
+        """
+        at_hand = settle_now(self.name, self._arguments)
+        if not at_hand.unknown:
+            return as_output(self.check(attempt(at_hand, True), Secrets()), at_hand)
+
+        first = asyncio.ensure_future(attempt(at_hand, False))
+        first_checked = self.check(first, Secrets())
+
+        async def second() -> T:
+            await asyncio.wait([first])
+            return await self._settle_then(lambda: self.check(attempt(self.settled, True), Secrets()))
+
+        async def both() -> T:
+            _, result = await asyncio.gather(first_checked, second())
+            return result
+
+        return as_output(both(), self.settled)
+
+    async def _settle_then(self, compute: Callable[[], Awaitable[T]]) -> T:
+        await settle(self.name, self._arguments, self.settled)
+        return await compute()
 
 
 async def settle(name: str, arguments: Mapping[str, Any], into: Settled) -> None:
@@ -143,6 +193,13 @@ def derive(
         return pulumi.Output.secret(picked) if secret(result) else picked
 
     return source.apply(value)
+
+
+def derive_key(
+    known: pulumi.Output[dict[str, Any]], key: str, secret: Callable[[dict[str, Any]], bool]
+) -> pulumi.Output[Any]:
+    """Return one value of a map that holds only what is known. It is unknown if the map lacks the key."""
+    return derive(known, lambda found: found if key in found else None, itemgetter(key), secret)
 
 
 class Later:

@@ -6,7 +6,6 @@ import base64
 import inspect
 from collections.abc import Collection, Mapping
 from datetime import timedelta
-from operator import itemgetter
 from typing import Any
 
 import pulumi
@@ -24,10 +23,10 @@ from nodeclass_provider.settings.validation import Location, keys_of, validate
 from nodeclass_provider.stored.class_record import ACCESS_ARGUMENTS, ClassRecord
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Terms, Texts
 from pulumi_nodeclass._evaluation import Declaration, ResourceValues, evaluate
-from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
+from pulumi_nodeclass._inputs import Inputs, derive_key, given
 from pulumi_nodeclass._node_class import NodeClass
 from pulumi_nodeclass._options import delivery_options, has_aws_provider, without_import
-from pulumi_nodeclass._renames import former_names, with_inherited_aliases
+from pulumi_nodeclass._renames import with_inherited_aliases
 from pulumi_nodeclass._run import current_run
 
 _MADE_FROM: Mapping[str, Collection[Location]] = {
@@ -101,13 +100,13 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
         access = _as_outputs(given(region=region, profile=profile, assume_role=assume_role))
         shared = _as_outputs(given(architecture=architecture, cluster_name=cluster_name, waive=waive))
 
-        outcome = None
+        own_images = None
         if images is None:
             settings = {"spec": spec, **rules, "emit": "ids"}
             settings |= given(architectures=shared.get("architecture"), waive=shared.get("waive"))
             # A version that is given keeps the image known while the cluster is not.
             scope = access | (version or given(cluster_name=shared.get("clusterName")))
-            outcome = evaluate(Declaration(name, settings, scope), opts)
+            own_images = evaluate(Declaration(name, settings, scope), opts)
 
         # Read from the installed SDK, as its major versions differ.
         accepted = set(inspect.signature(sdk.LaunchTemplateArgs).parameters)
@@ -125,8 +124,10 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
             template_args=whole,
             provider_region=getattr(provider, "region", None),
         )
-        needless = [] if outcome else [*spec, *rules, *version]
-        plan = _Planning(name, arguments | shared | access, outcome, needless, accepted, has_aws_provider(opts))
+        redundant = [] if own_images else [*spec, *rules, *version]
+        plan = _TemplateArguments(
+            name, arguments | shared | access, own_images, redundant, accepted, has_aws_provider(opts)
+        )
 
         passed = accepted - RESERVED_ARGUMENTS.keys() - _MADE_FROM.keys()
         inputs = {key: _entry(whole, key) for key in passed} | {key: plan.argument(key) for key in _MADE_FROM}
@@ -136,9 +137,11 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
         self.launch_template = sdk.LaunchTemplate(name, opts=options, **inputs)
         """For a node group: its `id` and `latest_version`."""
 
-        # Last, so that images count as deployed only once the template holds them.
-        last = ResourceOptions(parent=self, aliases=former_names(self), depends_on=[self.launch_template])
-        self.selection = AmiSelection._of(name, outcome, last, is_class=False) if outcome else None
+        self.selection = None
+        if own_images:
+            self.selection = AmiSelection._child_of(
+                self, name, own_images, after=[self.launch_template], is_class=False
+            )
         self.register_outputs({})
 
 
@@ -153,44 +156,42 @@ def _entry(arguments: Mapping[str, Any] | Output[Any], key: str) -> Any:
     return arguments.get(key)
 
 
-class _Planning:
+class _TemplateArguments:
     """Works out the template's arguments in two steps, as nothing may wait for the images inside `together`."""
 
     def __init__(
         self,
         name: str,
         arguments: Mapping[str, Any],
-        outcome: Output[ResourceValues] | None,
-        needless: Collection[str],
+        own_images: Output[ResourceValues] | None,
+        redundant: Collection[str],
         accepted: Collection[str],
         has_provider: bool,
     ) -> None:
         self._name = name
         self._has_provider = has_provider
         self._run = current_run()
-        self._settled = Settled()
-        self._known = as_output(self._work(arguments, outcome, needless, accepted), self._settled)
+        self._inputs = Inputs(name, arguments)
+        self._settled = self._inputs.settled
+        self._known = self._inputs.when_ready(lambda: self._known_arguments(own_images, redundant, accepted))
 
     def argument(self, key: str) -> Output[Any]:
         def is_secret(_: object) -> bool:
             in_config = key == "user_data" and self._run.is_secret("clusterName")
             return in_config or _touches(self._settled.secret, _MADE_FROM[key])
 
-        def known(found: dict[str, Any]) -> dict[str, Any] | None:
-            return found if key in found and not _touches(self._settled.unknown, _MADE_FROM[key]) else None
+        return derive_key(self._known, key, is_secret)
 
-        return derive(self._known, known, itemgetter(key), is_secret)
-
-    async def _work(
-        self,
-        arguments: Mapping[str, Any],
-        outcome: Output[ResourceValues] | None,
-        needless: Collection[str],
-        accepted: Collection[str],
+    async def _known_arguments(
+        self, own_images: Output[ResourceValues] | None, redundant: Collection[str], accepted: Collection[str]
     ) -> dict[str, Any]:
-        settled, together = self._settled, self._run.reporter.together
-        await settle(self._name, arguments, settled)
-        settings = await together(self._name, self._validate(needless, accepted), settled.secrets)
+        settings = await self._inputs.check(self._validate(redundant, accepted))
+        found = await self._compute(settings, own_images)
+        return {key: value for key, value in found.items() if not _touches(self._settled.unknown, _MADE_FROM[key])}
+
+    async def _compute(self, settings: TemplateSettings, own_images: Output[ResourceValues] | None) -> dict[str, Any]:
+        """Return the template's arguments, without those that need the images if these are unknown."""
+        settled = self._settled
         further = settled.values["templateArgs"] or {}
         # A group that follows $Default would otherwise stay on the first image for ever.
         moves_default = True if further.get("default_version") is None else None
@@ -201,26 +202,26 @@ class _Planning:
             "update_default_version": further.get("update_default_version", moves_default),
         }
 
-        # The class's outcome, not its resources: its delivery may wait for Karpenter, which waits for these nodes.
-        source = outcome or getattr(settled.values.get("images"), "_outcome", None)
-        if source is None or _touches(
-            settled.unknown, [(key,) for key in ("architecture", "waive", *ACCESS_ARGUMENTS)]
-        ):
+        # Wait for the class's values, and not for its resources: its delivery may wait for Karpenter, which waits for
+        # these nodes.
+        source = own_images or getattr(settled.values.get("images"), "_values", None)
+        needed = [(key,) for key in ("architecture", "waive", *ACCESS_ARGUMENTS)]
+        if source is None or _touches(settled.unknown, needed):
             return known
         settled.resources |= await source.resources()
         found = await source.future()
         if found is None or found.selection is None:
             return known
-        if outcome:
+        if own_images:
             # With those of the stack's defaults. A class's waivers are for its own volumes and user data.
             settings = settings.model_copy(update={"waive": found.selection.settings.waive})
-        return known | await together(self._name, self._plan(settings, found.selection), settled.secrets)
+        return known | await self._inputs.check(self._plan(settings, found.selection))
 
-    async def _validate(self, needless: Collection[str], accepted: Collection[str]) -> TemplateSettings:
+    async def _validate(self, redundant: Collection[str], accepted: Collection[str]) -> TemplateSettings:
         values, unknown = self._settled.values, {at[0] for at in self._settled.unknown}
         problems = [
             Finding(key, "has no effect beside images", "Remove one of the two.", code="template-argument")
-            for key in needless
+            for key in redundant
         ]
         if (
             "images" in values

@@ -21,7 +21,7 @@ from nodeclass_provider.settings.scalars import kind_of
 from nodeclass_provider.settings.validation import foreign_objects
 from nodeclass_provider.stored.state_format import STATE_FORMAT
 from pulumi_nodeclass._hosting import register
-from pulumi_nodeclass._inputs import Later, Settled, as_output, derive, settle
+from pulumi_nodeclass._inputs import Inputs, Later, Settled, derive
 from pulumi_nodeclass._owners import owner_of
 from pulumi_nodeclass._run import current_run
 
@@ -46,13 +46,13 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
         manifest: Input[str | Mapping[str, Any]],
         opts: ResourceOptions | None = None,
     ) -> None:
-        settled = Settled()
+        inputs = Inputs(name, {"path": path, "manifest": manifest})
 
         def holds_a_secret(key: str) -> Callable[[object], bool]:
-            return lambda _: any(at[0] == key for at in settled.secret)
+            return lambda _: any(at[0] == key for at in inputs.settled.secret)
 
         owner, retain = owner_of(name, opts), bool(opts and opts.retain_on_delete)
-        known = as_output(self._prepare(name, {"path": path, "manifest": manifest}, settled, owner, retain), settled)
+        known = inputs.when_ready(lambda: self._prepare(inputs, owner, retain))
         props = {
             "format": STATE_FORMAT,
             "path": Later(derive, known, lambda found: found.get("path"), str, holds_a_secret("path")),
@@ -66,22 +66,18 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
         opts = ResourceOptions.merge(opts, ResourceOptions(delete_before_replace=True))
         register(self, "ManifestFile", ManifestFileProvider(), name, props, opts)
 
-    async def _prepare(
-        self, name: str, arguments: Mapping[str, Any], settled: Settled, owner: Awaitable[str], retain: bool
-    ) -> dict[str, Any]:
-        """The arguments that are known."""
-        await settle(name, arguments, settled)
-        run = current_run()
-        known = await run.reporter.together(name, self._check(name, settled), Secrets(texts=settled.secrets.texts))
-        if run.describer:
+    async def _prepare(self, inputs: Inputs, owner: Awaitable[str], retain: bool) -> dict[str, Any]:
+        """Check the arguments, describe the file to a command that has asked, and return those that are known."""
+        settled = inputs.settled
+        known = await inputs.check(self._check(settled), Secrets(texts=settled.secrets.texts))
+        if describer := current_run().describer:
+            path = known.get("path", f"the file of {inputs.name}")
             text = _as_text(known["manifest"]) if "manifest" in known and "path" in known else None
             private = any(at[0] == "manifest" for at in settled.secret)
-            run.describer.describe_file(
-                known.get("path", f"the file of {name}"), DeclaredFile(await owner, text, private, retain)
-            )
+            describer.describe_file(path, DeclaredFile(await owner, text, private, retain))
         return known
 
-    async def _check(self, name: str, settled: Settled) -> dict[str, Any]:
+    async def _check(self, settled: Settled) -> dict[str, Any]:
         run, unknown = current_run(), {at[0] for at in settled.unknown}
         known = {key: value for key, value in settled.values.items() if key not in unknown}
         if not isinstance(manifest := known.get("manifest", ""), str | dict):

@@ -20,7 +20,7 @@ from pulumi_nodeclass._evaluation import Declaration, evaluate
 from pulumi_nodeclass._inputs import derive, given
 from pulumi_nodeclass._manifest_file import ManifestFile
 from pulumi_nodeclass._options import delivery_options, without_import
-from pulumi_nodeclass._renames import former_names, with_inherited_aliases
+from pulumi_nodeclass._renames import with_inherited_aliases
 from pulumi_nodeclass._run import current_run
 
 _File = Input[str | os.PathLike[str]]
@@ -114,7 +114,7 @@ class NodeClass(pulumi.ComponentResource):
         self._object_name = object_name
         folder = stack.manifest_dir if manifest_dir is None else manifest_dir
         applies = stack.apply_to_cluster if apply_to_cluster is None else apply_to_cluster
-        self._outcome = evaluate(replace(declaration, manifest_dir=folder, applies_to_cluster=applies), opts)
+        self._values = evaluate(replace(declaration, manifest_dir=folder, applies_to_cluster=applies), opts)
 
         deliveries: list[pulumi.Resource] = []
         self.manifest_path = None
@@ -123,10 +123,8 @@ class NodeClass(pulumi.ComponentResource):
         if applies:
             deliveries.append(apply_object(name, self._object_name, self._planned, self, opts))
 
-        # Last, so that images count as deployed only once their manifest has been delivered.
-        before = deliveries or (opts.depends_on if opts else None)
-        last = ResourceOptions(parent=self, aliases=former_names(self), depends_on=before)
-        self.selection = AmiSelection._of(name, self._outcome, last, is_class=True)
+        after = deliveries or (opts.depends_on if opts else None)
+        self.selection = AmiSelection._child_of(self, name, self._values, after=after, is_class=True)
         self.register_outputs({})
 
     def _write_file(self, name: str, folder: _File, opts: ResourceOptions | None) -> pulumi.Resource:
@@ -154,7 +152,7 @@ class NodeClass(pulumi.ComponentResource):
         return self._planned(render_yaml)
 
     def _planned(self, pick: Callable[[dict[str, Any]], Any]) -> Output[Any]:
-        return derive(self._outcome, attrgetter("manifest"), pick, lambda outcome: outcome.secret)
+        return derive(self._values, attrgetter("manifest"), pick, lambda values: values.secret)
 
 
 def _file_of(folder_and_name: Sequence[Any]) -> Path:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from operator import itemgetter
 from typing import Any
 
 import pulumi
@@ -23,7 +22,7 @@ from nodeclass_provider.stored.state_format import STATE_FORMAT
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._ami_selection import Roles, Texts
 from pulumi_nodeclass._hosting import register
-from pulumi_nodeclass._inputs import Settled, as_output, derive, given, settle
+from pulumi_nodeclass._inputs import Inputs, derive_key, given
 from pulumi_nodeclass._options import has_aws_provider
 from pulumi_nodeclass._owners import owner_of
 from pulumi_nodeclass._run import current_run
@@ -79,12 +78,12 @@ class SsmAlias(pulumi.dynamic.Resource, module="nodeclass", name="SsmAlias"):
             profile=profile,
             assume_role=assume_role,
         )
-        verification = _Verification(name, arguments, has_aws_provider(opts))
+        verified = _AliasInputs(name, arguments, has_aws_provider(opts))
         inputs = (*keys_of(Publication), "imageName", "region", "account", "access", "proxyLogins")
         props = {
             "format": STATE_FORMAT,
             "accessFormat": 2,
-            **{key: verification.input(key) for key in inputs},
+            **{key: verified.input(key) for key in inputs},
             "owner": owner_of(name, opts),
             **dict.fromkeys(("version", "partition")),
         }
@@ -104,7 +103,7 @@ def _once_written(partition: str, region: str, account: str, name: str) -> str:
     return f"arn:{partition}:ssm:{region}:{account}:parameter{parameter_path(name)}"
 
 
-class _Verification:
+class _AliasInputs:
     """Turns the arguments into the provider's inputs. Each is unknown, or secret, only if what it is made from is."""
 
     def __init__(self, name: str, arguments: Mapping[str, Any], has_provider: bool) -> None:
@@ -113,8 +112,9 @@ class _Verification:
         image_from = ("imageId",) if "imageId" in arguments else ("labels",)
         self._made_from = {"imageId": image_from, "imageName": image_from, "access": ACCESS_ARGUMENTS}
         self._run = current_run()
-        self._settled = Settled()
-        self._inputs = as_output(self._settle(arguments), self._settled)
+        inputs = Inputs(name, arguments)
+        self._settled = inputs.settled
+        self._known = inputs.when_ready(lambda: inputs.check(self._verify()))
 
     def input(self, key: str) -> Output[Any]:
         def is_secret(known: Mapping[str, Any]) -> bool:
@@ -123,11 +123,7 @@ class _Verification:
             in_config = key == "access" and self._run.access_is_secret
             return in_config or any(at[0] in self._made_from.get(key, (key,)) for at in self._settled.secret)
 
-        return derive(self._inputs, lambda known: known if key in known else None, itemgetter(key), is_secret)
-
-    async def _settle(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        await settle(self._name, arguments, self._settled)
-        return await self._run.reporter.together(self._name, self._verify(), self._settled.secrets)
+        return derive_key(self._known, key, is_secret)
 
     async def _verify(self) -> dict[str, Any]:
         """The inputs that are known."""
