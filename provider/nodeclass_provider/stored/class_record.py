@@ -1,4 +1,4 @@
-"""What a program says of one class, and what state keeps of it, so that a command needs no program.
+"""The record of a class that state keeps, so that a command can evaluate the class without running the program.
 
 This is a stored format. Version 1 must stay readable in every later release.
 """
@@ -34,6 +34,8 @@ class Delivery(Stored):
 
 
 class ClassRecord(Stored):
+    """What a program declared about one class or selection."""
+
     format: int = RECORD_FORMAT
     name: str
     object_name: str | None = None
@@ -52,20 +54,22 @@ class ClassRecord(Stored):
 
     @property
     def access(self) -> dict[str, Any]:
+        """The arguments that say how to reach AWS."""
         return {key: value for key, value in self.arguments.items() if key in ACCESS_ARGUMENTS}
 
     @property
     def secrets(self) -> Secrets:
-        """As far as the record tells."""
+        """The class's secrets as far as the record tells: all of its settings, or none."""
         return Secrets(frozenset({()})) if self.secret_selectors else Secrets()
 
     def to_text(self) -> str:
-        """As text, since Pulumi would drop a map's nulls and turn its whole numbers into fractions."""
+        """Return the record as JSON text. Given a map, Pulumi would drop its nulls and turn integers into floats."""
         plain = self.model_dump(by_alias=True, exclude_defaults=True) | {"format": self.format}
         return json.dumps(plain, sort_keys=True, default=show_duration)
 
 
 def read_record(text: str) -> ClassRecord:
+    """Parse a record from state, or raise an error if its format is newer than this release reads."""
     raw = json.loads(text)
     if raw["format"] > RECORD_FORMAT:
         message = f"the stack's state has records of format {raw['format']}, and this release reads {RECORD_FORMAT}"
@@ -74,7 +78,7 @@ def read_record(text: str) -> ClassRecord:
 
 
 def plain_settings(settings: SelectionSettings) -> dict[str, Any]:
-    """As stack config would spell them, in one layer."""
+    """Return the settings as stack config would spell them, in one layer."""
     terms = [
         term.model_dump(by_alias=True, exclude_none=True, exclude={"alias", "ssm_parameter"})
         | {key: str(value) for key, value in (("alias", term.alias), ("ssmParameter", term.ssm_parameter)) if value}
@@ -87,7 +91,7 @@ def plain_settings(settings: SelectionSettings) -> dict[str, Any]:
 
 
 def recorded_part(layer: Mapping[str, Any]) -> dict[str, Any]:
-    """What chooses images or checks them. User data stays out: it is large, and often secret."""
+    """Return the part of a layer that chooses or checks images. User data stays out: it is large, and often secret."""
     part = {key: layer[key] for key in _RECORDED_KEYS if key in layer}
     if isinstance(spec := part.get("spec"), Mapping):
         part["spec"] = {key: spec[key] for key in _RECORDED_SPEC_KEYS if key in spec}
@@ -95,11 +99,12 @@ def recorded_part(layer: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def is_recorded(path: tuple[str | int, ...]) -> bool:
-    """Whether the setting at this path, or a part of it, goes into the record."""
+    """Return whether the setting at this path, or a part of it, goes into the record."""
     if path[:1] == ("spec",):
         return len(path) == 1 or path[1] in _RECORDED_SPEC_KEYS
     return not path or path[0] in _RECORDED_KEYS
 
 
 def settings_from(plain: Mapping[str, Any], *, is_class: bool) -> SelectionSettings:
+    """Validate recorded settings as those of a class, or of a selection."""
     return validate(ClassSettings, plain) if is_class else validate(SelectionSettings, plain)
