@@ -13,6 +13,7 @@ from nodeclass_provider.adapters.files.local import LocalFiles
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.selection import Selection
 from nodeclass_provider.lifecycle.from_config import CLUSTER_ARGUMENTS, cluster_of, hides_selectors, manifest_path
+from nodeclass_provider.lifecycle.inherited import inherited_spec, keys_in_code
 from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation, evaluate_class
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.access import Access
@@ -206,6 +207,10 @@ class _Attempt:
         object_name = str(dig(self._own, "metadata", "name") or self._name) if is_named else None
         folder = values.get("manifestDir")
         file = manifest_path(folder, object_name) if folder and isinstance(folder, str) and object_name else None
+        keys, inherited = None, None
+        if declaration.is_class and not declaration.from_config:
+            keys = keys_in_code(self._own, self._secrets)
+            inherited = inherited_spec(keys, self._run.settings.defaults, self._secrets)
         return ClassRecord(
             name=self._name,
             object_name=object_name,
@@ -213,6 +218,8 @@ class _Attempt:
             in_code=None
             if declaration.from_config
             else recorded_part(self._own if isinstance(self._own, Mapping) else {}),
+            keys_in_code=keys,
+            inherited_spec=inherited,
             arguments={key: values[key] for key in _SCOPE_ARGUMENTS if values.get(key) is not None},
             has_aws_provider=self._has_provider,
             follows=self._follows(None) if any(map(_bears_on_images, self._unknown)) else (),

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from nodeclass_provider.findings import NodeClassError, guess
+from nodeclass_provider.lifecycle.inherited import defaults_differ
 from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings, StackSettings
@@ -56,7 +57,11 @@ def class_in_code(record: ClassRecord, stack: StackSettings, files: Files) -> Cl
     """Its own layer is that of the last update. The stack's settings under it are today's."""
     version, cluster = cluster_of(record.arguments, stack)
     declared = ClassDefinition(
-        record, kubernetes_version=version, cluster_name=cluster, unchecked="its settings in code"
+        record,
+        kubernetes_version=version,
+        cluster_name=cluster,
+        unchecked="its settings in code",
+        defaults_differ=defaults_differ(record, stack.defaults),
     )
     return _with_images_of(declared, record.in_code, stack, files, record)
 

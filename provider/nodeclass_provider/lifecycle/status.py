@@ -159,10 +159,16 @@ def _images_in_file(target: EnvironmentData, name: str) -> ImageSet | None:
 
 
 def _unread_settings(declared: ClassDefinition, differs: str) -> list[Finding]:
-    """Say which settings of a deployed class were not compared. A class in code goes by its last update."""
-    if differs != "unknown" or declared.unchecked:
+    """Return a warning if some settings of a deployed class could not be compared with those that were deployed."""
+    if declared.defaults_differ == "unknown":
+        message = (
+            "whether it has the spec that it inherits from nodeclass:defaults is unknown without its code. "
+            "Run `nodeclass review` to find out."
+        )
+    elif differs == "unknown" and not declared.unchecked:
+        message = "a secret or a value from ESC could not be read, so whether its settings are deployed is unknown."
+    else:
         return []
-    message = "a secret or a value from ESC could not be read, so whether its settings are deployed is unknown."
     return [Finding.warning("", message, code="value-unknown")]
 
 
@@ -201,7 +207,8 @@ async def _looked_up(target: EnvironmentData, name: str, status: ClassStatus) ->
     in_file = _images_in_file(target, name)
     asked = [*ids, *(in_file.ids.values() if in_file else ())]
     (offered, changes), found = await both(both(available(), compared()), catalogue.images(asked))
-    unread = _unread_settings(target.declared.classes[name], changes)
+    declared = target.declared.classes[name]
+    unread = _unread_settings(declared, changes)
     records = {image_id: ImageRecord.of(image) for image_id, image in found.items()}
     deployed = current and current.described_by(records).model_copy(update={"region": region})
     blocked = await find_bans(list(found.values()), block_bans(settings.blocks), catalogue, must_read=False)
@@ -213,7 +220,7 @@ async def _looked_up(target: EnvironmentData, name: str, status: ClassStatus) ->
         available=offered,
         health={image_id: health_of(found.get(image_id), scope.now) for image_id in ids},
         problems=problems,
-        settings_differ=changes == "yes",
+        settings_differ="yes" in (changes, declared.defaults_differ),
         settings_unread=bool(unread),
         notices=[*status.notices, *placed(name, unread)],
         is_excluded=bool(ban_on_any(deployed, exclude_bans(settings.exclude, settings.waive))),

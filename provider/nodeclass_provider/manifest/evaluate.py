@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.catalogue import Catalogue
@@ -43,6 +43,8 @@ class ClassDefinition:
     secrets: Secrets = field(default_factory=Secrets)
     unchecked: str | None = None
     """What the next update reads of this class, and a command without the program could not."""
+    defaults_differ: Literal["yes", "no", "unknown"] = "no"
+    """For a class in code that was read from its record: whether the spec that it inherits has changed since."""
     problems: Sequence[Finding] = ()
     notices: Sequence[Finding] = ()
     planned: ClassState | None = None

@@ -45,6 +45,10 @@ class ClassRecord(Stored):
     """What chooses and checks its images, after layering. None while that is unknown or wrong."""
     in_code: dict[str, Any] | None = None
     """Its own layer of those settings. None for a class that stack config declares."""
+    keys_in_code: dict[str, Any] | None = None
+    """The keys that its code sets in the spec, nested as they are there and without their values."""
+    inherited_spec: dict[str, str | None] | None = None
+    """A digest of what it took from each field of `defaults.spec`, or None for a field with a secret."""
     arguments: dict[str, Any] = Field(default_factory=dict)
     """AWS access and the cluster, where code gives them. Never a credential."""
     has_aws_provider: bool = False

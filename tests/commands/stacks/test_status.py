@@ -1,4 +1,4 @@
-from tests.support.project import selecting
+from tests.support.project import NETWORK, selecting
 
 
 def test_every_stack_is_shown_whatever_becomes_of_the_others(project, sandbox):
@@ -32,3 +32,18 @@ def test_every_stack_is_shown_whatever_becomes_of_the_others(project, sandbox):
     assert (prod["general"]["deployed"]["release"], prod["general"]["available"]["release"]) == (deployed, available)
     assert (prod["expiring"]["ageDays"], prod["expiring"]["daysToDeprecation"]) == (40, 10)
     assert prod["gone"]["deployed"]["images"]["amd64"]["name"] == "gone"
+
+
+def test_a_class_in_code_is_pending_once_a_default_that_it_inherits_has_changed(project):
+    terms = "'amiSelectorTerms': [{'alias': 'al2023@latest'}]"
+    program = f"NodeClass('inherits', spec={{{terms}}})\nNodeClass('overrides', spec={{{terms}, 'role': 'own'}})\n"
+    project.write("__main__.py", f"from pulumi_nodeclass import NodeClass\n{program}")
+    project.configure("prod", defaults={"spec": NETWORK | {"kubelet": {"maxPods": 110}, "detailedMonitoring": True}})
+    project.up("prod")
+
+    def states():
+        return {name: found["state"] for name, found in project.report("status", "-s", "prod").items()}
+
+    assert states() == {"inherits": ["current"], "overrides": ["current"]}
+    project.write("Pulumi.prod.yaml", project.read("Pulumi.prod.yaml").replace("KarpenterNodeRole", "Other"))
+    assert states() == {"inherits": ["pending"], "overrides": ["current"]}
