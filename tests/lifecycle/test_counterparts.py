@@ -16,10 +16,8 @@ PROVED = image("worker-7", owner=BUILDER)
 PROVED_ARM = image("worker-arm-7", owner=BUILDER, arch="arm64")
 
 
-def promote(source, catalogue, settings, *, kubernetes="1.33", running=None, objections=()):
-    choice, found = asyncio.run(Counterparts(source, settings, kubernetes, catalogue, NOW).choose(running=running))
-    assert [problem.code for problem in found] == list(objections)
-    return choice
+def promote(source, catalogue, settings, *, kubernetes="1.33", running=None):
+    return asyncio.run(Counterparts(source, settings, kubernetes, catalogue, NOW).choose(running=running))
 
 
 def warnings(choice):
@@ -68,12 +66,6 @@ class TestByRelease:
         target.publish("al2023", B, 9)
         with pytest.raises(NodeClassError, match=f"al2023@{C} for Kubernetes 1.33 in us-east-1"):
             promote(running_release(C), target, settings_for(LATEST))
-
-    def test_objects_to_a_release_that_is_newer_than_aws_recommends(self):
-        target = prod()
-        target.publish("al2023", B, 9)
-        target.publish("al2023", C, 5, recommend=False)
-        assert promote(running_release(C), target, settings_for(LATEST), objections=["not-recommended"]).release == C
 
     def test_uses_the_targets_version_variant_and_architectures(self):
         target = prod()

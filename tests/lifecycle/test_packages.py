@@ -10,13 +10,13 @@ from nodeclass_provider.lifecycle.changes import Change, Review
 from nodeclass_provider.lifecycle.exposure import exposures
 from nodeclass_provider.lifecycle.gates import gates_held
 from nodeclass_provider.lifecycle.package_changes import CONDITIONS
-from nodeclass_provider.lifecycle.pin import plan_pin, without_withdrawn
+from nodeclass_provider.lifecycle.pin import plan_pin
 from nodeclass_provider.lifecycle.review import with_packages
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.output import render
 from nodeclass_provider.packages.queries import Query
 from tests.commands.reports.fleet import change, eks, private, review_of
-from tests.lifecycle.stacks import LATEST, A, B, C, two_stacks
+from tests.lifecycle.stacks import LATEST, A, B, C, refused, two_stacks
 from tests.support.environment import run
 from tests.support.karpenter_objects import machine, node_class, picture
 from tests.support.notes import DASH, entry, source_of
@@ -109,21 +109,35 @@ def test_a_withdrawn_release_is_refused_until_it_is_allowed(source):
     classes = {"general": LATEST, "held": selecting(f"al2023@{B}"), "waived": LATEST | {"waive": ["withdrawn-release"]}}
     stack, _ = two_stacks(classes)
 
-    def checked(*allow, **options):
-        plan = run(plan_pin(stack.data("program"), [], None))
-        plan = run(without_withdrawn(plan, source, allow, **options))
+    def checked(*allow):
+        plan = run(plan_pin(stack.data("program"), [], None, source, allow))
         return list(plan.pins), [(notice.place, notice.code) for notice in plan.all_notices]
 
     with pytest.raises(NodeClassError) as caught:
         checked()
     assert [(problem.place, problem.code) for problem in caught.value.problems] == [("general", "withdrawn-release")]
     warned = [("general", "withdrawn-release")]
-    assert checked(leave=True) == (["held", "waived"], warned)
     assert checked("withdrawn-release") == (list(classes), warned)
     stack.up()
     assert checked() == (list(classes), warned), "what already runs can be pinned"
     stack.aws.publish("al2023", UNLISTED, 1)
     assert checked() == (list(classes), [("", "withdrawal-unknown")])
+
+
+def test_a_promotion_refuses_a_withdrawn_release_or_leaves_its_class(source):
+    classes = {"general": LATEST, "held": selecting(f"al2023@{B}"), "waived": LATEST | {"waive": ["withdrawn-release"]}}
+    staging, prod = two_stacks(classes)
+    staging.up()
+    prod.packages = source
+
+    def promoted(**options):
+        plan = prod.promote_from(staging, **options)
+        return list(plan.pins), [(each.place, each.code) for each in plan.all_notices if each.severity == "warning"]
+
+    assert refused(prod.promote_from, staging) == ["withdrawn-release"]
+    warned = [("general", "withdrawn-release")]
+    assert promoted(only_soaked=True) == (["held", "waived"], warned)
+    assert promoted(allow=["withdrawn-release"]) == (["general"], warned)
 
 
 def test_who_runs_a_package(source):

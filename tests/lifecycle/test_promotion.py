@@ -176,3 +176,13 @@ def test_the_target_excludes_an_id_that_only_the_sources_region_has():
     staging.deploy(C)
     prod.config["defaults"]["exclude"] = [staging.config["pins"]["general"]["images"]["amd64"]["id"]]
     assert refused(prod.promote_from, staging, allow=LIFTABLE) == ["excluded"]
+
+
+def test_a_release_that_is_newer_than_aws_recommends_is_refused_until_it_is_allowed():
+    staging, prod = two_stacks(region="eu-west-1")
+    staging.aws.publish("al2023", "v20261125", 5)
+    prod.aws.publish("al2023", "v20261125", 5, recommend=False)
+    staging.up()
+    assert refused(prod.promote_from, staging) == ["not-recommended"]
+    assert said(prod.promote_from(staging, allow=["not-recommended"])) == {"not-recommended"}
+    assert prod.pinned() == "v20261125"

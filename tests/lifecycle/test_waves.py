@@ -1,10 +1,9 @@
 from datetime import timedelta
 
-from nodeclass_provider.findings import Finding
-from nodeclass_provider.lifecycle import promote as promotion
 from nodeclass_provider.lifecycle.waves import until
 from tests.lifecycle.stacks import LATEST, A, B, C, two_stacks
-from tests.support.environment import MemoryEnvironment
+from tests.support.environment import MemoryEnvironment, Withdrawals, run
+from tests.support.karpenter_objects import node_class, picture
 from tests.support.project import selecting
 
 SOAK = timedelta(days=2)
@@ -66,12 +65,11 @@ def test_one_rollback_in_the_wave_before_holds_the_release():
 def test_a_cluster_that_shows_no_node_holds_it_unless_the_wave_allows_that():
     west, _, prod = fleet()
     west.deploy(B)
+    live = node_class(list(run(west.deployed())["general"].current.ids.values()))
+    cluster = picture(live | {"spec": west.live["general"]["spec"]}, now=west.clock.now)
 
-    def witness(_deployed, _entry):
-        return promotion.Testimony([Finding("", "none", code="no-ready-node")])
-
-    assert waits(prod.advance(west, witness=witness)) == ["no-ready-node"]
-    prod.advance(west, witness=witness, allow=["no-ready-node"])
+    assert waits(prod.advance(west, cluster=cluster)) == ["no-ready-node"]
+    prod.advance(west, cluster=cluster, allow=["no-ready-node"])
     assert prod.pinned() == B
 
 
@@ -95,3 +93,13 @@ def test_an_environment_that_has_deployed_nothing_proves_nothing():
     west, _, prod = fleet()
     west.deploy(B)
     assert waits(prod.advance(west, two_stacks()[0])) == ["not-deployed"]
+
+
+def test_a_withdrawn_release_is_waited_out_and_a_floating_class_is_pinned_meanwhile():
+    west, _, prod = fleet()
+    west.deploy(B)
+    prod.config["pins"].clear()
+    prod.packages = Withdrawals([B])
+    assert (waits(prod.advance(west)), prod.pinned()) == (["withdrawn-release"], A)
+    found = prod.advance(west, allow=["withdrawn-release"])
+    assert ([notice.code for notice in found.all_notices], prod.pinned()) == (["withdrawn-release"], B)

@@ -19,7 +19,8 @@ from nodeclass_provider.lifecycle.environment import (
 )
 from nodeclass_provider.lifecycle.from_config import class_in_config, exclusions_in, releases_in
 from nodeclass_provider.lifecycle.pin import plan_pin
-from nodeclass_provider.lifecycle.promote import PromotionOptions, PromotionSource, plan_promotion
+from nodeclass_provider.lifecycle.promote import plan_promotion
+from nodeclass_provider.lifecycle.promotion_rules import Promotion, PromotionOptions, PromotionSource
 from nodeclass_provider.lifecycle.review import review
 from nodeclass_provider.lifecycle.rollback import plan_rollback
 from nodeclass_provider.lifecycle.status import read_status
@@ -61,6 +62,7 @@ class MemoryEnvironment:
         self.aws, self.clock = catalogue, clock
         self.config = {"kubernetesVersion": "1.33", "applyToCluster": True, "defaults": {"spec": dict(NETWORK)}}
         self.config |= {"classes": copy.deepcopy(classes), "pins": {}, **config}
+        self.packages = Withdrawals(())
         self.live = {}
         """The last manifest that was delivered, by object name."""
         self._resources = {}
@@ -190,22 +192,21 @@ class MemoryEnvironment:
         return plan
 
     def pin(self, *names, release=None, allow=()):
-        return self._written(plan_pin(self.data("program"), names, release, allow))
+        return self._written(plan_pin(self.data("program"), names, release, self.packages, allow))
 
-    def promote_from(self, source, *names, witness=None, **rules):
-        proved = PromotionSource.of(run(source.read("deployed")), witness)
-        return self._written(plan_promotion(proved, self.data("program"), names, PromotionOptions(**rules)))
+    def promote_from(self, source, *names, cluster=None, **options):
+        sources = [PromotionSource.of(run(source.read("deployed")), cluster)]
+        promotion = Promotion(self.data("program"), sources, PromotionOptions(**options), self.packages)
+        return self._written(plan_promotion(promotion, names))
 
     def rollback(self, *names, to=None):
         return self._written(plan_rollback(self.data("config"), names, to))
 
-    def advance(self, *sources, witness=None, soak=timedelta(0), allow=()):
-        """As a member of the wave after theirs."""
-        proved = [PromotionSource.of(run(source.read("deployed")), witness) for source in sources]
-        rules = PromotionOptions(min_soak=soak, only_soaked=True, allow=allow)
-        found = run(plan_advance(proved, self.data("config"), rules))
-        self.keep_pins(found.pins)
-        return found
+    def advance(self, *environments, cluster=None, soak=timedelta(0), allow=()):
+        """Promote as a member of the wave after theirs."""
+        sources = [PromotionSource.of(run(each.read("deployed")), cluster) for each in environments]
+        options = PromotionOptions(min_soak=soak, only_soaked=True, allow=allow)
+        return self._written(plan_advance(Promotion(self.data("config"), sources, options, self.packages)))
 
     def block(self, moves_pins=True, withdrawn=(), **entry):
         self.blocks = [*self.blocks, block := validate(Block, entry)]

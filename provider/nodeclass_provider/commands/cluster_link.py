@@ -19,7 +19,7 @@ from nodeclass_provider.cluster.reading import take_snapshot, with_workloads
 from nodeclass_provider.commands.options import duration_option, file_option, not_empty
 from nodeclass_provider.findings import NodeClassError, or_error, or_raise
 from nodeclass_provider.lifecycle.environment import Environment, EnvironmentData
-from nodeclass_provider.lifecycle.live import last_change
+from nodeclass_provider.lifecycle.history import last_change
 from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]

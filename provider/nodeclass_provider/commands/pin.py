@@ -16,7 +16,7 @@ from nodeclass_provider.commands.options import (
 )
 from nodeclass_provider.commands.writing import change_pins, pin_options
 from nodeclass_provider.lifecycle.environment import Environment
-from nodeclass_provider.lifecycle.pin import PinPlan, plan_pin, plan_unpin, without_withdrawn
+from nodeclass_provider.lifecycle.pin import PinPlan, plan_pin, plan_unpin
 
 _PIN_REFUSALS = ("rolled-back", "withdrawn-release")
 
@@ -53,9 +53,7 @@ def unpin(stacks: Sequence[str], names: Sequence[str], **how: Any) -> None:
 async def _plan_pin(
     here: CommandContext, stack: Environment, names: Sequence[str], release: str | None, allow: Collection[str]
 ) -> PinPlan:
-    reading = await stack.read("program")
-    plan = await plan_pin(reading, names, release, allow)
-    return await without_withdrawn(plan, here.packages, allow)
+    return await plan_pin(await stack.read("program"), names, release, here.packages, allow)
 
 
 async def _plan_unpin(stack: Environment, names: Sequence[str]) -> PinPlan:

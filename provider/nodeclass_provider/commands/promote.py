@@ -17,7 +17,7 @@ from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.codes import LIFTABLE
 from nodeclass_provider.commands import completion
 from nodeclass_provider.commands.cluster_link import link_options, snapshot_of
-from nodeclass_provider.commands.context import CommandContext, run_in
+from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
 from nodeclass_provider.commands.options import (
     choices_option,
     duration_option,
@@ -36,19 +36,17 @@ from nodeclass_provider.commands.pin_report import (
     pins_data,
 )
 from nodeclass_provider.commands.writing import change_pins, pin_options, write
-from nodeclass_provider.findings import Finding, NodeClassError, or_error, placed, raise_if_any
-from nodeclass_provider.lifecycle.environment import Environment, EnvironmentData
-from nodeclass_provider.lifecycle.live import witness
-from nodeclass_provider.lifecycle.pin import WITHDRAWN_RELEASE, PinPlan, without_withdrawn
-from nodeclass_provider.lifecycle.promote import PromotionOptions, PromotionSource, plan_promotion, with_way_out
+from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any
+from nodeclass_provider.lifecycle.environment import Environment
+from nodeclass_provider.lifecycle.pin import PinPlan
+from nodeclass_provider.lifecycle.promote import plan_promotion
+from nodeclass_provider.lifecycle.promotion_rules import Promotion, PromotionOptions, PromotionSource
 from nodeclass_provider.lifecycle.waves import (
     WaveResult,
     idle_settings,
     members_of,
-    pin_floating,
+    options_of,
     plan_advance,
-    plan_wait,
-    rules_of,
     until,
 )
 from nodeclass_provider.output import Document, Format, Line, Section, Table
@@ -58,7 +56,7 @@ _EITHER = (completion.environments, completion.stacks)
 
 
 @click.command()
-@name_option("--from", "source", among=_EITHER, help="The stack or environment that proved the images.")
+@name_option("--from", "source", among=_EITHER, help="The stack or environment that has run the images.")
 @name_option("--to", "targets", among=_EITHER, multiple=True, help="The one whose pins change. Repeatable.")
 @click.option("--waves", is_flag=True, help="Promote into each wave of the fleet file what is due there.")
 @click.option("--wave", type=int, metavar="NUMBER", help="With --waves: only into this one. The first is 1.")
@@ -98,19 +96,19 @@ def promote(
         raise click.UsageError("--from and --to name the same stack.")
     if only_soaked and not min_soak:
         raise click.UsageError("--only-soaked goes with --min-soak.")
-    rules = PromotionOptions(min_soak, release, only_soaked, LIFTABLE if force else allow)
+    options = PromotionOptions(min_soak, release, only_soaked, LIFTABLE if force else allow)
 
     @cache
-    def proved(here: CommandContext) -> Awaitable[PromotionSource]:
-        proving = here.one_named(source)
-        if any(each.info.identity == proving.info.identity for each in here.named(targets)):
-            raise click.UsageError(f"--to takes in {proving.info.name}, which is --from.")
-        return asyncio.ensure_future(read_source(proving, link))
+    def read_source_once(context: CommandContext) -> Awaitable[PromotionSource]:
+        environment = context.one_named(source)
+        if any(each.info.identity == environment.info.identity for each in context.named(targets)):
+            raise click.UsageError(f"--to takes in {environment.info.name}, which is --from.")
+        return asyncio.ensure_future(_read_source(environment, link))
 
     change_pins(
         f"Promote {source} to",
         targets,
-        lambda here, to: _plan_promotion(here, proved(here), to, names, rules),
+        lambda context, to: _plan_promotion(context, read_source_once(context), to, names, options),
         by_name=True,
         **how,
     )
@@ -120,7 +118,7 @@ def _promote_waves(
     only: int | None, link: ClusterLink, *, render: bool, dry_run: bool, output_format: Format, cwd: Path
 ) -> None:
     waves, results, problems, notices = run_in(
-        cwd, "Promote in waves", lambda here: promote_waves(here, only, link, render=render, dry_run=dry_run)
+        cwd, "Promote in waves", lambda context: promote_waves(context, only, link, render=render, dry_run=dry_run)
     )
     print_notices(notices)
     plans = [(plan.target.name, plan) for wave in waves for plan in wave.plans]
@@ -129,145 +127,111 @@ def _promote_waves(
     raise_if_any(problems)
 
 
-async def read_source(stack: Environment, link: ClusterLink) -> PromotionSource:
-    cluster = await snapshot_of(stack, link, workloads=False)
-    return PromotionSource.of(await stack.read("deployed"), None if cluster is None else witness(cluster))
+async def _read_source(environment: Environment, link: ClusterLink | None = None) -> PromotionSource:
+    """Read an environment as a source. Its cluster is read only if `link` is given, which may be an empty one."""
+    cluster = None if link is None else await snapshot_of(environment, link, workloads=False)
+    return PromotionSource.of(await environment.read("deployed"), cluster)
 
 
 async def _plan_promotion(
-    here: CommandContext,
-    source: Awaitable[PromotionSource],
-    stack: Environment,
+    context: CommandContext,
+    reading_source: Awaitable[PromotionSource],
+    environment: Environment,
     names: Sequence[str],
-    rules: PromotionOptions,
+    options: PromotionOptions,
 ) -> PinPlan:
-    proved, reading = await asyncio.gather(source, stack.read("program"))
-    objections = here.holds_on(stack)
-    earlier, unread = await _read_earlier_waves(here, stack, proved)
-    objections += unread
-    if refusals := [with_way_out(problem) for problem in objections if problem.code not in rules.allow]:
-        if not rules.only_soaked:
-            raise NodeClassError(*refusals)
-        return PinPlan(reading, notices=[problem.as_warning("left as it is: ") for problem in refusals])
-    plan = await plan_promotion(proved, reading, names, rules, earlier)
-    allowed = [replace(problem, hint="").as_warning("allowed: ") for problem in objections]
-    plan = replace(plan, notices=[*plan.notices, *allowed])
-    return await without_withdrawn(plan, here.packages, rules.allow, leave=rules.only_soaked)
-
-
-async def _read_earlier_waves(
-    here: CommandContext, target: Environment, source: PromotionSource
-) -> tuple[list[PromotionSource], list[Finding]]:
-    """Read the environments of the waves before the target's. Return them, and why others could not be read."""
-    sources, unread = list[PromotionSource](), list[Finding]()
-
-    async def read(name: str) -> None:
-        try:
-            sources.append(PromotionSource.of(await here.environment(name).read("deployed")))
-        except NodeClassError as error:
-            cause = error.problems[0]
-            message = f"whether {name}, of an earlier wave, has rolled back is unknown: {cause.message}"
-            unread.append(Finding("", message, cause.hint, code="history-unknown"))
-
-    await asyncio.gather(*(read(name) for name in here.earlier_than(target) if name != source.name))
-    return sorted(sources, key=lambda each: each.name), sorted(unread, key=str)
+    source, target = await asyncio.gather(reading_source, environment.read("program"))
+    holds = context.holds_on(environment)
+    earlier_names = sorted(name for name in context.earlier_than(environment) if name != source.name)
+    earlier = await for_each_environment(context, earlier_names, _read_source)
+    unread = {name: outcome for name, outcome in earlier.outcomes if isinstance(outcome, NodeClassError)}
+    promotion = Promotion(target, [source], options, context.packages, earlier.succeeded, unread, holds)
+    return await plan_promotion(promotion, names)
 
 
 async def promote_waves(
-    here: CommandContext, only: int | None, link: ClusterLink, *, render: bool, dry_run: bool
+    context: CommandContext, only: int | None, link: ClusterLink, *, render: bool, dry_run: bool
 ) -> tuple[list[WaveResult], list[PinPlan], list[Finding], list[Finding]]:
-    file = here.need_fleet()
+    """Promote what is due into each wave. Return the waves, the plans that were written, the problems and notices."""
+    file = context.need_fleet()
     try:
         members = members_of(file.fleet)
     except NodeClassError as error:
         raise file.error(error.problems) from None
-    here.refuse_overlaps(file.fleet.environments)
+    context.refuse_overlaps(file.fleet.environments)
     notices = [problem.as_warning() for problem in file.error(idle_settings(file.fleet)).problems]
     if only is not None and not 2 <= only <= len(members):
         message, hint = f"no promotion leads to wave {only}", f"Give a number from 2 to {len(members)}."
         raise NodeClassError.of("--wave", message, hint, code="waves-invalid")
-    problems: list[Finding] = []
 
-    async def source(name: str, *, with_cluster: bool) -> PromotionSource | None:
+    indexes = [index for index in range(1, len(members)) if only in (None, index + 1)]
+    waves = await asyncio.gather(*(_plan_wave(context, members, index, link) for index in indexes))
+    notices += [notice for wave in waves for notice in wave.notices]
+    problems = [problem for wave in waves for problem in wave.problems]
+    written: list[PinPlan] = []
+    for plan in (plan for wave in waves for plan in wave.plans if plan.pins):
         try:
-            environment = here.environment(name)
-            return (
-                await read_source(environment, link)
-                if with_cluster
-                else PromotionSource.of(await environment.read("deployed"))
-            )
-        except NodeClassError as error:
-            problems.extend(placed(name, error.problems))
-            return None
-
-    async def advance(
-        name: str, sources: Sequence[PromotionSource], rules: PromotionOptions, earlier: Sequence[PromotionSource]
-    ) -> list[PinPlan]:
-        plan = await or_error(_advance(here, name, sources, rules, earlier))
-        problems.extend(placed(name, plan.problems))
-        return [] if isinstance(plan, NodeClassError) else [replace(plan, problems=())]
-
-    async def hold(name: str) -> list[PinPlan]:
-        """Only pin what floats. Nothing is asked of a wave on hold, so its trouble fails no run."""
-        plan = await or_error(_advance(here, name, [], PromotionOptions(), []))
-        lead = "a class that floats here may take new images in spite of the hold: "
-        notices.extend(placed(name, [problem.as_warning(lead) for problem in plan.problems]))
-        return [] if isinstance(plan, NodeClassError) else [replace(plan, problems=(), waits={})]
-
-    async def wave(index: int) -> WaveResult:
-        before, this = file.fleet.waves[index - 1 : index + 1]
-        result = WaveResult(index + 1, members[index], before.soak)
-        if this.hold:
-            plans = await asyncio.gather(*map(hold, members[index]))
-            return replace(result, plans=list(chain(*plans)), held=f"on hold: {this.hold}", is_on_hold=True)
-        names = [name for each in members[:index] for name in each]
-        read = await asyncio.gather(*(source(name, with_cluster=name in members[index - 1]) for name in names))
-        if unread := [name for name, found in zip(names, read, strict=True) if not found]:
-            return replace(result, held=f"{', '.join(unread)} could not be read")
-        sources = [found for found in read if found and found.name in members[index - 1]]
-        earlier = [found for found in read if found and found.name not in members[index - 1]]
-        rules = rules_of(before, this)
-        plans = await asyncio.gather(*(advance(name, sources, rules, earlier) for name in members[index]))
-        unlinked = [each.name for each in sources if not each.witness]
-        return replace(result, plans=list(chain(*plans)), unlinked=unlinked)
-
-    waves = await asyncio.gather(*(wave(index) for index in range(1, len(members)) if only in (None, index + 1)))
-    results: list[PinPlan] = []
-    for plan in (plan for each in waves for plan in each.plans if plan.pins):
-        try:
-            results += await write(here, [plan], render=render, dry_run=dry_run)
+            written += await write(context, [plan], render=render, dry_run=dry_run)
         except NodeClassError as error:
             problems += placed(plan.target.name, error.problems)
-    return list(waves), results, sorted(dict.fromkeys(problems), key=lambda problem: problem.place), notices
+    return waves, written, sorted(dict.fromkeys(problems), key=lambda problem: problem.place), notices
 
 
-async def _advance(
-    here: CommandContext,
-    name: str,
+async def _plan_wave(
+    context: CommandContext, members: Sequence[Sequence[str]], index: int, link: ClusterLink
+) -> WaveResult:
+    """Plan the wave at this index. An earlier environment that cannot be read holds the whole wave."""
+    previous, wave = context.need_fleet().fleet.waves[index - 1 : index + 1]
+    result = WaveResult(index + 1, members[index], previous.soak)
+    if wave.hold:
+        # This only pins what floats. Nothing is asked of a wave on hold, so its problems fail no run.
+        plans, problems = await _plan_members(context, members[index], [], PromotionOptions(), [])
+        lead = "a class that floats here may take new images in spite of the hold: "
+        return replace(
+            result,
+            plans=[replace(plan, waits={}) for plan in plans],
+            held=f"on hold: {wave.hold}",
+            is_on_hold=True,
+            notices=[problem.as_warning(lead) for problem in problems],
+        )
+
+    earlier, sources = await asyncio.gather(
+        for_each_environment(context, chain(*members[: index - 1]), _read_source),
+        for_each_environment(context, members[index - 1], lambda environment: _read_source(environment, link)),
+    )
+    if unread := [*earlier.failed, *sources.failed]:
+        held = f"{', '.join(unread)} could not be read"
+        return replace(result, held=held, problems=[*earlier.problems, *sources.problems])
+    options = options_of(previous, wave)
+    plans, problems = await _plan_members(context, members[index], sources.succeeded, options, earlier.succeeded)
+    unlinked = [source.name for source in sources.succeeded if source.cluster is None]
+    return replace(result, plans=plans, unlinked=unlinked, problems=problems)
+
+
+async def _plan_members(
+    context: CommandContext,
+    names: Sequence[str],
     sources: Sequence[PromotionSource],
-    rules: PromotionOptions,
+    options: PromotionOptions,
     earlier: Sequence[PromotionSource],
-) -> PinPlan:
-    """Config and state tell whether anything is due. Only then is the program asked, and it has the last word."""
-    environment = here.environment(name)
-    holds = here.holds_on(environment)
+) -> tuple[list[PinPlan], list[Finding]]:
+    """Plan each environment of a wave. Return the plans, and all problems under the names of their environments."""
 
-    async def plan_for(target: EnvironmentData) -> PinPlan:
-        due = await (plan_wait(target, holds) if holds else plan_advance(sources, target, rules, earlier))
-        plan = await without_withdrawn(due, here.packages, rules.allow, leave=True)
-        withdrawn = {
-            change.name: [Finding("", f"AWS withdrew {change.images.label}", code=WITHDRAWN_RELEASE)]
-            for change in due.changes
-            if change.images and change.name not in plan.pins
-        }
-        notices = [notice for notice in plan.notices if notice.place not in withdrawn]
-        return await pin_floating(replace(plan, notices=notices, waits={**plan.waits, **withdrawn}), withdrawn)
+    async def plan_member(environment: Environment) -> PinPlan:
+        holds = context.holds_on(environment)
+        # Config and state tell whether anything is due. Only then is the program asked, and it has the last word.
+        target = await environment.read("config")
+        promotion = Promotion(target, sources, options, context.packages, earlier, holds=holds)
+        # Config shows nothing of an environment whose classes are in code, and were never deployed.
+        if target.declared.classes or target.declared.problems:
+            plan = await plan_advance(promotion)
+            if not plan.pins:
+                return plan
+        return await plan_advance(replace(promotion, target=await environment.read("program")))
 
-    # Config shows nothing of an environment whose classes are in code, and were never deployed.
-    target = await environment.read("config")
-    if (target.declared.classes or target.declared.problems) and not (plan := await plan_for(target)).pins:
-        return plan
-    return await plan_for(await environment.read("program"))
+    planned = await for_each_environment(context, names, plan_member)
+    problems = [problem for name, outcome in planned.outcomes for problem in placed(name, outcome.problems)]
+    return [replace(plan, problems=()) for plan in planned.succeeded], problems
 
 
 def waves_report(
@@ -284,7 +248,8 @@ def waves_report(
         due = [result for result in results if result.target.name in wave.environments]
         waits = [(plan.target.name, name, why) for plan in wave.plans for name, why in plan.waits.items()]
         failed = [name for name in wave.environments if name in troubled]
-        state = "held" if wave.held else "due" if due else "unknown" if failed else "waiting" if waits else "current"
+        conditions = {"held": wave.held, "due": due, "unknown": failed, "waiting": waits}
+        state = next((state for state, applies in conditions.items() if applies), "current")
         rows = [
             [env, name, "; ".join(dict.fromkeys(p.message for p in why)), show_time(at) if (at := until(why)) else "-"]
             for env, name, why in waits
@@ -301,7 +266,7 @@ def waves_report(
             {
                 "number": wave.number,
                 "state": state,
-                "held": wave.held or None,
+                "held": wave.held,
                 "environments": [result.target.name for result in due],
                 "waits": [
                     {"environment": env, "class": name, "until": until(why), "findings": [p.to_plain() for p in why]}

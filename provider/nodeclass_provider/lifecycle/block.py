@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.bans import block_bans, block_on_any, find_bans
 from nodeclass_provider.lifecycle.environment import EnvironmentData
-from nodeclass_provider.lifecycle.pin import WITHDRAWN_RELEASE, PinChange, PinPlan, old_pin_of, without_withdrawn
+from nodeclass_provider.lifecycle.pin import PinChange, PinPlan, old_pin_of, with_withdrawal
 from nodeclass_provider.lifecycle.rollback import go_back, obstacles, passed_over, why_not_again
 from nodeclass_provider.manifest.class_state import ClassState
-from nodeclass_provider.packages.source import PackageSource, withdrawals_of
+from nodeclass_provider.packages.source import PackageSource
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.exclusions import can_be_listed
@@ -58,8 +58,7 @@ async def plan_block(
     moves = [each for each in found if isinstance(each, PinChange)]
     notices = [each for each in found if isinstance(each, Finding) and not each.is_error]
     notices += await obstacles(target, moves, renders) if moves else []
-    plan = await without_withdrawn(PinPlan(target, moves, notices), packages, allow=[WITHDRAWN_RELEASE])
-    return replace(plan, problems=[each for each in found if isinstance(each, Finding) and each.is_error])
+    return PinPlan(target, moves, notices, [each for each in found if isinstance(each, Finding) and each.is_error])
 
 
 async def _outcome(
@@ -121,21 +120,11 @@ async def _mend(target: EnvironmentData, name: str, block: Block, packages: Pack
     await target.check_account(name, scope)
     deployed, unaided = target.deployed.get(name), None
 
-    async def is_withdrawn(move: PinChange) -> bool:
-        """Staying on what runs replaces no node, so that is no worse."""
-        if (
-            not move.images
-            or WITHDRAWN_RELEASE in settings.waive
-            or (move.deployed and move.deployed.ids == move.images.ids)
-        ):
-            return False
-        return any(each.withdrawn for each in (await withdrawals_of(move.images.images.values(), packages)).values())
-
     if not pins_it:
         with suppress(NodeClassError):
-            unaided = await _as_it_stands(target, name, settings)
+            unaided = await with_withdrawal(await _as_it_stands(target, name, settings), packages)
         # A pin is there if this has run before. A floating class may also be about to take something new and untried.
-        if unaided and (unaided.pin or not (unaided.change.kind == "upgrade" or await is_withdrawn(unaided))):
+        if unaided and (unaided.pin or not (unaided.change.kind == "upgrade" or _moves_to_withdrawn(unaided))):
             return unaided
 
     if not deployed:
@@ -153,16 +142,23 @@ async def _mend(target: EnvironmentData, name: str, block: Block, packages: Pack
                 raise
             passed.append(error.problems[0].message)
             continue
-        if await is_withdrawn(move):
+        move = await with_withdrawal(move, packages)
+        if _moves_to_withdrawn(move):
             passed.append(f"AWS withdrew {entry.label}")
             last_resort = last_resort or move
             continue
         notes = [passed_over(entry, passed)] if passed[1:] else []
-        return replace(move, notices=[*move.notices, *target.about(name, notes)])
+        return move.with_notices(target.about(name, notes))
     # Images that have run here are better than those that are known to be bad.
     if found := last_resort or unaided:
         return found
     raise _stranded(target, name, block, [*passed, *([deployed.history_gap.message] if deployed.history_gap else ())])
+
+
+def _moves_to_withdrawn(change: PinChange) -> bool:
+    """Return whether the change takes a withdrawn release. Staying on one replaces no node, so that does not count."""
+    stays = change.deployed and change.images and change.deployed.ids == change.images.ids
+    return bool(change.withdrawal) and not stays
 
 
 async def _as_it_stands(target: EnvironmentData, name: str, settings: SelectionSettings) -> PinChange:

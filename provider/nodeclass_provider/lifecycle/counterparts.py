@@ -13,7 +13,7 @@ from nodeclass_provider.images.references import launchable_images
 from nodeclass_provider.images.selection import alias_resolver
 from nodeclass_provider.images.variants import other_variants
 from nodeclass_provider.settings.classes import SelectionSettings
-from nodeclass_provider.settings.families import FAMILIES, release_order
+from nodeclass_provider.settings.families import FAMILIES
 from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.stored.images import Image, ImageRecord, ImageSet
 
@@ -34,8 +34,8 @@ class Counterparts:
     catalogue: Catalogue
     now: datetime
 
-    async def choose(self, *, running: ImageSet | None) -> tuple[Choice, list[Finding]]:
-        """The images, and the objections to them that a user may overrule."""
+    async def choose(self, *, running: ImageSet | None) -> Choice:
+        """Return the images that stand for the source's. `running` are those that the class has deployed."""
         families = (self.source.ami_family, self.settings.spec.family)
         if all(families) and families[0] != families[1]:
             message = f"is {families[1]} here, but {families[0]} in the source"
@@ -45,9 +45,9 @@ class Counterparts:
             return await self._by_release(running)
         slots = _slots_to_carry(self.source, self.settings, running)
         found = await gather_all(self._counterpart(self.source.images[slot], slot) for slot in slots)
-        return _of_this_variant(Choice(dict(zip(slots, found, strict=True))), self.settings), []
+        return _of_this_variant(Choice(dict(zip(slots, found, strict=True))), self.settings)
 
-    async def _by_release(self, running: ImageSet | None) -> tuple[Choice, list[Finding]]:
+    async def _by_release(self, running: ImageSet | None) -> Choice:
         resolver = alias_resolver(self.settings, self.kubernetes, self.catalogue, self.now)
         release = self.source.release
         named = {FAMILIES.get(read_name(image.name).family or "") for image in self.source.images.values()}
@@ -61,12 +61,7 @@ class Counterparts:
         choice = await resolver.for_pin(release)
         offered = {image.architecture for image in choice.images}
         _require(_running_architectures(running, self.settings) - offered, release)
-        recommended = await resolver.recommended_release()
-        if recommended and release_order(release) > release_order(recommended):
-            finding = f"AWS recommends {recommended} in {await self.catalogue.region()}, not the newer {release}"
-            hint = "The release may have been withdrawn: read its notes."
-            return choice, [Finding("", finding, hint, code="not-recommended")]
-        return choice, []
+        return choice
 
     async def _counterpart(self, record: ImageRecord, slot: str) -> Candidate:
         region = await self.catalogue.region()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -135,3 +135,21 @@ def kubernetes_move(old: ImageSet, new: ImageSet) -> tuple[str, str] | None:
     """The kubelets' versions, where they are known to differ."""
     before, after = old.kubelet_version, new.kubelet_version
     return (before, after) if before and after and before != after else None
+
+
+def deployments_called(history: Iterable[Deployment], wanted: str) -> list[Deployment]:
+    """Return the deployments that have this release, image id or image name, in any case and with or without a `v`."""
+
+    def normalised(name: str) -> str:
+        return name.strip().lower().removeprefix("v")
+
+    def names_of(deployment: Deployment) -> set[str]:
+        names = [deployment.release, *deployment.ids.values(), *(image.name for image in deployment.images.values())]
+        return {normalised(name) for name in names if name}
+
+    return [deployment for deployment in history if normalised(wanted) in names_of(deployment)]
+
+
+def last_change(classes: Iterable[ClassState]) -> datetime | None:
+    """Return when the images or node settings of any of these classes last changed. Selections have no object."""
+    return max((each.changed_at for each in classes if each.object_name and each.changed_at), default=None)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
-from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any, suggest
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any, suggest
+from nodeclass_provider.images.bans import Ban, ban_on_any, withdrawal_bans
 from nodeclass_provider.images.choice import Choice
 from nodeclass_provider.images.selection import Scope, alias_resolver, describe, resolve
 from nodeclass_provider.lifecycle.changes import Change
@@ -19,6 +19,8 @@ from nodeclass_provider.packages.source import PackageSource, doubt_about, withd
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.stored.images import ImageSet
 from nodeclass_provider.stored.pins import Pin, check_pin_format, read_pin, selectors_digest
+
+WITHDRAWN_RELEASE = "withdrawn-release"
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,12 @@ class PinChange:
     settings: SelectionSettings | None = None
     notices: Sequence[Finding] = ()
     soak: timedelta | None = None
-    """Of a promotion: how long the source ran these images."""
+    """In a promotion, this is how long the source ran these images."""
+    withdrawal: Ban | None = None
+    """The ban on the new images if AWS withdrew their release. `with_withdrawal` looks this up."""
+
+    def with_notices(self, notices: Iterable[Finding]) -> PinChange:
+        return replace(self, notices=[*self.notices, *notices])
 
     @property
     def images(self) -> ImageSet | None:
@@ -83,7 +90,9 @@ class PinPlan:
 
     @property
     def all_notices(self) -> list[Finding]:
-        return [*(notice for change in self.changes for notice in change.notices), *self.notices]
+        of_changes = [notice for change in self.changes for notice in change.notices]
+        # A doubt about a release is the same for every class that takes it.
+        return list(dict.fromkeys([*of_changes, *self.notices]))
 
 
 def old_pin_of(name: str, pins: Mapping[str, object]) -> tuple[Pin | None, bool]:
@@ -106,6 +115,41 @@ async def move_to(
     deployed = target.deployed[name].current if name in target.deployed else None
     said = target.about(name, [*choice.notices, *evaluation.notices])
     return PinChange(name, *old_pin_of(name, target.pins), deployed, pin, evaluation.state, settings, said)
+
+
+async def with_withdrawal(change: PinChange, packages: PackageSource) -> PinChange:
+    """Ask the release notes about the new images. A withdrawal adds a ban and a warning, and a doubt adds a note."""
+    waive = change.settings.waive if change.settings else ()
+    if not change.images or WITHDRAWN_RELEASE in waive:
+        return change
+    releases = await withdrawals_of(change.images.images.values(), packages)
+    withdrawn = [release for release, found in releases.items() if found.withdrawn]
+    ban = ban_on_any(change.images, withdrawal_bans(withdrawn, waive))
+    notices = []
+    if ban and not any(notice.code == WITHDRAWN_RELEASE for notice in change.notices):
+        notices += placed(change.name, [_withdrawal_finding(ban, "Move to another.").as_warning()])
+    if change.changes_images:
+        notices += [
+            doubt_about(release, found) for release, found in releases.items() if found.doubt and found.is_asked
+        ]
+    return replace(change, withdrawal=ban).with_notices(notices)
+
+
+def withdrawal_refusals(change: PinChange) -> list[Finding]:
+    """Return the refusal of a change to a withdrawn release, if it is one."""
+    # Pinning what already runs replaces no node, and may be the first step of an incident.
+    if not (change.withdrawal and change.changes_images):
+        return []
+    return [_withdrawal_finding(change.withdrawal, "Add it to exclude, or take another release.")]
+
+
+def _withdrawal_finding(ban: Ban, hint: str) -> Finding:
+    return replace(ban.finding, field="", message=f"AWS withdrew the release {ban.release}", hint=hint)
+
+
+def has_only_exact_terms(settings: SelectionSettings) -> bool:
+    """Return whether each term is an id or a dated alias, and so gives the same images on every day."""
+    return all(term.id or (term.alias and term.alias.release) for term in settings.spec.ami_selector_terms)
 
 
 def named_classes(target: EnvironmentData, names: Sequence[str]) -> list[str]:
@@ -155,17 +199,21 @@ def left_alone(names: Iterable[str], why: str) -> list[Finding]:
 
 
 async def plan_pin(
-    target: EnvironmentData, names: Sequence[str], release: str | None, allow: Collection[str] = ()
+    target: EnvironmentData,
+    names: Sequence[str],
+    release: str | None,
+    packages: PackageSource,
+    allow: Collection[str] = (),
 ) -> PinPlan:
+    """Plan pins for these classes, or for all, to `release` or else to what their selectors give now."""
     wanted, others = named_classes(target, names), list[str]()
-    if release and not names:
-        fitting = [name for name in wanted if _may_take(target, name, release)]
-        # With none, each class says why it cannot take that release.
-        wanted, others = fitting or wanted, [name for name in wanted if fitting and name not in fitting]
-    moves = await gather_all(_pin(target, name, release, allow) for name in wanted)
-    return PinPlan(
-        target, moves, [*loose_ends(target, wanted), *left_alone(others, f"as {release} is no release of theirs")]
-    )
+    fitting = [name for name in wanted if _may_take(target, name, release)] if release and not names else []
+    # If no class can take the release, all are tried, so that each says why it cannot.
+    if fitting:
+        wanted, others = fitting, [name for name in wanted if name not in fitting]
+    changes = await gather_all(_pin(target, name, release, packages, allow) for name in wanted)
+    notices = [*loose_ends(target, wanted), *left_alone(others, f"as {release} is no release of theirs")]
+    return PinPlan(target, changes, notices)
 
 
 def _may_take(target: EnvironmentData, name: str, release: str) -> bool:
@@ -174,7 +222,9 @@ def _may_take(target: EnvironmentData, name: str, release: str) -> bool:
     return bool(settings.spec.alias and settings.spec.alias.family.parse_release(release.strip().lower()))
 
 
-async def _pin(target: EnvironmentData, name: str, release: str | None, allow: Collection[str]) -> PinChange:
+async def _pin(
+    target: EnvironmentData, name: str, release: str | None, packages: PackageSource, allow: Collection[str]
+) -> PinChange:
     with target.concerning(name):
         settings, scope = await target.prepared(name)
         kubernetes = await scope.kubernetes()
@@ -186,15 +236,18 @@ async def _pin(target: EnvironmentData, name: str, release: str | None, allow: C
         raise_if_any(lost_architectures(move.deployed, move.images, settings))
         if not (release or "rolled-back" in allow or _is_newly_named(move, settings)):
             _refuse_a_return(target, move)
+        move = await with_withdrawal(move, packages)
+        if WITHDRAWN_RELEASE not in allow:
+            how_to_allow = f"To take it anyway, add --allow {WITHDRAWN_RELEASE}, or --force."
+            raise_if_any(replace(each, hint=f"{each.hint} {how_to_allow}") for each in withdrawal_refusals(move))
         return move
 
 
 def _is_newly_named(move: PinChange, settings: SelectionSettings) -> bool:
-    """Whether somebody has just written these very images into the selectors."""
-    is_exact = all(term.id or (term.alias and term.alias.release) for term in settings.spec.ami_selector_terms)
-    return is_exact and not (
-        move.old_pin and move.pin and move.old_pin.made_for.selectors == move.pin.made_for.selectors
-    )
+    """Return whether somebody has just written these very images into the selectors."""
+    old, new = move.old_pin, move.pin
+    has_same_selectors = old and new and old.made_for.selectors == new.made_for.selectors
+    return has_only_exact_terms(settings) and not has_same_selectors
 
 
 def _refuse_a_return(target: EnvironmentData, move: PinChange) -> None:
@@ -224,42 +277,3 @@ def plan_unpin(target: EnvironmentData, names: Sequence[str]) -> PinPlan:
         moves,
         [Finding.warning("nodeclass:requirePins", message, code="pin-missing")] if moves and require_pins else [],
     )
-
-
-WITHDRAWN_RELEASE = "withdrawn-release"
-
-
-async def without_withdrawn(
-    plan: PinPlan, source: PackageSource, allow: Collection[str], *, leave: bool = False
-) -> PinPlan:
-    """With `leave`, a class that is refused stays as it is, and the others move."""
-    found = await asyncio.gather(
-        *(withdrawals_of(move.images.images.values() if move.images else (), source) for move in plan.changes)
-    )
-    moves: list[PinChange] = []
-    refusals: list[Finding] = []
-    notices: list[Finding] = []
-    for move, releases in zip(plan.changes, found, strict=True):
-        if move.settings and WITHDRAWN_RELEASE in move.settings.waive:
-            moves.append(move)
-            continue
-        if move.changes_images:
-            notices += [doubt_about(release, s) for release, s in releases.items() if s.doubt and s.is_asked]
-        if not (release := next((release for release, withdrawal in releases.items() if withdrawal.withdrawn), None)):
-            moves.append(move)
-            continue
-        problem = Finding("", f"AWS withdrew the release {release}", code=WITHDRAWN_RELEASE, facts={"release": release})
-        problem = replace(problem, place=move.name)
-        # Pinning what already runs replaces no node, and may be the first step of an incident.
-        if move.changes_images and WITHDRAWN_RELEASE not in allow:
-            lift = f"To take it anyway, add --allow {WITHDRAWN_RELEASE}, or --force."
-            hint = f"Add it to exclude, or take another release. {lift}"
-            refusals.append(replace(problem, hint=hint))
-        elif any(notice.code == WITHDRAWN_RELEASE for notice in move.notices):
-            moves.append(move)
-        else:
-            warning = replace(problem, hint="Move to another.").as_warning()
-            moves.append(replace(move, notices=[*move.notices, warning]))
-    raise_if_any(() if leave else refusals)
-    left = [problem.as_warning("left as it is: ") for problem in refusals]
-    return replace(plan, changes=moves, notices=[*plan.notices, *left, *dict.fromkeys(notices)])

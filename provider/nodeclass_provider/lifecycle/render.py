@@ -6,11 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
+from nodeclass_provider.images.by_terms import unmet_terms
+from nodeclass_provider.images.policy import objection_to
+from nodeclass_provider.images.selection import Scope
 from nodeclass_provider.lifecycle.environment import DeclaredFile, EnvironmentData
-from nodeclass_provider.lifecycle.pin import PinChange
-from nodeclass_provider.lifecycle.target_rules import still_allowed
+from nodeclass_provider.lifecycle.pin import PinChange, has_only_exact_terms
 from nodeclass_provider.manifest.render import render_yaml
-from nodeclass_provider.stored.images import ImageRecord
+from nodeclass_provider.settings.classes import SelectionSettings
+from nodeclass_provider.settings.families import release_order
+from nodeclass_provider.settings.image_names import read_name
+from nodeclass_provider.stored.images import Image, ImageRecord, ImageSet
 from nodeclass_provider.stored.pins import Pin
 
 
@@ -38,7 +43,7 @@ async def _with_its_files_images(target: EnvironmentData, name: str) -> str | No
         return None
     settings, scope = await target.prepared(name)
     found = await scope.catalogue.images(list(held.ids.values()))
-    if len(found) < len(held.ids) or not await still_allowed(list(found.values()), planned, settings, scope):
+    if len(found) < len(held.ids) or not await _still_allowed(list(found.values()), planned, settings, scope):
         return None
     records = {image_id: ImageRecord.of(image) for image_id, image in found.items()}
     images = held.described_by(records).model_copy(
@@ -49,6 +54,29 @@ async def _with_its_files_images(target: EnvironmentData, name: str) -> str | No
     except NodeClassError:
         return None
     return render_yaml(kept.manifest) if kept.manifest else None
+
+
+async def _still_allowed(
+    images: Sequence[Image], resolved: ImageSet, settings: SelectionSettings, scope: Scope
+) -> bool:
+    """Return whether a floating class could have taken these images before its selectors moved on to `resolved`."""
+    terms, alias = settings.spec.ami_selector_terms, settings.spec.alias
+    if has_only_exact_terms(settings):
+        return False
+    for image in images:
+        if alias and not _is_same_or_earlier_build(image, alias.family.name, resolved):
+            return False
+        if all(objection_to(image, term, settings, scope.now) for term in terms):
+            return False
+    return not any(await gather_all(unmet_terms(image, settings, scope.catalogue) for image in images))
+
+
+def _is_same_or_earlier_build(image: Image, family: str, resolved: ImageSet) -> bool:
+    """Return whether the image is of this family and like `resolved`, but for a release that may be older."""
+    facts, owner = read_name(image.name), next(iter(resolved.images.values())).owner
+    if (facts.family, facts.kubernetes, image.owner) != (family, resolved.kubelet_version, owner):
+        return False
+    return not (facts.release and resolved.release and release_order(facts.release) > release_order(resolved.release))
 
 
 def with_new_pin(target: EnvironmentData, move: PinChange, path: str) -> DeclaredFile:

@@ -13,7 +13,13 @@ from nodeclass_provider.images.for_karpenter import selector_terms
 from nodeclass_provider.images.selection import Scope, alias_resolver
 from nodeclass_provider.lifecycle.counterparts import choose_again
 from nodeclass_provider.lifecycle.environment import EnvironmentData
-from nodeclass_provider.lifecycle.history import UNRECORDED, bans_from_history, kubernetes_move, with_file
+from nodeclass_provider.lifecycle.history import (
+    UNRECORDED,
+    bans_from_history,
+    deployments_called,
+    kubernetes_move,
+    with_file,
+)
 from nodeclass_provider.lifecycle.pin import PinChange, PinPlan, left_alone, loose_ends, move_to, named_classes
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.classes import SelectionSettings
@@ -60,9 +66,7 @@ async def plan_rollback(
 
 def _unnamed(target: EnvironmentData, running: Mapping[str, ClassState], to: str | None) -> list[str]:
     """A class that has been steady for months is not what went wrong, so only the latest update is undone."""
-    moved = {
-        name: found.current for name, found in running.items() if any(_is_called(e, to) for e in found.history[1:])
-    }
+    moved = {name: found.current for name, found in running.items() if _earlier_deployments(found, to)}
     if not moved:
         if gap := next(filter(None, (found.history_gap for found in running.values())), None):
             raise _unknown_past(f"what {target.name} deployed before", gap)
@@ -110,7 +114,7 @@ async def _roll_back(target: EnvironmentData, name: str, deployed: ClassState, t
     if deployed.current.deployed_in == UNRECORDED:
         message = f"no finished update recorded {deployed.current.label}, so the history will forget this rollback."
         notices.append(Finding.warning("", f"{message} Add those images to exclude.", code="unrecorded-delivery"))
-    return replace(move, notices=[*move.notices, *target.about(name, notices)])
+    return move.with_notices(target.about(name, notices))
 
 
 async def go_back(
@@ -131,7 +135,7 @@ async def go_back(
             f"with {f'--release {earlier.release}' if settings.spec.alias else 'those images selected'}."
         )
         notices.append(Finding.note("", message, code="unchecked"))
-    return replace(move, notices=[*move.notices, *target.about(name, notices)])
+    return move.with_notices(target.about(name, notices))
 
 
 def why_not_again(entry: Deployment, deployed: ClassState, settings: SelectionSettings) -> str | None:
@@ -156,10 +160,10 @@ def _earlier(
 ) -> tuple[Deployment, list[Finding]]:
     """What was rolled back from returns only by name."""
     passed = []
-    for entry in deployed.history[1:]:
+    for entry in _earlier_deployments(deployed, to):
         if not to and (why := why_not_again(entry, deployed, settings)):
             passed.append(f"{entry.label} {why}")
-        elif _is_called(entry, to):
+        else:
             return entry, [passed_over(entry, passed)] if passed else []
 
     if deployed.history_gap:
@@ -174,11 +178,10 @@ def _earlier(
     raise NodeClassError.of("", "; ".join([message, *passed]), hint, code="no-earlier-images")
 
 
-def _is_called(images: ImageSet, wanted: str | None) -> bool:
-    names = (images.release, *images.ids.values(), *(image.name for image in images.images.values()))
-    return wanted is None or wanted.strip().lower().removeprefix("v") in {
-        n.lower().removeprefix("v") for n in names if n
-    }
+def _earlier_deployments(deployed: ClassState, to: str | None) -> Sequence[Deployment]:
+    """Return the deployments before the current one, newest first. With `to`, return only those of that name."""
+    earlier = deployed.history[1:]
+    return earlier if to is None else deployments_called(earlier, to)
 
 
 async def obstacles(target: EnvironmentData, moves: Sequence[PinChange], renders: bool) -> list[Finding]:

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
 from nodeclass_provider.lifecycle.environment import EnvironmentData
-from nodeclass_provider.lifecycle.pin import PinChange, PinPlan, left_alone, named_classes
-from nodeclass_provider.lifecycle.promote import PromotionOptions, PromotionSource, Step, next_step
+from nodeclass_provider.lifecycle.pin import (
+    PinChange,
+    PinPlan,
+    has_only_exact_terms,
+    left_alone,
+    named_classes,
+    with_withdrawal,
+)
+from nodeclass_provider.lifecycle.promote import plan_class_promotion
+from nodeclass_provider.lifecycle.promotion_rules import Promotion, PromotionOptions
 from nodeclass_provider.lifecycle.rollback import go_back
+from nodeclass_provider.packages.source import PackageSource
 from nodeclass_provider.settings.fleet import Fleet, Wave
 
 _PASSING = {"not-published", "no-counterpart", "blocked", "excluded"}
@@ -64,7 +73,7 @@ def idle_settings(fleet: Fleet) -> Iterator[Finding]:
         yield Finding(f"waves[{len(fleet.waves) - 1}].soak", message, hint, code="waves-invalid")
 
 
-def rules_of(before: Wave, wave: Wave) -> PromotionOptions:
+def options_of(before: Wave, wave: Wave) -> PromotionOptions:
     return PromotionOptions(min_soak=before.soak, only_soaked=True, allow=wave.allow)
 
 
@@ -74,48 +83,41 @@ def until(waits: Sequence[Finding]) -> datetime | None:
     return max(map(datetime.fromisoformat, times)) if times and all(times) else None
 
 
-async def plan_advance(
-    sources: Sequence[PromotionSource],
-    target: EnvironmentData,
-    rules: PromotionOptions,
-    earlier: Sequence[PromotionSource] = (),
-) -> PinPlan:
-    """Plan what is due from the wave before. `earlier` has the environments of the waves before that one."""
+async def plan_advance(promotion: Promotion) -> PinPlan:
+    """Plan what one environment of a wave takes from the wave before, whose environments are the sources."""
+    target, sources = promotion.target, promotion.sources
     classes = named_classes(target, ())
-    if idle := [source for source in sources if not source.deployed]:
-        waits = [Finding("", f"{source.name} has not deployed any images", code="not-deployed") for source in idle]
-        return await plan_wait(target, waits)
-    shared = [name for name in classes if any(name in source.deployed for source in sources)]
-    problems: list[Finding] = []
+    waits_of_all = promotion.not_allowed(promotion.refusals("environment")) or [
+        Finding("", f"{source.name} has not deployed any images", code="not-deployed")
+        for source in sources
+        if not source.deployed
+    ]
+    if waits_of_all:
+        return await _pin_floating(PinPlan(target, waits=dict.fromkeys(classes, waits_of_all)), promotion.packages)
 
-    async def step(name: str) -> Step:
+    async def plan_class(name: str) -> PinPlan:
         try:
-            return await next_step(sources, target, name, rules, earlier)
+            return await plan_class_promotion(promotion, name)
         except NodeClassError as error:
             if set(error.codes) <= _PASSING:
-                return Step(None, error.problems)
-            problems.extend(error.problems)
-            return Step(None)
+                return PinPlan(target, waits={name: error.problems})
+            return PinPlan(target, problems=error.problems)
 
-    steps = dict(zip(shared, await asyncio.gather(*map(step, shared)), strict=True))
-    problems += [wait for each in steps.values() for wait in each.waits if wait.code in _UNREAD]
-    moves = [each.move for each in steps.values() if each.move and each.move.changes_the_file]
+    shared = [name for name in classes if any(name in source.deployed for source in sources)]
+    plans = await asyncio.gather(*map(plan_class, shared))
+    changes = [change for plan in plans for change in plan.changes if change.changes_the_file]
+    waits = {name: reasons for plan in plans for name, reasons in plan.waits.items()}
+    problems = [problem for plan in plans for problem in plan.problems]
+    problems += [reason for reasons in waits.values() for reason in reasons if reason.code in _UNREAD]
     notices = left_alone([name for name in classes if name not in shared], "since the wave before has no such class")
-    waiting = {name: each.waits for name, each in steps.items() if each.waits}
-    return await pin_floating(PinPlan(target, moves, notices, problems, waiting), waiting)
+    return await _pin_floating(PinPlan(target, changes, notices, problems, waits), promotion.packages)
 
 
-async def plan_wait(target: EnvironmentData, waits: Sequence[Finding]) -> PinPlan:
-    """Plan for an environment that takes nothing at all, for these reasons."""
-    classes = named_classes(target, ())
-    return await pin_floating(PinPlan(target, waits=dict.fromkeys(classes, waits)), classes)
-
-
-async def pin_floating(plan: PinPlan, names: Iterable[str]) -> PinPlan:
-    """Pin those of these classes that float to what they run, or their next update would not wait for the wave."""
+async def _pin_floating(plan: PinPlan, packages: PackageSource) -> PinPlan:
+    """Pin each waiting class that floats to what it runs, or its next update would not wait for the wave."""
     target = plan.target
     moves, notices, problems = list(plan.changes), list(plan.notices), list(plan.problems)
-    for name in names:
+    for name in plan.waits:
         if name in target.pins or name in plan.pins or not _floats(target, name):
             continue
         if name not in target.deployed:
@@ -124,7 +126,7 @@ async def pin_floating(plan: PinPlan, names: Iterable[str]) -> PinPlan:
             notices.append(Finding.warning("", f"{message} {hint}", code="pin-missing", place=name))
             continue
         try:
-            moves.append(await _pin_as_it_runs(target, name))
+            moves.append(await with_withdrawal(await _pin_as_it_runs(target, name), packages))
         except NodeClassError as error:
             if set(error.codes) <= _PASSING:
                 notices += [problem.as_warning("still floats: ") for problem in error.problems]
@@ -137,7 +139,7 @@ def _floats(target: EnvironmentData, name: str) -> bool:
     """Return whether the class's terms may give other images tomorrow. Terms that are not known may."""
     if not (settings := target.declared.classes[name].settings):
         return True
-    return not all(term.id or (term.alias and term.alias.release) for term in settings.spec.ami_selector_terms)
+    return not has_only_exact_terms(settings)
 
 
 async def _pin_as_it_runs(target: EnvironmentData, name: str) -> PinChange:
@@ -145,19 +147,23 @@ async def _pin_as_it_runs(target: EnvironmentData, name: str) -> PinChange:
     with target.concerning(name):
         move = await go_back(target, name, running, *await target.prepared(name))
     message = f"had no pin, so it is pinned to {running.label}, which it runs."
-    return replace(move, notices=[*move.notices, Finding.note("", message, code="pin-missing", place=name)])
+    return move.with_notices([Finding.note("", message, code="pin-missing", place=name)])
 
 
 @dataclass(frozen=True)
 class WaveResult:
+    """What a run of `promote --waves` planned for one wave."""
+
     number: int
-    """From 1."""
+    """The first wave is number 1."""
     environments: Sequence[str]
     soak: timedelta
-    """Of the wave before."""
-    held: str = ""
-    """Why none of it was looked at."""
+    """The soak that the wave before asks for."""
+    held: str | None = None
+    """Why the whole wave takes nothing, or None if it was planned."""
     is_on_hold: bool = False
     plans: Sequence[PinPlan] = ()
     unlinked: Sequence[str] = ()
-    """The environments of the wave before whose clusters were not read."""
+    """The environments of the wave before that are linked to no cluster."""
+    problems: Sequence[Finding] = ()
+    notices: Sequence[Finding] = ()

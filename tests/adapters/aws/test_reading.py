@@ -158,7 +158,6 @@ def test_a_promotion_follows_copy_lineage_to_another_region(sandbox):
     settings = settings_for({"name": "golden-*", "owner": BUILDER_ACCOUNT}, architectures="amd64")
     (staging,) = run(settings)
     counterparts = Counterparts(staging.images, settings, "1.33", connect(region="eu-west-1"), datetime.now(UTC))
-    choice, objections = finish(counterparts.choose(running=None))
+    choice = finish(counterparts.choose(running=None))
     (candidate,) = choice.chosen.values()
-    assert not objections
     assert (candidate.found_by, [candidate.image.source_id]) == ("copy lineage", ids(staging))
