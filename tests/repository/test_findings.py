@@ -38,5 +38,23 @@ def test_the_catalogue_has_every_code_once_and_no_other():
     assert all(re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", code) for code in CODES)
 
 
+def codes_named_in(file):
+    """Returns the words that a test file has as a whole text or in brackets, apart from the findings that it makes."""
+    tree = ast.parse(file.read_text())
+    given = {node.value for node in ast.walk(tree) if isinstance(node, ast.keyword) and node.arg == "code"}
+    found = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in given]
+    whole = {text for text in found if isinstance(text, str)}
+    bracketed = {word for text in whole for word in re.findall(r"\[([a-z0-9-]+)\\?\]", text)}
+    # Elsewhere, a single word such as "removed" is seldom meant as a code.
+    return bracketed | {text for text in whole if "-" in text or file.parent.name == "findings"}
+
+
+def test_every_code_is_named_by_a_test():
+    files = [file for file in (ROOT / "tests").rglob("test_*.py") if file.parent.name != "repository"]
+    named = {word for file in files for word in codes_named_in(file)}
+    # Only Pulumi's log shows this note, and without its code. Its words are tested in tests/findings.
+    assert set(CODES) - named == {"floats"}, "Add a test to tests/findings in which bad input gives the code."
+
+
 def test_the_docs_are_generated_from_the_catalogue():
     assert (ROOT / "docs/findings.md").read_text() == findings_page(), "Run `make schema`."
