@@ -5,17 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from nodeclass_provider.cluster.link import Resource
-from nodeclass_provider.images.choice import slot_name
-from nodeclass_provider.settings.families import STANDARD, parse_any_release
+from nodeclass_provider.settings.families import parse_any_release
 from nodeclass_provider.settings.image_names import read_name
 
 CLASS_GROUP, CLASS_KIND = "karpenter.k8s.aws", "EC2NodeClass"
-
-_ARCHITECTURE = "kubernetes.io/arch"
-_VARIANT_BY_LABEL = {
-    "karpenter.k8s.aws/instance-gpu-count": "nvidia",
-    "karpenter.k8s.aws/instance-accelerator-count": "neuron",
-}
 
 
 def class_named(reference: Resource) -> str | None:
@@ -49,22 +42,6 @@ def status_is_behind(node_class: Resource) -> bool:
     release = parse_any_release(terms[0].get("alias", "").partition("@")[2])
     named = {read_name(image.get("name", "")).release for image in resolved(node_class)} - {None}
     return bool(release and named and release not in named)
-
-
-def slots(images: Sequence[Resource]) -> dict[str, str]:
-    """By id. An image that serves several variants is listed for each, and takes the slot of the plainest."""
-    found: dict[str, tuple[int, str]] = {}
-    order = [STANDARD, *_VARIANT_BY_LABEL.values()]
-    for image in images:
-        needs = {each["key"]: each for each in image.get("requirements") or ()}
-        variant = next(
-            (name for key, name in _VARIANT_BY_LABEL.items() if needs.get(key, {}).get("operator") == "Exists"),
-            STANDARD,
-        )
-        if architectures := needs.get(_ARCHITECTURE, {}).get("values"):
-            entry = (order.index(variant), slot_name(architectures[0], variant))
-            found[image["id"]] = min(entry, found.get(image["id"], entry))
-    return {image_id: slot for image_id, (_, slot) in found.items()}
 
 
 def is_outranked(image_id: str, images: Sequence[Resource], labels: Mapping[str, str]) -> bool:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from nodeclass_provider.cluster.disruption import PoolDisruption
@@ -21,11 +21,6 @@ _NOT_TRIED_YET = ("", "AwaitingReconciliation")
 _ALMOST_TIMED_OUT = timedelta(minutes=14)
 _ROLL_BACK = "If the image is the cause, run `nodeclass rollback`."
 _READ_THE_CONSOLE = f"Read an instance's console output. {_ROLL_BACK}"
-_HINTS = {
-    "launch-failed": "Read the events in `kubectl describe nodeclaim`.",
-    "node-not-initialized": f"Read `kubectl describe nodeclaim`, or raise --node-timeout. {_ROLL_BACK}",
-    "node-not-ready": f"Read `kubectl describe node`. {_ROLL_BACK}",
-}
 
 
 def class_failures(
@@ -44,35 +39,53 @@ def class_failures(
 
 
 def claim_failures(claims: Iterable[NodeClaim], now: datetime, node_timeout: timedelta) -> Iterator[Finding]:
-    groups: dict[tuple[str, str], list[tuple[NodeClaim, str]]] = defaultdict(list)
+    """Yield one error for each way in which claims have failed, which names all the claims that failed so."""
+    groups: dict[tuple[str, object], tuple[Finding, list[NodeClaim]]] = {}
     for claim in claims:
-        if trouble := _trouble(claim, now, node_timeout):
-            code, reason, text = trouble
-            groups[code, reason].append((claim, text))
-    for (code, reason), members in groups.items():
-        names = [claim.name for claim, _ in members]
-        nodes = [claim.node.name for claim, _ in members if claim.node]
-        images = sorted({claim.image_id for claim, _ in members if claim.image_id})
-        which = some(f"{c.name} ({c.node.name})" if c.node else c.name for c, _ in members)
-        message = f"{which}{' on ' * bool(images)}{some(images)}: {members[0][1]}"
-        facts = {"nodeClaims": names, "nodes": nodes, "imageIds": images, "reason": reason or None}
-        yield Finding("", message, _HINTS[code], code=code, facts=facts)
+        if failure := _failure_of(claim, now, node_timeout):
+            _, members = groups.setdefault((failure.code, failure.facts["reason"]), (failure, []))
+            members.append(claim)
+    for failure, members in groups.values():
+        images = sorted({claim.image_id for claim in members if claim.image_id})
+        which = some(f"{claim.name} ({claim.node.name})" if claim.node else claim.name for claim in members)
+        if images:
+            which += f" on {some(images)}"
+        facts = {
+            "nodeClaims": [claim.name for claim in members],
+            "nodes": [claim.node.name for claim in members if claim.node],
+            "imageIds": images,
+            **failure.facts,
+        }
+        yield replace(failure, message=f"{which}: {failure.message}", facts=facts)
 
 
-def _trouble(claim: NodeClaim, now: datetime, node_timeout: timedelta) -> tuple[str, str, str] | None:
-    """A code, Karpenter's reason, and the words for both."""
+def _failure_of(claim: NodeClaim, now: datetime, node_timeout: timedelta) -> Finding | None:
+    """Return how a claim has failed, or None if it has not. The fact `reason` is Karpenter's, if it gives one."""
     if claim.deleting or claim.terminating:
         return None  # Every node stops being Ready on its way out.
     if claim.has_started:
-        return ("node-not-ready", "", "the node is not Ready") if claim.node and not claim.node.ready else None
+        if claim.node is None or claim.node.ready:
+            return None
+        hint = f"Read `kubectl describe node`. {_ROLL_BACK}"
+        return Finding("", "the node is not Ready", hint, code="node-not-ready", facts={"reason": None})
+
     launched = claim.launched
     if launched and not is_true(launched) and (launched.status == "False" or launched.reason not in _NOT_TRIED_YET):
-        return "launch-failed", launched.reason, f"the launch failed ({launched.explanation})"
+        message, hint = (
+            f"the launch failed ({launched.explanation})",
+            "Read the events in `kubectl describe nodeclaim`.",
+        )
+        return Finding("", message, hint, code="launch-failed", facts={"reason": launched.reason or None})
+
     if now - claim.created <= node_timeout:
         return None
-    stage = next((each for each in (launched, claim.registered, claim.initialized) if each and not is_true(each)), None)
-    text = f"not initialized after {show_duration(node_timeout)}" + (f" ({stage.explanation})" if stage else "")
-    return "node-not-initialized", stage.reason if stage else "", text
+    message, reason = f"not initialized after {show_duration(node_timeout)}", None
+    stages = (launched, claim.registered, claim.initialized)
+    if stuck_at := next((stage for stage in stages if stage and not is_true(stage)), None):
+        message += f" ({stuck_at.explanation})"
+        reason = stuck_at.reason or None
+    hint = f"Read `kubectl describe nodeclaim`, or raise --node-timeout. {_ROLL_BACK}"
+    return Finding("", message, hint, code="node-not-initialized", facts={"reason": reason})
 
 
 def _unhealthy_pools(snapshot: ClusterSnapshot, class_name: str) -> Iterator[Finding]:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from typing import NamedTuple
 
 from nodeclass_provider.cluster import class_images
 from nodeclass_provider.cluster.class_images import class_named, conditions_of
-from nodeclass_provider.cluster.link import DENIED, ClusterReader, Resource
+from nodeclass_provider.cluster.link import DENIED, NOT_SERVED, ClusterReader, Resource
 from nodeclass_provider.cluster.schedule import go_duration
 from nodeclass_provider.cluster.workloads import DISRUPTED_TAINT, DO_NOT_DISRUPT, pod_holds
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.manifest.drift import node_settings
+from nodeclass_provider.manifest.reading import status_slots
 from nodeclass_provider.settings.families import AMI_FAMILIES
+from nodeclass_provider.settings.scalars import AMI_ID_LABEL_ANNOTATION, INSTANCE_ID_LABEL_ANNOTATION
 from nodeclass_provider.stored.snapshot import (
     Budget,
     ClusterSnapshot,
@@ -26,27 +30,48 @@ from nodeclass_provider.stored.snapshot import (
     SnapshotClass,
 )
 
-POOLS, PDBS, PODS = "nodepools", "poddisruptionbudgets", "pods"
+NODES, POOLS, PDBS, PODS = "nodes", "nodepools", "poddisruptionbudgets", "pods"
 
 _HASH, _HASH_VERSION = "karpenter.k8s.aws/ec2nodeclass-hash", "karpenter.k8s.aws/ec2nodeclass-hash-version"
 _DEFAULT_BUDGETS = ({"nodes": "10%"},)
+# The zone may be a Local Zone (us-west-2-lax-1a) or a Wavelength Zone. Each starts with its region's name.
+_PROVIDER_ID = re.compile(r"aws://[^/]*/((?P<region>[a-z]+(-[a-z]+)+-[0-9]+)?[^/]*/)?(?P<instance>i-[0-9a-f]+)")
 
 
-def take_snapshot(cluster: ClusterReader, now: datetime) -> ClusterSnapshot:
-    """All but the workloads. Without classes, claims or nodes nothing can be said, so those reads must succeed."""
-    classes = {each["metadata"]["name"]: each for each in cluster.node_classes()}
+class _ListedNode(NamedTuple):
+    node: Node
+    instance_id: str
+    is_being_disrupted: bool
+
+
+def take_snapshot(cluster: ClusterReader, now: datetime, *, claims_only: bool = False) -> ClusterSnapshot:
+    """Read the classes, claims, nodes and pools. Only the pools may be denied: without the others nothing can be said.
+
+    With `claims_only`, only classes and claims are listed, which takes fewer rights. `with_workloads` adds the pods.
+    """
+    try:
+        classes = {each["metadata"]["name"]: each for each in cluster.node_classes()}
+    except NodeClassError as error:
+        # EKS Auto Mode has NodeClaims without this CRD. Where Karpenter is absent, listing the claims says so.
+        if not (claims_only and error.codes == [NOT_SERVED]):
+            raise
+        classes = {}
     # Claims before nodes: a claim that has started then finds its node, however long the listing takes.
-    claims = [_claim(each, classes) for each in cluster.node_claims()]
-    nodes = dict(map(_node, cluster.nodes()))
+    claims = [_read_claim(each, classes) for each in cluster.node_claims()]
     pools: list[Pool] = []
     unread = [PDBS, PODS]
-    with _unless_denied(POOLS, unread):
-        pools = [_pool(each, classes) for each in cluster.node_pools()]
+    if claims_only:
+        unread += [NODES, POOLS]
+    else:
+        nodes = {each["metadata"]["name"]: _read_node(each) for each in cluster.nodes()}
+        claims = [_with_node(claim, nodes) for claim in claims]
+        with _unless_denied(POOLS, unread):
+            pools = [_read_pool(each, classes) for each in cluster.node_pools()]
     return ClusterSnapshot(
         context=cluster.context,
         taken_at=now,
         classes=tuple(read_class(classes[name]) for name in sorted(classes)),
-        claims=tuple(sorted((_joined(*each, nodes) for each in claims), key=lambda claim: claim.name)),
+        claims=tuple(sorted(claims, key=lambda claim: claim.name)),
         pools=tuple(sorted(pools, key=lambda pool: pool.name)),
         unread=tuple(unread),
     )
@@ -84,8 +109,8 @@ def _unless_denied(kind: str, unread: list[str]) -> Iterator[None]:
 
 def read_class(resource: Resource) -> SnapshotClass:
     metadata, spec, conditions = resource["metadata"], resource.get("spec", {}), conditions_of(resource)
-    images = class_images.resolved(resource)
-    slots = class_images.slots(images)
+    annotations, images = metadata.get("annotations", {}), class_images.resolved(resource)
+    slots = status_slots(resource)
     names = {image["id"]: image.get("name", "") for image in images}
     ready = _condition(conditions.get("Ready"))
     # Ready itself only lists the conditions that are at fault.
@@ -103,11 +128,13 @@ def read_class(resource: Resource) -> SnapshotClass:
         spec_ids=class_images.spec_ids(resource),
         images=tuple(LiveImage(id=each, name=name, slot=slots.get(each)) for each, name in names.items()),
         node_settings=node_settings({"metadata": metadata, "spec": spec}),
-        hash_version=metadata.get("annotations", {}).get(_HASH_VERSION),
+        hash_version=annotations.get(_HASH_VERSION),
+        ami_id_label=annotations.get(AMI_ID_LABEL_ANNOTATION),
+        instance_id_label=annotations.get(INSTANCE_ID_LABEL_ANNOTATION),
     )
 
 
-def _pool(resource: Resource, classes: Mapping[str, Resource]) -> Pool:
+def _read_pool(resource: Resource, classes: Mapping[str, Resource]) -> Pool:
     spec = resource["spec"]
     class_name = class_named(spec["template"]["spec"]["nodeClassRef"])
     generation = classes.get(class_name or "", {}).get("metadata", {}).get("generation")
@@ -122,8 +149,7 @@ def _pool(resource: Resource, classes: Mapping[str, Resource]) -> Pool:
     )
 
 
-def _node(resource: Resource) -> tuple[str, tuple[Node, str, bool]]:
-    """By name: the node, its instance, and whether Karpenter is taking it."""
+def _read_node(resource: Resource) -> _ListedNode:
     metadata, spec = resource["metadata"], resource.get("spec", {})
     node = Node(
         name=metadata["name"],
@@ -131,61 +157,77 @@ def _node(resource: Resource) -> tuple[str, tuple[Node, str, bool]]:
         initialized=metadata.get("labels", {}).get("karpenter.sh/initialized") == "true",
         holds=(Hold(kind="node"),) if metadata.get("annotations", {}).get(DO_NOT_DISRUPT) == "true" else (),
     )
-    taken = "deletionTimestamp" in metadata or any(taint["key"] == DISRUPTED_TAINT for taint in spec.get("taints", ()))
-    return node.name, (node, _instance(spec), taken)
+    is_tainted = any(taint["key"] == DISRUPTED_TAINT for taint in spec.get("taints", ()))
+    return _ListedNode(node, instance_of_node(resource), is_tainted or "deletionTimestamp" in metadata)
 
 
-def _claim(resource: Resource, classes: Mapping[str, Resource]) -> tuple[NodeClaim, str, str]:
-    """The claim, its node's name, and its instance."""
+def _read_claim(resource: Resource, classes: Mapping[str, Resource]) -> NodeClaim:
     metadata, spec, status = resource["metadata"], resource["spec"], resource.get("status", {})
     conditions = conditions_of(resource)
     true = {kind for kind, condition in conditions.items() if condition["status"] == "True"}
-    class_name = class_named(spec["nodeClassRef"])
+    reference = spec["nodeClassRef"]
+    class_name = class_named(reference)
+    node_class = classes.get(class_name or "")
     created, lifetime = datetime.fromisoformat(metadata["creationTimestamp"]), go_duration(spec.get("expireAfter"))
-    drift = (conditions["Drifted"].get("reason") or "Drifted") if "Drifted" in true else None
-    claim = NodeClaim(
+    provider_id = _PROVIDER_ID.fullmatch(status.get("providerID", ""))
+    outranked = node_class is not None and _is_outranked(resource, node_class)
+
+    # Karpenter may take five minutes to mark a claim as drifted, and a roll-out must not look complete meanwhile.
+    if "Drifted" in true:
+        drift = conditions["Drifted"].get("reason") or "Drifted"
+    elif node_class and _has_other_hash(resource, node_class):
+        drift = "NodeClassDrift"
+    else:
+        drift = "AMIDrift" if outranked else None
+
+    return NodeClaim(
         name=metadata["name"],
         class_name=class_name,
+        other_class=None if class_name else f"{reference['kind']}/{reference['name']}",
         pool=metadata.get("labels", {}).get("karpenter.sh/nodepool", ""),
         created=created,
         image_id=status.get("imageID") or None,
+        instance_id=provider_id["instance"] if provider_id else None,
+        region=provider_id["region"] if provider_id else None,
+        node_name=status.get("nodeName") or None,
         launched=_condition(conditions.get("Launched")),
         registered=_condition(conditions.get("Registered")),
         initialized=_condition(conditions.get("Initialized")),
-        drift=drift or _coming_drift(resource, classes.get(class_name or "")),
+        drift=drift,
+        outranked=outranked,
         chosen="DisruptionReason" in true,
         deleting="deletionTimestamp" in metadata,
         terminating="InstanceTerminating" in true,
         expires=created + lifetime if lifetime else None,
         grace_period=spec.get("terminationGracePeriod"),
     )
-    return claim, status.get("nodeName", ""), _instance(status)
 
 
-def _coming_drift(claim: Resource, node_class: Resource | None) -> str | None:
-    """Karpenter may take five minutes to mark a claim, and a roll-out must not look complete meanwhile."""
-    if node_class is None:
-        return None
-    ours, theirs = (each["metadata"].get("annotations", {}) for each in (claim, node_class))
-    comparable = all(key in each for key in (_HASH, _HASH_VERSION) for each in (ours, theirs))
-    if comparable and ours[_HASH_VERSION] == theirs[_HASH_VERSION] and ours[_HASH] != theirs[_HASH]:
-        return "NodeClassDrift"
+def _has_other_hash(claim: Resource, node_class: Resource) -> bool:
+    """Return whether a claim was launched from other settings. Karpenter compares only hashes of one version."""
+    of_claim, of_class = (each["metadata"].get("annotations", {}) for each in (claim, node_class))
+    if not all(_HASH in each and _HASH_VERSION in each for each in (of_claim, of_class)):
+        return False
+    return bool(of_claim[_HASH_VERSION] == of_class[_HASH_VERSION] and of_claim[_HASH] != of_class[_HASH])
+
+
+def _is_outranked(claim: Resource, node_class: Resource) -> bool:
+    if class_images.spec_ids(node_class) and class_images.status_is_behind(node_class):
+        return False  # The ids in the spec hold already, so the order of the earlier images decides nothing.
     image_id, labels = claim.get("status", {}).get("imageID", ""), claim["metadata"].get("labels", {})
-    return "AMIDrift" if class_images.is_outranked(image_id, class_images.resolved(node_class), labels) else None
+    return class_images.is_outranked(image_id, class_images.resolved(node_class), labels)
 
 
-def _joined(claim: NodeClaim, name: str, instance: str, nodes: Mapping[str, tuple[Node, str, bool]]) -> NodeClaim:
-    if name not in nodes:
+def _with_node(claim: NodeClaim, nodes: Mapping[str, _ListedNode]) -> NodeClaim:
+    listed = nodes.get(claim.node_name or "")
+    if listed is None or not claim.may_run_on(listed.instance_id):
         return claim
-    node, nodes_instance, taken = nodes[name]
-    # Names come from private addresses, which EC2 reuses: a lingering claim may name another instance's node.
-    if instance and nodes_instance and instance != nodes_instance:
-        return claim
-    return claim.model_copy(update={"node": node, "chosen": claim.chosen or taken})
+    return claim.model_copy(update={"node": listed.node, "chosen": claim.chosen or listed.is_being_disrupted})
 
 
-def _instance(part: Resource) -> str:
-    return str(part.get("providerID", "")).rpartition("/")[2]
+def instance_of_node(node: Resource) -> str:
+    """Return the id of a Node's instance, or "" if the Node does not tell yet."""
+    return str(node.get("spec", {}).get("providerID", "")).rpartition("/")[2]
 
 
 def _condition(raw: Resource | None) -> Condition | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,6 +17,62 @@ from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.stored.snapshot import ClusterSnapshot, NodeClaim, SnapshotClass
 
 State = Literal["unsynced", "failing", "blocked", "waiting", "progressing", "empty", "complete"]
+NodeState = Literal["outdated", "unknown", "current"]
+
+
+@dataclass(frozen=True)
+class NodeStatus:
+    """Whether one claim runs the image that it should."""
+
+    claim: NodeClaim
+    state: NodeState
+    why_unknown: str | None
+    class_images: frozenset[str] | None
+    """The ids that the claim's image was compared with. It is None if they are unknown."""
+
+    @property
+    def class_name(self) -> str:
+        return _class_name(self.claim)
+
+
+def node_status(claim: NodeClaim, live: SnapshotClass | None, deployed: frozenset[str] | None = None) -> NodeStatus:
+    """Compare a claim's image with those of its live class, or with the `deployed` ids if they are given.
+
+    Only the image counts, so a current node may have drifted for another reason.
+    """
+    ids = deployed or _images_of(live) or None
+    name = _class_name(claim)
+    if claim.image_id is None:
+        reason = "no image is recorded yet"
+    elif ids is None:
+        reason = f"Karpenter has resolved no image for {name!r}" if live else f"there is no EC2NodeClass {name!r}"
+    elif claim.needs_other_image:
+        return NodeStatus(claim, "outdated", None, ids)
+    elif live and not deployed and _images_may_change(live):
+        reason = f"Karpenter has not observed the latest change to {name!r}"
+    else:
+        return NodeStatus(claim, "current" if claim.image_id in ids else "outdated", None, ids)
+    return NodeStatus(claim, "unknown", reason, ids)
+
+
+def node_statuses(snapshot: ClusterSnapshot) -> list[NodeStatus]:
+    """Compare every claim in the cluster with its live class."""
+    classes = {live.name: live for live in snapshot.classes}
+    return [node_status(claim, classes.get(claim.class_name or "")) for claim in snapshot.claims]
+
+
+def unknown_warnings(statuses: Iterable[NodeStatus]) -> list[Finding]:
+    """Return a warning for each reason why running instances are unknown. A claim that is launching gets none."""
+    reasons = Counter(each.why_unknown for each in statuses if each.claim.image_id and each.why_unknown)
+    return [
+        Finding.warning(
+            "",
+            f"{reason}, so {number:,} of its NodeClaims cannot be judged current or outdated",
+            code="claims-not-judged",
+            facts={"count": number},
+        )
+        for reason, number in reasons.items()
+    ]
 
 
 @dataclass(frozen=True)
@@ -45,20 +102,33 @@ def rollout_of(
     earlier: ClusterSnapshot | None = None,
     blocks: Sequence[Block] = (),
 ) -> Rollout:
-    """`name` is the class's, where that is not its object's. `earlier` shows claims that have vanished since."""
+    """Return how far the cluster has come towards the expected class, and what holds it up.
+
+    `name` is the class's name, if that differs from its object's. An `earlier` snapshot shows which claims have
+    vanished since.
+    """
     assert expected.object_name
     now, live = snapshot.taken_at, snapshot.live_class(expected.object_name)
     unsynced = list(differences(snapshot, expected, node_timeout))
-    ids = frozenset(expected.images.ids.values()) if unsynced and expected.images else _images_of(live)
+    deployed = frozenset(expected.images.ids.values()) if unsynced and expected.images else None
+    ids = deployed or _images_of(live)
     claims = snapshot.claims_of(expected.object_name)
-    old = [claim for claim in claims if claim.drift or not _is_on(claim, ids)]
-    current = [claim for claim in claims if not (claim.drift or claim.deleting) and _is_on(claim, ids)]
+
+    outdated, current, unknown = [], [], []
+    for claim in claims:
+        status = node_status(claim, live, deployed)
+        if claim.drift or status.state == "outdated":
+            outdated.append(claim)
+        elif status.state == "unknown" and not _is_launching(claim):
+            unknown.append(status)
+        elif not claim.deleting:
+            current.append(claim)
     ready = sum(claim.is_ready for claim in current)
-    ahead = disruption_of(snapshot, expected.object_name, old, node_timeout)
+    disruption = disruption_of(snapshot, expected.object_name, outdated, node_timeout)
 
     failures = list(class_failures(snapshot, live, earlier)) if live and not unsynced else []
     # A node that drifted from the class's settings says nothing of the class as it is now: a rollback looks like that.
-    suspects = [claim for claim in claims if _is_on(claim, ids) and claim.drift not in ("NodeClassDrift", "AMIDrift")]
+    suspects = [each for each in claims if _may_run(each, ids) and each.drift not in ("NodeClassDrift", "AMIDrift")]
     failures += claim_failures(suspects, now, node_timeout)
     blocked = list(block_findings(snapshot, expected, ids, blocks))
     failures = [each for each in blocked if each.is_error] + failures
@@ -69,23 +139,26 @@ def rollout_of(
         state = "unsynced"
     elif failures:
         state = "failing"
-        findings += rollback_obstacles(current, ahead.pools, now, node_timeout)
-    elif old:
-        state = "progressing" if ahead.pace == "moving" else ahead.pace
+        findings += rollback_obstacles(current, disruption.pools, now, node_timeout)
+    elif outdated:
+        state = "progressing" if disruption.pace == "moving" else disruption.pace
+    elif unknown or ready < len(current):
+        state = "progressing"
     else:
-        state = "progressing" if ready < len(current) else "complete" if current else "empty"
+        state = "complete" if current else "empty"
     if not unsynced:
         # The warning that a rollback will stall has named a failing class's used-up budgets.
-        findings += [each for each in ahead.findings if (state, each.code) != ("failing", "budget-used-up")]
+        findings += [each for each in disruption.findings if (state, each.code) != ("failing", "budget-used-up")]
     findings += [each for each in blocked if not each.is_error]
+    findings += unknown_warnings(unknown)
     return Rollout(
         name or expected.object_name,
         expected.object_name,
         state,
         len(current),
         ready,
-        len(old),
-        ahead.pools,
+        len(outdated),
+        disruption.pools,
         tuple(findings),
     )
 
@@ -106,13 +179,38 @@ def conditions(rollouts: Iterable[Rollout]) -> set[str]:
     return held
 
 
+def _class_name(claim: NodeClaim) -> str:
+    return claim.class_name or claim.other_class or "unknown"
+
+
 def _images_of(live: SnapshotClass | None) -> frozenset[str] | None:
-    """None where the cluster does not tell."""
+    """Return the ids that a live class launches, or None if the cluster does not tell.
+
+    Ids in the spec hold from the moment that they are applied, so they win over a status that is behind.
+    """
     if live is None:
         return frozenset()
-    return (live.image_ids if live.observed else None) or frozenset(live.spec_ids) or live.image_ids or None
+    if live.observed and live.images:
+        return live.image_ids
+    return frozenset(live.spec_ids) or live.image_ids or None
 
 
-def _is_on(claim: NodeClaim, ids: frozenset[str] | None) -> bool:
-    """A claim that has not launched yet will get the class's images."""
-    return ids is None or claim.image_id in ids or (claim.image_id is None and not claim.has_started)
+def _images_may_change(live: SnapshotClass) -> bool:
+    """Return whether Karpenter has yet to say which of the class's images it launches, or that it launches others."""
+    if live.observed:
+        return False
+    if not live.spec_ids:
+        return True
+    # Of two ids for one architecture only one is launched, and only the status tells which.
+    has_status = live.ready is not None or bool(live.images)
+    return has_status and set(live.spec_ids) > live.image_ids
+
+
+def _is_launching(claim: NodeClaim) -> bool:
+    """Return whether a claim has no instance yet. It will get one of the class's images."""
+    return claim.image_id is None and not claim.has_started
+
+
+def _may_run(claim: NodeClaim, ids: frozenset[str] | None) -> bool:
+    """Return whether a claim runs one of these images, or will. Any claim may, if the ids are unknown."""
+    return ids is None or claim.image_id in ids or _is_launching(claim)

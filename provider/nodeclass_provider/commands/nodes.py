@@ -1,4 +1,4 @@
-"""`nodeclass nodes`."""
+"""`nodeclass nodes`: lists which nodes run which image, and puts the identity labels on them."""
 
 from __future__ import annotations
 
@@ -6,15 +6,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import click
 
 from nodeclass_provider.adapters.kubernetes.api import PARALLEL_REQUESTS, ApiError, KubernetesCluster
-from nodeclass_provider.cluster.claims import Claim, State, read_claims
-from nodeclass_provider.cluster.labelling import Labelling, Result
+from nodeclass_provider.cluster.link import Resource
+from nodeclass_provider.cluster.reading import instance_of_node, take_snapshot
+from nodeclass_provider.cluster.states import NodeState, NodeStatus, node_statuses, unknown_warnings
 from nodeclass_provider.commands.cluster_link import context_option, kubeconfig_option
 from nodeclass_provider.commands.options import (
     dry_run_option,
@@ -29,15 +31,55 @@ from nodeclass_provider.findings import Finding, raise_if_any
 from nodeclass_provider.output import Document, Format, Line, Section, Table
 from nodeclass_provider.settings.scalars import (
     AMI_ID_LABEL,
-    AMI_ID_LABEL_ANNOTATION,
     ANNOTATION_PREFIX,
     INSTANCE_ID_LABEL,
-    INSTANCE_ID_LABEL_ANNOTATION,
     is_label_key,
 )
-from nodeclass_provider.text import some
+from nodeclass_provider.stored.snapshot import ClusterSnapshot, NodeClaim, SnapshotClass
+from nodeclass_provider.text import count, some
 
 _AMI_ID = re.compile(r"ami-([0-9a-f]{8}|[0-9a-f]{17})")
+_PARTITIONS = {
+    "cn-": "aws-cn",
+    "us-gov-": "aws-us-gov",
+    "us-iso-": "aws-iso",
+    "us-isob-": "aws-iso-b",
+    "eu-isoe-": "aws-iso-e",
+    "us-isof-": "aws-iso-f",
+    "eusc-": "aws-eusc",
+}
+AMI_ARN_ANNOTATION = f"{ANNOTATION_PREFIX}ami-arn"
+
+LabelResult = Literal["labelled", "to label", "up to date", "skipped", "failed"]
+_STATES: tuple[NodeState, ...] = get_args(NodeState)
+_RESULTS: tuple[LabelResult, ...] = get_args(LabelResult)
+
+
+@dataclass(frozen=True)
+class LabelKeys:
+    """The label keys from the command's options."""
+
+    ami_id: str | None = None
+    instance_id: str | None = None
+
+    def for_class(self, live: SnapshotClass | None) -> tuple[str, str]:
+        """Return the keys for the image's id and the instance's. The options win over the class's annotations."""
+        return (
+            self.ami_id or (live and live.ami_id_label) or AMI_ID_LABEL,
+            self.instance_id or (live and live.instance_id_label) or INSTANCE_ID_LABEL,
+        )
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """The labels and annotations that one claim's node lacks, and whether they were set."""
+
+    result: LabelResult
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    reason: str = ""
+    hint: str = ""
+    node_uid: str = ""
 
 
 def _ami_ids(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> frozenset[str]:
@@ -82,84 +124,52 @@ def nodes(
     if ami_id_label and ami_id_label == instance_id_label:
         raise click.UsageError("--ami-id-label and --instance-id-label need different keys.")
 
-    labellings = None
+    labellings: dict[NodeClaim, Labelling] = {}
     # The kubeconfig's credential command may prompt, so the spinner starts after it.
     with (
         KubernetesCluster(kubeconfig, context) as cluster,
         progress(f"Reading NodeClaims in {cluster.context}") as update,
     ):
-        claims = survey(cluster, images)
+        snapshot = take_snapshot(cluster, datetime.now(UTC), claims_only=True)
+        if images:
+            claims = tuple(claim for claim in snapshot.claims if claim.image_id in images)
+            snapshot = snapshot.model_copy(update={"claims": claims})
         if label:
             update("Reading nodes")
-            labellings = plan_labels(claims, cluster.nodes(), LabelKeys(ami_id_label, instance_id_label))
+            labellings = plan_labels(snapshot, cluster.nodes(), LabelKeys(ami_id_label, instance_id_label))
             if not dry_run:
                 labellings = apply_labels(cluster, labellings, lambda done, of: update(f"Labelling: {done} of {of}"))
 
-    print_report(nodes_report(cluster.context, claims, images, labellings), output_format)
-    print_notices(doubts(claims))
-    raise_if_any(failures(labellings or {}))
-    exit_if_held({claim.state for claim in claims}, fail_on)
+    statuses = node_statuses(snapshot)
+    print_report(nodes_report(cluster.context, statuses, images, labellings), output_format)
+    print_notices(unknown_warnings(statuses))
+    raise_if_any(_label_errors(labellings))
+    exit_if_held({status.state for status in statuses}, fail_on)
 
 
-def survey(cluster: KubernetesCluster, images: Collection[str] = ()) -> list[Claim]:
-    """Every NodeClaim, or those that run one of `images`."""
-    try:
-        classes = list(cluster.node_classes())
-    except ApiError as error:
-        # EKS Auto Mode has NodeClaims without this CRD. Where Karpenter is absent, listing the claims says so.
-        if error.status != 404:
-            raise
-        classes = []
-    return [claim for claim in read_claims(cluster.node_claims(), classes) if not images or claim.image_id in images]
+def image_arn(claim: NodeClaim) -> str | None:
+    """Return the ARN of a claim's image, or None if the claim does not tell its image or its region."""
+    if claim.region is None or claim.image_id is None:
+        return None
+    partition = next((name for prefix, name in _PARTITIONS.items() if claim.region.startswith(prefix)), "aws")
+    return f"arn:{partition}:ec2:{claim.region}::image/{claim.image_id}"
 
 
-def doubts(claims: Sequence[Claim]) -> list[Finding]:
-    """What keeps running instances from being judged. A claim that is still launching is no cause for a warning."""
-    reasons = Counter(claim.why_unknown for claim in claims if claim.image_id and claim.why_unknown)
-    return [
-        Finding.warning(
-            "",
-            f"{reason}, so {count:,} of its NodeClaims cannot be judged current or outdated",
-            code="claims-not-judged",
-            facts={"count": count},
-        )
-        for reason, count in reasons.items()
-    ]
-
-
-AMI_ARN_ANNOTATION = f"{ANNOTATION_PREFIX}ami-arn"
-
-
-@dataclass(frozen=True)
-class LabelKeys:
-    """Keys that win over those that a class names in its annotations."""
-
-    ami_id: str | None = None
-    instance_id: str | None = None
-
-    def of(self, claim: Claim) -> tuple[str, str]:
-        named = claim.node_class.annotations if claim.node_class else {}
-        return (
-            self.ami_id or named.get(AMI_ID_LABEL_ANNOTATION) or AMI_ID_LABEL,
-            self.instance_id or named.get(INSTANCE_ID_LABEL_ANNOTATION) or INSTANCE_ID_LABEL,
-        )
-
-
-def plan_labels(claims: Sequence[Claim], nodes: Iterable[Mapping[str, Any]], keys: LabelKeys) -> dict[Claim, Labelling]:
-    plan = dict.fromkeys(claims, Labelling("skipped", reason="no node"))
+def plan_labels(snapshot: ClusterSnapshot, nodes: Iterable[Resource], keys: LabelKeys) -> dict[NodeClaim, Labelling]:
+    """Return what each claim's node lacks. Karpenter's drift ignores a Node's labels, so setting them replaces none."""
+    plan = dict.fromkeys(snapshot.claims, Labelling("skipped", reason="no node"))
     by_node = defaultdict(list)
-    for claim in claims:
-        by_node[claim.node].append(claim)
+    for claim in snapshot.claims:
+        by_node[claim.node_name].append(claim)
     for node in nodes:
-        # Names come from private addresses, which EC2 reuses: a lingering claim may name another instance's node.
-        instance_id = node.get("spec", {}).get("providerID", "").rpartition("/")[2]
         for claim in by_node[node["metadata"]["name"]]:
-            if not instance_id or claim.instance_id in (instance_id, None):
-                plan[claim] = _needs(claim, node["metadata"], *keys.of(claim))
+            if claim.may_run_on(instance_of_node(node)):
+                live = snapshot.live_class(claim.class_name or "")
+                plan[claim] = _plan_node(claim, node["metadata"], *keys.for_class(live))
     return plan
 
 
-def _needs(claim: Claim, metadata: Mapping[str, Any], ami_key: str, instance_key: str) -> Labelling:
+def _plan_node(claim: NodeClaim, metadata: Mapping[str, Any], ami_key: str, instance_key: str) -> Labelling:
     if claim.image_id is None or claim.instance_id is None:
         return Labelling("skipped", reason="no image or instance id is recorded")
     hint = f"Correct the annotations of the class {claim.class_name!r}, or pass --ami-id-label and --instance-id-label."
@@ -169,7 +179,7 @@ def _needs(claim: Claim, metadata: Mapping[str, Any], ami_key: str, instance_key
         if not is_label_key(key):
             return Labelling("failed", reason=f"{key!r} is not a valid label key", hint=hint)
     labels = _missing({ami_key: claim.image_id, instance_key: claim.instance_id}, metadata.get("labels", {}))
-    annotations = _missing({AMI_ARN_ANNOTATION: claim.image_arn}, metadata.get("annotations", {}))
+    annotations = _missing({AMI_ARN_ANNOTATION: image_arn(claim)}, metadata.get("annotations", {}))
     return Labelling(
         "to label" if labels or annotations else "up to date", labels, annotations, node_uid=metadata["uid"]
     )
@@ -180,17 +190,18 @@ def _missing(wanted: Mapping[str, str | None], present: Mapping[str, str]) -> di
 
 
 def apply_labels(
-    cluster: KubernetesCluster, plan: Mapping[Claim, Labelling], on_progress: Callable[[int, int], None]
-) -> dict[Claim, Labelling]:
+    cluster: KubernetesCluster, plan: Mapping[NodeClaim, Labelling], on_progress: Callable[[int, int], None]
+) -> dict[NodeClaim, Labelling]:
     """Patch each node that needs it. A failure is recorded against its node, and the others go on."""
     pending = [claim for claim, labelling in plan.items() if labelling.result == "to label"]
     unanswered: list[Finding] = []
 
-    def patch(claim: Claim) -> Labelling:
-        labelling, name = plan[claim], claim.node or ""
+    def patch(claim: NodeClaim) -> Labelling:
+        labelling, name = plan[claim], claim.node_name or ""
         # Once a whole round of requests has gone unanswered, waiting out every other node's time-out helps nobody.
-        if streak := unanswered[PARALLEL_REQUESTS - 1 :]:
-            return replace(labelling, result="failed", reason=streak[0].message, hint=streak[0].hint)
+        # The slice is a copy, as another thread may clear the list.
+        if excess := unanswered[PARALLEL_REQUESTS - 1 :]:
+            return replace(labelling, result="failed", reason=excess[0].message, hint=excess[0].hint)
         try:
             # With the uid, the server refuses the patch if another node has taken the name meanwhile.
             changes = {"labels": labelling.labels, "annotations": labelling.annotations}
@@ -211,19 +222,19 @@ def apply_labels(
     done = dict(plan)
     with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
         try:
-            for count, (claim, labelling) in enumerate(zip(pending, pool.map(patch, pending), strict=True), start=1):
+            for number, (claim, labelling) in enumerate(zip(pending, pool.map(patch, pending), strict=True), start=1):
                 done[claim] = labelling
-                on_progress(count, len(pending))
+                on_progress(number, len(pending))
         finally:
             pool.shutdown(cancel_futures=True)  # On Ctrl-C, start no more patches.
     return done
 
 
-def failures(labellings: Mapping[Claim, Labelling]) -> list[Finding]:
+def _label_errors(labellings: Mapping[NodeClaim, Labelling]) -> list[Finding]:
     nodes = defaultdict(list)
     for claim, labelling in labellings.items():
         if labelling.result == "failed":
-            nodes[labelling.reason, labelling.hint].append(claim.node or claim.name)
+            nodes[labelling.reason, labelling.hint].append(claim.node_name or claim.name)
     problems = []
     for (reason, hint), names in nodes.items():
         message = f"could not label {some(names)}: {reason}"
@@ -231,58 +242,59 @@ def failures(labellings: Mapping[Claim, Labelling]) -> list[Finding]:
     return problems
 
 
-_STATES: tuple[State, ...] = get_args(State)
-_RESULTS: tuple[Result, ...] = get_args(Result)
-
-
 def nodes_report(
-    context: str, claims: Sequence[Claim], images: Collection[str], labellings: Mapping[Claim, Labelling] | None
+    context: str, statuses: Sequence[NodeStatus], images: Collection[str], labellings: Mapping[NodeClaim, Labelling]
 ) -> Document:
-    """`images` is the filter that was applied, and `labellings` is None unless labels were asked for."""
+    """Build the report. `images` is the filter that was applied, and `labellings` is empty without --label."""
     # Outdated first: they are what the reader looks for, and a long Markdown report is cut from the end.
-    claims = sorted(claims, key=lambda claim: (_STATES.index(claim.state), claim.class_name, claim.image_id or ""))
-    states = Counter(claim.state for claim in claims)
+    statuses = sorted(
+        statuses, key=lambda each: (_STATES.index(each.state), each.class_name, each.claim.image_id or "")
+    )
+    states = Counter(status.state for status in statuses)
     data = {
         "context": context,
         "counts": {state: states[state] for state in _STATES},
-        "nodes": [_entry(claim, labellings[claim] if labellings else None) for claim in claims],
+        "nodes": [_json_entry(status, labellings.get(status.claim)) for status in statuses],
     }
-    if claims:
+    if statuses:
         tally = ", ".join(f"{states[state]:,} {state}" for state in _STATES if states[state])
-        summary = [Line(f"{len(claims):,} NodeClaim{'s' * (len(claims) != 1)}: {tally}.")]
+        summary = [Line(f"{count(len(statuses), 'NodeClaim')}: {tally}.")]
     else:
         summary = [Line(f"No NodeClaim runs {' or '.join(sorted(images))}." if images else "There are no NodeClaims.")]
     if labellings:
         summary += _label_summary(labellings.values())
-    return Document(f"Nodes in {context}", [_overview(claims), *_groups(claims, labellings or {})], data, summary)
+    return Document(f"Nodes in {context}", [_overview(statuses), *_groups(statuses, labellings)], data, summary)
 
 
-def _overview(claims: Sequence[Claim]) -> Section:
-    counts = Counter((claim.class_name, claim.image_id or "unknown", claim.state) for claim in claims)
-    rows = [[*group, f"{count:,}"] for group, count in counts.items()]
+def _overview(statuses: Sequence[NodeStatus]) -> Section:
+    counts = Counter((each.class_name, each.claim.image_id or "unknown", each.state) for each in statuses)
+    rows = [[*group, f"{number:,}"] for group, number in counts.items()]
     return Section(blocks=[Table(["Class", "Image", "State", "NodeClaims"], rows)])
 
 
-def _groups(claims: Sequence[Claim], labellings: Mapping[Claim, Labelling]) -> list[Section]:
-    """What claims share goes in a title, which leaves rows short enough for 80 columns."""
+def _groups(statuses: Sequence[NodeStatus], labellings: Mapping[NodeClaim, Labelling]) -> list[Section]:
+    """Return a table for each group of alike claims. What they share is in the title, so that rows fit 80 columns."""
     groups = defaultdict(list)
-    for claim in claims:
-        title = f"{claim.class_name}, {claim.image_id or 'unknown image'}: {claim.state}"
-        if labelling := labellings.get(claim):
-            title += f"; {labelling.result}" + (f" ({labelling.reason})" if labelling.result == "skipped" else "")
-        groups[title].append(claim)
+    for status in statuses:
+        title = f"{status.class_name}, {status.claim.image_id or 'unknown image'}: {status.state}"
+        if labelling := labellings.get(status.claim):
+            title += f"; {labelling.result}"
+            if labelling.result == "skipped":
+                title += f" ({labelling.reason})"
+        groups[title].append(status)
     sections = []
     for title, members in groups.items():
-        rows = [[claim.node or "none yet", claim.instance_id or "unknown", claim.name] for claim in members]
+        claims = [status.claim for status in members]
+        rows = [[claim.node_name or "none yet", claim.instance_id or "unknown", claim.name] for claim in claims]
         sections.append(Section(title, [*_explanation(members[0]), Table(["Node", "Instance", "NodeClaim"], rows)]))
     return sections
 
 
-def _explanation(claim: Claim) -> list[Line]:
-    if claim.why_unknown:
-        return [Line(f"{claim.why_unknown}.", "note")]
-    if claim.state == "outdated" and claim.node_class:
-        return [Line(f"The class now has {', '.join(claim.node_class.images)}.")]
+def _explanation(status: NodeStatus) -> list[Line]:
+    if status.why_unknown:
+        return [Line(f"{status.why_unknown}.", "note")]
+    if status.state == "outdated" and status.class_images:
+        return [Line(f"The class now has {', '.join(sorted(status.class_images))}.")]
     return []
 
 
@@ -296,17 +308,18 @@ def _label_summary(labellings: Collection[Labelling]) -> list[Line]:
     return lines
 
 
-def _entry(claim: Claim, labelling: Labelling | None) -> dict[str, object]:
+def _json_entry(status: NodeStatus, labelling: Labelling | None) -> dict[str, object]:
+    claim = status.claim
     entry: dict[str, object] = {
         "nodeClaim": claim.name,
-        "node": claim.node,
-        "class": claim.class_name,
+        "node": claim.node_name,
+        "class": status.class_name,
         "instanceId": claim.instance_id,
         "imageId": claim.image_id,
-        "imageArn": claim.image_arn,
-        "state": claim.state,
-        "reason": claim.why_unknown,
-        "classImages": claim.node_class.images if claim.node_class and claim.node_class.images else None,
+        "imageArn": image_arn(claim),
+        "state": status.state,
+        "reason": status.why_unknown,
+        "classImages": sorted(status.class_images) if status.class_images else None,
     }
     if labelling:
         entry["labelling"] = {

@@ -21,6 +21,10 @@ from nodeclass_provider.stored.images import ImageRecord, ImageSet
 
 _IMAGE = f"{ANNOTATION_PREFIX}image-"
 _ABOUT_IMAGES = re.compile(rf"{ANNOTATION_PREFIX}(image-.*|release|selectors)")
+_VARIANT_BY_LABEL = {
+    "karpenter.k8s.aws/instance-gpu-count": "nvidia",
+    "karpenter.k8s.aws/instance-accelerator-count": "neuron",
+}
 
 
 def is_class(manifest: object) -> bool:
@@ -32,10 +36,9 @@ def state_of_manifest(manifest: object, *, place: str | None = None, region: str
     name = dig(manifest, "metadata", "name")
     if not (isinstance(manifest, Mapping) and is_class(manifest) and isinstance(name, str)):
         return ClassState(None, place=place)
-    terms = manifest["spec"].get("amiSelectorTerms")
-    terms = [term for term in terms if isinstance(term, Mapping)] if isinstance(terms, list) else []
+    terms = _maps(manifest["spec"].get("amiSelectorTerms"))
     alias = next((str(term["alias"]) for term in terms if term.get("alias")), "")
-    records = _observed(manifest) or _written(manifest, terms, alias)
+    records = _images_in_status(manifest) or _images_in_spec(manifest, terms, alias)
     families = {family.alias: family.name for family in FAMILIES.values()}
     family = manifest["spec"].get("amiFamily") or families.get(alias.partition("@")[0])
     facts = [read_name(image.name) for image in records.values()]
@@ -52,7 +55,7 @@ def state_of_manifest(manifest: object, *, place: str | None = None, region: str
     )
 
 
-def _written(manifest: Mapping[str, Any], terms: list[Mapping[str, Any]], alias: str) -> dict[str, ImageRecord]:
+def _images_in_spec(manifest: Mapping[str, Any], terms: list[Mapping[str, Any]], alias: str) -> dict[str, ImageRecord]:
     """The terms decide. Our annotations only name their images, and a hand edit leaves those behind."""
     annotations = dig(manifest, "metadata", "annotations")
     named = {}
@@ -73,19 +76,38 @@ def _written(manifest: Mapping[str, Any], terms: list[Mapping[str, Any]], alias:
     return kept | {slot: ImageRecord(id=id_, name=id_) for slot, id_ in zip(slots, others, strict=True)}
 
 
-def _observed(manifest: Mapping[str, Any]) -> dict[str, ImageRecord]:
-    """Karpenter takes the first entry that fits an instance type."""
-    listed, found = dig(manifest, "status", "amis"), dict[str, ImageRecord]()
-    for entry in listed if isinstance(listed, list) else ():
-        needs = dig(entry, "requirements")
-        needs = [need for need in needs if isinstance(need, Mapping)] if isinstance(needs, list) else []
-        image = ImageRecord(id=str(dig(entry, "id")), name=str(dig(entry, "name") or dig(entry, "id")))
-        accelerated = any(need.get("operator") == "Exists" for need in needs)
-        variant = (read_name(image.name).variant or STANDARD) if accelerated else STANDARD
-        for need in needs:
-            if need.get("key") == "kubernetes.io/arch" and need.get("values"):
-                found.setdefault(slot_name(str(need["values"][0]), variant), image)
-    return found
+def status_slots(manifest: Mapping[str, Any]) -> dict[str, str]:
+    """Return the slot of each image in `status.amis`, by id. An image without an architecture has none.
+
+    Karpenter lists an image once for each variant that it serves. The image takes the slot of the plainest of them.
+    """
+    plainest_first = [STANDARD, *_VARIANT_BY_LABEL.values()]
+    uses: dict[str, list[tuple[str, str]]] = {}
+    for entry in _maps(dig(manifest, "status", "amis")):
+        requirements = {str(each.get("key")): each for each in _maps(entry.get("requirements"))}
+        variants = (name for key, name in _VARIANT_BY_LABEL.items() if dig(requirements, key, "operator") == "Exists")
+        if architectures := requirements.get("kubernetes.io/arch", {}).get("values"):
+            uses.setdefault(str(entry.get("id")), []).append((str(architectures[0]), next(variants, STANDARD)))
+    return {
+        image_id: slot_name(*min(found, key=lambda use: plainest_first.index(use[1])))
+        for image_id, found in uses.items()
+    }
+
+
+def _images_in_status(manifest: Mapping[str, Any]) -> dict[str, ImageRecord]:
+    """Return the images in `status.amis`, by slot. Of several for one slot, Karpenter launches the first."""
+    slots = status_slots(manifest)
+    images: dict[str, ImageRecord] = {}
+    for entry in _maps(dig(manifest, "status", "amis")):
+        image_id = str(entry.get("id"))
+        if image_id in slots:
+            images.setdefault(slots[image_id], ImageRecord(id=image_id, name=str(entry.get("name") or image_id)))
+    return images
+
+
+def _maps(value: object) -> list[Mapping[str, Any]]:
+    """Return the maps in a list. A manifest that was edited by hand may hold anything in its place."""
+    return [item for item in value if isinstance(item, Mapping)] if isinstance(value, list) else []
 
 
 def with_images(manifest: Mapping[str, Any], settings: SelectionSettings, images: ImageSet) -> dict[str, Any]:

@@ -58,6 +58,9 @@ class SnapshotClass(_Part):
     """Only a snapshot that 0.2.0 saved has these."""
     hash_version: str | None = None
     """Tells by which release's rules Karpenter compares the class with its nodes."""
+    ami_id_label: str | None = None
+    """The key that the class's annotations name for the label with a node's image id."""
+    instance_id_label: str | None = None
 
     @property
     def ids(self) -> dict[str, str]:
@@ -110,15 +113,23 @@ class NodeClaim(_Part):
     name: str
     class_name: str | None = None
     """None where its class is no EC2NodeClass, as under EKS Auto Mode."""
+    other_class: str | None = None
+    """The kind and name of a class that is not an EC2NodeClass, such as `NodeClass/default`."""
     pool: str = ""
     created: AwareDatetime
     image_id: str | None = None
+    instance_id: str | None = None
+    region: str | None = None
+    node_name: str | None = None
+    """The node that the claim names, which may be gone or belong to another instance by now."""
     node: Node | None = None
     launched: Condition | None = None
     registered: Condition | None = None
     initialized: Condition | None = None
     drift: str | None = None
     """The reason that Karpenter gives, or is bound to give at its next look."""
+    outranked: bool | None = None
+    """Whether the class lists the claim's image, but behind another that fits. Older snapshots do not tell."""
     chosen: bool = False
     """For disruption, whatever the reason."""
     deleting: bool = False
@@ -127,6 +138,18 @@ class NodeClaim(_Part):
     expires: AwareDatetime | None = None
     grace_period: str | None = None
     """Its `terminationGracePeriod`, after which no pod holds it."""
+
+    @property
+    def needs_other_image(self) -> bool:
+        """Whether Karpenter wants another image for this instance, even if the class lists this one too."""
+        return self.outranked or self.drift == "AMIDrift"
+
+    def may_run_on(self, node_instance_id: str | None) -> bool:
+        """Return whether the node that this claim names, which runs on that instance, can be the claim's own.
+
+        Node names come from private addresses, which EC2 reuses, so a lingering claim may name another instance's node.
+        """
+        return not (self.instance_id and node_instance_id) or self.instance_id == node_instance_id
 
     @property
     def has_started(self) -> bool:

@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from nodeclass_provider.commands.nodes import nodes
 from nodeclass_provider.findings import NodeClassError
+from tests.support.karpenter_objects import LONG_AGO, condition, stamp
 
 OLD, NEW, NEW_ARM = "ami-0aaaaaaaaaaaaaaaa", "ami-0bbbbbbbbbbbbbbbb", "ami-0cccccccccccccccc"
 AMI_LABEL, INSTANCE_LABEL = "karpenter.k8s.aws/instance-ami-id", "karpenter.k8s.aws/instance-id"
@@ -33,7 +34,10 @@ def node_class(name, terms, resolved=(), annotations=None):
             "subnetSelectorTerms": [{"tags": {"cluster": "test"}}],
             "securityGroupSelectorTerms": [{"tags": {"cluster": "test"}}],
         },
-        "status": {"amis": [{"id": image, "requirements": []} for image in resolved]},
+        "status": {
+            "amis": [{"id": image, "requirements": []} for image in resolved],
+            "conditions": [condition("Ready")] if resolved else [],
+        },
     }
 
 
@@ -42,7 +46,7 @@ def claim(number, image, class_name="general", *, zone="us-west-2a", kind="EC2No
     return {
         "apiVersion": "karpenter.sh/v1",
         "kind": "NodeClaim",
-        "metadata": {"name": f"claim-{number:04}"},
+        "metadata": {"name": f"claim-{number:04}", "creationTimestamp": stamp(LONG_AGO)},
         "spec": {"nodeClassRef": {"group": "karpenter.k8s.aws", "kind": kind, "name": class_name}, "requirements": []},
         "status": status | ({"nodeName": node_name(number)} if joined else {}),
     }

@@ -162,3 +162,15 @@ def test_two_thousand_claims_fit_a_pull_requests_comment(serve):
     comment = run(kubeconfig, "--format", "markdown").stdout
     assert len(comment) <= 65_000
     assert "Left out to fit a comment" in comment
+
+
+def test_without_label_only_classes_and_claims_are_listed_and_the_classes_may_be_absent(serve):
+    asked = []
+
+    def answer(_method, resource, _query):
+        asked.append(resource)
+        return page(claim(1, NEW, kind="NodeClass")) if resource == "nodeclaims" else (404, "404 page not found")
+
+    (entry,) = entries(run(serve(answer), "--format", "json")).values()
+    assert (entry["class"], entry["state"], entry["instanceId"]) == ("NodeClass/general", "unknown", f"i-{1:017x}")
+    assert asked == ["ec2nodeclasses", "nodeclaims"]

@@ -1,10 +1,23 @@
 import botocore.loaders
 import pytest
 
-from nodeclass_provider.cluster.claims import read_claims
+from nodeclass_provider.cluster.reading import take_snapshot
+from nodeclass_provider.cluster.states import node_statuses, rollout_of
+from nodeclass_provider.commands.nodes import image_arn
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.scalars import is_label_key
 from tests.commands.cluster.objects import NEW, OLD, claim, instance, node_class
 from tests.support import karpenter_objects as real
+
+
+def statuses(claims, classes):
+    cluster = real.MemoryCluster([*claims, *classes], denied=["Node", "NodePool", "Pod", "PodDisruptionBudget"])
+    return node_statuses(take_snapshot(cluster, real.NOW, claims_only=True))
+
+
+def arn_in(zone):
+    (found,) = statuses([claim(1, OLD, zone=zone)], [])
+    return image_arn(found.claim)
 
 
 @pytest.mark.parametrize(
@@ -18,12 +31,12 @@ from tests.support import karpenter_objects as real
     ],
 )
 def test_a_claim_is_judged_by_its_classs_current_images(terms, resolved, state):
-    (found,) = read_claims([claim(1, OLD)], [node_class("general", terms, resolved)])
+    (found,) = statuses([claim(1, OLD)], [node_class("general", terms, resolved)])
     assert found.state == state
 
 
 def test_a_class_of_another_kind_is_not_mistaken_for_its_namesake():
-    (found,) = read_claims([claim(1, OLD, kind="NodeClass")], [node_class("general", [{"id": NEW}])])
+    (found,) = statuses([claim(1, OLD, kind="NodeClass")], [node_class("general", [{"id": NEW}])])
     assert (found.class_name, found.state) == ("NodeClass/general", "unknown")
 
 
@@ -36,7 +49,7 @@ def test_a_class_of_another_kind_is_not_mistaken_for_its_namesake():
     ],
 )
 def test_a_local_zones_image_is_in_its_parent_region(zone, place):
-    assert read_claims([claim(1, OLD, zone=zone)], [])[0].image_arn == f"arn:{place}::image/{OLD}"
+    assert arn_in(zone) == f"arn:{place}::image/{OLD}"
 
 
 def test_every_region_that_botocore_knows_gets_its_partition():
@@ -46,12 +59,12 @@ def test_every_region_that_botocore_knows_gets_its_partition():
         for partition in partitions
         for region in partition["regions"]
     }
-    assert {region: read_claims([claim(1, OLD, zone=f"{region}a")], [])[0].image_arn for region in expected} == expected
+    assert {region: arn_in(f"{region}a") for region in expected} == expected
 
 
 def test_without_a_zone_there_is_an_instance_but_no_guessed_arn():
-    (found,) = read_claims([claim(1, OLD, zone="")], [])
-    assert (found.instance_id, found.image_arn) == (instance(1), None)
+    (found,) = statuses([claim(1, OLD, zone="")], [])
+    assert (found.claim.instance_id, image_arn(found.claim)) == (instance(1), None)
 
 
 @pytest.mark.parametrize("key", ["a", "example.com/Ami_id.1", "x" * 63])
@@ -65,7 +78,7 @@ def test_label_keys_that_kubernetes_refuses(key):
 
 
 def state_of(live, *arguments, **options):
-    return read_claims(real.machine(1, *arguments, **options)[:1], [live])[0].state
+    return statuses(real.machine(1, *arguments, **options)[:1], [live])[0].state
 
 
 def test_of_two_ids_for_one_architecture_only_the_one_that_karpenter_chose_is_current():
@@ -87,3 +100,32 @@ def test_a_listed_image_is_outdated_where_another_comes_first_or_karpenter_says_
 def test_a_status_from_before_the_latest_change_makes_no_claim_current(terms):
     live = real.node_class(amis=[real.image(OLD)], generation=2, amiSelectorTerms=terms)
     assert state_of(live, OLD, drifted=False) == "unknown"
+
+
+def test_an_outranked_image_is_outdated_whatever_else_the_claim_has_drifted_in():
+    assert state_of(real.node_class([NEW, OLD]), OLD, drifted="NodeClassDrift") == "outdated"
+
+
+def test_after_a_rollback_the_order_in_a_status_that_is_behind_decides_nothing():
+    live = real.node_class([OLD], amis=[real.image(NEW), real.image(OLD)], generation=2)
+    assert state_of(live, OLD, drifted=False) == "current"
+
+
+@pytest.mark.parametrize(
+    "live",
+    [
+        real.node_class([NEW]),
+        real.node_class([NEW, OLD]),
+        real.node_class([NEW], amis=[real.image(OLD)], generation=2),
+        real.node_class(amis=[real.image(OLD)], generation=2, amiSelectorTerms=[{"alias": "al2023@latest"}]),
+        real.node_class(amis=[], amiSelectorTerms=[{"alias": "al2023@latest"}]),
+        real.node_class(name="another"),
+    ],
+)
+def test_nodes_and_rollout_count_the_same_claims(live):
+    snapshot = real.picture(live, real.machine(1, OLD, drifted=False), real.machines([2, 3], NEW))
+    states = [status.state for status in node_statuses(snapshot)]
+    rollout = rollout_of(snapshot, ClassState(None, object_name="general"))
+    unknown = sum(each.facts["count"] for each in rollout.findings if each.code == "claims-not-judged")
+    assert (rollout.current, rollout.outdated, unknown) == tuple(map(states.count, ("current", "outdated", "unknown")))
+    assert not rollout.is_done
