@@ -36,7 +36,7 @@ def ago(minutes):
     return NOW - timedelta(minutes=minutes)
 
 
-def verdict(*objects, expected=LIVE, earlier=None, **options):
+def state_and_codes(*objects, expected=LIVE, earlier=None, **options):
     """With the usual class and pool, unless others are given."""
     kinds = {each["kind"] for each in objects if isinstance(each, dict)}
     usual = [each for each in (node_class(), pool()) if each["kind"] not in kinds]
@@ -97,7 +97,7 @@ def verdict(*objects, expected=LIVE, earlier=None, **options):
     ],
 )
 def test_the_first_state_that_fits(objects, answer):
-    assert verdict(*objects) == answer
+    assert state_and_codes(*objects) == answer
 
 
 @pytest.mark.parametrize(
@@ -118,9 +118,9 @@ def test_the_first_state_that_fits(objects, answer):
     ],
 )
 def test_what_holds_a_node_unless_it_has_a_grace_period(objects, code):
-    assert verdict(machine(1), *objects) == ("blocked", code)
-    assert verdict(machine(1), machine(2), *objects) == ("progressing", code)
-    assert verdict(machine(1, terminationGracePeriod="1h"), *objects) == ("progressing", "drain-forced")
+    assert state_and_codes(machine(1), *objects) == ("blocked", code)
+    assert state_and_codes(machine(1), machine(2), *objects) == ("progressing", code)
+    assert state_and_codes(machine(1, terminationGracePeriod="1h"), *objects) == ("progressing", "drain-forced")
 
 
 @pytest.mark.parametrize(
@@ -139,58 +139,61 @@ def test_what_holds_a_node_unless_it_has_a_grace_period(objects, code):
     ],
 )
 def test_what_holds_no_node(objects):
-    assert verdict(machine(1), *objects) == ("progressing",)
+    assert state_and_codes(machine(1), *objects) == ("progressing",)
 
 
 def test_a_grace_period_does_not_override_the_nodes_own_annotation():
-    assert verdict(machine(1, annotations=KEEP, terminationGracePeriod="1h")) == ("blocked", "node-do-not-disrupt")
+    assert state_and_codes(machine(1, annotations=KEEP, terminationGracePeriod="1h")) == (
+        "blocked",
+        "node-do-not-disrupt",
+    )
 
 
 def test_a_drain_that_a_pdb_holds_keeps_its_slot():
-    assert verdict(machine(1, deleting=True), machine(2), pod(1), pdb()) == ("blocked", "pdb-blocks")
-    assert verdict(machine(1, deleting=True), machine(2)) == ("progressing",)
+    assert state_and_codes(machine(1, deleting=True), machine(2), pod(1), pdb()) == ("blocked", "pdb-blocks")
+    assert state_and_codes(machine(1, deleting=True), machine(2)) == ("progressing",)
 
 
 def test_one_pool_that_moves_keeps_the_class_progressing():
     pools = pool({"nodes": "0"}), pool(name="batch")
-    assert verdict(*pools, machine(1), machine(2, pool="batch"))[:2] == ("progressing", "budget-zero")
+    assert state_and_codes(*pools, machine(1), machine(2, pool="batch"))[:2] == ("progressing", "budget-zero")
 
 
 def test_a_failed_launch_fails_at_once():
     (claim,) = machine(1, stage="pending", drifted=False, created=ago(1))
     claim["status"]["conditions"][0] = condition("Launched", "Unknown", "LaunchFailed")
-    assert verdict([claim]) == ("failing", "launch-failed")
+    assert state_and_codes([claim]) == ("failing", "launch-failed")
 
 
 def test_a_class_that_is_being_validated_is_not_failing_yet():
     fresh = node_class()
     fresh["status"]["conditions"] = [condition("Ready", "Unknown", since=ago(1), observedGeneration=1)]
-    assert verdict(fresh) == ("unsynced", "class-unobserved")
+    assert state_and_codes(fresh) == ("unsynced", "class-unobserved")
 
 
 @pytest.mark.parametrize(("release", "state"), [("v20261101", "complete"), ("v20261001", "unsynced")])
 def test_a_status_that_kept_another_release_than_the_alias_names_is_behind(release, state):
     amis = [image(NEW) | {"name": f"amazon-eks-node-al2023-x86_64-standard-1.33-{release}"}]
-    assert verdict(node_class(amis=amis, **ALIAS), machine(1, NEW))[0] == state
+    assert state_and_codes(node_class(amis=amis, **ALIAS), machine(1, NEW))[0] == state
 
 
 def test_a_rollback_stalls_only_where_broken_nodes_fill_the_budget():
     broken = machine(0, NEW, ready=False)
-    assert verdict(broken, machines(range(1, 11))) == ("failing", "node-not-ready")
-    assert verdict(broken, machines(range(1, 10))) == ("failing", "node-not-ready", "rollback-will-stall")
+    assert state_and_codes(broken, machines(range(1, 11))) == ("failing", "node-not-ready")
+    assert state_and_codes(broken, machines(range(1, 10))) == ("failing", "node-not-ready", "rollback-will-stall")
 
 
 def test_nodes_that_never_join_are_known_by_their_pool_or_by_vanishing():
     sick = pool()
     sick["status"] = {"conditions": [condition("NodeRegistrationHealthy", "False", since=ago(30))]}
-    assert verdict(sick, machine(1)) == ("failing", "nodes-never-joined")
-    assert verdict(sick, machine(1, NEW, created=ago(20))) == ("complete",)
+    assert state_and_codes(sick, machine(1)) == ("failing", "nodes-never-joined")
+    assert state_and_codes(sick, machine(1, NEW, created=ago(20))) == ("complete",)
     sick["status"]["nodeClassObservedGeneration"] = 1
-    assert verdict(sick, node_class(generation=2, observed=2), machine(1)) == ("progressing",)
+    assert state_and_codes(sick, node_class(generation=2, observed=2), machine(1)) == ("progressing",)
 
     for age, state in ((14.8, "failing"), (2, "progressing")):
         earlier = picture(node_class(), machine(2, NEW, stage="launched", created=ago(age)))
-        assert verdict(machine(1), earlier=earlier)[0] == state
+        assert state_and_codes(machine(1), earlier=earlier)[0] == state
 
 
 @pytest.mark.parametrize(("version", "state"), [("v4", "progressing"), ("v3", "complete")])
@@ -199,22 +202,22 @@ def test_another_hash_is_drift_before_karpenter_says_so_but_only_within_a_versio
     key = "karpenter.k8s.aws/ec2nodeclass-hash"
     live["metadata"]["annotations"] = {key: "2", f"{key}-version": "v4"}
     claim["metadata"]["annotations"] = {key: "1", f"{key}-version": version}
-    assert verdict(live, [claim, node]) == (state,)
+    assert state_and_codes(live, [claim, node]) == (state,)
 
 
 def test_an_image_in_the_spec_or_even_the_status_is_old_if_another_comes_first():
     claim = machine(1, OLD, drifted=False)
-    assert verdict(node_class([OLD, NEW], amis=[image(NEW)]), claim) == ("progressing",)
-    assert verdict(node_class([NEW, OLD]), claim) == ("progressing",)
-    assert verdict(node_class([NEW_ARM, OLD]), claim) == ("complete",)
+    assert state_and_codes(node_class([OLD, NEW], amis=[image(NEW)]), claim) == ("progressing",)
+    assert state_and_codes(node_class([NEW, OLD]), claim) == ("progressing",)
+    assert state_and_codes(node_class([NEW_ARM, OLD]), claim) == ("complete",)
 
 
 def test_a_namesake_of_auto_mode_and_a_reused_node_name_are_not_taken_for_ours():
     claim, node = machine(1)
     claim["spec"]["nodeClassRef"] |= {"group": "eks.amazonaws.com", "kind": "NodeClass"}
-    assert verdict([claim, node]) == ("empty",)
+    assert state_and_codes([claim, node]) == ("empty",)
     claim, node = machine(1, NEW)
-    assert verdict([claim, node | {"spec": {"providerID": "aws:///us-west-2a/i-0123"}}]) == ("progressing",)
+    assert state_and_codes([claim, node | {"spec": {"providerID": "aws:///us-west-2a/i-0123"}}]) == ("progressing",)
 
 
 def test_a_class_that_is_gone_is_listed_while_it_has_nodes():
@@ -223,8 +226,8 @@ def test_a_class_that_is_gone_is_listed_while_it_has_nodes():
 
 @pytest.mark.parametrize("kind", ["NodePool", "Pod", "PodDisruptionBudget"])
 def test_a_denied_read_is_unknown_where_it_matters(kind):
-    assert verdict(machine(1), denied=[kind]) == ("progressing", "cluster-denied")
-    assert verdict(machine(1, NEW), denied=[kind]) == ("complete",)
+    assert state_and_codes(machine(1), denied=[kind]) == ("progressing", "cluster-denied")
+    assert state_and_codes(machine(1, NEW), denied=[kind]) == ("complete",)
 
 
 def test_without_pools_no_budget_is_made_up_and_without_nodes_nothing_is_said():
@@ -240,9 +243,9 @@ def on_new(resource, key=None):
 def test_the_live_class_is_compared_with_what_was_deployed():
     deployed = node_class(userData="echo new", tags={"KeyName": "ops"})
     expected = on_new(deployed, "ssh-ed25519 AAAA")
-    assert verdict(deployed, machine(1, NEW), expected=expected) == ("complete",)
+    assert state_and_codes(deployed, machine(1, NEW), expected=expected) == ("complete",)
     behind = node_class(userData="echo old", tags={"KeyName": "ops"})
-    assert verdict(behind, machine(1, NEW), expected=expected) == ("unsynced", "live-settings-differ")
+    assert state_and_codes(behind, machine(1, NEW), expected=expected) == ("unsynced", "live-settings-differ")
     found = rollout_of(picture(node_class([OLD]), machine(1, drifted=False)), on_new(node_class()))
     assert (found.state, found.outdated, found.findings[0].facts) == ("unsynced", 1, {"live": [OLD], "deployed": [NEW]})
 
@@ -250,14 +253,14 @@ def test_the_live_class_is_compared_with_what_was_deployed():
 def test_a_deployment_whose_settings_are_unknown_is_never_complete():
     for digests in ({}, {"old_digests": node_settings_v1(node_class())}):
         expected = deployed_class({"amd64": NEW}, NOW, **digests)
-        assert verdict(machine(1, NEW), expected=expected) == ("unsynced", "not-compared")
+        assert state_and_codes(machine(1, NEW), expected=expected) == ("unsynced", "not-compared")
 
 
 def test_an_alias_may_bring_more_architectures_than_were_deployed_but_no_other_variant():
     expected = on_new(node_class())
-    assert verdict(node_class(amis=[image(NEW), image(OLD_ARM)], **ALIAS), expected=expected) == ("empty",)
+    assert state_and_codes(node_class(amis=[image(NEW), image(OLD_ARM)], **ALIAS), expected=expected) == ("empty",)
     with_gpu = node_class(amis=[image(NEW), image(OLD, gpu_count="Exists")], **ALIAS)
-    assert verdict(with_gpu, expected=expected) == ("unsynced", "live-images-differ")
+    assert state_and_codes(with_gpu, expected=expected) == ("unsynced", "live-images-differ")
 
 
 def test_a_live_class_tells_its_images_by_slot_and_its_family():

@@ -1,7 +1,8 @@
-"""A NodePool's disruption budgets: how many of its nodes Karpenter may start to replace for drift."""
+"""Works out from a NodePool's disruption budgets how many nodes Karpenter may start to replace for drift."""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,27 +18,30 @@ _MOST_WINDOWS = 8 * 24 * 60
 
 @dataclass(frozen=True)
 class Allowance:
-    """Budgets are per pool, so these count its nodes of every class."""
+    """What a pool's budgets allow now. Budgets are per pool, so the numbers count its nodes of every class."""
 
     total: int
     used: int
     broken: tuple[NodeClaim, ...]
-    """Not Ready, and not on their way out: they use the budget until someone acts."""
+    """The nodes that are not Ready and are not being removed. They use the budget until someone acts."""
     allowed: int | None
-    """None where no budget applies now."""
+    """How many nodes may be disrupted at a time, or None if no budget applies now."""
     reopens: datetime | None
-    """Where scheduled budgets are all that makes `allowed` zero: when they end."""
+    """When `allowed` stops being zero, if only scheduled budgets make it so."""
     allowed_when_open: int | None
+    """What `allowed` will be at `reopens`, or else what it is now."""
 
     @property
     def may_start(self) -> int:
         return max(0, (self.total if self.allowed is None else self.allowed) - self.used)
 
     def is_used_up_by(self, count: int) -> bool:
+        """Return whether this many nodes would fill a budget that is not zero."""
         return self.allowed_when_open is not None and 0 < self.allowed_when_open <= count
 
 
 def allowance(pool: Pool, claims: Iterable[NodeClaim], now: datetime) -> Allowance:
+    """Return what a pool's budgets allow now, and how much of that its nodes use."""
     counted = [c for c in claims if c.pool == pool.name and c.node and c.node.initialized and not c.terminating]
     leaving = sum(claim.deleting or claim.chosen for claim in counted)
     broken = tuple(claim for claim in counted if not (claim.is_ready or claim.deleting or claim.chosen))
@@ -49,14 +53,14 @@ def allowance(pool: Pool, claims: Iterable[NodeClaim], now: datetime) -> Allowan
 
 
 def allowed_disruptions(budgets: Sequence[Budget], total: int, now: datetime) -> int | None:
-    """None for no limit."""
-    if unreadable(budgets):
+    """Return how many of `total` nodes may be disrupted for drift now, or None if there is no limit."""
+    if unreadable_budget(budgets):
         return 0
     return min((_count(b, total) for b in budgets if _covers_drift(b) and _active_until(b, now)), default=None)
 
 
-def unreadable(budgets: Sequence[Budget]) -> Budget | None:
-    """One such budget stops every disruption in its pool, whichever reasons it names."""
+def unreadable_budget(budgets: Sequence[Budget]) -> Budget | None:
+    """Return a budget that Karpenter cannot read. It stops every disruption in its pool, for any reason."""
     for budget in budgets:
         scheduled = budget.schedule is not None or budget.duration is not None
         if (scheduled and not parse_schedule(budget.schedule or "")) or not re.fullmatch(r"[0-9]+%?", budget.nodes):
@@ -64,8 +68,8 @@ def unreadable(budgets: Sequence[Budget]) -> Budget | None:
     return None
 
 
-def closing(budgets: Sequence[Budget], now: datetime) -> list[Budget]:
-    """Those that allow no drift now, however large the pool."""
+def active_zero_budgets(budgets: Sequence[Budget], now: datetime) -> list[Budget]:
+    """Return the budgets that allow no disruption for drift now, however large the pool is."""
     return [b for b in budgets if _covers_drift(b) and _count(b, 1) == 0 and _active_until(b, now)]
 
 
@@ -74,11 +78,13 @@ def _covers_drift(budget: Budget) -> bool:
 
 
 def _count(budget: Budget, total: int) -> int:
+    """Return how many nodes a budget allows. Karpenter rounds a percentage up."""
     number = int(budget.nodes.removesuffix("%"))
-    return -(-number * total // 100) if budget.nodes.endswith("%") else number
+    return math.ceil(number * total / 100) if budget.nodes.endswith("%") else number
 
 
 def _active_until(budget: Budget, now: datetime) -> datetime | None:
+    """Return when a budget's current window ends, or None if it is not active now."""
     schedule = parse_schedule(budget.schedule or "")
     # Karpenter takes a schedule that never fires, such as 30 February, for one that is always active.
     if schedule is None or not schedule.ever_fires:
@@ -87,7 +93,8 @@ def _active_until(budget: Budget, now: datetime) -> datetime | None:
 
 
 def _reopening(budgets: Sequence[Budget], now: datetime) -> datetime | None:
-    if unreadable(budgets):
+    """Return when the zero budgets that are active now have all ended, or None if they never do."""
+    if unreadable_budget(budgets):
         return None
     zero = [budget for budget in budgets if _covers_drift(budget) and _count(budget, 1) == 0]
     moment = now

@@ -1,4 +1,4 @@
-"""Which images a live EC2NodeClass launches. Its spec holds at once, whereas its status lags behind."""
+"""Reads which images a live EC2NodeClass launches. Its spec holds at once, whereas its status lags behind."""
 
 from __future__ import annotations
 
@@ -12,27 +12,36 @@ CLASS_GROUP, CLASS_KIND = "karpenter.k8s.aws", "EC2NodeClass"
 
 
 def class_named(reference: Resource) -> str | None:
-    """EKS Auto Mode's claims name a class of another kind, which may share its name with an EC2NodeClass."""
+    """Return the name of the EC2NodeClass that a `nodeClassRef` points to, or None for another kind.
+
+    EKS Auto Mode's claims name a class of another kind, which may share its name with an EC2NodeClass.
+    """
     is_ours = (reference.get("group", CLASS_GROUP), reference.get("kind")) == (CLASS_GROUP, CLASS_KIND)
     return reference.get("name") if is_ours else None
 
 
 def conditions_of(resource: Resource) -> dict[str, Resource]:
+    """Return an object's status conditions, by type."""
     return {each["type"]: each for each in resource.get("status", {}).get("conditions") or ()}
 
 
 def spec_ids(node_class: Resource) -> tuple[str, ...]:
-    """Empty unless every term is an id."""
+    """Return the ids in a class's selector terms, or none unless every term is an id."""
     ids = [term.get("id") for term in node_class.get("spec", {}).get("amiSelectorTerms") or ()]
     return tuple(sorted(set(ids))) if all(ids) else ()
 
 
 def resolved(node_class: Resource) -> Sequence[Resource]:
+    """Return the entries of a class's `status.amis`."""
     return node_class.get("status", {}).get("amis") or ()
 
 
 def status_is_behind(node_class: Resource) -> bool:
-    """Only conditions tell their generation, and early releases' do not. A failed look-up keeps the old images."""
+    """Return whether a class's status is about an earlier spec.
+
+    Only conditions tell their generation, and those of early Karpenter releases do not. A failed look-up also keeps the
+    old images. So the images are compared with the spec too.
+    """
     observed = conditions_of(node_class).get("Ready", {}).get("observedGeneration")
     if observed and observed != node_class["metadata"].get("generation"):
         return True
@@ -45,7 +54,10 @@ def status_is_behind(node_class: Resource) -> bool:
 
 
 def is_outranked(image_id: str, images: Sequence[Resource], labels: Mapping[str, str]) -> bool:
-    """Karpenter wants the first image that fits an instance, so one that is listed can drift too."""
+    """Return whether an earlier image in the list fits an instance with these labels.
+
+    Karpenter wants the first image that fits, so a node can drift although its image is listed.
+    """
     described = [image for image in images if image.get("requirements")]
     fitting = [image["id"] for image in described if _fits(image["requirements"], labels)]
     if image_id in fitting:
@@ -57,7 +69,7 @@ def is_outranked(image_id: str, images: Sequence[Resource], labels: Mapping[str,
 
 
 def meets(expression: Resource, labels: Mapping[str, str]) -> bool:
-    """One requirement of an image, or one expression of a label selector."""
+    """Return whether labels meet one requirement of an image, or one expression of a label selector."""
     value = labels.get(expression["key"])
     listed = value in (expression.get("values") or ())
     answers = {"In": listed, "NotIn": not listed, "Exists": value is not None, "DoesNotExist": value is None}

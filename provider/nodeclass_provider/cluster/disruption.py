@@ -1,4 +1,4 @@
-"""For nodes that are to go: whether each pool can take them now, later or not at all, and why."""
+"""Works out whether each pool can replace its nodes now, later or not at all, and why."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from nodeclass_provider.cluster.budgets import Allowance, allowance, closing, unreadable
+from nodeclass_provider.cluster.budgets import Allowance, active_zero_budgets, allowance, unreadable_budget
 from nodeclass_provider.cluster.link import DENIED
 from nodeclass_provider.cluster.reading import POOLS
 from nodeclass_provider.cluster.workloads import DO_NOT_DISRUPT
@@ -19,16 +19,20 @@ from nodeclass_provider.text import count, some
 
 Pace = Literal["moving", "waiting", "blocked"]
 
+NODE_TIMEOUT = timedelta(minutes=15)
+
 
 @dataclass(frozen=True)
 class PoolDisruption:
+    """How the replacement of one class's nodes stands in one pool."""
+
     name: str
     nodes: int
-    """Of this class, and to go."""
+    """How many of the class's nodes in this pool are to be replaced."""
     held: int
-    """How many of those something holds, budgets aside."""
+    """How many of those are held by something other than a budget."""
     budget: Allowance | None
-    """None where the pool was not read, or is gone."""
+    """What the pool's budgets allow. It is None if the pool was not read, or is gone."""
     pace: Pace
 
     @property
@@ -38,6 +42,8 @@ class PoolDisruption:
 
 @dataclass(frozen=True)
 class Disruption:
+    """How the replacement of one class's nodes stands, and what holds it up."""
+
     pools: tuple[PoolDisruption, ...]
     """Every pool of the class, also one with nothing to replace."""
     findings: tuple[Finding, ...]
@@ -49,41 +55,56 @@ class Disruption:
     @property
     def pace(self) -> Pace:
         paces = {pool.pace for pool in self.pools if pool.nodes}
-        return "blocked" if paces == {"blocked"} else "waiting" if "waiting" in paces else "moving"
+        if paces == {"blocked"}:
+            return "blocked"
+        return "waiting" if "waiting" in paces else "moving"
 
 
 def disruption_of(
-    snapshot: ClusterSnapshot, class_name: str, to_go: Sequence[NodeClaim], node_timeout: timedelta
+    snapshot: ClusterSnapshot, class_name: str, to_replace: Sequence[NodeClaim], node_timeout: timedelta
 ) -> Disruption:
+    """Return how fast each of a class's pools can replace these claims, and what holds them."""
     names = {pool.name for pool in snapshot.pools if pool.class_name == class_name}
     names |= {claim.pool for claim in snapshot.claims_of(class_name)}
     now = snapshot.taken_at
-    stranded = [c for c in to_go if not (c.has_started or c.deleting) and now - c.created > node_timeout]
-    held = {claim.name for claim in to_go if _holds(claim)} | {claim.name for claim in stranded}
+    stranded = [claim for claim in to_replace if is_stranded(claim, now, node_timeout)]
+    held = {claim.name for claim in to_replace if _holds(claim)} | {claim.name for claim in stranded}
     pools: list[PoolDisruption] = []
     findings: list[Finding] = []
     for name in sorted(names):
-        pool, own = snapshot.pool(name), [claim for claim in to_go if claim.pool == name]
+        pool, own = snapshot.pool(name), [claim for claim in to_replace if claim.pool == name]
         budget = allowance(pool, snapshot.claims, now) if pool else None
         pools.append(
             PoolDisruption(name, len(own), sum(c.name in held for c in own), budget, _pace(pool, budget, own, held))
         )
         if own and pool and budget:
             findings += _budget_findings(pool, budget, own, now)
-    findings += [*_hold_findings(to_go), *_stranded_findings(stranded), *_forced_findings(to_go)]
-    if to_go and snapshot.unread:
-        findings.append(_unread(snapshot))
+    findings += [*_hold_findings(to_replace), *_stranded_findings(stranded), *_forced_findings(to_replace)]
+    if to_replace and snapshot.unread:
+        findings.append(_denied_warning(snapshot))
     return Disruption(tuple(pools), tuple(findings))
 
 
+def is_stranded(claim: NodeClaim, now: datetime, node_timeout: timedelta) -> bool:
+    """Return whether a claim has not initialized in time. Karpenter never replaces such a node."""
+    return not (claim.has_started or claim.deleting) and now - claim.created > node_timeout
+
+
 def _holds(claim: NodeClaim) -> list[Hold]:
+    """Return what holds a claim's node now."""
     if not claim.node or claim.terminating:
         return []
     # The node's own annotation stops Karpenter from choosing it, but not a drain. A grace period overrides pods only.
-    return [h for h in claim.node.holds if (not claim.deleting if h.kind == "node" else not claim.grace_period)]
+    holds = []
+    for hold in claim.node.holds:
+        is_overridden = claim.deleting if hold.kind == "node" else bool(claim.grace_period)
+        if not is_overridden:
+            holds.append(hold)
+    return holds
 
 
 def _pace(pool: Pool | None, budget: Allowance | None, own: Sequence[NodeClaim], held: set[str]) -> Pace:
+    """Return whether a pool is replacing its nodes, is waiting for a budget's window, or is blocked."""
     free = [claim for claim in own if claim.name not in held]
     if not free:
         return "blocked" if own else "moving"
@@ -98,13 +119,13 @@ def _pace(pool: Pool | None, budget: Allowance | None, own: Sequence[NodeClaim],
 
 def _budget_findings(pool: Pool, budget: Allowance, own: Sequence[NodeClaim], now: datetime) -> Iterator[Finding]:
     facts: dict[str, object] = {"pool": pool.name}
-    if bad := unreadable(pool.budgets):
+    if bad := unreadable_budget(pool.budgets):
         message = (
             f"Karpenter cannot read the budget {_show(bad)} of the pool {pool.name}, and so disrupts none of its nodes."
             " Correct it: a schedule has five fields, and its weekdays run from 0 to 6."
         )
         yield Finding.warning("", message, code="budget-unreadable", facts=facts | {"budget": bad.to_plain()})
-    elif zero := closing(pool.budgets, now):
+    elif zero := active_zero_budgets(pool.budgets, now):
         facts["budgets"] = [each.to_plain() for each in zero]
         shown = f"the budget {' and '.join(map(_show, zero))} of the pool {pool.name}"
         if budget.reopens:
@@ -113,7 +134,7 @@ def _budget_findings(pool: Pool, budget: Allowance, own: Sequence[NodeClaim], no
         else:
             message = f"{shown} never allows a replacement. Raise it, or limit its reasons to Empty and Underutilized."
             yield Finding.warning("", message, code="budget-zero", facts=facts)
-        yield _not_held_back(pool, own, now)
+        yield _zero_budget_note(pool, own, now)
     if budget.is_used_up_by(len(budget.broken)):
         names = [claim.name for claim in budget.broken]
         message = (
@@ -127,7 +148,8 @@ def _budget_findings(pool: Pool, budget: Allowance, own: Sequence[NodeClaim], no
         yield Finding.warning("", message, code="pool-at-limit", facts={"pool": pool.name})
 
 
-def _not_held_back(pool: Pool, own: Sequence[NodeClaim], now: datetime) -> Finding:
+def _zero_budget_note(pool: Pool, own: Sequence[NodeClaim], now: datetime) -> Finding:
+    """Return the note that a zero budget does not keep a new image out of a pool."""
     message = f"a zero budget does not hold an image back: every node that {pool.name} launches gets the class's."
     facts: dict[str, object] = {"pool": pool.name}
     if expiring := [(claim.expires, claim.name) for claim in own if claim.expires and not claim.deleting]:
@@ -137,9 +159,10 @@ def _not_held_back(pool: Pool, own: Sequence[NodeClaim], now: datetime) -> Findi
     return Finding.note("", message, code="image-not-held-back", facts=facts)
 
 
-def _hold_findings(to_go: Sequence[NodeClaim]) -> Iterator[Finding]:
+def _hold_findings(to_replace: Sequence[NodeClaim]) -> Iterator[Finding]:
+    """Yield one warning for each kind of hold, and for each PodDisruptionBudget that holds nodes."""
     groups: dict[tuple[str, tuple[str, ...]], list[tuple[str, Hold]]] = defaultdict(list)
-    for claim in to_go:
+    for claim in to_replace:
         for hold in _holds(claim):
             groups[hold.kind, hold.pdbs].append((claim.node.name if claim.node else claim.name, hold))
     for (kind, pdbs), members in sorted(groups.items()):
@@ -178,10 +201,11 @@ def _stranded_findings(stranded: Sequence[NodeClaim]) -> Iterator[Finding]:
         yield Finding.warning("", message, code="claim-stranded", facts={"nodeClaims": names})
 
 
-def _forced_findings(to_go: Sequence[NodeClaim]) -> Iterator[Finding]:
+def _forced_findings(to_replace: Sequence[NodeClaim]) -> Iterator[Finding]:
+    """Yield a note on protected pods that a termination grace period will evict anyway."""
     forced = [
         (claim, hold.pod)
-        for claim in to_go
+        for claim in to_replace
         if claim.grace_period and claim.node and not _holds(claim)
         for hold in claim.node.holds
         if hold.pod
@@ -196,7 +220,7 @@ def _forced_findings(to_go: Sequence[NodeClaim]) -> Iterator[Finding]:
         yield Finding.note("", message, code="drain-forced", facts={"pods": pods, "nodeClaims": claims})
 
 
-def _unread(snapshot: ClusterSnapshot) -> Finding:
+def _denied_warning(snapshot: ClusterSnapshot) -> Finding:
     what = "how many nodes may go at a time, and what holds them," if POOLS in snapshot.unread else "what holds nodes"
     message = (
         f"{what} is unknown: the context {snapshot.context!r} may not list {', '.join(sorted(snapshot.unread))}."
@@ -209,14 +233,14 @@ def _show(budget: Budget) -> str:
     return f"{budget.nodes!r}" + (f" at {budget.schedule!r} for {budget.duration}" if budget.schedule else "")
 
 
-NODE_TIMEOUT = timedelta(minutes=15)
-
-
 def impact(snapshot: ClusterSnapshot, object_name: str, new_ids: Collection[str], *, every_node: bool) -> Disruption:
-    """`every_node` where more than the images changes. Otherwise a node whose image stays in the class stays too."""
-    to_go = [
+    """Return the disruption that deploying these images would cause.
+
+    Set `every_node` if more than the images changes. Otherwise a node stays if its image stays in the class.
+    """
+    to_replace = [
         claim
         for claim in snapshot.claims_of(object_name)
         if not claim.deleting and (every_node or (claim.image_id is not None and claim.image_id not in new_ids))
     ]
-    return disruption_of(snapshot, object_name, to_go, NODE_TIMEOUT)
+    return disruption_of(snapshot, object_name, to_replace, NODE_TIMEOUT)

@@ -1,4 +1,4 @@
-"""What a cluster can show for images that are to be promoted from it."""
+"""Finds what a cluster shows of images that are to be promoted from it."""
 
 from __future__ import annotations
 
@@ -17,8 +17,10 @@ from nodeclass_provider.stored.snapshot import ClusterSnapshot, NodeClaim
 
 @dataclass(frozen=True)
 class RolloutEvidence:
+    """What a cluster shows for or against promoting a set of images."""
+
     refusals: tuple[Finding, ...]
-    """With the codes `unsynced`, `failing` and `no-ready-node`, each at most once."""
+    """The reasons not to promote: at most one each of `unsynced`, `failing` and `no-ready-node`."""
     since: datetime | None
     """Since when a Ready node has run these images, but never before their deployment. None without such a node."""
     until: datetime
@@ -43,13 +45,13 @@ def evidence(
     rollout = rollout_of(snapshot, deployed, node_timeout)
     problems = [finding for finding in rollout.findings if finding.is_error]
     claims = [claim for claim in snapshot.claims_of(name) if claim.image_id in wanted]
-    # The class's troubles with newer images say nothing against these, and being unsynced hides none of their own.
+    # The class's failures with newer images say nothing against these, and being unsynced hides none of their own.
     own_failures = list(claim_failures(claims, snapshot.taken_at, node_timeout))
     if wanted == now_deployed and rollout.state != "unsynced":
         own_failures = problems
     refusals = [
-        *_as_one("unsynced", problems if rollout.state == "unsynced" else ()),
-        *_as_one("failing", own_failures),
+        *_merged("unsynced", problems if rollout.state == "unsynced" else ()),
+        *_merged("failing", own_failures),
     ]
 
     ready = [claim for claim in claims if claim.is_ready and not claim.deleting]
@@ -70,7 +72,8 @@ def _started(claim: NodeClaim) -> datetime:
     return (claim.initialized and claim.initialized.since) or claim.created
 
 
-def _as_one(code: str, causes: Iterable[Finding]) -> Iterator[Finding]:
+def _merged(code: str, causes: Iterable[Finding]) -> Iterator[Finding]:
+    """Yield one finding with this code that sums up the causes, if there are any."""
     if found := list(causes):
         message = f"the roll-out is {code}: {'; '.join(cause.message for cause in found)}"
         yield replace(found[0], message=message, code=code, facts={"causes": [cause.to_plain() for cause in found]})

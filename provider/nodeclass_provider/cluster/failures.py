@@ -1,4 +1,4 @@
-"""The signs that a class, or the nodes on some images, do not work."""
+"""Finds the signs that a class, or the nodes on some images, do not work."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from nodeclass_provider.cluster.disruption import PoolDisruption
+from nodeclass_provider.cluster.disruption import PoolDisruption, is_stranded
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.images.bans import ban_on, block_bans
 from nodeclass_provider.manifest.class_state import ClassState
@@ -26,6 +26,7 @@ _READ_THE_CONSOLE = f"Read an instance's console output. {_ROLL_BACK}"
 def class_failures(
     snapshot: ClusterSnapshot, live: SnapshotClass, earlier: ClusterSnapshot | None = None
 ) -> Iterator[Finding]:
+    """Yield an error if the class is not ready, and for nodes of it that never joined the cluster."""
     if live.deleting:
         message = "the class is being deleted, so Karpenter launches no node from it"
         yield Finding("", message, "Move its NodePools to another class.", code="class-not-ready")
@@ -89,7 +90,10 @@ def _failure_of(claim: NodeClaim, now: datetime, node_timeout: timedelta) -> Fin
 
 
 def _unhealthy_pools(snapshot: ClusterSnapshot, class_name: str) -> Iterator[Finding]:
-    """Claims that never register are deleted and tried again, so this may be the only trace of them."""
+    """Yield an error for each pool whose latest nodes never registered.
+
+    Karpenter deletes such claims and tries again, so the pool's condition may be the only trace of them.
+    """
     for pool in snapshot.pools:
         health = pool.registration
         if pool.class_name != class_name or not health or health.status != "False":
@@ -101,6 +105,7 @@ def _unhealthy_pools(snapshot: ClusterSnapshot, class_name: str) -> Iterator[Fin
 
 
 def _vanished(snapshot: ClusterSnapshot, live: SnapshotClass, earlier: ClusterSnapshot) -> Iterator[Finding]:
+    """Yield an error for claims that were about to time out in the earlier snapshot, and are gone now."""
     remaining = {claim.name for claim in snapshot.claims if claim.node or not claim.deleting}
     names = [
         claim.name
@@ -118,7 +123,7 @@ def _vanished(snapshot: ClusterSnapshot, live: SnapshotClass, earlier: ClusterSn
 def rollback_obstacles(
     current: Sequence[NodeClaim], pools: Iterable[PoolDisruption], now: datetime, node_timeout: timedelta
 ) -> Iterator[Finding]:
-    """What going back would not mend by itself."""
+    """Yield a warning for each thing that a rollback would not fix by itself."""
     for pool in pools:
         budget = pool.budget
         if budget and budget.is_used_up_by(len(budget.broken)):
@@ -134,8 +139,7 @@ def rollback_obstacles(
         elif budget and budget.total and budget.allowed_when_open == 0:
             message = f"a rollback will stall: the budgets of the pool {pool.name} allow no replacement. Raise them."
             yield Finding.warning("", message, code="rollback-will-stall", facts={"pool": pool.name, "nodeClaims": []})
-    late = [c for c in current if not (c.has_started or c.deleting) and now - c.created > node_timeout]
-    if names := [claim.name for claim in late if claim.node]:
+    if names := [claim.name for claim in current if claim.node and is_stranded(claim, now, node_timeout)]:
         message = (
             f"a rollback will leave {some(names)} behind: Karpenter replaces no node that never initialized."
             " After it, delete each with `kubectl delete nodeclaim`."
@@ -166,13 +170,13 @@ def block_findings(
     for block, ids in covered.items():
         running = [claim.name for claim in claims if claim.image_id in ids]
         facts = {"block": block.subject, "imageIds": ids, "nodeClaims": running}
-        verdict, nodes = f"{block.label} {block.verdict}", count(len(running), "node")
+        summary, nodes = f"{block.label} {block.verdict}", count(len(running), "node")
         if any(image_id in target for image_id in ids):
             hint = f"Run `nodeclass block {block.subject}` to move the pins, and then merge or deploy that."
-            yield Finding("", f"{verdict}, and the class is on it, with {nodes}", hint, code="blocked", facts=facts)
+            yield Finding("", f"{summary}, and the class is on it, with {nodes}", hint, code="blocked", facts=facts)
         else:
             yield Finding.warning(
-                "", f"{verdict}. The class is leaving it, with {nodes} to go.", code="blocked", facts=facts
+                "", f"{summary}. The class is leaving it, with {nodes} to go.", code="blocked", facts=facts
             )
 
 

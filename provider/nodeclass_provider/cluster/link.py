@@ -1,4 +1,4 @@
-"""How a stack is linked to its Kubernetes cluster, and all that the core may ask of that cluster."""
+"""Defines how a stack is linked to its Kubernetes cluster, and what may be read from that cluster."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ SNAPSHOT_AGE = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class ClusterLink:
-    """A context or a snapshot. With both, the snapshot is read, and must be of that context."""
+    """Names a cluster by a context or a snapshot. With both, the snapshot is read, and must be of that context."""
 
     context: str | None = None
     kubeconfig: Path | None = None
@@ -26,12 +26,12 @@ class ClusterLink:
     snapshot_age: timedelta = SNAPSHOT_AGE
 
     def __bool__(self) -> bool:
-        """A kubeconfig alone is no link: its current context is never taken for a stack's cluster."""
+        """Return whether a cluster is named. A kubeconfig's current context is never taken for a stack's."""
         return bool(self.context or self.snapshot)
 
 
 class ClusterReader(Protocol):
-    """A list is whole, or it raises `NodeClassError`: with the code `DENIED`, `NOT_SERVED` or another."""
+    """Lists a cluster's objects. Each list is complete, or raises a `NodeClassError` such as `DENIED`."""
 
     @property
     def context(self) -> str: ...
@@ -47,5 +47,5 @@ class ClusterReader(Protocol):
     def disruption_budgets(self) -> Iterator[Resource]: ...
 
     def running_pods(self) -> Iterator[Resource]:
-        """Those that have a node and have not finished."""
+        """Yield the pods that have a node and have not finished."""
         ...

@@ -1,4 +1,4 @@
-"""From a cluster's objects to one snapshot of it."""
+"""Reads a cluster's objects into one snapshot."""
 
 from __future__ import annotations
 
@@ -78,7 +78,10 @@ def take_snapshot(cluster: ClusterReader, now: datetime, *, claims_only: bool = 
 
 
 def with_workloads(snapshot: ClusterSnapshot, cluster: ClusterReader) -> ClusterSnapshot:
-    """Adds what pods and PDBs hold. They are most of what a cluster stores, so they are read only when they matter."""
+    """Return the snapshot with the pods and PodDisruptionBudgets that hold its nodes.
+
+    They are most of what a cluster stores, so they are read only when they matter.
+    """
     unread = [kind for kind in snapshot.unread if kind not in (PDBS, PODS)]
     pdbs: list[Resource] = []
     holds: Mapping[str, list[Hold]] = {}
@@ -99,6 +102,7 @@ def with_workloads(snapshot: ClusterSnapshot, cluster: ClusterReader) -> Cluster
 
 @contextmanager
 def _unless_denied(kind: str, unread: list[str]) -> Iterator[None]:
+    """Add `kind` to `unread` if the block is denied access, and let every other error through."""
     try:
         yield
     except NodeClassError as error:
@@ -108,6 +112,7 @@ def _unless_denied(kind: str, unread: list[str]) -> Iterator[None]:
 
 
 def read_class(resource: Resource) -> SnapshotClass:
+    """Return what a snapshot keeps of an EC2NodeClass."""
     metadata, spec, conditions = resource["metadata"], resource.get("spec", {}), conditions_of(resource)
     annotations, images = metadata.get("annotations", {}), class_images.resolved(resource)
     slots = status_slots(resource)

@@ -1,4 +1,4 @@
-"""Times as Karpenter reads them: Go's durations, and the cron dialect of robfig/cron v3, in UTC."""
+"""Reads times as Karpenter does: Go's durations, and the cron dialect of robfig/cron v3, in UTC."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 
 
 def go_duration(text: str | None) -> timedelta | None:
-    """None for `Never`, for a negative one, and for whatever else Go would not read."""
+    """Parse a Go duration. Return None for `Never`, for a negative one, and for what Go would not read."""
     if not text or not re.fullmatch(rf"\+?({_DURATION_PART})+", text):
         return None
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_DURATION_PART, text))
@@ -33,13 +33,15 @@ def go_duration(text: str | None) -> timedelta | None:
 
 @dataclass(frozen=True)
 class Schedule:
+    """A parsed cron schedule."""
+
     times: tuple[time, ...]
-    """Latest first."""
+    """The times of day at which it fires, latest first."""
     days: frozenset[int]
     months: frozenset[int]
     weekdays: frozenset[int]
     needs_both: bool
-    """Day and weekday are ORed, unless one of them is a bare `*` or `?`."""
+    """Whether day and weekday must both match. That is so if either is a bare `*` or `?`."""
 
     @cached_property
     def ever_fires(self) -> bool:
@@ -47,7 +49,7 @@ class Schedule:
         return bool(self.times) and any(map(self._fires_on, leap_year))
 
     def window_end(self, duration: timedelta, now: datetime) -> datetime | None:
-        """When the latest window that holds `now` ends. None outside every window."""
+        """Return when the latest window that holds `now` ends, or None if no window holds it."""
         now = now.astimezone(UTC)
         day, first_day = now.date(), (now - duration).date()
         while day >= first_day:
@@ -66,7 +68,7 @@ class Schedule:
 
 @lru_cache(maxsize=256)
 def parse_schedule(text: str) -> Schedule | None:
-    """None where Karpenter cannot read it either."""
+    """Parse a cron schedule, or return None if Karpenter cannot read it either."""
     try:
         minute, hour, day, month, weekday = _SHORTHANDS.get(text.strip(), text).split()
         (minutes, _), (hours, _) = _field(minute, 0, 59), _field(hour, 0, 23)
@@ -79,7 +81,7 @@ def parse_schedule(text: str) -> Schedule | None:
 
 
 def _field(text: str, low: int, high: int, names: tuple[str, ...] = ()) -> tuple[frozenset[int], bool]:
-    """The values, and whether a bare star gave them."""
+    """Return the values of one cron field, and whether a bare star gave them."""
     values: set[int] = set()
     star = False
     for part in filter(None, text.split(",")):
@@ -90,7 +92,9 @@ def _field(text: str, low: int, high: int, names: tuple[str, ...] = ()) -> tuple
             start, end, star = low, high, star or step == 1
         else:
             start = _number(first, names, low)
-            end = _number(last, names, low) if dash else high if slash else start
+            end = high if slash else start
+            if dash:
+                end = _number(last, names, low)
         if not low <= start <= end <= high or step == 0:
             raise ValueError(part)
         values.update(range(start, end + 1, step))

@@ -1,4 +1,4 @@
-"""The state of one class's roll-out."""
+"""Decides whether each node is current, outdated or unknown, and from that the state of a class's roll-out."""
 
 from __future__ import annotations
 
@@ -77,14 +77,17 @@ def unknown_warnings(statuses: Iterable[NodeStatus]) -> list[Finding]:
 
 @dataclass(frozen=True)
 class Rollout:
+    """How far one class's nodes have followed its images."""
+
     name: str
     object_name: str
     state: State
     current: int
-    """Nodes on the class's images and not drifted, Ready or not."""
+    """How many nodes have not drifted, and run the class's images or are launching. They need not be Ready."""
     ready: int
-    """Of the current ones."""
+    """How many of the current nodes are Ready."""
     outdated: int
+    """How many nodes run another image, or have drifted for any reason."""
     pools: tuple[PoolDisruption, ...]
     findings: tuple[Finding, ...]
 
@@ -164,12 +167,12 @@ def rollout_of(
 
 
 def live_names(snapshot: ClusterSnapshot) -> list[str]:
-    """Every class, and any that is gone but still has nodes."""
+    """Return the name of every class, and of any that is gone but still has nodes."""
     return sorted({each.name for each in snapshot.classes} | {c.class_name for c in snapshot.claims if c.class_name})
 
 
 def conditions(rollouts: Iterable[Rollout]) -> set[str]:
-    """The gates that hold."""
+    """Return the `--fail-on` conditions that these roll-outs meet."""
     held = set()
     for rollout in rollouts:
         if not rollout.is_done:

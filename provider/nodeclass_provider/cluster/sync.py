@@ -1,4 +1,4 @@
-"""Whether the live class is the one that was deployed, and Karpenter has taken it up."""
+"""Checks that the live class is the one that was deployed, and that Karpenter has observed it."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ _APPLY_IT = "Check that the manifest was merged, and that Argo CD, Flux or the d
 
 
 def state_in_cluster(snapshot: ClusterSnapshot, object_name: str) -> ClassState | None:
+    """Return the class as the cluster has it, or None if there is no such object."""
     if not (live := snapshot.live_class(object_name)):
         return None
     names = {image.id: image.name or image.id for image in live.images}
@@ -42,7 +43,7 @@ def state_in_cluster(snapshot: ClusterSnapshot, object_name: str) -> ClassState 
     )
 
 
-def differences(snapshot: ClusterSnapshot, expected: ClassState, patience: timedelta) -> Iterator[Finding]:
+def differences(snapshot: ClusterSnapshot, expected: ClassState, node_timeout: timedelta) -> Iterator[Finding]:
     """Yield what keeps the live class from being the deployed one. A state with only a name is not compared."""
     assert expected.object_name
     live, in_cluster = snapshot.live_class(expected.object_name), state_in_cluster(snapshot, expected.object_name)
@@ -57,7 +58,7 @@ def differences(snapshot: ClusterSnapshot, expected: ClassState, patience: timed
         yield Finding("", message, _APPLY_IT, code="live-images-differ", facts={"live": has, "deployed": wanted})
     if expected.images:
         yield from _other_settings(expected, in_cluster)
-    if not live.observed or _is_being_checked(live, snapshot.taken_at, patience):
+    if not live.observed or _is_being_checked(live, snapshot.taken_at, node_timeout):
         message = f"Karpenter has not observed generation {live.generation} of the class yet"
         hint = "If that lasts for more than a minute, read Karpenter's log."
         yield Finding("", message, hint, code="class-unobserved", facts={"generation": live.generation})
@@ -74,13 +75,14 @@ def _has_other_images(live: SnapshotClass, ids: Mapping[str, str]) -> bool:
     return wanted != {i.id for i in live.images if i.slot is None or architecture_of(i.slot) in architectures}
 
 
-def _is_being_checked(live: SnapshotClass, now: datetime, patience: timedelta) -> bool:
-    """Ready is Unknown while Karpenter validates a class. That is a failure only when it lasts."""
+def _is_being_checked(live: SnapshotClass, now: datetime, node_timeout: timedelta) -> bool:
+    """Return whether Karpenter is still validating the class. Ready is Unknown meanwhile."""
     ready = live.ready
-    return bool(ready and ready.status == "Unknown" and ready.since and now - ready.since <= patience)
+    return bool(ready and ready.status == "Unknown" and ready.since and now - ready.since <= node_timeout)
 
 
 def _other_settings(deployed: ClassState, in_cluster: ClassState) -> Iterator[Finding]:
+    """Yield an error if the live class's node settings differ from the deployed ones, or may differ."""
     # An added architecture replaces no node and must still arrive, so the images have a stricter check of their own.
     found = compare(replace(deployed, images=None), in_cluster, same_images=True)
     if found.differs == "yes":

@@ -1,4 +1,4 @@
-"""Which pods keep Karpenter from taking their node."""
+"""Finds the pods that keep Karpenter from disrupting their node."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ _Index = Mapping[tuple[str, tuple[str, str] | None], Sequence[Resource]]
 def pod_holds(
     pods: Iterable[Resource], pdbs: Iterable[Resource], nodes: Collection[str], now: datetime
 ) -> dict[str, list[Hold]]:
-    """By node. No pod is kept, so memory does not grow with their number."""
-    index = _by_one_label(pdbs)
+    """Return the holds on each of these nodes. No pod is kept, so memory does not grow with their number."""
+    index = _index_by_label(pdbs)
     holds = defaultdict(list)
     for pod in pods:
         node = pod["spec"].get("nodeName")
@@ -36,6 +36,7 @@ def _is_active(pod: Resource) -> bool:
 
 
 def _own_hold(pod: Resource, now: datetime) -> Hold | None:
+    """Return the hold from a pod's `do-not-disrupt` annotation, which is "true" or a duration."""
     value = pod["metadata"].get("annotations", {}).get(DO_NOT_DISRUPT)
     duration, started = go_duration(value), pod.get("status", {}).get("startTime")
     if value == "true" or (duration and not started):
@@ -46,23 +47,24 @@ def _own_hold(pod: Resource, now: datetime) -> Hold | None:
 
 
 def _budget_hold(pod: Resource, index: _Index) -> Hold | None:
+    """Return the hold from the PodDisruptionBudgets that select a pod, if they prevent its eviction."""
     namespace, labels = pod["metadata"]["namespace"], pod["metadata"].get("labels", {})
-    near = (pdb for label in (None, *labels.items()) for pdb in index.get((namespace, label), ()))
-    matching = [pdb for pdb in near if _selects(pdb["spec"]["selector"], labels)]
+    candidates = (pdb for label in (None, *labels.items()) for pdb in index.get((namespace, label), ()))
+    matching = [pdb for pdb in candidates if _selects(pdb["spec"]["selector"], labels)]
     if not matching or not _is_evicted(pod):
         return None
     if len(matching) > 1:
         return Hold(kind="pdbs", pod=_name(pod), pdbs=tuple(sorted(map(_name, matching))))
     (pdb,) = matching
     unhealthy = conditions_of(pod).get("Ready", {}).get("status") == "False"
-    let_go = unhealthy and pdb["spec"].get("unhealthyPodEvictionPolicy") == "AlwaysAllow"
-    if let_go or pdb.get("status", {}).get("disruptionsAllowed"):
+    may_always_evict = unhealthy and pdb["spec"].get("unhealthyPodEvictionPolicy") == "AlwaysAllow"
+    if may_always_evict or pdb.get("status", {}).get("disruptionsAllowed"):
         return None
     return Hold(kind="pdb", pod=_name(pod), pdbs=(_name(pdb),))
 
 
-def _by_one_label(pdbs: Iterable[Resource]) -> _Index:
-    """So that a namespace with a thousand PDBs does not try each on every pod."""
+def _index_by_label(pdbs: Iterable[Resource]) -> _Index:
+    """Index each PodDisruptionBudget by one label that it needs, so that not every one is tried on every pod."""
     # No selector selects no pod, and an empty one every pod.
     selecting = [pdb for pdb in pdbs if pdb.get("spec", {}).get("selector") is not None]
     index: dict[tuple[str, tuple[str, str] | None], list[Resource]] = defaultdict(list)
@@ -82,7 +84,7 @@ def _selects(selector: Resource, labels: Mapping[str, str]) -> bool:
 
 
 def _is_evicted(pod: Resource) -> bool:
-    """Karpenter leaves static pods, and those that tolerate its taint, to end with the node."""
+    """Return whether a drain evicts a pod. Karpenter leaves static pods, and those that tolerate its taint."""
     owners = {(owner.get("apiVersion"), owner.get("kind")) for owner in pod["metadata"].get("ownerReferences", ())}
     return ("v1", "Node") not in owners and not any(map(_tolerates_disruption, pod["spec"].get("tolerations", ())))
 

@@ -1,4 +1,4 @@
-"""What a manifest says of its class, and the same manifest with other images."""
+"""Reads a class's images and settings from its manifest, and puts other images into a manifest."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def is_class(manifest: object) -> bool:
 
 
 def state_of_manifest(manifest: object, *, place: str | None = None, region: str | None = None) -> ClassState:
-    """Of a manifest that we wrote, that somebody has edited since, or that came from a cluster with its status."""
+    """Return the class in a manifest, which may be ours, edited by hand, or from a cluster with its status."""
     name = dig(manifest, "metadata", "name")
     if not (isinstance(manifest, Mapping) and is_class(manifest) and isinstance(name, str)):
         return ClassState(None, place=place)
@@ -56,7 +56,10 @@ def state_of_manifest(manifest: object, *, place: str | None = None, region: str
 
 
 def _images_in_spec(manifest: Mapping[str, Any], terms: list[Mapping[str, Any]], alias: str) -> dict[str, ImageRecord]:
-    """The terms decide. Our annotations only name their images, and a hand edit leaves those behind."""
+    """Return the images that the selector terms name, by slot, or none if the manifest does not tell.
+
+    The terms decide. Our annotations only supply the names, and a hand edit may have left them out of date.
+    """
     annotations = dig(manifest, "metadata", "annotations")
     named = {}
     for key, value in sorted(annotations.items()) if isinstance(annotations, Mapping) else ():
@@ -111,7 +114,7 @@ def _maps(value: object) -> list[Mapping[str, Any]]:
 
 
 def with_images(manifest: Mapping[str, Any], settings: SelectionSettings, images: ImageSet) -> dict[str, Any]:
-    """Nothing else changes, so this needs neither the user data nor the program."""
+    """Return the manifest with other images. Nothing else changes, so this needs no user data and no program."""
     was = state_of_manifest(manifest)
     family = manifest["spec"].get("amiFamily")
     if family != images.ami_family or was.alias != (settings.emit == "alias"):

@@ -20,11 +20,13 @@ class _Part(Record):
 
 
 class Condition(_Part):
+    """One of an object's `status.conditions`."""
+
     status: str
     reason: str = ""
     since: AwareDatetime | None = None
     message: str = Field("", exclude=True)
-    """Never saved: Karpenter's errors may quote user data."""
+    """The message is never saved, as Karpenter's errors may quote user data."""
 
     @property
     def explanation(self) -> str:
@@ -32,10 +34,12 @@ class Condition(_Part):
 
 
 class LiveImage(_Part):
+    """One image in a class's `status.amis`."""
+
     id: str
     name: str = ""
     slot: str | None = None
-    """None where Karpenter does not say which instances it is for."""
+    """The instances that it is for, such as `amd64`. It is None if Karpenter does not say."""
 
 
 class SnapshotClass(_Part):
@@ -49,13 +53,13 @@ class SnapshotClass(_Part):
     deleting: bool = False
     ami_family: str | None = None
     spec_ids: tuple[str, ...] = ()
-    """Empty unless every selector term is an id."""
+    """The ids in the selector terms. It is empty unless every term is an id."""
     images: tuple[LiveImage, ...]
-    """From `status.amis`."""
+    """The images in `status.amis`, in Karpenter's order."""
     node_settings: dict[str, str]
-    """Digests, as `drift.node_settings` makes them."""
+    """A digest of each setting that reaches a node, as `drift.node_settings` makes them."""
     node_settings_v1: dict[str, str] | None = None
-    """Only a snapshot that 0.2.0 saved has these."""
+    """The digests of version 1, which only a snapshot that 0.2.0 saved has."""
     hash_version: str | None = None
     """Tells by which release's rules Karpenter compares the class with its nodes."""
     ami_id_label: str | None = None
@@ -64,7 +68,7 @@ class SnapshotClass(_Part):
 
     @property
     def ids(self) -> dict[str, str]:
-        """By slot. Of two images for one slot Karpenter launches the first."""
+        """The image id for each slot. Of two images for one slot, Karpenter launches the first."""
         return dict(sorted({image.slot: image.id for image in reversed(self.images) if image.slot}.items()))
 
     @property
@@ -73,7 +77,7 @@ class SnapshotClass(_Part):
 
 
 class Budget(_Part):
-    """As a NodePool spells it."""
+    """A disruption budget, as a NodePool spells it."""
 
     nodes: str
     reasons: tuple[str, ...] | None = None
@@ -82,18 +86,20 @@ class Budget(_Part):
 
 
 class Pool(_Part):
+    """A NodePool."""
+
     name: str
     class_name: str | None = None
-    """None where its class is no EC2NodeClass."""
+    """The name of its class, or None if that is not an EC2NodeClass."""
     budgets: tuple[Budget, ...]
     registration: Condition | None = None
-    """`NodeRegistrationHealthy`, where it is about the class as it is now."""
+    """The condition `NodeRegistrationHealthy`, or None if that is about an earlier spec of the class."""
     at_node_limit: bool = False
-    """A static pool with no room for a replacement."""
+    """Whether this is a static pool with no room for a replacement."""
 
 
 class Hold(_Part):
-    """What keeps Karpenter from taking a node."""
+    """Something that keeps Karpenter from disrupting a node."""
 
     kind: Literal["node", "pod", "pdb", "pdbs"]
     """`do-not-disrupt` on the node or on a pod, a PDB that allows nothing, or several PDBs on one pod."""
@@ -103,6 +109,8 @@ class Hold(_Part):
 
 
 class Node(_Part):
+    """A Kubernetes Node."""
+
     name: str
     ready: bool
     initialized: bool
@@ -110,9 +118,11 @@ class Node(_Part):
 
 
 class NodeClaim(_Part):
+    """A NodeClaim, with its node. What Karpenter has not filled in yet is None."""
+
     name: str
     class_name: str | None = None
-    """None where its class is no EC2NodeClass, as under EKS Auto Mode."""
+    """The name of its class, or None if that is not an EC2NodeClass, as under EKS Auto Mode."""
     other_class: str | None = None
     """The kind and name of a class that is not an EC2NodeClass, such as `NodeClass/default`."""
     pool: str = ""
@@ -127,14 +137,14 @@ class NodeClaim(_Part):
     registered: Condition | None = None
     initialized: Condition | None = None
     drift: str | None = None
-    """The reason that Karpenter gives, or is bound to give at its next look."""
+    """Why the claim has drifted: the reason that Karpenter gives, or will give at its next check."""
     outranked: bool | None = None
     """Whether the class lists the claim's image, but behind another that fits. Older snapshots do not tell."""
     chosen: bool = False
-    """For disruption, whatever the reason."""
+    """Whether Karpenter has chosen the node for disruption, for any reason."""
     deleting: bool = False
     terminating: bool = False
-    """Drained, and its instance is ending."""
+    """Whether the node is drained, and its instance is shutting down."""
     expires: AwareDatetime | None = None
     grace_period: str | None = None
     """Its `terminationGracePeriod`, after which no pod holds it."""
@@ -157,18 +167,20 @@ class NodeClaim(_Part):
 
     @property
     def is_ready(self) -> bool:
-        """The claim's own Ready stays true when its node breaks."""
+        """Whether the claim's Node is Ready. The claim's own Ready condition stays true when its node breaks."""
         return self.has_started and bool(self.node and self.node.ready)
 
 
 class ClusterSnapshot(_Part):
+    """The classes, claims and pools of one cluster at one moment."""
+
     context: str
     taken_at: AwareDatetime
     classes: tuple[SnapshotClass, ...]
     claims: tuple[NodeClaim, ...]
     pools: tuple[Pool, ...]
     unread: tuple[str, ...]
-    """Of `nodepools`, `poddisruptionbudgets` and `pods`, those that were denied or not asked for."""
+    """The kinds of object that were denied or not asked for, such as `nodepools` or `pods`."""
 
     def live_class(self, name: str) -> SnapshotClass | None:
         return next((each for each in self.classes if each.name == name), None)

@@ -1,4 +1,4 @@
-"""`data "nodeclass_ami"`: one selector term and the rules for choosing, as flat attributes."""
+"""Implements `data "nodeclass_ami"`, whose flat attributes are one selector term and the rules for choosing."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.validation import validate
 from nodeclass_provider.stored.class_record import ClassRecord, plain_settings
-from nodeclass_provider.terraform.source import pin_made
+from nodeclass_provider.terraform.data_source import pin_result
 
 # The attribute for each key of stack config.
 _TERM = {
@@ -44,6 +44,8 @@ _HINTS = {
 
 
 class AmiSource:
+    """One `nodeclass_ami` block. `DataSource` describes its methods."""
+
     def __init__(self, attributes: Mapping[str, Any]) -> None:
         self.attributes = attributes
 
@@ -61,9 +63,9 @@ class AmiSource:
     def results(self, evaluation: Evaluation) -> dict[str, Any]:
         images = evaluation.selection.images
         found = {"ids": list(images.ids.values()), "ids_by_architecture": images.ids}
-        return {**found, "release": images.release, "family": images.ami_family, **pin_made(evaluation.selection)}
+        return {**found, "release": images.release, "family": images.ami_family, **pin_result(evaluation.selection)}
 
-    def place(self, field: str) -> str:
+    def attribute_path(self, field: str) -> str:
         if (match := _FIELD.fullmatch(field)) and match["key"] in _ATTRIBUTES:
             return _ATTRIBUTES[match["key"]] + match["rest"]
         if field.startswith("pin"):
@@ -72,11 +74,11 @@ class AmiSource:
             return next((name for name in _TERM.values() if name in self.attributes), "")
         return ""
 
-    def in_own_words(self, finding: Finding) -> Finding:
+    def adapt_finding(self, finding: Finding) -> Finding:
         if finding.is_error:
             if finding.code in _HINTS:
                 return replace(finding, hint=_HINTS[finding.code])
-            if self.place(finding.field) == "owner" and self.attributes.get("owner", "").isdigit():
+            if self.attribute_path(finding.field) == "owner" and self.attributes.get("owner", "").isdigit():
                 return replace(finding, hint="Use a 12-digit account id in quotes, as HCL drops a leading zero.")
         return finding
 

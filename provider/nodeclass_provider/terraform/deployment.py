@@ -1,4 +1,4 @@
-"""`resource "nodeclass_deployment"`: keeps what was delivered and what came before. It touches nothing but state."""
+"""Implements `resource "nodeclass_deployment"`, which records what was delivered. It changes nothing but state."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from nodeclass_provider.stored.class_record import settings_from
 
 
 def planned_warnings(before: Mapping[str, Any], record: object | None) -> Iterator[tuple[Finding, str]]:
-    """Each with its detail. `record` is None while it is unknown."""
+    """Yield a warning and its detail if a new record may replace nodes. `record` is None while it is unknown."""
     old = TerraformRecord.read(before["record"])
     name = old.record.name or " ".join(before["record"]["ids"])
     if record is None:
@@ -46,8 +46,9 @@ def file_warnings(
         else:
             in_file = compare(state_in_file(text, new.state.object_name, filename), new.state)
         further = Comparison(announced.combined_with([(filename, in_file)]).findings[len(announced.findings) :])
-        is_moot = further.differs == "unknown" and announced.replaces == "yes"
-        if not is_moot and (warning := announcement(further)):
+        if further.differs == "unknown" and announced.replaces == "yes":
+            continue  # The nodes are replaced anyway, so a doubt adds nothing.
+        if warning := announcement(further):
             detail = f"{filename} is not as the last apply left it, and this one writes it again."
             yield replace(warning, place=name), detail
 
@@ -57,13 +58,14 @@ def keeps_its_images(before: Mapping[str, Any], record: object) -> bool:
     return bool(old and new and old.ids == new.ids)
 
 
-def applied(before: Mapping[str, Any] | None, record: object) -> dict[str, Any]:
-    return after_apply(before, record, datetime.now(UTC).replace(microsecond=0), _this_apply())
+def applied_attributes(before: Mapping[str, Any] | None, record: object) -> dict[str, Any]:
+    """Return a deployment's attributes after this apply."""
+    return after_apply(before, record, datetime.now(UTC).replace(microsecond=0), _apply_id())
 
 
 @cache
-def _this_apply() -> str:
-    """One apply starts a process for each provider block, so it goes by the process that started them."""
+def _apply_id() -> str:
+    """Return an id for this apply. It is that of the parent process, as each provider block has its own process."""
     import psutil
 
     return f"{int(psutil.Process(os.getppid()).create_time()):x}-{os.getppid():x}"

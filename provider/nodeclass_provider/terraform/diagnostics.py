@@ -1,4 +1,4 @@
-"""The core's problems and notices, in Terraform's words and on its attributes."""
+"""Turns findings into Terraform's diagnostics, in its words and on its attributes."""
 
 from __future__ import annotations
 
@@ -13,17 +13,19 @@ from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.settings.waivers import CheckName
 
 if TYPE_CHECKING:
-    from nodeclass_provider.terraform.source import DataSource
+    from nodeclass_provider.terraform.data_source import DataSource
 
 _PROVIDER_FIELDS = {"kubernetesVersion": "kubernetes_version", "clusterName": "cluster_name"}
 
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """One error or warning, as Terraform shows it."""
+
     summary: str
     detail: str
     attribute: str
-    """Terraform finds a line only for an attribute of the block itself, so a deeper path goes into the summary."""
+    """The attribute at fault. Terraform finds a line only for a top-level one, so the summary has the path."""
 
     def add_with(self, add: Callable[..., object]) -> None:
         add(self.summary, self.detail, [self.attribute] if self.attribute else None)
@@ -31,6 +33,7 @@ class Diagnostic:
 
 @contextmanager
 def errors_into(add: Callable[..., object], describe: Callable[[Finding], Diagnostic]) -> Iterator[None]:
+    """Catch a `NodeClassError` in the block, and pass each of its problems to `add` as a diagnostic."""
     try:
         yield
     except NodeClassError as error:
@@ -39,25 +42,28 @@ def errors_into(add: Callable[..., object], describe: Callable[[Finding], Diagno
 
 
 def about_source(finding: Finding, source: DataSource) -> Diagnostic:
-    finding = source.in_own_words(finding)
-    message, hint = _coded(finding), hint_for(finding) if finding.is_error else ""
+    """Return the diagnostic for a finding about a data source."""
+    finding = source.adapt_finding(finding)
+    message, hint = _message_with_code(finding), hint_for(finding) if finding.is_error else ""
     if name := _PROVIDER_FIELDS.get(finding.field):
         return Diagnostic(f"the provider's {name}: {message}", hint, "")
-    return _at(source.place(finding.field), message, hint)
+    return _at(source.attribute_path(finding.field), message, hint)
 
 
 def about_provider(problem: Finding) -> Diagnostic:
+    """Return the diagnostic for a problem with the provider block."""
     if problem.place or problem.field.isupper():  # The fleet file, or the variable that names it.
         return Diagnostic(f"{problem.headline} [{problem.code}]", problem.hint, "")
     # The core takes a chain of roles, of which the block is the only link.
     field = re.sub(
         r"[A-Z]", lambda letter: f"_{letter[0].lower()}", problem.field.replace("assume_role[0]", "assume_role")
     )
-    return _at(field, _coded(problem), hint_for(problem))
+    return _at(field, _message_with_code(problem), hint_for(problem))
 
 
 def about_deployment(finding: Finding, detail: str = "") -> Diagnostic:
-    summary = ": ".join(filter(None, (finding.place, finding.field, _coded(finding))))
+    """Return the diagnostic for a finding about a deployment. `detail` is shown below a warning."""
+    summary = ": ".join(filter(None, (finding.place, finding.field, _message_with_code(finding))))
     return Diagnostic(summary, hint_for(finding) if finding.is_error else detail, "record")
 
 
@@ -66,11 +72,12 @@ def _at(path: str, message: str, hint: str) -> Diagnostic:
     return Diagnostic(f"{path}: {message}" if path else message, hint, re.split(r"[.\[]", path)[0])
 
 
-def _coded(finding: Finding) -> str:
+def _message_with_code(finding: Finding) -> str:
     return f"{finding.message} [{finding.code}]" if finding.code else finding.message
 
 
 def hint_for(problem: Finding) -> str:
+    """Return a problem's hint, reworded if it would name a setting of Pulumi's."""
     match problem.code, problem.facts:
         case "no-region", _:
             return "Set the provider's region, or AWS_REGION."

@@ -1,5 +1,5 @@
 # mypy: disable-error-code="import-untyped"
-"""What the provider does for each of Terraform's calls. Findings leave as diagnostics."""
+"""Handles each of Terraform's calls, and reports findings as diagnostics."""
 
 from __future__ import annotations
 
@@ -14,17 +14,20 @@ from tf.types import Unknown
 from tf.utils import Diagnostics
 
 from nodeclass_provider.adapters.terraform.deployment_schema import RESULTS
-from nodeclass_provider.adapters.terraform.describing import Description, is_asked
+from nodeclass_provider.adapters.terraform.describing import Description, is_description_wanted
 from nodeclass_provider.adapters.terraform.record import TerraformRecord
 from nodeclass_provider.terraform.ami import AmiSource
-from nodeclass_provider.terraform.data_source import read_data_source
-from nodeclass_provider.terraform.deployment import applied, file_warnings, keeps_its_images, planned_warnings
+from nodeclass_provider.terraform.data_source import DataSource, read_data_source
+from nodeclass_provider.terraform.deployment import (
+    applied_attributes,
+    file_warnings,
+    keeps_its_images,
+    planned_warnings,
+)
 from nodeclass_provider.terraform.diagnostics import about_deployment, about_provider, about_source, errors_into
-from nodeclass_provider.terraform.gathering import Gathering
 from nodeclass_provider.terraform.manifest import ManifestSource
 from nodeclass_provider.terraform.session import ProviderSession
 from nodeclass_provider.terraform.settings import read_provider_settings
-from nodeclass_provider.terraform.source import DataSource
 from nodeclass_provider.terraform.wire import has_unknown, known_attributes
 
 P = ParamSpec("P")
@@ -32,12 +35,18 @@ T = TypeVar("T")
 _Config = Mapping[str, Any]
 
 _SOURCES: Mapping[str, type[DataSource]] = {"nodeclass_ami": AmiSource, "nodeclass_manifest": ManifestSource}
+_AT_ONCE = 10
+"""Terraform's default parallelism, and all the threads that `tf` serves with."""
+_QUIET_SECONDS = 0.02
 _LOOP = asyncio.new_event_loop()
 threading.Thread(target=_LOOP.run_forever, name="nodeclass-loop", daemon=True).start()
 
 
 def _on_the_loop(handler: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
-    """Terraform calls on many threads. They meet on one, where requests to AWS merge and models are built once."""
+    """Make a handler run on the one event loop, whichever of Terraform's threads calls it.
+
+    On one loop, requests to AWS are merged and models are built once.
+    """
 
     @wraps(handler)
     def call(*arguments: P.args, **named: P.kwargs) -> T:
@@ -46,14 +55,41 @@ def _on_the_loop(handler: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]
     return call
 
 
-class Handlers:
-    _session: ProviderSession
-    """Terraform reads no data source of a provider that it failed to configure."""
-    _describes = False
-    """Whether a command has started this plan. Never while Terraform only validates, as every value is unknown then."""
+class _ReadBatch:
+    """Holds the reads that Terraform starts side by side, so that they begin together.
+
+    They arrive a few milliseconds apart. The first would go to AWS alone, and the others would wait a round for it.
+    """
 
     def __init__(self) -> None:
-        self._gathering = Gathering()
+        self._waiting: list[asyncio.Future[None]] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def join(self) -> None:
+        """Wait until the batch is full, or until no other read has arrived for a moment."""
+        loop = asyncio.get_running_loop()
+        released = loop.create_future()
+        self._waiting.append(released)
+        if self._timer:
+            self._timer.cancel()
+        delay = _QUIET_SECONDS if len(self._waiting) < _AT_ONCE else 0
+        self._timer = loop.call_later(delay, self._release)
+        await released
+
+    def _release(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for released in waiting:
+            released.set_result(None)
+
+
+class Handlers:
+    _session: ProviderSession
+    """It is set by `configure`. Terraform reads no data source of a provider that it failed to configure."""
+    _is_describing = False
+    """Whether a command has started this plan. It is false while Terraform only validates."""
+
+    def __init__(self) -> None:
+        self._batch = _ReadBatch()
         # By a record's details: the text of each file that the apply will rewrite, or None where it is missing.
         # A data source reads them, but only the deployment knows whether the class is deployed, and as what.
         self._files: dict[str, dict[str, str | None]] = {}
@@ -65,46 +101,46 @@ class Handlers:
             settings = read_provider_settings(known_attributes(config))
             if settings.kubernetes_version and "cluster_name" in unknown:
                 unknown.remove("cluster_name")
-            self._session, self._describes = ProviderSession(settings, unknown), is_asked()
+            self._session, self._is_describing = ProviderSession(settings, unknown), is_description_wanted()
 
     @_on_the_loop
     async def check_source(self, diags: Diagnostics, kind: str, config: _Config) -> None:
-        if not self._describes:  # A command learns more from the read.
+        if not self._is_describing:  # A command learns more from the read.
             source = _SOURCES[kind](known_attributes(config))
             with errors_into(diags.add_error, lambda problem: about_source(problem, source)):
                 source.check()
 
     @_on_the_loop
     async def read_source(self, diags: Diagnostics, kind: str, config: _Config) -> _Config | None:
-        """Its results."""
-        await self._gathering.join()
+        """Read a data source, and return its results, or None if it failed."""
+        await self._batch.join()
         self._session.read_ahead()
-        outcome = await read_data_source(_SOURCES[kind](known_attributes(config)), self._session)
-        if self._describes:
-            diags.add_warning(*outcome.description(self._session).warning())
-        for problem in outcome.problems:
-            about_source(problem, outcome.source).add_with(diags.add_error)
-        for notice in outcome.notices:
-            said = about_source(notice, outcome.source)
+        read = await read_data_source(_SOURCES[kind](known_attributes(config)), self._session)
+        if self._is_describing:
+            diags.add_warning(*read.description(self._session).warning())
+        for problem in read.problems:
+            about_source(problem, read.source).add_with(diags.add_error)
+        for notice in read.notices:
+            diagnostic = about_source(notice, read.source)
             # Terraform has no level below a warning. A note that no setting can answer would nag for ever.
             if notice.severity == "warning" or notice.field:
-                said.add_with(diags.add_warning)
+                diagnostic.add_with(diags.add_warning)
             else:
-                sys.stderr.write(f"[INFO] {kind}: {said.summary}\n")
-        results = outcome.results
+                sys.stderr.write(f"[INFO] {kind}: {diagnostic.summary}\n")
+        results = read.results
         if "file_yaml" in results and results["file_yaml"] != results["yaml"]:
             files = self._files.setdefault(results["record"]["details"], {})
-            files[outcome.source.attributes["file"]] = results["file_yaml"]
-        return None if outcome.problems else results
+            files[read.source.attributes["file"]] = results["file_yaml"]
+        return None if read.problems else results
 
     @_on_the_loop
     async def check_deployment(self, diags: Diagnostics, config: _Config) -> None:
-        """The one step of a plan that `tf` passes on for a resource that is being created too."""
+        """Check a deployment's record. No other step of a plan reaches a resource that is being created."""
         record = known_attributes(config).get("record")
         with errors_into(diags.add_error, about_deployment):
             if record is not None:
                 TerraformRecord.read(record)
-            if self._describes:
+            if self._is_describing:
                 diags.add_warning(*Description(of="deployment", record=record).warning())
 
     @_on_the_loop
@@ -118,16 +154,17 @@ class Handlers:
 
     @_on_the_loop
     async def plan_deployment(self, diags: Diagnostics, current: _Config, planned: _Config) -> _Config:
-        record, open_results = known_attributes(planned).get("record"), list(RESULTS)
+        """Warn of what a changed record does to nodes, and return the planned attributes."""
+        record, unknown_results = known_attributes(planned).get("record"), list(RESULTS)
         with errors_into(diags.add_error, about_deployment):
             for warning in planned_warnings(current, record):
                 about_deployment(*warning).add_with(diags.add_warning)
             if record and keeps_its_images(current, record):
-                open_results = ["history"]
-        return {**planned, **dict.fromkeys(open_results, Unknown)}
+                unknown_results = ["history"]
+        return {**planned, **dict.fromkeys(unknown_results, Unknown)}
 
     @_on_the_loop
     async def apply_deployment(self, diags: Diagnostics, current: _Config | None, planned: _Config) -> _Config | None:
         with errors_into(diags.add_error, about_deployment):
-            return applied(current, planned["record"])
+            return applied_attributes(current, planned["record"])
         return None

@@ -1,4 +1,4 @@
-"""The command that a person runs."""
+"""Implements `terraform-provider-nodeclass install`, the one command that a person runs."""
 
 from __future__ import annotations
 

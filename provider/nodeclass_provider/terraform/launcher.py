@@ -18,7 +18,7 @@ from nodeclass_provider.findings import NodeClassError
 # RFC 6761 reserves .invalid, so nobody can ever serve another provider under this address.
 SOURCE = "plugins.invalid/pulumi-nodeclass/nodeclass"
 VERSION = "0.1.0"
-"""The script's, not the package's. Users' constraints and lock files name it, so an upgrade leaves it as it is."""
+"""The script's version, not the package's. Users' constraints and lock files name it, so upgrades keep it."""
 _POINTER = f".terraform.d/nodeclass/{VERSION}/python-path"
 # Both, as an Apple silicon machine may run Terraform and Python for different processors.
 _PROCESSORS = ("amd64", "arm64")
@@ -37,7 +37,7 @@ exec "$python" -P -m nodeclass_provider.terraform.main
 
 
 def write_launcher(home: Path) -> Path:
-    """Into the folder that both programs search before any registry. Gives its folder."""
+    """Write the script where both programs search before any registry, and return its folder."""
     if os.name != "posix":
         raise NodeClassError.of(
             "",
@@ -54,6 +54,7 @@ def write_launcher(home: Path) -> Path:
 
 
 def require_extra() -> None:
+    """Raise if the package was installed without its `terraform` extra."""
     if find_spec("tf") is None:
         raise NodeClassError.of(
             "",

@@ -1,4 +1,4 @@
-"""`data "nodeclass_manifest"`: one class, with its settings spelt as in stack config."""
+"""Implements `data "nodeclass_manifest"`: one class, with its settings spelt as in stack config."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from nodeclass_provider.settings.classes import ClassSettings
 from nodeclass_provider.settings.layers import Loaded, decides_images, load_class
 from nodeclass_provider.settings.validation import Location, leaves
 from nodeclass_provider.stored.class_record import ClassRecord, plain_settings, recorded_part
-from nodeclass_provider.terraform.source import pin_made
+from nodeclass_provider.terraform.data_source import pin_result
 
 _LAYERS = ("settings", "defaults")
 _FILE_KEYS = ("fromFile", "userDataFile")
@@ -29,6 +29,8 @@ _PUBLIC_KEYS = ("keyName", "userDataFile", "userDataFormat", "fromFile", "device
 
 
 class ManifestSource:
+    """One `nodeclass_manifest` block. `DataSource` describes its methods."""
+
     def __init__(self, attributes: Mapping[str, Any]) -> None:
         self.attributes = attributes
         self._name = attributes.get("name", "")
@@ -64,9 +66,9 @@ class ManifestSource:
         }
         if filename := self.attributes.get("file"):
             found["file_yaml"] = read_delivered(Path(filename))
-        return found | pin_made(selection)
+        return found | pin_result(selection)
 
-    def place(self, field: str) -> str:
+    def attribute_path(self, field: str) -> str:
         own, inherited = (_depth(self.attributes.get(layer), field) for layer in _LAYERS)
         if not field or (field.partition(".")[0] in ("name", "pin", *_LAYERS) and not own and not inherited):
             return field
@@ -74,7 +76,7 @@ class ManifestSource:
         is_inherited = inherited > max(own, 1 if field.startswith("spec.") else 0)
         return f"{'defaults' if is_inherited else 'settings'}.{field}"
 
-    def in_own_words(self, finding: Finding) -> Finding:
+    def adapt_finding(self, finding: Finding) -> Finding:
         if self.attributes.get("show_values"):
             return finding
         return self._secrets.conceal(finding)
@@ -108,7 +110,7 @@ def _is_private(at: Location) -> bool:
 
 
 def _depth(layer: object, field: str) -> int:
-    """How far the field's path leads into a layer. Lists replace each other whole, so one ends the search."""
+    """Return how many steps of a field's path exist in a layer. A list ends the search, as lists are not merged."""
     depth = 0
     for step in re.findall(r"[^.\[\]]+", field):
         if not isinstance(layer, dict) or layer.get(step) is None:

@@ -42,7 +42,7 @@ class NodeClassProvider(Provider):
 
     @cached_property
     def handlers(self) -> Handlers:
-        """A plan starts the provider for its schema and to validate too, which often need none of the core."""
+        """The handlers, which load on first use: a process that only gives the schema needs none of them."""
         from nodeclass_provider.terraform.handlers import Handlers
 
         return Handlers()

@@ -1,5 +1,5 @@
 # mypy: disable-error-code="import-untyped"
-"""Every attribute that a configuration can set or read. Users' modules rely on these names."""
+"""Lists every attribute that a configuration can set or read. Users' modules rely on these names."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _PIN = [
 
 
 def _record(description: str, *, is_result: bool, sensitive: bool) -> Nested:
-    """The details of a class have digests of its settings, from which a short secret could be guessed."""
+    """Return the `record` attribute.
+
+    A class's `details` are sensitive: they have digests of its settings, from which a short secret could be guessed.
+    """
     needed = {"computed": True} if is_result else {"required": True}
     may_be_null = needed if is_result else {"optional": True}
     parts = [

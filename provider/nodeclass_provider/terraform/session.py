@@ -1,4 +1,4 @@
-"""What the data sources of one provider block share: its settings, one catalogue and one clock."""
+"""Holds what the data sources of one provider block share: its settings, one catalogue and one clock."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from nodeclass_provider.terraform.settings import ProviderSettings
 _NOT_RECORDED = ("externalId", "policy")
 
 
-_REPAIR = (
+_HOW_TO_PIN = (
     "run `nodeclass pin --env NAME`. Without a fleet file, plan with pin and require_pin unset, "
     "and copy the pin attribute of the result into your variables"
 )
@@ -32,7 +32,7 @@ _REPAIR = (
 
 class ProviderSession:
     def __init__(self, settings: ProviderSettings, unknown: Sequence[str] = ()) -> None:
-        self._unknown, self._ahead = unknown, settings.read_ahead
+        self._unknown, self._to_read_ahead = unknown, settings.read_ahead
         self._reading_ahead: asyncio.Future[Any] | None = None
         self._arguments = settings.to_plain()
         self.access = validate(Access, {key: self._arguments[key] for key in keys_of(Access) if key in self._arguments})
@@ -40,7 +40,7 @@ class ProviderSession:
         self._context = EvaluationContext(
             datetime.now(UTC),
             blocks_for(Path.cwd()),  # Terraform starts a provider in the root module's folder.
-            how_to_pin=lambda _name: _REPAIR,
+            how_to_pin=lambda _name: _HOW_TO_PIN,
             pins_required_by="require_pin is set",
         )
 
@@ -54,6 +54,7 @@ class ProviderSession:
         )
 
     def refuse_unknown_settings(self) -> None:
+        """Raise if a setting of the provider block is not known until the apply."""
         # A data source cannot answer "unknown", and leaving the setting out could search the wrong account.
         raise_if_any(
             Finding(
@@ -66,17 +67,23 @@ class ProviderSession:
         )
 
     def read_ahead(self) -> None:
-        """Starts once, and holds no read up. The catalogue keeps each failure for the data source that it concerns."""
+        """Start to look up what `read_ahead` lists, once, without waiting for it.
+
+        The catalogue keeps each failure for the data source that it concerns.
+        """
         if self._reading_ahead is None and not self._unknown:
             catalogue = self._catalogue
             reads = (
                 catalogue.images([each]) if isinstance(each, str) else image_from_parameter(each, catalogue)
-                for each in self._ahead
+                for each in self._to_read_ahead
             )
             self._reading_ahead = asyncio.gather(*reads, return_exceptions=True)
 
     def with_access(self, record: ClassRecord) -> ClassRecord:
-        """Where a part has to be left out, commands ask the configuration for the whole."""
+        """Return the record with the provider's settings, but for those that may be sensitive.
+
+        If any is left out, the record says so, and commands get the settings from a plan instead.
+        """
         roles = self._arguments["assumeRole"]
         kept = [{key: value for key, value in role.items() if key not in _NOT_RECORDED} for role in roles]
         arguments = self._arguments | {"assumeRole": kept}

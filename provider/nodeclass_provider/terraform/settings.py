@@ -1,4 +1,4 @@
-"""The provider block. Apart from the session, so that a process that only validates it loads little of the core."""
+"""Reads the provider block. This is apart from the session, so that a process that only validates it loads little."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from nodeclass_provider.settings.validation import validate
 
 
 def _reference(value: object) -> ParameterName | str:
-    return text if IMAGE_ID.fullmatch(text := stripped(value)) else parse_parameter_name(value)
+    text = stripped(value)
+    return text if IMAGE_ID.fullmatch(text) else parse_parameter_name(value)
 
 
 class ProviderSettings(Access):
@@ -32,5 +33,5 @@ def read_provider_settings(attributes: Mapping[str, Any]) -> ProviderSettings:
 
 
 def _given(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """Many modules default a variable to "", which the AWS provider takes for unset."""
+    """Return the attributes that are set. "" counts as unset, as it does for the AWS provider."""
     return {name: value for name, value in attributes.items() if value not in (None, "")}

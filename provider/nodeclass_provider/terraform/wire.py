@@ -1,5 +1,5 @@
 # mypy: disable-error-code="import-untyped", allow-subclassing-any
-"""Values as Terraform's plugin protocol carries them, where the `tf` library leaves off."""
+"""Encodes and decodes the values of Terraform's plugin protocol that the `tf` library does not handle."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Nested(Attribute):
     """An object whose parts are attributes, so that one of them can be sensitive while a plan shows the others."""
 
     def __init__(self, name: str, parts: Sequence[Attribute], description: str, **kind: bool) -> None:
-        super().__init__(name, _AsItIs(), description, **kind)
+        super().__init__(name, _PassThrough(), description, **kind)
         self._parts = parts
 
     def to_pb(self) -> Any:
@@ -36,7 +36,7 @@ class Nested(Attribute):
         return attribute
 
 
-class _AsItIs:
+class _PassThrough:
     def tf_type(self) -> bytes:
         return b""
 
@@ -50,16 +50,17 @@ class _AsItIs:
 
 
 def has_unknown(value: object) -> bool:
-    """Whether any part is known only after apply."""
+    """Return whether any part of a value is known only after apply."""
     # `tf` does not recognise an unknown that has refinements, such as a known prefix, and hands it on raw.
     if value is Unknown or isinstance(value, ExtType):
         return True
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return any(map(has_unknown, parts))
+    if isinstance(value, dict):
+        return any(map(has_unknown, value.values()))
+    return isinstance(value, list) and any(map(has_unknown, value))
 
 
 def known_attributes(config: Mapping[str, Any]) -> dict[str, Any]:
-    """The attributes that are set and wholly known, as plain values."""
+    """Return the attributes that are set and wholly known, as plain values."""
     plain = {name: _unwrapped(value) for name, value in config.items() if not has_unknown(value)}
     return {name: value for name, value in plain.items() if value is not None}
 
@@ -88,7 +89,7 @@ def _plain(kind: Any, value: Any) -> Any:
 
 
 def _type_of(value: object) -> Any:
-    """Objects and tuples, since `tofu output` prints those as literals that a variable file takes."""
+    """Return a value's Terraform type. Objects and tuples are used, as `tofu output` prints them as valid literals."""
     match value:
         case dict():
             return ["object", {key: _type_of(item) for key, item in value.items()}]

@@ -1,1 +1,1 @@
-"""A cluster's API, through the user's kubeconfig."""
+"""Reaches a cluster's API through the user's kubeconfig, and saves snapshots of it."""

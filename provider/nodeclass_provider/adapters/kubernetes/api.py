@@ -1,4 +1,4 @@
-"""The few Kubernetes calls that we make, with paging, time-outs and errors in the user's terms."""
+"""Makes our few Kubernetes calls, with paging, time-outs and errors in the user's terms."""
 
 from __future__ import annotations
 
@@ -23,19 +23,21 @@ _RUNNING_PODS = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 
 
 class ApiError(NodeClassError):
+    """A request to the API server that failed."""
+
     def __init__(self, problem: Finding, status: int | None) -> None:
         super().__init__(problem)
         self.status = status
-        """None where the server gave no answer."""
+        """The HTTP status, or None if the server gave no answer."""
 
     @property
     def may_pass(self) -> bool:
-        """Whether the same request may succeed later, with nothing mended."""
+        """Whether the same request may succeed later, without anything being fixed."""
         return self.status is None or self.status in (409, 410, 429) or self.status >= 500
 
 
 class KubernetesCluster:
-    """One cluster. Its methods may be called from several threads."""
+    """A connection to one cluster. Its methods may be called from several threads."""
 
     def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
         configuration, self.context = load_kubeconfig(kubeconfig, context)

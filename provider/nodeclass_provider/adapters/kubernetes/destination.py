@@ -1,7 +1,7 @@
-"""The cluster that a Pulumi Kubernetes provider's settings lead to.
+"""Finds the cluster that a Pulumi Kubernetes provider's settings lead to.
 
-The plugin has the last word on a kubeconfig or a cluster, and reports its own troubles. So whatever cannot be read here
-is unknown, and no error.
+The provider itself decides whether a kubeconfig or a cluster is usable, and reports its own errors. So whatever cannot
+be read here is unknown, and not an error.
 """
 
 from __future__ import annotations
@@ -20,14 +20,18 @@ _TIMEOUTS = (5.0, 30.0)
 
 @dataclass(frozen=True)
 class Destination:
-    """An empty setting means what it does to kubectl: `KUBECONFIG`, the current context, that context's cluster."""
+    """The settings that choose a Kubernetes provider's cluster.
+
+    An empty setting means what it does to kubectl: `KUBECONFIG`, the current context, or that context's cluster.
+    """
 
     kubeconfig: str = field(default="", repr=False)
-    """A path, or the text itself."""
+    """The path of a kubeconfig, or its text."""
     context: str = ""
     cluster: str = ""
 
     def server(self) -> str | None:
+        """Return the API server's address, or None if the kubeconfig cannot be read."""
         with suppress(Exception):  # The client validates little: a damaged file surfaces as any kind of error.
             config = self._load()
             name = self.cluster or config["contexts"].get_with_name(self._context_in(config))["context"]["cluster"]
@@ -35,7 +39,7 @@ class Destination:
         return None
 
     def unmanaged_classes(self) -> set[str]:
-        """The live EC2NodeClasses that Pulumi may import. None are known of a cluster that cannot be read."""
+        """Return the live EC2NodeClasses that Pulumi may import, or none if the cluster cannot be read."""
         from kubernetes import client
         from kubernetes.config.kube_config import KubeConfigLoader
 
@@ -69,7 +73,10 @@ class Destination:
 
 
 def _is_unmanaged(metadata: dict[str, Any]) -> bool:
-    """Importing an object that Pulumi has under another name would end with Pulumi deleting it under that name."""
+    """Return whether an object is neither being deleted nor managed by Pulumi.
+
+    Importing an object that Pulumi has under another name would end with Pulumi deleting it under that name.
+    """
     return not (
         metadata.get("deletionTimestamp")
         or "pulumi.com/patchFieldManager" in metadata.get("annotations", ())

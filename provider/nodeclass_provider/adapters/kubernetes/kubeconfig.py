@@ -1,4 +1,4 @@
-"""Finding the user's cluster and credentials the way kubectl does."""
+"""Finds the user's cluster and credentials the way kubectl does."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _CREATE_ONE = "Pass --kubeconfig, set KUBECONFIG, or run `aws eks update-kubecon
 
 
 def load_kubeconfig(kubeconfig: Path | None, context: str | None) -> tuple[Any, str]:
-    """The Kubernetes client's configuration, and the name of the context that it came from."""
+    """Return the Kubernetes client's configuration, and the name of the context that it came from."""
     paths = [kubeconfig.expanduser()] if kubeconfig else _default_paths()
     files = [_read(path, "--kubeconfig" if kubeconfig else "") for path in paths]
     source = ", ".join(map(str, paths))
@@ -86,7 +86,10 @@ def _choose_context(files: Sequence[dict[str, Any]], wanted: str | None, source:
 
 @contextmanager
 def _logged_errors() -> Iterator[list[logging.LogRecord]]:
-    """When `aws eks get-token` fails, the client only logs that and goes on without credentials."""
+    """Collect the errors that are logged in the block.
+
+    When `aws eks get-token` fails, the client only logs that and goes on without credentials.
+    """
     handler = BufferingHandler(capacity=100)
     handler.setLevel(logging.ERROR)
     logging.getLogger().addHandler(handler)

@@ -1,4 +1,4 @@
-"""A picture of a cluster as a file, for pipelines that cannot reach the cluster."""
+"""Saves and loads a cluster's snapshot as a file, for pipelines that cannot reach the cluster."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _CLOCK_SKEW = timedelta(minutes=5)
 
 
 def check_replaceable(path: Path) -> None:
-    """A slip such as `--save ~/.kube/config` must not cost the user that file."""
+    """Refuse to overwrite anything but a snapshot, so that `--save ~/.kube/config` does not lose that file."""
     try:
         if path.exists() and (not path.is_file() or path.stat().st_size):
             _parse(path)
@@ -33,53 +33,54 @@ def check_replaceable(path: Path) -> None:
         ) from None
 
 
-def save_snapshot(picture: ClusterSnapshot, path: Path) -> None:
+def save_snapshot(snapshot: ClusterSnapshot, path: Path) -> None:
     check_replaceable(path)
-    content = {"kind": _KIND, "format": SNAPSHOT_FORMAT, **picture.to_plain()}
+    content = {"kind": _KIND, "format": SNAPSHOT_FORMAT, **snapshot.to_plain()}
     write_atomically(path, json.dumps(content).encode() + b"\n")
 
 
 def load_snapshot(path: Path, longest_age: timedelta, now: datetime) -> ClusterSnapshot:
+    """Read a snapshot, and refuse one that is damaged, too old or from the future."""
     content = _parse(path)
     if (version := content.get("format")) != SNAPSHOT_FORMAT:
         message = f"{path} has format {version!r}, but this release reads only format {SNAPSHOT_FORMAT}"
         raise NodeClassError.of(_FIELD, message, "Upgrade pulumi-nodeclass.", code="snapshot-invalid")
     try:
-        picture = validate(ClusterSnapshot, content)
+        snapshot = validate(ClusterSnapshot, content)
     except NodeClassError as error:
         message = f"{path} is damaged: {error.problems[0].headline}"
         raise NodeClassError.of(_FIELD, message, _SAVE_ONE, code="snapshot-invalid") from None
-    taken, facts = f"{path} was taken at {show_time(picture.taken_at)}", {"takenAt": picture.taken_at.isoformat()}
-    if now - picture.taken_at > longest_age:
+    taken, facts = f"{path} was taken at {show_time(snapshot.taken_at)}", {"takenAt": snapshot.taken_at.isoformat()}
+    if now - snapshot.taken_at > longest_age:
         message = f"{taken}, more than {show_duration(longest_age)} ago, so the cluster's state is unknown"
         hint = "Save a new one, or raise --snapshot-age."
         raise NodeClassError.of(_FIELD, message, hint, code="snapshot-stale", facts=facts)
-    if picture.taken_at - now > _CLOCK_SKEW:
+    if snapshot.taken_at - now > _CLOCK_SKEW:
         message = f"{taken}, which is in the future, so its age is unknown"
         raise NodeClassError.of(_FIELD, message, "Check both machines' clocks.", code="snapshot-stale", facts=facts)
-    return picture
+    return snapshot
 
 
-def check_context(picture: ClusterSnapshot, path: Path, context: str) -> None:
+def check_context(snapshot: ClusterSnapshot, path: Path, context: str) -> None:
     """Refuse a snapshot that was taken of another context."""
-    if picture.context != context:
-        message = f"{path} was taken of the context {picture.context!r}, but the environment is linked to {context!r}"
+    if snapshot.context != context:
+        message = f"{path} was taken of the context {snapshot.context!r}, but the environment is linked to {context!r}"
         hint = (
             f"Save one with `nodeclass rollout --context {context} --save FILE`. "
             "If both names mean one cluster, give it the same name in both kubeconfigs."
         )
-        facts = {"context": picture.context, "linkedContext": context}
+        facts = {"context": snapshot.context, "linkedContext": context}
         raise NodeClassError.of(_FIELD, message, hint, code="snapshot-invalid", facts=facts)
 
 
-def check_taken_since(picture: ClusterSnapshot, path: Path, deployed_at: datetime) -> None:
+def check_taken_since(snapshot: ClusterSnapshot, path: Path, deployed_at: datetime) -> None:
     """Refuse a snapshot that is older than the deployment which it is to judge."""
-    if picture.taken_at < deployed_at:
+    if snapshot.taken_at < deployed_at:
         message = (
-            f"{path} was taken at {show_time(picture.taken_at)}, before the deployment at {show_time(deployed_at)}, "
+            f"{path} was taken at {show_time(snapshot.taken_at)}, before the deployment at {show_time(deployed_at)}, "
             "so the cluster's state is unknown"
         )
-        facts = {"takenAt": picture.taken_at.isoformat(), "deployedAt": deployed_at.isoformat()}
+        facts = {"takenAt": snapshot.taken_at.isoformat(), "deployedAt": deployed_at.isoformat()}
         raise NodeClassError.of(_FIELD, message, "Save a new one.", code="snapshot-stale", facts=facts)
 
 

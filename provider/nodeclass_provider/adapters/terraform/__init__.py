@@ -1,1 +1,1 @@
-"""Terraform and OpenTofu: their state, their plans, and a workspace as an environment."""
+"""Reads the state and plans of Terraform and OpenTofu, and presents a workspace as an environment."""

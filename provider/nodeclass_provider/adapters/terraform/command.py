@@ -1,4 +1,4 @@
-"""`tofu` or `terraform`, for one workspace. It is named in the environment, so the selected one stays selected."""
+"""Runs `tofu` or `terraform` for one workspace."""
 
 from __future__ import annotations
 
@@ -27,11 +27,13 @@ _NEEDS_INIT = re.compile(
     r"Inconsistent dependency lock file|Required plugins are not installed|Module not installed"
     r"|Module source has changed|[Ii]nitialization required|Backend configuration (block has )?changed"
 )
-_TURNS: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+_LIMITS: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Terraform:
+    """The program for one workspace. TF_WORKSPACE names that, so the one that the user selected stays selected."""
+
     folder: Path
     workspace: str
     command: str | None = None
@@ -41,13 +43,13 @@ class Terraform:
         return self.command or next(filter(shutil.which, _PROGRAMS), _PROGRAMS[0])
 
     def shown(self, *arguments: str) -> str:
-        """As the user would type it where they are."""
+        """Return a command line as the user would type it in their working directory."""
         folder = os.path.relpath(self.folder)
         words = [self.program, *([f"-chdir={folder}"] if folder != os.curdir else ()), *arguments]
         return shlex.join(words) if arguments[0] == "init" else f"TF_WORKSPACE={shlex.join([self.workspace, *words])}"
 
     async def check_workspace(self) -> None:
-        """Any other command would create one that does not exist."""
+        """Raise if the workspace does not exist. Any other command would create it."""
         listed = await self._output("workspace", "list")
         known = re.findall(r"(?m)^[* ] (\S+)$", listed)
         if self.workspace not in known:
@@ -56,41 +58,42 @@ class Terraform:
             raise NodeClassError.of("", message, hint, code="no-such-workspace", facts={"workspace": self.workspace})
 
     async def state(self) -> Mapping[str, Any]:
-        """Takes no lock, and evaluates nothing of the configuration but its backend."""
+        """Return the workspace's state. This takes no lock, and evaluates only the configuration's backend."""
         text = await self._output("state", "pull")
         with suppress(ValueError):
             if isinstance(state := json.loads(text.strip() or "{}"), dict):
                 return state
-        message, hint = (
-            f"`{self.program} state pull` printed no state",
-            "If a wrapper adds to its output, name another.",
-        )
+        message = f"`{self.program} state pull` printed no state"
+        hint = "If a wrapper adds to its output, name another."
         raise NodeClassError.of("command", message, hint, code="terraform-failed")
 
     async def plan(self, arguments: Sequence[str], variables: Mapping[str, str]) -> tuple[list[Any], bool]:
-        """The events of a plan that is not saved, and whether it succeeded. Data sources are read without a refresh."""
+        """Run a plan without saving it or refreshing resources. Return its events, and whether it succeeded."""
         done = await self._run(("plan", "-json", "-input=false", "-refresh=false", *arguments), variables)
         events = []
         for line in done.stdout.splitlines():
             with suppress(ValueError):
-                events += [event] if isinstance(event := json.loads(line), dict) and "type" in event else []
+                event = json.loads(line)
+                if isinstance(event, dict) and "type" in event:
+                    events.append(event)
         if not events:
             raise NodeClassError(self.problem(done.stderr or "it printed no plan", "plan", *arguments))
         return events, not done.returncode
 
-    def problem(self, said: str, *arguments: str) -> Finding:
-        """For an error that the program printed when it was given these arguments."""
-        lines = [line for line in said.splitlines() if line.strip()]
+    def problem(self, output: str, *arguments: str) -> Finding:
+        """Return the finding for an error that the program printed when it was given these arguments."""
+        lines = [line for line in output.splitlines() if line.strip()]
         quoted = "\n".join(f"  {line}" for line in lines[:_LINES_QUOTED])
-        if _LOCKED in said:
-            holder = dict(re.findall(r"(?m)^ +(ID|Operation|Who|Created): +(\S.*)$", said))
+        if _LOCKED in output:
+            holder = dict(re.findall(r"(?m)^ +(ID|Operation|Who|Created): +(\S.*)$", output))
             message = f"the state of workspace {self.workspace} is locked"
-            message += "".join(
-                f"{lead} {holder[key]}" for lead, key in ((" by", "Who"), (" since", "Created")) if key in holder
-            )
+            if "Who" in holder:
+                message += f" by {holder['Who']}"
+            if "Created" in holder:
+                message += f" since {holder['Created']}"
             hint = f"Wait for that run to end. If it has died, use `{self.program} force-unlock`."
             return Finding("", message, hint, code="state-locked", facts={k.lower(): v for k, v in holder.items()})
-        if found := _NEEDS_INIT.search(said):
+        if found := _NEEDS_INIT.search(output):
             message = f"{self.folder} is not initialized, or has changed since: {found[0].lower()}"
             return Finding("", message, f"Run `{self.shown('init')}`.", code="init-needed")
         hint = f"`{self.shown(*arguments)}` shows it in full."
@@ -108,7 +111,7 @@ class Terraform:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TF_LOG")}
         ours = {"TF_WORKSPACE": self.workspace, "TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
         try:
-            async with _TURNS.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(_CALLS_AT_ONCE)):
+            async with _LIMITS.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(_CALLS_AT_ONCE)):
                 command = [self.program, *arguments, "-no-color"]
                 return await run_process(command, self.folder, {**inherited, **ours, **variables})
         except OSError as error:

@@ -1,4 +1,4 @@
-"""The manifests that resources deliver: in their attributes, and in the files that they write."""
+"""Reads the manifests that resources deliver, from their attributes and from the files that they write."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from nodeclass_provider.manifest.reading import is_class, state_of_manifest
 from nodeclass_provider.settings.validation import dig
 
 FILE_TYPES = ("local_file", "local_sensitive_file")
+_MANIFEST_TYPE = "kubernetes_manifest"
 
 
 def file_of(resource_type: str, attributes: Mapping[str, Any]) -> str | None:
@@ -45,8 +46,11 @@ def manifests_in(value: object) -> Iterator[object]:
     """Yield each EC2NodeClass in a value, at any depth, whether it is there as data or as YAML or JSON text."""
     if is_class(value):
         yield value
-    elif isinstance(value, dict | list):
-        for part in [value[key] for key in sorted(value)] if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        for key in sorted(value):
+            yield from manifests_in(value[key])
+    elif isinstance(value, list):
+        for part in value:
             yield from manifests_in(part)
     elif isinstance(value, str) and KIND in value:
         try:
@@ -58,33 +62,37 @@ def manifests_in(value: object) -> Iterator[object]:
                 yield from manifests_in(document)
 
 
-_TYPE = "kubernetes_manifest"
-
-
 def is_lost_when_replaced(resource_type: str) -> bool:
-    """A file is replaced at every change. A deleted class launches no node, and does not go until it has none."""
-    return resource_type in (_TYPE, "kubectl_manifest")
+    """Return whether replacing a resource of this type deletes its class from the cluster.
+
+    A deleted class launches no node, and does not go until it has none. A file, however, is replaced at every change.
+    """
+    return resource_type in (_MANIFEST_TYPE, "kubectl_manifest")
 
 
 def is_only_imported(resource_type: str, attributes: Mapping[str, Any]) -> bool:
-    """Then all there is to go by is `object`, where an empty map looks like a missing one. To Karpenter they differ."""
-    return resource_type == _TYPE and not attributes.get("manifest")
+    """Return whether a `kubernetes_manifest` was imported and has never been applied.
+
+    It then has only `object`, where an empty map looks like a missing one. To Karpenter the two differ.
+    """
+    return resource_type == _MANIFEST_TYPE and not attributes.get("manifest")
 
 
-def as_found(resource_type: str, change: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The attributes before a planned change, with any edit to the live class that the apply would undo."""
+def attributes_before(resource_type: str, change: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the attributes before a planned change, with any edit to the live class that the apply would undo."""
     before: Mapping[str, Any] = change["before"]
-    if not (resource_type == _TYPE and change["after"] and is_class(manifest := before.get("manifest"))):
+    if not (resource_type == _MANIFEST_TYPE and change["after"] and is_class(manifest := before.get("manifest"))):
         return before
     assert manifest
-    live, planned = (_unpadded(dig(change, side, "object", "spec")) or {} for side in ("before", "after"))
-    # Elsewhere the manifest is the better witness, as `object` also changes the types of values.
+    live, planned = (_without_nulls(dig(change, when, "object", "spec")) or {} for when in ("before", "after"))
+    # Elsewhere the manifest is the better source, as `object` also changes the types of values.
     moved = {key: live.get(key) for key in live.keys() | planned.keys() if live.get(key) != planned.get(key)}
     spec = {key: value for key, value in (manifest["spec"] | moved).items() if value is not None}
     return {**before, "manifest": manifest | {"spec": spec}}
 
 
-def _unpadded(value: Any) -> Any:
+def _without_nulls(value: Any) -> Any:
+    """Return a value without the nulls and empty maps with which the Kubernetes provider fills `object`."""
     if isinstance(value, dict):
-        return {key: kept for key, part in value.items() if (kept := _unpadded(part)) is not None} or None
-    return [_unpadded(part) for part in value] if isinstance(value, list) else value
+        return {key: kept for key, part in value.items() if (kept := _without_nulls(part)) is not None} or None
+    return [_without_nulls(part) for part in value] if isinstance(value, list) else value

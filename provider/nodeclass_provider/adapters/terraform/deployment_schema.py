@@ -1,4 +1,7 @@
-"""The versions of `nodeclass_deployment`'s schema. Apart from the record, so that a schema loads no pydantic."""
+"""Names the versions of `nodeclass_deployment`'s schema.
+
+This is apart from the record, so that a process that only asks for the schema does not load pydantic.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ RESULTS = ("deployed_at", "first_deployed_at", "history")
 
 
 def upgraded(version: int, attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """A deployment's attributes in today's schema. Commands read state without the provider, so they call this too."""
+    """Return a deployment's attributes in today's schema. Commands call this too, as they read state directly."""
     if version > SCHEMA_VERSION:
         message = f"a {DEPLOYMENT} has schema version {version}, but this release reads only {SCHEMA_VERSION}"
         facts = {"format": version}

@@ -1,4 +1,4 @@
-"""What the provider tells a command that has started a plan.
+"""Carries what the provider tells a command that has started a plan.
 
 It travels as a warning in the output of `plan -json`. So it comes with the address of its block, which a provider is
 never told, it arrives although the plan fails, and no plan file has to be written. It holds no user data.
@@ -23,11 +23,13 @@ _MARK = "nodeclass describes"
 
 
 class Description(Record):
+    """What the provider reports of one data source or one deployment."""
+
     of: Literal["source", "deployment"]
     record: dict[str, Any] | None = None
-    """The `record` attribute. None where the read failed, or the value is unknown."""
+    """The `record` attribute. It is None if the read failed, or the value is unknown."""
     declared: ClassRecord | None = None
-    """What can be said of a data source, whatever is wrong with it."""
+    """What is known of a data source's class, even if its settings are wrong."""
     access: Access | None = None
     pin: Any = None
     require_pin: bool = False
@@ -37,11 +39,12 @@ class Description(Record):
     notices: tuple[Finding, ...] = ()
 
     def warning(self) -> tuple[str, str]:
-        """Its summary and detail. Warnings that share a summary may be folded into one."""
+        """Return the warning's summary and detail. The summary is unique, as Terraform folds equal ones."""
         return f"{_MARK} {secrets.token_hex(8)}", json.dumps(self.model_dump(mode="json", by_alias=True))
 
 
-def is_asked() -> bool:
+def is_description_wanted() -> bool:
+    """Return whether a `nodeclass` command has started this plan, and raise if it is of another release."""
     if (protocol := os.environ.get(VARIABLE)) and protocol != PROTOCOL:
         message = "the nodeclass command and the provider are of different releases"
         hint = "Run `terraform-provider-nodeclass install` in the command's environment."
@@ -50,4 +53,5 @@ def is_asked() -> bool:
 
 
 def description_in(diagnostic: Mapping[str, Any]) -> Description | None:
+    """Return the description that a diagnostic carries, or None for an ordinary diagnostic."""
     return Description.model_validate_json(diagnostic["detail"]) if diagnostic["summary"].startswith(_MARK) else None

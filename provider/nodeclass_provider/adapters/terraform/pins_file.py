@@ -1,4 +1,4 @@
-"""A workspace's pins: the variable `pins` in a JSON variables file. Its other variables stay as they are."""
+"""Reads and edits a workspace's pins: the variable `pins` in a JSON variables file. Other variables are kept."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _NEW_FILE = '{\n  "pins": {}\n}\n'
 
 
 def read_pins(path: Path) -> dict[str, object] | None:
-    """None where there is no such file yet."""
+    """Return the pins in a file, or None if the file does not exist yet."""
     _check_name(path)
     return _content(read_as_saved(path, field="pinsFile"), path)["pins"] if is_present(path) else None
 
@@ -36,7 +36,7 @@ def text_with_pins(path: Path, changes: Mapping[str, object | None], elsewhere: 
 
 
 def _content(text: str, path: Path) -> dict[str, Any]:
-    """A file that was cut short must not pass for one without pins: every class would float."""
+    """Parse the file, and raise if it has no `pins`: were a truncated file taken as empty, every class would float."""
     content = load_json(text.removeprefix(BOM), os.path.relpath(path), code=_CODE)
     if not (isinstance(content, dict) and isinstance(content.get("pins"), dict)):
         message = f"{os.path.relpath(path)} {'has no map under the key pins' if text.strip() else 'is empty'}"

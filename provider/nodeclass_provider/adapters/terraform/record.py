@@ -1,4 +1,4 @@
-"""The `record` result, and what `nodeclass_deployment` keeps in state: written by the provider, read by commands.
+"""Defines the `record` result and the state of a `nodeclass_deployment`. The provider writes them; commands read them.
 
 These are stored formats. Version 1 must stay readable in every later release.
 """
@@ -35,24 +35,24 @@ class TerraformRecord:
     properties: Mapping[str, Any]
 
     @classmethod
-    def of(cls, record: ClassRecord, side: ClassState, pin: object, *, require_pin: bool) -> TerraformRecord:
-        return cls(properties_of(record, side) | {"pin": pin, "requirePin": require_pin})
+    def of(cls, record: ClassRecord, state: ClassState, pin: object, *, require_pin: bool) -> TerraformRecord:
+        return cls(properties_of(record, state) | {"pin": pin, "requirePin": require_pin})
 
     @classmethod
     def read(cls, record: object) -> TerraformRecord:
-        """From a `record` attribute."""
+        """Parse a `record` attribute, and raise if this provider did not make it."""
         try:
-            details = cls(json.loads(record["details"]))  # type: ignore[index]
-            check_state_format(details.properties)
-            _ = details.record, details.state
+            found = cls(json.loads(record["details"]))  # type: ignore[index]
+            check_state_format(found.properties)
+            _ = found.record, found.state
         except (AttributeError, KeyError, TypeError, ValueError):
             hint = "Give it the record result of a nodeclass_manifest or a nodeclass_ami, as it is."
             raise NodeClassError.of("record", "was not made by this provider", hint, code="record-damaged") from None
-        return details
+        return found
 
     @cached_property
     def record(self) -> ClassRecord:
-        """A `nodeclass_ami` has no name of its own, and "" stands for it."""
+        """The class's record. The name is "" for a `nodeclass_ami`, which has none of its own."""
         return read_record(self.properties["record"])
 
     @cached_property
@@ -68,7 +68,7 @@ class TerraformRecord:
         return bool(self.properties.get("requirePin"))
 
     def attribute(self) -> dict[str, Any]:
-        """All but `details` is there to be read in a plan."""
+        """Return the `record` attribute. Every part but `details` is there for people who read a plan."""
         images = self.state.images
         assert images
         shown = {"name": self.record.name or None, "release": images.release, "ids": list(images.ids.values())}
@@ -76,7 +76,7 @@ class TerraformRecord:
 
 
 def after_apply(before: Mapping[str, Any] | None, record: object, now: datetime, update: str) -> dict[str, Any]:
-    """A deployment's attributes, once that record has been delivered."""
+    """Return a deployment's attributes once that record has been delivered."""
     outputs = after_update(_outputs(before) if before else {}, TerraformRecord.read(record).properties, now, update)
     history = json.dumps({key: outputs[key] for key in _IN_HISTORY if key in outputs}, separators=(",", ":"))
     times = {"deployed_at": outputs["deployedAt"], "first_deployed_at": outputs["firstDeployedAt"]}
@@ -84,13 +84,14 @@ def after_apply(before: Mapping[str, Any] | None, record: object, now: datetime,
 
 
 def read_deployed(attributes: Mapping[str, Any]) -> ClassState:
-    details, outputs = TerraformRecord.read(attributes["record"]), _outputs(attributes)
-    state = replace(details.state, record=details.record, settings_change=stored_change(outputs))
+    """Return the class that a deployment's attributes record, with its history."""
+    found, outputs = TerraformRecord.read(attributes["record"]), _outputs(attributes)
+    state = replace(found.state, record=found.record, settings_change=stored_change(outputs))
     return state.with_history(read_deployments(outputs))
 
 
 def _outputs(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """As an `AmiSelection` has them."""
+    """Return a deployment's attributes in the shape of an `AmiSelection`'s outputs."""
     times = {"deployedAt": attributes["deployed_at"], "firstDeployedAt": attributes["first_deployed_at"]}
     try:
         return {**TerraformRecord.read(attributes["record"]).properties, **times, **json.loads(attributes["history"])}

@@ -1,4 +1,4 @@
-"""The classes of a configuration, from the events of a plan in which the provider describes them."""
+"""Reads a configuration's classes from the events of a plan in which the provider describes them."""
 
 from __future__ import annotations
 
@@ -15,21 +15,24 @@ from nodeclass_provider.lifecycle.environment import Definitions
 
 
 @dataclass(frozen=True)
-class Described:
+class DescribedPlan:
+    """The classes that a plan declares, and what the provider reported of them."""
+
     declared: Definitions
     sources: Mapping[str, Description]
-    """By class, of those whose data source was read."""
+    """The description of each class whose data source was read, by name."""
 
 
-def described_by(
+def read_described_plan(
     events: Iterable[Mapping[str, Any]], succeeded: bool, state: Resources, problem_of: Callable[[str], Finding]
-) -> Described:
-    told: dict[str, Description] = {}
+) -> DescribedPlan:
+    """Return the classes in a plan's events. `problem_of` makes a finding of an error that Terraform printed."""
+    descriptions: dict[str, Description] = {}
     errors, deleted, created = [], set(), []
     for event in events:
         if diagnostic := event.get("diagnostic"):
             if description := description_in(diagnostic):
-                told[diagnostic["address"]] = description
+                descriptions[diagnostic["address"]] = description
             elif diagnostic["severity"] == "error":
                 errors.append(diagnostic)
         elif event["type"] == "planned_change":
@@ -39,18 +42,20 @@ def described_by(
             elif action == "create" and _may_deliver(resource["resource_type"]):
                 created.append(resource["addr"])
 
-    # A class's own problems are told with it, as the command may be about to mend them.
-    names = _names(told, state)
+    # A class's own problems are reported with it, as the command may be about to mend them.
+    names = _names(descriptions, state)
     raise_if_any(duplicates(names))
-    failed = {address for address in names if told[address].problems}
-    problems = [problem_of(_worded(error)) for error in errors if error.get("address") not in failed]
+    failed = {address for address in names if descriptions[address].problems}
+    problems = [problem_of(_error_text(error)) for error in errors if error.get("address") not in failed]
     if not (succeeded or errors):
         problems.append(problem_of("the plan ended without saying why"))
 
-    taken = {each.record["details"] for each in told.values() if each.of == "deployment" and each.record}
+    deployed_records = {
+        each.record["details"] for each in descriptions.values() if each.of == "deployment" and each.record
+    }
     classes = {}
     for address, name in names.items():
-        source = told[address]
+        source = descriptions[address]
         if not source.declared:
             classes[name] = state.unknown(address)
             continue
@@ -62,41 +67,42 @@ def described_by(
         found = state.declared(
             address, record, TerraformRecord.read(source.record) if source.record else None, deleted, new
         )
-        is_loose = succeeded and source.record and source.record["details"] not in taken
-        own = [*source.problems, *([undeployed(address)] if is_loose else ())]
+        lacks_deployment = succeeded and source.record and source.record["details"] not in deployed_records
+        own = [*source.problems, *([undeployed(address)] if lacks_deployment else ())]
         classes[name] = replace(found, problems=own, notices=source.notices)
-    sources = {name: told[address] for address, name in names.items() if told[address].declared}
+    sources = {name: descriptions[address] for address, name in names.items() if descriptions[address].declared}
     required = bool(sources) and all(source.require_pin for source in sources.values())
-    return Described(Definitions(dict(sorted(classes.items())), required, problems, is_complete=succeeded), sources)
+    return DescribedPlan(Definitions(dict(sorted(classes.items())), required, problems, is_complete=succeeded), sources)
 
 
 def _may_deliver(resource_type: str) -> bool:
     return resource_type in FILE_TYPES or is_lost_when_replaced(resource_type)
 
 
-def _names(told: Mapping[str, Description], state: Resources) -> dict[str, str]:
-    """The class at each address: that of its data source, or of its deployment while the data source cannot be read."""
-    takers: dict[str, list[str]] = {}
+def _names(descriptions: Mapping[str, Description], state: Resources) -> dict[str, str]:
+    """Return the class name at each address: that of a data source, or of a deployment whose record is unknown."""
+    deployments: dict[str, list[str]] = {}
     names = {}
-    for address, each in sorted(told.items()):
+    for address, each in sorted(descriptions.items()):
         if each.of == "deployment" and each.record:
-            takers.setdefault(each.record["details"], []).append(name_at(address))
+            deployments.setdefault(each.record["details"], []).append(name_at(address))
         elif each.of == "deployment":
             names[address] = state.names.get(address) or name_at(address)
-    for address, each in sorted(told.items()):
+    for address, each in sorted(descriptions.items()):
         if not each.declared:
             continue
+        free = deployments.get(each.record["details"]) if each.record else None
         if each.declared.name:
             names[address] = each.declared.name
         # A nodeclass_ami counts only if it is deployed or pinned, and goes by its deployment's name.
-        elif free := takers.get(each.record["details"]) if each.record else None:
+        elif free:
             names[address] = free.pop(free.index(name_at(address)) if name_at(address) in free else 0)
         elif each.pin is not None or each.require_pin or (each.problems and name_at(address) in state.names.values()):
             names[address] = name_at(address)
     return names
 
 
-def _worded(error: Mapping[str, Any]) -> str:
+def _error_text(error: Mapping[str, Any]) -> str:
     at = error.get("range")
     where = f" ({at['filename']}, line {at['start']['line']})" if at else ""
     return f"{error['summary']}{where}\n{error.get('detail', '')}"

@@ -1,4 +1,4 @@
-"""A saved plan, as `show -json` prints it: what each class has, and what the apply would make of it."""
+"""Reads a saved plan, as `show -json` prints it: what each class has, and what the apply would make of it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
 
-from nodeclass_provider.adapters.terraform.deliveries import as_found, file_of, is_lost_when_replaced
+from nodeclass_provider.adapters.terraform.deliveries import attributes_before, file_of, is_lost_when_replaced
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
 from nodeclass_provider.adapters.terraform.record import TerraformRecord
 from nodeclass_provider.adapters.terraform.resources import Instance, Resources, name_at, undeployed
@@ -31,7 +31,7 @@ _CONVERT = "Save a plan with `plan -out=FILE`, and give this what `tofu show -js
 
 
 def read_plan(path: Path) -> tuple[dict[str, ClassState], Definitions]:
-    """`-` is standard input."""
+    """Return the deployed classes in a plan, and the planned ones. The path `-` is standard input."""
     name = "standard input" if str(path) == "-" else str(path)
     plan = _parsed(_read(path, name), name)
     try:
@@ -60,9 +60,9 @@ def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, ClassState], Definition
     after: dict[str, ClassDefinition] = {}
     for address, change in ours.items():
         if dig(change, "after", "record", "details"):
-            details = TerraformRecord.read(change["after"]["record"])
-            record = details.record.model_copy(update={"name": details.record.name or name_at(address)})
-            after[address] = before.declared(address, record, details, deleted)
+            planned = TerraformRecord.read(change["after"]["record"])
+            record = planned.record.model_copy(update={"name": planned.record.name or name_at(address)})
+            after[address] = before.declared(address, record, planned, deleted)
         elif change["actions"] not in (["delete"], ["forget"]):
             after[address] = before.unknown(address)
 
@@ -77,12 +77,12 @@ def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, ClassState], Definition
     }
     taken = {dig(change, "after", "record", "details") for change in ours.values()}
     is_destroy = bool(ours) and not after and not dig(plan, "planned_values", "root_module")
-    loose = [
+    without_deployment = [
         undeployed(address)
         for address, values in _manifests(plan)
         if dig(values, "record", "details") not in taken and not is_destroy
     ]
-    return deployed, Definitions(classes, problems=loose)
+    return deployed, Definitions(classes, problems=without_deployment)
 
 
 def _before_apply(plan: Mapping[str, Any], changes: Sequence[Mapping[str, Any]]) -> Resources:
@@ -95,7 +95,7 @@ def _before_apply(plan: Mapping[str, Any], changes: Sequence[Mapping[str, Any]])
         if kind != DEPLOYMENT and change["actions"] == ["no-op"]:
             continue  # A delivery that the plan leaves alone replaces no node, whatever it holds.
         if before:
-            instances.append(Instance(address, kind, as_found(kind, change)))
+            instances.append(Instance(address, kind, attributes_before(kind, change)))
             if filename := file_of(kind, before):
                 files[filename] = before.get("content") or before.get("sensitive_content")
         # A refresh drops a file that was edited from state, so it is created although it exists.
@@ -109,6 +109,7 @@ def _before_apply(plan: Mapping[str, Any], changes: Sequence[Mapping[str, Any]])
 
 def _manifests(plan: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """Yield the address and the values of each nodeclass_manifest that the plan has read, from the plan's state."""
+    # The loop adds each module's children to the list that it walks.
     modules: list[Any] = [dig(plan, "prior_state", "values", "root_module") or {}]
     for module in modules:
         modules += module.get("child_modules") or ()
@@ -131,6 +132,7 @@ def _read(path: Path, name: str) -> bytes:
 
 
 def _parsed(data: bytes, name: str) -> Mapping[str, Any]:
+    """Parse a plan, or raise an error that says what the data is instead."""
     if data.startswith(b"PK"):
         raise _not_a_plan(name, "is a plan in binary form")
     if not data.strip():
@@ -176,7 +178,7 @@ class SavedPlan:
 
 
 class _NoImages:
-    """The one question that a review puts to a catalogue."""
+    """A catalogue that knows no image. A review asks a catalogue only for images by id."""
 
     async def images(self, ids: Sequence[str]) -> dict[str, Image]:
         return {}

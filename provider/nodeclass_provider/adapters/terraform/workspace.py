@@ -1,4 +1,4 @@
-"""The environment protocol on a Terraform or OpenTofu workspace."""
+"""Presents a Terraform or OpenTofu workspace as an environment."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
 from nodeclass_provider.adapters.terraform.describing import PROTOCOL, VARIABLE
 from nodeclass_provider.adapters.terraform.pins_file import read_pins, text_with_pins
 from nodeclass_provider.adapters.terraform.resources import Resources, class_of, duplicates, instances_in
-from nodeclass_provider.adapters.terraform.running_plan import Described, described_by
+from nodeclass_provider.adapters.terraform.running_plan import DescribedPlan, read_described_plan
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.lifecycle.environment import (
@@ -38,11 +38,11 @@ from nodeclass_provider.settings.validation import keys_of, validate
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.stored.pins import Pin
 
-_NOT_THE_CONFIGURATIONS = {"init-needed", "state-locked"}
+_CODES_THAT_STOP_A_READ = {"init-needed", "state-locked"}
 
 
 class TerraformWorkspace:
-    """Each thing is read once, when it is first asked for. Nothing here applies."""
+    """One workspace. Its state and its plan are each read once, when first needed, and it is never applied."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class TerraformWorkspace:
         self._tool = Terraform(locate(entry.terraform), entry.workspace or "default", command)
         self._pins_path = locate(entry.pins_file) if entry.pins_file else None
         self._var_files = [locate(path) for path in entry.var_files]
-        self._member, self._catalogues, self._now = member, catalogues, now
+        self._fleet, self._catalogues, self._now = member, catalogues, now
         self._once = Once(until)
         self.name = member.name
         self.pins_file = os.path.relpath(self._pins_path) if self._pins_path else "its pinsFile"
@@ -76,7 +76,7 @@ class TerraformWorkspace:
             self._tool.workspace,
             deploy_command=self._tool.shown("apply", *self._variables()),
             pins_file=self.pins_file,
-            blocks=self._member.blocks,
+            blocks=self._fleet.blocks,
             inputs=[*self._var_files, *filter(None, [self._pins_path])],
         )
 
@@ -92,13 +92,13 @@ class TerraformWorkspace:
         recorded = {name: found.record.settings if found.record else None for name, found in deployed.items()}
         rules = SourceRules({name: (settings or {}).get("exclude", ()) for name, settings in recorded.items()})
         data = EnvironmentData(
-            self, self._now, depth, await self._pins(), deployed=deployed, link=self._member.link, source_rules=rules
+            self, self._now, depth, await self._pins(), deployed=deployed, link=self._fleet.link, source_rules=rules
         )
         return data.with_classes(declared) if declared else data
 
     async def _requires_pins(self) -> bool:
         try:
-            return any(details.require_pin for details in (await self._state()).details.values())
+            return any(recorded.require_pin for recorded in (await self._state()).records.values())
         except NodeClassError:
             # `unpin` must work without state. All that is lost is its warning, and the next plan stops by itself.
             return False
@@ -109,6 +109,7 @@ class TerraformWorkspace:
         return dict(sorted(found.items()))
 
     async def _declared(self) -> Definitions:
+        """Return the classes of the configuration, which takes a plan."""
         described = await self._described()
         classes = dict(described.declared.classes)
         if not (classes or described.declared.problems or (await self._state()).deployments):
@@ -116,34 +117,35 @@ class TerraformWorkspace:
             message = f"{self._tool.folder} has no {DEPLOYMENT}, and no data source of a class"
             hint = f"Check the folder. Give each class's record to a {DEPLOYMENT}."
             return replace(described.declared, problems=[Finding("", message, hint, code="no-deployment")])
-        for problem in self._unwired(described):
+        for problem in self._unwired_pins(described):
             found = classes[problem.place]
             classes[problem.place] = replace(found, problems=[replace(problem, place=""), *found.problems])
         return replace(described.declared, classes=classes)
 
     async def _recorded(self) -> Definitions:
+        """Return the classes as state records them. A plan is run only if nothing is deployed."""
         state = await self._state()
         if not state.deployments:
             return await self._declared()
         classes = {
             name: replace(
-                class_of(state.details[address].record.model_copy(update={"name": name})),
+                class_of(state.records[address].record.model_copy(update={"name": name})),
                 unchecked="its settings in the configuration",
             )
             for address, name in state.names.items()
         }
-        required = all(details.require_pin for details in state.details.values())
+        required = all(recorded.require_pin for recorded in state.records.values())
         return Definitions(dict(sorted(classes.items())), required, is_complete=False)
 
     async def _pins(self) -> Mapping[str, object]:
-        """Until there is a pins file, they are those that the configuration gets from wherever it does."""
+        """Return the pins in the pins file or, until that exists, those that the data sources are given."""
         if self._pins_path and (pins := read_pins(self._pins_path)) is not None:
             return pins
         if "plan" in self._once:
             given = {name: source.pin for name, source in (await self._described()).sources.items()}
         else:
             state = await self._state()
-            given = {name: state.details[address].pin for address, name in state.names.items()}
+            given = {name: state.records[address].pin for address, name in state.names.items()}
         return {name: pin for name, pin in given.items() if pin is not None}
 
     async def edit_pins(self, pins: Mapping[str, Pin | None]) -> PinsEdit:
@@ -152,7 +154,7 @@ class TerraformWorkspace:
             raise NodeClassError.of("", f"{self.name} has no pinsFile", hint, code="no-pins-file")
         if "plan" in self._once:
             described = await self._described()
-            raise_if_any(problem for problem in self._unwired(described) if problem.place in pins)
+            raise_if_any(problem for problem in self._unwired_pins(described) if problem.place in pins)
             if not is_present(self._pins_path):
                 # The classes that the plan did not reach may have pins that a new file would hide.
                 raise_if_any(described.declared.problems)
@@ -186,13 +188,13 @@ class TerraformWorkspace:
         catalogue: Catalogue = self._catalogues[key]
         return catalogue
 
-    def _unwired(self, described: Described) -> Iterator[Finding]:
-        """A pin that does not reach its data source holds nothing, whatever the commands say."""
-        if not self._pins_path or (filed := read_pins(self._pins_path)) is None:
+    def _unwired_pins(self, described: DescribedPlan) -> Iterator[Finding]:
+        """Yield an error for each class whose data source is not given its pin from the pins file."""
+        if not self._pins_path or (in_file := read_pins(self._pins_path)) is None:
             return
         given = {name: source.pin for name, source in described.sources.items() if source.pin is not None}
         for name in described.sources:
-            if old_pin_of(name, filed) != old_pin_of(name, given):
+            if old_pin_of(name, in_file) != old_pin_of(name, given):
                 what = (
                     f"is not the pin in {self.pins_file}"
                     if name in given
@@ -202,7 +204,7 @@ class TerraformWorkspace:
                 yield Finding("pin", what, hint, code="pin-not-wired", place=name)
 
     def _variables(self) -> list[str]:
-        """The pins come last, as the last file wins."""
+        """Return the `-var-file` arguments. The pins come last, as the last file wins."""
         pins = [self._pins_path] if self._pins_path and is_present(self._pins_path) else []
         return [f"-var-file={os.path.relpath(path, self._tool.folder)}" for path in (*self._var_files, *pins)]
 
@@ -217,14 +219,16 @@ class TerraformWorkspace:
 
         return await self._once.get("state", pull)
 
-    async def _described(self) -> Described:
-        async def plan() -> Described:
+    async def _described(self) -> DescribedPlan:
+        async def plan() -> DescribedPlan:
             if self._pins_path:
                 read_pins(self._pins_path)  # Terraform's own complaint would not name the cause.
             state, arguments = await self._state(), self._variables()
             events, succeeded = await self._tool.plan(arguments, {VARIABLE: PROTOCOL})
-            found = described_by(events, succeeded, state, lambda said: self._tool.problem(said, "plan", *arguments))
-            raise_if_any(problem for problem in found.declared.problems if problem.code in _NOT_THE_CONFIGURATIONS)
+            found = read_described_plan(
+                events, succeeded, state, lambda output: self._tool.problem(output, "plan", *arguments)
+            )
+            raise_if_any(problem for problem in found.declared.problems if problem.code in _CODES_THAT_STOP_A_READ)
             return found
 
         return await self._once.get("plan", plan)
