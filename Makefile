@@ -47,10 +47,10 @@ bench-%: .venv/dev-installed
 	@$(BIN)/python -m benchmarks.$*
 
 schema: .venv/dev-installed
-	$(BIN)/python -m nodeclass_provider.adapters.pulumi.schema > docs/stack-config.schema.json
-	$(BIN)/python -m nodeclass_provider.adapters.files.fleet_schema > docs/fleet.schema.json
+	$(BIN)/python -m tools.stack_config_schema > docs/stack-config.schema.json
+	$(BIN)/python -m tools.fleet_schema > docs/fleet.schema.json
 	$(BIN)/python -m tools.findings > docs/findings.md
-	$(BIN)/python -m pulumi_nodeclass._plugin.schema > components/pulumi_nodeclass/_plugin/schema.json
+	$(BIN)/python -m tools.plugin_schema > components/pulumi_nodeclass/_plugin/schema.json
 
 .PRECIOUS: .venv/%-installed
 .venv/%-installed: pyproject.toml constraints.txt | .venv/pyvenv.cfg

@@ -12,8 +12,8 @@ from pulumi.runtime import proto
 from nodeclass_provider.adapters.pulumi.plugin import plugin_version
 from pulumi_nodeclass._plugin import server, wire
 from pulumi_nodeclass._plugin.package import SCHEMA
-from pulumi_nodeclass._plugin.schema import package_schema
 from tests.support.project import selecting
+from tools.plugin_schema import package_schema
 
 PROGRAM = """
 import sys

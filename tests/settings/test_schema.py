@@ -8,12 +8,12 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from nodeclass_provider.adapters.pulumi.schema import stack_config_schema
 from nodeclass_provider.settings.classes import ClassSettings, StackSettings
 from nodeclass_provider.settings.terms import Term
 from nodeclass_provider.settings.validation import keys_of
 from nodeclass_provider.settings.waivers import CheckName
 from tests.support.project import ROOT, selecting, stack_config
+from tools.stack_config_schema import stack_config_schema
 
 SCHEMA = json.loads((ROOT / "docs/stack-config.schema.json").read_text())
 STACK_FILES = sorted([*ROOT.glob("Pulumi.*.yaml"), *ROOT.glob("examples/*/Pulumi.*.yaml")])

@@ -13,11 +13,11 @@ from jsonschema import Draft202012Validator
 from markdown_it import MarkdownIt
 
 from nodeclass_provider.adapters.files.fleet_file import read_fleet
-from nodeclass_provider.adapters.files.fleet_schema import fleet_schema
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.fleet import EnvironmentEntry, Fleet, Wave
 from nodeclass_provider.settings.validation import keys_of
 from tests.support.project import ROOT
+from tools.fleet_schema import fleet_schema
 
 FROZEN = Path(__file__).parent / "frozen/fleet-1.yaml"
 FILE = Path("nodeclass.yaml")

@@ -1,4 +1,4 @@
-"""The package's schema, from the models and the components' signatures. `make schema` writes it to schema.json."""
+"""Prints the Pulumi plugin's schema.json, which is made from the models and the components' signatures."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _MAP = {"type": "object", "additionalProperties": _ANY}
 _TEXTS = {"type": "object", "additionalProperties": _TEXT}
 
 
-def _said(kind: Mapping[str, Any], description: str, **more: object) -> Json:
+def _property(kind: Mapping[str, Any], description: str, **more: object) -> Json:
     return {**kind, "description": description, **more}
 
 
@@ -41,54 +41,58 @@ def _list(kind: Mapping[str, Any]) -> Json:
 
 # Arguments that no model has, or that mean more here than there.
 _ARGUMENTS = {
-    "region": _said(_TEXT, "The AWS region. Unset: the stack's `aws:region`."),
-    "profile": _said(_TEXT, "An AWS profile, in place of the stack's."),
-    "assumeRole": _said(_ANY, "An ARN, a map as in `aws:assumeRole`, or a list of them for a chain."),
-    "manifestDir": _said(_TEXT, "The folder for its manifest, in place of the stack's. Empty writes no file."),
-    "applyToCluster": _said({"type": "boolean"}, "Apply it through the Kubernetes provider too.", plain=True),
+    "region": _property(_TEXT, "The AWS region. Unset: the stack's `aws:region`."),
+    "profile": _property(_TEXT, "An AWS profile, in place of the stack's."),
+    "assumeRole": _property(_ANY, "An ARN, a map as in `aws:assumeRole`, or a list of them for a chain."),
+    "manifestDir": _property(_TEXT, "The folder for its manifest, in place of the stack's. Empty writes no file."),
+    "applyToCluster": _property({"type": "boolean"}, "Apply it through the Kubernetes provider too.", plain=True),
 }
-_IMPORT = {"importId": _said(_TEXT, "An existing object to take over. Components have no such option.", plain=True)}
+_IMPORT = {"importId": _property(_TEXT, "An existing object to take over. Components have no such option.", plain=True)}
 _SELECTED = {
-    "amiSelectorTerms": _said(_list(_ref("Term")), "For an EC2NodeClass: an id for each architecture, or the alias."),
-    "amiFamily": _said(_ref("AmiFamily"), "For an EC2NodeClass. Unset if it was not given and the names do not tell."),
-    "imageIds": _said(_TEXTS, "By architecture: `amd64`, `arm64`."),
-    "release": _said(_TEXT, "Such as `v20261101`. Unset for images that are not of one AWS release."),
-    "requirements": _said(_list(_MAP), "For a NodePool: keeps it to the instance types that these images fit."),
+    "amiSelectorTerms": _property(
+        _list(_ref("Term")), "For an EC2NodeClass: an id for each architecture, or the alias."
+    ),
+    "amiFamily": _property(
+        _ref("AmiFamily"), "For an EC2NodeClass. Unset if it was not given and the names do not tell."
+    ),
+    "imageIds": _property(_TEXTS, "By architecture: `amd64`, `arm64`."),
+    "release": _property(_TEXT, "Such as `v20261101`. Unset for images that are not of one AWS release."),
+    "requirements": _property(_list(_MAP), "For a NodePool: keeps it to the instance types that these images fit."),
 }
-_IMAGES = {"images": _said(_TEXT, "For a NodeLaunchTemplate's `images`.")}
-_NAME = {"name": _said(_TEXT, "The object's name, for a NodePool's `nodeClassRef`.")}
+_IMAGES = {"images": _property(_TEXT, "For a NodeLaunchTemplate's `images`.")}
+_NAME = {"name": _property(_TEXT, "The object's name, for a NodePool's `nodeClassRef`.")}
 _DEPLOYED = {
-    "deployedAt": _said(_TEXT, "When the current images were deployed, in RFC 3339."),
-    "firstDeployedAt": _said(_TEXT, "When they were first deployed: earlier than `deployedAt` after a rollback."),
-    "history": _said(_list(_MAP), "The ten sets of images before these, newest first."),
+    "deployedAt": _property(_TEXT, "When the current images were deployed, in RFC 3339."),
+    "firstDeployedAt": _property(_TEXT, "When they were first deployed: earlier than `deployedAt` after a rollback."),
+    "history": _property(_list(_MAP), "The ten sets of images before these, newest first."),
 }
 _MAY_BE_UNSET = ("amiFamily", "release", "manifestPath")
 
 
 def package_schema() -> Json:
-    """Less its version, which the plugin adds."""
+    """Return the package's schema without its version, which the plugin adds."""
     types = _Types()
     settings = types.of(StackSettings, Access, ImageSpec, ClassSettings) | _ARGUMENTS
-    settings["spec"] = _said(_ref("Spec"), "An EC2NodeClass spec, as Karpenter takes it.")
+    settings["spec"] = _property(_ref("Spec"), "An EC2NodeClass spec, as Karpenter takes it.")
     of_class = _arguments(NodeClass, settings) | _IMPORT
     of_selection = _arguments(AmiSelection, settings)
     of_template = {key: settings.get(key, {}) | kind for key, kind in types.of(TemplateSettings).items()} | {
-        "images": _said(_TEXT, "The `images` output of a class or selection, whose images and pin it then shares."),
-        "templateArgs": _said(_MAP, "Further arguments of `aws.ec2.LaunchTemplate`, such as `instanceType`."),
-        "architecture": _said(_ref("Architecture"), "Needed when there are images for several."),
-        "clusterName": _said(_TEXT, "The EKS cluster to join. Unset: the stack's `clusterName`."),
-        "keyName": _said(_TEXT, "An EC2 key pair, which becomes the template's KeyName."),
-        "tags": _said(_TEXTS, "For the template, and for the instances and volumes launched from it."),
-        "userData": _said(_TEXT, "As plain text. The bootstrap is added to it."),
+        "images": _property(_TEXT, "The `images` output of a class or selection, whose images and pin it then shares."),
+        "templateArgs": _property(_MAP, "Further arguments of `aws.ec2.LaunchTemplate`, such as `instanceType`."),
+        "architecture": _property(_ref("Architecture"), "Needed when there are images for several."),
+        "clusterName": _property(_TEXT, "The EKS cluster to join. Unset: the stack's `clusterName`."),
+        "keyName": _property(_TEXT, "An EC2 key pair, which becomes the template's KeyName."),
+        "tags": _property(_TEXTS, "For the template, and for the instances and volumes launched from it."),
+        "userData": _property(_TEXT, "As plain text. The bootstrap is added to it."),
     }
     of_file = {
-        "path": _said(_TEXT, "The file, relative to the folder in which the program runs."),
-        "manifest": _said(_ANY, "A Kubernetes object, or YAML text to write as it is."),
+        "path": _property(_TEXT, "The file, relative to the folder in which the program runs."),
+        "manifest": _property(_ANY, "A Kubernetes object, or YAML text to write as it is."),
     }
     of_alias = types.of(Publication) | {
-        "parameterName": _said(_TEXT, "A path such as `/golden/eks/amd64`."),
-        "description": _said(_TEXT, "The parameter's description."),
-        "tags": _said(_TEXTS, "The parameter's tags."),
+        "parameterName": _property(_TEXT, "A path such as `/golden/eks/amd64`."),
+        "description": _property(_TEXT, "The parameter's description."),
+        "tags": _property(_TEXTS, "The parameter's tags."),
     }
     summary = _SELECTED | _NAME | _IMAGES
     types.found["ClassSettings"] = {"type": "object", "description": "A NodeClass's arguments.", "properties": of_class}
@@ -101,9 +105,9 @@ def package_schema() -> Json:
             of_class,
             _NAME
             | {
-                "manifest": _said(_MAP, "The EC2NodeClass. Secret if any setting is."),
-                "manifestYaml": _said(_TEXT, "The EC2NodeClass as its file holds it. Secret if any setting is."),
-                "manifestPath": _said(_TEXT, "The file that `pulumi up` writes, if there is one."),
+                "manifest": _property(_MAP, "The EC2NodeClass. Secret if any setting is."),
+                "manifestYaml": _property(_TEXT, "The EC2NodeClass as its file holds it. Secret if any setting is."),
+                "manifestPath": _property(_TEXT, "The file that `pulumi up` writes, if there is one."),
             }
             | _SELECTED
             | _DEPLOYED
@@ -111,35 +115,35 @@ def package_schema() -> Json:
         ),
         "NodeClasses": _component(
             "Every class under `nodeclass:classes`, and those in `classes`. None is delivered unless all pass.",
-            {"classes": _said(in_code, "More classes, by name.", plain=True)},
-            {"classes": _said({"type": "object", "additionalProperties": _ref("ClassSummary")}, "All, by name.")},
+            {"classes": _property(in_code, "More classes, by name.", plain=True)},
+            {"classes": _property({"type": "object", "additionalProperties": _ref("ClassSummary")}, "All, by name.")},
         ),
         "AmiSelection": _component(_first_line(AmiSelection), of_selection, _SELECTED | _DEPLOYED | _IMAGES),
         "NodeLaunchTemplate": _component(
             _first_line(NodeLaunchTemplate),
             _arguments(NodeLaunchTemplate, settings | of_template) | _IMPORT,
             {
-                "launchTemplateId": _said(_TEXT, "For a node group, with `latestVersion`."),
-                "latestVersion": _said({"type": "integer"}, "The version that holds these images."),
-                "arn": _said(_TEXT, "The template's ARN."),
-                "name": _said(_TEXT, "The template's name."),
-                "imageId": _said(_TEXT, "The image that it launches."),
+                "launchTemplateId": _property(_TEXT, "For a node group, with `latestVersion`."),
+                "latestVersion": _property({"type": "integer"}, "The version that holds these images."),
+                "arn": _property(_TEXT, "The template's ARN."),
+                "name": _property(_TEXT, "The template's name."),
+                "imageId": _property(_TEXT, "The image that it launches."),
             },
         ),
         "SsmAlias": _component(
             _first_line(SsmAlias),
             _arguments(SsmAlias, settings | of_alias),
             {
-                "arn": _said(_TEXT, "The parameter's ARN."),
-                "version": _said({"type": "integer"}, "The parameter's version that holds `imageId`."),
-                "reference": _said(_TEXT, "For an `ssmParameter` term. Unknown in a preview of a change."),
+                "arn": _property(_TEXT, "The parameter's ARN."),
+                "version": _property({"type": "integer"}, "The parameter's version that holds `imageId`."),
+                "reference": _property(_TEXT, "For an `ssmParameter` term. Unknown in a preview of a change."),
             },
             required=["parameterName"],
         ),
         "ManifestFile": _component(
             _first_line(ManifestFile),
             _arguments(ManifestFile, of_file),
-            {"path": of_file["path"], "content": _said(_TEXT, "What it holds.")},
+            {"path": of_file["path"], "content": _property(_TEXT, "What it holds.")},
             required=["path", "manifest"],
         ),
     }
@@ -147,7 +151,7 @@ def package_schema() -> Json:
         "description": "The images that selectors give now. It reads no stack config and no pin, and records nothing.",
         "inputs": {
             "properties": of_selection
-            | {"region": _said(_TEXT, "The AWS region."), "profile": _said(_TEXT, "An AWS profile.")},
+            | {"region": _property(_TEXT, "The AWS region."), "profile": _property(_TEXT, "An AWS profile.")},
             "required": ["amiSelectorTerms", "region"],
         },
         "outputs": _outputs(_SELECTED),
@@ -177,22 +181,23 @@ class _Types:
         self.found: dict[str, Json] = {}
 
     def of(self, *models: type[BaseModel]) -> dict[str, Json]:
-        """Their properties. A later model's win."""
+        """Return the properties of these models. Where two have the same, the later model's wins."""
         properties: dict[str, Json] = {}
         for schema in (model.model_json_schema() for model in models):
             for name, nested in schema.get("$defs", {}).items():
-                self.found[name] = {"type": "object", **_described(nested), "properties": self._properties(nested)}
+                self.found[name] = {"type": "object", **_description_of(nested), "properties": self._properties(nested)}
             properties |= self._properties(schema)
         return properties
 
     def used_by(self, user: Json) -> dict[str, Json]:
+        """Return the types that this part of the schema refers to, directly or through other types."""
         used: dict[str, Json] = {}
         while names := set(re.findall(rf'#/types/{_PREFIX}(\w+)"', json.dumps([user, used]))) - used.keys():
             used |= {name: self.found[name] for name in names}
         return {_PREFIX + name: used[name] for name in sorted(used)}
 
     def _properties(self, model: Json) -> dict[str, Json]:
-        return {key: self._kind(key, node) | _described(node) for key, node in model["properties"].items()}
+        return {key: self._kind(key, node) | _description_of(node) for key, node in model["properties"].items()}
 
     def _kind(self, key: str, node: Json) -> Json:
         if "anyOf" in node:
@@ -209,13 +214,13 @@ class _Types:
         if node.get("type") == "object":
             values = node.get("additionalProperties")
             return {**_MAP, "additionalProperties": self._kind(key, values)} if isinstance(values, dict) else {**_MAP}
+        if "type" not in node:
+            return {**_ANY}
         # An account id is also taken as a number, but only text keeps its leading zeros.
-        return (
-            {"type": node["type"]} if isinstance(node.get("type"), str) else {**_TEXT} if "type" in node else {**_ANY}
-        )
+        return {"type": node["type"]} if isinstance(node["type"], str) else {**_TEXT}
 
 
-def _described(node: Json) -> Json:
+def _description_of(node: Json) -> Json:
     text = re.sub(
         r"`[a-z]+(_[a-z]+)+`", lambda name: to_camel(name[0].strip("`")).join("``"), node.get("description", "")
     )

@@ -1,4 +1,4 @@
-"""The JSON Schema of a stack's config file, for editors. `make schema` writes it."""
+"""Prints docs/stack-config.schema.json, the JSON Schema of a stack's config file, for editors."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE
 from nodeclass_provider.settings.classes import ClassSettings, StackSettings
 from nodeclass_provider.stored.pins import Pin
+from tools.json_schema import DIALECT, for_editors
 
 _SECRET = {"type": "object", "properties": {"secure": {"type": "string"}}, "required": ["secure"]}
 
@@ -19,13 +20,13 @@ class _Typed(StackSettings):
 
 
 def stack_config_schema() -> dict[str, Any]:
-    generated = _for_editors(_Typed.model_json_schema())
+    generated = for_editors(_Typed.model_json_schema(), instead_of_text={"$ref": "#/$defs/Secret"})
     # Any setting may come from `defaults` or `fromFile`, so no layer needs to have it.
     for name in ("ClassSettings", "Spec"):
         del generated["$defs"][name]["required"]
     ours = {NAMESPACE + key: schema for key, schema in generated["properties"].items()}
     return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$schema": DIALECT,
         "title": "Pulumi stack config with pulumi-nodeclass",
         "type": "object",
         "properties": {
@@ -37,16 +38,6 @@ def stack_config_schema() -> dict[str, Any]:
         },
         "$defs": generated["$defs"] | {"Secret": _SECRET},
     }
-
-
-def _for_editors(node: Any) -> Any:
-    """Drops pydantic's titles and Python defaults, and lets a Pulumi secret stand for any free text."""
-    if isinstance(node, list):
-        return [_for_editors(item) for item in node]
-    if not isinstance(node, dict):
-        return node
-    schema = {key: _for_editors(value) for key, value in node.items() if key not in ("title", "default")}
-    return {"anyOf": [schema, {"$ref": "#/$defs/Secret"}]} if schema == {"type": "string"} else schema
 
 
 if __name__ == "__main__":
