@@ -98,3 +98,18 @@ def test_the_spinner_shows_plain_text_and_leaves_stdout_alone():
 
 def test_a_pipe_that_lacks_a_character_gets_an_escape():
     assert run_report(PYTHONIOENCODING="cp1251")[0].startswith("Gr\\xf6\\xdfe\n")
+
+
+def test_json_and_its_warnings_do_not_load_rich():
+    script = """
+import sys
+from nodeclass_provider.commands.options import print_notices, print_report
+from nodeclass_provider.findings import Finding
+from nodeclass_provider.output import Document
+print_notices([Finding.warning("", "one\\nwarning: two", code="blocked")])
+print_report(Document("Title", [], {}), "json")
+print("rich" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines()[-1] == "False"
+    assert done.stderr.splitlines()[1].startswith("  warning: two")

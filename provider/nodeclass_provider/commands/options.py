@@ -15,7 +15,7 @@ import click
 from nodeclass_provider.commands import completion
 from nodeclass_provider.findings import Finding, suggest
 from nodeclass_provider.output import Document, Format, Line, harmless, render
-from nodeclass_provider.output.terminal import render_lines
+from nodeclass_provider.output.text import render_log
 from nodeclass_provider.settings.scalars import InvalidValue, parse_duration, show_duration
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -116,9 +116,13 @@ def print_report(document: Document, output_format: Format) -> None:
 
 def print_notices(notices: Iterable[Finding]) -> None:
     lines = [Line.of(notice) for notice in dict.fromkeys(notices)]
-    # A log is searched line by line, so only a terminal gets them wrapped.
-    width = _width(sys.stderr) if sys.stderr.isatty() else sys.maxsize
-    _write(render_lines(lines, width=width, colour=_has_colour(sys.stderr)), err=True)
+    if not sys.stderr.isatty():
+        _write(render_log(lines), err=True)
+        return
+
+    from nodeclass_provider.output.terminal import render_lines
+
+    _write(render_lines(lines, width=_width(sys.stderr), colour=_has_colour(sys.stderr)), err=True)
 
 
 @contextmanager

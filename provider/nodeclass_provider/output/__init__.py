@@ -1,4 +1,4 @@
-"""How every report is printed: one document, rendered for a terminal, a pull request or a program."""
+"""Every report is one document, which is rendered for a terminal, a pull request or a program."""
 
 from nodeclass_provider.output.document import Cell, Document, Folded, Level, Line, Link, Section, Table
 from nodeclass_provider.output.formats import Format, render

@@ -1,4 +1,4 @@
-"""A report, apart from how it is printed. All its text is plain: no renderer reads markup in it."""
+"""The parts of a report, however it is printed. All its text is plain: no renderer reads markup in it."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Line:
-    """A paragraph. Any level but `plain` is also said in a word, so that it shows without colour."""
+    """A paragraph, whose level is also printed as a word unless it is `plain`, so that it shows without colour."""
 
     text: Cell
     level: Level = "plain"
@@ -46,7 +46,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Folded:
-    """Detail that Markdown shows on a click. A terminal shows it at once, or else its `brief`."""
+    """Markdown shows these blocks on a click. A terminal shows `brief` in their place, if there is one."""
 
     title: str
     blocks: Sequence[Table | Line]
@@ -67,8 +67,8 @@ class Document:
     title: str
     sections: Sequence[Section]
     data: Mapping[str, object]
-    """The same facts for programs: all that the JSON form holds."""
+    """The JSON form holds this and nothing else of the document."""
     summary: Sequence[Line] = ()
-    """Printed where a reader looks first: last on a terminal, first in Markdown."""
+    """It is printed where a reader looks first: last on a terminal, and first in Markdown."""
     summary_first: bool = False
-    """On a terminal too, for a report that is also read as a log."""
+    """Whether the summary comes first on a terminal too, for a report that is also read as a log."""

@@ -1,4 +1,4 @@
-"""The three forms of a report."""
+"""Renders a report as a table, as Markdown or as JSON."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from typing import Literal, assert_never
 
 from nodeclass_provider.output.document import Document
 from nodeclass_provider.output.markdown import render_markdown
-from nodeclass_provider.output.terminal import render_terminal
 
 Format = Literal["table", "markdown", "json"]
 
@@ -17,9 +16,11 @@ JSON_VERSION = 1
 
 
 def render(document: Document, format: Format, *, width: int = 80, colour: bool = False) -> str:
-    """The whole report, with its final line end. `width` and `colour` shape the table form only."""
+    """Return the whole report, with its final line end. `width` and `colour` apply to the table form only."""
     match format:
         case "table":
+            from nodeclass_provider.output.terminal import render_terminal
+
             return render_terminal(document, width=width, colour=colour)
         case "markdown":
             return render_markdown(document)

@@ -1,4 +1,4 @@
-"""A report for a pull request comment."""
+"""Renders a report as Markdown that fits a pull request comment."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ROOM_FOR_TITLES = 300
 
 @dataclass(frozen=True)
 class _Piece:
-    """The least that can be left out. A table's first row carries its header."""
+    """The smallest part that can be left out of a comment. A table's first row carries its header."""
 
     kind: Literal["heading", "row", "line"]
     text: str
@@ -39,6 +39,7 @@ def _joined(pieces: Iterable[_Piece]) -> str:
 
 
 def _shortened(head: list[_Piece], sections: Sequence[tuple[str, list[_Piece]]]) -> list[_Piece]:
+    """Keep as many whole sections as fit, and say what is left out. Only a section too big for any comment is cut."""
     room = MAX_CHARACTERS - _ROOM_FOR_OMISSIONS
     kept: list[_Piece] = []
     cut: list[_Piece] = []
@@ -59,6 +60,7 @@ def _shortened(head: list[_Piece], sections: Sequence[tuple[str, list[_Piece]]])
 
 
 def _leading(pieces: Sequence[_Piece], room: int) -> list[_Piece]:
+    """Return as many of the first pieces as fit the room."""
     fitting = []
     for piece in pieces:
         room -= len(piece.text)
@@ -69,6 +71,7 @@ def _leading(pieces: Sequence[_Piece], room: int) -> list[_Piece]:
 
 
 def _omissions(cut: Sequence[_Piece], dropped: Sequence[str]) -> _Piece:
+    """Return the closing line, which says what was left out."""
     rows = sum(piece.kind == "row" for piece in cut)
     counts = {"row": rows, "line": len(cut) - rows, "section": len(dropped)}
     what = " and ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count)
@@ -134,6 +137,7 @@ _BLOCK_MARKER = re.compile(r"^([0-9]+(?=[.)](?: |$))|(?=[-+>]))")
 
 
 def inline(cell: Cell, *, in_table: bool = False) -> str:
+    """Escape text, so that neither Markdown nor GitHub reads anything into it."""
     if not isinstance(cell, Link):
         return " ".join(_word(word, in_table) for word in harmless(cell).split())
     url = harmless(cell.url)
@@ -144,7 +148,7 @@ def inline(cell: Cell, *, in_table: bool = False) -> str:
 
 
 def paragraph(cell: Cell) -> str:
-    """As `inline`, for the start of a line, where `-`, `>` or `1.` would open a block."""
+    """Escape text as `inline` does, and also a leading `-`, `>` or `1.`, which would open a block."""
     return _BLOCK_MARKER.sub(r"\1\\", inline(cell))
 
 

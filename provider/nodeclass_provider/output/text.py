@@ -1,16 +1,20 @@
-"""Text from outside, such as image names, made safe to print, measured and wrapped."""
+"""Makes text from outside, such as image names, fit to print."""
 
 from __future__ import annotations
 
-import re
 import unicodedata
+from collections.abc import Iterable
+
+from nodeclass_provider.output.document import Cell, Line, Link
+
+INDENT = "  "
 
 # Persian, Indic scripts and emoji need these, and they cannot move the cursor or reorder a line.
 _JOINERS = "\u200c\u200d"
 
 
 def harmless(text: str) -> str:
-    """One line, with control, direction and other invisible characters spelled out, as in `\\x1b`."""
+    """Return the text on one line, with control and other invisible characters spelled out, as in `\\x1b`."""
     if not text.isprintable():
         text = "".join(map(_visible, text))
     return " ".join(text.split())
@@ -24,29 +28,26 @@ def _visible(character: str) -> str:
     return character.encode("unicode_escape").decode()
 
 
-def display_width(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_cells, text))
+def spelled_out(cell: Cell) -> str:
+    """Return a cell's text, with a link's address in brackets after it."""
+    if not isinstance(cell, Link):
+        return cell
+    return cell.url if cell.text in ("", cell.url) else f"{cell.text} ({cell.url})"
 
 
-def _cells(character: str) -> int:
-    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+def label_of(line: Line) -> str:
+    return "" if line.level == "plain" else f"{line.level}:"
 
 
-def wrap(text: str, width: int, *, keeps_commands: bool = False) -> list[str]:
-    """Break at spaces only, so that an id or a URL can always be copied. A longer word overflows.
+def parts_of(line: Line) -> list[str]:
+    """Return the line's label and text, split at its line breaks and made harmless.
 
-    With `keeps_commands`, what stands in backticks is one word: half of a command may run, and do something else.
+    Print all parts but the first indented, so that a line break in the text cannot pose as a new message.
     """
-    lines: list[str] = []
-    used = 0
-    for word in re.findall(r"(?:`[^`]*`|\S)+", text) if keeps_commands else text.split():
-        size = display_width(word)
-        if lines and used + 1 + size <= width:
-            lines[-1] += " " + word
-            used += 1 + size
-        else:
-            lines.append(word)
-            used = size
-    return lines
+    parts = f"{label_of(line)} {spelled_out(line.text)}".split("\n")
+    return [text for text in map(harmless, parts) if text]
+
+
+def render_log(lines: Iterable[Line]) -> str:
+    """Return the lines unwrapped and without colour, since a log is searched line by line."""
+    return "".join(f"\n{INDENT}".join(parts) + "\n" for parts in map(parts_of, lines) if parts)
