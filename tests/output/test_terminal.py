@@ -51,6 +51,11 @@ def test_wide_and_combining_characters_keep_columns_aligned():
     assert printed(Table(["a", "b"], [["日本", "x"], ["e\u0301", "y"]])) == "a     b\n日本  x\ne\u0301     y\n"
 
 
+def test_a_wide_word_that_ends_at_the_edge_of_its_column_is_not_cut():
+    table = Table(["a"], [["the word 日本語 follows"]])
+    assert printed(table, width=15) == "a\nthe word 日本語\nfollows\n"
+
+
 WORDS = st.sampled_from([AMI, NAME, URL, "a", "well-known", "sentence,", "x" * 100])
 PHRASES = st.lists(WORDS, max_size=6).map(" ".join)
 ROWS = st.integers(1, 5).flatmap(lambda n: st.lists(st.lists(PHRASES, min_size=n, max_size=n), min_size=1, max_size=3))

@@ -91,11 +91,13 @@ class _Renderer:
 
     def _row(self, cells: Sequence[str], widths: Sequence[int]) -> list[str]:
         """Set the cells side by side, each wrapped to its width."""
-        columns = [Column(width=width) for width in widths]
+        # Every word fits, so only a trailing space is ever cropped. rich's default would put an ellipsis for it.
+        columns = [Column(width=width, overflow="crop") for width in widths]
         grid = RichTable(*columns, box=None, show_header=False, padding=(0, _GAP, 0, 0))
         grid.add_row(*map(Text, cells))
         room = self._console.options.update_width(sum(widths) + _GAP * len(widths))
-        return ["".join(piece.text for piece in line).rstrip() for line in self._console.render_lines(grid, room)]
+        lines = ["".join(piece.text for piece in line).rstrip() for line in self._console.render_lines(grid, room)]
+        return [line for line in lines if line]
 
     def _record(self, header: Sequence[str], row: Sequence[str]) -> list[str]:
         """Show one row as a title, with the name and text of each further cell under it."""
