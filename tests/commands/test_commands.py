@@ -12,10 +12,10 @@ import pytest
 from click.shell_completion import ShellComplete
 from click.testing import CliRunner
 
-from nodeclass_provider.commands.main import JOBS, main
+from nodeclass_provider.commands.main import COMMAND_GROUPS, main
 from tests.support.project import ROOT
 
-COMMANDS = {name: main.get_command(click.Context(main), name) for job in JOBS.values() for name in job}
+COMMANDS = {name: main.get_command(click.Context(main), name) for job in COMMAND_GROUPS.values() for name in job}
 ROWS = [
     re.split(r"(?<!\\)\|", row)[1:-1] for row in re.findall(r"(?m)^\| `.*", (ROOT / "docs/commands.md").read_text())
 ]
@@ -35,7 +35,7 @@ def invoke(*arguments):
 def test_help_lists_every_command_under_its_job():
     sections = re.findall(r"(?m)^(\w[\w ]*):\n((?:  .*\n)+)", invoke("--help").stdout)
     listed = {title: re.findall(r"(?m)^  ([a-z][\w-]*)  ", body) for title, body in sections[1:]}
-    assert listed == {job: list(commands) for job, commands in JOBS.items()}
+    assert listed == {job: list(commands) for job, commands in COMMAND_GROUPS.items()}
     assert [command.name for command in COMMANDS.values()] == list(COMMANDS)
     assert "Did you mean 'promote'?" in invoke("promot").stderr
 
@@ -104,3 +104,25 @@ def test_bash_completes_a_command_with_none_of_them_loaded():
     assert done.stdout.split() == ["unpin", "unblock"]
     assert "click" in done.stderr
     assert "pydantic" not in done.stderr
+
+
+@pytest.mark.parametrize("other", ["nodeclass.yaml", "team/app/nodeclass.yaml"], ids=["above", "in an environment"])
+def test_unblock_says_which_other_fleet_file_still_blocks(other, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("NODECLASS_FLEET", raising=False)
+    for folder in (".git", "team/app"):
+        Path(folder).mkdir(parents=True)
+    own = "format: 1\nenvironments: {prod: {pulumi: app}}\nblocked: [{release: v20261101}, {release: v20261201}]\n"
+    Path("team/nodeclass.yaml").write_text(own)
+    Path(other).write_text("format: 1\nblocked: [{release: v20261101}]\n")
+
+    still_blocked = invoke("unblock", "v20261101", "-C", "team")
+    assert f"warning: {other} still blocks v20261101" in still_blocked.stderr
+    assert "may take it again" not in still_blocked.stdout
+    assert "v20261101" not in Path("team/nodeclass.yaml").read_text()
+
+    free = invoke("unblock", "v20261201", "-C", "team", "--dry-run")
+    assert (free.exit_code, free.stderr) == (0, "")
+
+    Path(other).write_text("format: 1\nblocked: [")
+    assert "whether another fleet file blocks it is unknown" in invoke("unblock", "v20261201", "-C", "team").stderr

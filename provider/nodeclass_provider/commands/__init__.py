@@ -1,1 +1,1 @@
-"""The `nodeclass` command: argument parsing and printing, one module for each group of commands."""
+"""The `nodeclass` command. Each subcommand is one module, with its options, its work and its report."""

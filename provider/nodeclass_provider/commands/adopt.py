@@ -78,18 +78,22 @@ def adopt(
     if not (stack or env):
         raise click.UsageError("Give --stack or --env.")
 
-    async def work(here: CommandContext) -> AdoptResult:
-        if not isinstance(target := here.one(stack, env), PulumiStack):
+    async def work(context: CommandContext) -> AdoptResult:
+        target = context.one_selected(stack, env)
+        # `info` cannot stand in here: only this type can edit a stack's classes.
+        if not isinstance(target, PulumiStack):
             raise click.UsageError(f"{target.info.name} is no Pulumi stack, and adopt writes a stack's config.")
-        return await _adopt_classes(here, target, names, link, waive=sorted(waive), allow=allow, dry_run=dry_run)
+        return await _adopt_classes(context, target, names, link, waive=sorted(waive), allow=allow, dry_run=dry_run)
 
-    outcome = run_in(cwd, f"Adopt into {stack or env}", work)
-    print_notices(notice for each in outcome.adoptions for notice in placed(each.name, each.notices))
-    print_report(adoption_report(outcome, dry_run=dry_run), output_format)
+    result = run_in(cwd, f"Adopt into {stack or env}", work)
+    print_notices(notice for each in result.adoptions for notice in placed(each.name, each.notices))
+    print_report(adoption_report(result, dry_run=dry_run), output_format)
 
 
 @dataclass(frozen=True)
 class _WithNewFile(LocalFiles):
+    """The local files, with one more that is not written yet."""
+
     new_path: str = ""
     new_text: str = ""
 
@@ -98,7 +102,7 @@ class _WithNewFile(LocalFiles):
 
 
 async def _adopt_classes(
-    here: CommandContext,
+    context: CommandContext,
     stack: PulumiStack,
     names: Sequence[str],
     link: ClusterLink,
@@ -107,26 +111,26 @@ async def _adopt_classes(
     allow: Collection[str],
     dry_run: bool,
 ) -> AdoptResult:
-    """Every class is proved before any is written."""
-    settings, secrets = await _settings(stack)
+    """Check that adopting each class replaces no node. Write them all if so, and otherwise none."""
+    settings, secrets = await _read_settings(stack)
     if settings.manifest_dir and stack.locate(settings.manifest_dir).resolve() == stack.locate(FOLDER).resolve():
         message = f"is {FOLDER}, where the adopted classes' own files go"
         raise NodeClassError.of("nodeclass:manifestDir", message, "Choose another folder.", code="class-file-exists")
     data = await stack.read("config")
     declared = data.declared
     raise_if_any(declared.problems)
-    picture, resources, pools = await asyncio.to_thread(_read, link_of(data, link), here.now)
+    snapshot, resources, pools = await asyncio.to_thread(_read_live_classes, link_of(data, link), context.now)
     objects = {name: found.record.object_name for name, found in declared.classes.items()}
-    wanted, known = choose(names, resources, objects, picture.context)
+    wanted, known = choose(names, resources, objects, snapshot.context)
 
-    async def prove(name: str) -> Adoption:
+    async def check_class(name: str) -> Adoption:
         record = ClassRecord(name=name, object_name=name)
         definition = ClassDefinition(
             record, kubernetes_version=settings.kubernetes_version, cluster_name=settings.cluster_name
         )
         catalogue = await stack.catalogue(record)
-        context = EvaluationContext(
-            here.now, stack.info.blocks, how_to_pin=lambda _: "change the live class, and adopt it then"
+        evaluation = EvaluationContext(
+            context.now, stack.info.blocks, how_to_pin=lambda _: "change the live class, and adopt it then"
         )
 
         def files_with(path: str, text: str) -> LocalFiles:
@@ -134,7 +138,7 @@ async def _adopt_classes(
 
         try:
             request = AdoptRequest(
-                picture, pools, settings.defaults, definition, catalogue, context, files_with, waive, allow
+                snapshot, pools, settings.defaults, definition, catalogue, evaluation, files_with, waive, allow
             )
             if not settings.allow_plaintext_secrets:
                 refuse_secrets(resources[name], secrets.of_stack)
@@ -143,16 +147,17 @@ async def _adopt_classes(
             hidden = secrets.of_class(name, {"spec": resources[name]["spec"]}, from_config=False)
             raise NodeClassError(*placed(name, hidden.conceal_all(error).problems)) from None
 
-    if adoptions := await gather_all(map(prove, wanted)):
+    if adoptions := await gather_all(map(check_class, wanted)):
         files = {each.path: each.text for each in adoptions}
-        classes, pins = {each.name: each.entry for each in adoptions}, {a.name: a.pin.to_plain() for a in adoptions}
-        await add_classes(here.writer, stack, settings, files, classes, pins, dry_run=dry_run)
+        classes = {each.name: each.entry for each in adoptions}
+        pins = {each.name: each.pin.to_plain() for each in adoptions}
+        await add_classes(context.writer, stack, settings, files, classes, pins, dry_run=dry_run)
     is_delivered = bool(settings.manifest_dir or settings.apply_to_cluster)
-    return AdoptResult(stack.info.name, stack.config.file.name, picture.context, adoptions, known, is_delivered)
+    return AdoptResult(stack.info.name, stack.config.file.name, snapshot.context, adoptions, known, is_delivered)
 
 
-async def _settings(stack: PulumiStack) -> tuple[StackSettings, ConfigSecrets]:
-    """Decrypted where need be: a secret default would change a class like any other."""
+async def _read_settings(stack: PulumiStack) -> tuple[StackSettings, ConfigSecrets]:
+    """Return the stack's settings and secrets. They are decrypted, as a secret default changes a class too."""
     config = await stack.config.read()
     if any(key.startswith("nodeclass:") for key in config.sealed):
         config = await stack.config.read(decrypt=True)
@@ -164,54 +169,58 @@ async def _settings(stack: PulumiStack) -> tuple[StackSettings, ConfigSecrets]:
         raise secrets.of_stack.conceal_all(error) from None
 
 
-def _read(link: ClusterLink, now: datetime) -> tuple[ClusterSnapshot, Mapping[str, Resource], list[Resource] | None]:
+def _read_live_classes(
+    link: ClusterLink, now: datetime
+) -> tuple[ClusterSnapshot, Mapping[str, Resource], list[Resource] | None]:
+    """Return the cluster's snapshot, its classes by name, and its pools unless those cannot be read."""
     with connect(link) as cluster:
-        picture = take_snapshot(cluster, now)
+        snapshot = take_snapshot(cluster, now)
         classes = {each["metadata"]["name"]: each for each in cluster.node_classes()}
-        return picture, classes, None if "nodepools" in picture.unread else list(cluster.node_pools())
+        return snapshot, classes, None if "nodepools" in snapshot.unread else list(cluster.node_pools())
 
 
-def adoption_report(outcome: AdoptResult, *, dry_run: bool) -> Document:
-    rows = [[each.name, each.path, each.pin.as_image_set().label, f"{each.nodes:,}"] for each in outcome.adoptions]
+def adoption_report(result: AdoptResult, *, dry_run: bool) -> Document:
+    rows = [[each.name, each.path, each.pin.as_image_set().label, f"{each.nodes:,}"] for each in result.adoptions]
     blocks: list[Table | Line] = [Table(["Class", "File", "Pinned", "Nodes that stay"], rows)]
-    for each in outcome.adoptions:
+    for each in result.adoptions:
         if each.entry.get("emit") == "alias":
             reason = "GPU and Neuron nodes, which its pools do not rule out, keep their own images"
             blocks.append(Line(f"{each.name} has emit: alias, so that {reason}."))
         if opt_outs := _opt_outs(each):
             blocks.append(Line(f"{each.name} opts out of the defaults' {', '.join(opt_outs)}."))
-    blocks += [Line(f"{name} is a class of {outcome.stack} already.") for name in outcome.known]
+    blocks += [Line(f"{name} is a class of {result.stack} already.") for name in result.known]
     data = {
-        "stack": outcome.stack,
-        "context": outcome.context,
+        "stack": result.stack,
+        "context": result.context,
         "dryRun": dry_run,
-        "classes": [_entry(each) for each in outcome.adoptions],
-        "alreadyDeclared": outcome.known,
+        "classes": [_adoption_data(each) for each in result.adoptions],
+        "alreadyDeclared": result.known,
     }
-    title = f"Adopt from {outcome.context} into {outcome.stack}"
-    return Document(title, [Section(blocks=blocks)], data, _summary(outcome, dry_run))
+    title = f"Adopt from {result.context} into {result.stack}"
+    return Document(title, [Section(blocks=blocks)], data, _summary(result, dry_run))
 
 
-def _summary(outcome: AdoptResult, dry_run: bool) -> list[Line]:
-    if not outcome.adoptions:
+def _summary(result: AdoptResult, dry_run: bool) -> list[Line]:
+    if not result.adoptions:
         return [Line("Nothing to adopt.")]
-    nodes, stack = sum(each.nodes for each in outcome.adoptions), shlex.quote(outcome.stack)
+    nodes, stack = sum(each.nodes for each in result.adoptions), shlex.quote(result.stack)
     lines = [Line(f"The images and node settings stay as they are live, and {count(nodes, 'node')} fit them.")]
     if dry_run:
         return [*lines, Line("This was a dry run: nothing was written.")]
     lines.append(
-        Line(f"Wrote {count(len(outcome.adoptions), 'file')} and {outcome.stack_file}. The cluster is as it was.")
+        Line(f"Wrote {count(len(result.adoptions), 'file')} and {result.stack_file}. The cluster is as it was.")
     )
-    if not outcome.is_delivered:
+    if not result.is_delivered:
         lines.append(Line("Set nodeclass:manifestDir or nodeclass:applyToCluster, so that an update delivers them."))
     return [*lines, Line(f"Next: `nodeclass review --stack {stack}`, then `pulumi up --stack {stack}`.")]
 
 
 def _opt_outs(adoption: Adoption) -> list[str]:
+    """Return the fields that the class sets to null, so that the stack's defaults do not apply to them."""
     return [field_path(location) for location, value in leaves(adoption.entry) if value is None]
 
 
-def _entry(adoption: Adoption) -> dict[str, object]:
+def _adoption_data(adoption: Adoption) -> dict[str, object]:
     return {
         "name": adoption.name,
         "file": adoption.path,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +16,7 @@ from nodeclass_provider.adapters.files.fleet_edits import edit_blocks
 from nodeclass_provider.adapters.files.fleet_file import VARIABLE, FleetFile, find_fleet_paths
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
 from nodeclass_provider.commands import completion
-from nodeclass_provider.commands.context import CommandContext, run_in
+from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
 from nodeclass_provider.commands.options import (
     cwd_option,
     dry_run_option,
@@ -40,6 +39,7 @@ from nodeclass_provider.commands.pin_report import (
 from nodeclass_provider.commands.writing import write
 from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any, suggest
 from nodeclass_provider.lifecycle.block import BlockResult, plan_block, with_other_names
+from nodeclass_provider.lifecycle.environment import Environment
 from nodeclass_provider.lifecycle.pin import PinPlan
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.output import Document, Format, Line, Section, Table
@@ -82,14 +82,15 @@ def block(
         raise click.UsageError(str(error)) from None
     if no_rollback and render:
         raise click.UsageError("--no-rollback moves no image, so there is nothing to --render.")
-    found = run_in(
+    result = run_in(
         cwd,
         f"Blocking {wanted.label}",
-        lambda here: _block_everywhere(here, wanted, moves_pins=not no_rollback, render=render, dry_run=dry_run),
+        lambda context: _block_everywhere(context, wanted, moves_pins=not no_rollback, render=render, dry_run=dry_run),
     )
-    print_notices([*(n for r in found.results for n in placed(r.target.name, r.all_notices)), *found.notices])
-    print_report(block_report(found, datetime.now(UTC), dry_run=dry_run), output_format)
-    raise_if_any(found.problems)
+    notices = [notice for plan in result.results for notice in placed(plan.target.name, plan.all_notices)]
+    print_notices([*notices, *result.notices])
+    print_report(block_report(result, datetime.now(UTC), dry_run=dry_run), output_format)
+    raise_if_any(result.problems)
 
 
 @click.command()
@@ -98,56 +99,61 @@ def block(
 @format_option
 @cwd_option
 def unblock(subject: str, dry_run: bool, output_format: Format, cwd: Path) -> None:
+    async def work(context: CommandContext) -> tuple[Document, list[Finding]]:
+        file, removed = _remove_blocks(context, subject, dry_run=dry_run)
+        notices = _blocked_elsewhere(context, {subject, *(word for each in removed for word in each.words)})
+        return unblock_report(file, removed, notices, dry_run=dry_run), notices
 
-    async def work(here: CommandContext) -> tuple[str, list[Block]]:
-        return _remove_blocks(here, subject, dry_run=dry_run)
-
-    print_report(unblock_report(*run_in(cwd, f"Unblocking {subject}", work), dry_run=dry_run), output_format)
+    report, notices = run_in(cwd, f"Unblocking {subject}", work)
+    print_notices(notices)
+    print_report(report, output_format)
 
 
 async def _block_everywhere(
-    here: CommandContext, wanted: Block, *, moves_pins: bool, render: bool, dry_run: bool
+    context: CommandContext, wanted: Block, *, moves_pins: bool, render: bool, dry_run: bool
 ) -> BlockResult:
-    file = here.need_fleet()
-    added = _add(here, wanted, dry_run)
+    """Add the block to the fleet file, and then move each environment off the image."""
+    file = context.need_fleet()
+    added = _add_block(context, wanted, dry_run)
     names = list(file.fleet.environments)
-    if wanted.image and (named := with_other_names(wanted, await _deployed(here, names))) != wanted:
+    if wanted.image and (named := with_other_names(wanted, await _deployed(context, names))) != wanted:
         wanted = named
-        added |= _add(here, wanted, dry_run)
+        added |= _add_block(context, wanted, dry_run)
     problems: list[Finding] = []
 
-    async def mend(name: str) -> PinPlan | None:
-        try:
-            target = await here.environment(name).read("config")
-            plan = await plan_block(target, wanted, here.packages, moves_pins=moves_pins, renders=render)
-            problems.extend(placed(name, plan.problems))
-            inputs = [file.path, *target.info.inputs]
-            # A manifest that cannot be written must not cost the pin.
-            (written,) = await write(here, [replace(plan, problems=())], render=False, dry_run=dry_run, inputs=inputs)
-        except NodeClassError as error:
-            problems.extend(placed(name, error.problems))
-            return None
-        for change in plan.changes if render else ():
+    async def move_off_image(environment: Environment) -> PinPlan:
+        target = await environment.read("config")
+        plan = await plan_block(target, wanted, context.packages, moves_pins=moves_pins, renders=render)
+        problems.extend(placed(target.name, plan.problems))
+        inputs = [file.path, *target.info.inputs]
+        # The pins are written on their own: a manifest that cannot be written must not cost a pin.
+        (written,) = await write(context, [replace(plan, problems=())], render=False, dry_run=dry_run, inputs=inputs)
+        if not render:
+            return written
+        for change in plan.changes:
             try:
-                (done,) = await write(
-                    here, [PinPlan(target, [change])], render=True, dry_run=dry_run, pins=False, inputs=inputs
+                (rendered,) = await write(
+                    context, [PinPlan(target, [change])], render=True, dry_run=dry_run, pins=False, inputs=inputs
                 )
             except NodeClassError as error:
-                problems.extend(placed(name, error.problems))
-            else:
-                notices, paths = [*written.notices, *done.notices], [*written.manifests, *done.manifests]
-                written = replace(written, notices=notices, manifests=paths, is_rendered=True)
+                problems.extend(placed(target.name, error.problems))
+                continue
+            notices = [*written.notices, *rendered.notices]
+            manifests = [*written.manifests, *rendered.manifests]
+            written = replace(written, notices=notices, manifests=manifests, is_rendered=True)
         return written
 
-    results = [each for each in await asyncio.gather(*map(mend, names)) if each]
-    in_order = sorted(problems, key=lambda problem: problem.place)
+    moved = await for_each_environment(context, names, move_off_image)
+    in_order = sorted([*problems, *moved.problems], key=lambda problem: problem.place)
     # The reason of an earlier run stands.
-    entry = next(each for each in reversed(here.need_fleet().fleet.blocked) if each.label == wanted.label)
-    return BlockResult(entry, os.path.relpath(file.path), added, results, in_order, _out_of_reach(file))
+    entry = next(each for each in reversed(context.need_fleet().fleet.blocked) if each.label == wanted.label)
+    return BlockResult(entry, os.path.relpath(file.path), added, moved.succeeded, in_order, _unreached_warnings(file))
 
 
-def _add(here: CommandContext, new: Block, dry_run: bool) -> bool:
-    def with_it(blocks: Sequence[Block]) -> list[Block]:
+def _add_block(context: CommandContext, new: Block, dry_run: bool) -> bool:
+    """Add a block to the fleet file unless one there covers it, and return whether the file changes."""
+
+    def with_new_block(blocks: Sequence[Block]) -> list[Block]:
         same = [each for each in blocks if (each.subject, each.variants) == (new.subject, new.variants)]
         # The block of an id got its owner from state, and is not the narrower for it.
         as_wide = [each for each in same if each.owner in (None, new.owner) or each.same_as]
@@ -155,24 +161,22 @@ def _add(here: CommandContext, new: Block, dry_run: bool) -> bool:
             return list(blocks)
         return [*(each for each in blocks if each not in same or not new.same_as), new]
 
-    changed = edit_blocks(here.need_fleet().path, with_it, dry_run=dry_run)
-    here.read_fleet_again()
-    here.assume_blocks(with_it(here.need_fleet().fleet.blocked))
+    changed = edit_blocks(context.need_fleet().path, with_new_block, dry_run=dry_run)
+    context.read_fleet_again()
+    context.assume_blocks(with_new_block(context.need_fleet().fleet.blocked))
     return changed
 
 
-async def _deployed(here: CommandContext, names: Sequence[str]) -> list[ClassState]:
-    async def of(name: str) -> list[ClassState]:
-        with suppress(NodeClassError):  # Mending it says why.
-            return list((await here.environment(name).read("deployed")).deployed.values())
-        return []
-
-    return [found for each in await asyncio.gather(*map(of, names)) for found in each]
+async def _deployed(context: CommandContext, names: Sequence[str]) -> list[ClassState]:
+    """Return the deployed classes of the environments that can be read. The others fail later, when pins move."""
+    read = await for_each_environment(context, names, lambda environment: environment.read("deployed"))
+    return [deployed for data in read.succeeded for deployed in data.deployed.values()]
 
 
-def _out_of_reach(file: FleetFile) -> list[Finding]:
-    """Programs that would not see the block, and stacks that see it but were not mended."""
-    notices, listed = list[Finding](), dict[Path, set[str]]()
+def _unreached_warnings(file: FleetFile) -> list[Finding]:
+    """Warn of programs that would not see the block, and of stacks that see it but whose pins did not move."""
+    notices: list[Finding] = []
+    listed: dict[Path, set[str]] = {}
     for name, entry in file.fleet.environments.items():
         folder = file.locate(entry.pulumi or entry.terraform or "")
         if entry.pulumi:
@@ -184,7 +188,9 @@ def _out_of_reach(file: FleetFile) -> list[Finding]:
     for folder, stacks in listed.items():
         with suppress(NodeClassError):
             if others := [each for each in Project.find(folder).configured_stacks() if each not in stacks]:
-                message = f"{folder} has stacks that are no environments, and were not mended: {', '.join(others)}."
+                message = (
+                    f"{folder} has stacks that are no environments, so their pins did not move: {', '.join(others)}."
+                )
                 notices.append(Finding.warning("", message, code="not-in-fleet", facts={"stacks": others}))
     if not file.fleet.environments:
         notices.append(
@@ -193,47 +199,76 @@ def _out_of_reach(file: FleetFile) -> list[Finding]:
     return notices
 
 
-def _remove_blocks(here: CommandContext, subject: str, *, dry_run: bool) -> tuple[str, list[Block]]:
-    """The file, and the entries that go."""
-    path, gone = here.need_fleet().path, list[Block]()
+def _remove_blocks(context: CommandContext, subject: str, *, dry_run: bool) -> tuple[str, list[Block]]:
+    """Remove every entry for this release or image. Return the file's path and those entries."""
+    path = context.need_fleet().path
+    removed: list[Block] = []
 
-    def without_it(blocks: Sequence[Block]) -> list[Block]:
-        gone.extend(each for each in blocks if subject in each.words)
-        if not gone:
+    def without_subject(blocks: Sequence[Block]) -> list[Block]:
+        removed.extend(each for each in blocks if subject in each.words)
+        if not removed:
             hint = suggest(subject, [each.subject for each in blocks]) or "Nothing is."
             raise NodeClassError.of("", f"{subject} is not blocked in {path}", hint, code="not-blocked")
-        return [each for each in blocks if each not in gone]
+        return [each for each in blocks if each not in removed]
 
-    edit_blocks(path, without_it, dry_run=dry_run)
-    return os.path.relpath(path), gone
+    edit_blocks(path, without_subject, dry_run=dry_run)
+    return os.path.relpath(path), removed
 
 
-def block_report(found: BlockResult, now: datetime, *, dry_run: bool) -> Document:
-    affected = [result for result in found.results if result.changes]
-    changed = [*([found.file] if found.added else ()), *changed_files(affected)]
-    summary = [] if found.added else [Line(f"{found.block.label} was blocked already.")]
-    if found.results and not (found.problems or any(r.changes or r.notices for r in found.results)):
-        summary.append(Line(f"No environment runs or pins {found.block.label}. Check that it is spelt right.", "note"))
+def _blocked_elsewhere(context: CommandContext, words: set[str]) -> list[Finding]:
+    """Warn of each other fleet file that blocks one of these words, in this folder or in an environment's."""
+    own = context.need_fleet()
+    folders = [own.locate(entry.pulumi or entry.terraform or "") for entry in own.fleet.environments.values()]
+    notices = []
+    others: dict[Path, FleetFile] = {}
+    for folder in (context.folder, *folders):
+        try:
+            others |= {file.path.resolve(): file for file in context.fleets_of(folder)}
+        except NodeClassError as error:
+            lead = "whether another fleet file blocks it is unknown: "
+            notices += [problem.as_warning(lead) for problem in error.problems]
+    others.pop(own.path.resolve(), None)
+    for path, file in others.items():
+        for entry in file.fleet.blocked:
+            if words.intersection(entry.words):
+                message = f"{os.path.relpath(path)} still blocks {entry.label}. Remove it from that file too."
+                notices.append(Finding.warning("", message, code="blocked", facts={"path": str(path)}))
+    return list(dict.fromkeys(notices))
+
+
+def block_report(result: BlockResult, now: datetime, *, dry_run: bool) -> Document:
+    affected = [plan for plan in result.results if plan.changes]
+    changed = changed_files(affected)
+    summary = []
+    if result.added:
+        changed.insert(0, result.file)
+    else:
+        summary.append(Line(f"{result.block.label} was blocked already."))
+    if result.results and not (result.problems or any(plan.changes or plan.notices for plan in result.results)):
+        summary.append(Line(f"No environment runs or pins {result.block.label}. Check that it is spelt right.", "note"))
     summary += next_steps(changed, affected, dry_run)
-    if troubled := failed_environments(found.problems):
-        summary.append(
-            Line(f"Not mended in full: {', '.join(troubled)}. See the errors, and run this again.", "danger")
-        )
-    data = pins_data(found.results, now, dry_run=dry_run) | fleet_data(affected, found.problems)
-    data |= {"block": found.block.to_plain(), "added": found.added, "files": changed}
-    data["findings"] += [finding.to_plain() for finding in (*found.problems, *found.notices)]
-    blocks = [Line(f"Reason: {found.block.reason or '-'}"), *fleet_move_blocks(affected, expected="downgrade")]
-    return Document(f"Block {found.block.label}", [Section("", blocks)], data, summary)
+    if failed := failed_environments(result.problems):
+        summary.append(Line(f"Not finished in: {', '.join(failed)}. See the errors, and run this again.", "danger"))
+    data = pins_data(result.results, now, dry_run=dry_run) | fleet_data(affected, result.problems)
+    data |= {"block": result.block.to_plain(), "added": result.added, "files": changed}
+    data["findings"] += [finding.to_plain() for finding in (*result.problems, *result.notices)]
+    blocks = [Line(f"Reason: {result.block.reason or '-'}"), *fleet_move_blocks(affected, expected="downgrade")]
+    return Document(f"Block {result.block.label}", [Section("", blocks)], data, summary)
 
 
-def unblock_report(file: str, gone: Sequence[Block], *, dry_run: bool) -> Document:
-    summary = [
-        Line(f"Wrote {file}. No pin moved. Next: commit."),
-        Line("A class that floats may take it again at its next update."),
-    ]
+def unblock_report(file: str, removed: Sequence[Block], notices: Sequence[Finding], *, dry_run: bool) -> Document:
+    summary = [Line(f"Wrote {file}. No pin moved. Next: commit.")]
+    if not notices:
+        summary.append(Line("A class that floats may take it again at its next update."))
+    data = {
+        "dryRun": dry_run,
+        "removed": [block.to_plain() for block in removed],
+        "environments": [],
+        "findings": [notice.to_plain() for notice in notices],
+    }
     return Document(
-        f"Unblock {gone[0].subject}",
-        [Section("", [Table(["Block", "Reason"], [[block.label, block.reason or "-"] for block in gone])])],
-        {"dryRun": dry_run, "removed": [block.to_plain() for block in gone], "environments": []},
+        f"Unblock {removed[0].subject}",
+        [Section("", [Table(["Block", "Reason"], [[block.label, block.reason or "-"] for block in removed])])],
+        data,
         [dry_run_line([file])] if dry_run else summary,
     )

@@ -1,4 +1,4 @@
-"""The options that link a command to a cluster."""
+"""Links a command to a cluster: the options, and reading the cluster or a snapshot of it."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def context_option(default: str) -> Decorator:
 
 
 def link_options(*, snapshots: bool = True) -> Decorator:
-    """The command gets them as `link`, which is false unless it has a context or a snapshot."""
+    """Add the options that name a cluster. The command gets one `link`, which is false if they name none."""
     options = [context_option("the one that the stack is linked to"), kubeconfig_option]
     if snapshots:
         options += [
@@ -65,6 +65,7 @@ def link_options(*, snapshots: bool = True) -> Decorator:
 
 
 def connect(link: ClusterLink) -> KubernetesCluster:
+    """Open the link's context in the kubeconfig."""
     if not link.context:
         hint = "Pass --context, or set nodeclass:kubeContext. The kubeconfig's current context is never taken for it."
         raise NodeClassError.of("", "no cluster is linked", hint, code="cluster-not-linked")
@@ -81,15 +82,15 @@ def read_cluster(
     """
     now = now or datetime.now(UTC)
     if link.snapshot:
-        picture = load_snapshot(link.snapshot, link.snapshot_age, now)
+        snapshot = load_snapshot(link.snapshot, link.snapshot_age, now)
         if link.context:
-            check_context(picture, link.snapshot, link.context)
+            check_context(snapshot, link.snapshot, link.context)
         if deployed_at:
-            check_taken_since(picture, link.snapshot, deployed_at)
-        return picture
+            check_taken_since(snapshot, link.snapshot, deployed_at)
+        return snapshot
     with connect(link) as cluster:
-        picture = take_snapshot(cluster, now)
-        return with_workloads(picture, cluster) if workloads else picture
+        snapshot = take_snapshot(cluster, now)
+        return with_workloads(snapshot, cluster) if workloads else snapshot
 
 
 def link_of(data: EnvironmentData, given: ClusterLink) -> ClusterLink:

@@ -1,4 +1,4 @@
-"""What the shell offers for an option's value. Only files are read, and one that cannot be read offers nothing."""
+"""Completes the values of options in the shell. It reads only files, and an unreadable file offers nothing."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ def blocks(folder: Path) -> Iterable[str]:
 
 
 def offering(*sources: Names) -> Completer:
+    """Return a completer that offers the names from all these sources."""
+
     def complete(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
         names: list[str] = []
         for source in sources:

@@ -1,4 +1,7 @@
-"""Opens the environments that a command names, and the clusters that they are linked to."""
+"""What a command finds in its folder: the project, the fleet file and their environments.
+
+`run_in` runs a command's work in that context, and `for_each_environment` does it in several environments at once.
+"""
 
 from __future__ import annotations
 
@@ -86,24 +89,25 @@ class CommandContext:
         return self._fleets[path]
 
     def read_fleet_again(self) -> None:
-        """Take in the fleet file as it is now, after this command has edited it."""
+        """Read the fleet file again, after this command has edited it."""
         path = self.need_fleet().path
         self.writer.forget(path)
         del self._fleets[path]
 
     def assume_blocks(self, blocks: Sequence[Block]) -> None:
-        """For the environments that are opened from now on, in a dry run too."""
+        """Apply these blocks to the environments that are opened from now on, even if a dry run did not write them."""
         file = self.need_fleet()
         self._fleets[file.path] = replace(file, fleet=file.fleet.model_copy(update={"blocked": tuple(blocks)}))
         self._opened.clear()
 
     @cached_property
     def packages(self) -> PackageSource:
-        from nodeclass_provider.adapters.feeds.source import Packages
-
-        return Packages(list(map(file.locate, file.fleet.package_lists)) if (file := self.fleet_file) else ())
+        if not (file := self.fleet_file):
+            return Packages()
+        return Packages([file.locate(each) for each in file.fleet.package_lists])
 
     def need_fleet(self) -> FleetFile:
+        """Return the fleet file, or raise if there is none."""
         if not (found := self.fleet_file):
             message = f"there is no fleet file, {FILE_NAME}, in {self.folder} or above"
             raise NodeClassError.of("", message, "Write one with `nodeclass init`.", code="fleet-file-missing")
@@ -155,13 +159,13 @@ class CommandContext:
             earlier += members
         return []
 
-    def chosen(self, stacks: Sequence[str], envs: Sequence[str]) -> list[Environment]:
-        """By `--stack` and `--env`, each once."""
+    def selected(self, stacks: Sequence[str], envs: Sequence[str]) -> list[Environment]:
+        """Open the environments that `--stack` and `--env` name, each once."""
         opened: list[Environment] = [*self.stacks(stacks), *map(self.environment, self.matching(envs))]
         return _distinct(opened)
 
-    def meant(self, stacks: Sequence[str], envs: Sequence[str]) -> list[str]:
-        """The environments of the fleet that `--env` names. With no option and outside a project, all."""
+    def selected_names(self, stacks: Sequence[str], envs: Sequence[str]) -> list[str]:
+        """Return the names that `--env` matches. With neither option, outside a project, that is the whole fleet."""
         is_whole = self.fleet_file and not (stacks or envs or self.is_in_project)
         return self.matching(["*"] if is_whole else envs)
 
@@ -172,26 +176,28 @@ class CommandContext:
         """
         opened = _distinct(self.stacks(stacks))
         identities = {stack.info.identity for stack in opened}
-        names = [name for name in self.meant(stacks, envs) if identity_of(self.need_fleet(), name) not in identities]
+        names = [
+            name for name in self.selected_names(stacks, envs) if identity_of(self.need_fleet(), name) not in identities
+        ]
         if opened or names:
             return [*opened, *names]
         return await self.all_stacks()
 
-    def one(self, stack: str | None, env: str | None) -> Environment:
-        return _only(self.chosen([stack] if stack else [], [env] if env else []))
+    def one_selected(self, stack: str | None, env: str | None) -> Environment:
+        return _only(self.selected([stack] if stack else [], [env] if env else []))
 
     def one_named(self, word: str) -> Environment:
         return _only(self.named([word]))
 
     def named(self, words: Sequence[str]) -> list[Environment]:
-        """By `--from` or `--to`: environments of the fleet, or else stacks of this project."""
+        """Open what `--from` or `--to` names: environments of the fleet, or else stacks of this project."""
         return _distinct([found for word in words for found in self._named(word)])
 
     def _named(self, word: str) -> list[Environment]:
         file = self.fleet_file
         if not file or (self.is_in_project and not file.fleet.matching(word) and not set(word) & set("*?[")):
             return [self.stack(word)]
-        found = self.chosen([], [word])
+        found = self.selected([], [word])
         is_stack = self.is_in_project and word in self.project.configured_stacks()
         if is_stack and found[0].info.identity != self.stack(word).info.identity:
             message = f"{word} is a stack of {self.project.name}, and in {file.path} the name of another environment"
@@ -200,6 +206,7 @@ class CommandContext:
         return found
 
     def matching(self, patterns: Sequence[str]) -> list[str]:
+        """Return the names of the fleet's environments that match, and raise for a pattern that matches none."""
         if not patterns:
             return []
         file = self.need_fleet()
@@ -212,20 +219,22 @@ class CommandContext:
         return list(dict.fromkeys(name for each in patterns for name in file.fleet.matching(each)))
 
     def environment(self, name: str) -> Environment:
+        """Open an environment of the fleet file, once for each command."""
         if name not in self._opened:
             self._opened[name] = self._open(name)
             self.writer.watch(self._opened[name].info.inputs)
         return self._opened[name]
 
     def _open(self, name: str) -> Environment:
-        """The one place where an entry of the fleet file is opened."""
+        """Open an entry of the fleet file as a Pulumi stack or a Terraform workspace."""
         file = self.need_fleet()
         entry = file.fleet.environments[name]
         if name in self._overlaps:
             (found,) = file.error([self._overlaps[name]]).problems
             raise NodeClassError(replace(found, place="", hint=f"{found.hint} See {found.place}."))
         folder = file.locate(entry.pulumi or entry.terraform or "")
-        if not (any((folder / each).is_file() for each in PROJECT_FILES) if entry.pulumi else folder.is_dir()):
+        exists = any((folder / each).is_file() for each in PROJECT_FILES) if entry.pulumi else folder.is_dir()
+        if not exists:
             key, lacks = ("pulumi", "has no Pulumi.yaml") if entry.pulumi else ("terraform", "is not a folder")
             (found,) = file.error(
                 [Finding(f"environments.{name}.{key}", f"{folder} {lacks}", code="no-project")]
@@ -233,23 +242,30 @@ class CommandContext:
             # The place is left for the environment's name.
             raise NodeClassError(replace(found, place="", hint=f"See {found.place}. Paths start at that file."))
         if entry.terraform:
-            member = self._membership(name, entry, folder)
-            return TerraformWorkspace(entry, file.locate, member, self.session.until, self.session.catalogues, self.now)
+            settings = self._fleet_settings(name, entry, folder)
+            return TerraformWorkspace(
+                entry, file.locate, settings, self.session.until, self.session.catalogues, self.now
+            )
         project = Project.find(folder)
-        member = self._membership(name, entry, folder, project.program_dir)
-        return PulumiStack(self.session, project, entry.stack or name, member)
+        settings = self._fleet_settings(name, entry, folder, project.program_dir)
+        return PulumiStack(self.session, project, entry.stack or name, settings)
 
     def stack(self, name: str) -> PulumiStack:
-        """Of this project. Its entry in the fleet file, if it has one, links it to its cluster."""
-        file, entry = self.fleet_file, None
-        for listed, each in file.fleet.environments.items() if file else ():
-            is_here = file and each.pulumi and file.locate(each.pulumi).resolve() == self.project.root
-            if is_here and _same_stack(each.stack or listed, name):
-                self.refuse_overlaps([listed])
-                entry = each
-        stack = PulumiStack(self.session, self.project, name, self._membership(None, entry, self.project.program_dir))
+        """Open a stack of this project. Its entry in the fleet file, if it has one, links it to its cluster."""
+        settings = self._fleet_settings(None, self._entry_of_stack(name), self.project.program_dir)
+        stack = PulumiStack(self.session, self.project, name, settings)
         self.writer.watch(stack.info.inputs)
         return stack
+
+    def _entry_of_stack(self, stack: str) -> EnvironmentEntry | None:
+        if not (file := self.fleet_file):
+            return None
+        for name, entry in file.fleet.environments.items():
+            is_in_this_project = entry.pulumi and file.locate(entry.pulumi).resolve() == self.project.root
+            if is_in_this_project and _same_stack(entry.stack or name, stack):
+                self.refuse_overlaps([name])
+                return entry
+        return None
 
     def stacks(self, names: Sequence[str]) -> list[PulumiStack]:
         return [self.stack(name) for name in dict.fromkeys(names)]
@@ -260,7 +276,8 @@ class CommandContext:
             raise NodeClassError.of("", "this project has no stacks", hint, code="no-such-stack")
         return self.stacks(names)
 
-    def _membership(self, name: str | None, entry: EnvironmentEntry | None, *folders: Path) -> FleetSettings:
+    def _fleet_settings(self, name: str | None, entry: EnvironmentEntry | None, *folders: Path) -> FleetSettings:
+        """Return the link from this entry, with the blocks of every fleet file that holds in these folders."""
         file = self.fleet_file
         blocks = (block for each in self.fleets_of(*folders) for block in each.fleet.blocked)
         snapshot = file.locate(entry.snapshot) if file and entry and entry.snapshot else None
@@ -348,6 +365,10 @@ async def open_context(folder: Path, purpose: str, *, only_looks: bool = False) 
 def run_in(
     folder: Path, activity: str, work: Callable[[CommandContext], Awaitable[T]], *, only_looks: bool = False
 ) -> T:
+    """Run a command's work in a folder, with a spinner that shows `activity`.
+
+    SIGTERM and SIGHUP cancel the work, so that it leaves no process or scratch file behind.
+    """
     purpose = f"nodeclass {click.get_current_context().info_name}"
     stopped_by: list[int] = []
 
@@ -362,8 +383,8 @@ def run_in(
         if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGHUP):
                 loop.add_signal_handler(number, stop, number)
-        async with open_context(folder, purpose, only_looks=only_looks) as here:
-            return await work(here)
+        async with open_context(folder, purpose, only_looks=only_looks) as context:
+            return await work(context)
 
     try:
         with progress(activity):

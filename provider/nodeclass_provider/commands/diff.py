@@ -35,7 +35,7 @@ from nodeclass_provider.settings.validation import Record, camel_case, validate
 from nodeclass_provider.stored.images import ImageRecord
 
 
-class _Choice(Record):
+class _ReleaseOptions(Record):
     kubernetes_version: KubernetesVersion | None = None
     architecture: Architecture | None = None
 
@@ -60,12 +60,12 @@ def diff(old: str, new: str, fail_on: frozenset[str], output_format: Format, cwd
         return camel_case({name: options[name] for name in names if options[name] is not None})
 
     try:
-        choice = validate(_Choice, given("kubernetes_version", "architecture"))
+        chosen = validate(_ReleaseOptions, given("kubernetes_version", "architecture"))
         access = validate(Access, given("region", "profile", "assume_role"))
     except NodeClassError as error:
         raise click.UsageError(str(error)) from None
     family, variant = (text and text.strip().lower() for text in (options["family"], options["variant"]))
-    kind = ImageKind(choice.kubernetes_version, family, variant, choice.architecture)
+    kind = ImageKind(chosen.kubernetes_version, family, variant, chosen.architecture)
     source = packages_near(cwd)
     try:
         with progress("Reading release notes"):
@@ -81,28 +81,27 @@ def diff(old: str, new: str, fail_on: frozenset[str], output_format: Format, cwd
 async def _compare_images(
     old: str, new: str, kind: ImageKind, access: Access, source: PackageSource
 ) -> tuple[list[ImageRecord], Difference, list[Finding]]:
-    """Only an id needs AWS."""
+    """Return the two images, how their packages differ, and the warnings. Only an id needs AWS."""
     images = await images_named([old, new], kind, AwsCatalogue(Connection(access)))
     found, releases = await asyncio.gather(difference_of(images[0], images[1], source), withdrawals_of(images, source))
-    marks = [
+    withdrawn = [
         Finding.warning(
             "", f"AWS withdrew the release {release}.", code="withdrawn-release", facts={"release": release}
         )
-        for release, standing in releases.items()
-        if standing.withdrawn
+        for release, withdrawal in releases.items()
+        if withdrawal.withdrawn
     ]
-    return images, found, [*marks, *found.gaps]
+    return images, found, [*withdrawn, *found.gaps]
 
 
 def diff_report(old: ImageRecord, new: ImageRecord, found: Difference, notices: Sequence[Finding]) -> Document:
-    facts = [read_name(image.name) for image in (old, new) if found.gaps]
-    links = {
-        family.release_notes(f.release): None for f in facts if f.release and (family := FAMILIES.get(f.family or ""))
-    }
     blocks: list[Element] = [Line(f"Old: {old.name}"), Line(f"New: {new.name}")]
-    blocks += [] if found.gaps else [package_table(dict.fromkeys(found.packages, ""))]
     summary = [Line.of(notice) for notice in notices]
-    summary += [Line(Link("Release notes", link)) for link in links]
+    if found.gaps:
+        links = dict.fromkeys(map(_release_notes, (old, new)))
+        summary += [Line(Link("Release notes", link)) for link in links if link]
+    else:
+        blocks.append(package_table(dict.fromkeys(found.packages, "")))
     if not found.packages:
         summary.append(Line("No listed package changes."))
     data = {
@@ -112,3 +111,9 @@ def diff_report(old: ImageRecord, new: ImageRecord, found: Difference, notices: 
         "findings": [notice.to_plain() for notice in notices],
     }
     return Document("Packages", [Section("", blocks)], data, summary)
+
+
+def _release_notes(image: ImageRecord) -> str | None:
+    facts = read_name(image.name)
+    family = FAMILIES.get(facts.family or "")
+    return family.release_notes(facts.release) if family and facts.release else None

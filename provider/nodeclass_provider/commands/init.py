@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -47,15 +47,17 @@ def init(dry_run: bool, output_format: Format, cwd: Path) -> None:
 
 
 def _write_fleet_file(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list[Finding]]:
+    """Write a fleet file that lists the stacks under a folder. Return its path, its fleet and what was left out."""
     folder = folder.resolve()
     if os.path.lexists(path := find_fleet_path(folder) or folder / FILE_NAME):
         hint = f"Edit it. If it is no fleet file, run this in a folder above it, or name another file in {VARIABLE}."
         raise NodeClassError.of("", f"{path} exists already", hint, code="fleet-file-exists")
-    stacks, others = list[tuple[Project, str]](), list[str]()
+    stacks: list[tuple[Project, str]] = []
+    others: list[str] = []
     unread: list[OSError] = []
     for project in _projects(folder, unread.append):
         own = [(project, stack) for stack in project.configured_stacks()]
-        if _uses_us(project):
+        if _uses_nodeclass(project):
             stacks += own
         else:
             others.append(project.root.relative_to(folder).as_posix())
@@ -64,15 +66,7 @@ def _write_fleet_file(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list
         hint = f"Run this at the repository's root. Or write {FILE_NAME} by hand, starting with `format: 1`."
         raise NodeClassError.of("", message, hint, code="no-project")
 
-    counts, lines, taken = Counter(stack for _, stack in stacks), list[str](), Counter[str]()
-    for project, stack in stacks:
-        name = stack if counts[stack] == 1 else f"{project.name}-{stack}"
-        taken[name] += 1
-        name += f"-{taken[name]}" if taken[name] > 1 else ""
-        entry = {"pulumi": project.root.relative_to(folder).as_posix(), "stack": stack}
-        lines.append(f"  {write_inline(name)}: {write_inline(entry)}\n")
-    text = f"format: {FLEET_FORMAT}\n\n# `context: NAME` links an environment to its cluster.\nenvironments:\n"
-    text += "".join(lines) + _WAVES
+    text = _fleet_text(folder, stacks)
     fleet = parse_fleet(text, path).fleet
     if not dry_run:
         write_atomically(path, text.encode())
@@ -87,19 +81,35 @@ def _write_fleet_file(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list
     return path, fleet, notices
 
 
+def _fleet_text(folder: Path, stacks: Sequence[tuple[Project, str]]) -> str:
+    """Return the new file. A stack's name that several projects have gets its project's name in front."""
+    counts = Counter(stack for _, stack in stacks)
+    taken: Counter[str] = Counter()
+    text = f"format: {FLEET_FORMAT}\n\n# `context: NAME` links an environment to its cluster.\nenvironments:\n"
+    for project, stack in stacks:
+        name = stack if counts[stack] == 1 else f"{project.name}-{stack}"
+        taken[name] += 1
+        if taken[name] > 1:
+            name += f"-{taken[name]}"
+        entry = {"pulumi": project.root.relative_to(folder).as_posix(), "stack": stack}
+        text += f"  {write_inline(name)}: {write_inline(entry)}\n"
+    return text + _WAVES
+
+
 def _projects(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Project]:
-    for here, folders, files in os.walk(folder, onerror=on_error):
+    """Yield the Pulumi projects under a folder, leaving out hidden folders, dependencies and other repositories."""
+    for current, folders, files in os.walk(folder, onerror=on_error):
         folders[:] = sorted(
             name
             for name in folders
-            if not (name.startswith(".") or name in _NOT_SEARCHED or Path(here, name, ".git").exists())
+            if not (name.startswith(".") or name in _NOT_SEARCHED or Path(current, name, ".git").exists())
         )
         if set(files) & set(PROJECT_FILES):
-            yield Project.find(Path(here))
+            yield Project.find(Path(current))
 
 
-def _uses_us(project: Project) -> bool:
-    """By its config, or by what its program imports or requires."""
+def _uses_nodeclass(project: Project) -> bool:
+    """Tell whether the project's config names us, or its program imports or requires us."""
     config = [project.file, *map(project.stack_file, project.configured_stacks())]
     code = [file for pattern in ("*.py", "requirements*.txt", "*.toml") for file in project.program_dir.glob(pattern)]
     return any(NAMESPACE in read_text(file, field="") for file in config) or any(

@@ -5,11 +5,10 @@ from __future__ import annotations
 import asyncio
 import re
 import shutil
-import tempfile
-from pathlib import Path
 
 import click
 
+from nodeclass_provider.adapters.processes import watched_scratch
 from nodeclass_provider.adapters.pulumi import plugin as installing
 from nodeclass_provider.adapters.pulumi.command import Pulumi
 
@@ -23,10 +22,10 @@ def install_plugin(earlier: tuple[str, ...]) -> None:
     if bad := [text for text in earlier if not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", text)]:
         raise click.BadParameter(f"{bad[0]!r} is not a version such as 0.1.0.", param_hint="--as")
     release = installing.plugin_version()
-    with tempfile.TemporaryDirectory(prefix="nodeclass-") as scratch:
+    with watched_scratch() as scratch:
         for each in (release, *earlier):
-            asyncio.run(installing.install(Pulumi(Path(scratch)), each))
+            asyncio.run(installing.install(Pulumi(scratch), each))
     click.echo(f"Installed the plugin nodeclass {release}. In a project, run: pulumi package add nodeclass")
     if shutil.which(installing.EXECUTABLE):
-        said = f"Pulumi prefers the {installing.EXECUTABLE} on PATH, and warns that it does."
-        click.echo(f"{said} PULUMI_IGNORE_AMBIENT_PLUGINS=true stops both.", err=True)
+        warning = f"Pulumi prefers the {installing.EXECUTABLE} on PATH, and warns that it does."
+        click.echo(f"{warning} PULUMI_IGNORE_AMBIENT_PLUGINS=true stops both.", err=True)

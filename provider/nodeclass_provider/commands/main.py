@@ -1,4 +1,4 @@
-"""The entry point: the commands by job, and how their errors end.
+"""The entry point: the list of commands, and how an error ends one.
 
 A command's module is imported when it is used, so that help and shell completion do not wait for all of them.
 """
@@ -16,7 +16,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-JOBS = {
+COMMAND_GROUPS = {
     "Look at images": {
         "resolve": ("resolve", "Show the images that one selector gives."),
         "diff": ("diff", "Show how the packages of two images differ."),
@@ -44,12 +44,14 @@ JOBS = {
         "unblock": ("block", "Remove a block. No pin moves."),
     },
 }
-"""Each command's module in this package, and its summary. Its docstring has the rest of its help."""
-_COMMANDS = {name: found for job in JOBS.values() for name, found in job.items()}
+"""Each command has its module in this package and its summary here. Its docstring is the rest of its help."""
+_COMMANDS = {name: found for group in COMMAND_GROUPS.values() for name, found in group.items()}
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
-class _Commands(click.Group):
+class _LazyCommands(click.Group):
+    """A group that imports a command's module only when that command is used."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -63,13 +65,15 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _COMMANDS))
-        for job, commands in JOBS.items():
-            with formatter.section(job):
+        for group, commands in COMMAND_GROUPS.items():
+            with formatter.section(group):
                 formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in commands.items()])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         names = [
-            CompletionItem(name, help=said) for name, (_, said) in _COMMANDS.items() if name.startswith(incomplete)
+            CompletionItem(name, help=summary)
+            for name, (_, summary) in _COMMANDS.items()
+            if name.startswith(incomplete)
         ]
         return [*names, *click.Command.shell_complete(self, ctx, incomplete)]
 
@@ -102,14 +106,14 @@ class _Commands(click.Group):
 
 
 def _refuse_repeats(command: click.Command, ctx: click.Context, arguments: list[str]) -> None:
-    """click would take the last of two values, and drop the first without a word."""
+    """Refuse a second value for an option that takes one. click would silently drop the first."""
     for option, count in Counter(command.make_parser(ctx).parse_args(arguments)[2]).items():
         if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
             raise click.UsageError(f"{option.opts[-1]} is given {count} times, and takes one value.", ctx)
 
 
 @click.group(
-    cls=_Commands,
+    cls=_LazyCommands,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 fine, 1 error, 2 wrong usage, 3 a gate held.",
 )

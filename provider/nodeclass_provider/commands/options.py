@@ -1,4 +1,4 @@
-"""The options and the ways of printing that the commands share. Data goes to stdout, all else to stderr."""
+"""The options and the ways of printing that the commands share. Reports go to stdout, and all else to stderr."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def not_empty(_context: click.Context, parameter: click.Parameter, value: Any) -
 
 
 def parsed_by(parse: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, str], object]:
-    """A callback that reads a value as the same setting in a file is read."""
+    """Return a callback that parses an option as the same setting in a file is parsed."""
 
     def callback(_context: click.Context, _parameter: click.Parameter, value: str) -> object:
         try:
@@ -58,7 +58,7 @@ def duration_option(name: str, default: timedelta, help: str) -> Callable[[Comma
 
 
 def file_option(*spellings: str, help: str, dash: bool = False) -> Callable[[Command], Command]:
-    """A relative path starts at `--cwd`."""
+    """Return an option for a file, where a relative path starts at `--cwd`."""
 
     def locate(context: click.Context, _parameter: click.Parameter, path: Path | None) -> Path | None:
         if path is None or (dash and str(path) == "-"):
@@ -93,6 +93,8 @@ def fail_on_option(*conditions: str) -> Callable[[Command], Command]:
 
 
 def choices_option(name: str, metavar: str, choices: Sequence[str], help: str) -> Callable[[Command], Command]:
+    """Return an option that takes several of these words, repeated or with commas between them."""
+
     def parse(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> frozenset[str]:
         # An empty value is refused too: an unset variable in a pipeline must not switch a gate off.
         chosen = [word.strip().lower() for value in values for word in value.strip(", ").split(",")]
@@ -127,7 +129,7 @@ def print_notices(notices: Iterable[Finding]) -> None:
 
 @contextmanager
 def progress(text: str) -> Iterator[Callable[[str], None]]:
-    """A spinner while the block runs, on a terminal only. Yields a function that changes its text."""
+    """Show a spinner while the block runs, on a terminal only. Yield a function that changes its text."""
     if not sys.stderr.isatty():
         yield lambda _text: None
         return
@@ -144,6 +146,7 @@ def progress(text: str) -> Iterator[Callable[[str], None]]:
 
 
 def exit_if_held(held: Collection[str], fail_on: Collection[str]) -> None:
+    """Exit with code 3 if a condition of `--fail-on` holds."""
     if failed := sorted(set(held) & set(fail_on)):
         click.echo(f"Failing because --fail-on {', '.join(failed)} held.", err=True)
         sys.exit(EXIT_CONDITION_HELD)
@@ -166,13 +169,14 @@ def _width(stream: TextIO) -> int:
 
 
 def name_option(*spellings: str, among: Sequence[completion.Names], **more: Any) -> Callable[[Command], Command]:
+    """Return an option for a name, which the shell completes from `among`."""
     return click.option(
         *spellings, metavar="NAME", callback=not_empty, shell_complete=completion.offering(*among), **more
     )
 
 
 def stack_options(*, several: bool) -> Callable[[Command], Command]:
-    """The command gets them as `stacks` and `envs`, or as `stack` and `env`."""
+    """Add `--stack` and `--env`. The command gets `stacks` and `envs` if it takes several, else `stack` and `env`."""
     plural, repeat = ("s", " Repeatable.") if several else ("", "")
     stack = name_option(
         "-s",

@@ -31,29 +31,29 @@ _PIN_REFUSALS = ("rolled-back", "withdrawn-release")
 @render_option
 @pin_options
 def pin(
-    stacks: Sequence[str], release: str | None, allow: frozenset[str], force: bool, names: Sequence[str], **how: Any
+    stacks: Sequence[str], release: str | None, allow: frozenset[str], force: bool, names: Sequence[str], **options: Any
 ) -> None:
     """With no CLASS, every class and selection of the stack is pinned."""
     change_pins(
         "Pin",
         stacks,
-        lambda here, stack: _plan_pin(here, stack, names, release, _PIN_REFUSALS if force else allow),
-        **how,
+        lambda context, stack: _plan_pin(context, stack, names, release, _PIN_REFUSALS if force else allow),
+        **options,
     )
 
 
 @click.command()
 @stack_options(several=True)
 @pin_options
-def unpin(stacks: Sequence[str], names: Sequence[str], **how: Any) -> None:
+def unpin(stacks: Sequence[str], names: Sequence[str], **options: Any) -> None:
     """With no CLASS, every pin of the stack is removed."""
-    change_pins("Unpin", stacks, lambda _here, stack: _plan_unpin(stack, names), **how)
+    change_pins("Unpin", stacks, lambda _context, stack: _plan_unpin(stack, names), **options)
 
 
 async def _plan_pin(
-    here: CommandContext, stack: Environment, names: Sequence[str], release: str | None, allow: Collection[str]
+    context: CommandContext, stack: Environment, names: Sequence[str], release: str | None, allow: Collection[str]
 ) -> PinPlan:
-    return await plan_pin(await stack.read("program"), names, release, here.packages, allow)
+    return await plan_pin(await stack.read("program"), names, release, context.packages, allow)
 
 
 async def _plan_unpin(stack: Environment, names: Sequence[str]) -> PinPlan:

@@ -1,4 +1,4 @@
-"""Before and after of a command that writes pins."""
+"""The reports of the commands that write pins, for single environments and for the whole fleet."""
 
 from __future__ import annotations
 
@@ -29,56 +29,55 @@ def pins_data(results: Sequence[PinPlan], now: datetime, *, dry_run: bool) -> di
         "dryRun": dry_run,
         "environments": [result.target.name for result in results if result.pins or result.manifests],
         "manifests": [path for result in results for path in result.manifests],
-        "classes": [_data(result.target.name, move, now) for result in results for move in result.changes],
+        "classes": [_change_data(result.target.name, move, now) for result in results for move in result.changes],
         "findings": [
-            finding.to_plain() | {"stack": r.target.name} for r in results for finding in (*r.all_notices, *r.problems)
+            finding.to_plain() | {"stack": result.target.name}
+            for result in results
+            for finding in (*result.all_notices, *result.problems)
         ],
     }
 
 
 def move_cells(move: PinChange) -> list[str]:
-    return [move.name, _before(move), _after(move), _verdict(move)]
+    return [move.name, _before(move), _after(move), _change_words(move)]
 
 
 def _blocks(moves: Sequence[PinChange]) -> list[Element]:
-    soaked = any(move.soak is not None for move in moves)
-    rows = [
-        [
-            *move_cells(move),
-            *([show_span(move.soak) if move.soak is not None else "-"] if soaked else ()),
-        ]
-        for move in moves
-    ]
-    ids = [
-        [move.name, slot, move.before.ids.get(slot, "-") if move.before else "-", move.images.ids.get(slot, "-")]
-        for move in moves
-        if move.images and move.changes_images
-        for slot in sorted(move.images.ids.keys() | (move.before.ids.keys() if move.before else set()))
-    ]
-    return [
-        Table(["Class", "Before", "After", "Change", *(["Soak"] if soaked else ())], rows),
-        *([Folded("Image ids", [Table(["Class", "Image", "Before", "After"], ids)])] if ids else ()),
-        *(
-            Line(f"{move.name}: {risk.message}", "warning")
-            for move in moves
-            if move.images
-            for risk in move.change.risks.values()
-        ),
-    ]
+    """Show one environment's changes: a row for each class, the ids of the images that move, and the risks."""
+    columns = ["Class", "Before", "After", "Change"]
+    rows = [move_cells(move) for move in moves]
+    if any(move.soak is not None for move in moves):
+        columns.append("Soak")
+        for row, move in zip(rows, moves, strict=True):
+            row.append("-" if move.soak is None else show_span(move.soak))
+    blocks: list[Element] = [Table(columns, rows)]
+    if ids := [row for move in moves for row in _id_rows(move)]:
+        blocks.append(Folded("Image ids", [Table(["Class", "Image", "Before", "After"], ids)]))
+    for move in moves:
+        if move.images:
+            blocks += [Line(f"{move.name}: {risk.message}", "warning") for risk in move.change.risks.values()]
+    return blocks
+
+
+def _id_rows(move: PinChange) -> list[list[str]]:
+    if not (move.images and move.changes_images):
+        return []
+    old = move.before.ids if move.before else {}
+    new = move.images.ids
+    return [[move.name, slot, old.get(slot, "-"), new.get(slot, "-")] for slot in sorted({*old, *new})]
 
 
 def _summary(result: PinPlan, dry_run: bool) -> list[Line]:
-    changed = ", ".join([*([result.target.info.pins_file] if result.pins else ()), *result.manifests])
+    changed = ", ".join(changed_files([result]))
     info, branch = result.target.info, result.target.deploy_branch
     deploy = f"merge into {branch}" if branch else f"run `{result.target.info.deploy_command}`"
     if not changed:
-        pending = any(m.images and (not m.deployed or m.deployed.ids != m.images.ids) for m in result.changes)
-        return [
-            Line(f"Nothing to change in {result.target.info.pins_file}."),
-            *([Line(f"Next: these pins are not deployed yet: {deploy}.")] if pending else ()),
-        ]
+        lines = [Line(f"Nothing to change in {info.pins_file}.")]
+        if any(map(_is_undeployed, result.changes)):
+            lines.append(Line(f"Next: these pins are not deployed yet: {deploy}."))
+        return lines
     if dry_run:
-        return [Line(f"Dry run: {changed} would change. Run it again without --dry-run to write this.")]
+        return [dry_run_line(changed_files([result]))]
     render = f"`{info.command('render')}` and " if branch and not result.manifests else ""
     return [
         Line(f"Wrote {changed}. Nothing is deployed yet."),
@@ -87,7 +86,11 @@ def _summary(result: PinPlan, dry_run: bool) -> list[Line]:
     ]
 
 
-def _data(stack: str, move: PinChange, now: datetime) -> dict[str, object]:
+def _is_undeployed(move: PinChange) -> bool:
+    return bool(move.images and (not move.deployed or move.deployed.ids != move.images.ids))
+
+
+def _change_data(stack: str, move: PinChange, now: datetime) -> dict[str, object]:
     return {
         "stack": stack,
         "name": move.name,
@@ -112,7 +115,7 @@ def _after(move: PinChange) -> str:
     return move.images.label if move.images else "floating"
 
 
-def _verdict(move: PinChange) -> str:
+def _change_words(move: PinChange) -> str:
     if not move.changes_the_file:
         return "floats there" if move.images and not move.pin else "none"
     if not move.pin:
@@ -125,6 +128,7 @@ MOVE_COLUMNS = ("Environment", "Class", "Before", "After", "Change")
 
 
 def fleet_move_blocks(results: Sequence[PinPlan], expected: str = "") -> list[Table | Line]:
+    """Show the changes of several environments in one table, with a warning for each risk but the `expected` one."""
     moves = [(result.target.name, move) for result in results for move in result.changes]
     risks = [
         Line(f"{name}/{move.name}: {risk}", "warning")
@@ -136,11 +140,12 @@ def fleet_move_blocks(results: Sequence[PinPlan], expected: str = "") -> list[Ta
 
 
 def changed_files(results: Sequence[PinPlan]) -> list[str]:
-    return [
-        file
-        for result in results
-        for file in (*([result.target.info.pins_file] if result.pins else ()), *result.manifests)
-    ]
+    files = []
+    for result in results:
+        if result.pins:
+            files.append(result.target.info.pins_file)
+        files += result.manifests
+    return files
 
 
 def dry_run_line(files: Sequence[str]) -> Line:
@@ -148,6 +153,7 @@ def dry_run_line(files: Sequence[str]) -> Line:
 
 
 def next_steps(changed: Sequence[str], to_deploy: Sequence[PinPlan], dry_run: bool) -> list[Line]:
+    """Say which files were written, and how to deploy each environment."""
     if changed and dry_run:
         return [dry_run_line(changed)]
     lines = [Line(f"Wrote {', '.join(changed)}. Nothing is deployed yet."), Line("Next: commit.")] if changed else []
@@ -165,6 +171,7 @@ def failed_environments(problems: Sequence[Finding]) -> list[str]:
 
 
 def fleet_data(to_deploy: Sequence[PinPlan], problems: Sequence[Finding]) -> dict[str, Any]:
+    """Return the JSON keys from which a pipeline learns what to commit and what to deploy."""
     return {
         "stack": None,
         "environments": [result.target.name for result in to_deploy],

@@ -46,9 +46,9 @@ def render(
     With no --stack or --env: every stack of this project, or outside a project the whole fleet.
     """
 
-    async def work(here: CommandContext) -> list[Rendered]:
-        chosen = here.chosen(stacks, here.meant(stacks, envs)) or await here.all_stacks()
-        return await _render_all(here, chosen, check=check, dry_run=dry_run)
+    async def work(context: CommandContext) -> list[Rendered]:
+        chosen = context.selected(stacks, context.selected_names(stacks, envs)) or await context.all_stacks()
+        return await _render_all(context, chosen, check=check, dry_run=dry_run)
 
     results = run_in(cwd, "Rendering", work)
     print_notices(notice for result in results for notice in result.notices)
@@ -58,22 +58,22 @@ def render(
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _RenderPlan:
     result: Rendered
     wanted: Sequence[Manifest] = ()
     changes: Sequence[FileChange] = ()
 
 
 async def _render_all(
-    here: CommandContext, stacks: Sequence[Environment], *, check: bool, dry_run: bool
+    context: CommandContext, stacks: Sequence[Environment], *, check: bool, dry_run: bool
 ) -> list[Rendered]:
     """Write every stack's manifests, or none if any stack has a problem."""
-    planned = await for_each_environment(here, stacks, partial(_plan, check=check))
+    planned = await for_each_environment(context, stacks, partial(_plan_render, check=check))
     raise_if_any(planned.problems)
     plans = planned.succeeded
     refuse_shared_files([(each.result.environment, each.wanted) for each in plans])
     if not check:
-        here.writer.write([change for each in plans for change in each.changes], dry_run=dry_run)
+        context.writer.write([change for each in plans for change in each.changes], dry_run=dry_run)
     if not (check or dry_run):
         for each in plans:
             for file in each.wanted:
@@ -81,22 +81,24 @@ async def _render_all(
     return [each.result for each in plans]
 
 
-async def _plan(environment: Environment, check: bool) -> _Plan:
+async def _plan_render(environment: Environment, check: bool) -> _RenderPlan:
+    """Work out which of an environment's manifests to write and which to remove. Nothing is written yet."""
     # What is deployed does not matter here, so a clone that lacks the deploy branch will do.
-    reading = await environment.read("files")
-    name, files = reading.name, reading.files
+    data = await environment.read("files")
+    name, files = data.name, data.files
     if not files:
-        message = f"only `{reading.info.deploy_command}` delivers its classes, so nothing was rendered."
-        return _Plan(Rendered(name, {}, [Finding.note("", message, code="no-file", place=name)]))
-    texts = await rendered(reading, keep_floating=check)
+        message = f"only `{data.info.deploy_command}` delivers its classes, so nothing was rendered."
+        return _RenderPlan(Rendered(name, {}, [Finding.note("", message, code="no-file", place=name)]))
+    texts = await rendered(data, keep_floating=check)
     wanted = {path: as_manifest(files, path, file) for path, file in sorted(texts.items())}
     deployed = {path: as_manifest(files, path, file) for path, file in files.in_state.items()}
     checked = {path: manifests.check(file, deployed.get(path)) for path, file in wanted.items()}
     changes = [change for path in wanted for change in manifests.changes_to_write(wanted[path], checked[path])]
     found: dict[str, str] = dict(checked)
 
-    classes = reading.declared.classes.items()
-    notices = [n for key, each in classes for n in reading.about(key, each.notices) if n.severity == "warning"]
+    classes = data.declared.classes.items()
+    notices = [notice for key, each in classes for notice in data.about(key, each.notices)]
+    notices = [notice for notice in notices if notice.severity == "warning"]
     for path, stale in files.stale.items():
         shown = Path(os.path.relpath(path, files.root)).as_posix()
         if why := stale.why_kept:
@@ -108,7 +110,7 @@ async def _plan(environment: Environment, check: bool) -> _Plan:
         else:
             found[shown] = "stale"
             changes += [FileChange(path, None), FileChange(owner_file(path), None)]
-    return _Plan(Rendered(name, found, placed(name, notices)), list(wanted.values()), changes)
+    return _RenderPlan(Rendered(name, found, placed(name, notices)), list(wanted.values()), changes)
 
 
 def _text_of(path: Path, deployed: Mapping[str, Manifest]) -> str | None:

@@ -80,6 +80,7 @@ def resolve(selector: str | None, explain: bool, output_format: Format, cwd: Pat
 
 
 def _term(selector: str | None, term: dict[str, Any], tags: tuple[str, ...]) -> dict[str, Any]:
+    """Return the selector term that the argument, `--name`, `--owner` and `--tag` stand for."""
     if (selector is None and "name" not in term and not tags) or (selector is not None and "name" in term):
         raise click.UsageError("Give one selector, such as al2023@latest, or --tag.")
     if bad := [tag for tag in tags if "=" not in tag]:
@@ -122,9 +123,8 @@ def resolution_report(selection: Selection, now: datetime, *, explain: bool) -> 
         if (more := len(choice.rivals) - _RIVALS_SHOWN) > 0:
             rivals.append(Line(f"{more} more are listed by --format json."))
         sections.append(Section("Not chosen", rivals))
-        sections += [Section("Not checked", [Line(str(each)) for each in selection.unchecked])] * bool(
-            selection.unchecked
-        )
+        if selection.unchecked:
+            sections.append(Section("Not checked", [Line(str(each)) for each in selection.unchecked]))
         data["unchecked"] = [notice.to_plain() for notice in selection.unchecked]
         data["chosen"] = [_candidate_data(candidate, now) for candidate in choice.chosen.values()]
         data["rivals"] = [_candidate_data(candidate, now) for candidate in choice.rivals]

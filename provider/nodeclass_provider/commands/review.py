@@ -22,7 +22,7 @@ from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.adapters.terraform.saved_plan import SavedPlan
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.commands.cluster_link import link_options, snapshot_of
-from nodeclass_provider.commands.context import CommandContext, packages_near, run_in
+from nodeclass_provider.commands.context import CommandContext, for_each_environment, packages_near, run_in
 from nodeclass_provider.commands.options import (
     cwd_option,
     exit_if_held,
@@ -75,109 +75,107 @@ def review(
     if base is None and not (stacks or envs or plan_file):
         raise click.UsageError("Give --stack or --env, --base to compare files in git, or --plan for Terraform.")
 
-    async def work(here: CommandContext) -> tuple[str, list[changes.Review]]:
+    async def work(context: CommandContext) -> tuple[str, list[changes.Review]]:
         if plan_file:
-            return "the plan" if str(plan_file) == "-" else plan_file.name, [
-                await review_saved_plan(here, plan_file, link)
-            ]
-        chosen = here.chosen(stacks, envs) if base is None else []
+            subject = "the plan" if str(plan_file) == "-" else plan_file.name
+            return subject, [await _review_saved_plan(context, plan_file, link)]
+        chosen = context.selected(stacks, envs) if base is None else []
         if link and len(chosen) != 1:
             raise click.UsageError("--context and --snapshot go with one --stack or --env, and without --base.")
         if base is not None:
-            return f"against {base}", await review_against(here, base, stacks, envs)
-        return ", ".join(each.info.name for each in chosen), await review_stacks(here, chosen, link)
+            return f"against {base}", await _review_against(context, base, stacks, envs)
+        return ", ".join(each.info.name for each in chosen), await _review_stacks(context, chosen, link)
 
     subject, reviews = run_in(cwd, "Reviewing", work)
     print_report(review_report(f"Node images: {subject}", reviews, datetime.now(UTC)), output_format)
     exit_if_held({held for found in reviews for change in found.changes for held in gates_held(change)}, fail_on)
 
 
-async def review_stacks(here: CommandContext, stacks: Sequence[Environment], link: ClusterLink) -> list[Review]:
-    source = packages_near(here.folder)
-    return await gather_all(_review_stack(here, each, link, source) for each in stacks)
+async def _review_stacks(context: CommandContext, stacks: Sequence[Environment], link: ClusterLink) -> list[Review]:
+    source = packages_near(context.folder)
+    return await gather_all(_review_stack(context, each, link, source) for each in stacks)
 
 
-async def _review_stack(here: CommandContext, stack: Environment, link: ClusterLink, source: PackageSource) -> Review:
-    reading, cluster = await asyncio.gather(
-        stack.read("program", decrypt=True), snapshot_of(stack, link, workloads=True)
-    )
-    changes = await review_classes(reading, cluster)
+async def _review_stack(
+    context: CommandContext, stack: Environment, link: ClusterLink, source: PackageSource
+) -> Review:
+    """Compare what the environment's next update would do with what it has deployed, and with its cluster."""
+    data, cluster = await asyncio.gather(stack.read("program", decrypt=True), snapshot_of(stack, link, workloads=True))
+    changes = await review_classes(data, cluster)
     if any(change.before and change.after and change.kind != "unchanged" for change in changes):
-        changes = with_sources(changes, await _other_stacks(here, stack), here.now)
-    branch = reading.deploy_branch
-    has_files = any(found.file for found in reading.declared.classes.values())
+        changes = with_sources(changes, await _possible_sources(context, stack), context.now)
+    branch = data.deploy_branch
+    has_files = any(found.file for found in data.declared.classes.values())
     is_pulumi = stack.info.tool == "pulumi"
-    read = [
-        "the program" if is_pulumi else "the configuration",
-        f"the branch {branch}" if branch else "state",
-        *(["the manifest files" if is_pulumi else "the deliveries"] if has_files else ()),
-    ]
+    read = ["the program" if is_pulumi else "the configuration", f"the branch {branch}" if branch else "state"]
+    if has_files:
+        read.append("the manifest files" if is_pulumi else "the deliveries")
     return await with_packages(_with_cluster(changes, read, cluster), source)
 
 
-async def _other_stacks(here: CommandContext, stack: Environment) -> dict[str, Mapping[str, ClassState]]:
-    """Those that can be read. They only add where the images come from, so none is worth an error."""
+async def _possible_sources(context: CommandContext, stack: Environment) -> dict[str, Mapping[str, ClassState]]:
+    """Return what is deployed in the wave before this environment, and in its project's other stacks.
+
+    They only show where the images come from, so one that cannot be read is left out without an error.
+    """
     others: dict[object, Environment] = {}
-    for name in _wave_before(here, stack.info.name):
+    for name in _wave_before(context, stack.info.name):
         with suppress(NodeClassError):
-            other = here.environment(name)
+            other = context.environment(name)
             others[other.info.identity] = other
     if stack.info.tool == "pulumi":
-        project, qualifier = (
-            Project.find(stack.info.folder),
-            stack.info.stack.removesuffix(short_name(stack.info.stack)),
-        )
+        project = Project.find(stack.info.folder)
+        qualifier = stack.info.stack.removesuffix(short_name(stack.info.stack))
         for name in project.configured_stacks():
-            sibling = PulumiStack(here.session, project, qualifier + name)
+            sibling = PulumiStack(context.session, project, qualifier + name)
             others.setdefault(sibling.info.identity, sibling)
-    found: dict[str, Mapping[str, ClassState]] = {}
-
-    async def read(other: Environment) -> None:
-        with suppress(NodeClassError):
-            found[other.info.name] = (await other.read("deployed")).deployed
-
-    await asyncio.gather(*(read(other) for other in others.values() if other.info.identity != stack.info.identity))
-    return dict(sorted(found.items()))
+    others.pop(stack.info.identity, None)
+    read = await for_each_environment(context, others.values(), lambda other: other.read("deployed"))
+    return {data.name: data.deployed for data in sorted(read.succeeded, key=lambda data: data.name)}
 
 
-def _wave_before(here: CommandContext, name: str) -> list[str]:
-    if not (file := here.fleet_file):
+def _wave_before(context: CommandContext, name: str) -> list[str]:
+    """Return the environments of the wave before the one that this environment is in."""
+    if not (file := context.fleet_file):
         return []
     waves = [[each for word in wave.environments for each in file.fleet.matching(word)] for wave in file.fleet.waves]
     return next((before for before, wave in pairwise(waves) if name in wave), [])
 
 
-async def review_saved_plan(here: CommandContext, path: Path, link: ClusterLink) -> Review:
-    plan = SavedPlan(path, here.now)
+async def _review_saved_plan(context: CommandContext, path: Path, link: ClusterLink) -> Review:
+    plan = SavedPlan(path, context.now)
     cluster = await snapshot_of(plan, link, workloads=True)
     found = _with_cluster(await review_classes(await plan.read("program"), cluster), ["the plan"], cluster)
-    return await with_packages(with_blocks(found, blocks_for(here.folder)), packages_near(here.folder))
+    return await with_packages(with_blocks(found, blocks_for(context.folder)), packages_near(context.folder))
 
 
 def _with_cluster(
     changes: Sequence[Change], read: Sequence[str], cluster: ClusterSnapshot | NodeClassError | None
 ) -> Review:
+    """Return the review, with the name of the cluster that was read or the reason why it could not be."""
     context = cluster.context if isinstance(cluster, ClusterSnapshot) else None
     return Review(changes, read, context, cluster.problems if isinstance(cluster, NodeClassError) else ())
 
 
-async def review_against(here: CommandContext, base: str, stacks: Sequence[str], envs: Sequence[str]) -> list[Review]:
+async def _review_against(
+    context: CommandContext, base: str, stacks: Sequence[str], envs: Sequence[str]
+) -> list[Review]:
     # Projects of one repository share a source, so that the notes are fetched once.
-    near = cache(lambda root: packages_near(here.folder, within=root))
-    reviews = [await _review_files(here.project, base, stacks, near)] if stacks or not envs else []
-    for each in here.chosen([], envs):
+    packages_within = cache(lambda root: packages_near(context.folder, within=root))
+    reviews = [await _review_files(context.project, base, stacks, packages_within)] if stacks or not envs else []
+    for each in context.selected([], envs):
         if each.info.tool != "pulumi":
             message = f"compares Pulumi's stack files, and {each.info.name} is a Terraform workspace"
             raise NodeClassError.of("--base", message, "Review its plan with --plan.", code="invalid-value")
-        found = await _review_files(Project.find(each.info.folder), base, [each.info.stack], near)
+        found = await _review_files(Project.find(each.info.folder), base, [each.info.stack], packages_within)
         reviews.append(replace(found, changes=[replace(change, stack=each.info.name) for change in found.changes]))
     return reviews
 
 
 async def _review_files(
-    project: Project, base: str, names: Sequence[str], near: Callable[[Path], PackageSource]
+    project: Project, base: str, names: Sequence[str], packages_within: Callable[[Path], PackageSource]
 ) -> Review:
-    """Needs git and the files alone, so it runs on a fork's pull request."""
+    """Compare the files with those at `base`. This needs only git, so it runs on a pull request from a fork."""
     with Repository(project.root, field="--base") as repository:
         tree = CommitTree(repository, repository.commit(base), base)
         old = Revision(repository, project_at(project, tree), tree, is_strict=False)
@@ -185,23 +183,22 @@ async def _review_files(
         if not (project.config_dir.is_dir() and (old.stacks or new.stacks)):
             message = f"{project.config_dir} {'has no stack file' if project.config_dir.is_dir() else 'does not exist'}"
             raise NodeClassError.of("", message, "Check stackConfigDir in the project's file.", code="no-such-stack")
-        was = former_names(old, new)
-        known = sorted({*old.stacks, *new.stacks} - set(was.values()))
-        now_called = {former: name for name, former in was.items()}
-        wanted = [
-            now_called.get(name, name) for name in (str(project.stack_of(project.stack_file(n).name)) for n in names)
-        ]
+        former_name = former_names(old, new)
+        known = sorted({*old.stacks, *new.stacks} - set(former_name.values()))
+        current_name = {former: name for name, former in former_name.items()}
+        asked_for = [str(project.stack_of(project.stack_file(name).name)) for name in names]
+        wanted = [current_name.get(name, name) for name in asked_for]
         raise_if_any(
-            Finding("--stack", f"{s} has no config file", suggest(s, known), code="no-such-stack")
-            for s in wanted
-            if s not in known
+            Finding("--stack", f"{name} has no config file", suggest(name, known), code="no-such-stack")
+            for name in wanted
+            if name not in known
         )
 
         old_blocks, new_blocks = old.blocks, new.blocks
         changed = ChangedFiles(old, new, repository.changed_since(tree.commit))
         changes: list[Change] = []
         for stack in dict.fromkeys(wanted or known):
-            before = old.written(former) if (former := was.get(stack, stack)) in old.stacks else None
+            before = old.written(former) if (former := former_name.get(stack, stack)) in old.stacks else None
             after = new.written(stack) if stack in new.stacks else None
             files = changed.read_by(stack, before, after) if before and after else []
             changes += changes_between(stack, before, after, files)
@@ -210,4 +207,4 @@ async def _review_files(
     found = Review(changes, [f"the files at {base}", "the working tree"], base=base)
     # The base may have gained a block since the pull request began.
     blocks = [*(new_blocks or ()), *(old_blocks or ())]
-    return await with_packages(with_blocks(found, blocks), near(repository.root))
+    return await with_packages(with_blocks(found, blocks), packages_within(repository.root))

@@ -1,4 +1,4 @@
-"""The review of a change, for a terminal or a pull request. Classes that change alike are shown once."""
+"""The report of `nodeclass review`. Classes that change alike are shown once."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from nodeclass_provider.lifecycle.history import kubernetes_move
 from nodeclass_provider.manifest.compare import NOT_COMPARED
 from nodeclass_provider.output import Document, Folded, Line, Link, Section, Table
 from nodeclass_provider.output.document import Element
-from nodeclass_provider.packages.difference import PackageChange
+from nodeclass_provider.packages.difference import Difference, PackageChange
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
 
 _VERDICTS = {"yes": "Nodes will be replaced", "maybe": "Nodes may be replaced", "unknown": "Nodes may be replaced"}
@@ -33,37 +33,51 @@ _NAMES_LISTED = 20
 def review_report(title: str, reviews: Sequence[Review], now: datetime) -> Document:
     changes = [change for review in reviews for change in review.changes]
     with_stack = len(reviews) > 1 or any(review.base is not None for review in reviews)
-    page = _Page(now, lambda change: f"{change.stack}/{change.name}" if with_stack else change.name)
+    layout = _Layout(now, lambda change: f"{change.stack}/{change.name}" if with_stack else change.name)
     contexts = {change.stack: review.context for review in reviews for change in review.changes}
 
-    # The riskiest first: a long report is cut from its end.
-    shown = sorted(
-        (c for c in changes if c.is_change or c.block or any(notice.severity == "warning" for notice in c.notices)),
-        key=lambda change: (not change.risks, change.replaces != "yes", not change.is_change),
-    )
-    groups: dict[object, list[Change]] = {}
-    for change in shown:
-        private = change.after.ids if change.after and not change.after.release else {}
-        groups.setdefault(
-            (_headline(change), change.source and change.source.environment, *private.values()), []
-        ).append(change)
-    rows = [page.row(group) for group in groups.values() if group[0].kind != "unchanged"]
+    groups = _grouped(changes)
+    rows = [layout.row(group) for group in groups if group[0].kind != "unchanged"]
     sections = [Section("", [Table(["Change", "Classes", "Source", "Soak"], rows)])]
-    sections += [page.section(group, contexts) for group in groups.values()]
+    sections += [layout.section(group, contexts) for group in groups]
     data = {
-        "classes": [_data(change, now) for change in changes],
+        "classes": [_change_data(change, now) for change in changes],
         "read": [
             {"places": list(r.read), "cluster": r.context, "findings": [p.to_plain() for p in r.problems]}
             for r in reviews
         ],
     }
     return Document(
-        title, sections, data, [*page.summary(changes, reviews), *_what_was_read(reviews)], summary_first=True
+        title, sections, data, [*layout.summary(changes, reviews), *_what_was_read(reviews)], summary_first=True
     )
 
 
+def _grouped(changes: Sequence[Change]) -> list[list[Change]]:
+    """Group the classes that change alike. The riskiest come first, since a long report is cut from its end."""
+    shown = [change for change in changes if _is_shown(change)]
+    shown.sort(key=lambda change: (not change.risks, change.replaces != "yes", not change.is_change))
+    groups: dict[object, list[Change]] = {}
+    for change in shown:
+        source = change.source.environment if change.source else None
+        private_ids = change.after.ids if change.after and not change.after.release else {}
+        key = (_headline(change), source, *private_ids.values())
+        groups.setdefault(key, []).append(change)
+    return list(groups.values())
+
+
+def _is_shown(change: Change) -> bool:
+    return bool(change.is_change or change.block or any(notice.severity == "warning" for notice in change.notices))
+
+
+def _differences(change: Change) -> Sequence[tuple[str, Difference]]:
+    """Return how the packages differ for each of the class's images, if they were looked up."""
+    return change.packages.differences if change.packages else ()
+
+
 @dataclass(frozen=True)
-class _Page:
+class _Layout:
+    """Makes the parts of the report that show a group of classes."""
+
     now: datetime
     name_of: Callable[[Change], str]
 
@@ -88,48 +102,48 @@ class _Page:
         return [*lines, Line(f"Classes that change: {len(changed)} of {len(changes)}.")]
 
     def row(self, group: Sequence[Change]) -> list[str]:
-        proofs = [change.source for change in group if change.source]
-        proof = [proofs[0].environment, show_span(min(each.soak for each in proofs))] if proofs else ["-", "-"]
-        return [_headline(group[0]), self.names(group), *proof]
+        sources = [change.source for change in group if change.source]
+        source = [sources[0].environment, show_span(min(each.soak for each in sources))] if sources else ["-", "-"]
+        return [_headline(group[0]), self.names(group), *source]
 
     def section(self, group: Sequence[Change], contexts: dict[str, str | None]) -> Section:
-        said: dict[Line, list[Change]] = {}
+        changes_by_line: dict[Line, list[Change]] = {}
         for change in group:
             for line in dict.fromkeys(_lines(change)):
-                said.setdefault(line, []).append(change)
+                changes_by_line.setdefault(line, []).append(change)
         blocks: list[Element] = [
-            line if len(who) == len(group) else Line(f"{self.names(who)}: {line.text}", line.level)
-            for line, who in said.items()
+            line if len(classes) == len(group) else Line(f"{self.names(classes)}: {line.text}", line.level)
+            for line, classes in changes_by_line.items()
         ]
         blocks += self._packages(group)
         for change in group:
             if change.impact and (context := contexts[change.stack]):
-                blocks += [Line(f"{self.name_of(change)}:")] if len(group) > 1 else []
+                if len(group) > 1:
+                    blocks.append(Line(f"{self.name_of(change)}:"))
                 blocks += impact_blocks(change.impact, context)
         if group[0].kind != "unchanged":
-            blocks += [Line(Link("Release notes", notes))] if (notes := release_notes(group[0].after)) else []
+            if notes := release_notes(group[0].after):
+                blocks.append(Line(Link("Release notes", notes)))
             blocks += self._images(group)
         return Section(f"{self.names(group)}: {_headline(group[0])}", blocks)
 
     def _packages(self, group: Sequence[Change]) -> list[Element]:
-        compared = {
-            self.name_of(change): slots
-            for change in group
-            if change.packages and (slots := [slot for slot, each in change.packages.differences if not each.gaps])
-        }
-        is_all_known = not any(each.gaps for c in group if c.packages for _, each in c.packages.differences)
+        compared = {self.name_of(change) for change in group for _, each in _differences(change) if not each.gaps}
+        is_all_known = not any(each.gaps for change in group for _, each in _differences(change))
         found: dict[PackageChange, list[tuple[Change, list[str]]]] = {}
         for change in group:
-            for package, slots in change.packages.changes.items() if change.packages else ():
-                found.setdefault(package, []).append((change, slots))
+            if change.packages:
+                for package, slots in change.packages.changes.items():
+                    found.setdefault(package, []).append((change, slots))
 
         def where(places: Sequence[tuple[Change, list[str]]]) -> str:
+            """Name the classes and images in which a package changes, or return "" if it does in all."""
             everywhere = len(places) == len(compared) and is_all_known
-            who = "" if everywhere or len(group) == 1 else self.names([change for change, _ in places])
-            if all(change.packages and len(slots) == len(change.packages.differences) for change, slots in places):
-                return who
+            classes = "" if everywhere or len(group) == 1 else self.names([change for change, _ in places])
+            if all(len(slots) == len(_differences(change)) for change, slots in places):
+                return classes
             slots = ", ".join(dict.fromkeys(slot for _, slots in places for slot in slots))
-            return f"{who} ({slots})" if who else slots
+            return f"{classes} ({slots})" if classes else slots
 
         if compared and is_all_known and not found:
             return [Line("No listed package changes.")]
@@ -141,29 +155,32 @@ class _Page:
             for title, image in before_and_after(change.before, change.after).items():
                 if all(image.id != each.id for each in images.values()):
                     images[f"{title} ({self.name_of(change)})" if title in images else title] = image
-        named = all(each.release for change in group for each in (change.before, change.after) if each)
+        if not images:
+            return []
         facts, names = image_tables(images, self.now)
-        return (
-            [Folded("Image ids", [facts] if named and group[0].kind in ("upgrade", "downgrade") else [facts, names])]
-            if images
-            else []
-        )
+        are_releases = all(each.release for change in group for each in (change.before, change.after) if each)
+        if are_releases and group[0].kind in ("upgrade", "downgrade"):
+            return [Folded("Image ids", [facts])]
+        return [Folded("Image ids", [facts, names])]
 
 
 def _label(images: ImageSet | None) -> str | None:
-    """A private image goes by its name, and the first architecture's stands for all."""
+    """Return the release, or for private images the name of the first architecture's image."""
     return (images.release or next(iter(images.images.values())).name) if images else None
 
 
 def _headline(change: Change) -> str:
     old, new = _label(change.before), _label(change.after)
-    words = [
-        KIND_WORDS[change.kind],
-        f"{old} to {new}" if old and new and old != new else new or (old and f"was {old}"),
-    ]
+    words = [KIND_WORDS[change.kind]]
+    if old and new and old != new:
+        words.append(f"{old} to {new}")
+    elif new:
+        words.append(new)
+    elif old:
+        words.append(f"was {old}")
     if change.before and change.after and (kubernetes := kubernetes_move(change.before, change.after)):
         words.append("Kubernetes {} to {}".format(*kubernetes))
-    return ", ".join(filter(None, words))
+    return ", ".join(words)
 
 
 def _lines(change: Change) -> Iterator[Line]:
@@ -181,7 +198,7 @@ def _lines(change: Change) -> Iterator[Line]:
 
 
 def _package_notes(change: Change) -> list[Finding]:
-    """Notes that are missing leave both the packages and a withdrawal unknown, which is said once."""
+    """Return the notices on packages. Missing release notes leave a withdrawal unknown too, which is said once."""
     notices = change.packages.notices if change.packages else []
     return [notice for notice in notices if notice.code == "packages-unknown"] or notices
 
@@ -198,7 +215,7 @@ def _what_was_read(reviews: Sequence[Review]) -> Iterable[Line]:
     return dict.fromkeys(lines)
 
 
-def _data(change: Change, now: datetime) -> dict[str, object]:
+def _change_data(change: Change, now: datetime) -> dict[str, object]:
     differences = [finding for finding in change.comparison.findings if finding.code != NOT_COMPARED]
     return {
         "stack": change.stack,
@@ -223,9 +240,11 @@ def _data(change: Change, now: datetime) -> dict[str, object]:
 
 
 def _packages_data(change: Change) -> list[dict[str, object]]:
-    """Images that could not be compared show as unknown packages, so that an empty list means no change."""
+    """List the packages that change. Those of images that were not compared are listed as unknown, so that an empty
+    list means no change.
+    """
     found: dict[PackageChange, list[str]] = {}
-    for slot, difference in change.packages.differences if change.packages else ():
+    for slot, difference in _differences(change):
         for package in difference.packages:
             found.setdefault(package, []).append(slot)
     return [{**package_data(package), "images": found[package]} for package in sorted(found, key=lambda p: p.order)]

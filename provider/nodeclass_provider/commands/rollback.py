@@ -26,7 +26,7 @@ from nodeclass_provider.lifecycle.rollback import plan_rollback
 )
 @render_option
 @pin_options
-def rollback(stacks: Sequence[str], to: str | None, names: Sequence[str], **how: Any) -> None:
+def rollback(stacks: Sequence[str], to: str | None, names: Sequence[str], **options: Any) -> None:
     """It works while the program does not.
 
     With no CLASS, the classes whose images the last update changed.
@@ -34,13 +34,13 @@ def rollback(stacks: Sequence[str], to: str | None, names: Sequence[str], **how:
     change_pins(
         "Roll back",
         stacks,
-        lambda here, stack: _plan_rollback(here, stack, names, to, render=how["render"]),
-        **how,
+        lambda context, stack: _plan_rollback(context, stack, names, to, render=options["render"]),
+        **options,
     )
 
 
 async def _plan_rollback(
-    here: CommandContext, stack: Environment, names: Sequence[str], to: str | None, *, render: bool
+    context: CommandContext, stack: Environment, names: Sequence[str], to: str | None, *, render: bool
 ) -> PinPlan:
-    reading = await stack.read("config")
-    return await plan_rollback(reading, names, to, renders=render)
+    data = await stack.read("config")
+    return await plan_rollback(data, names, to, renders=render)

@@ -87,20 +87,22 @@ def rollout(
 
     expected = {name: ClassState(None, object_name=name) for name in classes}
     if stack or env:
-        link, expected, blocks = run_in(cwd, f"Reading {stack or env}", partial(_of_stack, stack, env, classes, link))
+        link, expected, blocks = run_in(
+            cwd, f"Reading {stack or env}", partial(_read_environment, stack, env, classes, link)
+        )
         if waiting or save:
             link = replace(link, snapshot=None)  # The fleet file's snapshot is what this makes, from its context.
     else:
         blocks = blocks_for(cwd)
-    question = RolloutQuery(expected, node_timeout, whole=bool(save), blocks=blocks)
+    query = RolloutQuery(expected, node_timeout, whole=bool(save), blocks=blocks)
     try:
         with ExitStack() as shown:
             # The kubeconfig's credential command may prompt, so the spinner starts after it.
             spinner = cache(lambda: shown.enter_context(progress("Reading the cluster")))
             if waiting:
-                answer = wait(link, question, timeout, _Commentary(lambda text: spinner()(text)))
+                result = _wait_for_rollouts(link, query, timeout, _ProgressPrinter(lambda text: spinner()(text)))
             else:
-                answer = look(link, question, connected=spinner)
+                result = read_rollouts(link, query, connected=spinner)
     except NodeClassError as error:
         if not (waiting or fail_on):
             raise
@@ -109,20 +111,22 @@ def rollout(
         _fail("the roll-out's state is unknown")
 
     if save:
-        save_snapshot(answer.picture, save)
+        save_snapshot(result.snapshot, save)
     print_report(
-        rollout_report(answer.picture, answer.rollouts, stack=stack or env, snapshot=bool(link.snapshot)), output_format
+        rollout_report(result.snapshot, result.rollouts, stack=stack or env, from_snapshot=bool(link.snapshot)),
+        output_format,
     )
-    held = conditions(answer.rollouts)
+    held = conditions(result.rollouts)
     if waiting and held:
         _fail("the roll-out is failing" if "failing" in held else f"it is not complete after {show_duration(timeout)}")
     exit_if_held(held, fail_on)
 
 
-async def _of_stack(
-    name: str | None, env: str | None, classes: Sequence[str], link: ClusterLink, here: CommandContext
+async def _read_environment(
+    name: str | None, env: str | None, classes: Sequence[str], link: ClusterLink, context: CommandContext
 ) -> tuple[ClusterLink, dict[str, ClassState], Sequence[Block]]:
-    stack = await here.one(name, env).read("deployed", decrypt=True)
+    """Return an environment's link to its cluster, its deployed classes and its blocks."""
+    stack = await context.one_selected(name, env).read("deployed", decrypt=True)
     return link_of(stack, link), deployed_in(stack, classes), stack.info.blocks
 
 
@@ -131,29 +135,31 @@ def _fail(reason: str) -> NoReturn:
     sys.exit(EXIT_CONDITION_HELD)
 
 
-class _Commentary:
-    """On a terminal, one line that is kept up to date. In a log, a line for each change."""
+class _ProgressPrinter:
+    """Shows the progress of `--wait`: on a terminal in the spinner's line, and in a log as a line for each change."""
 
-    def __init__(self, update: Callable[[str], None]) -> None:
-        self._update = update
-        self._started = self._spoke = time.monotonic()
+    def __init__(self, set_spinner: Callable[[str], None]) -> None:
+        self._set_spinner = set_spinner
+        self._started = self._printed_at = time.monotonic()
         self._last: list[str] = []
 
-    def __call__(self, news: RolloutResult | NodeClassError) -> None:
-        if isinstance(news, NodeClassError):
-            lines = pending = [f"trying again: {news.problems[0].message}"]
+    def __call__(self, update: RolloutResult | NodeClassError) -> None:
+        if isinstance(update, NodeClassError):
+            lines = pending = [f"trying again: {update.problems[0].message}"]
         else:
-            lines = [progress_line(each) for each in news.rollouts]
-            pending = [line for line, each in zip(lines, news.rollouts, strict=True) if not each.is_done]
+            lines = [progress_line(each) for each in update.rollouts]
+            pending = [line for line, each in zip(lines, update.rollouts, strict=True) if not each.is_done]
         now = time.monotonic()
         elapsed = f"[{timedelta(seconds=round(now - self._started))}]"
         if sys.stderr.isatty():
-            self._update(f"{elapsed} {' | '.join(pending)}")
+            self._set_spinner(f"{elapsed} {' | '.join(pending)}")
             return
         changed = [line for line in lines if line not in self._last]
-        for line in changed or (pending if now - self._spoke > _LONGEST_SILENCE_SECONDS else ()):
+        if not changed and now - self._printed_at > _LONGEST_SILENCE_SECONDS:
+            changed = pending
+        for line in changed:
             click.echo(f"{elapsed} {harmless(line)}", err=True)
-            self._spoke = now
+            self._printed_at = now
         self._last = lines
 
 
@@ -163,16 +169,16 @@ FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1.0, 15.0
 @dataclass(frozen=True)
 class RolloutQuery:
     expected: Mapping[str, ClassState]
-    """By class. Empty for every live class."""
+    """What each class should be. If this is empty, every live class is followed."""
     node_timeout: timedelta = NODE_TIMEOUT
     whole: bool = False
-    """Read all that a snapshot must hold, whether this answer needs it or not."""
+    """Whether to read all that a saved snapshot must hold, even if the result does not need it."""
     blocks: Sequence[Block] = ()
 
 
 @dataclass(frozen=True)
 class RolloutResult:
-    picture: ClusterSnapshot
+    snapshot: ClusterSnapshot
     rollouts: Sequence[Rollout]
 
     @property
@@ -181,7 +187,7 @@ class RolloutResult:
 
 
 def deployed_in(stack: EnvironmentData, names: Sequence[str]) -> dict[str, ClassState]:
-    """The classes that are named, by their key or their object, or else all that the stack has deployed."""
+    """Return the classes with these keys or object names, or with no names all that the stack has deployed."""
     deployed = stack.deployed
     expected = {name: each for name, each in deployed.items() if each.object_name}
     if not expected:
@@ -196,48 +202,52 @@ def deployed_in(stack: EnvironmentData, names: Sequence[str]) -> dict[str, Class
     return {keys[name]: expected[keys[name]] for name in names} or expected
 
 
-def look(
+def read_rollouts(
     link: ClusterLink,
-    question: RolloutQuery,
+    query: RolloutQuery,
     now: datetime | None = None,
     connected: Callable[[], object] = lambda: None,
 ) -> RolloutResult:
+    """Read the roll-outs once, from the cluster or its snapshot. `connected` is called once the cluster is open."""
     if link.snapshot:
-        changes = [each.changed_at for each in question.expected.values() if each.changed_at]
-        return _answer(read_cluster(link, now=now, deployed_at=max(changes, default=None)), question)
+        changes = [each.changed_at for each in query.expected.values() if each.changed_at]
+        return _result_of(read_cluster(link, now=now, deployed_at=max(changes, default=None)), query)
     with connect(link) as cluster:
         connected()
-        return _ask(cluster, question, now or datetime.now(UTC))
+        return _read_live(cluster, query, now or datetime.now(UTC))
 
 
-def wait(
+def _wait_for_rollouts(
     link: ClusterLink,
-    question: RolloutQuery,
+    query: RolloutQuery,
     timeout: timedelta,
-    tell: Callable[[RolloutResult | NodeClassError], None],
+    report_progress: Callable[[RolloutResult | NodeClassError], None],
 ) -> RolloutResult:
-    """The last answer. Raises if the link is wrong from the start, or is down when the time is up."""
+    """Read the roll-outs until they end or the time is up, and return the last result.
+
+    Raise if the link is wrong from the start, or is down when the time is up.
+    """
     deadline, pause = time.monotonic() + timeout.total_seconds(), FIRST_PAUSE_SECONDS
     cluster: KubernetesCluster | None = None
-    answer: RolloutResult | None = None
+    result: RolloutResult | None = None
     try:
         while True:
             try:
                 cluster = cluster or connect(link)
-                answer = _ask(cluster, question, datetime.now(UTC), answer.picture if answer else None)
+                result = _read_live(cluster, query, datetime.now(UTC), result.snapshot if result else None)
             except NodeClassError as error:
                 # A server that restarts may deny and disown anything, so once it has answered, no error is final.
-                may_pass = answer is not None or (isinstance(error, ApiError) and error.may_pass)
+                may_pass = result is not None or (isinstance(error, ApiError) and error.may_pass)
                 if not may_pass or time.monotonic() >= deadline:
                     raise
-                tell(error)
+                report_progress(error)
                 if cluster:
                     cluster.close()
                 cluster = None  # The next connection runs the credential command again.
             else:
-                tell(answer)
-                if answer.has_ended or time.monotonic() >= deadline:
-                    return answer
+                report_progress(result)
+                if result.has_ended or time.monotonic() >= deadline:
+                    return result
             time.sleep(max(0, min(pause, deadline - time.monotonic())))
             pause = min(pause * 1.3, LONGEST_PAUSE_SECONDS)
     finally:
@@ -245,23 +255,24 @@ def wait(
             cluster.close()
 
 
-def _ask(
-    cluster: ClusterReader, question: RolloutQuery, now: datetime, earlier: ClusterSnapshot | None = None
+def _read_live(
+    cluster: ClusterReader, query: RolloutQuery, now: datetime, earlier: ClusterSnapshot | None = None
 ) -> RolloutResult:
-    answer = _answer(take_snapshot(cluster, now), question, earlier)
-    if question.whole or any(each.outdated and each.state != "unsynced" for each in answer.rollouts):
-        return _answer(with_workloads(answer.picture, cluster), question, earlier)
-    return answer
+    """Read the cluster. Its workloads are slow to read, so they are read only to explain a delay or to be saved."""
+    result = _result_of(take_snapshot(cluster, now), query, earlier)
+    if query.whole or any(each.outdated and each.state != "unsynced" for each in result.rollouts):
+        return _result_of(with_workloads(result.snapshot, cluster), query, earlier)
+    return result
 
 
-def _answer(picture: ClusterSnapshot, question: RolloutQuery, earlier: ClusterSnapshot | None = None) -> RolloutResult:
-    expected = question.expected or {name: ClassState(None, object_name=name) for name in live_names(picture)}
+def _result_of(snapshot: ClusterSnapshot, query: RolloutQuery, earlier: ClusterSnapshot | None = None) -> RolloutResult:
+    expected = query.expected or {name: ClassState(None, object_name=name) for name in live_names(snapshot)}
     if not expected:
         # Every one of no classes is complete, and that must not pass a gate on the wrong cluster.
-        message = f"{picture.context} has no EC2NodeClass"
+        message = f"{snapshot.context} has no EC2NodeClass"
         raise NodeClassError.of("", message, "Check that this is the cluster that you meant.", code="no-live-classes")
     rollouts = [
-        rollout_of(picture, each, question.node_timeout, name=name, earlier=earlier, blocks=question.blocks)
+        rollout_of(snapshot, each, query.node_timeout, name=name, earlier=earlier, blocks=query.blocks)
         for name, each in expected.items()
     ]
-    return RolloutResult(picture, rollouts)
+    return RolloutResult(snapshot, rollouts)

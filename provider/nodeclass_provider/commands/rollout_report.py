@@ -20,7 +20,7 @@ _MOST_OF_A_KIND = 5
 
 
 def rollout_report(
-    picture: ClusterSnapshot, rollouts: Sequence[Rollout], *, stack: str | None, snapshot: bool
+    snapshot: ClusterSnapshot, rollouts: Sequence[Rollout], *, stack: str | None, from_snapshot: bool
 ) -> Document:
     rows = [[r.name, r.state, f"{r.current:,}", f"{r.ready:,}", f"{r.outdated:,}"] for r in rollouts]
     sections = [Section(blocks=[Table(["Class", "State", "Current", "Ready", "Outdated"], rows)])]
@@ -31,23 +31,23 @@ def rollout_report(
             sections.append(Section(f"{rollout.name}: {rollout.state}", blocks))
     states = Counter(rollout.state for rollout in rollouts)
     tally = ", ".join(f"{states[state]:,} {state}" for state in _STATES if states[state])
-    source = f"a snapshot of {show_time(picture.taken_at)}" if snapshot else "the cluster"
+    source = f"a snapshot of {show_time(snapshot.taken_at)}" if from_snapshot else "the cluster"
     compared = f"what {stack} deployed" if stack else "its live classes; no stack was read"
     summary = [Line(f"Classes: {tally}."), Line(f"Compared {source} with {compared}.")]
     if states["empty"]:
         summary.insert(1, Line("An empty class has no node, so nothing is proved of its images."))
     data = {
-        "context": picture.context,
+        "context": snapshot.context,
         "stack": stack,
-        "readAt": picture.taken_at,
-        "snapshot": snapshot,
-        "classes": [_entry(rollout) for rollout in rollouts],
+        "readAt": snapshot.taken_at,
+        "snapshot": from_snapshot,
+        "classes": [_rollout_data(rollout) for rollout in rollouts],
     }
-    return Document(f"Roll-out in {picture.context}", sections, data, summary)
+    return Document(f"Roll-out in {snapshot.context}", sections, data, summary)
 
 
 def progress_line(rollout: Rollout) -> str:
-    """It changes only when the roll-out does, so a log gets no line twice in a row."""
+    """Return one line on a roll-out. It holds no time, so it changes only when the roll-out does."""
     line = f"{rollout.name}: {rollout.state}, {rollout.ready:,} ready on its images, {rollout.outdated:,} outdated"
     if starting := rollout.current - rollout.ready:
         line += f", {starting:,} not ready"
@@ -55,6 +55,7 @@ def progress_line(rollout: Rollout) -> str:
 
 
 def impact_blocks(impact: Disruption, context: str) -> list[Table | Line]:
+    """Show which nodes a change would replace, for a review."""
     if not impact.nodes:
         return [Line(f"No node that runs in {context} now is affected.")]
     headline = Line(f"This replaces {count(impact.nodes, 'node')} in {context}.")
@@ -64,7 +65,7 @@ def impact_blocks(impact: Disruption, context: str) -> list[Table | Line]:
 def impact_data(impact: Disruption) -> dict[str, object]:
     return {
         "nodes": impact.nodes,
-        "pools": [_pool_entry(pool) for pool in impact.pools if pool.nodes],
+        "pools": [_pool_data(pool) for pool in impact.pools if pool.nodes],
         "findings": [finding.to_plain() for finding in impact.findings],
     }
 
@@ -107,19 +108,19 @@ def _finding_lines(findings: Sequence[Finding]) -> list[Line]:
     return lines
 
 
-def _entry(rollout: Rollout) -> dict[str, object]:
+def _rollout_data(rollout: Rollout) -> dict[str, object]:
     return {
         "name": rollout.name,
         "objectName": rollout.object_name,
         "state": rollout.state,
         "nodes": {"current": rollout.current, "outdated": rollout.outdated},
         "readyNodes": rollout.ready,
-        "pools": [_pool_entry(pool) for pool in rollout.pools],
+        "pools": [_pool_data(pool) for pool in rollout.pools],
         "findings": [finding.to_plain() for finding in rollout.findings],
     }
 
 
-def _pool_entry(pool: PoolDisruption) -> dict[str, object]:
+def _pool_data(pool: PoolDisruption) -> dict[str, object]:
     budget = pool.budget
     return {
         "name": pool.name,

@@ -14,28 +14,39 @@ from nodeclass_provider.settings.scalars import show_day
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
 
 UNKNOWN = "unknown"
+KIND_WORDS: dict[Kind, str] = {
+    "unchanged": "same images",
+    "upgrade": "upgrade",
+    "downgrade": "downgrade",
+    "other-region": "same release in another region",
+    "same-release": "other images of the same release",
+    "changed": "other images",
+    "added": "new class",
+    "removed": "removed",
+    "pinned": "pinned",
+    "unpinned": "unpinned",
+    "unknown": "images unknown",
+}
 
 
 def image_tables(images: Mapping[str, ImageRecord], now: datetime) -> list[Table]:
-    """Two tables, as an EKS image's name and id do not fit on one line of a terminal."""
-    dated = any(image.created for image in images.values())
-    facts = [
-        [
-            title,
-            image.id,
-            read_name(image.name).release or "-",
-            image.owner or UNKNOWN,
-            *(_dates(image, now) if dated else ()),
-        ]
-        for title, image in images.items()
-    ]
-    return [
-        Table(["Image", "Id", "Release", "Owner", *(("Age", "Deprecates") if dated else ())], facts),
-        Table(["Image", "Name"], [[title, image.name] for title, image in images.items()]),
-    ]
+    """Return a table of facts and one of names, as an EKS image's name and id do not fit one line of a terminal."""
+    columns = ["Image", "Id", "Release", "Owner"]
+    has_dates = any(image.created for image in images.values())
+    if has_dates:
+        columns += ["Age", "Deprecates"]
+    rows = []
+    for title, image in images.items():
+        row = [title, image.id, read_name(image.name).release or "-", image.owner or UNKNOWN]
+        if has_dates:
+            row += _dates(image, now)
+        rows.append(row)
+    names = [[title, image.name] for title, image in images.items()]
+    return [Table(columns, rows), Table(["Image", "Name"], names)]
 
 
 def before_and_after(old: ImageSet | None, new: ImageSet | None) -> dict[str, ImageRecord]:
+    """Return the old and new images under titles such as `amd64 old`. An image that stays is listed once."""
     sides = {"old": old.images if old else {}, "new": new.images if new else {}}
     rows = {}
     for slot in sorted(sides["old"].keys() | sides["new"].keys()):
@@ -57,6 +68,7 @@ def whole_days(span: timedelta) -> int:
 
 
 def set_data(images: ImageSet | None, now: datetime) -> dict[str, object] | None:
+    """Return a set of images as JSON shows it."""
     if images is None:
         return None
     return {
@@ -90,21 +102,6 @@ def _dates(image: ImageRecord, now: datetime) -> tuple[str, str]:
 
 
 def show_span(span: timedelta) -> str:
-    """Rounded down, so that a soak never reads longer than it was."""
+    """Show a span in its largest unit, rounded down so that a soak never reads longer than it was."""
     units = {"d": timedelta(days=1), "h": timedelta(hours=1), "m": timedelta(minutes=1)}
     return next((f"{span // unit}{name}" for name, unit in units.items() if span >= unit), "under 1m")
-
-
-KIND_WORDS: dict[Kind, str] = {
-    "unchanged": "same images",
-    "upgrade": "upgrade",
-    "downgrade": "downgrade",
-    "other-region": "same release in another region",
-    "same-release": "other images of the same release",
-    "changed": "other images",
-    "added": "new class",
-    "removed": "removed",
-    "pinned": "pinned",
-    "unpinned": "unpinned",
-    "unknown": "images unknown",
-}

@@ -1,4 +1,4 @@
-"""How packages are shown: those that change between images, and the classes that run one."""
+"""How every report shows the packages that change between images."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _MOST_FOLDED = 200
 
 
 def package_blocks(packages: Mapping[PackageChange, str]) -> list[Element]:
-    """What matters, and the rest folded. Each comes with where it applies, or "" for everywhere."""
+    """Show the packages that matter in a table, and fold the rest away.
+
+    Each package maps to the classes or images in which it changes, or to "" if it does in all.
+    """
     rest = sorted(
         (p for p in packages if not p.matters), key=lambda p: not (p.change == "downgrade" or p.crosses_major)
     )
@@ -39,18 +42,24 @@ def package_data(package: PackageChange) -> dict[str, object]:
 
 
 def package_table(packages: Mapping[PackageChange, str]) -> Table:
-    is_narrowed = any(packages.values())
-    rows = [
-        [package.name, *_versions(package), package.change, *([where or "all"] if is_narrowed else ())]
-        for package, where in packages.items()
-    ]
-    return Table(["Package", "Old", "New", "Change", *(["In"] if is_narrowed else ())], rows)
+    columns = ["Package", "Old", "New", "Change"]
+    rows = [[package.name, *_versions(package), package.change] for package in packages]
+    if any(packages.values()):
+        columns.append("In")
+        for row, where in zip(rows, packages.values(), strict=True):
+            row.append(where or "all")
+    return Table(columns, rows)
 
 
 def _versions(package: PackageChange) -> list[str]:
-    """RPM's release is noise, unless it is all that changes."""
-    none = UNKNOWN if package.change == "unknown" else "-"
-    return [(v if package.change == "rebuild" else split(v)[0]) if v else none for v in (package.old, package.new)]
+    """Return the old and new version. RPM's release number is left out, unless it is all that changes."""
+
+    def shown(version: str | None) -> str:
+        if not version:
+            return UNKNOWN if package.change == "unknown" else "-"
+        return version if package.change == "rebuild" else split(version)[0]
+
+    return [shown(package.old), shown(package.new)]
 
 
 def image_identity(image: ImageRecord) -> dict[str, object]:

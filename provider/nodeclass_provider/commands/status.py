@@ -22,7 +22,7 @@ from nodeclass_provider.commands.options import (
     print_report,
     stack_options,
 )
-from nodeclass_provider.commands.rollout import RolloutQuery, look
+from nodeclass_provider.commands.rollout import RolloutQuery, read_rollouts
 from nodeclass_provider.commands.show_images import UNKNOWN, set_data, show_span, whole_days
 from nodeclass_provider.commands.status_package import package_option, who_runs
 from nodeclass_provider.findings import NodeClassError, or_raise, raise_if_any
@@ -64,10 +64,10 @@ def status(
         raise click.UsageError("--history goes without --package.")
     envs = ["*"] if everything else envs
 
-    async def work(here: CommandContext) -> tuple[list[statuses.StackStatus], bool]:
-        is_fleet = bool(here.meant(stacks, envs))
-        environments = await here.to_report_on(stacks, envs)
-        results = await for_each_environment(here, environments, partial(_read_status, with_cluster=is_fleet))
+    async def work(context: CommandContext) -> tuple[list[statuses.StackStatus], bool]:
+        is_fleet = bool(context.selected_names(stacks, envs))
+        environments = await context.to_report_on(stacks, envs)
+        results = await for_each_environment(context, environments, partial(_read_status, with_cluster=is_fleet))
         return results.or_else(lambda name, problems: StackStatus(name, [], problems)), is_fleet
 
     if packages:
@@ -99,16 +99,17 @@ async def _read_status(environment: Environment, *, with_cluster: bool) -> Stack
 
 
 async def _with_nodes(found: StackStatus, data: EnvironmentData, link: ClusterLink) -> StackStatus:
+    """Add each class's roll-out state, from the cluster."""
     expected = {name: each for name, each in data.deployed.items() if each.object_name}
     if not expected:
         return found
-    answer = await asyncio.to_thread(look, link, RolloutQuery(expected, blocks=data.info.blocks))
-    states = {rollout.name: rollout.state for rollout in answer.rollouts}
+    result = await asyncio.to_thread(read_rollouts, link, RolloutQuery(expected, blocks=data.info.blocks))
+    states = {rollout.name: rollout.state for rollout in result.rollouts}
     return replace(found, classes=[replace(each, rollout=states.get(each.name)) for each in found.classes])
 
 
 async def _with_secrets_if_possible(environment: Environment) -> EnvironmentData:
-    """Without the key, a class that has a secret is reported as unknown, and all else as usual."""
+    """Read the environment with its secrets, or without if the key is missing. A class that has one is then unknown."""
     try:
         return await environment.read("config", decrypt=True)
     except NodeClassError:
@@ -125,12 +126,12 @@ def status_report(
     for stack in stacks:
         rows += [_row(stack.name, status, now) for status in stack.classes]
         if not stack.classes:
-            rows.append([stack.name, *"------", "unreadable" if stack.problems else "no classes"])
+            rows.append([stack.name, *["-"] * (len(_COLUMNS) - 2), "unreadable" if stack.problems else "no classes"])
     summary = [Line("Age is that of the deployed images. Left is the time until they are deprecated.")]
     summary.append(Line("No cluster was read: `nodeclass rollout` shows what the nodes run."))
     table = Table(_COLUMNS, rows)
     if as_fleet:
-        table = _by_class(stacks, now)
+        table = _fleet_table(stacks, now)
         summary = [Line("Each cell has the deployed images, for how long they have been, and what is amiss.")]
         if unlinked := [stack.name for stack in stacks if stack.classes and not stack.cluster]:
             summary.append(Line(f"No cluster is linked, so no node was seen: {', '.join(unlinked)}."))
@@ -146,12 +147,14 @@ def status_report(
             "cluster": stack.cluster,
             "findings": [finding.to_plain() for finding in (*stack.all_problems, *stack.all_notices)],
             "classes": [
-                _data(status, now) | (_history_data(status, now) if history else {}) for status in stack.classes
+                _class_data(status, now) | (_history_data(status, now) if history else {}) for status in stack.classes
             ],
         }
         for stack in stacks
     ]
-    sections = [Section("", [table]), *([Section("History", [_history(stacks, now)])] if history else ())]
+    sections = [Section("", [table])]
+    if history:
+        sections.append(Section("History", [_history_table(stacks, now)]))
     matrix = [
         {"environment": stack.name, "command": stack.deploy_command}
         for stack in stacks
@@ -160,59 +163,61 @@ def status_report(
     return Document("Node images", sections, {"stacks": data, "matrix": matrix}, summary)
 
 
-def _by_class(stacks: Sequence[StackStatus], now: datetime) -> Table:
+def _fleet_table(stacks: Sequence[StackStatus], now: datetime) -> Table:
     names, rows = sorted({status.name for stack in stacks for status in stack.classes}), []
     for stack in stacks:
-        cells = {status.name: _cell(status, now, bool(stack.cluster)) for status in stack.classes}
+        cells = {status.name: _fleet_cell(status, now, bool(stack.cluster)) for status in stack.classes}
         absent = UNKNOWN if stack.problems and not cells else "-"
         rows.append([stack.name, stack.cluster or absent, *(cells.get(name, absent) for name in names)])
     return Table(["Environment", "Cluster", *names], rows)
 
 
-def _cell(status: ClassStatus, now: datetime, is_linked: bool) -> str:
+def _fleet_cell(status: ClassStatus, now: datetime, is_linked: bool) -> str:
     words = ["BLOCKED" if word == "blocked" else word for word in status.state(now) if word != "current"]
     if is_linked and status.deployed and status.rollout not in ("complete", "empty"):
         words.append(f"nodes {status.rollout or UNKNOWN}")
-    held = f"{_label(status.deployed)} {show_span(now - status.history[0].deployed_at)}" if status.deployed else "none"
-    return ", ".join([held, *words])
+    shown = f"{_label(status.deployed)} {show_span(now - status.history[0].deployed_at)}" if status.deployed else "none"
+    return ", ".join([shown, *words])
 
 
-def _turns(status: ClassStatus, now: datetime) -> list[tuple[Deployment, timedelta]]:
+def _deployments(status: ClassStatus, now: datetime) -> list[tuple[Deployment, timedelta]]:
+    """Return each deployment of the class, with how long it ran."""
     return [(entry, ran_for(status.history, entry, now)) for entry in status.history]
 
 
-def _history(stacks: Sequence[StackStatus], now: datetime) -> Table:
+def _history_table(stacks: Sequence[StackStatus], now: datetime) -> Table:
     rows = [
         [stack.name, status.name, entry.label, show_time(entry.deployed_at), show_span(span)]
         for stack in stacks
         for status in stack.classes
-        for entry, span in _turns(status, now)
+        for entry, span in _deployments(status, now)
     ]
     return Table(["Environment", "Class", "Images", "Deployed", "Ran for"], rows)
 
 
 def _history_data(status: ClassStatus, now: datetime) -> dict[str, object]:
-    turns = [
+    deployments = [
         {"images": set_data(entry, now), "deployedAt": entry.deployed_at, "ranSeconds": int(span.total_seconds())}
-        for entry, span in _turns(status, now)
+        for entry, span in _deployments(status, now)
     ]
-    return {"history": turns}
+    return {"history": deployments}
 
 
 def _row(stack: str, status: ClassStatus, now: datetime) -> list[str]:
     days = [status.age_days(now), _days_left(status, now)]
+    none_available = "-" if status.is_removed else UNKNOWN
     return [
         stack,
         status.name,
         *(_label(images) if images else "-" for images in (status.deployed, status.pinned)),
-        _label(status.available) if status.available else "-" if status.is_removed else UNKNOWN,
+        _label(status.available) if status.available else none_available,
         *("-" if count is None else f"{count}d" for count in days),
         ", ".join(status.state(now)),
     ]
 
 
 def _label(images: ImageSet) -> str:
-    """Ids would not fit three abreast."""
+    """Return the release, or else the day of the build, as three columns of ids would not fit a terminal."""
     dates = [image.created for image in images.images.values() if image.created]
     return images.release or (show_day(max(dates)) if dates else images.label)
 
@@ -222,7 +227,7 @@ def _days_left(status: ClassStatus, now: datetime) -> int | None:
     return whole_days(deprecates - now) if deprecates else None
 
 
-def _data(status: ClassStatus, now: datetime) -> dict[str, object]:
+def _class_data(status: ClassStatus, now: datetime) -> dict[str, object]:
     return {
         "name": status.name,
         "deployed": set_data(status.deployed, now),

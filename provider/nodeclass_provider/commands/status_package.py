@@ -1,4 +1,4 @@
-"""`nodeclass status --package`."""
+"""`nodeclass status --package`, which lists the classes that run a package."""
 
 from __future__ import annotations
 
@@ -55,15 +55,15 @@ def who_runs(
     if others := sorted(set(fail_on) - {CONDITION}):
         raise click.UsageError(f"With --package, --fail-on takes only {CONDITION}, and not {others[0]}.")
 
-    async def work(here: CommandContext) -> list[Exposures]:
-        environments = await here.to_report_on(stacks, envs)
-        read = partial(_read_exposures, queries=queries, source=here.packages)
-        results = await for_each_environment(here, environments, read)
+    async def work(context: CommandContext) -> list[Exposures]:
+        environments = await context.to_report_on(stacks, envs)
+        read = partial(_read_exposures, queries=queries, source=context.packages)
+        results = await for_each_environment(context, environments, read)
         return results.or_else(lambda name, problems: Exposures(name, problems=problems))
 
     found = run_in(cwd, "Reading stacks", work, only_looks=True)
     classes = [each for environment in found for each in environment.classes]
-    lists = [sighting.contents for each in classes for sighting in each.sightings]
+    lists = [match.contents for each in classes for match in each.sightings]
     print_report(exposure_report(f"Who runs {' or '.join(query.text for query in queries)}", found), output_format)
     print_notices([*filter(None, (unlisted(query, lists) for query in queries)), *exposure_notices(found)])
     raise_if_any(problem for environment in found for problem in placed(environment.name, environment.problems))
@@ -89,7 +89,8 @@ def exposure_report(title: str, environments: Sequence[Exposures]) -> Document:
             if found.answer == answer
             for row in _rows(found)
         ]
-        sections += [Section(heading, [Table(columns, rows)])] if rows else []
+        if rows:
+            sections.append(Section(heading, [Table(columns, rows)]))
     answers = [found.answer for _, found in classes]
     counts = f"{answers.count('yes')} of {len(classes)}. Not known: {answers.count('unknown')}."
     summary = [Line(f"Classes that run it: {counts}")]
@@ -102,24 +103,33 @@ def exposure_report(title: str, environments: Sequence[Exposures]) -> Document:
         summary.append(Line(f"This goes by what is deployed. The nodes{where} were not read.", "note"))
     data = {
         "classes": [_exposure_data(environment, found) for environment, found in classes if found.answer != "no"],
-        "ruledOut": [{"stack": e.name, "name": found.name} for e, found in classes if found.answer == "no"],
+        "ruledOut": [
+            {"stack": environment.name, "name": found.name} for environment, found in classes if found.answer == "no"
+        ],
         "read": [
-            {"stack": e.name, "cluster": e.context, "findings": [f.to_plain() for f in (*e.problems, *e.notices)]}
-            for e in environments
+            {
+                "stack": environment.name,
+                "cluster": environment.context,
+                "findings": [finding.to_plain() for finding in (*environment.problems, *environment.notices)],
+            }
+            for environment in environments
         ],
     }
     return Document(title, sections, data, summary)
 
 
 def exposure_notices(environments: Sequence[Exposures]) -> list[Finding]:
-    """Why something is not known, once for each cause."""
-    sightings = [each for environment in environments for found in environment.classes for each in found.sightings]
-    gaps = [each.contents.gap for each in sightings if each.contents.gap]
+    """Return the reasons why something is not known, each once."""
+    matches = [each for environment in environments for found in environment.classes for each in found.sightings]
+    gaps = [each.contents.gap for each in matches if each.contents.gap]
     return [*dict.fromkeys(gaps), *(n for each in environments for n in placed(each.name, each.notices))]
 
 
 def _rows(found: Exposure) -> Iterable[list[str]]:
-    """Architectures that agree share a row. A class that only its unread nodes put in doubt shows what is deployed."""
+    """Yield a row for each image and version, where architectures that agree share one.
+
+    A class that is in doubt only because its nodes were not read shows what is deployed.
+    """
     rows: dict[tuple[str, str], dict[str, int | None]] = {}
     for each in [each for each in found.sightings if each.answer != "no"] or found.sightings:
         label = read_name(each.image.name).release or each.image.name
@@ -135,11 +145,11 @@ def _exposure_data(environment: Exposures, found: Exposure) -> dict[str, object]
         "stack": environment.name,
         "name": found.name,
         "runs": found.answer,
-        "images": [_sighting_data(each) for each in found.sightings],
-        "findings": [gap.to_plain() for gap in dict.fromkeys(s.contents.gap for s in found.sightings) if gap],
+        "images": [_match_data(each) for each in found.sightings],
+        "findings": [gap.to_plain() for gap in dict.fromkeys(match.contents.gap for match in found.sightings) if gap],
     }
 
 
-def _sighting_data(each: PackageMatch) -> dict[str, object]:
+def _match_data(each: PackageMatch) -> dict[str, object]:
     asked = {"query": each.query.text, "package": each.query.package, "version": each.version, "runs": each.answer}
     return {**image_identity(each.image), **asked, "deployed": each.is_deployed, "nodes": each.nodes}

@@ -35,7 +35,7 @@ from nodeclass_provider.stored.owners import same_stack
 
 
 async def write(
-    here: CommandContext,
+    context: CommandContext,
     plans: Sequence[PinPlan],
     *,
     render: bool,
@@ -60,18 +60,20 @@ async def write(
         paths = [
             os.path.relpath(files[path].path) if is_elsewhere else path for path in files if found[path] != "current"
         ]
-        notices = [*plan.notices, *(_not_rendered(plan) if render else ())]
+        notices = list(plan.notices)
+        if render:
+            notices += _not_rendered(plan)
         written.append(replace(plan, manifests=paths, notices=notices, is_rendered=render))
     # The pins come last. After a kill, the same command then finds them still to be moved, and finishes.
     edits = [await plan.target.environment.edit_pins(plan.pins) for plan in plans if pins and plan.pins]
     changes += [FileChange(edit.path, edit.content) for edit in edits]
-    undo = here.writer.write(changes, dry_run=dry_run, inputs=inputs)
+    undo = context.writer.write(changes, dry_run=dry_run, inputs=inputs)
     if dry_run:
         return written
     try:
         await gather_all(edit.verify() for edit in edits if edit.verify)
     except NodeClassError:
-        here.writer.write(undo, inputs=inputs)
+        context.writer.write(undo, inputs=inputs)
         raise
     for files in wanted:
         for file in files.values():
@@ -99,6 +101,7 @@ def as_manifest(files: ManifestFiles, path: str, file: DeclaredFile) -> Manifest
 
 
 def _manifests(plan: PinPlan) -> dict[str, Manifest]:
+    """Return the manifests of the plan's classes as they are with the new pins, by path."""
     target, wanted = plan.target, {}
     if not target.files:
         return {}
@@ -113,6 +116,7 @@ def _manifests(plan: PinPlan) -> dict[str, Manifest]:
 
 
 def _with_other_images(files: ManifestFiles, move: PinChange, path: str) -> Manifest:
+    """Return the manifest on disk with only its images replaced, which needs no program."""
     file = locate(path, files.root)
     held, owner = manifests.read_manifest(file), read_owner(file)
     if not (held and owner and same_stack(owner, f"{files.owner}/")):
@@ -128,6 +132,7 @@ def _with_other_images(files: ManifestFiles, move: PinChange, path: str) -> Mani
 
 
 def _not_rendered(plan: PinPlan) -> Iterator[Finding]:
+    """Warn of the classes whose manifests `--render` cannot write."""
     classes, moved = plan.target.declared.classes, {move.name for move in plan.changes}
     for name, found in classes.items():
         if found.record.delivery.file and moved & set(found.record.follows):
@@ -140,6 +145,7 @@ def _not_rendered(plan: PinPlan) -> Iterator[Finding]:
 
 
 def pin_options(command: Command) -> Command:
+    """Add the arguments and options that every command which moves pins takes."""
     names = click.argument("names", nargs=-1, metavar="[CLASS]...")
     return names(dry_run_option(format_option(cwd_option(command))))
 
@@ -156,27 +162,31 @@ def change_pins(
     envs: Sequence[str] = (),
     by_name: bool = False,
 ) -> None:
-    """Every stack is planned before any is written."""
+    """Run a command that moves pins: plan every environment, then write them all or none, and print the report.
+
+    `names` are stacks, or with `by_name` the words of `--to`, which may also name environments of the fleet.
+    """
     if not (names or envs):
         raise click.UsageError("Give --stack or --env.")
-    title, chosen = f"{verb} {', '.join(dict.fromkeys([*names, *envs]))}", list[Environment]()
+    title = f"{verb} {', '.join(dict.fromkeys([*names, *envs]))}"
+    chosen: list[Environment] = []
 
-    def about(stack: str, findings: Iterable[Finding]) -> list[Finding]:
+    def with_stack_name(stack: str, findings: Iterable[Finding]) -> list[Finding]:
         return placed(stack if len(chosen) > 1 else "", findings)
 
-    async def job(here: CommandContext, stack: Environment) -> PinPlan:
+    async def plan_one(context: CommandContext, stack: Environment) -> PinPlan:
         try:
-            return await plan(here, stack)
+            return await plan(context, stack)
         except NodeClassError as error:
-            raise NodeClassError(*about(stack.info.name, error.problems)) from None
+            raise NodeClassError(*with_stack_name(stack.info.name, error.problems)) from None
 
-    async def work(here: CommandContext) -> tuple[list[PinPlan], Document]:
-        chosen.extend(here.named(names) if by_name else here.chosen(names, envs))
-        jobs = await gather_all(job(here, stack) for stack in chosen)
-        results = await write(here, jobs, render=render, dry_run=dry_run)
-        return results, pins_report(title, results, here.now, dry_run=dry_run)
+    async def work(context: CommandContext) -> tuple[list[PinPlan], Document]:
+        chosen.extend(context.named(names) if by_name else context.selected(names, envs))
+        plans = await gather_all(plan_one(context, stack) for stack in chosen)
+        results = await write(context, plans, render=render, dry_run=dry_run)
+        return results, pins_report(title, results, context.now, dry_run=dry_run)
 
     results, report = run_in(cwd, title, work)
-    print_notices(notice for result in results for notice in about(result.target.name, result.all_notices))
+    print_notices(notice for result in results for notice in with_stack_name(result.target.name, result.all_notices))
     print_report(report, output_format)
-    raise_if_any(problem for result in results for problem in about(result.target.name, result.problems))
+    raise_if_any(problem for result in results for problem in with_stack_name(result.target.name, result.problems))

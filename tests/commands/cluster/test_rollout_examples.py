@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from nodeclass_provider.cluster.link import ClusterLink
-from nodeclass_provider.commands.rollout import RolloutQuery, look
+from nodeclass_provider.commands.rollout import RolloutQuery, read_rollouts
 from tests.commands.cluster.live import PATHS, codes, create, only_class, patch, run_on
 from tests.support.karpenter_objects import NEW, NOW, OLD, condition, machine, machines, node_class, pool
 
@@ -21,7 +21,7 @@ def pace(entry):
 
 
 def seen_at(server, now):
-    (rollout,) = look(ClusterLink("admin", server.kubeconfig), RolloutQuery({}), now).rollouts
+    (rollout,) = read_rollouts(ClusterLink("admin", server.kubeconfig), RolloutQuery({}), now).rollouts
     return rollout
 
 

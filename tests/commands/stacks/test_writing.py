@@ -111,7 +111,7 @@ def test_a_read_only_folder_stops_a_command_before_its_first_write(project, rele
     restore(project, start)
     (project.path / "manifests/staging").chmod(0o555)
     block = ("block", c, "--reason", "bad", "--render")
-    assert "Not mended in full: staging" in project.nodeclass(*block, code=1).stdout
+    assert "Not finished in: staging" in project.nodeclass(*block, code=1).stdout
     (project.path / "manifests/staging").chmod(0o755)
     project.nodeclass(*block)
     assert b in project.read("manifests/staging/general.yaml")
