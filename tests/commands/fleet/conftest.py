@@ -50,6 +50,6 @@ def stacks(nodeclass, tmp_path, monkeypatch, withdrawn):
 
     monkeypatch.setattr(environments, "PulumiStack", open_stack)
     monkeypatch.setattr(
-        "nodeclass_provider.adapters.pulumi.stack.datetime", SimpleNamespace(now=lambda _zone: staging.clock.wait())
+        "nodeclass_provider.adapters.pulumi.session.datetime", SimpleNamespace(now=lambda _zone: staging.clock.wait())
     )
     return found
