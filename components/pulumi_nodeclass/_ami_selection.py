@@ -1,4 +1,4 @@
-"""The chosen images as reviewable state."""
+"""Defines `AmiSelection`, which keeps the chosen images in state."""
 
 from __future__ import annotations
 

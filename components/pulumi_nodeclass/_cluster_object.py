@@ -23,7 +23,7 @@ Planned = Callable[[Callable[[dict[str, Any]], Any]], Output[Any]]
 
 
 class _Objects:
-    """What the objects of one run share."""
+    """Holds what the cluster objects of one run share."""
 
     def __init__(self, run: Run) -> None:
         self.providers = ClusterProviders(run.config, run.settings.kube_context)
@@ -44,6 +44,7 @@ _OBJECTS: WeakKeyDictionary[Run, _Objects] = WeakKeyDictionary()
 def apply_object(
     name: str, object_name: Input[str], planned: Planned, parent: pulumi.Resource, opts: ResourceOptions | None
 ) -> pulumi.Resource:
+    """Declare the Kubernetes resource of a class. It imports an object of that name which nothing manages."""
     from pulumi_kubernetes.apiextensions import CustomResource  # slow to import
 
     run, given = current_run(), parent.get_provider(f"kubernetes:{API_VERSION}:{KIND}")
@@ -74,7 +75,7 @@ def apply_object(
         return Alias(name=other if other == name or other not in shared.taken else own)
 
     async def take_over(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTransformResult | None:
-        """Only a transform can wait for the provider's settings before it decides on an import."""
+        """Import the object if it exists unmanaged. Only a transform can wait for the provider's settings first."""
         found, wanted = await destination, await Output.from_input(object_name).future()
         if found is None:
             return None
@@ -100,7 +101,7 @@ def apply_object(
 
 
 def _resource_names(key: str, object_name: Input[str], given: ProviderResource | None, *, in_config: bool) -> list[str]:
-    """The resource's name, then those that state may have it under.
+    """List the resource's name, then those that state may have it under.
 
     Pulumi knows a resource by its name, and deletes the object of a name that has gone. So the name follows the
     object's. A key has no slash, so no resource that is stored under its class's key is mistaken for another's.

@@ -1,4 +1,4 @@
-"""Which cluster a class is applied to. It is never simply the kubeconfig's current context."""
+"""Decides which cluster a class is applied to. It is never simply the kubeconfig's current context."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _RENDER = "renderYamlToDirectory"
 
 
 class ClusterProviders:
-    """The Kubernetes providers of one run. `link` is `nodeclass:kubeContext`."""
+    """Keeps the Kubernetes providers of one run. `link` is `nodeclass:kubeContext`."""
 
     def __init__(self, config: Mapping[str, str], link: str | None) -> None:
         self._link = link
@@ -36,12 +36,12 @@ class ClusterProviders:
 
     @cached_property
     def engine_is_recent(self) -> bool:
-        """Older engines cannot be asked their version. Resource hooks came in 3.182."""
+        """Whether the engine is 3.182 or later. Older ones tell no version, but they lack resource hooks."""
         return _sdk.engine_supports("resourceHooks")
 
     @cached_property
     def fallback(self) -> ProviderResource | None:
-        """For classes that were given no provider. None is Pulumi's default one, where the config directs that."""
+        """The provider for classes that were given none, or None if the config directs Pulumi's default one."""
         if any(self._config.get(key) for key in (*_DESTINATION, _RENDER)):
             return None
         if not self._link:
@@ -96,7 +96,7 @@ class ClusterProviders:
         )
 
     async def check_link(self, destination: Destination | None, *, is_given: bool) -> None:
-        """Commands read the linked cluster, and their verdicts would be about another one than we deploy to."""
+        """Raise if `nodeclass:kubeContext`, which commands read, is another cluster than the one we deploy to."""
         if not self._link or destination is None:
             return
         if destination not in self._disagreements:
@@ -104,9 +104,10 @@ class ClusterProviders:
                 asyncio.to_thread(_differ, destination, self._link)
             )
         if await self._disagreements[destination]:
-            other = (
-                "the provider in opts" if is_given else _NAMESPACE + next(filter(self._config.get, _DESTINATION[::-1]))
-            )
+            if is_given:
+                other = "the provider in opts"
+            else:
+                other = _NAMESPACE + next(key for key in reversed(_DESTINATION) if self._config.get(key))
             raise NodeClassError.of(
                 "nodeclass:kubeContext",
                 f"is {self._link!r}, but {other} leads to another cluster",

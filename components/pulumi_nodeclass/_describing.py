@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import pulumi
 
+from nodeclass_provider.adapters.pulumi.catalogue_proxy import start_proxy
 from nodeclass_provider.adapters.pulumi.channel import PROTOCOL, Address, packed
-from nodeclass_provider.adapters.pulumi.lent_catalogue import lend
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.lifecycle.environment import DeclaredFile
 from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.settings.classes import ClassSettings
 from nodeclass_provider.stored.class_record import plain_settings
+
+_LIBRARIES = ("pulumi", "pulumi_aws", "pulumi_kubernetes", "pulumi_nodeclass", "nodeclass_provider", "builtins")
 
 
 class Describer:
@@ -26,6 +27,7 @@ class Describer:
                 "", message, "Run the command from the program's environment.", code="format-too-new"
             )
         self._config = config
+        self._has_proxy = False
         self._connection = address.connect("program")
         self._connection.sendall(packed(("stack", require_pins)))
 
@@ -35,19 +37,17 @@ class Describer:
         return cls(address, config, require_pins) if address else None
 
     def describe(self, found: ClassDefinition) -> None:
-        """A later description of a class takes the place of an earlier one."""
-        _ = self._lent
+        """Send a class to the command. A later description takes the place of an earlier one."""
+        if not self._has_proxy:
+            # No sooner, as the program may set its credentials after it has declared its first class.
+            start_proxy(self._config)
+            self._has_proxy = True
         plain = plain_settings(found.settings) if found.settings else None
         is_class = isinstance(found.settings, ClassSettings)
         self._connection.sendall(packed(("class", replace(found, settings=None), plain, is_class)))
 
     def describe_file(self, path: str, file: DeclaredFile) -> None:
         self._connection.sendall(packed(("file", path, file)))
-
-    @cached_property
-    def _lent(self) -> None:
-        """No sooner, as the program may set its credentials after it has declared its first class."""
-        lend(self._config)
 
 
 def report_skipped_callbacks() -> None:
@@ -65,14 +65,7 @@ def report_skipped_callbacks() -> None:
     def counted_apply(output: pulumi.Output[Any], func: Callable[[Any], Any], *more: Any, **named: Any) -> Any:
         # The callbacks of Pulumi's own packages, and ours, declare no class.
         package = (getattr(func, "__module__", None) or "").partition(".")[0]
-        if package in (
-            "pulumi",
-            "pulumi_aws",
-            "pulumi_kubernetes",
-            "pulumi_nodeclass",
-            "nodeclass_provider",
-            "builtins",
-        ):
+        if package in _LIBRARIES:
             return apply(output, func, *more, **named)
 
         def counted(value: Any) -> Any:

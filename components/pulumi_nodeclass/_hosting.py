@@ -1,4 +1,4 @@
-"""Who serves our resources: Pulumi's host of dynamic providers, or the plugin.
+"""Registers our resources with whichever serves them: Pulumi's host of dynamic providers, or the plugin.
 
 From 3.139, the engine makes all of a stack's config the inputs of that host's default provider, and stores it in state:
 `aws:secretKey` and a proxy's password too, in plain text unless they were set as secrets. Ours has no inputs.
@@ -41,7 +41,10 @@ def register(
     props: dict[str, Any],
     opts: ResourceOptions | None,
 ) -> None:
-    """Each type is the other's alias. Without that, a stack that moves would lose its history, and its files too."""
+    """Register a resource under the dynamic type or the plugin's, with the other as its alias.
+
+    Without the alias, a stack that moves between the two would lose its history, and its files too.
+    """
     in_python, in_plugin = resource_types(kind)
     opts = with_inherited_aliases(name, opts)
     if plugin := PLUGIN.get():
@@ -55,14 +58,14 @@ def register(
 
 
 def _alias(former_type: str, name: str, parent: Resource | None) -> Input[str | Alias]:
-    """As a URN where that is easy: the SDK makes fifteen Outputs to work one out."""
+    """Return the alias for a former type, as a URN where that is easy. The SDK makes fifteen Outputs to find one."""
     if parent is None or parent is get_root_resource():
         return Alias(type_=former_type)
     return parent.urn.apply(lambda urn: f"{'::'.join(urn.split('::')[:3])}${former_type}::{name}")
 
 
 def _without_stack_config(opts: ResourceOptions) -> ResourceOptions:
-    """A `pulumi-python` provider that the program chose is kept."""
+    """Add our own host provider if the default one would store credentials, unless the program chose one."""
     listed = opts.providers.values() if isinstance(opts.providers, Mapping) else opts.providers or ()
     inherited = opts.parent.get_provider(f"{_PACKAGE}:dynamic:Resource") if opts.parent else None
     if any(provider and provider.package == _PACKAGE for provider in (opts.provider, *listed, inherited)):

@@ -28,8 +28,10 @@ _DEEPEST = 50
 
 @dataclass
 class Settled:
+    """Holds a resource's arguments as plain values, and which parts of them were unknown or secret."""
+
     values: dict[str, Any] = field(default_factory=dict)
-    """Plain values. An unknown part is None."""
+    """The plain values, in which an unknown part is None."""
     unknown: list[Location] = field(default_factory=list)
     secret: list[Location] = field(default_factory=list)
     secret_texts: set[str] = field(default_factory=set)
@@ -39,7 +41,7 @@ class Settled:
 
     @property
     def secrets(self) -> Secrets:
-        """The engine hides secrets from stack config in what it prints, but not those that a program makes."""
+        """The secrets to hide in messages. The engine hides those from config, but not those a program makes."""
         within = (at[1:] if at[:1] == ("settings",) else at for at in self.secret)
         return Secrets(frozenset(within), frozenset(self.secret_texts))
 
@@ -100,7 +102,7 @@ async def settle(name: str, arguments: Mapping[str, Any], into: Settled) -> None
 
 
 def settle_now(name: str, arguments: Mapping[str, Any]) -> Settled:
-    """Without waiting: every Output and awaitable is unknown, and is left as it is for `settle`."""
+    """Return the arguments without waiting. Every Output and awaitable is unknown, and is left untouched."""
     settled = Settled()
     try:
         settled.values = _at_hand(arguments, (), settled)
@@ -163,12 +165,12 @@ def _check_depth(location: Location) -> None:
 
 
 def given(**arguments: object) -> dict[str, Any]:
-    """The arguments that were set, under the names that stack config uses."""
+    """Return the arguments that were set, under the names that stack config uses."""
     return camel_case({name: value for name, value in arguments.items() if value is not None})
 
 
 def as_output(work: Awaitable[T], settled: Settled) -> pulumi.Output[T]:
-    """The result of `work`, depending on all that its arguments depended on. Never secret, and always known."""
+    """Return the result of `work` as a known, public Output that depends on all that the arguments depend on."""
     result = asyncio.ensure_future(work)
 
     async def resources() -> set[pulumi.Resource]:
@@ -186,7 +188,7 @@ def derive(
     pick: Callable[[Any], Any],
     secret: Callable[[T], bool] = lambda _: False,
 ) -> pulumi.Output[Any]:
-    """`pick` of a part of the source; unknown while that part is None."""
+    """Apply `pick` to a part of the source. The result is unknown while that part is None."""
 
     def value(result: T) -> Any:
         picked = pulumi.UNKNOWN if (found := part(result)) is None else pick(found)

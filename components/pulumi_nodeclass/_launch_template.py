@@ -1,4 +1,4 @@
-"""A launch template with the resolved image, for node groups that must match Karpenter's nodes."""
+"""Defines `NodeLaunchTemplate`, for node groups that must have the same image as Karpenter's nodes."""
 
 from __future__ import annotations
 
@@ -146,7 +146,7 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
 
 
 def _as_outputs(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """For arguments that are read twice: a coroutine can be awaited only once."""
+    """Wrap arguments that are read twice in Outputs, as a coroutine can be awaited only once."""
     return {key: value if isinstance(value, str) else Output.from_input(value) for key, value in arguments.items()}
 
 
@@ -157,7 +157,7 @@ def _entry(arguments: Mapping[str, Any] | Output[Any], key: str) -> Any:
 
 
 class _TemplateArguments:
-    """Works out the template's arguments in two steps, as nothing may wait for the images inside `together`."""
+    """Works out the template's arguments, with two checks, as no check may wait for the images."""
 
     def __init__(
         self,
@@ -256,7 +256,7 @@ class _TemplateArguments:
         return {"image_id": plan.image.id, "key_name": settings.key_name, "user_data": encoded}
 
     def _refuse_other_region(self, of_images: str | None, of_look_ups: str) -> None:
-        """EC2 accepts a template with another region's image id, and fails only at launch."""
+        """Raise if the images are in another region. EC2 would accept the template, and fail only at launch."""
         if self._has_provider:
             of_provider = self._settled.values.get("providerRegion")
         else:
@@ -274,5 +274,5 @@ class _TemplateArguments:
 
 
 def _touches(found: Collection[Location], places: Collection[Location]) -> bool:
-    """Whether any location lies in one of the places, or holds one."""
+    """Return whether any location lies in one of the places, or holds one."""
     return any(at[: len(place)] == place[: len(at)] for at in found for place in places)

@@ -1,4 +1,4 @@
-"""A manifest on disk, for GitOps."""
+"""Defines `ManifestFile`, which writes a manifest to disk for GitOps."""
 
 from __future__ import annotations
 

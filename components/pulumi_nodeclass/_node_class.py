@@ -1,4 +1,4 @@
-"""One EC2NodeClass, from selectors to delivery."""
+"""Defines `NodeClass`, which takes one EC2NodeClass from its selectors to its delivery."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Resource options, as components read them and hand them down."""
+"""Reads a component's resource options, and hands them down to its children."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def has_aws_provider(opts: pulumi.ResourceOptions | None) -> bool:
 
 
 def delivery_options(parent: pulumi.Resource, opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions:
-    """Pulumi hands providers, transformations and `protect` down to children itself, but not these."""
+    """Return a child's options. Pulumi hands down providers, transformations and `protect`, but not these."""
     opts = opts or pulumi.ResourceOptions()
     return pulumi.ResourceOptions(
         parent=parent,
@@ -32,7 +32,7 @@ def delivery_options(parent: pulumi.Resource, opts: pulumi.ResourceOptions | Non
 
 
 def without_import(opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions:
-    """A component has nothing to import. The option is meant for the object that it creates."""
+    """Return the options without `import_`, which is meant for the object that the component creates."""
     own = pulumi.ResourceOptions.merge(opts, None)
     own.import_ = None
     return own

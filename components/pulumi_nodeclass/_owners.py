@@ -14,7 +14,7 @@ def this_stack() -> str:
 
 
 def owner_of(name: str, opts: pulumi.ResourceOptions | None) -> asyncio.Future[str]:
-    """Names a resource that is about to be registered, for marking what it writes."""
+    """Return the mark with which a resource that is about to be registered labels what it writes."""
 
     async def find() -> str:
         # Not an Output: one made from the parent's URN would have the child depend on itself.

@@ -1,4 +1,4 @@
-"""Aliases that carry a resource's history through a rename, even if the first update fails halfway.
+"""Makes the aliases that carry a resource's history through a rename, even if the first update fails halfway.
 
 A resource whose name starts with its parent's is renamed with that parent, and so on up the tree. But Pulumi hands an
 alias down only in the update that renames the parent. If that update fails before it has reached the children, the

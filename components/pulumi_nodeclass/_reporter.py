@@ -1,4 +1,4 @@
-"""Decides when a resource may go ahead, and says once what all of them have to say.
+"""Holds resources back until all have passed their checks, and logs each finding once for all that share it.
 
 The rule for a failing run: every class is first checked as far as it can be without waiting for an Output, and none
 is delivered unless all pass. A class counts from the moment it is declared, so no race decides who is waited for.
@@ -22,20 +22,21 @@ _NO_SECRETS = Secrets()
 
 
 class Reporter:
-    def __init__(self, last_words: Callable[[], Iterable[Finding]]) -> None:
-        self._last_words = last_words
+    def __init__(self, final_notices: Callable[[], Iterable[Finding]]) -> None:
+        self._final_notices = final_notices
         self._unfinished = 0
         self._all_done = asyncio.Event()
         self._listed: asyncio.Future[None] | None = None
-        self._unsaid: dict[tuple[str, str], list[str]] = {}
+        self._queued: dict[tuple[str, str], list[str]] = {}
         self._problems: dict[str, list[str]] = {}
 
     def tell(self, name: str, notices: Iterable[Finding], secrets: Secrets = _NO_SECRETS) -> None:
+        """Queue notices about a resource. They are logged when the running checks have finished."""
         for notice in notices:
-            self._unsaid.setdefault((notice.severity, str(secrets.conceal(notice))), []).append(name)
+            self._queued.setdefault((notice.severity, str(secrets.conceal(notice))), []).append(name)
 
     def together(self, name: str, work: Awaitable[T], secrets: Secrets = _NO_SECRETS) -> Awaitable[T]:
-        """The result, once all work that has begun is done and none has failed. `work` must not wait for an Output."""
+        """Return the result of `work` once all checks that have begun have passed. It must not wait for an Output."""
         if not self._unfinished:
             self._all_done = asyncio.Event()
         self._unfinished += 1
@@ -52,27 +53,28 @@ class Reporter:
             self._unfinished -= 1
             if not self._unfinished:
                 all_done.set()
-                self._speak()
+                self._log_notices()
         await all_done.wait()
         if self._problems:
-            self._listed = self._listed or asyncio.ensure_future(self._list_the_rest())
+            self._listed = self._listed or asyncio.ensure_future(self._wait_for_more_problems())
             await self._listed
             raise pulumi.RunError("\n".join(addressed(names, text) for text, names in self._problems.items()))
         return results[0]
 
-    async def _list_the_rest(self) -> None:
-        """The run has failed, and nothing more is delivered. This wait only lets one error name more mistakes."""
+    async def _wait_for_more_problems(self) -> None:
+        """Wait for further checks after a failure, only so that one error can name more mistakes."""
         await until_quiet(lambda: self._unfinished)
         await self._all_done.wait()
 
-    def _speak(self) -> None:
-        self.tell("", self._last_words())
-        for (level, text), names in self._unsaid.items():
+    def _log_notices(self) -> None:
+        self.tell("", self._final_notices())
+        for (level, text), names in self._queued.items():
             (pulumi.log.warn if level == "warning" else pulumi.log.info)(addressed(names, text))
-        self._unsaid.clear()
+        self._queued.clear()
 
 
 def addressed(names: list[str], text: str) -> str:
+    """Return a message for the log, with the names of the resources that it is about in front."""
     names = sorted(set(filter(None, names)))
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     # Image names come from other accounts, and may hold terminal escapes or Pulumi's own colour codes.

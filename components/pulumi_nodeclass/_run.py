@@ -1,4 +1,4 @@
-"""What the resources of one run share: the stack's settings, AWS clients, and who has claimed which name."""
+"""Holds what the resources of one run share: the stack's settings, AWS clients, and who has claimed which name."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _RUNS: WeakKeyDictionary[Any, Run] = WeakKeyDictionary()
 @dataclass(frozen=True)
 class Plugin:
     version: str | None
-    """The one that the program asked for. Any other would start a second process."""
+    """The version that the program asked for. Any other would start a second process."""
 
 
 PLUGIN: ContextVar[Plugin | None] = ContextVar("nodeclass_plugin", default=None)
@@ -73,14 +73,14 @@ class Run:
             raise self.secrets.of_stack.conceal_all(error) from None
         self.blocks = blocks_for(Path.cwd())
         self.now = datetime.now(UTC)
-        self.reporter = Reporter(self._loose_ends)
+        self.reporter = Reporter(self._unused_pins_and_files)
         self.describer = Describer.if_asked(config, self.settings.require_pins)
         self.declared: set[str] = set()
         self._accounts = StackAccounts(config)
         self._claims: dict[tuple[str, str], object] = {}
         self._outputs: dict[str, object] = {}
         self._sources: set[str] = set()
-        self._has_spoken = False
+        self._has_reported_unused = False
 
     def is_secret(self, key: str) -> bool:
         return _sdk.is_config_secret(NAMESPACE + key)
@@ -95,7 +95,7 @@ class Run:
 
     @property
     def stack(self) -> str:
-        """As a command must name it. On Pulumi Cloud, a bare name means the user's default organisation."""
+        """The stack's name as a command must give it. On Pulumi Cloud, a bare name means the default organisation."""
         parts = this_stack().split("/")
         return "/".join(parts) if len(parts) == 3 else parts[-1]
 
@@ -129,12 +129,14 @@ class Run:
             catalogue.forget_parameter(path)
 
     def claim(self, kind: str, name: str, claimant: object, hint: str) -> None:
+        """Reserve a name of some kind for one resource, and raise if another has it."""
         if self._claims.setdefault((kind, name), claimant) is not claimant:
             raise _used_twice(kind, name, hint)
         if kind == "file" and name in self._sources:
             raise _source_is_output("path", name)
 
     def will_write(self, path: str, claimant: object) -> None:
+        """Note a manifest's path, and raise if another class writes it or any class reads it."""
         key = file_key(locate(path))
         if self._outputs.setdefault(key, claimant) is not claimant:
             raise _used_twice("file", key, "Give each class its own.")
@@ -142,6 +144,7 @@ class Run:
             raise _source_is_output("", path)
 
     def has_read(self, path: str) -> None:
+        """Note a class's source file, and raise if any class writes it."""
         self._sources.add(key := file_key(locate(path)))
         if key in self._outputs:
             raise _source_is_output("fromFile", path)
@@ -164,22 +167,23 @@ class Run:
             read_deployed=lambda question, other_way: self.state_for(question, other_way).deployed,
         )
 
-    def _loose_ends(self) -> Iterator[Finding]:
-        if self._has_spoken or not self.declared:
+    def _unused_pins_and_files(self) -> Iterator[Finding]:
+        """Yield, once, the warnings about pins and manifests that no class uses."""
+        if self._has_reported_unused or not self.declared:
             return
-        self._has_spoken = True
+        self._has_reported_unused = True
         if not PLUGIN.get():
-            yield from self._strays(self.declared, ())
+            yield from self._unused(self.declared, ())
             return
         # A program hands its resources over one by one, and nothing says which is the last.
         expected, in_config = self.declared | self.settings.classes.keys(), self.settings.classes.items()
         if self.settings.pins.keys() - expected and self.state:
             expected |= self.state.deployed.keys()
-        strays = self._strays(expected, [str(dig(raw, "metadata", "name") or name) for name, raw in in_config])
+        unused = self._unused(expected, [str(dig(raw, "metadata", "name") or name) for name, raw in in_config])
         doubt = "Ignore this for a new class that the program has yet to declare."
-        yield from (replace(notice, message=f"{notice.message} {doubt}") for notice in strays)
+        yield from (replace(notice, message=f"{notice.message} {doubt}") for notice in unused)
 
-    def _strays(self, classes: set[str], objects_to_come: Iterable[str]) -> Iterator[Finding]:
+    def _unused(self, classes: set[str], objects_to_come: Iterable[str]) -> Iterator[Finding]:
         for name in sorted(self.settings.pins.keys() - classes):
             hint = f"Rename it, or run `nodeclass unpin --stack {self.stack} {name}`. {guess(name, self.declared)}"
             message = f"no class has this name, so the pin holds nothing. {hint}".strip()

@@ -1,4 +1,4 @@
-"""Everything that this package uses of the Pulumi SDK beyond its public API.
+"""Wraps everything that this package uses of the Pulumi SDK beyond its public API.
 
 Any release of the SDK may change these names. tests/components/test_sdk.py checks what each is relied on for, and
 conformance/tests/test_oldest_sdk.py runs those checks on the oldest SDK that we allow.

@@ -1,4 +1,4 @@
-"""A verified image, published under an SSM parameter."""
+"""Defines `SsmAlias`, which publishes a verified image under an SSM parameter."""
 
 from __future__ import annotations
 
@@ -98,7 +98,7 @@ class SsmAlias(pulumi.dynamic.Resource, module="nodeclass", name="SsmAlias"):
 
 
 def _once_written(partition: str, region: str, account: str, name: str) -> str:
-    """The ARN. Another class may have read the parameter before the write, and what uses this must not get that."""
+    """Return the parameter's ARN, and drop any value of it that another class has read before the write."""
     current_run().published(parameter_path(name))
     return f"arn:{partition}:ssm:{region}:{account}:parameter{parameter_path(name)}"
 
@@ -126,7 +126,7 @@ class _AliasInputs:
         return derive_key(self._known, key, is_secret)
 
     async def _verify(self) -> dict[str, Any]:
-        """The inputs that are known."""
+        """Check the arguments and their images, and return the provider's inputs that are known."""
         run, values = self._run, self._settled.values
         unknown = {at[0] for at in self._settled.unknown}
         known = {key: values[key] for key in keys_of(Publication) if key not in unknown and values.get(key) is not None}

@@ -1,1 +1,1 @@
-"""`pulumi-resource-nodeclass`: the components and their providers, served to programs in any language."""
+"""Serves the components and their providers to programs in any language, as `pulumi-resource-nodeclass`."""

@@ -26,7 +26,7 @@ _DEPLOYED = ("deployedAt", "firstDeployedAt", "history")
 
 
 class Components:
-    """Those of one run. A program can hand one's outputs to another, so they are remembered by URN."""
+    """Builds the components of one run. It remembers them by URN, as a program can hand one to another."""
 
     def __init__(self) -> None:
         self._by_urn: dict[str, pulumi.Resource] = {}
@@ -62,16 +62,19 @@ class Components:
         return built, outputs | _outputs(built.selection, *_SELECTED, *_DEPLOYED) | {"images": self._remembered(built)}
 
     def _node_class(self, name: str, arguments: dict[str, Any], opts: ResourceOptions) -> NodeClass:
-        applies = _decided(arguments.pop("applyToCluster", None), "applyToCluster", bool)
+        applies = _plain_argument(arguments.pop("applyToCluster", None), "applyToCluster", bool)
         opts = _importing(arguments, opts)
         return NodeClass(name, **self._keywords(arguments), apply_to_cluster=applies, opts=opts)
 
     def _classes(self, name: str, arguments: dict[str, Any], opts: ResourceOptions) -> Built:
-        """The classes stand beside it, not under it. So each keeps its URN between config, code and Python."""
-        in_code = _decided(arguments.get("classes"), "classes", dict) or {}
+        """Build a `NodeClasses` group and its classes.
+
+        The classes are its siblings and not its children, so each keeps its URN between config, code and Python.
+        """
+        in_code = _plain_argument(arguments.get("classes"), "classes", dict) or {}
         for key, settings in in_code.items():
             try:
-                in_code[key] = _checked(_CLASS, _decided(settings, "", dict) or {})
+                in_code[key] = _checked(_CLASS, _plain_argument(settings, "", dict) or {})
             except NodeClassError as error:
                 raise error.under(f"classes.{key}") from None
         if "" in in_code:
@@ -136,13 +139,13 @@ def _checked(token: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _importing(arguments: dict[str, Any], opts: ResourceOptions) -> ResourceOptions:
-    """Pulumi gives a plugin's component no `import` option, so an argument stands for it."""
-    wanted = _decided(arguments.pop("importId", None), "importId", str)
+    """Turn the `importId` argument into the `import` option, which Pulumi does not give a plugin's component."""
+    wanted = _plain_argument(arguments.pop("importId", None), "importId", str)
     return ResourceOptions.merge(opts, ResourceOptions(import_=wanted))
 
 
-def _decided(value: Any, key: str, kind: type) -> Any:
-    """An argument that decides which resources there are."""
+def _plain_argument(value: Any, key: str, kind: type) -> Any:
+    """Return an argument that decides which resources there are, or raise if it is secret or unknown."""
     while isinstance(value, wire.Marked) and value.is_known and not value.is_secret:
         value = value.value
     if isinstance(value, wire.Marked):
@@ -163,7 +166,7 @@ def _snake(name: str) -> str:
 
 
 def _in_snake_case(value: Any) -> Any:
-    """Arguments of pulumi-aws, as its Python SDK spells them. Only tags have keys of the user's own."""
+    """Spell pulumi-aws's arguments as its Python SDK does. The keys of tags are the user's own, and stay."""
     if isinstance(value, wire.Marked):
         return wire.Marked(_in_snake_case(value.value), value.is_known, value.is_secret, value.made_by)
     if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Runs the components for a program that is somewhere else, as one run."""
+"""Builds the components that a program in another process asks for, as one run."""
 
 from __future__ import annotations
 
@@ -29,19 +29,19 @@ class Constructor:
         self._components = Components()
         self._run: asyncio.Future[contextvars.Context] | None = None
         self._arrivals = 0
-        self._door: asyncio.Future[None] | None = None
+        self._batch: asyncio.Future[None] | None = None
         self._refusal: asyncio.Future[None] | None = None
 
     async def construct(self, request: proto.ConstructRequest, plugin: Plugin) -> proto.ConstructResponse:
         self._run = self._run or asyncio.ensure_future(self._begin(request, plugin))
         self._arrivals += 1
-        self._door = door = self._door or asyncio.ensure_future(self._wait_for_others())
-        run, _ = await asyncio.shield(asyncio.gather(self._run, door))
+        self._batch = batch = self._batch or asyncio.ensure_future(self._wait_for_others())
+        run, _ = await asyncio.shield(asyncio.gather(self._run, batch))
         # The SDK keeps its settings in context variables.
         return await asyncio.create_task(self._answer(request), context=run.copy())
 
     async def _begin(self, request: proto.ConstructRequest, plugin: Plugin) -> contextvars.Context:
-        """Once, as a `Run` goes by its connection to the engine."""
+        """Connect to the engine and return the context. This happens once, as a `Run` goes by its connection."""
         await _sdk.connect_to_engine(request, self._engine)
         PLUGIN.set(plugin)
         return contextvars.copy_context()
@@ -52,7 +52,7 @@ class Constructor:
             await asyncio.sleep(_QUIET_SECONDS)
             if self._arrivals == seen:
                 break
-        self._door = None
+        self._batch = None
 
     async def _answer(self, request: proto.ConstructRequest) -> proto.ConstructResponse:
         _sdk.track_registrations_apart()
@@ -78,7 +78,7 @@ class Constructor:
 
 
 async def _refuse(stack: str, problem: str) -> None:
-    """Has the engine itself print the problem and stop. An error of ours would show as the program's crash."""
+    """Have the engine itself print the problem and stop. An error of ours would show as the program's crash."""
     plugin = PLUGIN.get()
     options = pulumi.ResourceOptions(version=plugin.version if plugin else None)
     with suppress(Exception):

@@ -1,4 +1,4 @@
-"""The entry point. Pulumi starts it with the engine's address, and reads a port from its output."""
+"""Starts the plugin. Pulumi gives it the engine's address, and reads a port from its output."""
 
 from __future__ import annotations
 

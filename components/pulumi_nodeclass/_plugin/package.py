@@ -1,4 +1,4 @@
-"""What the package offers, by its schema."""
+"""Looks up resources and functions in the package's schema."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def entry(section: str, token: str) -> Mapping[str, Any]:
 
 
 def argument_problems(given: Mapping[str, Any], known: Mapping[str, Any], required: list[str]) -> Iterator[Finding]:
-    """Of their names. Not every language has an SDK that checks them, and the components check their values."""
+    """Yield a finding for each unknown or missing argument. Not every language has an SDK that checks names."""
     for key in sorted(given.keys() - known.keys()):
         yield Finding(key, "is not an argument", guess(key, known) or "Remove it.", code="unknown-key")
     for key in required:

@@ -1,4 +1,4 @@
-"""The function `resolve`: what selectors give now. Pulumi gives a function none of the stack's config."""
+"""Implements the function `resolve`, which tells what selectors give now. Pulumi gives it no stack config."""
 
 from __future__ import annotations
 

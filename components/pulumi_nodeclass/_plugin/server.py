@@ -1,4 +1,4 @@
-"""Pulumi's provider protocol."""
+"""Implements Pulumi's provider protocol."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ _ONE_PROVIDER = Finding(
 
 
 class Server(proto.ResourceProviderServicer):
-    """The engine starts one for each preview and each update."""
+    """Answers the engine, which starts one server for each preview and each update."""
 
     def __init__(self, engine: str) -> None:
         self._constructor = Constructor(engine)
@@ -56,7 +56,7 @@ class Server(proto.ResourceProviderServicer):
         return proto.GetSchemaResponse(schema=json.dumps({**SCHEMA, "version": plugin_version()}))
 
     async def CheckConfig(self, request: Any, context: Any) -> Any:
-        """The engine offers all `nodeclass:` config, to be copied into state. `Construct` gets it anyway."""
+        """Keep only the engine's own keys. It would copy all `nodeclass:` config into state."""
         if not request.urn.split("::", 3)[3].startswith("default"):
             return proto.CheckResponse(failures=[proto.CheckFailure(reason=str(_ONE_PROVIDER))])
         if tuple(map(int, (sdk := version("pulumi")).split(".")[:2])) < _OLDEST_SDK:
@@ -69,17 +69,17 @@ class Server(proto.ResourceProviderServicer):
         return proto.CheckResponse(inputs=wire.written(kept))
 
     async def DiffConfig(self, request: Any, context: Any) -> Any:
-        """Whichever provider had a resource before, it is the same resource."""
+        """Report no change, so that a resource is never replaced because its provider is another."""
         return proto.DiffResponse(changes=proto.DiffResponse.DIFF_NONE)
 
     async def Configure(self, request: Any, context: Any) -> Any:
         return proto.ConfigureResponse(acceptSecrets=True, acceptResources=True, acceptOutputs=True)
 
     async def Construct(self, request: Any, context: Any) -> Any:
-        return await _plainly(self._constructor.construct(request, self._plugin), context)
+        return await _with_plain_errors(self._constructor.construct(request, self._plugin), context)
 
     async def Invoke(self, request: Any, context: Any) -> Any:
-        return await _plainly(self._resolver.invoke(request), context)
+        return await _with_plain_errors(self._resolver.invoke(request), context)
 
     async def Check(self, request: Any, context: Any) -> Any:
         return await self._in_a_thread(storing.check, request, context)
@@ -104,11 +104,11 @@ class Server(proto.ResourceProviderServicer):
 
     async def _in_a_thread(self, call: Callable[[Any], T], request: Any, context: Any) -> T:
         work = asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, call, request)
-        return await _plainly(work, context)
+        return await _with_plain_errors(work, context)
 
 
-async def _plainly(work: Awaitable[T], context: grpc.aio.ServicerContext[Any, Any]) -> T:
-    """gRPC would put the exception's class before the message. The providers raise a `RuntimeError`."""
+async def _with_plain_errors(work: Awaitable[T], context: grpc.aio.ServicerContext[Any, Any]) -> T:
+    """Abort the call with an error's bare message. gRPC would put the exception's class before it."""
     try:
         return await work
     except (NodeClassError, RuntimeError, pulumi.RunError) as error:

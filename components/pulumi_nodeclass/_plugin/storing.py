@@ -1,4 +1,4 @@
-"""The resources that state keeps, served by the providers that serve them to a Python program."""
+"""Serves the resources that state keeps, with the same providers that serve them to a Python program."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Values as the engine sends them.
+"""Reads and writes values as the engine sends them.
 
 The SDK's own reading makes a whole argument secret for one secret leaf, which would hide the images, and turns `110`
 into `110.0`, which would change a manifest's bytes.
@@ -32,16 +32,17 @@ class Marked:
 
 
 class Asset:
-    """No setting takes one, and the error says so by this name."""
+    """Stands for an asset or archive. No setting takes one, and the error names it by this class."""
 
 
 def read(value: Any) -> Any:
-    """Plain data, with `Marked` parts. A resource is its URN."""
+    """Return a value as plain data with `Marked` parts. A resource becomes its URN."""
     if isinstance(value, ListValue):
         return [read(item) for item in value.items()]
     if not isinstance(value, Struct):
-        whole = isinstance(value, float) and value.is_integer()
-        return int(value) if whole else Marked(is_known=False) if value == UNKNOWN_ON_THE_WIRE else value
+        if isinstance(value, float) and value.is_integer():
+            return int(value)
+        return Marked(is_known=False) if value == UNKNOWN_ON_THE_WIRE else value
     # Protobuf keeps no order, and a stack's config is sorted too.
     fields = {key: read(item) for key, item in sorted(value.items())}
     signature = fields.get(_SIGNATURE)
@@ -50,11 +51,13 @@ def read(value: Any) -> Any:
     if signature == _OUTPUT:
         marks = "value" in fields, bool(fields.get("secret")), tuple(fields.get("dependencies", ()))
         return fields["value"] if marks == (True, False, ()) else Marked(fields.get("value"), *marks)
-    return fields["urn"] if signature == _RESOURCE else Asset() if signature in _ASSETS else fields
+    if signature == _RESOURCE:
+        return fields["urn"]
+    return Asset() if signature in _ASSETS else fields
 
 
 def unmarked(value: Any, replacement: Callable[[Marked, Any], Any]) -> Any:
-    """`replacement` gets each mark, and what it holds."""
+    """Replace each `Marked` part with what `replacement` returns for the mark and its content."""
     if isinstance(value, Marked):
         return replacement(value, unmarked(value.value, replacement))
     if isinstance(value, dict):
@@ -63,7 +66,7 @@ def unmarked(value: Any, replacement: Callable[[Marked, Any], Any]) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """As the host of dynamic providers gives values: secrets are open, and what is unknown is a placeholder."""
+    """Return a value as the dynamic host gives it: with secrets opened, and a placeholder for what is unknown."""
     return unmarked(value, lambda mark, held: held if mark.is_known else UNKNOWN_ON_THE_WIRE)
 
 

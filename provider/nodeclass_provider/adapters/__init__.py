@@ -1,1 +1,1 @@
-"""All I/O: AWS, Kubernetes, Pulumi, git and users' files."""
+"""Does all I/O: with AWS, Kubernetes, Pulumi, Terraform, git, release notes and users' files."""

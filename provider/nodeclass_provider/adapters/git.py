@@ -1,4 +1,4 @@
-"""A repository's files at any commit, and when each changed."""
+"""Reads a git repository's files at any commit, and tells when each changed."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class BlobVersion:
 
 class Repository:
     def __init__(self, folder: Path, *, field: str) -> None:
-        """`field` is the setting or option that needs git, under which a failure is raised."""
+        """Find the repository that holds `folder`. Errors name `field`, the setting or option that needs git."""
         self._field = field
         self.root = folder
         hint = "Run this in a clone of the repository that holds the project."
@@ -52,7 +52,7 @@ class Repository:
         return found
 
     def shared_branch(self, branch: str) -> tuple[str, str]:
-        """The name and commit of the remote's branch, where there is a remote: a local one may hold unpushed work."""
+        """Return a branch's name and commit: the remote's if there is one, as a local one may hold unpushed work."""
         remotes = self._git("remote").split()
         tracked = self._git("config", "--default=origin", f"branch.{branch}.remote").strip()
         remote = next((name for name in (tracked, "origin") if name in remotes), next(iter(remotes), None))
@@ -77,7 +77,7 @@ class Repository:
         return NodeClassError.of(self._field, message, "Keep the file in the repository.", code="outside-repository")
 
     def read(self, name: str) -> tuple[str, str, bytes]:
-        """The kind, id and content of a blob's id or a `commit:path`. Any kind but `blob` and `tree` is a failure."""
+        """Return the kind, id and content of a blob's id or a `commit:path`. Only `blob` and `tree` mean success."""
         assert self._reader.stdin and self._reader.stdout
         if "\n" in name:
             return "missing", "", b""
@@ -101,7 +101,7 @@ class Repository:
             return set()
         searches = [f"-e{word}{quote}" for word in words for quote in "'\"`"]
         output = ("--no-color", "--no-line-number", "--no-column", "-h", "-o")
-        found = self._git("grep", "--untracked", "-I", "-F", *output, *searches, "--", *patterns, fine=1)
+        found = self._git("grep", "--untracked", "-I", "-F", *output, *searches, "--", *patterns, allowed_status=1)
         return {line[:-1] for line in found.splitlines()}
 
     def working_files(self) -> list[str]:
@@ -109,7 +109,10 @@ class Repository:
         return self._names("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
     def versions(self, commit: str, folders: Sequence[str]) -> dict[str, list[BlobVersion]]:
-        """By path, newest first, along first parents: a merge brings a file when it is made, and not before."""
+        """List the versions of each file in the folders, newest first.
+
+        Only first parents are followed, so a file counts from the merge that brought it.
+        """
         options = (
             "--first-parent",
             "--diff-merges=first-parent",
@@ -143,26 +146,28 @@ class Repository:
         return found
 
     def _find(self, ref: str) -> str:
-        return self._git("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}", fine=1).strip()
+        return self._git(
+            "rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}", allowed_status=1
+        ).strip()
 
-    def _names(self, *arguments: str, fine: int = 0) -> list[str]:
-        return list(filter(None, self._git(*arguments, fine=fine).split("\0")))
+    def _names(self, *arguments: str, allowed_status: int = 0) -> list[str]:
+        return list(filter(None, self._git(*arguments, allowed_status=allowed_status).split("\0")))
 
-    def _git(self, *arguments: str, fine: int = 0, hint: str = "Check the repository.") -> str:
+    def _git(self, *arguments: str, allowed_status: int = 0, hint: str = "Check the repository.") -> str:
         try:
             done = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, check=False)
         except OSError as error:
             raise NodeClassError.of(
                 self._field, f"cannot run git: {error}", "Install git.", code="tool-missing"
             ) from None
-        if done.returncode not in (0, fine):
+        if done.returncode not in (0, allowed_status):
             message = f"git failed: {done.stderr.decode(errors='replace').strip()}"
             raise NodeClassError.of(self._field, message, hint, code="git-failed")
         return os.fsdecode(done.stdout)
 
 
 class Tree(Protocol):
-    """The repository's files at one moment. Paths are absolute, and None is a file that is not there."""
+    """Reads the repository's files at one moment. Paths are absolute, and a missing file's text is None."""
 
     def text(self, path: Path) -> str | None: ...
 
@@ -171,6 +176,8 @@ class Tree(Protocol):
 
 @dataclass(frozen=True)
 class CommitTree:
+    """Reads the files of one commit."""
+
     repository: Repository
     commit: str
     label: str
@@ -182,11 +189,9 @@ class CommitTree:
         if kind == "missing" and path != self.repository.root and path.name in self.names(path.parent):
             message = f"{path.name} is part of {self.label}, but this clone lacks its content"
             raise NodeClassError.of("", message, "Fetch that commit whole.", code="history-unknown")
-        return (
-            decode_text(content[: MAX_FILE_BYTES + 1], source=f"{path.name} at {self.label}")
-            if kind == "blob"
-            else None
-        )
+        if kind != "blob":
+            return None
+        return decode_text(content[: MAX_FILE_BYTES + 1], source=f"{path.name} at {self.label}")
 
     def names(self, folder: Path) -> list[str]:
         inside = "" if folder == self.repository.root else self.repository.relative(folder)
@@ -196,7 +201,10 @@ class CommitTree:
 
 @dataclass(frozen=True)
 class WorkingTree:
-    """It may be a stranger's pull request, whose paths must not make a review quote the files of the machine."""
+    """Reads the files on disk, but none outside the repository.
+
+    They may come from a stranger's pull request, which must not make a review quote the machine's files.
+    """
 
     repository: Repository
 
@@ -210,7 +218,7 @@ class WorkingTree:
 
 
 class TreeFiles:
-    """The files protocol on a tree. It notes what was read, so that two revisions can be told apart."""
+    """Implements the files protocol on a tree, and notes what was read so that two revisions can be compared."""
 
     def __init__(self, tree: Tree, folder: Path) -> None:
         self._tree, self._folder = tree, folder

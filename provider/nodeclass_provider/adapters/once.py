@@ -11,8 +11,9 @@ T = TypeVar("T")
 
 
 class Once:
+    """Starts each read once, and gives its result to every caller. Reads that outlast `until` are cancelled."""
+
     def __init__(self, until: AsyncExitStack) -> None:
-        """A read that is still running when `until` closes is stopped."""
         self._until = until
         self._reads: dict[Hashable, asyncio.Future[Any]] = {}
 

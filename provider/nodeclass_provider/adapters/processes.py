@@ -1,4 +1,4 @@
-"""Runs another program so that nothing of it outlives us."""
+"""Runs other programs, and makes sure that none of their processes outlives the command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""AWS access for providers, from the settings that the program stored in their inputs."""
+"""Signs the providers in to AWS with the settings that the program stored, and checks a selection's images."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ from nodeclass_provider.settings.validation import validate
 
 
 def connect(access: Mapping[str, Any], region: str, account: str) -> Connection:
-    """Credentials are not in state, so those at hand may be another account's. Then nothing it says can be trusted."""
+    """Return a connection to `account`, or raise if the credentials at hand are another account's.
+
+    Credentials are not in state, and nothing that the wrong account says about a resource can be trusted.
+    """
     connection, found = _connection(json.dumps({**access, "region": region}, sort_keys=True))
     if found != account:
         raise NodeClassError.of(
@@ -30,16 +33,16 @@ def connect(access: Mapping[str, Any], region: str, account: str) -> Connection:
     return connection
 
 
-@cache
-def _connection(access: str) -> tuple[Connection, str]:
-    connection = Connection(validate(Access, json.loads(access)))
-    return connection, connection.call("sts", "GetCallerIdentity")["Account"]
-
-
 def image_health(properties: Mapping[str, Any]) -> dict[str, str]:
-    """By slot, for each image that is no longer simply available."""
+    """Return, by slot, the state of each of a selection's images that is no longer simply available."""
     context = properties["context"]
     ids = {slot: image["id"] for slot, image in properties["images"].items()}
     found = images_by_id(connect(properties["access"], context["region"], context["account"]), list(ids.values()))
     health = {slot: health_of(found.get(image_id), datetime.now(UTC)) for slot, image_id in ids.items()}
     return {slot: state for slot, state in health.items() if state != "available"}
+
+
+@cache
+def _connection(access: str) -> tuple[Connection, str]:
+    connection = Connection(validate(Access, json.loads(access)))
+    return connection, connection.call("sts", "GetCallerIdentity")["Account"]

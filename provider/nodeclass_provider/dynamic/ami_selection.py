@@ -68,6 +68,7 @@ def _outputs(olds: Mapping[str, Any], news: Mapping[str, Any]) -> dict[str, Any]
 
 
 def _was_delivered(props: Mapping[str, Any]) -> bool:
+    """Return whether the class's manifest file names these images, or it has no file."""
     if not (path := json.loads(props.get("record") or "{}").get("delivery", {}).get("file")):
         return True
     with suppress(OSError):
@@ -77,7 +78,10 @@ def _was_delivered(props: Mapping[str, Any]) -> bool:
 
 
 def _signs_in_as(props: Mapping[str, Any]) -> object:
-    """What a refresh needs to be current. Other settings of access may be new to state, and are no reason to update."""
+    """Return the profile and roles, which a refresh needs to be current.
+
+    Other settings of access may be new to state, and are no reason to update.
+    """
     access = props.get("access")
     if not isinstance(access, Mapping):
         return access

@@ -1,4 +1,4 @@
-"""Says in a preview that nodes will be replaced. Without --diff, it would show only the names of properties."""
+"""Warns in a preview that nodes will be replaced. Without --diff, Pulumi shows only the names of properties."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ def announce_update(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
 
 
 def announce_overwrite(path: Path, content: str) -> None:
-    """For a file that is not what state has: a reverted one, or that of a class under its former name."""
+    """Warn if overwriting a file that differs from state may replace nodes.
+
+    Such a file was reverted, or was written for the class under its former name.
+    """
     with suppress(NodeClassError):  # A ManifestFile writes any text as it is.
         if held := read_manifest(path):
             new = state_of_manifest(parse_manifest(content, source=str(path)), place="the update")

@@ -1,4 +1,4 @@
-"""Getting along with the process that hosts dynamic providers."""
+"""Adapts our providers to the process that hosts them: its unknown values, its log and its errors."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Provider(ResourceProvider):
     serialize_as_secret_always = False
 
     def check(self, _olds: dict[str, Any], _news: dict[str, Any]) -> CheckResult:
-        """Runs in previews too, and a failure here prints as one line."""
+        """Report what `inspect` raises. This runs in previews too, and a failure here prints as one line."""
         try:
             self.inspect(_olds, _news)
         except NodeClassError as error:
@@ -32,7 +32,7 @@ class Provider(ResourceProvider):
         return CheckResult(_news, [])
 
     def inspect(self, olds: dict[str, Any], news: dict[str, Any]) -> None:
-        """Raises `NodeClassError` for inputs that must not be applied. Both arguments are inputs."""
+        """Raise `NodeClassError` for inputs that must not be applied. Both arguments are inputs."""
 
 
 def is_known(value: object) -> bool:
@@ -44,17 +44,23 @@ def is_known(value: object) -> bool:
 
 
 def changed(olds: Mapping[str, Any], news: Mapping[str, Any], keys: tuple[str, ...]) -> list[str]:
-    """The pickled provider is never among the keys: a package upgrade is not a change."""
+    """Return those of `keys` that differ. Callers leave the pickled provider out, as an upgrade is no change."""
     return [key for key in keys if olds.get(key) != news.get(key)]
 
 
 def left_the_plugin(olds: Mapping[str, Any], news: Mapping[str, Any]) -> bool:
-    """The dynamic host finds the provider for a refresh or a delete in the outputs, which only an update renews."""
+    """Return whether the resource is moving from the plugin to a Python program, which needs an update.
+
+    The dynamic host finds the provider for a refresh or a delete in the outputs, and only an update renews those.
+    """
     return "__provider" in news and "__provider" not in olds
 
 
 def tell(message: str) -> None:
-    """The engine shows a dynamic provider's stderr. Newer ones hide a plugin's, but that has the engine's log."""
+    """Show one line to the user.
+
+    The engine shows a dynamic provider's stderr. Newer engines hide a plugin's, but a plugin has the engine's log.
+    """
     line = " ".join(message.split())
     if get_engine():
         log.info(line)
@@ -64,7 +70,7 @@ def tell(message: str) -> None:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """The host prints whatever is raised as a traceback. This leaves only the message."""
+    """Make a `NodeClassError` print as its message alone. The host prints whatever is raised as a traceback."""
     try:
         yield
     except NodeClassError as error:

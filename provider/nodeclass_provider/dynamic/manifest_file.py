@@ -1,4 +1,4 @@
-"""A manifest on disk. What may be written or deleted is decided in `adapters.files.manifests`."""
+"""Keeps a manifest on disk. `adapters.files.manifests` decides what may be written or deleted."""
 
 from __future__ import annotations
 
@@ -96,7 +96,7 @@ def _check_new(wanted: Manifest) -> None:
 
 
 def _places(props: Mapping[str, Any]) -> list[Path]:
-    """Where the file that state describes may be: release 0.1.0 took `~` for a folder's name."""
+    """List the paths where the file in state may be. Release 0.1.0 took `~` for a folder's name."""
     return list(dict.fromkeys([locate(props["path"]), Path(props["path"])]))
 
 

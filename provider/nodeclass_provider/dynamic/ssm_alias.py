@@ -1,4 +1,4 @@
-"""An SSM parameter that names an image. The program has verified the image; this writes it.
+"""Writes the SSM parameter that names an image. The program has already verified that image.
 
 The resource's id is random, and ends the owner tag. Pulumi deletes the old resource after it has created the new one,
 and in a rename or a forced replacement both have the same parameter: the tag tells the old one to leave it alone.
@@ -90,7 +90,10 @@ def _mark(id_: str, props: Mapping[str, Any]) -> str:
 
 
 def _access_changed(olds: Mapping[str, Any], news: Mapping[str, Any]) -> bool:
-    """Refresh and destroy sign in by the outputs, which only an update renews. Such an update writes nothing to SSM.
+    """Return whether the way of signing in has changed, which needs an update that writes nothing to SSM.
+
+    Refresh and destroy sign in by the outputs, which only an update renews. State without `accessFormat` never recorded
+    account lists, routes or session policies, so gaining those is no change.
 
     State without `accessFormat` never recorded account lists, routes or session policies. To gain them is no change.
     """
@@ -98,7 +101,7 @@ def _access_changed(olds: Mapping[str, Any], news: Mapping[str, Any]) -> bool:
 
 
 def _identity(props: Mapping[str, Any]) -> object:
-    """The part of the access that decides whose credentials are used, and where."""
+    """Return the part of the access that decides whose credentials are used, and where."""
     if not is_known(access := props["access"]):
         return None
     roles = [[role.get(key) for key in _ROLE_KEYS] for role in access.get("assumeRole", ())]
@@ -106,7 +109,7 @@ def _identity(props: Mapping[str, Any]) -> object:
 
 
 def _moved(olds: Mapping[str, Any], news: Mapping[str, Any]) -> list[str]:
-    """The inputs that make it another parameter."""
+    """List the changed inputs that make this another parameter."""
     # The program asks AWS nothing while any argument is unknown. With the same access, the place is then the same.
     keys = changed(olds, news, ("region", "account"))
     moved = [key for key in keys if is_known(news[key]) or _identity(olds) != _identity(news)]
@@ -121,7 +124,7 @@ def _outputs(props: Mapping[str, Any], version: ParameterVersion) -> dict[str, A
 
 
 def _as_found(props: Mapping[str, Any], stored: StoredParameter, writer: Publisher) -> dict[str, Any]:
-    """Labels and tags that the program does not name are other people's business, and so is a tier it leaves open."""
+    """Return the outputs as SSM now has them, ignoring labels, tags and a tier that the program does not set."""
     found = {
         **_outputs(props, stored.version),
         "imageId": _as_image(stored.value),
@@ -134,7 +137,9 @@ def _as_found(props: Mapping[str, Any], stored: StoredParameter, writer: Publish
     # These two edits have no input to differ from.
     edited = {"owner tag": stored.mark != writer.mark, "data type": stored.data_type != IMAGE_DATA_TYPE}
     found.pop("drift", None)
-    return found | ({"drift": drift} if (drift := [what for what in edited if edited[what]]) else {})
+    if drift := [what for what in edited if edited[what]]:
+        found["drift"] = drift
+    return found
 
 
 def _labels_found(named: Mapping[str, str] | list[str], stored: StoredParameter) -> dict[str, str] | list[str]:
@@ -144,5 +149,5 @@ def _labels_found(named: Mapping[str, str] | list[str], stored: StoredParameter)
 
 
 def _as_image(value: str) -> str:
-    """Anything else that was put there may be a secret, and must not reach the state."""
+    """Return the value if it is an AMI id. Anything else may be a secret, and must not reach the state."""
     return value if IMAGE_ID.fullmatch(value) else "not an AMI id"

@@ -10,12 +10,12 @@ from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.images.selection import Scope, select
 from nodeclass_provider.settings.access import Access
 
-PATIENCE = RetryPolicy(attempts=3, connect_seconds=5, read_seconds=10)
+RETRY_POLICY = RetryPolicy(attempts=3, connect_seconds=5, read_seconds=10)
 HASTY = RetryPolicy(attempts=2, connect_seconds=0.3, read_seconds=0.3)
 
 
-def connect(patience=PATIENCE, keys=None, **access):
-    return AwsCatalogue(Connection(Access(**access), keys, patience))
+def connect(retry_policy=RETRY_POLICY, keys=None, **access):
+    return AwsCatalogue(Connection(Access(**access), keys, retry_policy))
 
 
 def finish(work, seconds=60):

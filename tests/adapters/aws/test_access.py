@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from nodeclass_provider.adapters.aws.connection import Keys
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT, PROD_ACCOUNT
 from nodeclass_sandbox.accounts import SECRET_KEY, access_key
-from tests.adapters.aws.runs import PATIENCE, calls_of, connect, counted, error_text, finish, run
+from tests.adapters.aws.runs import RETRY_POLICY, calls_of, connect, counted, error_text, finish, run
 from tests.support.catalogue import settings_for
 
 ALIAS = settings_for("al2023@latest")
@@ -105,7 +105,7 @@ def test_a_denied_role_is_named_and_nothing_is_read_as_the_wrong_account(sandbox
 def test_a_role_that_cannot_be_had_is_tried_by_one_call_for_all(sandbox, config, access):
     sandbox.inject("server-error", action="AssumeRole")
     assert "AWS failed on sts:AssumeRole" in one_problem("aws-unreachable", **access)
-    assert counted(sandbox) == {"AssumeRole": PATIENCE.attempts}
+    assert counted(sandbox) == {"AssumeRole": RETRY_POLICY.attempts}
 
 
 def test_no_credentials(sandbox, no_keys):

@@ -8,7 +8,7 @@ from nodeclass_provider.adapters.aws.connection import CALLS_AT_ONCE, Connection
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.settings.access import Access
 from nodeclass_sandbox import BUILDER_ACCOUNT
-from tests.adapters.aws.runs import HASTY, PATIENCE, connect, counted, error_text, finish, ids, run
+from tests.adapters.aws.runs import HASTY, RETRY_POLICY, connect, counted, error_text, finish, ids, run
 from tests.support.catalogue import settings_for
 
 ALIAS = settings_for("al2023@latest")
@@ -33,7 +33,7 @@ def test_a_lasting_fault_is_named_and_never_reads_as_absence(sandbox, fault, act
 
 
 def test_another_region_is_tried_once_and_its_outage_is_its_own(sandbox):
-    connection = Connection(Access(), None, PATIENCE)
+    connection = Connection(Access(), None, RETRY_POLICY)
     sandbox.inject("server-error", times=1)
     with pytest.raises(NodeClassError) as raised:
         connection.call("ec2", "DescribeImages", region="eu-west-1", Owners=["self"])
@@ -44,9 +44,9 @@ def test_another_region_is_tried_once_and_its_outage_is_its_own(sandbox):
 
 def test_concurrent_writes_to_a_parameter_are_throttling(sandbox):
     def write():
-        return Connection(Access(), None, PATIENCE).call("ssm", "PutParameter", Name="/a", Value="b", Type="String")
+        return Connection(Access(), None, RETRY_POLICY).call("ssm", "PutParameter", Name="/a", Value="b", Type="String")
 
-    sandbox.inject("busy", times=PATIENCE.attempts - 1)
+    sandbox.inject("busy", times=RETRY_POLICY.attempts - 1)
     assert write()["Version"] == 1
 
     sandbox.calls.clear()
@@ -54,15 +54,15 @@ def test_concurrent_writes_to_a_parameter_are_throttling(sandbox):
     with pytest.raises(NodeClassError) as raised:
         write()
     assert raised.value.codes == ["aws-throttled"]
-    assert counted(sandbox) == {"PutParameter": PATIENCE.attempts}
+    assert counted(sandbox) == {"PutParameter": RETRY_POLICY.attempts}
 
 
 @pytest.mark.parametrize("action", ACTIONS)
 @pytest.mark.parametrize("fault", ["throttle", "server-error", "reset"])
 def test_a_passing_fault_is_retried(sandbox, fault, action):
-    sandbox.inject(fault, action=action[4:], times=PATIENCE.attempts - 1)
+    sandbox.inject(fault, action=action[4:], times=RETRY_POLICY.attempts - 1)
     assert len(ids(*run(ALIAS, cluster_name="prod"))) == 2
-    assert counted(sandbox)[action[4:]] == PATIENCE.attempts
+    assert counted(sandbox)[action[4:]] == RETRY_POLICY.attempts
 
 
 @pytest.mark.parametrize("fault", ["deny", "expired"])
@@ -83,7 +83,7 @@ def test_waiting_batches_do_not_sit_through_an_outage_again(sandbox):
     sandbox.inject("server-error", action="GetParameters")
     results = run(*(settings_for({"ssmParameter": f"/class/{number}"}) for number in range(400)))
     assert all("AWS failed on ssm:GetParameters" in error_text(result) for result in results)
-    assert counted(sandbox)["GetParameters"] <= CALLS_AT_ONCE * PATIENCE.attempts
+    assert counted(sandbox)["GetParameters"] <= CALLS_AT_ONCE * RETRY_POLICY.attempts
 
 
 def test_an_outage_of_ssm_spares_the_classes_that_do_not_use_it(sandbox):

@@ -11,13 +11,13 @@ from tests.adapters.aws.runs import connect, finish, run, select_each
 from tests.support.catalogue import settings_for
 
 CATALOGUES, TRIALS = 10, 5
-PATIENCE = RetryPolicy(attempts=2, connect_seconds=0.25, read_seconds=0.25)
+RETRY_POLICY = RetryPolicy(attempts=2, connect_seconds=0.25, read_seconds=0.25)
 ACTIONS = (None, "GetParameters", "GetParameters", "DescribeImages", "DescribeImages", "GetCallerIdentity")
 FAULT_PHRASES = ("access denied", "throttled", "AWS failed", "have expired", "timed out", "cannot reach")
 # A cluster; parameters and images for a release, for its predecessor and for three steps back; one search; each
 # doubled by an empty page. A denied batch adds a call for each of its ten names.
 LONGEST_CHAIN = 2 * (1 + 2 * 5 + 1) + 10
-DEADLINE = LONGEST_CHAIN * PATIENCE.attempts * (PATIENCE.connect_seconds + PATIENCE.read_seconds)
+DEADLINE = LONGEST_CHAIN * RETRY_POLICY.attempts * (RETRY_POLICY.connect_seconds + RETRY_POLICY.read_seconds)
 
 
 def random_classes(dice, sandbox):
@@ -81,7 +81,7 @@ def test_a_fault_never_changes_an_answer(sandbox):
         clean = run(*classes, cluster_name="prod")
         for trial in range(TRIALS):
             kinds = inject_faults(dice, sandbox)
-            results = finish(select_each(classes, connect(PATIENCE), cluster_name="prod"), DEADLINE)
+            results = finish(select_each(classes, connect(RETRY_POLICY), cluster_name="prod"), DEADLINE)
             sandbox.clear_faults()
             for expected, result in zip(clean, results, strict=True):
                 if answer(result) == answer(expected):

@@ -1,1 +1,1 @@
-"""The AWS adapter: the only code that uses boto3, which it imports on the first call."""
+"""Calls AWS. This is the only code that uses boto3, which it imports on the first call."""

@@ -1,4 +1,4 @@
-"""The catalogue protocol on AWS."""
+"""Implements the `Catalogue` protocol with calls to AWS."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class AwsCatalogue:
-    """Lives for one run, on one event loop, and never blocks that loop."""
+    """Looks up images, parameters, keys and clusters. It lives for one run, and never blocks its event loop."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -25,7 +25,7 @@ class AwsCatalogue:
         by_filter, singly = _batches_of(ec2.FILTER_VALUES_PER_CALL), _batches_of(1)
         self._parameters = Lookup[ParameterName, Parameter](ssm.split_names, partial(ssm.read_parameters, connection))
         self._images = Lookup[str, Image](by_filter, partial(ec2.images_by_id, connection))
-        self._abroad: dict[str, Lookup[str, Image]] = {}
+        self._images_by_region: dict[str, Lookup[str, Image]] = {}
         self._keys = Lookup[str, str](by_filter, partial(ec2.public_keys, connection))
         self._searches = Lookup[Search, list[Image]](
             singly, lambda one: {one[0]: ec2.search_images(connection, one[0])}
@@ -46,15 +46,15 @@ class AwsCatalogue:
         return await self._rounds.ask(self._parameters, names)
 
     def forget_parameter(self, path: str) -> None:
-        """Under every spelling, once the run has written it."""
+        """Drop the cached answers for a parameter that this run has written, under every spelling of its name."""
         self._rounds.forget(self._parameters, lambda name: name.path.lstrip("/") == path.lstrip("/"))
 
     async def images(self, ids: Sequence[str]) -> Mapping[str, Image]:
         return await self._rounds.ask(self._images, ids)
 
     async def images_in(self, region: str, ids: Sequence[str]) -> Mapping[str, Image]:
-        lookup = Lookup[str, Image](self._images.split, partial(ec2.images_abroad, self._connection, region))
-        return await self._rounds.ask(self._abroad.setdefault(region, lookup), ids)
+        lookup = Lookup[str, Image](self._images.split, partial(ec2.images_in_region, self._connection, region))
+        return await self._rounds.ask(self._images_by_region.setdefault(region, lookup), ids)
 
     async def search(self, search: Search) -> Sequence[Image]:
         return (await self._rounds.ask(self._searches, [search]))[search]

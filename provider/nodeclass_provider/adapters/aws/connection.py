@@ -1,4 +1,4 @@
-"""AWS clients for one account and region, with our retries and time-outs."""
+"""Makes AWS calls for one account and region, with our retries, time-outs and proxy settings."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _SIGN_IN = "sign-in"
 
 @dataclass(frozen=True)
 class Keys:
-    """Static credentials from stack config. They live only in the program's memory."""
+    """Holds static credentials from stack config. They live only in the program's memory."""
 
     access_key: str = field(repr=False)
     secret_key: str = field(repr=False)
@@ -45,15 +45,15 @@ class RetryPolicy:
 
 
 class Connection:
-    """Safe to share between threads. Every failure leaves as a `NodeClassError`."""
+    """Signs in once and makes calls, from any thread. Every failure is raised as a `NodeClassError`."""
 
-    def __init__(self, access: Access, keys: Keys | None = None, patience: RetryPolicy | None = None) -> None:
+    def __init__(self, access: Access, keys: Keys | None = None, retry_policy: RetryPolicy | None = None) -> None:
         self._access = access
         self._keys = keys
-        self._patience = patience or RetryPolicy.from_environment()
+        self._retry_policy = retry_policy or RetryPolicy.from_environment()
         if access.max_retries:
             # Despite its name, pulumi-aws counts the first attempt too.
-            self._patience = replace(self._patience, attempts=access.max_retries)
+            self._retry_policy = replace(self._retry_policy, attempts=access.max_retries)
         self._lock = threading.RLock()
         self._region = self.stated_region
         self._session: Session | None = None
@@ -70,7 +70,11 @@ class Connection:
         return str(self._open().get_config_variable("region"))
 
     def call(self, service: str, action: str, *, region: str | None = None, **arguments: Any) -> dict[str, Any]:
-        """`region` asks another than our own. The account may have no access there, so it gets one attempt."""
+        """Make one API call and return its reply.
+
+        With `region`, the call goes to another region than ours. The account may have no access there, so it gets only
+        one attempt.
+        """
         from botocore import xform_name
 
         def work() -> Any:
@@ -80,6 +84,7 @@ class Connection:
         return reply
 
     def _guarded(self, service: str, action: str, work: Callable[[], Any], region: str | None = None) -> Any:
+        """Run `work`, turn its failure into an `AwsFault`, and remember an outage for later calls."""
         from nodeclass_provider.adapters.aws.faults import FAILURES, AwsFault, explain
 
         # Without this, each waiting batch would sit through all the retries again.
@@ -95,7 +100,7 @@ class Connection:
             fault.is_outage = True
             raise fault from None
         except FAILURES as error:
-            attempts = 1 if region else self._patience.attempts
+            attempts = 1 if region else self._retry_policy.attempts
             fault = explain(error, action, region or self._region, attempts, signing_in=service == _SIGN_IN)
             if fault.is_outage:
                 self._outages[service, region] = fault
@@ -120,10 +125,13 @@ class Connection:
             return self._session
 
     def _sign_in(self) -> Session:
-        """Fetches the credentials now. Left to the calls, each thread would sit through a failing fetch in turn."""
+        """Return a session with its credentials fetched, its roles assumed and its account checked.
+
+        If the calls fetched the credentials, each thread would sit through a failing fetch in turn.
+        """
         from nodeclass_provider.adapters.aws.sessions import fetch_credentials, first_session, role_session
 
-        session = first_session(self._access, self._patience, self.stated_region)
+        session = first_session(self._access, self._retry_policy, self.stated_region)
         self._region = session.get_config_variable("region")
         if self._keys:
             session.set_credentials(self._keys.access_key, self._keys.secret_key, self._keys.token)
@@ -138,7 +146,7 @@ class Connection:
 
 
 def proxies_for(url: str, access: Access) -> dict[str, str] | None:
-    """By scheme. None leaves the choice to botocore, which goes by the environment."""
+    """Return the proxies for a URL by scheme, or None to let botocore take them from the environment."""
     if (access.http_proxy, access.https_proxy, access.no_proxy) == (None, None, None):
         return None
     ambient = getproxies_environment()

@@ -1,4 +1,4 @@
-"""EC2's images and key pairs."""
+"""Reads images and key pairs from EC2."""
 
 from __future__ import annotations
 
@@ -24,8 +24,11 @@ def images_by_id(connection: Connection, ids: Sequence[str], region: str | None 
     return {image.id: image for image in found}
 
 
-def images_abroad(connection: Connection, region: str, ids: Sequence[str]) -> dict[str, Image]:
-    """A region that is closed to the account shows nothing, as an image that is not shared does. An outage fails."""
+def images_in_region(connection: Connection, region: str, ids: Sequence[str]) -> dict[str, Image]:
+    """Look up images in another region.
+
+    A region that is closed to the account gives no images, as one that is not shared does. An outage raises.
+    """
     try:
         return images_by_id(connection, ids, region)
     except NodeClassError as error:
@@ -50,7 +53,7 @@ def public_keys(connection: Connection, names: Sequence[str]) -> dict[str, str]:
 
 
 def _describe_images(connection: Connection, **query: Any) -> Iterator[Image]:
-    """Holds one raw page at a time. Deprecated and disabled images are always asked for, and judged by the core."""
+    """Yield the matching images page by page. Deprecated and disabled ones are included, for the core to judge."""
     query |= {"IncludeDeprecated": True, "IncludeDisabled": True, "MaxResults": _PAGE_SIZE}
     for _ in range(_MOST_PAGES):
         page = connection.call("ec2", "DescribeImages", **query)

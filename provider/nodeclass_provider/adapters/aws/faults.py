@@ -1,4 +1,4 @@
-"""Says what kind of failure an AWS call met. Denied, throttled and unreachable need different next steps."""
+"""Turns a failed AWS call into a finding. Denied, throttled and unreachable calls need different next steps."""
 
 from __future__ import annotations
 
@@ -46,12 +46,13 @@ _NOT_SIGNED_IN = (
 
 class AwsFault(NodeClassError):
     code = ""
-    """AWS's own, if it answered. Ours is on the problem."""
+    """AWS's own error code, if it answered. Our code is on the finding."""
     is_outage = False
     """True when any other call to the service would fail the same way."""
 
 
 def explain(error: Exception, action: str, region: str | None, attempts: int, *, signing_in: bool = False) -> AwsFault:
+    """Return the `AwsFault` for an error that botocore raised during `action`."""
     code = ""
     where = f" in {region}" if region else ""
     tries = f" on all {attempts} attempts" if attempts > 1 else ""

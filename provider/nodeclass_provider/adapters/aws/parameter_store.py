@@ -1,4 +1,4 @@
-"""The SSM calls that publishing makes, on one parameter."""
+"""Reads and writes the one SSM parameter that an `SsmAlias` publishes."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ class ParameterStore:
         )
 
     def create(self, image_id: str, wanted: Publication, tags: Mapping[str, str]) -> ParameterVersion:
-        """Tagged in the same call, so that no kill leaves a parameter that looks like somebody else's."""
+        """Create the parameter with its tags in one call, so that a kill cannot leave one that looks foreign."""
         return self._put(
             image_id, wanted.description, Tags=_tag_list(tags), **({"Tier": wanted.tier} if wanted.tier else {})
         )
@@ -137,7 +137,10 @@ class ParameterStore:
         return self._once_stored(reply["Version"], image_id)
 
     def _once_stored(self, number: int, image_id: str) -> ParameterVersion:
-        """PutParameter succeeds before SSM has looked at the image. If SSM then rejects it, only an event says so."""
+        """Wait until SSM has stored this version, and return it.
+
+        PutParameter succeeds before SSM has looked at the image. If SSM then rejects it, only an event says so.
+        """
         deadline, pause = time.monotonic() + VALIDATION_SECONDS, _FIRST_PAUSE
         while not (found := self._unless_absent("GetParameter", Name=f"{self._name}:{number}")):
             if (left := deadline - time.monotonic()) <= 0:

@@ -20,10 +20,12 @@ _QUIET_TURNS = 40
 
 @dataclass(frozen=True, eq=False)
 class Lookup(Generic[K, V]):
+    """Describes one kind of question: how to batch its keys, and how to fetch a batch."""
+
     split: Callable[[Sequence[K]], Sequence[Sequence[K]]]
-    """Into batches that each fit one request."""
+    """Splits keys into batches that each fit one request."""
     fetch: Callable[[Sequence[K]], Mapping[K, V | NodeClassError]]
-    """Blocks, so it runs in a thread. Leaves out what does not exist."""
+    """Fetches one batch, and leaves out what does not exist. It blocks, so it runs in a thread."""
 
 
 class Rounds:
@@ -57,7 +59,7 @@ class Rounds:
         return {key: answer for key, answer in answers.items() if answer is not None}
 
     def forget(self, lookup: Lookup[K, Any], is_stale: Callable[[K], bool]) -> None:
-        """For what the run itself has changed. Those who already wait still get the old answer."""
+        """Drop the cached answers that the run itself has made stale. Callers that already wait get the old one."""
         for key in [key for asked, key in self._answers if asked is lookup and is_stale(key)]:
             del self._answers[lookup, key]
 
@@ -76,7 +78,7 @@ class Rounds:
 
 
 async def until_quiet(progress: Callable[[], int]) -> None:
-    """Lets other tasks run until `progress` has stood still for a while."""
+    """Let other tasks run until `progress` has stood still for a while."""
     seen, quiet = progress(), 0
     while quiet < _QUIET_TURNS:
         await asyncio.sleep(0)

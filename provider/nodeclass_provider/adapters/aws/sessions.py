@@ -1,4 +1,4 @@
-"""botocore sessions whose every client follows an `Access`, also those that botocore makes itself to sign in."""
+"""Builds botocore sessions whose clients all follow an `Access`, even those that botocore makes to sign in."""
 
 from __future__ import annotations
 
@@ -41,9 +41,11 @@ def _shared_loader(data_path: str | None) -> Loader:
 
 
 class RoutedSession(Session):
-    def __init__(self, access: Access, patience: RetryPolicy) -> None:
+    """Gives each of its clients the endpoints, proxies, certificates and retries of an `Access`."""
+
+    def __init__(self, access: Access, retry_policy: RetryPolicy) -> None:
         super().__init__(profile=access.profile)
-        self.access, self.patience = access, patience
+        self.access, self.retry_policy = access, retry_policy
         with _LOADING:
             self.register_component("data_loader", _shared_loader(self.get_config_variable("data_path")))
         self.get_component("event_emitter").register("needs-retry.ssm", self._pause_after_concurrent_write)
@@ -75,7 +77,10 @@ class RoutedSession(Session):
             raise NodeClassError.of("", message, hint, code="aws-settings") from None
 
     def _endpoint_variants(self, create: Callable[..., Any], *, has_endpoint: bool) -> dict[str, bool]:
-        """A custom endpoint wins over FIPS and dual-stack, as in pulumi-aws. botocore would refuse the pair."""
+        """Return the FIPS and dual-stack settings for a client.
+
+        A custom endpoint wins over both, as in pulumi-aws. botocore would refuse the pair.
+        """
         if has_endpoint:
             return dict.fromkeys(_VARIANTS, False)
         wanted = {name: True for name in _VARIANTS if getattr(self.access, name)}
@@ -84,14 +89,14 @@ class RoutedSession(Session):
         return wanted
 
     def _settings(self) -> Config:
-        access, patience = self.access, self.patience
+        access, retry_policy = self.access, self.retry_policy
         return Config(
             retries={
                 "mode": "adaptive" if access.retry_mode == "adaptive" else "standard",
-                "total_max_attempts": patience.attempts,
+                "total_max_attempts": retry_policy.attempts,
             },
-            connect_timeout=patience.connect_seconds,
-            read_timeout=patience.read_seconds,
+            connect_timeout=retry_policy.connect_seconds,
+            read_timeout=retry_policy.read_seconds,
             max_pool_connections=CALLS_AT_ONCE,
             user_agent_extra=" ".join(("pulumi-nodeclass", *(access.user_agents or ()))),
         )
@@ -107,16 +112,19 @@ class RoutedSession(Session):
         return str(bundle)
 
     def _pause_after_concurrent_write(self, response: Any, attempts: int, **_: object) -> float | None:
-        """SSM's way to throttle writes to one parameter, which botocore does not know as such."""
+        """Return how long to wait before retrying a write that SSM has throttled, or None for any other reply.
+
+        botocore does not know that SSM's error for concurrent writes to one parameter is throttling.
+        """
         is_throttled = response and response[1].get("Error", {}).get("Code") == CONCURRENT_WRITES
-        if is_throttled and attempts < self.patience.attempts:
+        if is_throttled and attempts < self.retry_policy.attempts:
             return float(ExponentialBackoff().delay_amount(RetryContext(attempts)))
         return None
 
 
-def first_session(access: Access, patience: RetryPolicy, stated_region: str | None) -> RoutedSession:
-    """With the credentials of the profile or the environment."""
-    session = RoutedSession(access, patience)
+def first_session(access: Access, retry_policy: RetryPolicy, stated_region: str | None) -> RoutedSession:
+    """Return a session with the credentials of the profile or the environment."""
+    session = RoutedSession(access, retry_policy)
     if not (region := stated_region or session.get_config_variable("region")):
         raise NoRegionError
     session.set_config_variable("region", region)
@@ -129,6 +137,7 @@ def first_session(access: Access, patience: RetryPolicy, stated_region: str | No
 
 
 def role_session(source: RoutedSession, role: AssumeRole) -> RoutedSession:
+    """Return a session that assumes `role` with the credentials of `source`."""
     arguments: dict[str, Any] = {
         "RoleSessionName": role.session_name,
         "ExternalId": role.external_id,
@@ -152,7 +161,7 @@ def role_session(source: RoutedSession, role: AssumeRole) -> RoutedSession:
             # Renews itself, as an `up` that creates a cluster can outlast a role's hour.
             return DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
 
-    session = RoutedSession(source.access, source.patience)
+    session = RoutedSession(source.access, source.retry_policy)
     session.set_config_variable("region", source.get_config_variable("region"))
     session.register_component("credential_provider", CredentialResolver([Assumed()]))
     return session

@@ -1,4 +1,4 @@
-"""Reads from Parameter Store."""
+"""Reads parameters from SSM in batches."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ _SHARING = "Another account's parameter must also exist, be in the advanced tier
 
 
 def split_names(names: Sequence[ParameterName]) -> list[list[ParameterName]]:
-    """No batch holds a path twice: AWS does not say how it answers for two labels, or two accounts, of one path."""
+    """Split names into batches in which no path occurs twice.
+
+    AWS does not say how it answers for two labels, or two accounts, of one path.
+    """
     full: list[list[ParameterName]] = []
     filling: list[dict[str, ParameterName]] = []
     for name in names:
@@ -31,6 +34,7 @@ def split_names(names: Sequence[ParameterName]) -> list[list[ParameterName]]:
 def read_parameters(
     connection: Connection, names: Sequence[ParameterName]
 ) -> dict[ParameterName, Parameter | NodeClassError]:
+    """Return each parameter, or the error that reading it met. Those that do not exist are left out."""
     from nodeclass_provider.adapters.aws.faults import DENIED, AwsFault
 
     try:
@@ -60,5 +64,5 @@ def read_parameters(
 
 
 def _bare(name: str) -> str:
-    """The path alone. A reply may spell it as an ARN, with a selector, or without the leading slash."""
+    """Return a name's path alone. A reply may spell it as an ARN, with a selector, or without the leading slash."""
     return name.rpartition(":parameter/")[2].partition(":")[0].lstrip("/")

@@ -1,1 +1,1 @@
-"""Where the contents of images are read: release notes, and a builder's package lists."""
+"""Reads what images contain, from AWS's release notes and from a builder's package lists."""

@@ -1,4 +1,4 @@
-"""One small document over HTTP: bounded in time and size, and kept on disk to be revalidated."""
+"""Downloads a small document within limits of time and size, and keeps a copy on disk to revalidate."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 
 class Unavailable(Exception):
-    """Says why, in words that follow the document's name."""
+    """Says why a document could not be had. The message is worded to follow the document's name."""
 
     def __init__(self, why: str, *, status: int | None = None, is_offline: bool = False) -> None:
         super().__init__(why)
@@ -39,7 +39,7 @@ class Unavailable(Exception):
 @dataclass(frozen=True)
 class Reply:
     text: str | None
-    """None where the copy that we hold is still right."""
+    """The document, or None if the cached copy is still current."""
     validators: Mapping[str, str]
     """The headers that ask whether it has changed since."""
 
@@ -48,7 +48,11 @@ Get = Callable[[str, Mapping[str, str], str | None], Reply]
 
 
 def get(url: str, headers: Mapping[str, str], token: str | None, *, silence: float = 3, whole: float = 6) -> Reply:
-    """In a thread that nothing waits for, as a socket's time-out bounds neither DNS nor a trickle."""
+    """Download a document, or raise `Unavailable`.
+
+    The server has `silence` seconds to answer, and `whole` seconds in all. The request runs in a thread that can be
+    abandoned, as a socket's time-out bounds neither DNS nor a reply that trickles in.
+    """
     reply: Future[Reply] = Future()
     answered = threading.Event()
 
@@ -157,13 +161,18 @@ def _unpacked(data: bytes) -> bytes:
 
 @dataclass(frozen=True)
 class Copy(Generic[T]):
+    """Holds a parsed document, the reason why it could not be downloaded, or both."""
+
     value: T | None
     failure: Unavailable | None = None
-    """With a value, that is from an earlier run."""
+    """Why the download failed. If there is a value too, it comes from an earlier run's cache."""
 
 
 def revalidated(url: str, cache: Path, ask: Callable[[Mapping[str, str]], Reply], read: Callable[[str], T]) -> Copy[T]:
-    """`read` raises `Unavailable` for what is not the document, such as a login page, which is then not kept."""
+    """Return the current document, or the cached one with the reason why it could not be revalidated.
+
+    `read` parses the text. It raises `Unavailable` for anything else, such as a login page, which is then not cached.
+    """
     file = cache / f"{hashlib.sha256(url.encode()).hexdigest()[:32]}.json"
     held, validators = None, {}
     with suppress(OSError, ValueError, LookupError, TypeError, Unavailable):

@@ -28,12 +28,12 @@ _URL = re.compile(r"(?i)(?P<scheme>https?://)(?P<login>[^/?#]*@)?(?P<rest>[^?#]*
 @dataclass(frozen=True)
 class Found:
     entry: ReleaseEntry | None
-    trouble: str = ""
-    """Why there is none, or why it may lack a later mark."""
+    doubt: str = ""
+    """Why there is no entry, or why it may lack a later mark of withdrawal."""
 
 
 class ReleaseNotes:
-    """Asks for each document once, and for no more once the network has failed. Safe to call from threads."""
+    """Finds releases' notes, from any thread. It asks for each document once, and stops when the network fails."""
 
     def __init__(self, environ: Mapping[str, str] = os.environ, get: Get = download.get) -> None:
         self._environ, self._get = environ, get
@@ -59,18 +59,18 @@ class ReleaseNotes:
 
     def _find(self, release: str, changelog: Copy[dict[str, ReleaseEntry]]) -> Found:
         entry = (changelog.value or {}).get(release)
-        trouble = f"{self._name} {changelog.failure}" if changelog.failure else ""
-        if self._place or (entry and not trouble):
-            return Found(entry, trouble or ("" if entry else f"{self._name} has no entry for {release}"))
+        doubt = f"{self._name} {changelog.failure}" if changelog.failure else ""
+        if self._place or (entry and not doubt):
+            return Found(entry, doubt or ("" if entry else f"{self._name} has no entry for {release}"))
         url = RELEASES_URL + release
         own = revalidated(url, self._cache, partial(self._ask_github, url), partial(_read_release, release))
         if entry or not own.failure:
             # Marks are known to be put in the changelog, so one that could not be read leaves a doubt.
-            return Found(entry or own.value, trouble)
+            return Found(entry or own.value, doubt)
         if own.failure.status == 404:
             return Found(None, f"GitHub has no notes for {release}")
         limited = ", which GH_TOKEN may cure" if own.failure.status in (403, 429) and not self._token else ""
-        return Found(own.value, trouble or f"the changelog lacks {release}, and api.github.com {own.failure}{limited}")
+        return Found(own.value, doubt or f"the changelog lacks {release}, and api.github.com {own.failure}{limited}")
 
     @cached_property
     def _changelog(self) -> Copy[dict[str, ReleaseEntry]]:
@@ -90,10 +90,12 @@ class ReleaseNotes:
 
     @property
     def _name(self) -> str:
-        """Reports are posted in pull requests, so without a URL's login or signature."""
+        """The changelog's name in reports. These are posted in pull requests, so it has no login or signature."""
         if not self._place:
             return "AWS's changelog on GitHub"
-        return f"{VARIABLE} ({url['scheme'] + url['rest'] if (url := _URL.fullmatch(self._place)) else self._place})"
+        url = _URL.fullmatch(self._place)
+        shown = url["scheme"] + url["rest"] if url else self._place
+        return f"{VARIABLE} ({shown})"
 
     @property
     def _cache(self) -> Path:
@@ -104,7 +106,7 @@ class ReleaseNotes:
 
     @property
     def _token(self) -> str | None:
-        """On GitHub Enterprise these variables hold that server's token, which github.com must not see."""
+        """The token for github.com, if any. On GitHub Enterprise the variables hold one that it must not see."""
         hosts = (self._environ.get(name, "") for name in ("GITHUB_SERVER_URL", "GH_HOST"))
         if any(host.removeprefix("https://").rstrip("/") not in ("", "github.com") for host in hosts):
             return None
@@ -126,7 +128,8 @@ class ReleaseNotes:
         try:
             return self._get(url, headers, token)
         except Unavailable as failure:
-            self._offline = failure if failure.is_offline else self._offline
+            if failure.is_offline:
+                self._offline = failure
             raise
 
 

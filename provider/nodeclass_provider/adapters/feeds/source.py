@@ -1,4 +1,4 @@
-"""The `PackageSource`: AWS's images from its release notes, and one's own from the builder's lists."""
+"""Implements `PackageSource`: from release notes for AWS's images, and from package lists for one's own."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ from nodeclass_provider.stored.images import ImageRecord
 
 
 class Packages:
-    """Reads nothing until it is asked. No list is read from outside `within`, for a stranger's pull request."""
+    """Tells which packages an image has, and reads nothing until it is asked.
+
+    No list is read from outside `within`, as a stranger's pull request may have named the folders.
+    """
 
     def __init__(
         self, folders: Sequence[Path] = (), notes: ReleaseNotes | None = None, *, within: Path | None = None
@@ -32,9 +35,9 @@ class Packages:
 
     async def withdrawal(self, release: str) -> Withdrawal:
         found = await asyncio.to_thread(self._notes.find, release)
-        if found.entry and (found.entry.withdrawal.withdrawn or not found.trouble):
+        if found.entry and (found.entry.withdrawal.withdrawn or not found.doubt):
             return found.entry.withdrawal
-        return Withdrawal(doubt=found.trouble, is_asked=not self._notes.is_off)
+        return Withdrawal(doubt=found.doubt, is_asked=not self._notes.is_off)
 
     def _once(self, image: ImageRecord) -> Contents:
         if (key := (image.name, image.owner_alias == "amazon", is_own_build(image))) not in self._known:
@@ -49,7 +52,7 @@ class Packages:
             return listed
         if (release := release_in_notes(name)) and not is_own_build(image):
             found = self._notes.find(release)
-            return found.entry.contents(name) if found.entry else Contents.unknown(found.trouble, release=release)
+            return found.entry.contents(name) if found.entry else Contents.unknown(found.doubt, release=release)
         if facts.release and facts.family and facts.family not in ("AL2", "AL2023"):
             why = f"AWS publishes no list for {facts.family} that a program can rely on"
             return Contents.unknown(why, release=facts.release)
@@ -60,7 +63,10 @@ class Packages:
         return Contents.unknown(f"no folder in packageLists has {name}{SUFFIX}")
 
     def _listed(self, name: str) -> Contents | None:
-        """An image's name may hold `/` and `..`, and anybody can publish one."""
+        """Read an image's package list, or return None if no folder has one.
+
+        Anybody can publish an image, and its name may hold `/` and `..`, so the path must stay in its folder.
+        """
         for folder in self._folders:
             path = folder / f"{name}{SUFFIX}"
             if "\0" in name or not Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder)):  # noqa: PTH100

@@ -1,1 +1,1 @@
-"""Reading the files that users write, and changing them without losing anything."""
+"""Reads the files that users write, and changes them without losing anything."""

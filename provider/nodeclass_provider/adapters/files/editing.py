@@ -1,4 +1,4 @@
-"""Editing a file that people and other commands edit too: under a lock, and for JSON in the layout that it has."""
+"""Helps to edit a file that others edit too: it locks the file, and keeps the layout of JSON."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _FIRST_INDENT = re.compile(r"[\r\n]([ \t]+)")
 
 
 def load_json(text: str, source: str, *, code: str) -> object:
-    """None for a blank text. `code` is that of a syntax error."""
+    """Parse JSON without duplicate keys, or return None for blank text. A syntax error gets the finding `code`."""
 
     def without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
         found: dict[str, object] = {}
@@ -40,7 +40,7 @@ def load_json(text: str, source: str, *, code: str) -> object:
 
 
 def as_json(text: str, content: Mapping[str, object]) -> str:
-    """JSON has no comments to keep. The order of keys, the indentation and the line ends of `text` stay."""
+    """Return `content` as JSON, with the indentation and the line ends of `text`."""
     indent = found[1] if (found := _FIRST_INDENT.search(text)) else " " * 4
     body = json.dumps(content, indent=indent, ensure_ascii=text.isascii(), default=dict)
     return body.replace("\n", line_end_of(text)) + text[len(text.rstrip()) :]
@@ -48,6 +48,7 @@ def as_json(text: str, content: Mapping[str, object]) -> str:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
+    """Hold the lock that keeps other nodeclass commands from editing this file."""
     from filelock import FileLock, Timeout
 
     # Outside the project, where git would see it. Named for the user too, who could not open another's lock file.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from nodeclass_provider.adapters.files.editing import locked
@@ -20,7 +19,10 @@ _KEY = "blocked"
 
 
 def edit_blocks(path: Path, change: Callable[[Sequence[Block]], Sequence[Block]], *, dry_run: bool) -> bool:
-    """Whether that changes the file. `change` sees the blocks under the lock. It may drop some, and add at the end."""
+    """Apply `change` to the file's blocks, and return whether they differ afterwards.
+
+    `change` is called under the lock. It may drop blocks, and add some at the end.
+    """
     with locked(path):
         saved = read_as_saved(path, field="")
         # YAML takes a lone CR for a line end too. Lines are edited by their LF.
@@ -31,9 +33,10 @@ def edit_blocks(path: Path, change: Callable[[Sequence[Block]], Sequence[Block]]
         if (wanted := tuple(change(file.fleet.blocked))) == file.fleet.blocked:
             return False
         edited = _edited(text, file.root, file.fleet.blocked, wanted, path)
-        with suppress(NodeClassError):
-            is_right = False
+        try:
             is_right = parse_fleet(edited, path).fleet == file.fleet.model_copy(update={_KEY: wanted})
+        except NodeClassError:
+            is_right = False
         if not is_right:
             message = f"{path} is laid out so that its blocks cannot be changed without changing something else"
             hint = f"Nothing was written. Put `{_KEY}:` on a line of its own, with a `- ` line for each and no anchors."
@@ -42,7 +45,8 @@ def edit_blocks(path: Path, change: Callable[[Sequence[Block]], Sequence[Block]]
         if has_only_cr:
             edited = edited.replace("\n", "\r")
         if not dry_run:
-            write_atomically(path, (BOM * saved.startswith(BOM) + edited).encode())
+            bom = BOM if saved.startswith(BOM) else ""
+            write_atomically(path, (bom + edited).encode())
         return True
 
 
@@ -84,5 +88,5 @@ def _line_start(text: str, index: int) -> int:
 
 
 def _line_end(text: str, end: int) -> int:
-    """Just past the line on which a value ends."""
+    """Return the index just past the line on which a value ends."""
     return text.index("\n", end - 1) + 1

@@ -34,7 +34,7 @@ class FleetFile:
         return Path(os.path.normpath(locate(path, self.path.parent)))
 
     def error(self, problems: Iterable[Finding]) -> NodeClassError:
-        """Each with the line of its field."""
+        """Return an error in which each finding names the line of its field."""
         return _with_lines(self.path, self.root, problems)
 
 
@@ -182,17 +182,16 @@ def parse_fleet(text: str, path: Path) -> FleetFile:
 
 
 def _with_lines(path: Path, root: YamlNode, problems: Iterable[Finding]) -> NodeClassError:
-    return NodeClassError(
-        *(
-            replace(p, place=f"{path}, line {line}", facts={**p.facts, "path": str(path), "line": line})
-            for p in problems
-            for line in [_line_of(root, p.field)]
-        )
-    )
+    located = []
+    for problem in problems:
+        line = _line_of(root, problem.field)
+        facts = {**problem.facts, "path": str(path), "line": line}
+        located.append(replace(problem, place=f"{path}, line {line}", facts=facts))
+    return NodeClassError(*located)
 
 
 def _line_of(node: YamlNode, field: str) -> int:
-    """Of the deepest part of that path that is written."""
+    """Return the line of the deepest part of a field's path that the file has."""
     node, field = node.resolved, field.removeprefix(".")
     if (index := re.match(r"\[([0-9]+)\]", field)) and int(index[1]) < len(node.items):
         return _line_of(node.items[int(index[1])], field[index.end() :])

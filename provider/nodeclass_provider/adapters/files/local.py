@@ -1,4 +1,4 @@
-"""The files protocol on this disk."""
+"""Reads a class's files, and the manifest that was written for it, from this disk."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from nodeclass_provider.manifest.reading import state_of_manifest
 
 @dataclass(frozen=True)
 class LocalFiles:
+    """Implements the files protocol on this disk."""
+
     folder: Path = Path()
     """Where a relative path starts."""
 

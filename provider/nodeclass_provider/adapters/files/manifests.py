@@ -1,4 +1,4 @@
-"""Manifests on disk. `pulumi up`, `pulumi destroy` and the commands all write and remove them through this module.
+"""Writes and removes manifests on disk, for `pulumi up`, `pulumi destroy` and the commands alike.
 
 A file is this stack's if its owner file names the stack, and it still has our header and no object but ours. Its fields
 may hold anything, as rendering, reverting and editing all change them. Where the owner file is lost, or has a name that
@@ -30,7 +30,7 @@ from nodeclass_provider.manifest.header import HEADER
 from nodeclass_provider.stored.owners import same_owner, same_stack, stack_of
 
 Found = Literal["current", "missing", "different", "unmarked"]
-"""How a file stands to what is wanted. `unmarked` has the right text, but not the right owner file."""
+"""How a file compares with what is wanted. `unmarked` has the right text, but not the right owner file."""
 
 _CLASS_KIND = "EC2NodeClass"
 _OWN_FOLDERS = "Give each stack a folder of its own."
@@ -39,7 +39,7 @@ _OWN_FOLDERS = "Give each stack a folder of its own."
 @dataclass(frozen=True)
 class Manifest:
     path: Path
-    """On this disk: see `text.locate`."""
+    """The path on this disk, as `text.locate` gives it."""
     content: str
     owner: str
     private: bool = False
@@ -49,7 +49,10 @@ class Manifest:
 
 
 def check(wanted: Manifest, deployed: Manifest | None = None) -> Found:
-    """Raises where `write` would, and changes nothing. `deployed` is what state holds for the same resource."""
+    """Compare the file with what is wanted, and raise where `write` would.
+
+    `deployed` is what state holds for the same resource.
+    """
     path = wanted.path
     if len(wanted.content.encode()) > MAX_FILE_BYTES or "\0" in wanted.content:
         message = f"is not text of at most {MAX_FILE_BYTES // 2**20} MiB, so {path} could not be read back"
@@ -71,11 +74,12 @@ def check(wanted: Manifest, deployed: Manifest | None = None) -> Found:
 
 
 def holds(manifest: Manifest) -> bool:
+    """Return whether the file on disk has this manifest's content."""
     return _is_one_of(_read(manifest.path) or "", [manifest.content])
 
 
 def check_owner(path: Path, owner: str, deployed: Manifest | None = None) -> str | None:
-    """The part of `check` that needs no content. Returns the file's mark."""
+    """Return the owner file's mark, or raise if the file is somebody else's. Unlike `check`, it needs no content."""
     mark = read_owner(path)
     if mark and not same_stack(mark, owner) and not (deployed and same_owner(mark, deployed.owner)):
         raise _two_owners(
@@ -90,7 +94,7 @@ def check_owner(path: Path, owner: str, deployed: Manifest | None = None) -> str
 
 
 def check_new(wanted: Manifest, writers: Callable[[str], set[str]] = lambda _: set()) -> None:
-    """`check`, for a resource that state does not have.
+    """Raise if a resource that state does not have yet may not write this file.
 
     Its mark can be there before it, left by a command or by an update that was killed. But a stack that was renamed
     left the same mark for whichever stack takes its name. So `writers`, the stacks whose settings lead to this file,
@@ -145,7 +149,7 @@ def write(wanted: Manifest, deployed: Manifest | None = None) -> Found:
 def remove(
     path: Path, owner: str, content: str | None = None, *, renamed: bool = False, dry_run: bool = False
 ) -> list[Finding]:
-    """Removes the manifest and its owner file. A notice names a file that stays because it is not ours.
+    """Remove the manifest and its owner file. Return a warning if the file stays because it is not ours.
 
     `content` is what state holds. Without it, the file is taken for a class's, named after its object.
     `renamed` says that `owner` has a name which the stack has given up.
@@ -165,14 +169,14 @@ def remove(
         if not why:
             delete_file(path)
         delete_file(owner_file(path))
+    if not why:
+        return []
     facts = {"path": str(path)}
-    return (
-        [Finding.warning("path", f"{path} is left in place: {why}.", code="manifest-kept", facts=facts)] if why else []
-    )
+    return [Finding.warning("path", f"{path} is left in place: {why}.", code="manifest-kept", facts=facts)]
 
 
 def read_manifest(path: Path) -> dict[str, Any] | None:
-    """The class that a file holds. None if there is no file."""
+    """Return the class that a file holds, or None if there is no file."""
     return parse_manifest(read_text(path, field=""), source=str(path)) if is_present(path) else None
 
 
@@ -184,7 +188,7 @@ def parse_manifest(text: str, *, source: str) -> dict[str, Any]:
 
 
 def unwritten(folders: Iterable[Path], stack: str, written: Iterable[Path]) -> dict[Path, str]:
-    """The mark of each manifest in `folders` that names `stack`, a `stack_name`, and is not among `written`."""
+    """Return the mark of each manifest in `folders` that names `stack`, a `stack_name`, and is not in `written`."""
     keys = set(map(file_key, written))
     distinct: dict[str, Path] = {}
     for folder in folders:
@@ -196,7 +200,7 @@ def unwritten(folders: Iterable[Path], stack: str, written: Iterable[Path]) -> d
 def left_behind(
     folders: Iterable[Path], stack: str, written: Iterable[Path], in_state: Callable[[], Iterable[Path]]
 ) -> list[Finding]:
-    """Names the manifests that no update will ever change or delete.
+    """Return a warning for each manifest that no update will ever change or delete.
 
     The engine deletes those that state has. `in_state` is called only if there is a file to ask about. None is removed
     here, as it may have been retained on purpose, or be that of a renamed stack.
@@ -217,7 +221,7 @@ def left_behind(
 
 
 def file_key(path: Path) -> str:
-    """Equal for two names of one file. Without regard to case, as a colleague's file system may have none."""
+    """Return a key that is equal for two names of one file. It ignores case, as a colleague's file system may."""
     return os.path.relpath(os.path.realpath(path)).lower()
 
 
@@ -233,12 +237,12 @@ def _read(path: Path) -> str | None:
 
 
 def _is_one_of(text: str, contents: Iterable[str]) -> bool:
-    """git may change line ends on checkout, which is no edit."""
+    """Return whether the text is one of the contents, apart from line ends, which git may change on checkout."""
     return any(text == content.removeprefix(BOM).replace("\r\n", "\n") for content in contents)
 
 
 def _why_foreign(path: Path, text: str, known: list[str]) -> str:
-    """Empty if `text` is a version of what is `known` to be ours."""
+    """Return why `text` is somebody else's, or "" if it is a version of what is `known` to be ours."""
     if not text.strip():
         return ""
     try:

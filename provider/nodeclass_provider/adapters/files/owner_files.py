@@ -1,4 +1,4 @@
-"""The hidden file beside a manifest that names the resource which writes it. A stored format.
+"""Reads and writes the hidden file beside a manifest that names the resource which writes it. It is a stored format.
 
 The manifest itself names no stack, so it is the same wherever it was made.
 """
@@ -25,12 +25,12 @@ def owner_file(manifest: Path) -> Path:
 
 
 def manifest_of(file: Path) -> Path | None:
-    """The manifest beside an owner file. None for any other file."""
+    """Return the manifest that an owner file belongs to, or None for any other file."""
     return file.with_name(found["manifest"]) if (found := _FILE_NAME.fullmatch(file.name)) else None
 
 
 def parse_owner(text: str, *, source: str) -> str | None:
-    """The mark in an owner file's text. None if the file is blank."""
+    """Return the mark in an owner file's text, or None if the text is blank."""
     if not (line := text.removeprefix("\ufeff").strip()):
         return None
     refuse_conflict_markers(text, source=source, field="")
@@ -62,7 +62,7 @@ def owner_text(owner: str, *, retain: bool = False) -> str:
 
 
 def owned_by(folder: Path, stack: str) -> dict[Path, str]:
-    """The mark of each manifest in `folder` that names `stack`, a `stack_name`. The manifest may be missing."""
+    """Return the mark of each manifest in `folder` that names `stack`, a `stack_name`. The manifest may be missing."""
     owned = {}
     for manifest in filter(None, map(manifest_of, sorted(folder.glob(".*.owner")))):
         try:

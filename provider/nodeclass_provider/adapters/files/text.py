@@ -1,4 +1,4 @@
-"""Text files, and writes that a crash cannot leave half done."""
+"""Reads text files within limits, and writes them so that a crash cannot leave one half done."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ _ABANDONED_AFTER_SECONDS = 3600
 
 
 def locate(path: str, folder: Path = Path()) -> Path:
-    """Where a path from the settings or from state is on this disk. `~` is the home folder."""
+    """Return where a path from the settings or from state is on this disk. `~` is the home folder."""
     return folder / os.path.expanduser(path)  # noqa: PTH111 (never raises)
 
 
 def is_present(path: Path) -> bool:
-    """True too where it cannot be told, so that reading it gives the cause."""
+    """Return whether a file exists. If that cannot be told, return True, so that reading it reports the cause."""
     try:
         path.stat()
     except (OSError, ValueError) as error:
@@ -38,22 +38,22 @@ def is_present(path: Path) -> bool:
 
 
 def read_text(path: Path, *, field: str) -> str:
-    """The text of the file that the setting `field` names, with LF line ends and no byte order mark."""
+    """Read the file that the setting `field` names, with LF line ends and no byte order mark."""
     return decode_text(_read_bytes(path, field), source=str(path), field=field)
 
 
 def read_as_saved(path: Path, *, field: str) -> str:
-    """With its line ends and its byte order mark, for writing it back."""
+    """Read a file with its own line ends and byte order mark, so that it can be written back."""
     return _decode(_read_bytes(path, field), str(path), field)
 
 
 def decode_text(data: bytes, *, source: str, field: str = "") -> str:
-    """As `read_text`, for a file that is not on disk."""
+    """Decode bytes as `read_text` does, for a file that is not on disk."""
     return _decode(data, source, field).removeprefix(BOM).replace("\r\n", "\n")
 
 
 def refuse_conflict_markers(text: str, *, source: str, field: str) -> None:
-    """For formats in which no such line is valid. In a script it may be."""
+    """Raise if the text has a merge conflict marker. Do not use it on scripts, where such a line may be valid."""
     if found := _CONFLICT_MARKER.search(text):
         line = text.count("\n", 0, found.start()) + 1
         message, facts = f"{source}, line {line}: a merge conflict marker", {"path": source, "line": line}
@@ -94,7 +94,7 @@ def _read_bytes(path: Path, field: str) -> bytes:
 
 
 def refuse_read_only(path: Path) -> None:
-    """A rename would replace it all the same, and root may write anything."""
+    """Raise if the file is read-only. The system would not: a rename replaces it, and root may write anything."""
     with suppress(FileNotFoundError, NotADirectoryError):
         if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
             hint = "Nothing was written. Make it writable, or run this as its owner."
@@ -126,7 +126,7 @@ def write_atomically(path: Path, data: bytes, *, mode: int | None = None) -> Non
         refuse_read_only(path)
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
-        _sweep(target.parent)
+        _remove_abandoned(target.parent)
         _replace(target, data, mode)
     except OSError as error:
         message, facts = f"cannot write {path}: {error.strerror or error}", {"path": str(path)}
@@ -165,7 +165,7 @@ def _replace(target: Path, data: bytes, mode: int | None) -> None:
             os.close(folder)
 
 
-def _sweep(folder: Path) -> None:
+def _remove_abandoned(folder: Path) -> None:
     """Remove the temporary files of writers that were killed."""
     with os.scandir(folder) as entries:
         for entry in entries:

@@ -29,9 +29,9 @@ class FileChange:
 
 
 class FileWriter:
-    """A command may take minutes between reading and writing, and another command may end in that time.
+    """Writes a command's files, unless one of the files that its decision rests on has changed.
 
-    So the writer remembers the files that a decision rests on, and writes nothing if one of them has changed.
+    A command may take minutes between reading and writing, and another command may end in that time.
     """
 
     def __init__(self) -> None:
@@ -103,15 +103,15 @@ class FileWriter:
 
 
 def _after_undoing(undo: Sequence[FileChange], error: NodeClassError) -> NodeClassError:
-    """Put back what was written before a failure, and add the outcome to the error."""
+    """Put back what was written before a failure, and return the error with a hint on what is left."""
     left = []
     for change in undo:
         try:
             change.apply()
         except NodeClassError:
             left.append(os.path.relpath(change.path))
-    outcome = f"Only {', '.join(left)} changed: run this again to finish." if left else "Nothing was written."
-    return NodeClassError(*(replace(problem, hint=f"{problem.hint} {outcome}") for problem in error.problems))
+    result = f"Only {', '.join(left)} changed: run this again to finish." if left else "Nothing was written."
+    return NodeClassError(*(replace(problem, hint=f"{problem.hint} {result}") for problem in error.problems))
 
 
 def _real(path: Path) -> Path:
@@ -119,7 +119,7 @@ def _real(path: Path) -> Path:
 
 
 def _content(path: Path) -> bytes | None:
-    """Return None for a file that cannot be read. Whoever needs its text reports why."""
+    """Return a file's bytes, or None if it cannot be read. Whoever needs its text reports why."""
     with suppress(OSError), path.open("rb") as file:
         return file.read(MAX_FILE_BYTES + 1)
     return None

@@ -1,4 +1,4 @@
-"""Manifests and other YAML that users write, read as kubectl would read them."""
+"""Reads manifests and other YAML that users write, as kubectl would."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from nodeclass_provider.adapters.files.yaml_tree import parse
 
 
 def load_documents(text: str, *, source: str, field: str = "") -> list[object]:
-    """Each document that is not empty, as plain data. Errors name `source` and the line, under the setting `field`.
+    """Return each document that is not empty as plain data. Errors name `field`, `source` and the line.
 
     Keys, dates and digits with a leading zero stay the strings that were typed, where kubectl would change them.
     """

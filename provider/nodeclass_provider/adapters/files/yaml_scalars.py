@@ -1,4 +1,4 @@
-"""What an unquoted YAML scalar means to the Go readers in kubectl and Pulumi, and how to write one they cannot mistake.
+"""Reads unquoted YAML scalars as the Go readers in kubectl and Pulumi do, and writes ones that they cannot mistake.
 
 PyYAML's own rules differ from theirs: it reads `1:30` as 90 and `1e3` as a string.
 """
@@ -27,7 +27,10 @@ _SAFE_UNQUOTED = re.compile(r"[A-Za-z][A-Za-z0-9._/-]*")
 
 
 def read_plain(text: str, booleans: Booleans) -> object:
-    """Dates, digits with a leading zero (account ids) and numbers that JSON cannot hold stay as they were typed."""
+    """Return the value of an unquoted scalar.
+
+    Dates, digits with a leading zero (account ids) and numbers that JSON cannot hold stay as they were typed.
+    """
     if text in _NULLS:
         return None
     if text in booleans:
@@ -43,7 +46,7 @@ def read_plain(text: str, booleans: Booleans) -> object:
 
 
 def write_inline(value: object) -> str:
-    """`value` on one line, valid in block and flow context alike."""
+    """Return `value` as one line of YAML, which is valid in block and flow context alike."""
     match value:
         case None:
             return "null"

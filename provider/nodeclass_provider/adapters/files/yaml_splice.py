@@ -1,4 +1,4 @@
-"""Make a YAML document hold other data by rewriting only the values that differ."""
+"""Makes a YAML document hold other data by rewriting only the values that differ."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Layout:
 
 
 def same(left: object, right: object) -> bool:
-    """Equality that tells `true` from `1`, and not a list from a tuple."""
+    """Return whether two values are equal, telling `true` from `1` but not a list from a tuple."""
     if isinstance(left, Mapping) and isinstance(right, Mapping):
         return left.keys() == right.keys() and all(same(value, right[key]) for key, value in left.items())
     if isinstance(left, list | tuple) and isinstance(right, list | tuple):
@@ -38,7 +38,7 @@ def same(left: object, right: object) -> bool:
 
 
 def splice(text: str, root: YamlNode | None, wanted: Data, layout: Layout, *, source: str) -> str:
-    """`text`, whose only document is `root` as parsed with a final line end, changed to hold `wanted`."""
+    """Return `text` changed to hold `wanted`. `root` is its only document, parsed with a final line end."""
     splicer = _Splicer(text, root, layout, source)
     if root is not None and root.kind == "mapping":
         splicer.update(root, wanted, depth=1)
@@ -136,7 +136,7 @@ class _Splicer:
             self._cut(key.start, end)
 
     def _add_to_block(self, mapping: YamlNode, added: Data, order: list[str], depth: int) -> None:
-        """Each new key goes after the key that precedes it in `order`."""
+        """Insert each new key after the key that precedes it in `order`."""
         first = mapping.pairs()[0][0]
         position = self._line_start(first.start)
         if mapping.merge:
@@ -151,7 +151,7 @@ class _Splicer:
                 self._edits.append((position, position, self._block({name: added[name]}, self._column(first), depth)))
 
     def _add_to_flow(self, mapping: YamlNode, added: Data) -> None:
-        """New keys go first, where no existing line needs a comma."""
+        """Insert the new keys first, where no existing line needs a comma."""
         entries = [f"{write_inline(name)}: {write_inline(value)}" for name, value in added.items()]
         if not mapping.pairs():
             self._edits.append((mapping.end - 1, mapping.end - 1, ", ".join(entries)))
@@ -190,7 +190,7 @@ class _Splicer:
         return 2
 
     def _content_end(self, node: YamlNode) -> int:
-        """A `|` or `>` scalar's end mark lies past the blank lines that follow it."""
+        """Return where a value's text ends. A `|` or `>` scalar's end mark lies past the blank lines after it."""
         return node.start + len(self._text[node.start : node.end].rstrip(" \t\r\n"))
 
     def _spans_lines(self, node: YamlNode) -> bool:

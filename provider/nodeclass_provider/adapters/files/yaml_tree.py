@@ -1,4 +1,4 @@
-"""YAML as a tree that remembers where each value stands in the text, built within fixed limits.
+"""Parses YAML, within fixed limits, into a tree that remembers where each value stands in the text.
 
 It is built from the parser's events, so a file is refused at the event that crosses a limit, before anything expands.
 """
@@ -69,7 +69,7 @@ class YamlNode:
         return self.target or self
 
     def pairs(self) -> list[tuple[YamlNode, YamlNode]]:
-        """Every key and value as written, `<<` included."""
+        """List every key and value as written, `<<` included."""
         return sorted([*self.entries.values(), *filter(None, [self.merge])], key=lambda pair: pair[0].start)
 
     def walk(self) -> Iterator[YamlNode]:
@@ -84,7 +84,7 @@ class YamlNode:
         return [item.resolved for item in source.items] if source.kind == "sequence" else [source]
 
     def value(self) -> Any:
-        """Plain data. Each alias gives a copy, so changing one place never changes another."""
+        """Return the node as plain data. Each alias gives a copy, so changing one place never changes another."""
         node = self.resolved
         if node.kind == "scalar":
             return node.scalar
@@ -106,7 +106,7 @@ class _Anchored:
 
 
 def parse(text: str, *, booleans: Booleans, source: str, field: str = "") -> list[YamlNode]:
-    """The root of each document. No error quotes a value, as a file may hold secrets."""
+    """Return the root of each document. No error quotes a value, as a file may hold secrets."""
     if len(text) > MAX_CHARACTERS:
         message = f"{source} is longer than {MAX_CHARACTERS:,} characters"
         raise NodeClassError.of(field, message, "Split it.", code="file-too-large", facts={"path": source})

@@ -1,1 +1,1 @@
-"""A Pulumi project from outside its program: its files, its state and its engine."""
+"""Reads a Pulumi project from outside its program: its files, its state and its previews."""

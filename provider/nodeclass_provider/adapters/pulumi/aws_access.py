@@ -1,4 +1,4 @@
-"""Which AWS account a class looks in: by the stack's `aws:` config, and by the class's own arguments."""
+"""Decides which AWS account a class looks in, from the stack's `aws:` config and the class's own arguments."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _MEANINGFUL_WHEN_EMPTY = ("httpProxy", "httpsProxy")
 
 
 class StackAccounts:
-    """One catalogue for each way of signing in, so that classes share their look-ups."""
+    """Keeps one catalogue for each way of signing in, so that classes share their look-ups."""
 
     def __init__(self, config: Mapping[str, str], shared: dict[Hashable, AwsCatalogue] | None = None) -> None:
         """Stacks that are given one `shared` dict, on one event loop, share their sign-ins and look-ups too."""
@@ -40,7 +40,10 @@ class StackAccounts:
         return self._catalogues.values()
 
     def connect(self, explicit: Mapping[str, Any], *, has_aws_provider: bool) -> tuple[Access, AwsCatalogue]:
-        """`explicit` has the `region`, `profile` and `assumeRole` that a class was given in code."""
+        """Return a class's access and its catalogue.
+
+        `explicit` has the `region`, `profile` and `assumeRole` that the class was given in code.
+        """
         if has_aws_provider and not ("region" in explicit and len(explicit) > 1):
             raise NodeClassError.of(
                 "opts",
@@ -73,7 +76,7 @@ class StackAccounts:
 
 
 def read_stack_access(config: Mapping[str, str]) -> dict[str, Any]:
-    """The `aws:` settings, in the shape of `Access`."""
+    """Return the stack's `aws:` settings in the shape of `Access`."""
     raise_if_any(
         Finding(
             key,

@@ -1,4 +1,4 @@
-"""What a stack has deployed, where merging is what deploys: its manifests' history on one branch."""
+"""Reads what a stack has deployed from its manifests' history on the deploy branch, where merging is what deploys."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ def _config_at(tree: Tree, project: Project, stack: str) -> Mapping[str, object]
     try:
         return project.shared_config | config_in(read_settings(tree.text(file) or "", source=file.name))
     except NodeClassError:
-        return {}  # The change that mends a broken file must be reviewable, and the owner files still lead the way.
+        return {}  # The change that fixes a broken file must be reviewable, and the owner files still lead the way.
 
 
 def _marked_folders(tree: Tree, root: Path, names: Sequence[str], project: Project, owners: set[str]) -> list[Path]:
@@ -106,9 +106,9 @@ def _merges(
     repository: Repository, versions: Sequence[BlobVersion], label: str, region: str | None
 ) -> Iterator[FileVersion]:
     for version in versions:
-        side = ClassState(None, place=label) if version.blob else None
+        state = ClassState(None, place=label) if version.blob else None
         with suppress(NodeClassError):
             if version.blob:
                 text = decode_text(repository.read(version.blob)[2], source=label)
-                side = state_of_manifest(parse_manifest(text, source=label), place=label, region=region)
-        yield FileVersion(side, version.at, version.commit[:12], version.is_cut_off)
+                state = state_of_manifest(parse_manifest(text, source=label), place=label, region=region)
+        yield FileVersion(state, version.at, version.commit[:12], version.is_cut_off)

@@ -1,4 +1,4 @@
-"""What passes between a command and the program that it asks: over loopback, and never through a file.
+"""Carries messages between a command and the program that it previews, over loopback and never through a file.
 
 The command has started that program, and a token that only the two know comes before anything is unpickled.
 """
@@ -45,7 +45,7 @@ def packed(message: object) -> bytes:
 
 
 async def received(reader: asyncio.StreamReader) -> Any:
-    """None once the other end has gone."""
+    """Return the next message, or None once the other end has gone."""
     try:
         return pickle.loads(await reader.readexactly(int.from_bytes(await reader.readexactly(_LENGTH_BYTES))))
     except (asyncio.IncompleteReadError, ConnectionError):

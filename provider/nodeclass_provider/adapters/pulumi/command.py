@@ -1,4 +1,4 @@
-"""The `pulumi` command. Each call names its stack, so the one that the user has selected stays selected."""
+"""Runs the `pulumi` command. Each call names its stack, so the one that the user has selected stays selected."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ class Pulumi:
         return bool(shutil.which("pulumi"))
 
     async def run(self, folder: Path, stack: str | None, *arguments: str, variables: Mapping[str, str] = {}) -> str:
+        """Run `pulumi` in a folder and return its output, or raise an error that quotes its diagnostics."""
         if not self.is_installed:
             hint = "Install it: https://www.pulumi.com/docs/install/"
             raise NodeClassError.of("", "the `pulumi` command is not on PATH", hint, code="tool-missing")
@@ -56,6 +57,7 @@ class Pulumi:
         raise NodeClassError.of("", f"{subject}:\n{_errors_in(said)}", hint, code="pulumi-failed")
 
     async def read(self, folder: Path, stack: str | None, *arguments: str) -> Any:
+        """Run `pulumi` and parse its output as JSON."""
         text = await self.run(folder, stack, *arguments)
         try:
             return json.loads(text)
@@ -80,7 +82,7 @@ def _unexpected_output(arguments: Sequence[str], expected: str) -> NodeClassErro
 
 
 def _errors_in(output: str) -> str:
-    """From the first error of Pulumi's diagnostics on, without its progress lines or a traceback's frames."""
+    """Return Pulumi's diagnostics from the first error on, without progress lines or a traceback's frames."""
     diagnostics = output.rpartition("Diagnostics:")[2]
     text = diagnostics[max(diagnostics.find("error:"), 0) :]
     text = re.sub(r'(?m)^( +)File ".*\n(\1 .*\n)*', "", text)

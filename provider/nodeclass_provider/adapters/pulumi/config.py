@@ -28,7 +28,10 @@ def read_stack_settings(config: Mapping[str, str], project: str = "") -> StackSe
 
 
 def _near_misses(config: Mapping[str, str], project: str) -> Iterator[Finding]:
-    """Pulumi takes any namespace, so a slip in ours would silently drop a setting, and the files or pins with it."""
+    """Yield a finding for each of our keys under a misspelt namespace.
+
+    Pulumi takes any namespace, so such a slip would silently drop a setting, and the files or pins with it.
+    """
     ours = {key.lower() for key in keys_of(StackSettings)}
     for key in config:
         namespace, _, name = key.partition(":")
@@ -39,7 +42,7 @@ def _near_misses(config: Mapping[str, str], project: str) -> Iterator[Finding]:
 
 
 def as_received(written: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, dict[Location, object]]]:
-    """A file's config as a program would get it, less its secrets; and their ciphertexts, by key and place."""
+    """Return a file's config as a program would get it but without secrets, and their ciphertexts by key and place."""
     sealed: dict[str, dict[Location, object]] = {}
 
     def opened(value: Any, key: str, at: Location) -> Any:
@@ -48,9 +51,9 @@ def as_received(written: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, d
             return None
         if isinstance(value, dict):
             return {step: opened(item, key, (*at, step)) for step, item in value.items()}
-        return (
-            [opened(item, key, (*at, index)) for index, item in enumerate(value)] if isinstance(value, list) else value
-        )
+        if isinstance(value, list):
+            return [opened(item, key, (*at, index)) for index, item in enumerate(value)]
+        return value
 
     values = {key: opened(value, key, ()) for key, value in written.items()}
     flat = {
@@ -62,6 +65,7 @@ def as_received(written: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, d
 
 
 def decoded(text: str) -> Any:
+    """Return a config value parsed as JSON, or as it is if it is no JSON."""
     try:
         return json.loads(text)
     except ValueError:

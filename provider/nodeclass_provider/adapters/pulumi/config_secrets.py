@@ -25,7 +25,7 @@ _Values = dict[Location, object]
 
 
 def find_stack_file(folder: Path, stack: str) -> Path | None:
-    """The file of a program that runs in `folder`, which may lie below its project's. An inline program has none."""
+    """Return the stack file of a program that runs in or below its project's folder. An inline program has none."""
     try:
         return Project.find(folder).stack_file(stack)
     except NodeClassError:
@@ -48,18 +48,18 @@ class ConfigSecrets:
 
     @property
     def locations(self) -> dict[str, list[Location]]:
-        """By config key. The empty location is the key's whole value."""
+        """The secret places under each config key. The empty location is the key's whole value."""
         return {key: list(values) for key, values in self._values.items()}
 
     @property
     def of_stack(self) -> Secrets:
-        """For findings about the config itself, whose fields begin with a config key."""
+        """The secrets to hide in findings about the config itself, whose fields begin with a config key."""
         return Secrets.of({(key, *at): value for key, found in self._values.items() for at, value in found.items()})
 
     def of_class(
         self, name: str, own: object, *, from_config: bool, is_class: bool = True, unknown: Collection[Location] = ()
     ) -> Secrets:
-        """What config makes secret of one class: its own `secure:` values, and those of the defaults that it inherits.
+        """Return one class's secrets in config: its own `secure:` values, and those of the defaults it inherits.
 
         `own` is the class's layer, and `unknown` the places in it that have no value yet. A bare selection
         (`is_class=False`) inherits only what decides images.
@@ -73,7 +73,7 @@ class ConfigSecrets:
 
 
 def _written_config(stack_file: Path) -> Mapping[str, Any]:
-    """A file that cannot be read proves nothing."""
+    """Return the file's config, or nothing if it cannot be read, so that every value stays secret."""
     try:
         return read_config(read_text(stack_file, field=""), source=stack_file.name)
     except NodeClassError:
@@ -81,7 +81,7 @@ def _written_config(stack_file: Path) -> Mapping[str, Any]:
 
 
 def _secret_values(value: object, written: object) -> _Values:
-    # If the file accounts for everything, the secret that Pulumi speaks of could be any of it.
+    # If the file accounts for everything, the secret that Pulumi reports could be any of it.
     return dict(_not_written(value, written, ())) or {(): value}
 
 

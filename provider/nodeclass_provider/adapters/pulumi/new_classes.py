@@ -1,4 +1,4 @@
-"""Adds classes to a stack: their files, their entries in its config and their pins. All of them, or nothing."""
+"""Adds classes to a stack. It writes all their files, config entries and pins, or none of them."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ async def add_classes(
     *,
     dry_run: bool,
 ) -> None:
-    """`files` are texts by their path in the project, and `before` is the config as the stack reads it now."""
+    """Write the classes, and undo that if Pulumi does not then read them as they were written.
+
+    `files` are texts by their path in the project, and `before` is the config as the stack reads it now.
+    """
     file, saved = stack.config.file, stack.config.saved_text()
     own = read_config(saved, source=file.name)
     raise_if_any([*_hidden(stack, own), *_in_the_way(stack, files)])
@@ -70,7 +73,7 @@ def _in_the_way(stack: PulumiStack, files: Mapping[str, str]) -> list[Finding]:
 
 
 async def _check_that_it_reads(stack: PulumiStack, before: StackSettings, classes: Entries, pins: Entries) -> None:
-    """Remote config ignores the file, and ESC merges with it. The proof holds only for the entries as written."""
+    """Raise unless Pulumi gives the entries as written. Remote config ignores the file, and ESC merges with it."""
     config = await stack.config.read()
     if CLASSES_KEY in config.sealed:
         config = await stack.config.read(decrypt=True)

@@ -27,7 +27,7 @@ exec "$python" -P -m pulumi_nodeclass._plugin.main "$@"
 
 
 def plugin_version() -> str:
-    """The distribution's release number. Pulumi cannot read suffixes such as `.dev1`."""
+    """Return the distribution's release number, without a suffix such as `.dev1`, which Pulumi cannot read."""
     return ".".join(re.findall(r"[0-9]+", version("pulumi-nodeclass"))[:3])
 
 

@@ -10,16 +10,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from nodeclass_provider.adapters.pulumi.catalogue_proxy import ROLE, ProxyCatalogue, ProxyClient
 from nodeclass_provider.adapters.pulumi.channel import PROTOCOL, VARIABLE, Address, received
 from nodeclass_provider.adapters.pulumi.command import Pulumi
-from nodeclass_provider.adapters.pulumi.lent_catalogue import ROLE, Lender, LentCatalogue
 from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.lifecycle.environment import DeclaredFile, Definitions
 from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.stored.class_record import ClassRecord, settings_from
 
-_SECONDS_FOR_THE_LENDER = 30
+_PROXY_START_SECONDS = 30
 
 
 class Program:
@@ -31,9 +31,10 @@ class Program:
         self._require_pins = False
         self._skipped_callbacks: int | None = None
         self._listening: list[asyncio.Task[Any]] = []
-        self._lender: asyncio.Future[Lender] = asyncio.get_running_loop().create_future()
+        self._proxy: asyncio.Future[ProxyClient] = asyncio.get_running_loop().create_future()
 
     async def describe(self, purpose: str, arguments: Sequence[str]) -> Definitions:
+        """Run a preview, and return the classes and files that the program has described."""
         server = await asyncio.start_server(self._listen, "127.0.0.1", 0)
         self._until.callback(server.close)
         address = Address(PROTOCOL, server.sockets[0].getsockname()[1], self._token)
@@ -50,24 +51,24 @@ class Program:
         return Definitions(classes, self._require_pins, problems, not problems, self._files, self._skipped_callbacks)
 
     async def catalogue(self, record: ClassRecord) -> Catalogue | None:
-        """None if the program did not come as far as a class."""
+        """Return a catalogue with the program's credentials, or None if the program did not reach a class."""
         if not any(self._classes.values()):
             return None
-        lender = await asyncio.wait_for(asyncio.shield(self._lender), _SECONDS_FOR_THE_LENDER)
-        return cast(Catalogue, LentCatalogue(lender, record.access, record.has_aws_provider))
+        proxy = await asyncio.wait_for(asyncio.shield(self._proxy), _PROXY_START_SECONDS)
+        return cast(Catalogue, ProxyCatalogue(proxy, record.access, record.has_aws_provider))
 
     async def _listen(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._until.callback(writer.close)
         token, _, role = (await reader.readline()).strip().partition(b" ")
         if not secrets.compare_digest(token, self._token.encode()):
             writer.close()
-        elif role.decode() == ROLE and not self._lender.done():
-            self._lender.set_result(lender := Lender(reader, writer))
-            self._until.callback(asyncio.create_task(lender.serve()).cancel)
+        elif role.decode() == ROLE and not self._proxy.done():
+            self._proxy.set_result(proxy := ProxyClient(reader, writer))
+            self._until.callback(asyncio.create_task(proxy.serve()).cancel)
         else:
-            self._listening.append(asyncio.create_task(self._take_down(reader)))
+            self._listening.append(asyncio.create_task(self._receive(reader)))
 
-    async def _take_down(self, reader: asyncio.StreamReader) -> None:
+    async def _receive(self, reader: asyncio.StreamReader) -> None:
         while message := await received(reader):
             match message:
                 case ("stack", require_pins):

@@ -1,4 +1,4 @@
-"""A Pulumi project's files, in the working tree or at a commit."""
+"""Finds and reads a Pulumi project's files, in the working tree or at a commit."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Project:
 
     @classmethod
     def find(cls, start: Path) -> Project:
-        """In that folder or the nearest above it, as Pulumi does."""
+        """Return the project in that folder or the nearest above it, as Pulumi does."""
         for folder in (start.resolve(), *start.resolve().parents):
             for name in PROJECT_FILES:
                 if (file := folder / name).is_file():
@@ -65,7 +65,7 @@ class Project:
         return self.config_dir / f"Pulumi.{name}{self.file.suffix}"
 
     def stack_of(self, file_name: str) -> str | None:
-        """The stack that a file in the config folder belongs to."""
+        """Return the stack that a file in the config folder belongs to, or None."""
         stack = file_name.removeprefix("Pulumi.").removesuffix(self.file.suffix)
         return stack if self.stack_file(stack).name == file_name else None
 
@@ -74,7 +74,7 @@ class Project:
 
     @property
     def shared_config(self) -> dict[str, Any]:
-        """What a stack gets for each key that its own file lacks."""
+        """The config that a stack gets for each key that its own file lacks."""
         shared = {}
         for key, entry in config_in(self.settings).items():
             value = entry.get("value", entry.get("default")) if isinstance(entry, dict) else entry
@@ -95,5 +95,5 @@ def config_in(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def short_name(stack: str) -> str:
-    """`prod` for `acme/nodes/prod`."""
+    """Return a stack's own name, such as `prod` for `acme/nodes/prod`."""
     return stack.rpartition("/")[2]

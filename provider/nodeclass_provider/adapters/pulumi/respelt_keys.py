@@ -1,4 +1,4 @@
-"""Keys in a stack's file that reach the program under another name.
+"""Finds the keys in a stack's file that reach the program under another name.
 
 Pulumi reads an unquoted key as a YAML value, and prints that value the way Go does. Only the file shows what was typed.
 """
@@ -29,7 +29,7 @@ _NOT_FINITE = {
 
 
 def respelt_keys(stack_file: Path) -> list[Finding]:
-    """Under every `nodeclass:` key, at any depth. A file that is missing, or JSON, has none."""
+    """Return a finding for each such key under `nodeclass:`, at any depth. A missing or JSON file has none."""
     if stack_file.suffix == ".json" or not is_present(stack_file):
         return []
     if not _SUSPECT.search(text := read_text(stack_file, field="")):
@@ -47,7 +47,7 @@ def respelt_keys(stack_file: Path) -> list[Finding]:
 
 
 def as_pulumi_reads(key: str) -> str:
-    """What an unquoted key becomes."""
+    """Return what an unquoted key becomes."""
     if found := _DATE.fullmatch(key):
         with suppress(ValueError):
             return f"{date(*map(int, found.groups()))} 00:00:00 +0000 UTC"

@@ -1,4 +1,4 @@
-"""A project's stacks at a commit and in the working tree, read as data: none of its code runs."""
+"""Reads a project's stacks at a commit or in the working tree, as data. None of the project's code runs."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class Revision:
     project: Project
     tree: Tree
     is_strict: bool
-    """The base may be broken: the pull request that mends it must be reviewable."""
+    """Whether a mistake raises. It does not at the base, as the pull request that fixes it must be reviewable."""
 
     @property
     def stacks(self) -> list[str]:
@@ -63,6 +63,7 @@ class Revision:
         return text
 
     def written(self, stack: str) -> StackInputs:
+        """Return everything in this revision that decides what a stack deploys."""
         file = self.project.stack_file(stack).name
         try:
             found = self._written(stack, file)
@@ -265,7 +266,7 @@ def project_at(project: Project, tree: CommitTree) -> Project:
 
 
 def former_names(old: Revision, new: Revision) -> Mapping[str, str]:
-    """Of the stacks that are new. One that has gone is taken for the new one that it is most like."""
+    """Map each new stack to its former name, which is that of the removed stack that it is most like."""
     gone, come = set(old.stacks) - set(new.stacks), set(new.stacks) - set(old.stacks)
 
     def likeness(pair: tuple[str, str]) -> float:

@@ -24,7 +24,7 @@ class Session:
     """What the stacks of one command share."""
 
     purpose: str
-    """The command, for whoever reads a stack's list of operations."""
+    """The command's name, which Pulumi Cloud shows in a stack's list of operations."""
     pulumi: Pulumi
     until: AsyncExitStack
     catalogues: dict[Hashable, Any] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class Session:
     _backends: dict[Path, asyncio.Future[Any]] = field(default_factory=dict)
 
     async def is_self_managed(self, project: Project) -> bool:
-        """Only Pulumi Cloud keeps config of its own."""
+        """Return whether the project's backend is not Pulumi Cloud, which alone keeps config of its own."""
         url = os.environ.get("PULUMI_BACKEND_URL") or dig(project.settings, "backend", "url")
         if not url:
             if project.root not in self._backends:

@@ -1,4 +1,4 @@
-"""Which stacks of a project have their manifests in one folder, going by their stack files."""
+"""Tells from their stack files which stacks of a project write the same manifest."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from nodeclass_provider.findings import NodeClassError
 
 
 def writers(manifest: Path, stack: str) -> set[str]:
-    """The stacks of the project in the current folder whose settings lead to this file.
+    """Return the stacks of the project in the current folder whose settings lead to this file.
 
     One that deploys from a branch is among them if it is `stack`, as its state need never have its files.
     """

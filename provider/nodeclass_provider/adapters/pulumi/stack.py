@@ -1,4 +1,4 @@
-"""The environment protocol on a Pulumi stack."""
+"""Implements the `Environment` protocol on a Pulumi stack."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ from nodeclass_provider.stored.pins import Pin
 
 
 class PulumiStack:
-    """Each thing is read once, when it is first asked for."""
+    """Reads one stack's config, state and program, each once and only when it is first needed."""
 
     def __init__(self, session: Session, project: Project, stack: str, member: FleetSettings | None = None) -> None:
         self._member = member or FleetSettings()
@@ -138,7 +138,7 @@ class PulumiStack:
         return {name: replace(found, file=self._file(_path_of(found))) for name, found in state.deployed.items()}
 
     async def _merged(self, branch: str, state: State, config: Config) -> Mapping[str, ClassState]:
-        """State still speaks for what no file delivers, and for what a class in code is called."""
+        """Return the classes on the deploy branch, with state's word on names and on what no file delivers."""
         stack = read_stack_settings(config.values, self.project.name)
         filed = {name: path for name, found in state.deployed.items() if (path := _path_of(found))}
         folders = {PurePosixPath(path).parent.as_posix() for path in filed.values()} | set(
@@ -233,7 +233,7 @@ class PulumiStack:
         return declared
 
     async def _with_older(self, declared: Definitions, objects: Mapping[str, str | None]) -> Definitions:
-        """State from before there were records says too little of a class in code."""
+        """Add the classes that state has no record of, by asking the program. Release 0.1.0 stored none."""
         asked = await self._declared()
         # What planning met with the present pin is for the command to find again.
         found = {
@@ -253,8 +253,8 @@ class PulumiStack:
         return self.config.pins_in(await self._config(decrypt=True)) if PINS_KEY in config.sealed else pins
 
     async def catalogue(self, record: ClassRecord) -> Catalogue:
-        if "program" in self._once and (lent := await self._program.catalogue(record)):
-            return lent
+        if "program" in self._once and (of_program := await self._program.catalogue(record)):
+            return of_program
         from nodeclass_provider.adapters.pulumi.aws_access import StackAccounts
 
         config = await self._config(decrypt=bool(keys_that_decide_images((await self._config()).sealed)))
@@ -268,7 +268,7 @@ class PulumiStack:
         return await self._program.catalogue(record) or own
 
     async def _has_the_credentials(self, catalogue: Catalogue, record: ClassRecord) -> bool:
-        """ESC, or the program's own code, may give it others than the shell has."""
+        """Return whether the shell's credentials fit the class. ESC or the program's code may give it others."""
         deployed = (await self._state()).deployed.get(record.name)
         try:
             account = await catalogue.account()
@@ -347,7 +347,7 @@ class PulumiStack:
         return Path(os.path.relpath(path, self.project.program_dir)).as_posix()
 
     async def _owner(self) -> str:
-        """As owner files name this stack."""
+        """Return this stack's name as owner files spell it."""
         deliveries = (found.delivery for found in (await self._state()).deployed.values())
         known = next((delivery.owner for delivery in deliveries if delivery and delivery.owner), None)
         organisation = self.stack.partition("/")[0] if "/" in self.stack else ""

@@ -1,4 +1,4 @@
-"""A stack's config from outside its program. Nothing is decrypted unless a value that we need is ciphertext."""
+"""Reads a stack's config from outside its program. Nothing is decrypted unless a value that we need is ciphertext."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ Places = Mapping[str, Collection[Location]]
 @dataclass(frozen=True)
 class Config:
     values: Mapping[str, str]
-    """As a program gets them, less what is sealed or unknown."""
+    """The values as a program gets them, without what is sealed or unknown."""
     sealed: Places
     """The places that were not decrypted."""
     secret_keys: frozenset[str] = frozenset()
@@ -83,7 +83,7 @@ class StackConfig:
         return read_text(self.file, field="") if is_present(self.file) else ""
 
     def written(self) -> Config:
-        """By the files alone."""
+        """Return the config that the files give, without asking Pulumi."""
         values, sealed = as_received(self._project.shared_config | config_in(self._settings))
         return Config(values, sealed, frozenset(sealed))
 
@@ -105,7 +105,8 @@ class StackConfig:
         for key, entry in told.items():
             if "value" not in entry:  # Pulumi gives nothing of a key that holds a secret.
                 sealed[key] = written.sealed.get(key) or [()]
-                values |= {key: written.values[key]} if key in written.values else {}
+                if key in written.values:
+                    values[key] = written.values[key]
             elif key.startswith(("aws:", NAMESPACE)) and (
                 places := _not_opened(entry["value"], written.values.get(key))
             ):

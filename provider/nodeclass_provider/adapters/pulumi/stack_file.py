@@ -1,4 +1,4 @@
-"""The pins and classes in a stack's file, read and edited without disturbing anything else in it.
+"""Reads and edits the pins and classes in a stack's file, and refuses an edit that makes the config too large.
 
 A file is JSON if its name, or the `source` that stands for it, ends in `.json`.
 """
@@ -10,9 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nodeclass_provider.adapters.files.editing import as_json, load_json
-from nodeclass_provider.adapters.files.text import (
-    BOM,
-)
+from nodeclass_provider.adapters.files.text import BOM
 from nodeclass_provider.adapters.files.yaml_scalars import PULUMI_BOOLEANS
 from nodeclass_provider.adapters.files.yaml_splice import Layout, line_end_of, same, splice
 from nodeclass_provider.adapters.files.yaml_tree import YamlNode, parse
@@ -22,21 +20,29 @@ PINS_KEY = "nodeclass:pins"
 CLASSES_KEY = "nodeclass:classes"
 
 PinChanges = Mapping[str, Mapping[str, object] | None]
-"""By class name, the whole new entry, or None to remove it."""
+"""Maps a class's name to its whole new entry, or to None to remove it."""
 Changes = Mapping[str, PinChanges]
-"""By `PINS_KEY` and `CLASSES_KEY`."""
+"""Maps `PINS_KEY` or `CLASSES_KEY` to the changes under that key."""
 
 # config > pins > class > images > architecture. One line for each image keeps a git diff short.
 _LAYOUT = Layout(record_depth=3, inline_depth=5)
 
 
+# Linux's limit on one environment variable, with its name and its closing NUL.
+ENVIRONMENT_LIMIT = 128 * 1024
+# Pulumi adds what Pulumi.yaml and linked environments set, which the stack's file does not show.
+HEADROOM = 1024
+MAX_CONFIG_BYTES = ENVIRONMENT_LIMIT - HEADROOM
+_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
+
+
 def read_config(text: str, *, source: str) -> dict[str, Any]:
-    """What stands under `config:`, not yet validated. A secret is `{"secure": ciphertext}`."""
+    """Return what stands under `config:`, not yet validated. A secret is `{"secure": ciphertext}`."""
     return _config(_settings(text.removeprefix(BOM), source), source)
 
 
 def read_pins(text: str, *, source: str) -> dict[str, object]:
-    """The pins by class name as they stand in a stack file's text, not yet validated."""
+    """Return the pins in a stack file's text by class name, not yet validated."""
     return _entries(read_config(text, source=source), PINS_KEY, source)
 
 
@@ -143,17 +149,8 @@ def _check_size(before: Mapping[str, object], after: Mapping[str, object], field
         )
 
 
-# Linux's limit on one environment variable, with its name and its closing NUL.
-ENVIRONMENT_LIMIT = 128 * 1024
-# Pulumi adds what Pulumi.yaml and linked environments set, which the stack's file does not show.
-HEADROOM = 1024
-MAX_CONFIG_BYTES = ENVIRONMENT_LIMIT - HEADROOM
-
-_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
-
-
 def config_bytes(config: Mapping[str, object]) -> int:
-    """The size of `PULUMI_CONFIG`: a JSON object of strings, in which structured values are JSON a second time.
+    """Return the size of `PULUMI_CONFIG`, a JSON object of strings in which structured values are JSON again.
 
     Secrets count as their ciphertext, which is longer than the text that the program gets.
     """

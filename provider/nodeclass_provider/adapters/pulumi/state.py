@@ -1,4 +1,7 @@
-"""What a stack has deployed, from its exported state. A selection records; what its delivery holds is what counts."""
+"""Reads what a stack has deployed from its exported state.
+
+A selection records the images, but where its manifest or object holds others, those count.
+"""
 
 from __future__ import annotations
 
@@ -55,7 +58,7 @@ class State:
 
     @property
     def written(self) -> dict[str, tuple[str, str]]:
-        """The text and owner of each of those whose text is not sealed."""
+        """The text and owner of each manifest whose text is not sealed, by path."""
         found = (_opened(file["outputs"]) for file in self._files)
         return {file["path"]: (file["content"], file["owner"]) for file in found if file["path"] and file["content"]}
 
@@ -66,7 +69,7 @@ class State:
         return list(filter(None, paths))
 
     def is_sealed(self, *keys: str) -> bool:
-        """Whether one of these inputs of a selection is ciphertext."""
+        """Return whether one of these inputs of a selection is ciphertext."""
         return any(_is_ciphertext(r["inputs"].get(key)) for r in self._selections.values() for key in keys)
 
     @cached_property
@@ -78,19 +81,19 @@ class State:
         history = read_deployments(outputs)
         record = read_record(inputs["record"]) if inputs.get("record") else None
         # An update that changed nothing saves its inputs, and leaves the outputs as they were.
-        side = state_of_properties(
+        state = state_of_properties(
             {"digests": inputs.get("digests"), "record": inputs.get("record"), **outputs}, "state"
         )
         children = self._children.get(selection.get("parent", ""), [])
         if "digests" in outputs or "nodeSettings" in outputs:
-            history, side = _of_a_class(history, side, children, record or ClassRecord(name=outputs["className"]))
+            history, state = _of_a_class(history, state, children, record or ClassRecord(name=outputs["className"]))
         else:
             history = _as_consumed(history, list(self._consumers(selection["urn"], children)))
         change = stored_change(outputs) if "digests" in outputs else _change_since_0_1(outputs, children)
-        return replace(side, record=record, settings_change=change).with_history(history)
+        return replace(state, record=record, settings_change=change).with_history(history)
 
     def _consumers(self, urn: str, siblings: Sequence[Resource]) -> Iterator[tuple[datetime | None, str]]:
-        """When each was last changed, and the inputs that it takes from this selection."""
+        """Yield, for each resource that uses this selection, when it last changed and the inputs that it takes."""
         for template in siblings:
             yield _modified(template), json.dumps(_opened(template["inputs"]).get("imageId"))
         for user in self._users.get(urn, ()):
@@ -102,27 +105,28 @@ class State:
 
 
 def _of_a_class(
-    history: list[Deployment], side: ClassState, children: Sequence[Resource], record: ClassRecord
+    history: list[Deployment], state: ClassState, children: Sequence[Resource], record: ClassRecord
 ) -> tuple[list[Deployment], ClassState]:
+    """Correct a class's recorded history and state by what its file or object holds."""
     file: Resource = next((_opened(child["outputs"]) for child in children if child["type"] in _FILE), {})
     delivery = Delivery(
         file=file.get("path"), owner=file.get("owner"), cluster=any(c["type"] == _OBJECT for c in children)
     )
     named = PurePosixPath(delivery.file).stem if delivery.file else record.object_name or record.name
-    side = replace(side, delivery=delivery, object_name=named)
+    state = replace(state, delivery=delivery, object_name=named)
     held = [
         (at, found) for child in children if (found := _held_by(child)) and found.images and (at := _modified(child))
     ]
     if not held:
-        return history, side
+        return history, state
     # With two deliveries, the one that has moved on is what a rollback must undo.
     at, found = max(held, key=lambda entry: (entry[1].images and entry[1].images.ids != history[0].ids, entry[0]))
     assert found.images and found.node_settings
     place = {"region": history[0].region, "account": history[0].account}
     history = as_delivered(history, found.images.model_copy(update=place), at)
-    if not side.node_settings or compare(replace(side, images=None), found, same_images=True).differs == "yes":
-        side = replace(side, node_settings=found.node_settings)
-    return history, replace(side, object_name=found.object_name, alias=found.alias)
+    if not state.node_settings or compare(replace(state, images=None), found, same_images=True).differs == "yes":
+        state = replace(state, node_settings=found.node_settings)
+    return history, replace(state, object_name=found.object_name, alias=found.alias)
 
 
 def _change_since_0_1(outputs: Mapping[str, Any], children: Sequence[Resource]) -> SettingsChange | None:
@@ -137,9 +141,9 @@ def _change_since_0_1(outputs: Mapping[str, Any], children: Sequence[Resource]) 
 
 def _held_by(child: Resource) -> ClassState | None:
     if child["type"] == _OBJECT:
-        return (
-            state_of_manifest(_opened(child["inputs"]), place="state") if not _has_ciphertext(child["inputs"]) else None
-        )
+        if _has_ciphertext(child["inputs"]):
+            return None
+        return state_of_manifest(_opened(child["inputs"]), place="state")
     if child["type"] in _FILE and (content := _opened(child["outputs"]["content"])):
         with suppress(NodeClassError):
             return state_of_manifest(parse_manifest(content, source="state"), place="state")
@@ -147,7 +151,10 @@ def _held_by(child: Resource) -> ClassState | None:
 
 
 def _as_consumed(history: list[Deployment], consumers: Sequence[tuple[datetime | None, str]]) -> list[Deployment]:
-    """A bare selection is recorded before the resource that it feeds, and that resource's update may have failed.
+    """Return a bare selection's history from the newest images that have reached a resource which uses it.
+
+    The selection is recorded first, and that resource's update may have failed. Images have reached a resource that
+    holds what is new in them, and that has changed since they were recorded.
 
     A set has reached a resource that holds what is new in it, and that has changed since the set was recorded.
     """
@@ -178,7 +185,7 @@ def _has_ciphertext(value: object) -> bool:
 
 
 def _opened(value: Any) -> Any:
-    """A secret's value where the export has it, and None where it does not."""
+    """Replace each secret with its value where the export has it, and with None where it does not."""
     if isinstance(value, list):
         return [_opened(item) for item in value]
     if not isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""AWS as a program sees it, for a command that has asked that program.
+"""Lets a command look things up in AWS with the credentials of the program that it previews.
 
 Only the program is sure to have the stack's credentials: ESC may give them, or its own code. It cannot wait for the
 command's questions, so it leaves a process behind that answers them, and that ends when the command does.
@@ -22,8 +22,11 @@ from nodeclass_provider.findings import NodeClassError
 ROLE = "catalogue"
 
 
-def lend(config: Mapping[str, str]) -> None:
-    """The program's end. The engine waits for whoever holds the program's output, so the process gets none."""
+def start_proxy(config: Mapping[str, str]) -> None:
+    """Start the proxy process, from the program.
+
+    The engine waits for whoever holds the program's output, so the process gets none.
+    """
     process = subprocess.Popen(
         [sys.executable, "-m", __name__],
         stdin=subprocess.PIPE,
@@ -36,8 +39,8 @@ def lend(config: Mapping[str, str]) -> None:
         pipe.write(json.dumps({key: value for key, value in config.items() if key.startswith("aws:")}).encode())
 
 
-class Lender:
-    """The command's end. Questions go out together and answers come back together, so batching holds."""
+class ProxyClient:
+    """Sends a command's questions to the proxy process. They go out and come back together, so batching holds."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
@@ -75,11 +78,11 @@ class Lender:
         self._writer.write(packed(questions))
 
 
-class LentCatalogue:
-    """Has every method of the catalogue protocol."""
+class ProxyCatalogue:
+    """Implements the `Catalogue` protocol by passing each call on to the proxy process."""
 
-    def __init__(self, lender: Lender, access: Mapping[str, Any], has_provider: bool) -> None:
-        self._ask = partial(lender.ask, access, has_provider)
+    def __init__(self, proxy: ProxyClient, access: Mapping[str, Any], has_provider: bool) -> None:
+        self._ask = partial(proxy.ask, access, has_provider)
 
     def __getattr__(self, question: str) -> Any:
         return partial(self._ask, question)
