@@ -1,9 +1,8 @@
-"""Runs the core for one class, inside the program, so that a preview shows real images."""
+"""Evaluates one class inside the program, so that a preview shows real images."""
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Awaitable, Iterator, Mapping
+from collections.abc import Awaitable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -29,7 +28,7 @@ from nodeclass_provider.stored.class_record import (
     plain_settings,
     recorded_part,
 )
-from pulumi_nodeclass._inputs import Settled, as_output, settle, settle_now
+from pulumi_nodeclass._inputs import Inputs, Settled
 from pulumi_nodeclass._options import has_aws_provider
 from pulumi_nodeclass._run import Run, current_run
 
@@ -39,7 +38,7 @@ _FLOATS = Finding.note("", "not pinned, so `pulumi up` may take other images tha
 
 @dataclass
 class ResourceValues:
-    """What a class's resources are made from. A part is None while it is unknown."""
+    """Holds what a class's resources are made from. A part is None while it is unknown."""
 
     record: ClassRecord | None = None
     evaluation: Evaluation | None = None
@@ -65,43 +64,31 @@ class ResourceValues:
 class Declaration:
     name: str
     settings: object
-    """As stack config spells them. May hold Outputs."""
+    """The settings as stack config spells them. They may hold Outputs."""
     scope: Mapping[str, Any] = field(default_factory=dict)
     """AWS access and Kubernetes version, where they are not the stack's."""
     is_class: bool = False
-    """A whole class, or only its images."""
+    """Whether this is a whole class, and not only a selection of images."""
     from_config: bool = False
     manifest_dir: object = None
     applies_to_cluster: bool = False
 
 
 def evaluate(declaration: Declaration, opts: pulumi.ResourceOptions | None) -> pulumi.Output[ResourceValues]:
+    """Check and evaluate a class or selection, and return the values for its resources."""
     run, name = current_run(), declaration.name
     run.declared.add(name)
     folder = {"manifestDir": declaration.manifest_dir} if declaration.manifest_dir is not None else {}
     arguments = {"settings": declaration.settings, **declaration.scope, **folder}
 
-    def attempt(settled: Settled, *, is_last: bool) -> Awaitable[ResourceValues]:
-        return _Attempt(declaration, run, has_aws_provider(opts), settled, is_last).outcome()
+    def attempt(settled: Settled, is_last: bool) -> Awaitable[ResourceValues]:
+        return _Attempt(declaration, run, has_aws_provider(opts), settled, is_last).values()
 
-    at_hand = settle_now(name, arguments)
-    if not at_hand.unknown:
-        return as_output(run.reporter.together(name, attempt(at_hand, is_last=True)), at_hand)
-    first, settled = asyncio.ensure_future(attempt(at_hand, is_last=False)), Settled()
-
-    async def again() -> ResourceValues:
-        await asyncio.wait([first])
-        await settle(name, arguments, settled)
-        return await run.reporter.together(name, attempt(settled, is_last=True))
-
-    async def second_of(checked: Awaitable[ResourceValues]) -> ResourceValues:
-        return (await asyncio.gather(checked, again()))[1]
-
-    return as_output(second_of(run.reporter.together(name, first)), settled)
+    return Inputs(name, arguments).check_now_and_when_ready(attempt)
 
 
 class _Attempt:
-    """A class with Outputs has two: one at once, with those unknown, and one when they have arrived."""
+    """Evaluates a class once, with the arguments known so far. A class with Outputs is evaluated twice."""
 
     def __init__(self, declaration: Declaration, run: Run, has_provider: bool, settled: Settled, is_last: bool) -> None:
         self._declaration, self._name, self._run = declaration, declaration.name, run
@@ -119,33 +106,29 @@ class _Attempt:
         unknown = [field_path(at[1:] if at[0] == "settings" else at) for at in settled.unknown]
         self._declared = ClassDefinition(self._record(), unknown=unknown, secrets=self._secrets)
 
-    async def outcome(self) -> ResourceValues:
-        hidden = [
-            at for at in self._secrets.locations if at[:1] not in [(key,) for key in (*_SCOPE_ARGUMENTS, "manifestDir")]
-        ]
-        outcome = ResourceValues(
+    async def values(self) -> ResourceValues:
+        hidden = _outside(self._secrets.locations, (*_SCOPE_ARGUMENTS, "manifestDir"))
+        result = ResourceValues(
             secret=bool(hidden),
             record_is_secret=len(hidden) < len(self._secrets.locations) or any(map(is_recorded, hidden)),
             access_is_secret=self._run.access_is_secret
             or any(at[0] in ACCESS_ARGUMENTS for at in self._settled.secret),
         )
-        problems = (
-            list(_plaintext_secrets(self._run, Secrets(frozenset(hidden))))
-            if self._declared.record.delivery.file
-            else []
-        )
+        problems: list[Finding] = []
+        if self._declared.record.delivery.file:
+            problems += _plaintext_secrets(self._run, Secrets(frozenset(hidden)))
         try:
-            await self._plan(outcome)
+            await self._plan(result)
         except NodeClassError as error:
             problems += self._secrets.conceal_all(error).problems
         if self._run.describer:
             self._run.describer.describe(replace(self._declared, problems=problems))
-            # A command may be about to mend this very problem, so for it the class is only unknown.
-            return ResourceValues() if problems else outcome
+            # A command may be about to fix this very problem, so for it the class is only unknown.
+            return ResourceValues() if problems else result
         raise_if_any(problems)
-        return outcome
+        return result
 
-    async def _plan(self, outcome: ResourceValues) -> None:
+    async def _plan(self, result: ResourceValues) -> None:
         run, declaration, record = self._run, self._declaration, self._declared.record
         run.claim("name", self._name, declaration, "Pins go by name, so give each class and selection its own.")
         if not isinstance(folder := self._settled.values.get("manifestDir"), str | None):
@@ -179,9 +162,9 @@ class _Attempt:
         )
         if run.describer:
             run.describer.describe(self._declared)  # now, in case another resource ends the preview first
-        outcome.record = record
-        outcome.access, catalogue = run.connect(record.arguments, has_aws_provider=self._has_provider)
-        outcome.evaluation = evaluation = await evaluate_class(self._declared, catalogue, run.context)
+        result.record = record
+        result.access, catalogue = run.connect(record.arguments, has_aws_provider=self._has_provider)
+        result.evaluation = evaluation = await evaluate_class(self._declared, catalogue, run.context)
         notices = [*loaded.notices, *evaluation.notices]
         self._declared = replace(self._declared, planned=evaluation.state, notices=notices)
         if self._is_last:
@@ -192,14 +175,12 @@ class _Attempt:
         defaults, files = self._run.settings.defaults, LocalFiles()
         if self._declaration.is_class:
             return load_class(self._name, self._own, defaults, files, unknown=self._unknown)
-        return (
-            None
-            if any(map(_bears_on_images, self._unknown))
-            else load_selection(self._name, self._own, defaults, files)
-        )
+        if any(map(_bears_on_images, self._unknown)):
+            return None
+        return load_selection(self._name, self._own, defaults, files)
 
     def _record(self) -> ClassRecord:
-        """What can be said of a class whatever is wrong with it."""
+        """Return the part of the class's record that is known even if its settings are invalid."""
         declaration, values = self._declaration, self._settled.values
         is_named = declaration.is_class and not any(
             at in ((), ("metadata",), ("metadata", "name")) for at in self._unknown
@@ -223,22 +204,21 @@ class _Attempt:
             arguments={key: values[key] for key in _SCOPE_ARGUMENTS if values.get(key) is not None},
             has_aws_provider=self._has_provider,
             follows=self._follows(None) if any(map(_bears_on_images, self._unknown)) else (),
-            secret_selectors=hides_selectors(
-                Secrets(
-                    frozenset(
-                        at for at in self._secrets.locations if at[:1] not in [(key,) for key in _SCOPE_ARGUMENTS]
-                    )
-                )
-            ),
+            secret_selectors=hides_selectors(Secrets(frozenset(_outside(self._secrets.locations, _SCOPE_ARGUMENTS)))),
         )
 
     def _follows(self, settings: SelectionSettings | None) -> tuple[str, ...]:
-        """The selections that its terms come from: those that it depends on, if it names nothing but their images."""
+        """List the selections that the class depends on, if its terms name nothing but their images."""
         feeding = {name: found for r in self._settled.resources for name, found in getattr(r, "_feeds", {}).items()}
         offered = {str(value) for found in feeding.values() if found for term in found.terms for value in term.values()}
         offered |= {image_id for found in feeding.values() if found for image_id in found.images.ids.values()}
         terms = settings.spec.ami_selector_terms if settings else ()
         return tuple(sorted(feeding)) if all(str(term.id or term.alias) in offered for term in terms) else ()
+
+
+def _outside(locations: Iterable[Location], keys: Collection[str]) -> list[Location]:
+    """Return the locations that lie under none of these top-level keys."""
+    return [at for at in locations if not at or at[0] not in keys]
 
 
 def _bears_on_images(location: Location) -> bool:

@@ -57,7 +57,7 @@ class Inputs:
 
     def when_ready(self, compute: Callable[[], Awaitable[T]]) -> pulumi.Output[T]:
         """Wait for the arguments, then call `compute`, and return its result as an Output that depends on them."""
-        return as_output(self._settle_then(compute), self.settled)
+        return _as_output(self._settle_then(compute), self.settled)
 
     def check(self, work: Awaitable[T], secrets: Secrets | None = None) -> Awaitable[T]:
         """Return the result of `work` once the checks of all resources have passed. It must not wait for an Output.
@@ -74,7 +74,7 @@ class Inputs:
         """
         at_hand = settle_now(self.name, self._arguments)
         if not at_hand.unknown:
-            return as_output(self.check(attempt(at_hand, True), Secrets()), at_hand)
+            return _as_output(self.check(attempt(at_hand, True), Secrets()), at_hand)
 
         first = asyncio.ensure_future(attempt(at_hand, False))
         first_checked = self.check(first, Secrets())
@@ -87,7 +87,7 @@ class Inputs:
             _, result = await asyncio.gather(first_checked, second())
             return result
 
-        return as_output(both(), self.settled)
+        return _as_output(both(), self.settled)
 
     async def _settle_then(self, compute: Callable[[], Awaitable[T]]) -> T:
         await settle(self.name, self._arguments, self.settled)
@@ -169,7 +169,7 @@ def given(**arguments: object) -> dict[str, Any]:
     return camel_case({name: value for name, value in arguments.items() if value is not None})
 
 
-def as_output(work: Awaitable[T], settled: Settled) -> pulumi.Output[T]:
+def _as_output(work: Awaitable[T], settled: Settled) -> pulumi.Output[T]:
     """Return the result of `work` as a known, public Output that depends on all that the arguments depend on."""
     result = asyncio.ensure_future(work)
 
