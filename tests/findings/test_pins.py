@@ -5,13 +5,14 @@ from dataclasses import replace
 import pytest
 
 from nodeclass_provider.lifecycle.pin import plan_pin, plan_unpin
-from nodeclass_provider.lifecycle.promote import PromotionOptions, PromotionSource, plan_promotion
+from nodeclass_provider.lifecycle.promote import plan_promotion
+from nodeclass_provider.lifecycle.promotion_rules import Promotion, PromotionOptions, PromotionSource
 from nodeclass_provider.lifecycle.status import read_status
 from nodeclass_provider.manifest.reading import with_images
 from tests.findings.asserts import assert_found, problems_of
 from tests.lifecycle.stacks import LATEST, A, B, C, two_stacks
 from tests.support.catalogue import selected, settings_for
-from tests.support.environment import run
+from tests.support.environment import Withdrawals, run
 from tests.support.project import selecting
 
 
@@ -46,7 +47,9 @@ def test_a_source_whose_manifest_is_not_what_it_deployed_is_not_promoted():
     state = source.deployed["general"]
     file = replace(pulled, place="manifests/general.yaml")
     source = PromotionSource.of(replace(source, deployed={"general": replace(state, file=file)}), None)
-    problems = problems_of(run, plan_promotion(source, prod.data("program"), [], PromotionOptions()))
+    problems = problems_of(
+        run, plan_promotion(Promotion(prod.data("program"), [source], PromotionOptions(), prod.packages), [])
+    )
     assert_found(problems, "source-diverged", A, f"manifests/general.yaml has {B}", "Run `deploy staging`")
 
 
@@ -93,7 +96,9 @@ def test_pinning_a_class_that_follows_a_selection_names_the_selection():
     general = data.declared.classes["general"]
     general = replace(general, record=general.record.model_copy(update={"follows": ("images",)}))
     data = data.with_classes(replace(data.declared, classes={**data.declared.classes, "general": general}))
-    assert_found(run(plan_pin(data, ["general"], None, ())).all_notices, "follows", "general", "from images")
+    assert_found(
+        run(plan_pin(data, ["general"], None, Withdrawals(()))).all_notices, "follows", "general", "from images"
+    )
 
 
 @pytest.mark.parametrize(

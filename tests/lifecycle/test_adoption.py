@@ -144,7 +144,7 @@ def test_no_default_changes_the_class(aws):
 
 
 def test_the_proof_catches_a_default_that_got_through(aws, monkeypatch):
-    monkeypatch.setattr(adoption, "_opt_outs", lambda *_: {})
+    monkeypatch.setattr(adoption, "_nulls_for_defaults", lambda *_: {})
     assert refusal(aws, on_alias(aws), defaults={"spec": {"tags": {"team": "ops"}}}) == ["would-drift"]
 
 

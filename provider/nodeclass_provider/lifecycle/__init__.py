@@ -1,1 +1,1 @@
-"""What happens to a class over time: pins, promotions, rollbacks, changes and roll-outs."""
+"""Decides what happens to a class over time: pins, promotions, rollbacks, blocks, reviews and status."""

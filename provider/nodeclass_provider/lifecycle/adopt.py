@@ -1,4 +1,4 @@
-"""Taking a live class over: the file, settings and pin that give the same class, and the proof that they do."""
+"""Adopts a live class: makes the file, settings and pin that give the same class, and checks that they do."""
 
 from __future__ import annotations
 
@@ -43,22 +43,26 @@ _IDENTITY = ("role", "instanceProfile")
 
 @dataclass(frozen=True)
 class AdoptRequest:
+    """All that is needed to adopt one live class."""
+
     snapshot: ClusterSnapshot
     pools: Sequence[Resource] | None
-    """None where they may not be read."""
+    """The cluster's NodePools, or None if we may not read them."""
     defaults: Mapping[str, Any]
     definition: ClassDefinition
     """The class's name and cluster. It has no settings yet."""
     catalogue: Catalogue
     context: EvaluationContext
     files_with: Callable[[str, str], Files]
-    """The project's files as they would be with this text at this path."""
+    """Gives the project's files as they would be with this text at this path."""
     waive: Sequence[str] = ()
     allow: Collection[str] = ()
 
 
 @dataclass(frozen=True)
 class Adoption:
+    """What is to be written for one adopted class."""
+
     name: str
     path: str
     text: str
@@ -66,12 +70,14 @@ class Adoption:
     """Its settings in stack config."""
     pin: Pin
     nodes: int
-    """How many were shown to stay."""
+    """How many of its nodes were shown to stay."""
     notices: tuple[Finding, ...]
 
 
 @dataclass(frozen=True)
 class AdoptResult:
+    """What `nodeclass adopt` did to one stack."""
+
     stack: str
     stack_file: str
     context: str
@@ -84,7 +90,7 @@ class AdoptResult:
 def choose(
     names: Sequence[str], live: Collection[str], declared: Mapping[str, str | None], context: str
 ) -> tuple[list[str], list[str]]:
-    """The live classes to adopt, and those that the stack has. `declared` gives each of its classes' objects."""
+    """Return the live classes to adopt, and those that the stack has. `declared` gives each class's object name."""
     if not live:
         hint = "Check that this is the cluster that you meant."
         raise NodeClassError.of("", f"{context} has no EC2NodeClass", hint, code="no-live-classes")
@@ -105,9 +111,9 @@ def choose(
 
 
 async def adopt_class(resource: Resource, request: AdoptRequest) -> Adoption:
-    """Raises unless the next update would leave every node as it is."""
+    """Return what adopts this class, or raise an error unless the next update would leave every node as it is."""
     live, scope = read_class(resource), request.context.scope(request.definition, request.catalogue)
-    raise_if_any(_unsettled(live, request.snapshot))
+    raise_if_any(_not_ready(live, request.snapshot))
     claims = [claim for claim in request.snapshot.claims_of(live.name) if not claim.deleting]
     has_alias = any("alias" in term for term in resource["spec"]["amiSelectorTerms"])
     images = _by_slot(await launchable_images([image.id for image in live.images], scope.catalogue), live, has_alias)
@@ -126,10 +132,10 @@ async def adopt_class(resource: Resource, request: AdoptRequest) -> Adoption:
     if request.waive:
         entry["waive"] = sorted({*request.waive, *(str(code) for _, code in leaves(request.defaults.get("waive", [])))})
 
-    path, source = f"{FOLDER}/{live.name}.yaml", _source(resource)
+    path, source = f"{FOLDER}/{live.name}.yaml", _file_content(resource)
     text = render_yaml(source).removeprefix(HEADER)
     entry = {"fromFile": path} | entry
-    entry |= {key: value for key, value in _opt_outs(request.defaults, source).items() if key not in entry}
+    entry |= {key: value for key, value in _nulls_for_defaults(request.defaults, source).items() if key not in entry}
     # From here on, exactly what the next update does.
     loaded = load_class(live.name, entry, request.defaults, request.files_with(path, text))
     pin = Pin.of(_image_set(images, await scope.catalogue.region(), kubernetes), loaded.settings.selectors)
@@ -139,13 +145,18 @@ async def adopt_class(resource: Resource, request: AdoptRequest) -> Adoption:
 
     pinned = {image.id for image in images.values()}
     drifted = [c for c in claims if c.drift in ("AMIDrift", "NodeClassDrift") or c.image_id not in (None, *pinned)]
-    raise_if_any(_changes(state_in_cluster(request.snapshot, live.name), plan.state))
-    notices = (*loaded.notices, *plan.notices, *_drifted(drifted, request.allow), *_cautions(resource, path))
+    raise_if_any(_drift_errors(state_in_cluster(request.snapshot, live.name), plan.state))
+    notices = (
+        *loaded.notices,
+        *plan.notices,
+        *_already_drifted(drifted, request.allow),
+        *_notices_about(resource, path),
+    )
     return Adoption(live.name, path, text, entry, pin, len(claims) - len(drifted), notices)
 
 
 def refuse_secrets(resource: Resource, secrets: Secrets) -> None:
-    """What the stack keeps encrypted must not reach a file that is there to be committed."""
+    """Raise an error if the live class holds a secret of the stack, as its file is there to be committed."""
     if field := secrets.field_with_secret(resource["spec"], ("spec",)):
         raise NodeClassError.of(
             field,
@@ -155,7 +166,8 @@ def refuse_secrets(resource: Resource, secrets: Secrets) -> None:
         )
 
 
-def _unsettled(live: SnapshotClass, snapshot: ClusterSnapshot) -> Iterator[Finding]:
+def _not_ready(live: SnapshotClass, snapshot: ClusterSnapshot) -> Iterator[Finding]:
+    """Yield why the live class's images cannot be pinned now, if they cannot."""
     if live.deleting:
         yield Finding("", "is being deleted", "Name the classes that stay.", code="class-not-ready")
     elif not live.observed or live != snapshot.live_class(live.name):
@@ -169,6 +181,7 @@ def _unsettled(live: SnapshotClass, snapshot: ClusterSnapshot) -> Iterator[Findi
 
 
 def _by_slot(images: Sequence[Image], live: SnapshotClass, has_alias: bool) -> dict[str, Image]:
+    """Return the live class's images by the slot that each has in a pin."""
     if not has_alias and (split := [slot for slot in live.ids if slot not in ARCHITECTURES]):
         message = (
             f"Karpenter keeps an image apart for {some(split)}, which neither ids nor an alias would do for these terms"
@@ -182,6 +195,7 @@ def _by_slot(images: Sequence[Image], live: SnapshotClass, has_alias: bool) -> d
 
 
 def _other_version(images: Mapping[str, Image], kubernetes: str | None) -> Iterator[Finding]:
+    """Yield an error if the images are for another Kubernetes version than the stack's."""
     actual = only({read_name(image.name).kubernetes for image in images.values()})
     if actual and actual != kubernetes:
         yield Finding(
@@ -196,15 +210,18 @@ def _other_version(images: Mapping[str, Image], kubernetes: str | None) -> Itera
 def _may_be_accelerated(
     live: SnapshotClass, claims: Sequence[NodeClaim], plain: Mapping[str, Image], pools: Sequence[Resource] | None
 ) -> bool:
-    """A pool that has no GPU node today may launch one tomorrow, so only requirements rule that out."""
+    """Return whether the class has, or may get, GPU or Neuron nodes.
+
+    A pool that has no GPU node today may launch one tomorrow, so only its requirements rule that out.
+    """
     own = [pool for pool in pools or () if class_named(pool["spec"]["template"]["spec"]["nodeClassRef"]) == live.name]
     accelerated = live.image_ids - {image.id for image in plain.values()}
     in_use = any(claim.image_id in accelerated for claim in claims)
     return in_use or not (own and all(map(rules_out_accelerators, own)))
 
 
-def _source(resource: Resource) -> dict[str, Any]:
-    """With `status.amis`, so that a review can tell without the cluster that no image changes."""
+def _file_content(resource: Resource) -> dict[str, Any]:
+    """Return the object to save. It keeps `status.amis`, so that a review can compare images without the cluster."""
     kept = {part: without_bookkeeping(resource["metadata"].get(part)) for part in ("labels", "annotations")}
     return {
         "apiVersion": resource["apiVersion"],
@@ -215,7 +232,8 @@ def _source(resource: Resource) -> dict[str, Any]:
     }
 
 
-def _opt_outs(defaults: Mapping[str, Any], source: Mapping[str, Any]) -> dict[str, Any]:
+def _nulls_for_defaults(defaults: Mapping[str, Any], source: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the nulls that keep the stack's defaults from changing the class."""
     changing = {key: value for key, value in defaults.items() if key not in _HARMLESS_DEFAULTS}
     if isinstance(spec := changing.get("spec"), Mapping):
         changing["spec"] = {key: value for key, value in spec.items() if key not in _IDENTITY}
@@ -225,7 +243,10 @@ def _opt_outs(defaults: Mapping[str, Any], source: Mapping[str, Any]) -> dict[st
 
 
 def _nulls(lower: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """Each as high up as it goes: to Karpenter, an emptied map is not a missing one."""
+    """Return a null for each key that only `lower` has.
+
+    Each null is as high up as it can be, since Karpenter tells an emptied map from a missing one.
+    """
     nulls: dict[str, Any] = {}
     for key, value in lower.items():
         if key not in own and value is not None:
@@ -244,16 +265,17 @@ def _image_set(images: Mapping[str, Image], region: str, kubernetes: str | None)
     )
 
 
-def _changes(live: ClassState | None, planned: ClassState) -> Iterator[Finding]:
+def _drift_errors(live: ClassState | None, planned: ClassState) -> Iterator[Finding]:
     """Yield an error for each node setting that differs or is in doubt. The pin was made from the live images."""
-    assert live, "`_unsettled` has found it"
+    assert live, "`_not_ready` has found it"
     for finding in compare(replace(live, images=None), planned, same_images=True).findings:
         message = f"its manifest would differ from the live class, and replace nodes: {finding.message}"
         hint = "Move this class over by hand, as docs/migrating.md describes."
         yield Finding("", message, hint, code="would-drift", facts={"field": finding.field})
 
 
-def _drifted(claims: Sequence[NodeClaim], allow: Collection[str]) -> list[Finding]:
+def _already_drifted(claims: Sequence[NodeClaim], allow: Collection[str]) -> list[Finding]:
+    """Raise an error if Karpenter is replacing these nodes already, or return a warning if that is allowed."""
     if not (names := [claim.name for claim in claims]):
         return []
     message = f"Karpenter will replace {count(len(names), 'node')} that the live class no longer fits: {some(names)}"
@@ -266,7 +288,7 @@ def _drifted(claims: Sequence[NodeClaim], allow: Collection[str]) -> list[Findin
     raise NodeClassError.of("", message, hint, code=ALREADY_DRIFTED, facts={"nodeClaims": names})
 
 
-def _cautions(resource: Resource, path: str) -> Iterator[Finding]:
+def _notices_about(resource: Resource, path: str) -> Iterator[Finding]:
     if resource["spec"].get("userData"):
         message = f"{path} holds its user data in plain text. Look for secrets before you commit it."
         yield Finding.note("", message, code="user-data-copied", facts={"path": path})

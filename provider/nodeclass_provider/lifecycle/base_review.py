@@ -1,4 +1,4 @@
-"""What changes between two revisions of a stack's files, with no program and no AWS.
+"""Finds what changes between two revisions of a stack's files, with no program and no AWS.
 
 Classes in config, pins and manifests are compared. Any other input that changes has an unknown effect, unless it is
 known to be harmless.
@@ -35,18 +35,20 @@ class ClassInputs:
     """What the files of one revision say of a class."""
 
     declared: ClassDefinition | None = None
-    """None for a class that shows only by its pin or its manifest."""
+    """Its definition, or None for a class that shows only by its pin or its manifest."""
     pin: Pin | None = None
     file: ClassState | None = None
     layers: object = None
-    """All that it is made from, the files included, for telling that it is the same where it cannot be read."""
+    """All that it is made from, files included. This shows that a class which cannot be read is unchanged."""
     sealed: Mapping[object, object] = field(default_factory=dict)
-    """Its ciphertexts."""
+    """The ciphertexts of its secrets."""
     file_text: str | None = None
     """Its manifest's text, by which two manifests that cannot be parsed are told apart."""
 
     def object_name(self) -> str | None:
-        return self.declared.record.object_name if self.declared else self.file.object_name if self.file else None
+        if self.declared:
+            return self.declared.record.object_name
+        return self.file.object_name if self.file else None
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,14 @@ class StackInputs:
     """Whether code, an ESC environment or a secret may declare classes that these files do not show."""
     blocks: Sequence[Block] = ()
     unread: Sequence[str] = ()
-    """Says which of the stack's files could not be read."""
+    """A sentence for each of the stack's files that could not be read."""
 
 
 def changes_between(
     stack: str, old: StackInputs | None, new: StackInputs | None, changed_files: Sequence[str]
 ) -> Iterator[Change]:
     """Yield each class's change. None is a stack that does not exist, and the files are those that it may read."""
-    has_unseen_classes = any(side.has_unseen_classes for side in (old, new) if side)
+    has_unseen_classes = any(stack_inputs.has_unseen_classes for stack_inputs in (old, new) if stack_inputs)
     if old and new:
         yield from _changes(stack, old, new, changed_files, has_unseen_classes)
     elif new:
@@ -88,18 +90,18 @@ def _changes(
     stack: str, old: StackInputs, new: StackInputs, changed_files: Sequence[str], has_unseen_classes: bool
 ) -> Iterator[Change]:
     # Beside a file that could not be read, every input would seem to have changed.
-    doubts = list(old.unread) or _have_changed([*_differing(old.inputs, new.inputs), *changed_files])
-    code_doubts = doubts or _have_changed(_differing(old.code_inputs, new.code_inputs))
+    doubts = list(old.unread) or _doubts_about([*_differing(old.inputs, new.inputs), *changed_files])
+    code_doubts = doubts or _doubts_about(_differing(old.code_inputs, new.code_inputs))
     same_blocks = _without_reasons(old.blocks) == _without_reasons(new.blocks)
 
-    objects = [{name: found.object_name() for name, found in side.classes.items()} for side in (old, new)]
+    objects = [{name: found.object_name() for name, found in inputs.classes.items()} for inputs in (old, new)]
     before = {name: old.classes[was] for was, name in matched(*objects).items()}
     for name in sorted(before.keys() | new.classes.keys()):
         was, now = before.get(name), new.classes.get(name)
         in_config = any(each and each.declared for each in (was, now))
         if now and not was and old.unread:
-            side = _next_state(now)
-            yield Change(stack, name, ClassState(None, pinned=side.pinned), side, doubts=doubts)
+            state = _next_state(now)
+            yield Change(stack, name, ClassState(None, pinned=state.pinned), state, doubts=doubts)
             continue
         # A pin or a manifest that comes or goes says nothing of whether its class in code does.
         if not in_config and (has_unseen_classes or not any(each and each.file for each in (was, now))):
@@ -121,7 +123,7 @@ def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str
     return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
 
 
-def _have_changed(names: Sequence[str]) -> list[str]:
+def _doubts_about(names: Sequence[str]) -> list[str]:
     doubts = [f"{name} has changed" for name in names[:_NAMES_LISTED]]
     if len(names) > _NAMES_LISTED:
         doubts.append(f"{len(names) - _NAMES_LISTED} more of its inputs changed")
@@ -148,7 +150,7 @@ def _change(
     if old.sealed != new.sealed:
         doubts.append("a secret of the class has changed")
     if not (was.node_settings and now.node_settings) and old.layers == new.layers:
-        was, now = (replace(side, node_settings=None, object_name=None) for side in (was, now))
+        was, now = (replace(state, node_settings=None, object_name=None) for state in (was, now))
 
     others, notices = [], []
     if old.file and new.file:
@@ -163,15 +165,14 @@ def _change(
     if new.pin and new.file and _ids(new.file) != new.pin.as_image_set().ids:
         notices.append(Finding.note("", f"{new.file.place} does not have the pinned images yet.", code="file-diverged"))
         # That update is still to come, whether or not this change is what brings it.
-        others += (
-            [(new.file, replace(new.file, images=new.pin.as_image_set()))] if _ids(old.file) != _ids(new.file) else []
-        )
+        if _ids(old.file) != _ids(new.file):
+            others.append((new.file, replace(new.file, images=new.pin.as_image_set())))
     floats_alike = selects_alike and not (old.pin or new.pin)
     return Change(stack, name, was, now, notices, others, doubts, floats_unchanged=floats_alike)
 
 
-def _ids(side: ClassState | None) -> Mapping[str, str] | None:
-    return side.images.ids if side and side.images else None
+def _ids(state: ClassState | None) -> Mapping[str, str] | None:
+    return state.images.ids if state and state.images else None
 
 
 def _has_its_settings(file: ClassState, declared: ClassState | None) -> bool:
@@ -183,6 +184,7 @@ def _has_its_settings(file: ClassState, declared: ClassState | None) -> bool:
 
 
 def _selection(found: ClassInputs) -> object:
+    """Return all that decides the class's images, as a value that is only compared for equality."""
     if not (declared := found.declared):
         return None
     cluster = declared.kubernetes_version, declared.cluster_name
@@ -194,6 +196,7 @@ def _selection(found: ClassInputs) -> object:
 
 
 def _is_stale(found: ClassInputs) -> bool:
+    """Return whether the pin was made for other selectors or another Kubernetes version, or may have been."""
     if not (found.pin and found.declared and found.declared.settings):
         return True
     made_for, declared = found.pin.made_for, found.declared
@@ -205,11 +208,15 @@ def _is_stale(found: ClassInputs) -> bool:
 
 
 def _next_state(found: ClassInputs) -> ClassState:
-    images = found.pin.as_image_set() if found.pin else found.file.images if found.file else None
-    side = ClassState(images, pinned=bool(found.pin), alias=bool(images and any("-" in slot for slot in images.images)))
+    """Return the class as the next update would deliver it, as far as the files tell."""
+    in_file = found.file.images if found.file else None
+    images = found.pin.as_image_set() if found.pin else in_file
+    state = ClassState(
+        images, pinned=bool(found.pin), alias=bool(images and any("-" in slot for slot in images.images))
+    )
     if not (declared := found.declared):
         return replace(
-            side, object_name=found.object_name(), node_settings=found.file.node_settings if found.file else None
+            state, object_name=found.object_name(), node_settings=found.file.node_settings if found.file else None
         )
     settings, record = declared.settings, declared.record
     digests = (
@@ -217,12 +224,12 @@ def _next_state(found: ClassInputs) -> ClassState:
         if declared.is_whole and isinstance(settings, ClassSettings)
         else None
     )
-    alias = settings.emit == "alias" if settings else side.alias
-    return replace(side, node_settings=digests, object_name=record.object_name, delivery=record.delivery, alias=alias)
+    alias = settings.emit == "alias" if settings else state.alias
+    return replace(state, node_settings=digests, object_name=record.object_name, delivery=record.delivery, alias=alias)
 
 
 def _digests(name: str, settings: ClassSettings) -> Mapping[str, str]:
-    """The key itself is in AWS, so what the user data is made from stands for it."""
+    """Return digests of the node settings. The SSH key is in AWS, so the inputs of the user data stand for it."""
     spec: dict[str, Any] = settings.spec.passed_through() | {"amiFamily": settings.spec.family}
     if settings.key_name:
         spec["tags"] = {**spec.get("tags", {}), KEY_NAME_TAG: settings.key_name}

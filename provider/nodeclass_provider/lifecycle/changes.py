@@ -1,4 +1,4 @@
-"""A class before and after: which way its images move, what is risky, and which gates hold."""
+"""Describes a class before and after an update: which way its images go, and what is risky."""
 
 from __future__ import annotations
 
@@ -33,18 +33,21 @@ class SourceRun:
 
 @dataclass(frozen=True)
 class Change:
+    """One class before and after an update, as a review shows it."""
+
     stack: str
     name: str
     old: ClassState | None
-    """None where the class does not exist."""
+    """The class before, or None if it does not exist yet. Likewise, `new` is None if it is removed."""
     new: ClassState | None
     notices: Sequence[Finding] = ()
     others: Sequence[tuple[ClassState, ClassState]] = ()
     """Further pairs to compare, such as its file against the next update."""
     doubts: Sequence[str] = ()
+    """What could not be read, and may hide a difference."""
     floats_unchanged: bool = False
-    """Neither side's images are known, but nothing that decides them differs."""
-    returns: bool = False
+    """Whether the images are unknown before and after, while nothing that decides them differs."""
+    was_rolled_back: bool = False
     """Whether the new images were once rolled back from."""
     source: SourceRun | None = None
     impact: Disruption | None = None
@@ -52,7 +55,7 @@ class Change:
     packages: PackageChanges | None = None
     """What happens to the packages, where that was looked into."""
     block: Block | None = None
-    """On the new images. Only a review of files or of a saved plan gets that far."""
+    """A block on the new images. Only a review of files or of a saved plan gets that far."""
     blocks_unread: bool = False
     """Whether a fleet file could not be read, so that the images may be blocked."""
 
@@ -82,7 +85,7 @@ class Change:
 
     @cached_property
     def comparison(self) -> Comparison:
-        """Every place that was read, compared with the next update."""
+        """Compare every place that was read with the next update."""
         own: Sequence[Finding] = ()
         if self.old and self.new:
             own = compare(self.old, self.new, same_images=self.floats_unchanged).findings
@@ -92,12 +95,12 @@ class Change:
         return first.combined_with((old.place, compare(old, new)) for old, new in self.others)
 
     @property
-    def is_blind(self) -> bool:
-        """Whether the images on one side are unknown, so that no gate on them can be ruled out."""
+    def has_unknown_images(self) -> bool:
+        """Return whether the old or the new images are unknown, so that no gate on them can be ruled out."""
         return self.kind in ("unknown", "pinned", "unpinned") or bool(self.doubts)
 
     @property
-    def has_untold_direction(self) -> bool:
+    def has_unknown_direction(self) -> bool:
         return "changed" in (self.kind, *(direction(old, new) for old, new in self._other_images))
 
     @property
@@ -110,18 +113,20 @@ class Change:
 
     @cached_property
     def risks(self) -> dict[str, Finding]:
-        """What a reviewer should look at closely, by code."""
+        """Return what a reviewer should look at closely, by code."""
         return {code: Finding.warning("", sentence, code=code) for code, sentence in self._risks()}
 
     @property
-    def moves(self) -> list[tuple[str, ImageSet | None, ImageSet]]:
-        """Each pair of image sets once. All but the first are under the name of the place that differs."""
-        found = [("", self.before, self.after)] if self.after else []
+    def image_pairs(self) -> list[tuple[str | None, ImageSet | None, ImageSet]]:
+        """Return each pair of old and new images once, with the place that differs. The main pair has no place."""
+        pairs: list[tuple[str | None, ImageSet | None, ImageSet]] = []
+        if self.after:
+            pairs.append((None, self.before, self.after))
         for old, new in self.others:
-            pair = (old.images and old.images.ids, new.images and new.images.ids)
-            if old.images and new.images and all(pair != (was and was.ids, now.ids) for _, was, now in found):
-                found.append((new.place or old.place or "", old.images, new.images))
-        return found
+            seen = [(before.ids, after.ids) for _, before, after in pairs if before]
+            if old.images and new.images and (old.images.ids, new.images.ids) not in seen:
+                pairs.append((new.place or old.place, old.images, new.images))
+        return pairs
 
     @property
     def _is_alias(self) -> bool:
@@ -129,7 +134,8 @@ class Change:
 
     @property
     def _other_images(self) -> list[tuple[ImageSet, ImageSet]]:
-        return [(old, new) for _, old, new in self.moves[bool(self.after) :] if old]
+        others = self.image_pairs[1:] if self.after else self.image_pairs
+        return [(old, new) for _, old, new in others if old]
 
     def _risks(self) -> Iterator[tuple[str, str]]:
         if self.kind == "removed":
@@ -143,7 +149,7 @@ class Change:
             yield "delivery-change", f"The delivery changes: {lost}."
         if self.block:
             yield "blocked", f"{self.block.label} {self.block.verdict}. No update will take these images."
-        if self.returns:
+        if self.was_rolled_back:
             yield "rolled-back", "These images were rolled back from before."
         if any(direction(old, new) == "downgrade" for old, new in self._other_images):
             yield "downgrade", "These images are older than those that the class has elsewhere."
@@ -181,23 +187,25 @@ class Change:
 
 @dataclass(frozen=True)
 class Review:
+    """The changes of one review, and what was read for it."""
+
     changes: Sequence[Change]
     read: Sequence[str]
-    """The places that were compared, but for the cluster."""
+    """The places that were compared, apart from the cluster."""
     context: str | None = None
-    """That of the cluster, if it was read."""
+    """The cluster's kubeconfig context, if it was read."""
     problems: Sequence[Finding] = ()
-    """Why a linked cluster was not."""
+    """Why a linked cluster was not read."""
     base: str | None = None
-    """Set where only files were compared."""
+    """The git ref that was compared with, in a review of files alone."""
 
 
 def with_blocks(review: Review, blocks: Sequence[Block]) -> Review:
-    """A pull request or a plan may be older than a block."""
+    """Mark the changes whose new images are blocked. A pull request or a plan may be older than a block."""
 
     def block_of(change: Change) -> Block | None:
-        sides = [change.new, *(new for _, new in change.others)]
-        return next(filter(None, (block_on_any(side.images, blocks) for side in sides if side)), None)
+        states = [change.new, *(new for _, new in change.others)]
+        return next(filter(None, (block_on_any(state.images, blocks) for state in states if state)), None)
 
     return replace(review, changes=[replace(change, block=block_of(change)) for change in review.changes])
 

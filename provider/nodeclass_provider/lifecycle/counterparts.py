@@ -19,7 +19,7 @@ from nodeclass_provider.stored.images import Image, ImageRecord, ImageSet
 
 
 async def choose_again(earlier: ImageSet, settings: SelectionSettings, catalogue: Catalogue) -> Choice:
-    """The very same images, for a rollback."""
+    """Return the very same images as a choice, for a rollback."""
     slots = _slots_to_carry(earlier, settings, running=None)
     images = await launchable_images([earlier.images[slot].id for slot in slots], catalogue)
     chosen = {slot: Candidate(image, "history", "deployed before") for slot, image in zip(slots, images, strict=True)}
@@ -28,6 +28,8 @@ async def choose_again(earlier: ImageSet, settings: SelectionSettings, catalogue
 
 @dataclass(frozen=True)
 class Counterparts:
+    """Finds the target's images for a promotion: the same release, the same image, or a copy."""
+
     source: ImageSet
     settings: SelectionSettings
     kubernetes: str | None
@@ -94,7 +96,7 @@ class Counterparts:
         )
 
     async def _relatives(self, record: ImageRecord, owners: tuple[str, ...], region: str) -> list[Image]:
-        """Its copies, its original, and the other copies of its original.
+        """Return the image's copies, its original, and the other copies of its original.
 
         EC2 also gives a source to an image that was built from another. A build stays in its region, so only a link
         across regions, or one that kept the name, is taken for a copy.
@@ -113,6 +115,7 @@ class Counterparts:
         return [image for image in children if origin != region or image.name == name]
 
     async def _namesakes(self, record: ImageRecord, region: str) -> list[Image]:
+        """Return the images in this region with the same name and a trusted owner."""
         # Amazon's own account differs by region. Another account's image of the same name is another image.
         owner = "amazon" if record.owner_alias == "amazon" else record.owner
         named = {term.owner for term in self.settings.spec.ami_selector_terms if term.owner}
@@ -124,6 +127,7 @@ class Counterparts:
 
 
 def _of_this_variant(choice: Choice, settings: SelectionSettings) -> Choice:
+    """Return the choice, or raise an error if an image is of another variant than the class's."""
     if settings.emit == "ids":
         reasons = other_variants(choice.images, settings)
         raise_if_any(
@@ -140,7 +144,7 @@ def _of_this_variant(choice: Choice, settings: SelectionSettings) -> Choice:
 
 
 def _running_architectures(running: ImageSet | None, settings: SelectionSettings) -> set[str]:
-    """Dropping an architecture strands its nodes, so only `architectures` can do that."""
+    """Return the deployed architectures that must stay. Dropping one strands its nodes, so only `architectures` may."""
     return set(map(architecture_of, running.images)) if running and not settings.architectures else set()
 
 
@@ -153,6 +157,7 @@ def _require(missing: set[str], label: str) -> None:
 
 
 def _slots_to_carry(source: ImageSet, settings: SelectionSettings, running: ImageSet | None) -> list[str]:
+    """Return the source's slots that the class needs, or raise an error if one is missing."""
     needed = required_slots(settings) | _running_architectures(running, settings)
     _require(needed - source.images.keys(), source.label)
     wanted = settings.architectures

@@ -1,4 +1,4 @@
-"""A selection's properties in state: what they say of a class, and what an update makes of them."""
+"""Reads and writes the properties that state keeps of a selection, and words the warning of an update."""
 
 from __future__ import annotations
 
@@ -16,22 +16,22 @@ from nodeclass_provider.stored.images import ImageSet, read_deployments
 from nodeclass_provider.stored.state_format import STATE_FORMAT
 
 
-def properties_of(record: ClassRecord, side: ClassState) -> dict[str, Any]:
-    """What `state_of_properties` reads back."""
-    assert side.images
+def properties_of(record: ClassRecord, state: ClassState) -> dict[str, Any]:
+    """Return the properties to store for a class. `state_of_properties` reads them back."""
+    assert state.images
     return {
         "format": STATE_FORMAT,
         "className": record.name,
-        "release": side.images.release or "",
-        "images": side.images.to_plain()["images"],
-        "context": side.images.context() | {"pinned": side.pinned},
-        "digests": side.node_settings,
+        "release": state.images.release or "",
+        "images": state.images.to_plain()["images"],
+        "context": state.images.context() | {"pinned": state.pinned},
+        "digests": state.node_settings,
         "record": record.to_text(),
     }
 
 
 def state_of_properties(properties: Mapping[str, Any], place: str) -> ClassState:
-    """From inputs or outputs. What is unknown or sealed must be None."""
+    """Return the class that a resource's inputs or outputs describe. Unknown or sealed values must be None."""
     context = properties["context"]
     images = validate(ImageSet, {**context, "images": properties["images"], "release": properties["release"] or None})
     record = read_record(properties["record"]) if properties.get("record") else None
@@ -49,7 +49,7 @@ def state_of_properties(properties: Mapping[str, Any], place: str) -> ClassState
 
 
 def after_update(olds: Mapping[str, Any], news: Mapping[str, Any], now: datetime, update: str) -> dict[str, Any]:
-    """The outputs, once `news` have been delivered. `olds` are those before, or empty."""
+    """Return the outputs once the inputs `news` have been delivered. `olds` are the outputs before, or empty."""
     new, before = state_of_properties(news, "the update"), read_deployments(olds) if olds else []
     assert new.images
     current, *earlier = (entry.to_plain() for entry in after_delivering(before, new.images, now, update))
@@ -64,6 +64,7 @@ def after_update(olds: Mapping[str, Any], news: Mapping[str, Any], now: datetime
 
 
 def stored_change(outputs: Mapping[str, Any]) -> SettingsChange | None:
+    """Return the last change of settings that the outputs record, or None."""
     if not (changed := outputs.get("settingsChange")):
         return None
     return SettingsChange(changed["fields"], datetime.fromisoformat(changed["at"]), changed["in"])
@@ -81,9 +82,11 @@ def announcement(found: Comparison) -> Finding | None:
 
 def image_moves(old: ClassState, new: ClassState) -> str:
     """Return the releases and ids that change, as `old => new`."""
-    moves = []
+    changes = []
     if (before := old.images) and (after := new.images):
         if before.release != after.release:
-            moves.append(f"{before.release or 'no release'} => {after.release or 'no release'}")
-        moves += [f"{was} => {after.ids[slot]}" for slot, was in before.ids.items() if after.ids.get(slot, was) != was]
-    return ", ".join(moves)
+            changes.append(f"{before.release or 'no release'} => {after.release or 'no release'}")
+        changes += [
+            f"{was} => {after.ids[slot]}" for slot, was in before.ids.items() if after.ids.get(slot, was) != was
+        ]
+    return ", ".join(changes)

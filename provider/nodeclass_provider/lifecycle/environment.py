@@ -26,23 +26,27 @@ from nodeclass_provider.stored.pins import Pin, read_pin
 
 @dataclass(frozen=True)
 class DeclaredFile:
+    """A manifest file that a program writes."""
+
     owner: str
     text: str | None
-    """None while it is unknown."""
+    """Its content, or None while that is unknown."""
     private: bool = False
     retain: bool = False
 
 
 @dataclass(frozen=True)
 class Definitions:
+    """The classes that an environment declares."""
+
     classes: Mapping[str, ClassDefinition]
     require_pins: bool = False
     problems: Sequence[Finding] = ()
     """What stops the next update as a whole. Classes may then be missing."""
     is_complete: bool = True
-    """False where there may be classes that we did not see."""
+    """This is False where there may be classes that we did not see."""
     files: Mapping[str, DeclaredFile] = field(default_factory=dict)
-    """From a program that was asked: each manifest that it writes, by path."""
+    """Each manifest that the program writes, by path. It is empty unless the program was asked."""
     skipped_callbacks: int | None = None
     """How many `apply` callbacks the preview did not run, each of which may declare a class. None is unknown."""
     other_files: Sequence[ClassState] = ()
@@ -54,7 +58,7 @@ class FleetSettings:
     """What the fleet file adds to an environment."""
 
     name: str | None = None
-    """Set where the user chose it by its name in the file."""
+    """The environment's name in the fleet file, if the user chose it by that name."""
     link: ClusterLink = field(default_factory=ClusterLink)
     blocks: Sequence[Block] = ()
 
@@ -64,25 +68,25 @@ class EnvironmentInfo:
     """What is known of an environment without reading it."""
 
     name: str
-    """As its user would type it."""
+    """Its name as its user would type it."""
     option: Literal["--stack", "--env"]
     """The option that takes this name."""
     tool: Literal["pulumi", "terraform"]
     folder: Path
-    """Of its project or its root module."""
+    """The folder of its project or its root module."""
     stack: str
     """Its stack or its workspace, as the tool is given it."""
     deploy_command: str
-    """For the folder that the user is in."""
+    """The command that deploys it from the folder that the user is in."""
     pins_file: str
-    """For people."""
+    """The file that holds its pins, as messages name it."""
     blocks: Sequence[Block] = ()
     inputs: Sequence[Path] = ()
     """The files that hold its settings and pins, whether or not they exist."""
 
     @property
     def identity(self) -> tuple[Path, str]:
-        """The same by whichever name the environment was opened."""
+        """Return a key that is the same by whichever name the environment was opened."""
         return self.folder, self.stack.rpartition("/")[2]
 
     def command(self, verb: str, *arguments: str) -> str:
@@ -122,10 +126,12 @@ class ManifestFiles:
 
 @dataclass(frozen=True)
 class PinsEdit:
+    """The new content of the file that holds an environment's pins."""
+
     path: Path
     content: bytes
     verify: Callable[[], Awaitable[None]] | None = None
-    """Raises unless the next update would read the pins, once they are written."""
+    """Once the pins are written, this raises an error unless the next update would read them."""
 
 
 Depth = Literal["pins", "deployed", "config", "program", "files"]
@@ -164,7 +170,7 @@ class EnvironmentData:
     now: datetime
     depth: Depth
     pins: Mapping[str, object]
-    """By class and as stored: all that the next update would read."""
+    """All pins that the next update would read, by class and as they are stored."""
     declared: Definitions = field(default_factory=lambda: Definitions({}, is_complete=False))
     deployed: Mapping[str, ClassState] = field(default_factory=dict)
     deploy_branch: str | None = None
@@ -173,7 +179,7 @@ class EnvironmentData:
     """The way to its cluster, or why that could not be read. Only a command that needs it fails."""
     source_rules: SourceRules | NodeClassError = field(default_factory=SourceRules)
     files: ManifestFiles | None = None
-    """None where only the tool writes its manifests."""
+    """Its manifests, or None where only the tool writes them."""
     notices: Sequence[Finding] = ()
 
     def with_classes(self, declared: Definitions) -> EnvironmentData:
@@ -195,13 +201,13 @@ class EnvironmentData:
         return any(found.is_merged for found in self.deployed.values())
 
     def pinned(self, name: str) -> ImageSet | None:
-        """None also for a damaged pin, which is named where it is used."""
+        """Return the class's pinned images, or None if it has no pin. A damaged pin gives None too."""
         with suppress(NodeClassError):
             return read_pin(self.pins[name], repair="").as_image_set() if name in self.pins else None
         return None
 
     async def prepared(self, name: str) -> tuple[SelectionSettings, Scope]:
-        """As the next update would have them."""
+        """Return the class's settings and the scope of its look-ups, as the next update would have them."""
         declared = self.declared.classes[name]
         if not declared.settings and declared.problems:
             raise NodeClassError(*declared.problems)
@@ -235,7 +241,7 @@ class EnvironmentData:
         )
 
     async def check_account(self, name: str, scope: Scope) -> None:
-        """A fleet spans accounts, and the shell's credentials are those of one."""
+        """Raise an error if the credentials are for another account or region than the class was deployed in."""
         current = self.deployed[name].current if name in self.deployed else None
         region, account = await scope.catalogue.region(), await scope.catalogue.account()
         if current and ((current.region or region) != region or (current.account or account) != account):
@@ -243,12 +249,16 @@ class EnvironmentData:
             raise NodeClassError.of("", message, "Use that account's credentials.", code="wrong-account")
 
     def about(self, name: str, findings: Iterable[Finding]) -> list[Finding]:
-        """Under the class's name, and without its secrets. Its own problems have none any more."""
+        """Return the findings under the class's name and without its secrets.
+
+        Its own problems are concealed already.
+        """
         found = self.declared.classes.get(name)
         return placed(name, (found.secrets.conceal(f) if found and f not in found.problems else f for f in findings))
 
     @contextmanager
     def concerning(self, name: str) -> Iterator[None]:
+        """Put any error that is raised inside under the class's name, and conceal its secrets."""
         try:
             yield
         except NodeClassError as error:
@@ -256,9 +266,10 @@ class EnvironmentData:
 
 
 def matched(old: Mapping[str, str | None], new: Mapping[str, str | None]) -> dict[str, str]:
-    """Each old class's new name, from the object names of both. A cluster knows a class by its object alone.
+    """Return each old class's new name, given the object names of both.
 
-    A class whose object is gone keeps its name, unless another has taken that.
+    A cluster knows a class by its object alone. A class whose object is gone keeps its name, unless another has taken
+    that.
     """
     stays = {name for name, object_name in old.items() if name in new and new[name] == object_name}
     free: dict[str | None, list[str]] = {}

@@ -1,4 +1,4 @@
-"""Which classes run a package: by what is deployed, and by their nodes where a cluster is linked."""
+"""Finds which classes run a package, by what is deployed and, where a cluster is linked, by their nodes."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ CONDITION = "package"
 
 @dataclass(frozen=True)
 class PackageMatch:
-    """One query, put to one image."""
+    """The answer to one query for one image."""
 
     query: Query
     image: ImageRecord
@@ -27,32 +27,36 @@ class PackageMatch:
     version: str | None
     contents: Contents
     is_deployed: bool
-    """False for an image that only the class's manifest or its nodes have."""
+    """This is False for an image that only the class's manifest or its nodes have."""
     nodes: int | None
-    """None where no cluster was read."""
+    """How many nodes run the image, or None if no cluster was read."""
 
 
 @dataclass(frozen=True)
 class Exposure:
+    """The answers for all images of one class."""
+
     name: str
     sightings: Sequence[PackageMatch]
     is_cluster_unread: bool = False
-    """Its link failed, so nodes may still run earlier images."""
+    """Whether reading its cluster failed, so that nodes may still run earlier images."""
 
     @property
     def answer(self) -> Answer:
-        answers = {sighting.answer for sighting in self.sightings}
-        return "yes" if "yes" in answers else "unknown" if "unknown" in answers or self.is_cluster_unread else "no"
+        answers = {match.answer for match in self.sightings}
+        if "yes" in answers:
+            return "yes"
+        return "unknown" if "unknown" in answers or self.is_cluster_unread else "no"
 
 
 @dataclass(frozen=True)
 class Exposures:
-    """Of one environment."""
+    """The answers for all classes of one environment."""
 
     name: str
     classes: Sequence[Exposure] = ()
     context: str | None = None
-    """That of its cluster, if it was read."""
+    """Its cluster's kubeconfig context, if that was read."""
     problems: Sequence[Finding] = ()
     """Why the environment was not read."""
     notices: Sequence[Finding] = ()
@@ -65,6 +69,7 @@ async def exposures(
     queries: Sequence[Query],
     source: PackageSource,
 ) -> Exposures:
+    """Answer the queries for every image that an environment's classes deploy or run."""
     snapshot = cluster if isinstance(cluster, ClusterSnapshot) else None
     failures = cluster.problems if isinstance(cluster, NodeClassError) else ()
 
@@ -73,15 +78,15 @@ async def exposures(
         claims = snapshot.claims_of(object_name) if snapshot and object_name else None
         nodes = Counter(claim.image_id for claim in claims or () if claim.image_id)
         images = _images(found, snapshot, nodes)
-        inside = await asyncio.gather(*map(source.contents, images))
+        package_lists = await asyncio.gather(*map(source.contents, images))
         current = found.current.ids.values()
-        sightings = [
-            PackageMatch(query, image, *query.answer(contents), contents, image.id in current, count)
-            for image, contents in zip(images, inside, strict=True)
-            for count in [None if claims is None else nodes[image.id]]
-            for query in queries
-        ]
-        return Exposure(name, sightings, bool(failures and object_name))
+        matches = []
+        for image, contents in zip(images, package_lists, strict=True):
+            count = None if claims is None else nodes[image.id]
+            for query in queries:
+                answer, version = query.answer(contents)
+                matches.append(PackageMatch(query, image, answer, version, contents, image.id in current, count))
+        return Exposure(name, matches, bool(failures and object_name))
 
     classes = await asyncio.gather(*(exposure(*item) for item in sorted(deployed.items())))
     notices = [
@@ -91,9 +96,9 @@ async def exposures(
 
 
 def _images(deployed: ClassState, snapshot: ClusterSnapshot | None, nodes: Mapping[str, int]) -> list[ImageRecord]:
-    """Those that are deployed, those that the file or the live class would launch, and those that nodes have."""
+    """Return the images that are deployed, that the file or the live class would launch, and that nodes run."""
     file = deployed.file.images if deployed.file and not deployed.is_merged else None
-    live = snapshot.live_class(deployed.object_name or "") if snapshot else None
+    live = snapshot.live_class(deployed.object_name) if snapshot and deployed.object_name else None
     held = [
         *deployed.current.images.values(),
         *(file.images.values() if file else ()),

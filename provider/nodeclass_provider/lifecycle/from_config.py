@@ -1,4 +1,4 @@
-"""Classes as far as config and state tell, for the commands that run no program."""
+"""Defines classes from config and state alone, for the commands that run no program."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ CLUSTER_ARGUMENTS = ("kubernetesVersion", "clusterName")
 
 
 def cluster_of(arguments: Mapping[str, object], stack: StackSettings) -> tuple[str | None, str | None]:
-    """The Kubernetes version and the cluster's name. Either argument replaces both, as it names another cluster."""
+    """Return the Kubernetes version and the cluster's name. Either argument replaces both of the stack's."""
     own = {key: arguments[key] for key in CLUSTER_ARGUMENTS if arguments.get(key) is not None}
     cluster = validate(StackSettings, own) if own else stack
     return cluster.kubernetes_version, cluster.cluster_name
@@ -34,7 +34,7 @@ def manifest_path(folder: str, object_name: str) -> str:
 def class_in_config(
     name: str, stack: StackSettings, files: Files, stored: ClassRecord | None = None, *, is_sealed: bool = False
 ) -> ClassDefinition:
-    """`is_sealed` is whether a secret of the class was not decrypted, so that it cannot be read whole."""
+    """Define a class that stack config declares. With `is_sealed`, a secret of it was not decrypted."""
     raw = stack.classes[name]
     object_name = str(dig(raw, "metadata", "name") or name)
     file = manifest_path(stack.manifest_dir, object_name) if stack.manifest_dir else None
@@ -54,7 +54,7 @@ def class_in_config(
 
 
 def class_in_code(record: ClassRecord, stack: StackSettings, files: Files) -> ClassDefinition:
-    """Its own layer is that of the last update. The stack's settings under it are today's."""
+    """Define a class in code from its own settings as last deployed, over the stack's settings of today."""
     version, cluster = cluster_of(record.arguments, stack)
     declared = ClassDefinition(
         record,
@@ -69,7 +69,7 @@ def class_in_code(record: ClassRecord, stack: StackSettings, files: Files) -> Cl
 def _with_images_of(
     declared: ClassDefinition, raw: object, stack: StackSettings, files: Files, stored: ClassRecord | None
 ) -> ClassDefinition:
-    """What selects its images comes from config if it can. What they are checked against comes from the record."""
+    """Add the settings that choose images, from config if possible, and those that check them, from the record."""
     recorded = (stored.settings if stored else None) or {}
     try:
         today = plain_settings(load_selection(declared.record.name, raw, stack.defaults, files).settings)
@@ -89,7 +89,7 @@ def _with_images_of(
 
 
 def exclusions_in(stack: StackSettings, records: Mapping[str, ClassRecord | None]) -> dict[str, list[str]]:
-    """Of each deployed class. It reads no file, so that nothing else that is wrong with a class can hide them."""
+    """Return the `exclude` of each deployed class. It reads no file, so that no other mistake can hide them."""
 
     def of_layer(layer: object) -> tuple[str, ...]:
         plain = {"spec": {"amiSelectorTerms": [{"name": "*"}]}, "exclude": dig(layer, "exclude") or []}
@@ -105,15 +105,18 @@ def exclusions_in(stack: StackSettings, records: Mapping[str, ClassRecord | None
 
 
 def releases_in(stack: StackSettings) -> dict[str, str]:
-    """The release that each class's alias names, where that is written in config."""
+    """Return the release that each class's alias names, where that is written in config."""
     found = {}
     for name, own in stack.classes.items():
         terms = dig(own, "spec", "amiSelectorTerms") or dig(stack.defaults, "spec", "amiSelectorTerms")
-        for term in terms if isinstance(terms, list) else ():
+        if not isinstance(terms, list):
+            continue
+        for term in terms:
             if parse_any_release(release := str(dig(term, "alias")).partition("@")[2].strip()):
                 found[name] = release
     return found
 
 
 def hides_selectors(secrets: Secrets) -> bool:
+    """Return whether a setting that decides the images is secret."""
     return any(not at or decides_images(at) for at in secrets.locations)

@@ -1,4 +1,7 @@
-"""The conditions of `review --fail-on`. What cannot be ruled out holds, or an unknown value would pass a gate."""
+"""Defines the conditions of `review --fail-on`.
+
+A condition that cannot be ruled out holds, or an unknown value would pass a gate. To add one, list it in `GATES`.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ def _package_gate(name: str) -> Callable[[Change], bool]:
         if not change.packages:
             return False
         has_unknown_release = name == "withdrawn" and change.kind == "added" and not change.after
-        return change.is_blind or has_unknown_release or name in change.packages.conditions
+        return change.has_unknown_images or has_unknown_release or name in change.packages.conditions
 
     return holds
 
@@ -21,12 +24,15 @@ def _package_gate(name: str) -> Callable[[Change], bool]:
 GATES: Mapping[str, Callable[[Change], bool]] = {
     "change": lambda change: change.is_change,
     "replacement": lambda change: change.replaces != "no",
-    "downgrade": lambda change: "downgrade" in change.risks or change.has_untold_direction or change.is_blind,
-    "owner-change": lambda change: "owner-change" in change.risks or change.is_blind,
+    "downgrade": lambda change: (
+        "downgrade" in change.risks or change.has_unknown_direction or change.has_unknown_images
+    ),
+    "owner-change": lambda change: "owner-change" in change.risks or change.has_unknown_images,
     "blocked": lambda change: "blocked" in change.risks or change.blocks_unread,
     **{name: _package_gate(name) for name in PACKAGE_CONDITIONS},
 }
 
 
 def gates_held(change: Change) -> set[str]:
+    """Return the names of the conditions that hold for this change."""
     return {name for name, holds in GATES.items() if holds(change)}

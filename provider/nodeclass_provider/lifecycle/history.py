@@ -1,4 +1,4 @@
-"""What a class has run: how its history grows, for how long each set ran, and which were rolled back from."""
+"""Keeps a class's history, and tells from it how long images ran and which were rolled back from."""
 
 from __future__ import annotations
 
@@ -16,10 +16,11 @@ from nodeclass_provider.stored.images import Deployment, ImageSet
 
 EARLIER_SETS_KEPT = 10
 UNRECORDED = "unrecorded"
-"""Stands for the update that delivered a set and ended before it could say so."""
+"""This stands for the id of an update that delivered images and ended before it could record them."""
 
 
 def after_delivering(history: Sequence[Deployment], images: ImageSet, at: datetime, update: str) -> list[Deployment]:
+    """Return the history with these images as the current ones. Each set of images stays in it once."""
     if history and history[0].ids == images.ids:
         return list(history)
     before = next((entry for entry in history if entry.ids == images.ids), None)
@@ -33,7 +34,7 @@ def after_delivering(history: Sequence[Deployment], images: ImageSet, at: dateti
 
 
 def as_delivered(history: Sequence[Deployment], held: ImageSet, at: datetime) -> list[Deployment]:
-    """The history, given that the delivery has held these images since `at`, whatever was recorded."""
+    """Return the history corrected for a delivery that has held these images since `at`, whatever was recorded."""
     index = next((index for index, entry in enumerate(history) if entry.ids == held.ids), None)
     if index == 0 or (index is not None and at <= history[index - 1].deployed_at):
         # The later sets were recorded, but the delivery was not touched again: they never ran.
@@ -42,10 +43,9 @@ def as_delivered(history: Sequence[Deployment], held: ImageSet, at: datetime) ->
 
 
 def with_file(deployed: ClassState, now: datetime) -> list[Deployment]:
-    """The history, where the manifest in the working tree holds images that state has never seen.
+    """Return the history with the working tree's manifest as current, if state has never seen its images.
 
-    A killed update leaves such a file. One that holds earlier images may only be a stale checkout, and counts for
-    nothing.
+    A killed update leaves such a file. One that holds earlier images may only be a stale checkout, and is ignored.
     """
     held = deployed.file.images if deployed.file else None
     if held and all(entry.ids != held.ids for entry in deployed.history):
@@ -54,31 +54,34 @@ def with_file(deployed: ClassState, now: datetime) -> list[Deployment]:
 
 
 def ran_for(history: Sequence[Deployment], entry: Deployment, now: datetime) -> timedelta:
-    """In its latest turn."""
+    """Return how long these images ran when they were last deployed."""
+    if entry is history[0]:
+        return now - entry.deployed_at
     starts = (start for other in history for start in (other.first_deployed_at, other.deployed_at))
     end = entry.ended_at or min((start for start in starts if start > entry.deployed_at), default=None)
-    return (now if entry is history[0] else end or entry.deployed_at) - entry.deployed_at
+    return (end or entry.deployed_at) - entry.deployed_at
 
 
 def rolled_back_from(deployed: ClassState, pinned: ImageSet | None = None) -> list[Deployment]:
-    """The sets that the class has gone back from, or is about to by its pin or its file."""
+    """Return the deployments that the class has gone back from, or is about to by its pin or its file."""
     history = deployed.history
-    fled = [entry for index, entry in enumerate(history) if any(_goes_back(entry, later) for later in history[:index])]
+    left = [entry for index, entry in enumerate(history) if any(_goes_back(entry, later) for later in history[:index])]
     for coming in filter(None, (pinned, deployed.file.images if deployed.file else None)):
         later = next((entry for entry in history if entry.ids == coming.ids), coming)
-        fled += [entry for entry in history if entry not in fled and _goes_back(entry, later)]
-    return fled
+        left += [entry for entry in history if entry not in left and _goes_back(entry, later)]
+    return left
 
 
 def _goes_back(entry: Deployment, later: ImageSet) -> bool:
+    """Return whether going from `entry` to `later` is a rollback."""
     if later.ids.items() <= entry.ids.items() or later.ids.items() >= entry.ids.items():
         return False
-    move = direction(entry, later)
+    way = direction(entry, later)
     # Another variant or region of one release says nothing against that release.
-    if move in ("same-release", "other-region"):
+    if way in ("same-release", "other-region"):
         return False
     returns = isinstance(later, Deployment) and later.first_deployed_at < entry.first_deployed_at
-    return move == "downgrade" or (returns and (move != "upgrade" or not entry.release))
+    return way == "downgrade" or (returns and (way != "upgrade" or not entry.release))
 
 
 def is_same_build(one: ImageSet, other: ImageSet) -> bool:
@@ -105,10 +108,11 @@ def changed_fields(old: ClassState, new: ClassState) -> list[str]:
 
 
 Direction = Literal["unchanged", "upgrade", "downgrade", "other-region", "same-release", "changed"]
-"""`changed` is a direction that cannot be told."""
+"""Which way a change of images goes. It is `changed` where that cannot be told."""
 
 
 def direction(old: ImageSet, new: ImageSet) -> Direction:
+    """Return which way the images go, by their Kubernetes versions, their releases or else their dates."""
     if old.ids == new.ids:
         return "unchanged"
     kubernetes = kubernetes_move(old, new)
@@ -117,7 +121,9 @@ def direction(old: ImageSet, new: ImageSet) -> Direction:
     if old.release and new.release and old.named_family == new.named_family:
         if old.release != new.release:
             return "upgrade" if release_order(new.release) > release_order(old.release) else "downgrade"
-        return "upgrade" if kubernetes else "same-release" if old.region == new.region else "other-region"
+        if kubernetes:
+            return "upgrade"
+        return "same-release" if old.region == new.region else "other-region"
 
     # Private images have no release, so their dates tell. A copy is always younger, which tells nothing.
     pairs = [(image, new.images[slot]) for slot, image in old.images.items() if new.ids.get(slot, image.id) != image.id]
@@ -132,7 +138,7 @@ def direction(old: ImageSet, new: ImageSet) -> Direction:
 
 
 def kubernetes_move(old: ImageSet, new: ImageSet) -> tuple[str, str] | None:
-    """The kubelets' versions, where they are known to differ."""
+    """Return the old and the new kubelet version, or None unless they are known to differ."""
     before, after = old.kubelet_version, new.kubelet_version
     return (before, after) if before and after and before != after else None
 

@@ -1,4 +1,4 @@
-"""A class's history from the versions that its manifest has had on a branch."""
+"""Builds a class's history from the versions that its manifest has had on a branch."""
 
 from __future__ import annotations
 
@@ -28,50 +28,52 @@ class FileVersion(NamedTuple):
     """A manifest as one commit left it."""
 
     state: ClassState | None
-    """None where the commit deleted it."""
+    """The class in the file, or None if the commit deleted it."""
     at: datetime
     commit: str
     is_cut_off: bool = False
 
 
 def as_merged(versions: Iterable[FileVersion], file: str) -> ClassState | None:
-    """`versions` are newest first. None for a file that is no class of ours."""
+    """Return the class with its history, from versions given newest first, or None if the file is no class of ours."""
     kept: list[FileVersion] = []
     sets = set()
     for version in versions:
         kept.append(version)
-        sets |= {tuple(version.state.images.ids.values())} if version.state and version.state.images else set()
+        if version.state and version.state.images:
+            sets.add(tuple(version.state.images.ids.values()))
         if len(sets) > EARLIER_SETS_KEPT + 1:
             break
-    if not sets or not (side := kept[0].state):
+    if not sets or not (latest := kept[0].state):
         return None
-    if not side.images:
-        message = f"what is deployed is unknown, as {file} on {side.place} does not name exact images"
+    if not latest.images:
+        message = f"what is deployed is unknown, as {file} on {latest.place} does not name exact images"
         raise NodeClassError.of("", message, "Run `nodeclass render`, and merge that.", code="history-unknown")
 
     history: list[Deployment] = []
     change, before, at = None, None, kept[-1].at - _TICK
     for version in reversed(kept):
         # Commits may share a second, and clocks may disagree, but their order is certain.
-        at, now = max(version.at, at + _TICK), version.state
-        if not (now and now.images):
-            history[:1] = [entry.model_copy(update={"ended_at": entry.ended_at or at}) for entry in history[:1]]
-        elif not history or history[0].ids != now.images.ids:
-            history, change = after_delivering(history, now.images, at, version.commit), None
+        at, state = max(version.at, at + _TICK), version.state
+        if not (state and state.images):
+            if history and not history[0].ended_at:
+                history[0] = history[0].model_copy(update={"ended_at": at})
+        elif not history or history[0].ids != state.images.ids:
+            history, change = after_delivering(history, state.images, at, version.commit), None
         elif not (before and before.images):
             history[0] = history[0].model_copy(
                 update={"deployed_at": at, "deployed_in": version.commit, "ended_at": None}
             )
-        elif fields := changed_fields(before, now):
+        elif fields := changed_fields(before, state):
             change = SettingsChange(fields, at, version.commit)
-        before = now
+        before = state
     gap = _SHALLOW if kept[-1].is_cut_off else None
-    merged = replace(side, delivery=Delivery(file=file), settings_change=change, history_gap=gap, is_merged=True)
+    merged = replace(latest, delivery=Delivery(file=file), settings_change=change, history_gap=gap, is_merged=True)
     return merged.with_history(history[: EARLIER_SETS_KEPT + 1])
 
 
 def with_details(merged: ClassState, in_state: ClassState | None, pin: object) -> ClassState:
-    """A manifest names its images, but not their owners or their dates. A pin and state may know those."""
+    """Add the images' owners and dates from the pin and from state, as a manifest gives only their names."""
     described: list[ImageSet] = list(in_state.history) if in_state else []
     with suppress(NodeClassError):
         described.insert(0, read_pin(pin, repair="").as_image_set())

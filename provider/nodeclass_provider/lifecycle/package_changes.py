@@ -1,4 +1,4 @@
-"""What a change of images does to the packages inside them, and whether AWS stands by the new ones."""
+"""Finds what a change of images does to their packages, and whether AWS has withdrawn the new ones."""
 
 from __future__ import annotations
 
@@ -25,17 +25,21 @@ _NAMES_LISTED = 6
 
 @dataclass(frozen=True)
 class PackageChanges:
+    """What one class's change does to its packages."""
+
     differences: Sequence[tuple[str, Difference]]
-    """Each with the slot whose image moves, and the place that has the old one if that is not the deployment."""
+    """Each difference, with its slot and, unless that is the deployment, the place that has the old image."""
     releases: Mapping[str, Withdrawal]
-    """Those that the class moves to."""
+    """What the notes say of each release that the class goes to."""
 
     @property
     def changes(self) -> dict[PackageChange, list[str]]:
-        """Each change once, with where it happens."""
+        """Return each package's change once, with where it happens."""
         found: dict[PackageChange, list[str]] = {}
         for where, each in self.differences:
-            for package in () if each.gaps else each.packages:
+            if each.gaps:
+                continue
+            for package in each.packages:
                 found.setdefault(package, []).append(where)
         return dict(sorted(found.items(), key=lambda item: item[0].order))
 
@@ -61,14 +65,14 @@ class PackageChanges:
 
 
 async def package_changes(
-    pairs: Sequence[tuple[str, ImageSet | None, ImageSet]], source: PackageSource
+    pairs: Sequence[tuple[str | None, ImageSet | None, ImageSet]], source: PackageSource
 ) -> PackageChanges:
-    """Each pair has its place, and its old images unless there are none."""
-    moves = [
+    """Compare the packages of these pairs. Each has its place, its old images if any, and its new images."""
+    replacements = [
         (f"{slot} in {place}" if place else slot, *images)
         for place, old, new in pairs
         if old
-        for slot, images in _counterparts(old, new).items()
+        for slot, images in _replaced_images(old, new).items()
     ]
     arriving = [
         image for _, old, new in pairs for image in new.images.values() if not (old and image.id in old.ids.values())
@@ -81,13 +85,16 @@ async def package_changes(
         return where, difference.difference(unknown, unknown)
 
     differences, releases = await asyncio.gather(
-        asyncio.gather(*(compared(*move) for move in moves)), withdrawals_of(arriving, source)
+        asyncio.gather(*(compared(*replacement) for replacement in replacements)), withdrawals_of(arriving, source)
     )
     return PackageChanges(differences, releases)
 
 
-def _counterparts(old: ImageSet, new: ImageSet) -> dict[str, tuple[ImageRecord | None, ImageRecord]]:
-    """What the same instances launch before and after. Those with no slot of their own take their architecture's."""
+def _replaced_images(old: ImageSet, new: ImageSet) -> dict[str, tuple[ImageRecord | None, ImageRecord]]:
+    """Return, by slot, the image that the same instances launch before and after, where it changes.
+
+    Instances with no slot of their own take their architecture's.
+    """
 
     def launched(images: ImageSet, slot: str) -> ImageRecord | None:
         return images.images.get(slot) or images.images.get(slot.partition("-")[0])
@@ -95,12 +102,15 @@ def _counterparts(old: ImageSet, new: ImageSet) -> dict[str, tuple[ImageRecord |
     slots = sorted(old.images.keys() | new.images.keys())
     # An added architecture replaces nothing, unless an old image is left over as well.
     is_left_over = any(not launched(new, slot) and old.ids[slot] not in new.ids.values() for slot in old.images)
-    return {
-        slot: (before, after)
-        for slot in slots
-        for before, after in [(launched(old, slot), launched(new, slot))]
-        if after and (before.id != after.id if before else is_left_over and after.id not in old.ids.values())
-    }
+    pairs = {}
+    for slot in slots:
+        before, after = launched(old, slot), launched(new, slot)
+        if not after:
+            continue
+        is_replaced = before.id != after.id if before else is_left_over and after.id not in old.ids.values()
+        if is_replaced:
+            pairs[slot] = (before, after)
+    return pairs
 
 
 def _names(packages: Iterable[PackageChange]) -> str:

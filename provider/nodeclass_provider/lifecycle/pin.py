@@ -1,4 +1,4 @@
-"""What the commands that write pins share, and the plans of `pin` and `unpin`. All classes move, or none."""
+"""Plans `pin` and `unpin`, and holds what all commands that write pins share."""
 
 from __future__ import annotations
 
@@ -32,8 +32,9 @@ class PinChange:
     old_pin_is_damaged: bool
     deployed: ImageSet | None
     pin: Pin | None
-    """None removes it."""
+    """The new pin, or None to remove it."""
     planned: ClassState | None = None
+    """The class as the next update delivers it with the new pin."""
     settings: SelectionSettings | None = None
     notices: Sequence[Finding] = ()
     soak: timedelta | None = None
@@ -50,12 +51,16 @@ class PinChange:
 
     @property
     def before(self) -> ImageSet | None:
-        """What the class holds now. State knows more about the same images than a pin does."""
+        """Return the images that the class holds now: its pin's, or else the deployed ones."""
         pinned = self.old_pin.as_image_set() if self.old_pin else None
-        return self.deployed if self.deployed and (not pinned or pinned.ids == self.deployed.ids) else pinned
+        # State knows more about the same images than a pin does.
+        if self.deployed and (not pinned or pinned.ids == self.deployed.ids):
+            return self.deployed
+        return pinned
 
     @property
     def change(self) -> Change:
+        """Return this change as a review would show it."""
         old = ClassState(self.before, pinned=bool(self.old_pin), alias=bool(self.planned and self.planned.alias))
         return Change("", self.name, old, replace(old, images=self.images, pinned=bool(self.pin)))
 
@@ -76,16 +81,16 @@ class PinPlan:
     changes: Sequence[PinChange] = ()
     notices: Sequence[Finding] = ()
     problems: Sequence[Finding] = ()
-    """Why other classes do not move, in a command that moves each class for itself."""
+    """Why other classes do not change, in a command in which one class's problem stops no other."""
     waits: Mapping[str, Sequence[Finding]] = field(default_factory=dict)
-    """By class, why a wave does not take the newest images yet."""
+    """The reasons why a class does not take the newest images yet, by class."""
     manifests: Sequence[str] = ()
     """The manifests that change with the pins. Writing the plan fills this in."""
     is_rendered: bool = False
 
     @property
     def pins(self) -> dict[str, Pin | None]:
-        """The pins to write, by class. None removes one."""
+        """Return the pins to write, by class. None removes one."""
         return {change.name: change.pin for change in self.changes if change.changes_the_file}
 
     @property
@@ -96,25 +101,25 @@ class PinPlan:
 
 
 def old_pin_of(name: str, pins: Mapping[str, object]) -> tuple[Pin | None, bool]:
-    """The pin, and whether it is damaged."""
+    """Return the class's pin if it has a readable one, and whether its pin is damaged."""
     try:
         return read_pin(pins[name], repair="") if name in pins else None, False
     except NodeClassError:
         return None, True
 
 
-async def move_to(
+async def plan_pin_change(
     target: EnvironmentData, name: str, choice: Choice, settings: SelectionSettings, scope: Scope
 ) -> PinChange:
-    """The pin is tried exactly as the next update will use it."""
+    """Return the change that pins these images, after evaluating the class as the next update will."""
     check_pin_format(target.pins.get(name))  # or we would write over what a colleague's newer release stored
     is_secret = target.declared.classes[name].record.secret_selectors
     selectors = selectors_digest(settings.selectors) if is_secret else settings.selectors
     pin = Pin.of(await describe(choice, settings, scope), selectors)
     evaluation = await target.evaluate(name, pin)
     deployed = target.deployed[name].current if name in target.deployed else None
-    said = target.about(name, [*choice.notices, *evaluation.notices])
-    return PinChange(name, *old_pin_of(name, target.pins), deployed, pin, evaluation.state, settings, said)
+    notices = target.about(name, [*choice.notices, *evaluation.notices])
+    return PinChange(name, *old_pin_of(name, target.pins), deployed, pin, evaluation.state, settings, notices)
 
 
 async def with_withdrawal(change: PinChange, packages: PackageSource) -> PinChange:
@@ -153,7 +158,10 @@ def has_only_exact_terms(settings: SelectionSettings) -> bool:
 
 
 def named_classes(target: EnvironmentData, names: Sequence[str]) -> list[str]:
-    """Those that hold the pins of these classes, or of all."""
+    """Return the classes that hold the pins of these classes, or of all.
+
+    A class that takes its images from selections is held by their pins. An unknown name raises an error.
+    """
     classes = target.declared.classes
     missing = [name for name in names or target.deployed if name not in classes]
     if missing or not classes:
@@ -167,13 +175,14 @@ def named_classes(target: EnvironmentData, names: Sequence[str]) -> list[str]:
         for name in names
         if name not in classes
     )
-    return list(
-        dict.fromkeys(each for name in names or sorted(classes) for each in classes[name].record.follows or [name])
-    )
+    pin_holders: list[str] = []
+    for name in names or sorted(classes):
+        pin_holders += classes[name].record.follows or [name]
+    return list(dict.fromkeys(pin_holders))
 
 
-def loose_ends(target: EnvironmentData, moved: Collection[str]) -> list[Finding]:
-    """What the next update will meet beside these pins."""
+def notices_beside_pins(target: EnvironmentData, moved: Collection[str]) -> list[Finding]:
+    """Return notices on classes that follow these pins, on unused pins, and on the environment's own problems."""
     classes = target.declared.classes
     notices = [
         Finding.note(
@@ -186,13 +195,15 @@ def loose_ends(target: EnvironmentData, moved: Collection[str]) -> list[Finding]
         if set(found.record.follows) & set(moved)
     ]
     notices += [problem.as_warning() for problem in target.declared.problems]
-    for name in sorted(target.pins.keys() - classes.keys()) if target.declared.is_complete else ():
+    if target.declared.is_complete:
         message = "is pinned, but no class has this name. Rename the pin, or remove it with `nodeclass unpin`."
-        notices.append(Finding.warning("", message, code="pin-unused", place=name))
+        for name in sorted(target.pins.keys() - classes.keys()):
+            notices.append(Finding.warning("", message, code="pin-unused", place=name))
     return notices
 
 
 def left_alone(names: Iterable[str], why: str) -> list[Finding]:
+    """Return one note that lists the classes which a command leaves as they are, or none if there are none."""
     listed = list(names)
     message = f"left as they are, {why}: {', '.join(listed)}."
     return [Finding.note("", message, code="left-alone", facts={"classes": listed})] if listed else []
@@ -212,11 +223,12 @@ async def plan_pin(
     if fitting:
         wanted, others = fitting, [name for name in wanted if name not in fitting]
     changes = await gather_all(_pin(target, name, release, packages, allow) for name in wanted)
-    notices = [*loose_ends(target, wanted), *left_alone(others, f"as {release} is no release of theirs")]
+    notices = [*notices_beside_pins(target, wanted), *left_alone(others, f"as {release} is no release of theirs")]
     return PinPlan(target, changes, notices)
 
 
 def _may_take(target: EnvironmentData, name: str, release: str) -> bool:
+    """Return whether the release could be one of this class's family. With unknown settings, it could."""
     if not (settings := target.declared.classes[name].settings):
         return True
     return bool(settings.spec.alias and settings.spec.alias.family.parse_release(release.strip().lower()))
@@ -232,48 +244,49 @@ async def _pin(
             choice = await alias_resolver(settings, kubernetes, scope.catalogue, scope.now).for_pin(release)
         else:
             choice = await resolve(settings, kubernetes, scope.catalogue, scope.now)
-        move = await move_to(target, name, choice, settings, scope)
-        raise_if_any(lost_architectures(move.deployed, move.images, settings))
-        if not (release or "rolled-back" in allow or _is_newly_named(move, settings)):
-            _refuse_a_return(target, move)
-        move = await with_withdrawal(move, packages)
+        change = await plan_pin_change(target, name, choice, settings, scope)
+        raise_if_any(lost_architectures(change.deployed, change.images, settings))
+        if not (release or "rolled-back" in allow or _is_newly_named(change, settings)):
+            _refuse_rolled_back_images(target, change)
+        change = await with_withdrawal(change, packages)
         if WITHDRAWN_RELEASE not in allow:
             how_to_allow = f"To take it anyway, add --allow {WITHDRAWN_RELEASE}, or --force."
-            raise_if_any(replace(each, hint=f"{each.hint} {how_to_allow}") for each in withdrawal_refusals(move))
-        return move
+            raise_if_any(replace(each, hint=f"{each.hint} {how_to_allow}") for each in withdrawal_refusals(change))
+        return change
 
 
-def _is_newly_named(move: PinChange, settings: SelectionSettings) -> bool:
+def _is_newly_named(change: PinChange, settings: SelectionSettings) -> bool:
     """Return whether somebody has just written these very images into the selectors."""
-    old, new = move.old_pin, move.pin
+    old, new = change.old_pin, change.pin
     has_same_selectors = old and new and old.made_for.selectors == new.made_for.selectors
     return has_only_exact_terms(settings) and not has_same_selectors
 
 
-def _refuse_a_return(target: EnvironmentData, move: PinChange) -> None:
-    deployed, images = target.deployed.get(move.name), move.images
-    if deployed and images and move.changes_images and was_rolled_back(images, deployed, target.pinned(move.name)):
-        again = f"--release {images.release}" if move.settings and move.settings.spec.alias else "--allow rolled-back"
+def _refuse_rolled_back_images(target: EnvironmentData, change: PinChange) -> None:
+    deployed, images = target.deployed.get(change.name), change.images
+    if deployed and images and change.changes_images and was_rolled_back(images, deployed, target.pinned(change.name)):
+        option = (
+            f"--release {images.release}" if change.settings and change.settings.spec.alias else "--allow rolled-back"
+        )
         raise NodeClassError.of(
             "",
             f"its selectors give {images.label}, which {target.name} rolled back from",
-            f"Add it to exclude. Or, to take it again, add {again}.",
+            f"Add it to exclude. Or, to take it again, add {option}.",
             code="rolled-back",
             facts={"images": images.ids, "release": images.release},
         )
 
 
 def plan_unpin(target: EnvironmentData, names: Sequence[str]) -> PinPlan:
+    """Plan to remove the pins of these classes, or all pins."""
     environment, pins, require_pins = target.name, target.pins, target.declared.require_pins
     raise_if_any(
         Finding("", f"has no pin in {environment}", suggest(name, pins), code="no-such-pin", place=name)
         for name in names
         if name not in pins
     )
-    moves = [PinChange(name, *old_pin_of(name, pins), None, None) for name in dict.fromkeys(names) or sorted(pins)]
+    changes = [PinChange(name, *old_pin_of(name, pins), None, None) for name in dict.fromkeys(names) or sorted(pins)]
+    if not (changes and require_pins):
+        return PinPlan(target, changes)
     message = f"is on in {environment}, so the next update fails for as long as a class that still exists has no pin."
-    return PinPlan(
-        target,
-        moves,
-        [Finding.warning("nodeclass:requirePins", message, code="pin-missing")] if moves and require_pins else [],
-    )
+    return PinPlan(target, changes, [Finding.warning("nodeclass:requirePins", message, code="pin-missing")])

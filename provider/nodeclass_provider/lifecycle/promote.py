@@ -13,8 +13,8 @@ from nodeclass_provider.lifecycle.pin import (
     PinChange,
     PinPlan,
     left_alone,
-    loose_ends,
     named_classes,
+    notices_beside_pins,
 )
 from nodeclass_provider.lifecycle.promotion_rules import Promotion, untried_builds_message
 from nodeclass_provider.stored.images import Deployment
@@ -39,7 +39,7 @@ async def plan_promotion(promotion: Promotion, names: Sequence[str]) -> PinPlan:
     plans = await gather_all(_promote_or_refuse(promotion, name) for name in classes)
     notices += [notice for plan in plans for notice in plan.notices]
     changes = [change for plan in plans for change in plan.changes]
-    return PinPlan(target, changes, [*loose_ends(target, classes), *notices, *_as_allowed(found)])
+    return PinPlan(target, changes, [*notices_beside_pins(target, classes), *notices, *_as_allowed(found)])
 
 
 def _classes_to_promote(promotion: Promotion, names: Sequence[str]) -> tuple[list[str], list[Finding]]:

@@ -20,7 +20,13 @@ from nodeclass_provider.images.selection import Scope, alias_resolver
 from nodeclass_provider.lifecycle.counterparts import Counterparts
 from nodeclass_provider.lifecycle.environment import EnvironmentData
 from nodeclass_provider.lifecycle.history import direction, is_same_build, ran_for, was_rolled_back
-from nodeclass_provider.lifecycle.pin import PinChange, move_to, old_pin_of, with_withdrawal, withdrawal_refusals
+from nodeclass_provider.lifecycle.pin import (
+    PinChange,
+    old_pin_of,
+    plan_pin_change,
+    with_withdrawal,
+    withdrawal_refusals,
+)
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.packages.source import PackageSource
 from nodeclass_provider.settings.classes import SelectionSettings
@@ -165,7 +171,7 @@ class Promotion:
         kubernetes, running = await scope.kubernetes(), target.deployed.get(name)
         counterparts = Counterparts(self.candidate.deployment, settings, kubernetes, scope.catalogue, scope.now)
         choice = await counterparts.choose(running=running.current if running else None)
-        change = await with_withdrawal(await move_to(target, name, choice, settings, scope), self.packages)
+        change = await with_withdrawal(await plan_pin_change(target, name, choice, settings, scope), self.packages)
         assert change.images, "it was planned"
 
         recommended = None

@@ -1,4 +1,4 @@
-"""The text of each manifest, for the commands that write them without an update."""
+"""Makes the text of each manifest, for the commands that write them without an update."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ from nodeclass_provider.stored.pins import Pin
 
 
 async def rendered(target: EnvironmentData, *, keep_floating: bool) -> Mapping[str, DeclaredFile]:
-    """By path. With `keep_floating`, a class without a pin keeps the images that its file holds, while it may."""
+    """Return each manifest by path.
+
+    With `keep_floating`, a class without a pin keeps its file's images while it may.
+    """
     classes, files = target.declared.classes, dict(target.declared.files)
     raise_if_any(problem for name, found in classes.items() for problem in target.about(name, found.problems))
     raise_if_any(target.declared.problems)
@@ -37,6 +40,7 @@ async def rendered(target: EnvironmentData, *, keep_floating: bool) -> Mapping[s
 
 
 async def _with_its_files_images(target: EnvironmentData, name: str) -> str | None:
+    """Return the manifest's text with the images that its file holds, or None if the class may not keep those."""
     declared = target.declared.classes[name]
     held, planned = declared.file and declared.file.images, declared.planned and declared.planned.images
     if not (held and planned) or held.ids == planned.ids or held.images.keys() != planned.images.keys():
@@ -79,13 +83,15 @@ def _is_same_or_earlier_build(image: Image, family: str, resolved: ImageSet) -> 
     return not (facts.release and resolved.release and release_order(facts.release) > release_order(resolved.release))
 
 
-def with_new_pin(target: EnvironmentData, move: PinChange, path: str) -> DeclaredFile:
-    """Of a class whose program was asked."""
-    declared = target.declared.classes[move.name]
-    raise_if_any(target.about(move.name, (p for p in declared.problems if p.code == "plaintext-secret")))
-    if not (move.planned and move.planned.manifest and path in target.declared.files):
+def with_new_pin(target: EnvironmentData, change: PinChange, path: str) -> DeclaredFile:
+    """Return a class's manifest as it is with the new pin. The program must have been asked."""
+    declared = target.declared.classes[change.name]
+    raise_if_any(target.about(change.name, (p for p in declared.problems if p.code == "plaintext-secret")))
+    if not (change.planned and change.planned.manifest and path in target.declared.files):
         raise NodeClassError(*target.declared.problems, _unknown(path))
-    return replace(target.declared.files[path], text=render_yaml(move.planned.manifest), private=bool(declared.secrets))
+    return replace(
+        target.declared.files[path], text=render_yaml(change.planned.manifest), private=bool(declared.secrets)
+    )
 
 
 def _unknown(path: str) -> Finding:
@@ -95,9 +101,11 @@ def _unknown(path: str) -> Finding:
 
 @dataclass(frozen=True)
 class Rendered:
+    """What `nodeclass render` found in one environment."""
+
     environment: str
     found: Mapping[str, str]
-    """By path, how each file stood: `current`, `missing`, `different`, `unmarked` or `stale`."""
+    """The state of each file by path: `current`, `missing`, `different`, `unmarked` or `stale`."""
     notices: Sequence[Finding] = ()
 
     @property

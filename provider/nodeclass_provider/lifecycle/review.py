@@ -1,4 +1,4 @@
-"""What the next update changes, against all that holds a class now: its deployment, its file and its cluster."""
+"""Compares the next update with every place that holds a class now: its deployment, its file and its cluster."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
 
 async def review(target: EnvironmentData, cluster: ClusterSnapshot | NodeClassError | None = None) -> list[Change]:
-    """`cluster` is None where none is linked, and the failure where the link failed."""
+    """Return each class's change. `cluster` is None where none is linked, and the error where it was not read."""
     classes = target.declared.classes
     raise_if_any(problem for name, found in classes.items() for problem in target.about(name, found.problems))
     raise_if_any(target.declared.problems)
@@ -34,23 +34,24 @@ async def review(target: EnvironmentData, cluster: ClusterSnapshot | NodeClassEr
     )
     if isinstance(cluster, NodeClassError):
         doubt = f"the cluster was not read: {cluster.problems[0].message}"
-        return [replace(c, doubts=[doubt]) if any(s and s.object_name for s in (c.old, c.new)) else c for c in changes]
+        return [replace(change, doubts=[doubt]) if _has_object(change) else change for change in changes]
     return [_with_impact(change, snapshot) for change in changes] if snapshot else changes
 
 
 async def _change(target: EnvironmentData, name: str, snapshot: ClusterSnapshot | None) -> Change:
     deployed, declared = target.deployed.get(name), target.declared.classes.get(name)
     if not declared:
-        return Change(target.name, name, deployed if deployed else None, None)
+        return Change(target.name, name, deployed, None)
     record = declared.record
-    new = declared.planned if declared.planned else ClassState(None, None, record.object_name, delivery=record.delivery)
+    new = declared.planned or ClassState(None, None, record.object_name, delivery=record.delivery)
     new = replace(new, unknown=declared.unknown)
     notices = [declared.secrets.conceal(notice) for notice in declared.notices]
     live = state_in_cluster(snapshot, record.object_name) if snapshot and record.object_name else None
 
     if deployed:
         differences = disagreement(deployed)
-        notices += filter(None, [differences])
+        if differences:
+            notices.append(differences)
         # What was merged came from the file, so whether it went to the cluster too cannot have changed there.
         old = replace(deployed, delivery=None) if deployed.is_merged and record.delivery.file else deployed
         held = [old, deployed.file if differences else None, live]
@@ -60,29 +61,34 @@ async def _change(target: EnvironmentData, name: str, snapshot: ClusterSnapshot 
         file = None if target.is_merged or is_rendered else declared.file
         # Only what state holds can tell that the delivery which the object came from is deleted.
         delivered = live and replace(live, delivery=declared.file.delivery if declared.file else None)
-        held = [delivered] if snapshot else [_taken_over(declared), file]
-    sides = [await _described(target, declared, side, new) for side in held if side]
-    if not sides:
+        held = [delivered] if snapshot else [_state_of_from_file(declared), file]
+    states = [await _with_image_details(target, declared, state, new) for state in held if state]
+    if not states:
         if record.object_name and not snapshot:
             message = f"an object named {record.object_name} that the cluster may have already was not compared."
             notices.append(Finding.note("", message, code="not-compared"))
         return Change(target.name, name, None, new, notices)
 
-    old, others = sides[0], [(side, new) for side in sides[1:]]
+    old, others = states[0], [(state, new) for state in states[1:]]
     if deployed and deployed.is_merged and (file := declared.file) and compare(file, new).replaces != "no":
         # Merging deploys the file, whatever the settings say.
-        others.append((old, await _described(target, declared, file, new)))
+        others.append((old, await _with_image_details(target, declared, file, new)))
         notices.append(
             Finding.warning(
                 "", f"{file.place} is not what the settings give. Run `nodeclass render`.", code="file-diverged"
             )
         )
-    moves = new.images and old.images and old.images.ids != new.images.ids
-    returns = bool(moves and deployed and new.images and was_rolled_back(new.images, deployed, None))
-    return Change(target.name, name, old, new, notices, others, returns=returns)
+    changes_images = new.images and old.images and old.images.ids != new.images.ids
+    is_a_return = bool(changes_images and deployed and new.images and was_rolled_back(new.images, deployed, None))
+    return Change(target.name, name, old, new, notices, others, was_rolled_back=is_a_return)
+
+
+def _has_object(change: Change) -> bool:
+    return any(state and state.object_name for state in (change.old, change.new))
 
 
 def _with_impact(change: Change, snapshot: ClusterSnapshot) -> Change:
+    """Add which of the cluster's nodes the change replaces."""
     if not (change.old and change.old.object_name) or change.replaces == "no":
         return change
     every_node = not change.after or not set(change.comparison.fields) <= {"amiSelectorTerms", "emit"}
@@ -90,25 +96,25 @@ def _with_impact(change: Change, snapshot: ClusterSnapshot) -> Change:
     return replace(change, impact=impact(snapshot, change.old.object_name, ids, every_node=every_node))
 
 
-def _taken_over(declared: ClassDefinition) -> ClassState | None:
-    """The object that a new class starts from is the best evidence of what runs."""
+def _state_of_from_file(declared: ClassDefinition) -> ClassState | None:
+    """Return the object that a new class starts from by `fromFile`, as it is the best evidence of what runs."""
     source = state_of_manifest(declared.source, place="its fromFile") if declared.source else None
     return source if source and source.object_name == declared.record.object_name else None
 
 
-async def _described(
-    target: EnvironmentData, declared: ClassDefinition, side: ClassState, new: ClassState
+async def _with_image_details(
+    target: EnvironmentData, declared: ClassDefinition, state: ClassState, new: ClassState
 ) -> ClassState:
-    """A manifest gives no owners and no dates, and without those the gates could only hold."""
-    images = side.images
+    """Add the images' owners and dates, which a manifest lacks. Without them, no gate could be ruled out."""
+    images = state.images
     if not images or not new.images or all(image.created for image in images.images.values()):
-        return side
+        return state
     known: dict[str, ImageRecord] = {image.id: image for image in new.images.images.values()}
     if missing := [image_id for image_id in images.ids.values() if image_id not in known]:
         found = await (await target.environment.catalogue(declared.record)).images(missing)
         known |= {image_id: ImageRecord.of(image) for image_id, image in found.items()}
     return replace(
-        side, images=images.described_by(known).model_copy(update={"region": images.region or new.images.region})
+        state, images=images.described_by(known).model_copy(update={"region": images.region or new.images.region})
     )
 
 
@@ -130,15 +136,15 @@ def disagreement(deployed: ClassState) -> Finding | None:
 
 
 async def with_packages(found: Review, source: PackageSource) -> Review:
-    """Where no image moves, the source is asked nothing."""
-    insides = await gather_all(package_changes(change.moves, source) for change in found.changes)
-    return replace(found, changes=[replace(c, packages=each) for c, each in zip(found.changes, insides, strict=True)])
+    """Add what happens to the packages. Where no image changes, the source is asked nothing."""
+    packages = await gather_all(package_changes(change.image_pairs, source) for change in found.changes)
+    return replace(found, changes=[replace(c, packages=each) for c, each in zip(found.changes, packages, strict=True)])
 
 
 def with_sources(
     changes: Sequence[Change], sources: Mapping[str, Mapping[str, ClassState]], now: datetime
 ) -> list[Change]:
-    """Adds to each change of images the environment that has run those very builds longest."""
+    """Add to each change of images the environment that has run those very builds longest."""
 
     def has_run(entry: ImageSet, images: ImageSet) -> bool:
         """Return whether the entry has each of the images, or a copy of it."""
@@ -150,13 +156,15 @@ def with_sources(
             for image in images.images.values()
         )
 
-    def proof(name: str, images: ImageSet) -> SourceRun | None:
-        proofs = [
+    def longest_run(name: str, images: ImageSet) -> SourceRun | None:
+        runs = [
             SourceRun(source, ran_for(deployed[name].history, entry, now))
             for source, deployed in sources.items()
             for entry in (deployed[name].history if name in deployed else ())
             if has_run(entry, images) and not was_rolled_back(entry, deployed[name], None)
         ]
-        return max(proofs, key=lambda each: each.soak, default=None)
+        return max(runs, key=lambda each: each.soak, default=None)
 
-    return [replace(c, source=proof(c.name, c.after)) if c.after and c.kind != "unchanged" else c for c in changes]
+    return [
+        replace(c, source=longest_run(c.name, c.after)) if c.after and c.kind != "unchanged" else c for c in changes
+    ]

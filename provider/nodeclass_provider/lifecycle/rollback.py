@@ -1,4 +1,4 @@
-"""Which classes a rollback moves, and to which images."""
+"""Plans a rollback: which classes go back, and to which images."""
 
 from __future__ import annotations
 
@@ -20,7 +20,14 @@ from nodeclass_provider.lifecycle.history import (
     kubernetes_move,
     with_file,
 )
-from nodeclass_provider.lifecycle.pin import PinChange, PinPlan, left_alone, loose_ends, move_to, named_classes
+from nodeclass_provider.lifecycle.pin import (
+    PinChange,
+    PinPlan,
+    left_alone,
+    named_classes,
+    notices_beside_pins,
+    plan_pin_change,
+)
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.scalars import show_time
@@ -32,6 +39,7 @@ _PIN_INSTEAD = "Pin a release instead, with `nodeclass pin --release`."
 async def plan_rollback(
     target: EnvironmentData, names: Sequence[str], to: str | None, *, renders: bool = False
 ) -> PinPlan:
+    """Plan pins to earlier images for these classes. With no names, plan to undo the last update."""
     running = {
         name: replace(found, history=with_file(found, target.now), file=None) for name, found in target.deployed.items()
     }
@@ -45,31 +53,34 @@ async def plan_rollback(
     )
     if target.declared.is_complete and not names:
         running = {name: found for name, found in running.items() if name in target.declared.classes}
-    chosen = named_classes(target, names or _unnamed(target, running, to))
+    chosen = named_classes(target, names or _classes_to_undo(target, running, to))
     problems: list[Finding] = []
 
     async def roll_back(name: str) -> PinChange | None:
-        """One class that cannot go back must not keep the others on bad images."""
+        """Return the class's change, or keep its problems, so that it does not hold the others on bad images."""
         try:
             return await _roll_back(target, name, running[name], to)
         except NodeClassError as error:
             problems.extend(error.problems)
             return None
 
-    moves = [move for move in await gather_all(map(roll_back, chosen)) if move]
-    if not moves:
+    changes = [change for change in await gather_all(map(roll_back, chosen)) if change]
+    if not changes:
         raise_if_any(problems)
     others = [name for name, found in running.items() if found.history[1:] and name not in chosen]
-    notices = [*loose_ends(target, chosen), *await obstacles(target, moves, renders)]
-    return PinPlan(target, moves, [*notices, *left_alone(others, "unless you name them")], problems)
+    notices = [*notices_beside_pins(target, chosen), *await update_failure_warnings(target, changes, renders)]
+    return PinPlan(target, changes, [*notices, *left_alone(others, "unless you name them")], problems)
 
 
-def _unnamed(target: EnvironmentData, running: Mapping[str, ClassState], to: str | None) -> list[str]:
-    """A class that has been steady for months is not what went wrong, so only the latest update is undone."""
+def _classes_to_undo(target: EnvironmentData, running: Mapping[str, ClassState], to: str | None) -> list[str]:
+    """Return the classes whose images the last update changed, or with `to` all that have run those images.
+
+    A class that has been steady for months is not what went wrong, so only the last update is undone.
+    """
     moved = {name: found.current for name, found in running.items() if _earlier_deployments(found, to)}
     if not moved:
         if gap := next(filter(None, (found.history_gap for found in running.values())), None):
-            raise _unknown_past(f"what {target.name} deployed before", gap)
+            raise _history_unknown(f"what {target.name} deployed before", gap)
         message = f"{target.name} has deployed no earlier {to or 'images'}"
         raise NodeClassError.of("", message, _PIN_INSTEAD, code="no-earlier-images")
     if to:
@@ -95,38 +106,40 @@ def _unnamed(target: EnvironmentData, running: Mapping[str, ClassState], to: str
 
 
 def _changed_since(running: Mapping[str, ClassState], latest: Deployment) -> list[str]:
-    said = []
+    """Describe what updates did after the last one that changed images."""
+    changes = []
     for name, found in running.items():
         change, current = found.settings_change, found.current
         if change and change.update != latest.deployed_in and change.at >= latest.deployed_at:
-            said.append(f"it changed {', '.join(change.fields)} of {name} on {show_time(change.at)}")
+            changes.append(f"it changed {', '.join(change.fields)} of {name} on {show_time(change.at)}")
         elif current.deployed_in != latest.deployed_in and current.deployed_at > latest.deployed_at:
-            said.append(f"it added {name} on {show_time(current.deployed_at)}")
-    return said
+            changes.append(f"it added {name} on {show_time(current.deployed_at)}")
+    return changes
 
 
 async def _roll_back(target: EnvironmentData, name: str, deployed: ClassState, to: str | None) -> PinChange:
     with target.concerning(name):
         settings, scope = await target.prepared(name)
-        earlier, notices = _earlier(target.name, deployed, to, settings)
-        move = await go_back(target, name, earlier, settings, scope)
+        earlier, notices = _rollback_target(target.name, deployed, to, settings)
+        change = await plan_return_to(target, name, earlier, settings, scope)
 
     if deployed.current.deployed_in == UNRECORDED:
         message = f"no finished update recorded {deployed.current.label}, so the history will forget this rollback."
         notices.append(Finding.warning("", f"{message} Add those images to exclude.", code="unrecorded-delivery"))
-    return move.with_notices(target.about(name, notices))
+    return change.with_notices(target.about(name, notices))
 
 
-async def go_back(
+async def plan_return_to(
     target: EnvironmentData, name: str, earlier: ImageSet, settings: SelectionSettings, scope: Scope
 ) -> PinChange:
+    """Return the change that pins a class to images that it has deployed."""
     kubernetes = await scope.kubernetes()
     if settings.emit == "alias" and earlier.release and earlier.kubelet_version not in (None, kubernetes):
         # Karpenter resolves an alias for the cluster's own version, so only the release can go back.
         choice = await alias_resolver(settings, kubernetes, scope.catalogue, scope.now).for_pin(earlier.release)
     else:
         choice = await choose_again(earlier, settings, scope.catalogue)
-    move = await move_to(target, name, choice, settings, scope)
+    change = await plan_pin_change(target, name, choice, settings, scope)
     notices = []
     if unchecked := target.declared.classes[name].unchecked:
         message = (
@@ -135,11 +148,11 @@ async def go_back(
             f"with {f'--release {earlier.release}' if settings.spec.alias else 'those images selected'}."
         )
         notices.append(Finding.note("", message, code="unchecked"))
-    return move.with_notices(target.about(name, notices))
+    return change.with_notices(target.about(name, notices))
 
 
-def why_not_again(entry: Deployment, deployed: ClassState, settings: SelectionSettings) -> str | None:
-    """Return why this deployment is no rollback target, reading on from its label, or None if it is one."""
+def why_no_rollback_target(entry: Deployment, deployed: ClassState, settings: SelectionSettings) -> str | None:
+    """Return why this deployment is no rollback target, as words that follow its label, or None if it is one."""
     current = deployed.current
     rolled_back = bans_from_history(deployed) if entry is not current else []
     if ban := ban_on_any(entry, [*rolled_back, *bans_of(settings)]):
@@ -150,24 +163,27 @@ def why_not_again(entry: Deployment, deployed: ClassState, settings: SelectionSe
 
 
 def passed_over(taken: Deployment, reasons: Sequence[str]) -> Finding:
-    """A release that ran on two Kubernetes versions has one reason twice."""
+    """Return a note on why newer deployments were skipped. A release on two Kubernetes versions is named once."""
     message = f"going back to {taken.label}, since {'; '.join(dict.fromkeys(reasons))}."
     return Finding.note("", message, code="passed-over")
 
 
-def _earlier(
+def _rollback_target(
     environment: str, deployed: ClassState, to: str | None, settings: SelectionSettings
 ) -> tuple[Deployment, list[Finding]]:
-    """What was rolled back from returns only by name."""
-    passed = []
+    """Return the deployment to go back to, with a note on any that were skipped.
+
+    Images that were rolled back from are taken again only if `to` names them.
+    """
+    skipped = []
     for entry in _earlier_deployments(deployed, to):
-        if not to and (why := why_not_again(entry, deployed, settings)):
-            passed.append(f"{entry.label} {why}")
+        if not to and (why := why_no_rollback_target(entry, deployed, settings)):
+            skipped.append(f"{entry.label} {why}")
         else:
-            return entry, [passed_over(entry, passed)] if passed else []
+            return entry, [passed_over(entry, skipped)] if skipped else []
 
     if deployed.history_gap:
-        raise _unknown_past("what it ran before", deployed.history_gap)
+        raise _history_unknown("what it ran before", deployed.history_gap)
     known = ", ".join(entry.label for entry in deployed.history[1:])
     message = f"has no earlier deployment{f' of {to}' if to else ''} to go back to in {environment}"
     hint = (
@@ -175,7 +191,7 @@ def _earlier(
         if known
         else _PIN_INSTEAD
     )
-    raise NodeClassError.of("", "; ".join([message, *passed]), hint, code="no-earlier-images")
+    raise NodeClassError.of("", "; ".join([message, *skipped]), hint, code="no-earlier-images")
 
 
 def _earlier_deployments(deployed: ClassState, to: str | None) -> Sequence[Deployment]:
@@ -184,9 +200,11 @@ def _earlier_deployments(deployed: ClassState, to: str | None) -> Sequence[Deplo
     return earlier if to is None else deployments_called(earlier, to)
 
 
-async def obstacles(target: EnvironmentData, moves: Sequence[PinChange], renders: bool) -> list[Finding]:
-    """A mistake in any class stops the whole update, so the rollback needs another way out."""
-    moved = {move.name for move in moves}
+async def update_failure_warnings(
+    target: EnvironmentData, changes: Sequence[PinChange], renders: bool
+) -> list[Finding]:
+    """Return warnings if a mistake in another class would fail the next update, with other ways to deploy."""
+    moved = {change.name for change in changes}
 
     async def problems_of(name: str) -> list[Finding]:
         found = target.declared.classes[name]
@@ -200,22 +218,22 @@ async def obstacles(target: EnvironmentData, moves: Sequence[PinChange], renders
     problems = [problem for each in await gather_all(map(problems_of, target.declared.classes)) for problem in each]
     if not (problems or target.declared.problems):
         return []
-    ways = []
-    for move in moves:
-        record = target.declared.classes[move.name].record
+    workarounds = []
+    for change in changes:
+        record = target.declared.classes[change.name].record
         if record.delivery.file and not renders:
-            ways.append("run this again with --render, which writes the manifests itself, and commit them")
-        if record.delivery.cluster and move.settings and move.images:
-            patch = json.dumps({"spec": {"amiSelectorTerms": selector_terms(move.settings, move.images)}})
-            ways.append(
+            workarounds.append("run this again with --render, which writes the manifests itself, and commit them")
+        if record.delivery.cluster and change.settings and change.images:
+            patch = json.dumps({"spec": {"amiSelectorTerms": selector_terms(change.settings, change.images)}})
+            workarounds.append(
                 f"run `kubectl patch ec2nodeclass {record.object_name} --type merge --patch {shlex.quote(patch)}` "
                 "on its cluster"
             )
-    message = f"`{target.info.deploy_command}` fails until that is mended, with --target too."
-    if ways:
-        message += f" To deploy the rollback without it, {', and '.join(dict.fromkeys(ways))}."
+    message = f"`{target.info.deploy_command}` fails until that is fixed, with --target too."
+    if workarounds:
+        message += f" To deploy the rollback without it, {', and '.join(dict.fromkeys(workarounds))}."
     return [*map(Finding.as_warning, problems), Finding.warning("", message, code="update-will-fail")]
 
 
-def _unknown_past(what: str, gap: Finding) -> NodeClassError:
+def _history_unknown(what: str, gap: Finding) -> NodeClassError:
     return NodeClassError(replace(gap, message=f"{what} is unknown: {gap.message}", hint=f"{gap.hint} {_PIN_INSTEAD}"))

@@ -1,4 +1,4 @@
-"""Where each class stands: what is deployed, pinned and available, and where those disagree."""
+"""Works out each class's status: what is deployed, pinned and available, and where those disagree."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ CONDITIONS = ("outdated", "deprecated", "expiring", "unavailable", "diverged", "
 
 @dataclass(frozen=True)
 class ClassStatus:
+    """One row of `nodeclass status`."""
+
     name: str
     deployed: ImageSet | None
     pinned: ImageSet | None
@@ -44,23 +46,25 @@ class ClassStatus:
     """Whether its file is missing, or is not what was deployed."""
     history: Sequence[Deployment] = ()
     block: Block | None = None
-    """On its deployed or pinned images, or on those in its manifest."""
+    """A block on its deployed or pinned images, or on those in its manifest."""
     rollout: str | None = None
     """How far the nodes have followed, where the cluster was read."""
 
     def age_days(self, now: datetime) -> int | None:
-        """Of the oldest deployed image."""
+        """Return the age of the oldest deployed image in whole days, or None if no date is known."""
         dates = [image.created for image in self.deployed.images.values() if image.created] if self.deployed else []
         return max(math.floor((now - min(dates)) / timedelta(days=1)), 0) if dates else None
 
     def deprecates(self) -> datetime | None:
+        """Return when the first of the deployed images is deprecated, or None if none has such a date."""
         images = self.deployed.images.values() if self.deployed else ()
         return min((image.deprecates for image in images if image.deprecates), default=None)
 
     def conditions(self, now: datetime) -> list[str]:
+        """Return the conditions of `--fail-on` that hold."""
         held, deprecates = self.deployed or self.pinned, self.deprecates()
         behind = held and self.available and direction(held, self.available) not in ("unchanged", "downgrade")
-        holds = {
+        applies = {
             "outdated": behind or self.is_excluded,
             "deprecated": "deprecated" in self.health.values() or (deprecates and deprecates <= now),
             # Also once the day has come: a gate must not turn green by being ignored for a month.
@@ -69,9 +73,10 @@ class ClassStatus:
             "diverged": self.diverged,
             "blocked": self.block,
         }
-        return [condition for condition in CONDITIONS if holds[condition]]
+        return [condition for condition in CONDITIONS if applies[condition]]
 
     def state(self, now: datetime) -> list[str]:
+        """Return the words of the state column: the conditions, and whether the class is current."""
         words = [*self.conditions(now), *(["excluded"] if self.is_excluded else [])]
         if "deprecated" in words and "expiring" in words:
             words.remove("expiring")
@@ -90,16 +95,21 @@ class ClassStatus:
 
 @dataclass(frozen=True)
 class StackStatus:
+    """The status of one environment's classes."""
+
     name: str
     classes: Sequence[ClassStatus]
     problems: Sequence[Finding] = ()
     notices: Sequence[Finding] = ()
     cluster: str | None = None
     deploy_command: str | None = None
-    """None where a merge deploys."""
+    """The command that deploys it, or None where a merge does."""
 
     def awaits_update(self, now: datetime) -> bool:
-        """A class that floats leaves a block with no pin moved, and a manifest that was rendered is ahead of state."""
+        """Return whether an update has something to deploy.
+
+        A floating class leaves a block with no change of pin, and a manifest that was rendered is ahead of state.
+        """
         return any(
             {"pending", "blocked"} & set(each.state(now)) or "file-diverged" in {n.code for n in each.notices}
             for each in self.classes
@@ -115,9 +125,12 @@ class StackStatus:
 
 
 async def read_status(target: EnvironmentData) -> StackStatus:
+    """Return the status of every class that is declared or deployed."""
     declared = target.declared
     # Without the program, a class in code that is not deployed yet shows only by its pin.
-    names = target.deployed.keys() | declared.classes.keys() | (set() if declared.is_complete else set(target.pins))
+    names = target.deployed.keys() | declared.classes.keys()
+    if not declared.is_complete:
+        names |= target.pins.keys()
     classes = await gather_all(_status(target, name) for name in sorted(names))
     for file in declared.other_files:
         if block := block_on_any(file.images, target.info.blocks):
@@ -143,7 +156,7 @@ async def _status(target: EnvironmentData, name: str) -> ClassStatus:
     if name not in target.declared.classes:
         return replace(status, is_removed=bool(deployed) and not target.declared.problems)
     try:
-        status = await _looked_up(target, name, status)
+        status = await _with_aws_facts(target, name, status)
     except NodeClassError as error:
         status = replace(status, problems=error.problems)
     problems = dict.fromkeys([*target.declared.classes[name].problems, *status.problems])
@@ -172,8 +185,8 @@ def _unread_settings(declared: ClassDefinition, differs: str) -> list[Finding]:
     return [Finding.warning("", message, code="value-unknown")]
 
 
-async def _looked_up(target: EnvironmentData, name: str, status: ClassStatus) -> ClassStatus:
-    """Each part that can be had is reported, whatever becomes of the others."""
+async def _with_aws_facts(target: EnvironmentData, name: str, status: ClassStatus) -> ClassStatus:
+    """Add what AWS and the settings tell to a status. A look-up that fails hides none of the others."""
     settings, scope = await target.prepared(name)
     current, catalogue = status.deployed, scope.catalogue
     await target.check_account(name, scope)
@@ -206,7 +219,7 @@ async def _looked_up(target: EnvironmentData, name: str, status: ClassStatus) ->
     ids = [image_id for images in (current, status.pinned) if images for image_id in images.ids.values()]
     in_file = _images_in_file(target, name)
     asked = [*ids, *(in_file.ids.values() if in_file else ())]
-    (offered, changes), found = await both(both(available(), compared()), catalogue.images(asked))
+    (available_images, changes), found = await both(both(available(), compared()), catalogue.images(asked))
     declared = target.declared.classes[name]
     unread = _unread_settings(declared, changes)
     records = {image_id: ImageRecord.of(image) for image_id, image in found.items()}
@@ -217,7 +230,7 @@ async def _looked_up(target: EnvironmentData, name: str, status: ClassStatus) ->
         block=status.block or next((ban.block for ban in blocked.values()), None),
         deployed=deployed,
         pinned=status.pinned and status.pinned.described_by(records),
-        available=offered,
+        available=available_images,
         health={image_id: health_of(found.get(image_id), scope.now) for image_id in ids},
         problems=problems,
         settings_differ="yes" in (changes, declared.defaults_differ),

@@ -1,4 +1,4 @@
-"""A wave takes what every environment of the wave before has run. The rules are those of any promotion."""
+"""Plans waves. A wave takes what every environment of the wave before has run, by the rules of any promotion."""
 
 from __future__ import annotations
 
@@ -19,18 +19,18 @@ from nodeclass_provider.lifecycle.pin import (
 )
 from nodeclass_provider.lifecycle.promote import plan_class_promotion
 from nodeclass_provider.lifecycle.promotion_rules import Promotion, PromotionOptions
-from nodeclass_provider.lifecycle.rollback import go_back
+from nodeclass_provider.lifecycle.rollback import plan_return_to
 from nodeclass_provider.packages.source import PackageSource
 from nodeclass_provider.settings.fleet import Fleet, Wave
 
-_PASSING = {"not-published", "no-counterpart", "blocked", "excluded"}
-"""A release may yet reach the region, and the next one may not be refused. Neither is a failed run."""
+_TEMPORARY = {"not-published", "no-counterpart", "blocked", "excluded"}
+"""These errors are waits, not failures: a release may yet reach the region, and the next may not be banned."""
 _UNREAD = {"cluster-unread", "history-unknown"}
-"""No time ends these, so a scheduled run must not pass."""
+"""These waits fail the run, since waiting does not end them."""
 
 
 def members_of(fleet: Fleet) -> list[list[str]]:
-    """The environments of each wave."""
+    """Return the environments of each wave, or raise an error if the waves are invalid."""
     problems, wave_of = list[Finding](), dict[str, int]()
     for number, wave in enumerate(fleet.waves):
         problems += unmatched_in(fleet, number)
@@ -74,13 +74,16 @@ def idle_settings(fleet: Fleet) -> Iterator[Finding]:
 
 
 def options_of(before: Wave, wave: Wave) -> PromotionOptions:
+    """Return the options of the promotion into `wave`."""
     return PromotionOptions(min_soak=before.soak, only_soaked=True, allow=wave.allow)
 
 
 def until(waits: Sequence[Finding]) -> datetime | None:
-    """When time alone will have ended them all."""
-    times = [str(wait.facts.get("until", "")) for wait in waits]
-    return max(map(datetime.fromisoformat, times)) if times and all(times) else None
+    """Return when the last of these waits ends, or None if time alone does not end them all."""
+    times = [wait.facts.get("until") for wait in waits]
+    if not (times and all(times)):
+        return None
+    return max(datetime.fromisoformat(str(time)) for time in times)
 
 
 async def plan_advance(promotion: Promotion) -> PinPlan:
@@ -99,7 +102,7 @@ async def plan_advance(promotion: Promotion) -> PinPlan:
         try:
             return await plan_class_promotion(promotion, name)
         except NodeClassError as error:
-            if set(error.codes) <= _PASSING:
+            if set(error.codes) <= _TEMPORARY:
                 return PinPlan(target, waits={name: error.problems})
             return PinPlan(target, problems=error.problems)
 
@@ -116,7 +119,7 @@ async def plan_advance(promotion: Promotion) -> PinPlan:
 async def _pin_floating(plan: PinPlan, packages: PackageSource) -> PinPlan:
     """Pin each waiting class that floats to what it runs, or its next update would not wait for the wave."""
     target = plan.target
-    moves, notices, problems = list(plan.changes), list(plan.notices), list(plan.problems)
+    changes, notices, problems = list(plan.changes), list(plan.notices), list(plan.problems)
     for name in plan.waits:
         if name in target.pins or name in plan.pins or not _floats(target, name):
             continue
@@ -126,13 +129,13 @@ async def _pin_floating(plan: PinPlan, packages: PackageSource) -> PinPlan:
             notices.append(Finding.warning("", f"{message} {hint}", code="pin-missing", place=name))
             continue
         try:
-            moves.append(await with_withdrawal(await _pin_as_it_runs(target, name), packages))
+            changes.append(await with_withdrawal(await _pin_as_it_runs(target, name), packages))
         except NodeClassError as error:
-            if set(error.codes) <= _PASSING:
+            if set(error.codes) <= _TEMPORARY:
                 notices += [problem.as_warning("still floats: ") for problem in error.problems]
             else:
                 problems += error.problems
-    return replace(plan, changes=moves, notices=notices, problems=problems)
+    return replace(plan, changes=changes, notices=notices, problems=problems)
 
 
 def _floats(target: EnvironmentData, name: str) -> bool:
@@ -145,9 +148,9 @@ def _floats(target: EnvironmentData, name: str) -> bool:
 async def _pin_as_it_runs(target: EnvironmentData, name: str) -> PinChange:
     running = target.deployed[name].current
     with target.concerning(name):
-        move = await go_back(target, name, running, *await target.prepared(name))
+        change = await plan_return_to(target, name, running, *await target.prepared(name))
     message = f"had no pin, so it is pinned to {running.label}, which it runs."
-    return move.with_notices([Finding.note("", message, code="pin-missing", place=name)])
+    return change.with_notices([Finding.note("", message, code="pin-missing", place=name)])
 
 
 @dataclass(frozen=True)
