@@ -6,7 +6,7 @@ import pytest
 from nodeclass_provider.cluster.budgets import allowance, allowed_disruptions
 from nodeclass_provider.cluster.schedule import go_duration, parse_schedule
 from nodeclass_provider.stored.snapshot import Budget, Pool
-from tests.support.karpenter_objects import NOW, condition, machine, machines, picture, pool
+from tests.support.karpenter_objects import NOW, cluster_with, condition, machine, machines, pool
 
 
 def is_active(schedule, duration="1h"):
@@ -54,7 +54,7 @@ def test_a_drained_node_leaves_the_count_and_a_tainted_one_uses_the_budget():
     drained, tainted = machine(20, deleting=True), machine(21)
     drained[0]["status"]["conditions"].append(condition("InstanceTerminating"))
     tainted[1]["spec"] = {"taints": [{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]}
-    seen = picture(pool(), machines(range(9)), drained, tainted)
+    seen = cluster_with(pool(), machines(range(9)), drained, tainted)
     budget = allowance(seen.pools[0], seen.claims, NOW)
     assert (budget.total, budget.allowed, budget.used, budget.may_start) == (10, 1, 1, 0)
 

@@ -14,11 +14,11 @@ from tests.support.karpenter_objects import (
     NOW,
     OLD,
     OLD_ARM,
+    cluster_with,
     machine,
     machines,
     node_class,
     pdb,
-    picture,
     pod,
     pool,
 )
@@ -38,13 +38,13 @@ MIXED = (
 
 
 def test_a_new_image_takes_only_its_own_architectures_nodes():
-    data = impact_data(impact(picture(*MIXED), "general", [OLD, NEW_ARM], every_node=False))
+    data = impact_data(impact(cluster_with(*MIXED), "general", [OLD, NEW_ARM], every_node=False))
     assert (data["nodes"], [(each["name"], each["mayStart"]) for each in data["pools"]]) == (3, [("arm", 1)])
     assert data["findings"] == []
 
 
 def test_new_settings_take_every_node_and_the_review_says_what_will_hold_them():
-    found = impact(picture(*MIXED), "general", [OLD, OLD_ARM], every_node=True)
+    found = impact(cluster_with(*MIXED), "general", [OLD, OLD_ARM], every_node=True)
     text = render(Document("Review", [Section("", impact_blocks(found, "prod"))], {}), "table", width=200)
     assert "This replaces 15 nodes in prod." in text
     assert ["web", "12", "1", "3", "3"] in [line.split() for line in text.splitlines()]
@@ -64,19 +64,19 @@ def test_new_settings_take_every_node_and_the_review_says_what_will_hold_them():
     ],
 )
 def test_each_reason_to_refuse_a_promotion_has_its_own_code(objects, codes):
-    assert [refusal.code for refusal in evidence(picture(*objects), DEPLOYED).refusals] == codes
+    assert [refusal.code for refusal in evidence(cluster_with(*objects), DEPLOYED).refusals] == codes
 
 
 def test_soak_counts_from_the_oldest_ready_node_and_never_from_before_the_deployment():
-    seen = picture(node_class(), machine(1, NEW), machine(2, NEW, created=YESTERDAY))
+    seen = cluster_with(node_class(), machine(1, NEW), machine(2, NEW, created=YESTERDAY))
     assert evidence(seen, DEPLOYED).since == LONG_AGO
     assert evidence(seen, deployed_class({"amd64": NEW}, YESTERDAY)).since == YESTERDAY
-    assert evidence(picture(node_class()), DEPLOYED).since is None
+    assert evidence(cluster_with(node_class()), DEPLOYED).since is None
 
 
 def test_earlier_images_are_judged_by_their_own_nodes():
     found = evidence(
-        picture(node_class(), machine(1, OLD), machine(2, NEW, ready=False)),
+        cluster_with(node_class(), machine(1, OLD), machine(2, NEW, ready=False)),
         DEPLOYED,
         deployment({"amd64": OLD, "arm64": OLD_ARM}, LONG_AGO),
     )

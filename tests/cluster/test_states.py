@@ -14,13 +14,13 @@ from tests.support.karpenter_objects import (
     NOW,
     OLD,
     OLD_ARM,
+    cluster_with,
     condition,
     image,
     machine,
     machines,
     node_class,
     pdb,
-    picture,
     pod,
     pool,
     stamp,
@@ -40,7 +40,7 @@ def state_and_codes(*objects, expected=LIVE, earlier=None, **options):
     """With the usual class and pool, unless others are given."""
     kinds = {each["kind"] for each in objects if isinstance(each, dict)}
     usual = [each for each in (node_class(), pool()) if each["kind"] not in kinds]
-    found = rollout_of(picture(*usual, *objects, **options), expected, earlier=earlier)
+    found = rollout_of(cluster_with(*usual, *objects, **options), expected, earlier=earlier)
     return found.state, *(finding.code for finding in found.findings)
 
 
@@ -192,7 +192,7 @@ def test_nodes_that_never_join_are_known_by_their_pool_or_by_vanishing():
     assert state_and_codes(sick, node_class(generation=2, observed=2), machine(1)) == ("progressing",)
 
     for age, state in ((14.8, "failing"), (2, "progressing")):
-        earlier = picture(node_class(), machine(2, NEW, stage="launched", created=ago(age)))
+        earlier = cluster_with(node_class(), machine(2, NEW, stage="launched", created=ago(age)))
         assert state_and_codes(machine(1), earlier=earlier)[0] == state
 
 
@@ -221,7 +221,7 @@ def test_a_namesake_of_auto_mode_and_a_reused_node_name_are_not_taken_for_ours()
 
 
 def test_a_class_that_is_gone_is_listed_while_it_has_nodes():
-    assert live_names(picture(node_class(), machine(1, class_name="gone"))) == ["general", "gone"]
+    assert live_names(cluster_with(node_class(), machine(1, class_name="gone"))) == ["general", "gone"]
 
 
 @pytest.mark.parametrize("kind", ["NodePool", "Pod", "PodDisruptionBudget"])
@@ -231,9 +231,9 @@ def test_a_denied_read_is_unknown_where_it_matters(kind):
 
 
 def test_without_pools_no_budget_is_made_up_and_without_nodes_nothing_is_said():
-    assert rollout_of(picture(node_class(), machine(1), denied=["NodePool"]), LIVE).pools[0].may_start is None
+    assert rollout_of(cluster_with(node_class(), machine(1), denied=["NodePool"]), LIVE).pools[0].may_start is None
     with pytest.raises(NodeClassError):
-        picture(node_class(), machine(1, NEW), denied=["Node"])
+        cluster_with(node_class(), machine(1, NEW), denied=["Node"])
 
 
 def on_new(resource, key=None):
@@ -246,7 +246,7 @@ def test_the_live_class_is_compared_with_what_was_deployed():
     assert state_and_codes(deployed, machine(1, NEW), expected=expected) == ("complete",)
     behind = node_class(userData="echo old", tags={"KeyName": "ops"})
     assert state_and_codes(behind, machine(1, NEW), expected=expected) == ("unsynced", "live-settings-differ")
-    found = rollout_of(picture(node_class([OLD]), machine(1, drifted=False)), on_new(node_class()))
+    found = rollout_of(cluster_with(node_class([OLD]), machine(1, drifted=False)), on_new(node_class()))
     assert (found.state, found.outdated, found.findings[0].facts) == ("unsynced", 1, {"live": [OLD], "deployed": [NEW]})
 
 
@@ -271,5 +271,5 @@ def test_a_live_class_tells_its_images_by_slot_and_its_family():
     ]
     resource = node_class(amis=amis, amiSelectorTerms=[{"alias": "bottlerocket@latest"}])
     del resource["spec"]["amiFamily"]
-    (live,) = picture(resource).classes
+    (live,) = cluster_with(resource).classes
     assert (live.ids, live.ami_family) == ({"amd64": NEW, "amd64-nvidia": OLD}, "Bottlerocket")

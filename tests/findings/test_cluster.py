@@ -8,7 +8,7 @@ from tests.findings.asserts import assert_found, assert_printed
 from tests.lifecycle.test_adoption import RUNNING, adopted, on_alias
 from tests.support.catalogue import MemoryCatalogue
 from tests.support.comparing import deployed_class
-from tests.support.karpenter_objects import LONG_AGO, NEW_ARM, OLD, machine, node_class, picture
+from tests.support.karpenter_objects import LONG_AGO, NEW_ARM, OLD, cluster_with, machine, node_class
 from tests.support.karpenter_objects import NEW as DEPLOYED
 
 
@@ -63,7 +63,7 @@ def test_adoption_warns_of_user_data_and_of_another_stack():
 
 def test_an_image_that_no_node_has_run_is_named():
     deployed = deployed_class({"amd64": DEPLOYED, "arm64": NEW_ARM}, LONG_AGO)
-    found = evidence(picture(node_class([DEPLOYED, NEW_ARM]), machine(1, DEPLOYED)), deployed)
+    found = evidence(cluster_with(node_class([DEPLOYED, NEW_ARM]), machine(1, DEPLOYED)), deployed)
     assert_found(found.notices, "image-untried", NEW_ARM)
 
 
@@ -75,5 +75,5 @@ def test_an_image_that_no_node_has_run_is_named():
     ],
 )
 def test_the_sources_cluster_may_speak_against_a_promotion(objects, code, words):
-    found = evidence(picture(*objects), deployed_class({"amd64": DEPLOYED}, LONG_AGO))
+    found = evidence(cluster_with(*objects), deployed_class({"amd64": DEPLOYED}, LONG_AGO))
     assert_found(found.refusals, code, *words)

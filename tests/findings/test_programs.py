@@ -80,4 +80,6 @@ def test_a_misspelt_type_gets_the_nearest_one():
 
 def test_the_terraform_provider_refuses_a_command_of_another_release(monkeypatch):
     monkeypatch.setenv(describing.VARIABLE, "1")
-    assert_found(problems_of(describing.is_asked), "plugin-version", "terraform-provider-nodeclass install")
+    assert_found(
+        problems_of(describing.is_description_wanted), "plugin-version", "terraform-provider-nodeclass install"
+    )

@@ -17,7 +17,7 @@ from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.layers import load_class
 from nodeclass_provider.stored.class_record import ClassRecord
 from tests.support import catalogue as made
-from tests.support.karpenter_objects import machine, node_class, picture, pool
+from tests.support.karpenter_objects import cluster_with, machine, node_class, pool
 
 RUNNING, NEWER = "v20261001", "v20261020"
 ALIAS = [{"alias": "al2023@latest"}]
@@ -69,7 +69,14 @@ def adopted(aws, live, *others, pools=(NO_ACCELERATORS,), defaults=None, kuberne
     scope, name = partial(Scope, aws, made.NOW, kubernetes), live["metadata"]["name"]
     definition = ClassDefinition(ClassRecord(name=name, object_name=name), kubernetes_version=kubernetes)
     request = AdoptRequest(
-        picture(live, *others), pools, defaults or {}, definition, aws, EvaluationContext(made.NOW), OneFile, **options
+        cluster_with(live, *others),
+        pools,
+        defaults or {},
+        definition,
+        aws,
+        EvaluationContext(made.NOW),
+        OneFile,
+        **options,
     )
     found = asyncio.run(adopt_class(live, request))
     settings = load_class(found.name, found.entry, defaults or {}, OneFile(found.path, found.text)).settings

@@ -18,7 +18,7 @@ from nodeclass_provider.packages.queries import Query
 from tests.commands.reports.fleet import change, eks, private, review_of
 from tests.lifecycle.stacks import LATEST, A, B, C, refused, two_stacks
 from tests.support.environment import run
-from tests.support.karpenter_objects import machine, node_class, picture
+from tests.support.karpenter_objects import cluster_with, machine, node_class
 from tests.support.notes import DASH, entry, source_of
 from tests.support.project import selecting
 
@@ -160,8 +160,8 @@ def test_who_runs_a_package(source):
     assert f"Run it Stack Class Image Package prod old {A} runc 1.2.6-1.amzn2023 Not known" in text
     assert "nodes were not read" in text
 
-    answers, text = asked(picture(node_class([now]), machine(1, now), machine(2, before), machine(3, before)))
+    answers, text = asked(cluster_with(node_class([now]), machine(1, now), machine(2, before), machine(3, before)))
     assert answers[0] == "yes" and f"general {A} (not deployed) runc 1.2.6-1.amzn2023 2" in text
-    assert asked(picture(node_class([now]), machine(1, now)))[0][0] == "no"
-    assert asked(picture(node_class([now]), machine(1, "ami-0123456789abcdef0")))[0][0] == "unknown"
+    assert asked(cluster_with(node_class([now]), machine(1, now)))[0][0] == "no"
+    assert asked(cluster_with(node_class([now]), machine(1, "ami-0123456789abcdef0")))[0][0] == "unknown"
     assert asked(NodeClassError.of("", "it is down", code="cluster-unreachable"))[0] == ["unknown", "yes", "unknown"]

@@ -3,7 +3,7 @@ from datetime import timedelta
 from nodeclass_provider.lifecycle.waves import until
 from tests.lifecycle.stacks import LATEST, A, B, C, two_stacks
 from tests.support.environment import MemoryEnvironment, Withdrawals, run
-from tests.support.karpenter_objects import node_class, picture
+from tests.support.karpenter_objects import cluster_with, node_class
 from tests.support.project import selecting
 
 SOAK = timedelta(days=2)
@@ -66,7 +66,7 @@ def test_a_cluster_that_shows_no_node_holds_it_unless_the_wave_allows_that():
     west, _, prod = fleet()
     west.deploy(B)
     live = node_class(list(run(west.deployed())["general"].current.ids.values()))
-    cluster = picture(live | {"spec": west.live["general"]["spec"]}, now=west.clock.now)
+    cluster = cluster_with(live | {"spec": west.live["general"]["spec"]}, now=west.clock.now)
 
     assert waits(prod.advance(west, cluster=cluster)) == ["no-ready-node"]
     prod.advance(west, cluster=cluster, allow=["no-ready-node"])

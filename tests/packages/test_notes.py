@@ -55,7 +55,7 @@ def test_the_single_column_of_the_early_notes_gives_a_driver_to_the_gpu_image_al
 def test_marks(mark, withdrawn, is_doubted):
     prose = f"This replaces the recalled AMI Release {A}.\n"
     entries = read_changelog(entry(B) + prose + entry(A, mark=mark) + entry(A))
-    assert (entries[A].withdrawal.withdrawn, bool(entries[A].withdrawal.doubt)) == (withdrawn, is_doubted)
+    assert (entries[A].withdrawal.withdrawn, bool(entries[A].withdrawal.unknown_because)) == (withdrawn, is_doubted)
     assert not entries[B].withdrawal.withdrawn
 
 

@@ -195,6 +195,6 @@ class MemoryCluster:
         return self._list("Pod")
 
 
-def picture(*objects, now=NOW, denied=()):
+def cluster_with(*objects, now=NOW, denied=()):
     cluster = MemoryCluster(objects, denied)
     return with_workloads(take_snapshot(cluster, now), cluster)

@@ -15,7 +15,7 @@ from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.lifecycle.gates import gates_held
 from nodeclass_provider.lifecycle.review import review as review_classes
 from tests.support.catalogue import NOW
-from tests.support.karpenter_objects import node_class, picture
+from tests.support.karpenter_objects import cluster_with, node_class
 from tests.terraform.module import FROZEN
 
 TEXT = (FROZEN / "deployment-1/plan.json").read_text()
@@ -113,7 +113,7 @@ def test_a_live_class_that_agrees_does_not_hide_that_its_old_delivery_goes(plan,
     change_of(plan, DEPLOYMENT).update(actions=["create"], before=None)
     spec = yaml.safe_load(change_of(plan, DELIVERY)["after"]["triggers_replace"])["spec"]
     live = node_class([term["id"] for term in spec["amiSelectorTerms"]]) | {"spec": spec}
-    monkeypatch.setattr("nodeclass_provider.commands.cluster_link.read_cluster", lambda *_, **__: picture(live))
+    monkeypatch.setattr("nodeclass_provider.commands.cluster_link.read_cluster", lambda *_, **__: cluster_with(live))
     link = ClusterLink(context="prod")
     assert review(plan, link)["general"].replaces == "no"
     change_of(plan, DELIVERY).update(actions=["delete"], after=None)

@@ -113,7 +113,7 @@ async def _block_everywhere(
     context: CommandContext, wanted: Block, *, moves_pins: bool, render: bool, dry_run: bool
 ) -> BlockResult:
     """Add the block to the fleet file, and then move each environment off the image."""
-    file = context.need_fleet()
+    file = context.require_fleet()
     added = _add_block(context, wanted, dry_run)
     names = list(file.fleet.environments)
     if wanted.image and (named := with_other_names(wanted, await _deployed(context, names))) != wanted:
@@ -146,7 +146,7 @@ async def _block_everywhere(
     moved = await for_each_environment(context, names, move_off_image)
     in_order = sorted([*problems, *moved.problems], key=lambda problem: problem.place)
     # The reason of an earlier run stands.
-    entry = next(each for each in reversed(context.need_fleet().fleet.blocked) if each.label == wanted.label)
+    entry = next(each for each in reversed(context.require_fleet().fleet.blocked) if each.label == wanted.label)
     return BlockResult(entry, os.path.relpath(file.path), added, moved.succeeded, in_order, _unreached_warnings(file))
 
 
@@ -161,9 +161,9 @@ def _add_block(context: CommandContext, new: Block, dry_run: bool) -> bool:
             return list(blocks)
         return [*(each for each in blocks if each not in same or not new.same_as), new]
 
-    changed = edit_blocks(context.need_fleet().path, with_new_block, dry_run=dry_run)
+    changed = edit_blocks(context.require_fleet().path, with_new_block, dry_run=dry_run)
     context.read_fleet_again()
-    context.assume_blocks(with_new_block(context.need_fleet().fleet.blocked))
+    context.assume_blocks(with_new_block(context.require_fleet().fleet.blocked))
     return changed
 
 
@@ -201,7 +201,7 @@ def _unreached_warnings(file: FleetFile) -> list[Finding]:
 
 def _remove_blocks(context: CommandContext, subject: str, *, dry_run: bool) -> tuple[str, list[Block]]:
     """Remove every entry for this release or image. Return the file's path and those entries."""
-    path = context.need_fleet().path
+    path = context.require_fleet().path
     removed: list[Block] = []
 
     def without_subject(blocks: Sequence[Block]) -> list[Block]:
@@ -217,7 +217,7 @@ def _remove_blocks(context: CommandContext, subject: str, *, dry_run: bool) -> t
 
 def _blocked_elsewhere(context: CommandContext, words: set[str]) -> list[Finding]:
     """Warn of each other fleet file that blocks one of these words, in this folder or in an environment's."""
-    own = context.need_fleet()
+    own = context.require_fleet()
     folders = [own.locate(entry.pulumi or entry.terraform or "") for entry in own.fleet.environments.values()]
     notices = []
     others: dict[Path, FleetFile] = {}

@@ -90,13 +90,13 @@ class CommandContext:
 
     def read_fleet_again(self) -> None:
         """Read the fleet file again, after this command has edited it."""
-        path = self.need_fleet().path
+        path = self.require_fleet().path
         self.writer.forget(path)
         del self._fleets[path]
 
     def assume_blocks(self, blocks: Sequence[Block]) -> None:
         """Apply these blocks to the environments that are opened from now on, even if a dry run did not write them."""
-        file = self.need_fleet()
+        file = self.require_fleet()
         self._fleets[file.path] = replace(file, fleet=file.fleet.model_copy(update={"blocked": tuple(blocks)}))
         self._opened.clear()
 
@@ -106,7 +106,7 @@ class CommandContext:
             return Packages()
         return Packages([file.locate(each) for each in file.fleet.package_lists])
 
-    def need_fleet(self) -> FleetFile:
+    def require_fleet(self) -> FleetFile:
         """Return the fleet file, or raise if there is none."""
         if not (found := self.fleet_file):
             message = f"there is no fleet file, {FILE_NAME}, in {self.folder} or above"
@@ -116,7 +116,7 @@ class CommandContext:
     def refuse_overlaps(self, names: Iterable[str]) -> None:
         """Stop if one of these environments shares its stack, its workspace or its pins with another."""
         if problems := [self._overlaps[name] for name in names if name in self._overlaps]:
-            raise self.need_fleet().error(problems)
+            raise self.require_fleet().error(problems)
 
     @cached_property
     def _overlaps(self) -> dict[str, Finding]:
@@ -129,7 +129,7 @@ class CommandContext:
             except NodeClassError:
                 return None  # That entry fails when it is opened, so no pin is written through it.
 
-        return overlaps_in(self.need_fleet(), stack_file)
+        return overlaps_in(self.require_fleet(), stack_file)
 
     def holds_on(self, environment: Environment) -> list[Finding]:
         """Return the holds of the waves that this environment is in, by any name and in any of its fleet files."""
@@ -177,7 +177,9 @@ class CommandContext:
         opened = _distinct(self.stacks(stacks))
         identities = {stack.info.identity for stack in opened}
         names = [
-            name for name in self.selected_names(stacks, envs) if identity_of(self.need_fleet(), name) not in identities
+            name
+            for name in self.selected_names(stacks, envs)
+            if identity_of(self.require_fleet(), name) not in identities
         ]
         if opened or names:
             return [*opened, *names]
@@ -209,7 +211,7 @@ class CommandContext:
         """Return the names of the fleet's environments that match, and raise for a pattern that matches none."""
         if not patterns:
             return []
-        file = self.need_fleet()
+        file = self.require_fleet()
         known = file.fleet.environments
         raise_if_any(
             Finding("", f"{file.path} has no environment {each!r}", suggest(each, known), code="no-such-environment")
@@ -227,7 +229,7 @@ class CommandContext:
 
     def _open(self, name: str) -> Environment:
         """Open an entry of the fleet file as a Pulumi stack or a Terraform workspace."""
-        file = self.need_fleet()
+        file = self.require_fleet()
         entry = file.fleet.environments[name]
         if name in self._overlaps:
             (found,) = file.error([self._overlaps[name]]).problems

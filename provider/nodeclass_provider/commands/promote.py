@@ -153,7 +153,7 @@ async def promote_waves(
     context: CommandContext, only: int | None, link: ClusterLink, *, render: bool, dry_run: bool
 ) -> tuple[list[WaveResult], list[PinPlan], list[Finding], list[Finding]]:
     """Promote what is due into each wave. Return the waves, the plans that were written, the problems and notices."""
-    file = context.need_fleet()
+    file = context.require_fleet()
     try:
         members = members_of(file.fleet)
     except NodeClassError as error:
@@ -181,7 +181,7 @@ async def _plan_wave(
     context: CommandContext, members: Sequence[Sequence[str]], index: int, link: ClusterLink
 ) -> WaveResult:
     """Plan the wave at this index. An earlier environment that cannot be read holds the whole wave."""
-    previous, wave = context.need_fleet().fleet.waves[index - 1 : index + 1]
+    previous, wave = context.require_fleet().fleet.waves[index - 1 : index + 1]
     result = WaveResult(index + 1, members[index], previous.soak)
     if wave.hold:
         # This only pins what floats. Nothing is asked of a wave on hold, so its problems fail no run.

@@ -17,7 +17,7 @@ from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.adapters.git import CommitTree, Repository, WorkingTree
 from nodeclass_provider.adapters.pulumi.changed_files import ChangedFiles
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
-from nodeclass_provider.adapters.pulumi.revisions import Revision, former_names, project_at
+from nodeclass_provider.adapters.pulumi.revisions import Revision, project_at, renamed_stacks
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.adapters.terraform.saved_plan import SavedPlan
 from nodeclass_provider.cluster.link import ClusterLink
@@ -183,7 +183,7 @@ async def _review_files(
         if not (project.config_dir.is_dir() and (old.stacks or new.stacks)):
             message = f"{project.config_dir} {'has no stack file' if project.config_dir.is_dir() else 'does not exist'}"
             raise NodeClassError.of("", message, "Check stackConfigDir in the project's file.", code="no-such-stack")
-        former_name = former_names(old, new)
+        former_name = renamed_stacks(old, new)
         known = sorted({*old.stacks, *new.stacks} - set(former_name.values()))
         current_name = {former: name for name, former in former_name.items()}
         asked_for = [str(project.stack_of(project.stack_file(name).name)) for name in names]

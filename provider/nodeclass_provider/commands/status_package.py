@@ -63,7 +63,7 @@ def who_runs(
 
     found = run_in(cwd, "Reading stacks", work, only_looks=True)
     classes = [each for environment in found for each in environment.classes]
-    lists = [match.contents for each in classes for match in each.sightings]
+    lists = [match.contents for each in classes for match in each.matches]
     print_report(exposure_report(f"Who runs {' or '.join(query.text for query in queries)}", found), output_format)
     print_notices([*filter(None, (unlisted(query, lists) for query in queries)), *exposure_notices(found)])
     raise_if_any(problem for environment in found for problem in placed(environment.name, environment.problems))
@@ -120,7 +120,7 @@ def exposure_report(title: str, environments: Sequence[Exposures]) -> Document:
 
 def exposure_notices(environments: Sequence[Exposures]) -> list[Finding]:
     """Return the reasons why something is not known, each once."""
-    matches = [each for environment in environments for found in environment.classes for each in found.sightings]
+    matches = [each for environment in environments for found in environment.classes for each in found.matches]
     gaps = [each.contents.gap for each in matches if each.contents.gap]
     return [*dict.fromkeys(gaps), *(n for each in environments for n in placed(each.name, each.notices))]
 
@@ -131,7 +131,7 @@ def _rows(found: Exposure) -> Iterable[list[str]]:
     A class that is in doubt only because its nodes were not read shows what is deployed.
     """
     rows: dict[tuple[str, str], dict[str, int | None]] = {}
-    for each in [each for each in found.sightings if each.answer != "no"] or found.sightings:
+    for each in [each for each in found.matches if each.answer != "no"] or found.matches:
         label = read_name(each.image.name).release or each.image.name
         version = each.version or (UNKNOWN if each.answer == "unknown" else "none")
         key = label + ("" if each.is_deployed else " (not deployed)"), f"{each.query.package} {version}"
@@ -145,8 +145,8 @@ def _exposure_data(environment: Exposures, found: Exposure) -> dict[str, object]
         "stack": environment.name,
         "name": found.name,
         "runs": found.answer,
-        "images": [_match_data(each) for each in found.sightings],
-        "findings": [gap.to_plain() for gap in dict.fromkeys(match.contents.gap for match in found.sightings) if gap],
+        "images": [_match_data(each) for each in found.matches],
+        "findings": [gap.to_plain() for gap in dict.fromkeys(match.contents.gap for match in found.matches) if gap],
     }
 
 

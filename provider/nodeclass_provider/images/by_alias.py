@@ -9,7 +9,7 @@ from datetime import datetime
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
 from nodeclass_provider.images.catalogue import Catalogue, Search
 from nodeclass_provider.images.choice import Candidate, Choice, slot_name
-from nodeclass_provider.images.policy import about_image, entries_behind, exclusion, exclusions, objection_to, waiver_of
+from nodeclass_provider.images.policy import about_image, entries_behind, exclusion, exclusions, rejection_of, waiver_of
 from nodeclass_provider.images.references import image_id_in, launchable_images
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import LAST_AL2_KUBERNETES, STANDARD, Build, Family, release_order
@@ -210,7 +210,7 @@ class AliasResolver:
         return sorted(available, key=lambda image: (self.now - image.created, image.id))
 
     def _rejection(self, image: Image) -> Finding | None:
-        return objection_to(image, self.settings.spec.ami_selector_terms[0], self.settings, self.now)
+        return rejection_of(image, self.settings.spec.ami_selector_terms[0], self.settings, self.now)
 
     async def _rejections(self, images: _Release) -> list[_Rejected]:
         """Return each image that may not be used, with the reason.

@@ -9,7 +9,7 @@ from nodeclass_provider.findings import Finding, NodeClassError, gather_all, rai
 from nodeclass_provider.images.builds import FIELD, Match, hold_back, in_step
 from nodeclass_provider.images.catalogue import Catalogue, Search, literal
 from nodeclass_provider.images.choice import Candidate, Choice
-from nodeclass_provider.images.policy import about_image, entries_behind, exclusions, facts_of, objection_to
+from nodeclass_provider.images.policy import about_image, entries_behind, exclusions, facts_of, rejection_of
 from nodeclass_provider.images.references import image_from_parameter, launchable_images
 from nodeclass_provider.images.variants import other_variants, refuse_a_mix
 from nodeclass_provider.settings.classes import SelectionSettings
@@ -176,7 +176,7 @@ def _classify(
                 if not term.is_search:
                     hint = "Give each variant a class of its own."
                     problems.append(about_image(image, Finding("variant", reason, hint, code="wrong-variant")))
-            elif rejection := excluded.get(image.id) or objection_to(image, term, settings, now):
+            elif rejection := excluded.get(image.id) or rejection_of(image, term, settings, now):
                 match.rejection = rejection
                 if not term.is_search:
                     problems.append(about_image(image, rejection))

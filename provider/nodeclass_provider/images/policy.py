@@ -60,7 +60,7 @@ def withdrawn_release(image: Image) -> str | None:
     return release if release in WITHDRAWN else None
 
 
-def objection_to(image: Image, term: Term, settings: SelectionSettings, now: datetime) -> Finding | None:
+def rejection_of(image: Image, term: Term, settings: SelectionSettings, now: datetime) -> Finding | None:
     """Return why an image is withdrawn, deprecated or too young for this class, or None if it is not."""
     if (release := withdrawn_release(image)) and _is_implicit(term, release):
         for ban in withdrawal_bans([release], settings.waive):

@@ -37,13 +37,13 @@ class Exposure:
     """The answers for all images of one class."""
 
     name: str
-    sightings: Sequence[PackageMatch]
+    matches: Sequence[PackageMatch]
     is_cluster_unread: bool = False
     """Whether reading its cluster failed, so that nodes may still run earlier images."""
 
     @property
     def answer(self) -> Answer:
-        answers = {match.answer for match in self.sightings}
+        answers = {match.answer for match in self.matches}
         if "yes" in answers:
             return "yes"
         return "unknown" if "unknown" in answers or self.is_cluster_unread else "no"

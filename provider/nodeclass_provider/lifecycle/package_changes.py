@@ -14,7 +14,7 @@ from nodeclass_provider.packages.source import (
     Contents,
     PackageSource,
     Withdrawal,
-    doubt_about,
+    withdrawal_unknown_note,
     withdrawals_of,
 )
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
@@ -46,13 +46,15 @@ class PackageChanges:
     @property
     def notices(self) -> list[Finding]:
         gaps = [gap for _, each in self.differences for gap in each.gaps]
-        doubts = [doubt_about(release, found) for release, found in self.releases.items() if found.doubt]
+        doubts = [
+            withdrawal_unknown_note(release, found) for release, found in self.releases.items() if found.unknown_because
+        ]
         return list(dict.fromkeys([*gaps, *doubts]))
 
     @property
     def conditions(self) -> set[str]:
         held = {condition for _, each in self.differences for condition in each.conditions}
-        is_doubtful = any(found.withdrawn or found.doubt for found in self.releases.values())
+        is_doubtful = any(found.withdrawn or found.unknown_because for found in self.releases.values())
         return held | ({WITHDRAWN_CONDITION} if is_doubtful else set())
 
     def risks(self) -> Iterator[tuple[str, str]]:

@@ -15,7 +15,7 @@ from nodeclass_provider.lifecycle.environment import EnvironmentData
 from nodeclass_provider.lifecycle.history import was_rolled_back
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.evaluate import lost_architectures
-from nodeclass_provider.packages.source import PackageSource, doubt_about, withdrawals_of
+from nodeclass_provider.packages.source import PackageSource, withdrawal_unknown_note, withdrawals_of
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.stored.images import ImageSet
 from nodeclass_provider.stored.pins import Pin, check_pin_format, read_pin, selectors_digest
@@ -135,7 +135,9 @@ async def with_withdrawal(change: PinChange, packages: PackageSource) -> PinChan
         notices += placed(change.name, [_withdrawal_finding(ban, "Move to another.").as_warning()])
     if change.changes_images:
         notices += [
-            doubt_about(release, found) for release, found in releases.items() if found.doubt and found.is_asked
+            withdrawal_unknown_note(release, found)
+            for release, found in releases.items()
+            if found.unknown_because and found.is_asked
         ]
     return replace(change, withdrawal=ban).with_notices(notices)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
 from nodeclass_provider.images.by_terms import unmet_terms
-from nodeclass_provider.images.policy import objection_to
+from nodeclass_provider.images.policy import rejection_of
 from nodeclass_provider.images.selection import Scope
 from nodeclass_provider.lifecycle.environment import DeclaredFile, EnvironmentData
 from nodeclass_provider.lifecycle.pin import PinChange, has_only_exact_terms
@@ -70,7 +70,7 @@ async def _still_allowed(
     for image in images:
         if alias and not _is_same_or_earlier_build(image, alias.family.name, resolved):
             return False
-        if all(objection_to(image, term, settings, scope.now) for term in terms):
+        if all(rejection_of(image, term, settings, scope.now) for term in terms):
             return False
     return not any(await gather_all(unmet_terms(image, settings, scope.catalogue) for image in images))
 

@@ -48,7 +48,7 @@ class ReleaseEntry:
         if any(map(_WITHDRAWN_MARK.search, self.titles)):
             return Withdrawal(withdrawn=True)
         if any(re.sub(rf"(?i)AMI Release|{self.release}|[\s#]", "", title) for title in self.titles):
-            return Withdrawal(doubt=f"the notes have a mark on {self.release} that we do not know")
+            return Withdrawal(unknown_because=f"the notes have a mark on {self.release} that we do not know")
         return Withdrawal()
 
     def contents(self, name: str) -> Contents:

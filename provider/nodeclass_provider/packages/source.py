@@ -62,7 +62,7 @@ class Withdrawal:
     """Whether AWS has withdrawn a release."""
 
     withdrawn: bool = False
-    doubt: str = ""
+    unknown_because: str = ""
     """Why a withdrawal cannot be ruled out."""
     is_asked: bool = True
     """False where there are no notes to ask, or the user has switched them off."""
@@ -87,14 +87,14 @@ async def withdrawals_of(images: Iterable[ImageRecord], source: PackageSource) -
 
     async def withdrawal(release: str) -> Withdrawal:
         if families[release] not in ("AL2", "AL2023"):
-            return Withdrawal(doubt=f"we read no notes for {families[release]}", is_asked=False)
+            return Withdrawal(unknown_because=f"we read no notes for {families[release]}", is_asked=False)
         return Withdrawal(withdrawn=True) if release in WITHDRAWN else await source.withdrawal(release)
 
     releases = sorted(filter(None, families))
     return dict(zip(releases, await asyncio.gather(*map(withdrawal, releases)), strict=True))
 
 
-def doubt_about(release: str, withdrawal: Withdrawal) -> Finding:
+def withdrawal_unknown_note(release: str, withdrawal: Withdrawal) -> Finding:
     """Return the note that says why it is unknown whether a release was withdrawn."""
-    message = f"Whether AWS has withdrawn {release} is unknown: {withdrawal.doubt}."
+    message = f"Whether AWS has withdrawn {release} is unknown: {withdrawal.unknown_because}."
     return Finding.note("", message, code="withdrawal-unknown", facts={"release": release})

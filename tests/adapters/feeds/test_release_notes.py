@@ -74,7 +74,7 @@ def test_the_cache_is_revalidated_and_an_old_copy_tells_packages_but_clears_no_r
     for status in (200, 503):
         site.answer = lambda *_, status=status: wire.Reply(status, {}, b"<html>Please log in</html>")
         source = site.source()
-        assert (runc(source), bool(withdrawal(source).doubt), withdrawal(source, B).withdrawn) == (
+        assert (runc(source), bool(withdrawal(source).unknown_because), withdrawal(source, B).withdrawn) == (
             USUAL["runc"],
             True,
             True,
@@ -106,7 +106,7 @@ def test_a_silent_server_is_given_up_on_once(site):
     over = threading.Event()
     site.answer = lambda *_: over.wait(30) and wire.Reply(500, {}, b"")
     source = site.source(partial(download.get, silence=0.2))
-    assert "did not answer" in runc(source) and "did not answer" in withdrawal(source, B).doubt
+    assert "did not answer" in runc(source) and "did not answer" in withdrawal(source, B).unknown_because
     assert len(site.asked) <= 1
     over.set()
 
@@ -204,13 +204,13 @@ def test_a_hole_in_the_changelog_is_filled_from_the_api_which_alone_sees_a_token
     source, asked = from_github(tmp_path, github, **environ)
     assert (runc(source), runc(source, name_of(B)), withdrawal(source, B).withdrawn) == (USUAL["runc"], "1.3.3", True)
     assert asked == [(CHANGELOG, None), *((RELEASE, token) for token in tokens)]
-    assert "no notes for v20261120" in withdrawal(source, "v20261120").doubt
+    assert "no notes for v20261120" in withdrawal(source, "v20261120").unknown_because
 
 
 def test_with_no_network_one_request_is_tried_and_with_off_none(tmp_path):
     for environ, count in (({}, 1), ({"NODECLASS_RELEASE_NOTES": " OFF"}, 0)):
         source, asked = from_github(tmp_path, lambda *_: Unavailable("cannot be reached", is_offline=True), **environ)
-        assert "unknown" in runc(source) and withdrawal(source, B).doubt
+        assert "unknown" in runc(source) and withdrawal(source, B).unknown_because
         assert len(asked) == count
 
 

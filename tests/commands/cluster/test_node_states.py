@@ -123,7 +123,7 @@ def test_after_a_rollback_the_order_in_a_status_that_is_behind_decides_nothing()
     ],
 )
 def test_nodes_and_rollout_count_the_same_claims(live):
-    snapshot = real.picture(live, real.machine(1, OLD, drifted=False), real.machines([2, 3], NEW))
+    snapshot = real.cluster_with(live, real.machine(1, OLD, drifted=False), real.machines([2, 3], NEW))
     states = [status.state for status in node_statuses(snapshot)]
     rollout = rollout_of(snapshot, ClassState(None, object_name="general"))
     unknown = sum(each.facts["count"] for each in rollout.findings if each.code == "claims-not-judged")

@@ -19,14 +19,14 @@ from nodeclass_provider.commands.cluster_link import read_cluster
 from nodeclass_provider.findings import NodeClassError
 from tests.commands.cluster.live import codes, only_class, run_rollout
 from tests.commands.cluster.objects import page, write_kubeconfig
-from tests.support.karpenter_objects import NEW, OLD, machine, node_class, picture
+from tests.support.karpenter_objects import NEW, OLD, cluster_with, machine, node_class
 
 FROZEN = Path(__file__).parent / "frozen" / "snapshot-1.json"
 
 
 def saved(tmp_path, **age):
     path = tmp_path / "prod.json"
-    save_snapshot(picture(node_class(), machine(1, NEW), now=datetime.now(UTC) - timedelta(**age)), path)
+    save_snapshot(cluster_with(node_class(), machine(1, NEW), now=datetime.now(UTC) - timedelta(**age)), path)
     return path
 
 

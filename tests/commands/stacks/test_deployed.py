@@ -173,7 +173,7 @@ def test_a_rollback_that_another_class_would_stop_names_a_way_that_works(project
     assert "it changed role of general" in stopped.stderr
 
 
-def test_credentials_that_only_the_program_has_are_lent(project, sandbox, tmp_path):
+def test_commands_use_credentials_that_only_the_program_has(project, sandbox, tmp_path):
     keys = {name: value for name, value in sandbox.env(tmp_path, account=PROD_ACCOUNT).items() if "ACCESS_KEY" in name}
     project.write("__main__.py", f"import os\nos.environ.update({keys})\n{FROM_CONFIG}")
     project.configure("prod", {"golden": selecting({"name": "golden-*"}, family="AL2023")})

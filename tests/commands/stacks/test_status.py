@@ -20,7 +20,7 @@ def test_every_stack_is_shown_whatever_becomes_of_the_others(project, sandbox):
     stacks = {stack["name"]: stack for stack in ran.json["stacks"]}
     prod = {found["name"]: found for found in stacks["prod"]["classes"]}
 
-    assert "Did you mean 'manifestDir'?" in stacks["broken"]["errors"][0]
+    assert "Did you mean 'manifestDir'?" in stacks["broken"]["findings"][0]["hint"]
     assert "error: broken: " in ran.stderr
     assert [found["state"] for found in stacks["new"]["classes"]] == [["pending"]]
     assert {name: found["state"] for name, found in prod.items()} == {

@@ -162,8 +162,15 @@ def test_two_commands_at_once_pin_a_config_that_powershell_saved(project, sandbo
     )
     typed = typed.replace("\n", "\r\n")
     (file := project.path / "Pulumi.prod.yaml").write_bytes(typed.encode("utf-8-sig"))
+    names = ("first", "second")
     with ThreadPoolExecutor() as threads:
-        list(threads.map(lambda name: project.nodeclass("pin", "--stack", "prod", name), ("first", "second")))
+        runs = list(threads.map(lambda name: project.nodeclass("pin", "--stack", "prod", name, code=None), names))
+    # The slower command may find that the file changed under it, and then asks to be run again.
+    stopped = {name: ran for name, ran in zip(names, runs, strict=True) if ran.code}
+    assert len(stopped) < len(names)
+    for name, ran in stopped.items():
+        assert ran.codes == {"file-changed"}
+        project.nodeclass("pin", "--stack", "prod", name)
     assert file.read_bytes().decode("utf-8-sig").startswith(typed)
 
     project.up("prod")

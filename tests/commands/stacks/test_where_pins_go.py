@@ -92,6 +92,8 @@ def test_a_source_with_secrets_is_read_without_its_key(project, sandbox):
 
     project.nodeclass("promote", "--from", "staging", "--to", "prod")
     assert project.pinned("prod") == {"general": sandbox.releases("al2023")[-1]}
-    assert [found["state"] for found in project.report("status", "-s", "staging").values()] == [["current"]] * 2
+    # Whether the secret has changed since the update cannot be known without the key.
+    states = {name: found["state"] for name, found in project.report("status", "-s", "staging").items()}
+    assert states == {"general": ["unknown"], "plain": ["current"]}
     files = project.resources("staging", "ManifestFile")
     assert {name: "ciphertext" in json.dumps(file) for name, file in files.items()} == {"general": True, "plain": False}

@@ -28,7 +28,7 @@ _URL = re.compile(r"(?i)(?P<scheme>https?://)(?P<login>[^/?#]*@)?(?P<rest>[^?#]*
 @dataclass(frozen=True)
 class Found:
     entry: ReleaseEntry | None
-    doubt: str = ""
+    unknown_because: str = ""
     """Why there is no entry, or why it may lack a later mark of withdrawal."""
 
 

@@ -35,9 +35,9 @@ class Packages:
 
     async def withdrawal(self, release: str) -> Withdrawal:
         found = await asyncio.to_thread(self._notes.find, release)
-        if found.entry and (found.entry.withdrawal.withdrawn or not found.doubt):
+        if found.entry and (found.entry.withdrawal.withdrawn or not found.unknown_because):
             return found.entry.withdrawal
-        return Withdrawal(doubt=found.doubt, is_asked=not self._notes.is_off)
+        return Withdrawal(unknown_because=found.unknown_because, is_asked=not self._notes.is_off)
 
     def _once(self, image: ImageRecord) -> Contents:
         if (key := (image.name, image.owner_alias == "amazon", is_own_build(image))) not in self._known:
@@ -52,7 +52,9 @@ class Packages:
             return listed
         if (release := release_in_notes(name)) and not is_own_build(image):
             found = self._notes.find(release)
-            return found.entry.contents(name) if found.entry else Contents.unknown(found.doubt, release=release)
+            return (
+                found.entry.contents(name) if found.entry else Contents.unknown(found.unknown_because, release=release)
+            )
         if facts.release and facts.family and facts.family not in ("AL2", "AL2023"):
             why = f"AWS publishes no list for {facts.family} that a program can rely on"
             return Contents.unknown(why, release=facts.release)

@@ -265,7 +265,7 @@ def project_at(project: Project, tree: CommitTree) -> Project:
     return next((found for found in gone if found.name == project.name), gone[0] if gone else project)
 
 
-def former_names(old: Revision, new: Revision) -> Mapping[str, str]:
+def renamed_stacks(old: Revision, new: Revision) -> Mapping[str, str]:
     """Map each new stack to its former name, which is that of the removed stack that it is most like."""
     gone, come = set(old.stacks) - set(new.stacks), set(new.stacks) - set(old.stacks)
 
