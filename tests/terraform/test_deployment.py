@@ -9,7 +9,8 @@ from tf.types import Unknown
 from tf.utils import Diagnostics
 
 from nodeclass_provider.adapters.terraform.record import TerraformRecord, after_apply, read_deployed
-from nodeclass_provider.lifecycle.history import EARLIER_SETS_KEPT, rolled_back_from
+from nodeclass_provider.lifecycle.history import rolled_back_from
+from nodeclass_provider.stored.turns import EARLIER_SETS_KEPT
 from nodeclass_provider.terraform.handlers import Handlers
 from nodeclass_sandbox import PROD_ACCOUNT
 from tests.support.catalogue import NOW
@@ -102,7 +103,7 @@ def test_the_history_is_that_of_a_stack(provider, sandbox):
     for day, each in enumerate([*records, records[-2], tagged]):
         state = after_apply(state, each, NOW + timedelta(days=day), f"apply-{day}")
     deployed = read_deployed(state)
-    assert [entry.release for entry in deployed.history] == [releases[-2], releases[-1], *releases[-3:0:-1]]
+    assert [entry.release for entry in deployed.history] == [releases[-2], *reversed(releases)]
     assert [entry.release for entry in rolled_back_from(deployed)] == [releases[-1]]
     assert deployed.current.deployed_at - deployed.current.first_deployed_at == timedelta(days=2)
     assert (deployed.settings_change.fields, deployed.settings_change.update) == (["tags"], "apply-13")

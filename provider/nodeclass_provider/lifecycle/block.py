@@ -153,7 +153,7 @@ async def _plan_off_block(
     if not deployed:
         raise _no_earlier_images(target, name, block, [])
     skipped, last_resort = list[str](), None
-    for entry in deployed.history:
+    for entry in deployed.latest_turns:
         if why := why_no_rollback_target(entry, replace(deployed, file=None), settings):
             skipped.append(f"{entry.label} {why}")
             continue

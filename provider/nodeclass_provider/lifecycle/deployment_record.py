@@ -7,13 +7,14 @@ from datetime import datetime
 from typing import Any
 
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.lifecycle.history import EARLIER_SETS_KEPT, after_delivering, changed_fields
+from nodeclass_provider.lifecycle.history import after_delivering, changed_fields
 from nodeclass_provider.manifest.class_state import ClassState, SettingsChange
 from nodeclass_provider.manifest.compare import Comparison
 from nodeclass_provider.settings.validation import validate
 from nodeclass_provider.stored.class_record import ClassRecord, read_record
-from nodeclass_provider.stored.images import ImageSet, read_deployments
+from nodeclass_provider.stored.images import ImageSet
 from nodeclass_provider.stored.state_format import STATE_FORMAT
+from nodeclass_provider.stored.turns import StoredHistory, history_properties, read_history
 
 
 def properties_of(record: ClassRecord, state: ClassState) -> dict[str, Any]:
@@ -50,13 +51,14 @@ def state_of_properties(properties: Mapping[str, Any], place: str) -> ClassState
 
 def after_update(olds: Mapping[str, Any], news: Mapping[str, Any], now: datetime, update: str) -> dict[str, Any]:
     """Return the outputs once the inputs `news` have been delivered. `olds` are the outputs before, or empty."""
-    new, before = state_of_properties(news, "the update"), read_deployments(olds) if olds else []
+    new, before = state_of_properties(news, "the update"), read_history(olds) if olds else StoredHistory([])
     assert new.images
-    current, *earlier = (entry.to_plain() for entry in after_delivering(before, new.images, now, update))
+    turns = after_delivering(before.turns, new.images, now, update)
+    current = turns[0].to_plain()
     outputs = {key: value for key, value in news.items() if key != "record"}
     outputs |= {key: current[key] for key in ("firstDeployedAt", "deployedAt", "deployedIn")}
-    outputs["history"] = earlier[:EARLIER_SETS_KEPT]
-    if before and before[0].ids == new.images.ids:
+    outputs |= history_properties(StoredHistory(turns, before.cut_at), now)
+    if before.turns and before.turns[0].ids == new.images.ids:
         outputs |= {key: olds[key] for key in ("health", "settingsChange") if key in olds}
         if fields := changed_fields(state_of_properties(olds, "state"), new):
             outputs["settingsChange"] = {"fields": fields, "at": now.isoformat(), "in": update}

@@ -14,13 +14,12 @@ from nodeclass_provider.settings.families import release_order
 from nodeclass_provider.settings.scalars import minor_of
 from nodeclass_provider.stored.images import Deployment, ImageSet
 
-EARLIER_SETS_KEPT = 10
 UNRECORDED = "unrecorded"
 """This stands for the id of an update that delivered images and ended before it could record them."""
 
 
 def after_delivering(history: Sequence[Deployment], images: ImageSet, at: datetime, update: str) -> list[Deployment]:
-    """Return the history with these images as the current ones. Each set of images stays in it once."""
+    """Return the history with these images as the current ones."""
     if history and history[0].ids == images.ids:
         return list(history)
     before = next((entry for entry in history if entry.ids == images.ids), None)
@@ -30,7 +29,7 @@ def after_delivering(history: Sequence[Deployment], images: ImageSet, at: dateti
     first = before.first_deployed_at if before else at
     current = Deployment(**facts, first_deployed_at=first, deployed_at=at, deployed_in=update)
     earlier = [*(entry.model_copy(update={"ended_at": at}) for entry in history[:1]), *history[1:]]
-    return [current, *(entry for entry in earlier if entry.ids != images.ids)]
+    return [current, *earlier]
 
 
 def as_delivered(history: Sequence[Deployment], held: ImageSet, at: datetime) -> list[Deployment]:
@@ -54,7 +53,7 @@ def with_file(deployed: ClassState, now: datetime) -> list[Deployment]:
 
 
 def ran_for(history: Sequence[Deployment], entry: Deployment, now: datetime) -> timedelta:
-    """Return how long these images ran when they were last deployed."""
+    """Return how long this turn lasted, or has lasted so far."""
     if entry is history[0]:
         return now - entry.deployed_at
     starts = (start for other in history for start in (other.first_deployed_at, other.deployed_at))
@@ -64,7 +63,7 @@ def ran_for(history: Sequence[Deployment], entry: Deployment, now: datetime) -> 
 
 def rolled_back_from(deployed: ClassState, pinned: ImageSet | None = None) -> list[Deployment]:
     """Return the deployments that the class has gone back from, or is about to by its pin or its file."""
-    history = deployed.history
+    history = deployed.latest_turns
     left = [entry for index, entry in enumerate(history) if any(_goes_back(entry, later) for later in history[:index])]
     for coming in filter(None, (pinned, deployed.file.images if deployed.file else None)):
         later = next((entry for entry in history if entry.ids == coming.ids), coming)
@@ -95,7 +94,7 @@ def is_same_build(one: ImageSet, other: ImageSet) -> bool:
 def bans_from_history(deployed: ClassState, pinned: ImageSet | None = None) -> list[Ban]:
     """Return bans on what the class was rolled back from, or is about to be by its pin or its file."""
     left = rolled_back_from(deployed, pinned)
-    return rollback_bans(left, kept=[entry for entry in deployed.history if entry not in left])
+    return rollback_bans(left, kept=[entry for entry in deployed.latest_turns if entry not in left])
 
 
 def was_rolled_back(images: ImageSet, deployed: ClassState, pinned: ImageSet | None) -> bool:

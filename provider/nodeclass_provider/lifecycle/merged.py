@@ -9,11 +9,12 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from nodeclass_provider.findings import Finding, NodeClassError
-from nodeclass_provider.lifecycle.history import EARLIER_SETS_KEPT, after_delivering, changed_fields
+from nodeclass_provider.lifecycle.history import after_delivering, changed_fields
 from nodeclass_provider.manifest.class_state import ClassState, SettingsChange
 from nodeclass_provider.stored.class_record import Delivery
 from nodeclass_provider.stored.images import Deployment, ImageSet
 from nodeclass_provider.stored.pins import read_pin
+from nodeclass_provider.stored.turns import EARLIER_SETS_KEPT
 
 _TICK = timedelta(microseconds=1)
 _SHALLOW = Finding(
@@ -69,7 +70,8 @@ def as_merged(versions: Iterable[FileVersion], file: str) -> ClassState | None:
         before = state
     gap = _SHALLOW if kept[-1].is_cut_off else None
     merged = replace(latest, delivery=Delivery(file=file), settings_change=change, history_gap=gap, is_merged=True)
-    return merged.with_history(history[: EARLIER_SETS_KEPT + 1])
+    is_cut = gap or len(sets) > EARLIER_SETS_KEPT + 1
+    return replace(merged, history_cut_at=history[-1].deployed_at if is_cut else None).with_history(history)
 
 
 def with_details(merged: ClassState, in_state: ClassState | None, pin: object) -> ClassState:

@@ -136,9 +136,9 @@ def _candidates(promotion: Promotion, name: str) -> Sequence[Deployment]:
     state = source.deployed[name]
     if not release:
         return promotion.deployments_of(state)
-    if named := deployments_called(state.history, release):
+    if named := deployments_called(state.latest_turns, release):
         return named
-    hint = f"It ran: {', '.join(deployment.label for deployment in state.history)}."
+    hint = f"It ran: {', '.join(deployment.label for deployment in state.latest_turns)}."
     if state.history_gap:
         hint += f" {state.history_gap.hint}"
     raise NodeClassError.of("--release", f"{source.name} is not known to have run {release}", hint, code="never-ran")

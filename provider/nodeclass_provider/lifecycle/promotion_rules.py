@@ -151,7 +151,7 @@ class Promotion:
 
     def deployments_of(self, state: ClassState) -> Sequence[Deployment]:
         """Return the deployments of a source's class that count, newest first. Earlier ones count only with a soak."""
-        return state.history if self.options.min_soak else state.history[:1]
+        return state.latest_turns if self.options.min_soak else state.history[:1]
 
     def with_candidate(self, name: str, deployment: Deployment) -> Promotion:
         """Add a deployment of the first source as the candidate, with how every source has run it."""

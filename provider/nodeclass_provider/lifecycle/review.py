@@ -160,7 +160,7 @@ def with_sources(
         runs = [
             SourceRun(source, ran_for(deployed[name].history, entry, now))
             for source, deployed in sources.items()
-            for entry in (deployed[name].history if name in deployed else ())
+            for entry in (deployed[name].latest_turns if name in deployed else ())
             if has_run(entry, images) and not was_rolled_back(entry, deployed[name], None)
         ]
         return max(runs, key=lambda each: each.soak, default=None)

@@ -67,7 +67,7 @@ async def plan_rollback(
     changes = [change for change in await gather_all(map(roll_back, chosen)) if change]
     if not changes:
         raise_if_any(problems)
-    others = [name for name, found in running.items() if found.history[1:] and name not in chosen]
+    others = [name for name, found in running.items() if found.latest_turns[1:] and name not in chosen]
     notices = [*notices_beside_pins(target, chosen), *await update_failure_warnings(target, changes, renders)]
     return PinPlan(target, changes, [*notices, *left_alone(others, "unless you name them")], problems)
 
@@ -184,7 +184,7 @@ def _rollback_target(
 
     if deployed.history_gap:
         raise _history_unknown("what it ran before", deployed.history_gap)
-    known = ", ".join(entry.label for entry in deployed.history[1:])
+    known = ", ".join(entry.label for entry in deployed.latest_turns[1:])
     message = f"has no earlier deployment{f' of {to}' if to else ''} to go back to in {environment}"
     hint = (
         f"It ran {known}: name one with --to. Or pin a release, with `nodeclass pin --release`."
@@ -196,7 +196,7 @@ def _rollback_target(
 
 def _earlier_deployments(deployed: ClassState, to: str | None) -> Sequence[Deployment]:
     """Return the deployments before the current one, newest first. With `to`, return only those of that name."""
-    earlier = deployed.history[1:]
+    earlier = deployed.latest_turns[1:]
     return earlier if to is None else deployments_called(earlier, to)
 
 

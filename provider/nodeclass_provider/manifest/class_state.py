@@ -10,6 +10,7 @@ from typing import Any
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.stored.class_record import ClassRecord, Delivery
 from nodeclass_provider.stored.images import Deployment, ImageSet
+from nodeclass_provider.stored.turns import latest_turns
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ class ClassState:
 
     # A place that keeps a history, as state and a branch do, has these too.
     history: Sequence[Deployment] = ()
-    """What was delivered, newest first. Each set of images is there once, at its latest turn."""
+    """What was delivered, newest first. Images that came back are there once for each of their turns."""
+    history_cut_at: datetime | None = None
+    """Turns before this time may be missing from the history. It is None if none is."""
     history_gap: Finding | None = None
     """Why the history may lack its older part."""
     settings_change: SettingsChange | None = None
@@ -64,6 +67,11 @@ class ClassState:
     @property
     def current(self) -> Deployment:
         return self.history[0]
+
+    @property
+    def latest_turns(self) -> list[Deployment]:
+        """Each set of images once, at its latest turn. Promotions and rollbacks choose among these."""
+        return latest_turns(self.history)
 
     @property
     def changed_at(self) -> datetime | None:

@@ -13,8 +13,7 @@ from typing import Any, Self
 from pydantic import ConfigDict
 
 from nodeclass_provider.settings.image_names import only, read_name
-from nodeclass_provider.settings.validation import Record, validate
-from nodeclass_provider.stored.state_format import check_state_format
+from nodeclass_provider.settings.validation import Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,10 +131,3 @@ class Deployment(ImageSet):
     """Tells one update from another."""
     ended_at: datetime | None = None
     """When other images took its place. State from before this was kept does not say."""
-
-
-def read_deployments(outputs: Mapping[str, Any]) -> list[Deployment]:
-    """Read an `AmiSelection`'s outputs, and return the current set and then the earlier ones, newest first."""
-    check_state_format(outputs)
-    current = {**outputs.get("context", {}), **outputs, "release": outputs.get("release") or None}
-    return [validate(Deployment, entry, at="state") for entry in (current, *outputs.get("history", ()))]

@@ -22,8 +22,9 @@ from nodeclass_provider.manifest.class_state import ClassState, SettingsChange
 from nodeclass_provider.manifest.compare import compare
 from nodeclass_provider.manifest.reading import state_of_manifest
 from nodeclass_provider.stored.class_record import ClassRecord, Delivery, read_record
-from nodeclass_provider.stored.images import Deployment, read_deployments
+from nodeclass_provider.stored.images import Deployment
 from nodeclass_provider.stored.state_format import resource_types
+from nodeclass_provider.stored.turns import read_history
 
 Resource = Mapping[str, Any]
 
@@ -78,7 +79,7 @@ class State:
 
     def _read(self, selection: Resource) -> ClassState:
         inputs, outputs = _opened(selection["inputs"]), _opened(selection["outputs"])
-        history = read_deployments(outputs)
+        history, cut_at = read_history(outputs)
         record = read_record(inputs["record"]) if inputs.get("record") else None
         # An update that changed nothing saves its inputs, and leaves the outputs as they were.
         state = state_of_properties(
@@ -90,7 +91,7 @@ class State:
         else:
             history = _as_consumed(history, list(self._consumers(selection["urn"], children)))
         change = stored_change(outputs) if "digests" in outputs else _change_since_0_1(outputs, children)
-        return replace(state, record=record, settings_change=change).with_history(history)
+        return replace(state, record=record, settings_change=change, history_cut_at=cut_at).with_history(history)
 
     def _consumers(self, urn: str, siblings: Sequence[Resource]) -> Iterator[tuple[datetime | None, str]]:
         """Yield, for each resource that uses this selection, when it last changed and the inputs that it takes."""
@@ -155,8 +156,6 @@ def _as_consumed(history: list[Deployment], consumers: Sequence[tuple[datetime |
 
     The selection is recorded first, and that resource's update may have failed. Images have reached a resource that
     holds what is new in them, and that has changed since they were recorded.
-
-    A set has reached a resource that holds what is new in it, and that has changed since the set was recorded.
     """
 
     def holds(index: int, *, since: datetime | None) -> bool:

@@ -22,10 +22,10 @@ from nodeclass_provider.lifecycle.deployment_record import (
 )
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.stored.class_record import ClassRecord, read_record
-from nodeclass_provider.stored.images import read_deployments
 from nodeclass_provider.stored.state_format import check_state_format
+from nodeclass_provider.stored.turns import read_history
 
-_IN_HISTORY = ("deployedIn", "history", "settingsChange")
+_IN_HISTORY = ("deployedIn", "history", "turns", "settingsChange")
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,9 @@ def after_apply(before: Mapping[str, Any] | None, record: object, now: datetime,
 def read_deployed(attributes: Mapping[str, Any]) -> ClassState:
     """Return the class that a deployment's attributes record, with its history."""
     found, outputs = TerraformRecord.read(attributes["record"]), _outputs(attributes)
-    state = replace(found.state, record=found.record, settings_change=stored_change(outputs))
-    return state.with_history(read_deployments(outputs))
+    history, cut_at = read_history(outputs)
+    state = replace(found.state, record=found.record, settings_change=stored_change(outputs), history_cut_at=cut_at)
+    return state.with_history(history)
 
 
 def _outputs(attributes: Mapping[str, Any]) -> dict[str, Any]:
