@@ -1,0 +1,23 @@
+"""A class that moves every week keeps a year of turns in a small state."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+from tests.support.project import selecting
+from tests.support.turns import after_turns
+
+
+def test_a_year_of_weekly_moves_is_listed_whole_and_stays_under_40_kb(project, sandbox):
+    project.configure("dev", {"general": selecting("al2023@latest")})
+    project.up("dev")
+    state = project.state("dev")
+    (selection,) = (
+        each for each in state["deployment"]["resources"] if each["type"].endswith("nodeclass:AmiSelection")
+    )
+    selection["outputs"] |= after_turns(range(52), datetime.now(UTC) - timedelta(weeks=52))
+    project.write("year.json", json.dumps(state))
+    project.pulumi("stack import", "dev", "--file", "year.json")
+
+    project.up("dev")
+    assert len(project.pulumi("stack export", "dev").stdout) < 40_000
+    assert len(project.report("status", "--history")["general"]["history"]) == 53
