@@ -186,7 +186,7 @@ SECTIONS = {
         "pin-overrides-terms": "Note: the target's exact reference names other images",
         "pin-unused": "A pin's class does not exist",
         "pins-not-read": "The stack would not read the pin from its file",
-        "pulumi-failed": "Pulumi failed, or the program did",
+        "pulumi-failed": "Pulumi failed, or the program did, or a program could not read its stack's state",
         "render-needs-program": "More than the images would have to change in a manifest",
         "source-is-output": "`fromFile` names a manifest that this stack writes",
         "tool-missing": "`pulumi` or `git` cannot be run",
@@ -203,7 +203,8 @@ SECTIONS = {
         "ambiguous-name": "`--from` or `--to` is a stack of this project, and the name of another environment",
         "block-unseen": "An environment's folder does not lead to the fleet file, so its updates see no block",
         "blocked": (
-            "The fleet file blocks the image. Nothing waives this. In `rollout`, the class is on it, or is leaving it"
+            "The fleet file blocks the image. Nothing waives this. In `rollout`, the class is on it, or is leaving it. "
+            "After `unblock`, another fleet file still has the block"
         ),
         "fleet-file-exists": "`init` would overwrite a file",
         "fleet-file-missing": (
@@ -232,7 +233,7 @@ SECTIONS = {
         "budget-window": "A scheduled budget is zero now",
         "budget-zero": "A budget never allows a replacement",
         "claim-stranded": "A node that never initialized is never replaced",
-        "claims-not-judged": "`nodes` cannot tell current from outdated for a class",
+        "claims-not-judged": "`nodes` or `rollout` cannot tell current from outdated for a class's nodes",
         "class-file-exists": "`adopt`: the class's file would overwrite another",
         "class-missing": "The cluster has no such EC2NodeClass",
         "class-name-taken": "`adopt`: the stack uses that name for something else",
@@ -244,7 +245,7 @@ SECTIONS = {
         "cluster-error": "The API server answered with an error, or is none",
         "cluster-mismatch": "The Kubernetes provider leads to another cluster than `nodeclass:kubeContext`",
         "cluster-not-linked": "The command needs a cluster, and the stack names none",
-        "cluster-not-named": "`applyToCluster` has no provider, context or kubeconfig to go by",
+        "cluster-not-named": "`applyToCluster` has no context or kubeconfig to go by, or a provider that names none",
         "cluster-unreachable": "The API server did not answer",
         "context-missing": "The kubeconfig has no such context",
         "drain-forced": "Protected pods are evicted when the grace period ends",
@@ -306,7 +307,7 @@ SECTIONS = {
         "provider-setting-unknown": "A setting of the Terraform provider is not known until apply",
         "wrong-account": "The credentials at hand are not for the account that state records",
         "replaces-nodes": "A Terraform plan replaces nodes, or may",
-        "record-damaged": "A `nodeclass_deployment` has a record or a history that this provider did not make",
+        "record-damaged": "State has a record or a history of a class that this tool did not make",
         "no-deployment": "No `nodeclass_deployment` takes a class's record, or a plan has none at all",
         "not-a-plan": "`--plan` was given something other than what `show -json` prints of a plan",
         "plan-failed": "`--plan` was given a plan that failed",
