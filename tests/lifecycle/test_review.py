@@ -63,14 +63,22 @@ def test_two_classes_that_swap_their_objects_are_each_held_against_the_other():
 
 def test_a_class_under_a_new_object_name_holds_the_gate():
     changes = reviewed(LATEST, {"general2": LATEST})
-    assert gates_held(changes["general"]) == MOVES
+    assert gates_held(changes["general"]) == MOVES | {"removal"}
     assert "launch no more nodes" in changes["general"].comparison.reason
     assert [notice.code for notice in changes["general2"].notices] == ["not-compared"]
 
 
+def test_an_object_that_is_renamed_under_the_same_key_is_a_removal():
+    assert "removal" in gates_held(reviewed(LATEST, LATEST | {"metadata": {"name": "other"}})["general"])
+
+
+def test_a_removed_class_is_said_to_lose_its_history():
+    assert "Its history is lost" in reviewed(LATEST, {"other": LATEST})["general"].risks["removed"].message
+
+
 def test_a_delivery_that_is_lost_is_a_risk():
     change = reviewed(LATEST, LATEST, applyToCluster=False)["general"]
-    assert (list(change.risks), gates_held(change)) == (["delivery-change"], MOVES)
+    assert (list(change.risks), gates_held(change)) == (["delivery-change"], MOVES | {"removal"})
 
 
 @pytest.mark.parametrize(("old", "new", "kind"), [("1.34", "1.33", "downgrade"), ("1.33", "1.34", "upgrade")])

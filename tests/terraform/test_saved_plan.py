@@ -81,7 +81,7 @@ def test_an_unknown_record_holds_every_gate(plan, review, is_first):
     root["resources"] = [each for each in root["resources"] if each["type"] != "nodeclass_manifest"]
     general = review(plan)["general"]
     assert (general.replaces, general.risks) == ("unknown", {})
-    assert gates_held(general) == {"change", "replacement", "downgrade", "owner-change"}
+    assert gates_held(general) == {"change", "replacement", "removal", "downgrade", "owner-change"}
 
 
 def test_the_first_deployment_of_a_running_class_goes_by_its_delivery(plan, review):

@@ -20,6 +20,8 @@ from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.stored.images import ImageSet
 
 Kind = Direction | Literal["added", "removed", "pinned", "unpinned", "unknown"]
+HISTORY_LOST = "history-lost"
+_HISTORY_GOES = "Its history is lost: it cannot be rolled back, and may be offered what it rolled back from."
 _REMOVAL = "the object is deleted: its NodePools launch no more nodes, and the deletion waits until theirs are gone"
 
 
@@ -100,6 +102,22 @@ class Change:
         return self.kind in ("unknown", "pinned", "unpinned") or bool(self.doubts)
 
     @property
+    def may_delete_object(self) -> bool:
+        """Return whether an EC2NodeClass is deleted, or that cannot be ruled out."""
+        if not self.old:
+            return False
+        if not self.new:
+            return bool(self.old.object_name or self.doubts)
+        is_renamed = bool(self.old.object_name) and self.old.object_name != self.new.object_name
+        is_unknown = bool(self.doubts or (self.new.unknown and not self.after))
+        return is_renamed or is_unknown or bool({"metadata.name", "delivery"} & set(self.comparison.fields))
+
+    @property
+    def loses_history(self) -> bool:
+        """Return whether the record of what the class has run is deleted. Only its tool can tell if the class stays."""
+        return self.kind == "removed" or any(notice.code == HISTORY_LOST for notice in self.notices)
+
+    @property
     def has_unknown_direction(self) -> bool:
         return "changed" in (self.kind, *(direction(old, new) for old, new in self._other_images))
 
@@ -109,7 +127,7 @@ class Change:
 
     @property
     def is_change(self) -> bool:
-        return self.kind != "unchanged" or self.replaces != "no"
+        return self.kind != "unchanged" or self.replaces != "no" or self.loses_history
 
     @cached_property
     def risks(self) -> dict[str, Finding]:
@@ -139,10 +157,11 @@ class Change:
 
     def _risks(self) -> Iterator[tuple[str, str]]:
         if self.kind == "removed":
-            yield (
-                "removed",
-                "The class is removed. Its NodePools stop launching, and it stays until their nodes are gone.",
-            )
+            nodes = "Its NodePools stop launching, and it stays until their nodes are gone."
+            history = f" {_HISTORY_GOES}" if self.old and self.old.history else ""
+            yield "removed", f"The class is removed. {nodes}{history}"
+        elif self.loses_history:
+            yield HISTORY_LOST, _HISTORY_GOES
         if self.old and self.new and self.old.pinned and not self.new.pinned:
             yield "unpinned", "The pin is removed, so the class floats."
         if self.old and self.new and (lost := lost_delivery(self.old, self.new)):

@@ -24,6 +24,7 @@ def _package_gate(name: str) -> Callable[[Change], bool]:
 GATES: Mapping[str, Callable[[Change], bool]] = {
     "change": lambda change: change.is_change,
     "replacement": lambda change: change.replaces != "no",
+    "removal": lambda change: change.may_delete_object or change.loses_history,
     "downgrade": lambda change: (
         "downgrade" in change.risks or change.has_unknown_direction or change.has_unknown_images
     ),

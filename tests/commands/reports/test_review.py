@@ -36,7 +36,7 @@ MOVES = {"change", "replacement"}
             ["family-change"],
             MOVES | {"downgrade"},
         ),
-        (OLD, None, "unknown", [], MOVES | {"downgrade", "owner-change"}),
+        (OLD, None, "unknown", [], MOVES | {"removal", "downgrade", "owner-change"}),
     ],
 )
 def test_direction_risks_and_gates(old, new, kind, risks, conditions):
@@ -47,7 +47,7 @@ def test_direction_risks_and_gates(old, new, kind, risks, conditions):
 def test_a_new_or_removed_selection_replaces_nothing_but_is_a_change():
     added, removed = Change("prod", "a", None, ClassState(NEW)), Change("prod", "a", ClassState(OLD), None)
     assert (added.kind, gates_held(added)) == ("added", {"change"})
-    assert (list(removed.risks), gates_held(removed)) == (["removed"], {"change"})
+    assert (list(removed.risks), gates_held(removed)) == (["removed"], {"change", "removal"})
 
 
 @pytest.mark.parametrize(
