@@ -73,5 +73,10 @@ def test_a_failure_of_terraform_is_passed_on(command, script, words):
 
 def test_a_terraform_environment_needs_a_file_for_its_pins(command):
     state = ROOT / "tests/terraform/frozen/0.2.0/state.json"
-    terraform_environment(f"""if [ "$1" = workspace ]; then echo '* default'; else cat '{state}'; fi""")
-    assert_printed(command("unpin", "--env", "prod"), "no-pins-file", "prod has no pinsFile", "Give it one")
+    terraform_environment(f"""if [ "$1" = workspace ]; then echo '* default'; echo '  b'; else cat '{state}'; fi""")
+    assert_printed(command("unpin", "--env", "prod"), "no-pins-file", "prod has no pinsFile", "(b)", "Give it one")
+
+
+def test_a_lock_that_stops_terraform_is_named_with_its_holder(command):
+    terraform_environment("printf 'Error acquiring the state lock\\n  Who: ada@ci\\n' >&2; exit 1")
+    assert_printed(command("status", "--env", "prod"), "state-locked", "by ada@ci", "force-unlock")

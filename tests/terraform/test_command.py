@@ -30,7 +30,7 @@ def test_what_the_lock_file_hashes_is_the_same_for_another_home_and_python(home_
     done = run(tmp_path, sys.executable, "-c", MAIN, "install")
     assert f'source  = "{SOURCE}"' in done.stdout
     assert launchers(tmp_path) == launchers(home_with_plugin)
-    assert len(launchers(tmp_path)) == 2
+    assert {"darwin_arm64", "linux_amd64", "windows_amd64"} <= {path.parent.name for path in launchers(tmp_path)}
     assert len(set(launchers(tmp_path).values())) == 1
 
 

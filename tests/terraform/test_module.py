@@ -116,8 +116,7 @@ def test_what_keeps_a_command_from_the_workspace_is_named(module):
     module.run("init")
     assert refused(*review, "typo") == {"no-such-workspace"}
     assert not (module.path / "terraform.tfstate.d").exists()
+    module.edit("main.tf", "data", 'provider "nodeclass" { kubernetes_version = "1.33" }\ndata')
     with (module.path / "terraform.tfstate").open("w") as state:
         fcntl.lockf(state, fcntl.LOCK_EX)
-        assert refused(*review, "prod") == {"state-locked"}
-    module.edit("main.tf", "data", 'provider "nodeclass" { kubernetes_version = "1.33" }\ndata')
-    assert refused(*review, "prod") == {"no-deployment"}
+        assert refused(*review, "prod") == {"no-deployment"}, "a lock does not stop its plan"

@@ -39,7 +39,8 @@ class EnvironmentEntry(Model):
     workspace: Text | None = None
     """Its workspace. Unset: default."""
     pins_file: Text | None = None
-    """The JSON variables file that holds the workspace's pins."""
+    """The JSON variables file that holds the workspace's pins. Unset: nodeclass.auto.tfvars.json in the root module,
+    for a default workspace that has the folder to itself."""
     var_files: Annotated[tuple[Text, ...], OneOrMore] = ()
     """The workspace's other variables files."""
     command: Text | None = None

@@ -20,8 +20,16 @@ SOURCE = "plugins.invalid/pulumi-nodeclass/nodeclass"
 VERSION = "0.1.0"
 """The script's version, not the package's. Users' constraints and lock files name it, so upgrades keep it."""
 _POINTER = f".terraform.d/nodeclass/{VERSION}/python-path"
-# Both, as an Apple silicon machine may run Terraform and Python for different processors.
-_PROCESSORS = ("amd64", "arm64")
+# `providers lock` needs a folder for each platform that it is given, even one where the script cannot run.
+_PROCESSORS = {
+    "darwin": ("amd64", "arm64"),
+    "freebsd": ("386", "amd64", "arm"),
+    "linux": ("386", "amd64", "arm", "arm64"),
+    "openbsd": ("386", "amd64"),
+    "solaris": ("amd64",),
+    "windows": ("386", "amd64", "arm64"),
+}
+PLATFORMS = tuple(f"{system}_{processor}" for system, processors in _PROCESSORS.items() for processor in processors)
 
 # -P keeps the user's module folder, which is the working directory, off the import path.
 _SCRIPT = f"""\
@@ -47,8 +55,9 @@ def write_launcher(home: Path) -> Path:
         )
     folder = home / ".terraform.d" / "plugins" / SOURCE / VERSION
     _write(home / _POINTER, os.fsencode(sys.executable), 0o644)
-    for processor in _PROCESSORS:
-        platform = f"{os.uname().sysname.lower()}_{processor}"
+    # Both, as a machine may run Terraform and Python for different processors.
+    own = [f"{os.uname().sysname.lower()}_{processor}" for processor in ("amd64", "arm64")]
+    for platform in dict.fromkeys([*own, *PLATFORMS]):
         _write(folder / platform / f"terraform-provider-nodeclass_v{VERSION}", _SCRIPT.encode(), 0o755)
     return folder
 

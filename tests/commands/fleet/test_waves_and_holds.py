@@ -202,6 +202,7 @@ def test_one_stack_under_two_names_is_refused(nodeclass, fleet, entry):
         ("pinsFile: tf/pins.json", "workspace: staging, pinsFile: link/pins.json"),
         ("varFiles: [tf/pins.json]", "workspace: staging, pinsFile: tf/pins.json"),
         ("varFiles: []", "workspace: staging, pinsFile: tf/pins.auto.tfvars.json"),
+        ("pinsFile: tf/a.auto.tfvars.json", "workspace: staging, pinsFile: tf/b.auto.tfvars.json"),
         ("pinsFile: tf/prod.json", "workspace: default, command: tofu, pinsFile: tf/pins.json"),
     ],
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import stat
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from nodeclass_provider.settings.validation import keys_of, validate
 
 FILE_NAME = "nodeclass.yaml"
 VARIABLE = "NODECLASS_FLEET"
+DEFAULT_PINS_FILE = "nodeclass.auto.tfvars.json"
 
 _SIMILAR_NAME = re.compile(r"[._ ]?node[-_ ]?class(es)?(\.(ya?ml|json|txt))+ ?", re.IGNORECASE)
 
@@ -176,9 +178,29 @@ def parse_fleet(text: str, path: Path) -> FleetFile:
                 raise NodeClassError.of("format", "is missing", hint, code="missing-setting")
             # A key with nothing under it is what removing the last entry by hand leaves.
             raw = {key: value for key, value in raw.items() if value is not None or key not in keys_of(Fleet)}
-        return FleetFile(path, validate(Fleet, raw), root)
+        return FleetFile(path, _with_default_pins_files(validate(Fleet, raw)), root)
     except NodeClassError as error:
         raise _with_lines(path, root, error.problems) from None
+
+
+def is_auto_loaded(variables_file: str) -> bool:
+    """Return whether Terraform loads a JSON variables file of this name by itself, if it is in the root module."""
+    return f"/{variables_file}".endswith((".auto.tfvars.json", "/terraform.tfvars.json"))
+
+
+def _with_default_pins_files(fleet: Fleet) -> Fleet:
+    """Give the default `pinsFile` to each default workspace that names none and has its folder to itself.
+
+    Every workspace of a folder loads that file, so environments that share a folder must name their own.
+    """
+    entries = dict(fleet.environments)
+    uses = Counter(os.path.normpath(entry.terraform) for entry in entries.values() if entry.terraform)
+    for name, entry in fleet.environments.items():
+        if not entry.terraform or entry.pins_file or entry.workspace not in (None, "default"):
+            continue
+        if uses[os.path.normpath(entry.terraform)] == 1:
+            entries[name] = entry.model_copy(update={"pins_file": f"{entry.terraform}/{DEFAULT_PINS_FILE}"})
+    return fleet.model_copy(update={"environments": entries})
 
 
 def _with_lines(path: Path, root: YamlNode, problems: Iterable[Finding]) -> NodeClassError:

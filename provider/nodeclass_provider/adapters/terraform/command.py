@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
@@ -23,6 +24,7 @@ _PROGRAMS = ("tofu", "terraform")
 _CALLS_AT_ONCE = 4
 _LINES_QUOTED = 20
 _LOCKED = "Error acquiring the state lock"
+_NO_WORKSPACES = "workspaces not supported"
 _NEEDS_INIT = re.compile(
     r"Inconsistent dependency lock file|Required plugins are not installed|Module not installed"
     r"|Module source has changed|[Ii]nitialization required|Backend configuration (block has )?changed"
@@ -46,12 +48,36 @@ class Terraform:
         """Return a command line as the user would type it in their working directory."""
         folder = os.path.relpath(self.folder)
         words = [self.program, *([f"-chdir={folder}"] if folder != os.curdir else ()), *arguments]
-        return shlex.join(words) if arguments[0] == "init" else f"TF_WORKSPACE={shlex.join([self.workspace, *words])}"
+        if arguments[0] == "init":
+            return shlex.join(words)
+        return f"TF_WORKSPACE={shlex.join([self._selected, *words])}"
 
-    async def check_workspace(self) -> None:
-        """Raise if the workspace does not exist. Any other command would create it."""
-        listed = await self._output("workspace", "list")
-        known = re.findall(r"(?m)^[* ] (\S+)$", listed)
+    @cached_property
+    def _selected(self) -> str:
+        """The value of TF_WORKSPACE. A `cloud` block that names its one workspace refuses any other, even `default`."""
+        if self.workspace != "default":
+            return self.workspace
+        # `init` records the backend here.
+        path = self.folder / (os.environ.get("TF_DATA_DIR") or ".terraform") / "terraform.tfstate"
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            backend = json.loads(path.read_bytes())["backend"]
+            if backend["type"] == "cloud" and (name := backend["config"]["workspaces"]["name"]):
+                return str(name)
+        return self.workspace
+
+    async def workspaces(self) -> list[str]:
+        """Return the names of the backend's workspaces. A backend without any, such as `http`, has only `default`."""
+        if self._selected != self.workspace:
+            return ["default"]
+        done = await self._run(("workspace", "list"), {})
+        if not done.returncode:
+            return re.findall(r"(?m)^[* ] (\S+)$", done.stdout)
+        if _NO_WORKSPACES in done.stderr:
+            return ["default"]
+        raise NodeClassError(self.problem(done.stderr, "workspace", "list"))
+
+    def check_workspace(self, known: Sequence[str]) -> None:
+        """Raise if the workspace is not among these. Any other command would create it."""
         if self.workspace not in known:
             message = f"{self.folder} has no workspace {self.workspace!r}"
             hint = f"{suggest(self.workspace, known)} Or create it, with `{self.program} workspace new`.".strip()
@@ -68,8 +94,12 @@ class Terraform:
         raise NodeClassError.of("command", message, hint, code="terraform-failed")
 
     async def plan(self, arguments: Sequence[str], variables: Mapping[str, str]) -> tuple[list[Any], bool]:
-        """Run a plan without saving it or refreshing resources. Return its events, and whether it succeeded."""
-        done = await self._run(("plan", "-json", "-input=false", "-refresh=false", *arguments), variables)
+        """Run a plan without saving it or refreshing resources. Return its events, and whether it succeeded.
+
+        It takes no lock: it writes nothing, a read-only role may not take one, and a real apply would fail on it.
+        """
+        options = ("-json", "-input=false", "-refresh=false", "-lock=false")
+        done = await self._run(("plan", *options, *arguments), variables)
         events = []
         for line in done.stdout.splitlines():
             with suppress(ValueError):
@@ -109,7 +139,7 @@ class Terraform:
     async def _run(self, arguments: Sequence[str], variables: Mapping[str, str]) -> CompletedProcess[str]:
         # A log would take the place of the errors, and hold what the provider tells us.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TF_LOG")}
-        ours = {"TF_WORKSPACE": self.workspace, "TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
+        ours = {"TF_WORKSPACE": self._selected, "TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
         try:
             async with _LIMITS.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(_CALLS_AT_ONCE)):
                 command = [self.program, *arguments, "-no-color"]

@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from nodeclass_provider.adapters.files.fleet_file import DEFAULT_PINS_FILE, is_auto_loaded
 from nodeclass_provider.adapters.files.text import is_present
 from nodeclass_provider.adapters.once import Once
 from nodeclass_provider.adapters.terraform.command import Terraform
@@ -149,9 +150,16 @@ class TerraformWorkspace:
         return {name: pin for name, pin in given.items() if pin is not None}
 
     async def edit_pins(self, pins: Mapping[str, Pin | None]) -> PinsEdit:
+        hint = "Give it one in the fleet file, such as pinsFile: prod.pins.tfvars.json. The command creates it."
         if not self._pins_path:
-            hint = "Give it one in the fleet file, such as pinsFile: prod.pins.tfvars.json. The command creates it."
             raise NodeClassError.of("", f"{self.name} has no pinsFile", hint, code="no-pins-file")
+        is_new_default = self._pins_path.name == DEFAULT_PINS_FILE and not is_present(self._pins_path)
+        if is_new_default and (others := [each for each in await self._workspaces() if each != self._tool.workspace]):
+            message = (
+                f"{self.name} has no pinsFile of its own: "
+                f"the other workspaces of its folder ({', '.join(others)}) would load {DEFAULT_PINS_FILE} too"
+            )
+            raise NodeClassError.of("", message, hint, code="no-pins-file")
         if "plan" in self._once:
             described = await self._described()
             raise_if_any(problem for problem in self._unwired_pins(described) if problem.place in pins)
@@ -201,6 +209,8 @@ class TerraformWorkspace:
                     else f"is unset, but {self.pins_file} has one"
                 )
                 hint = f'Declare variable "pins" in the root module, and set pin = try(var.pins["{name}"], null).'
+                if is_auto_loaded(self._pins_path.name):
+                    hint += " Remove `pins` from the other variables files, which may override this one."
                 yield Finding("pin", what, hint, code="pin-not-wired", place=name)
 
     def _variables(self) -> list[str]:
@@ -208,9 +218,18 @@ class TerraformWorkspace:
         pins = [self._pins_path] if self._pins_path and is_present(self._pins_path) else []
         return [f"-var-file={os.path.relpath(path, self._tool.folder)}" for path in (*self._var_files, *pins)]
 
+    def _plan_variables(self) -> list[str]:
+        """Return the `-var-file` arguments of the user's own plans, which pass no file that Terraform loads itself."""
+        if self._pins_path and is_auto_loaded(self._pins_path.name) and is_present(self._pins_path):
+            return self._variables()[:-1]
+        return self._variables()
+
+    async def _workspaces(self) -> list[str]:
+        return await self._once.get("workspaces", self._tool.workspaces)
+
     async def _state(self) -> Resources:
         async def pull() -> Resources:
-            await self._tool.check_workspace()
+            self._tool.check_workspace(await self._workspaces())
             state = Resources(
                 instances_in(await self._tool.state()), lambda name: read_delivered(self._tool.folder / name)
             )
@@ -223,7 +242,7 @@ class TerraformWorkspace:
         async def plan() -> DescribedPlan:
             if self._pins_path:
                 read_pins(self._pins_path)  # Terraform's own complaint would not name the cause.
-            state, arguments = await self._state(), self._variables()
+            state, arguments = await self._state(), self._plan_variables()
             events, succeeded = await self._tool.plan(arguments, {VARIABLE: PROTOCOL})
             found = read_described_plan(
                 events, succeeded, state, lambda output: self._tool.problem(output, "plan", *arguments)
