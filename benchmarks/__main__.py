@@ -12,16 +12,21 @@ from benchmarks.measure import Measurement, measure
 from nodeclass_sandbox import Sandbox
 
 _LATENCY_SECONDS = 0.1
+# `plan` adds OpenTofu to the previews.
+_JOBS = ("preview", "plan", "up", "pinned", "search")
 _COLUMNS = ("Job, size", "Run", "AWS calls", "Median", "Range", "Peak memory", "Sandbox CPU")
 
 
 @click.command()
 @click.option("--runs", default=3, show_default=True, type=click.IntRange(1))
-@click.option("--classes", multiple=True, default=(1, 50, 500), show_default=True, type=click.IntRange(1))
+@click.option("--classes", multiple=True, default=(5, 50, 500), show_default=True, type=click.IntRange(1))
 @click.option("--updated", default=200, show_default=True, type=click.IntRange(1), help="Classes in the first `up`.")
 @click.option("--pinned", default=50, show_default=True, type=click.IntRange(1), help="Classes that are unchanged.")
 @click.option("--images", multiple=True, default=(5000, 50000), show_default=True, type=click.IntRange(1))
-def main(runs: int, classes: Sequence[int], updated: int, pinned: int, images: Sequence[int]) -> None:
+@click.option("--only", multiple=True, default=_JOBS, type=click.Choice(_JOBS), help="Run only these jobs.")
+def main(
+    runs: int, classes: Sequence[int], updated: int, pinned: int, images: Sequence[int], only: Sequence[str]
+) -> None:
     """Prints a Markdown table."""
     click.echo(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {runs} runs\n")
     _print_row(_COLUMNS)
@@ -36,16 +41,24 @@ def main(runs: int, classes: Sequence[int], updated: int, pinned: int, images: S
             return _race(f"{job}, {size:,}", set_up(aws, Path(scratch, f"{set_up.__name__}-{size}"), size), aws, runs)
 
         for count in classes:
-            ours, floor, replay, tofu, provider, ahead = race("Preview", contenders.previews, count)
-            ratios += [
-                f"Preview, {count}: {_over(ours, floor, replay)}, {tofu / ours:.1f} times as fast as OpenTofu",
-                f"Plan, {count}: {tofu / provider:.1f} times as fast with ours, {tofu / ahead:.1f} with read_ahead",
-            ]
-        ratios.append(f"First up, {updated}: {_over(*race('First up', contenders.first_updates, updated))}")
-        ours, floor, replay, review = race("Pinned", contenders.pinned, pinned)
-        ratios.append(f"Pinned, {pinned}: {_over(ours, floor, replay)}; review, {review / ours:.2f} previews")
-        times = [race("Search", contenders.search, count)[0] for count in images]
-        ratios.append(f"Search, {images[-1]:,}: {times[-1] / times[0]:.1f} times the time of {images[0]:,}")
+            if "plan" in only:
+                ours, floor, replay, tofu, provider, ahead = race("Preview", contenders.previews, count)
+                ratios.append(
+                    f"Preview, {count}: {_over(ours, floor, replay)}, {tofu / ours:.1f} times as fast as OpenTofu"
+                )
+                ratios.append(
+                    f"Plan, {count}: {tofu / provider:.1f} times as fast with ours, {tofu / ahead:.1f} with read_ahead"
+                )
+            elif "preview" in only:
+                ratios.append(f"Preview, {count}: {_over(*race('Preview', contenders.pulumi_previews, count))}")
+        if "up" in only:
+            ratios.append(f"First up, {updated}: {_over(*race('First up', contenders.first_updates, updated))}")
+        if "pinned" in only:
+            ours, floor, replay, review = race("Pinned", contenders.pinned, pinned)
+            ratios.append(f"Pinned, {pinned}: {_over(ours, floor, replay)}; review, {review / ours:.2f} previews")
+        if "search" in only:
+            times = [race("Search", contenders.search, count)[0] for count in images]
+            ratios.append(f"Search, {images[-1]:,}: {times[-1] / times[0]:.1f} times the time of {images[0]:,}")
     click.echo("\n" + "\n".join(f"- {ratio}" for ratio in ratios))
 
 

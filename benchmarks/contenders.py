@@ -45,6 +45,10 @@ def previews(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
     ]
 
 
+def pulumi_previews(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
+    return _stacks(aws, scratch, _images(aws, count))
+
+
 def first_updates(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
     def from_nothing(stack: Contender) -> Contender:
         def forget() -> None:
@@ -121,8 +125,14 @@ def _sample(aws: Sandbox, folder: Path) -> dict[str, object]:
     return {**inputs, "export": found["Stack"]["outputs"]["nodeClasses"]["c0"]}
 
 
+def _class(number: int) -> dict[str, Any]:
+    """Return a class with an image and user data of its own, so that no cache can serve one class from another."""
+    user_data = f"#!/bin/bash\nset -eu\nmkdir -p /etc/fleet\necho c{number} >/etc/fleet/class\n"
+    return {"spec": {"amiSelectorTerms": [{"ssmParameter": f"/fleet/{number}"}], "userData": user_data}}
+
+
 def _pulumi(name: str, aws: Sandbox, folder: Path, count: int, program: str, proof: str) -> Contender:
-    classes = {f"c{n}": {"spec": {"amiSelectorTerms": [{"ssmParameter": f"/fleet/{n}"}]}} for n in range(count)}
+    classes = {f"c{number}": _class(number) for number in range(count)}
     settings = {"kubernetesVersion": "1.33", "manifestDir": "manifests", "defaults": _DEFAULTS, "classes": classes}
     _write_project(folder, "bench", program, settings, {})
     shutil.copy(_HERE / "floor.py", folder)
