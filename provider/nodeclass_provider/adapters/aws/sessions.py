@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,27 +17,21 @@ from botocore.credentials import (
     DeferredRefreshableCredentials,
 )
 from botocore.exceptions import NoCredentialsError, NoRegionError
-from botocore.loaders import Loader, create_loader
 from botocore.retries.standard import ExponentialBackoff, RetryContext
 from botocore.session import Session
 
 from nodeclass_provider.adapters.aws.connection import CALLS_AT_ONCE, RetryPolicy, proxies_for
 from nodeclass_provider.adapters.aws.faults import CONCURRENT_WRITES
+from nodeclass_provider.adapters.aws.models import shared_loader
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.settings.access import Access, AssumeRole
 from nodeclass_provider.settings.scalars import parse_duration
 
 _VARIANTS = ("use_fips_endpoint", "use_dualstack_endpoint")
-# Parsing EC2's model is most of a connection's cost. The lock keeps connections that open side by side from each
-# parsing it before the first has filled the loader's cache.
+# Keeps connections that open side by side from each parsing botocore's data before the first has filled the cache.
 _LOADING = threading.RLock()
 # With the default of 15 minutes, a session of that length would be renewed for every call.
 _RENEW_SECONDS = 10 * 60
-
-
-@cache
-def _shared_loader(data_path: str | None) -> Loader:
-    return create_loader(data_path)
 
 
 class RoutedSession(Session):
@@ -47,7 +41,7 @@ class RoutedSession(Session):
         super().__init__(profile=access.profile)
         self.access, self.retry_policy = access, retry_policy
         with _LOADING:
-            self.register_component("data_loader", _shared_loader(self.get_config_variable("data_path")))
+            self.register_component("data_loader", shared_loader(self.get_config_variable("data_path")))
         self.get_component("event_emitter").register("needs-retry.ssm", self._pause_after_concurrent_write)
 
     def create_client(self, service_name: str, *, config: Config | None = None, **given: Any) -> Any:  # type: ignore[override]
