@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -14,6 +15,13 @@ from nodeclass_provider.adapters.files.text import read_text, write_atomically
 from nodeclass_provider.adapters.files.yaml_scalars import write_inline
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project
+from nodeclass_provider.adapters.terraform.root_modules import (
+    CONFIGURATION_SUFFIXES,
+    Workspace,
+    root_modules,
+    unused_variables_files,
+    workspaces_in,
+)
 from nodeclass_provider.commands.options import (
     cwd_option,
     dry_run_option,
@@ -27,6 +35,9 @@ from nodeclass_provider.output import Document, Format, Line, Section, Table
 from nodeclass_provider.settings.fleet import FLEET_FORMAT, Fleet
 
 _NOT_SEARCHED = {"node_modules", "venv", "site-packages", "__pycache__"}
+
+_Entry = tuple[str, dict[str, object]]
+"""An environment's name, and its keys in the fleet file."""
 
 _WAVES = """
 # `nodeclass promote --waves` pins in each wave what the whole wave before has run for its soak.
@@ -47,7 +58,7 @@ def init(dry_run: bool, output_format: Format, cwd: Path) -> None:
 
 
 def _write_fleet_file(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list[Finding]]:
-    """Write a fleet file that lists the stacks under a folder. Return its path, its fleet and what was left out."""
+    """Write a fleet file of the stacks and root modules under a folder. Return its path, its fleet and any notices."""
     folder = folder.resolve()
     if os.path.lexists(path := find_fleet_path(folder) or folder / FILE_NAME):
         hint = f"Edit it. If it is no fleet file, run this in a folder above it, or name another file in {VARIABLE}."
@@ -55,18 +66,23 @@ def _write_fleet_file(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list
     stacks: list[tuple[Project, str]] = []
     others: list[str] = []
     unread: list[OSError] = []
-    for project in _projects(folder, unread.append):
+    files = list(_files(folder, unread.append))
+    for project in map(Project.find, dict.fromkeys(file.parent for file in files if file.name in PROJECT_FILES)):
         own = [(project, stack) for stack in project.configured_stacks()]
         if _uses_nodeclass(project):
             stacks += own
         else:
             others.append(project.root.relative_to(folder).as_posix())
-    if not stacks:
-        message = f"no Pulumi project under {folder} has a stack file and uses pulumi-nodeclass"
+    roots = root_modules(file for file in files if file.name.endswith(CONFIGURATION_SUFFIXES))
+    workspaces = [workspace for root in roots for workspace in workspaces_in(root)]
+    if not (stacks or workspaces):
+        message = (
+            f"no Pulumi project with a stack file, and no Terraform root module, under {folder} uses pulumi-nodeclass"
+        )
         hint = f"Run this at the repository's root. Or write {FILE_NAME} by hand, starting with `format: 1`."
         raise NodeClassError.of("", message, hint, code="no-project")
 
-    text = _fleet_text(folder, stacks)
+    text = _fleet_text([*_stack_entries(folder, stacks), *_workspace_entries(folder, workspaces)])
     fleet = parse_fleet(text, path).fleet
     if not dry_run:
         write_atomically(path, text.encode())
@@ -78,34 +94,69 @@ def _write_fleet_file(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list
         names = ", ".join(os.path.relpath(error.filename, folder) for error in unread)
         message = f"left out, as they cannot be searched: {names}. Add their stacks by hand, if they have any."
         notices.append(Finding.warning("", message, code="not-in-fleet"))
+    if unused := [file for root in roots for file in unused_variables_files(root, workspaces)]:
+        names = ", ".join(os.path.relpath(file, folder) for file in unused)
+        message = (
+            f"no environment reads these: {names}. List each under its environment's varFiles, "
+            "and add an environment for each workspace that only a remote backend knows."
+        )
+        notices.append(Finding.warning("", message, code="not-in-fleet"))
     return path, fleet, notices
 
 
-def _fleet_text(folder: Path, stacks: Sequence[tuple[Project, str]]) -> str:
-    """Return the new file. A stack's name that several projects have gets its project's name in front."""
-    counts = Counter(stack for _, stack in stacks)
-    taken: Counter[str] = Counter()
+def _fleet_text(entries: Sequence[_Entry]) -> str:
+    """Return the new file. A name that is taken gets a number."""
+    taken: set[str] = set()
     text = f"format: {FLEET_FORMAT}\n\n# `context: NAME` links an environment to its cluster.\nenvironments:\n"
-    for project, stack in stacks:
-        name = stack if counts[stack] == 1 else f"{project.name}-{stack}"
-        taken[name] += 1
-        if taken[name] > 1:
-            name += f"-{taken[name]}"
-        entry = {"pulumi": project.root.relative_to(folder).as_posix(), "stack": stack}
+    for wanted, entry in entries:
+        name, number = wanted, 1
+        while name in taken:
+            number += 1
+            name = f"{wanted}-{number}"
+        taken.add(name)
         text += f"  {write_inline(name)}: {write_inline(entry)}\n"
     return text + _WAVES
 
 
-def _projects(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Project]:
-    """Yield the Pulumi projects under a folder, leaving out hidden folders, dependencies and other repositories."""
+def _stack_entries(folder: Path, stacks: Sequence[tuple[Project, str]]) -> Iterator[_Entry]:
+    """Yield each stack's entry. A stack's name that several projects have gets its project's name in front."""
+    counts = Counter(stack for _, stack in stacks)
+    for project, stack in stacks:
+        name = stack if counts[stack] == 1 else f"{project.name}-{stack}"
+        yield name, {"pulumi": project.root.relative_to(folder).as_posix(), "stack": stack}
+
+
+def _workspace_entries(folder: Path, workspaces: Sequence[Workspace]) -> Iterator[_Entry]:
+    """Yield each workspace's entry, under the shortest end of its path that no other one has."""
+
+    def relative(path: Path) -> str:
+        return path.relative_to(folder).as_posix()
+
+    paths = [each.folder.parts if each.name == "default" else (*each.folder.parts, each.name) for each in workspaces]
+    for workspace, parts in zip(workspaces, paths, strict=True):
+        length = 1
+        while any(other != parts and other[-length:] == parts[-length:] for other in paths):
+            length += 1
+        name = re.sub(r"[^A-Za-z0-9_.]+", "-", "-".join(parts[-length:])).strip("-.") or "root"
+        entry: dict[str, object] = {"terraform": relative(workspace.folder)}
+        if workspace.name != "default":
+            entry["workspace"] = workspace.name
+        if workspace.var_files:
+            entry["varFiles"] = [relative(path) for path in workspace.var_files]
+        if workspace.pins_file:
+            entry["pinsFile"] = relative(workspace.pins_file)
+        yield name, entry
+
+
+def _files(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    """Yield the files under a folder, leaving out hidden folders, dependencies and other repositories."""
     for current, folders, files in os.walk(folder, onerror=on_error):
         folders[:] = sorted(
             name
             for name in folders
             if not (name.startswith(".") or name in _NOT_SEARCHED or Path(current, name, ".git").exists())
         )
-        if set(files) & set(PROJECT_FILES):
-            yield Project.find(Path(current))
+        yield from (Path(current, name) for name in sorted(files))
 
 
 def _uses_nodeclass(project: Project) -> bool:
@@ -118,14 +169,17 @@ def _uses_nodeclass(project: Project) -> bool:
 
 
 def init_report(file: str, fleet: Fleet, *, dry_run: bool) -> Document:
-    rows = [[name, str(entry.pulumi), str(entry.stack)] for name, entry in fleet.environments.items()]
+    rows = [
+        [name, entry.pulumi or str(entry.terraform), entry.stack or entry.workspace or "default"]
+        for name, entry in fleet.environments.items()
+    ]
     summary = [
         Line(f"Wrote {file}."),
         Line("Next: run `nodeclass status --all`, put the environments in waves, and commit."),
     ]
     return Document(
         "A fleet file",
-        [Section("", [Table(["Environment", "Project", "Stack"], rows)])],
+        [Section("", [Table(["Environment", "Folder", "Stack or workspace"], rows)])],
         {"dryRun": dry_run, "file": file, "environments": list(fleet.environments)},
         [dry_run_line([file])] if dry_run else summary,
     )

@@ -59,12 +59,12 @@ class TerraformWorkspace:
         assert member.name
         command = str(locate(entry.command).absolute()) if entry.command and "/" in entry.command else entry.command
         self._tool = Terraform(locate(entry.terraform), entry.workspace or "default", command)
-        self._pins_path = locate(entry.pins_file) if entry.pins_file else None
+        self.pins_path = locate(entry.pins_file) if entry.pins_file else None
         self._var_files = [locate(path) for path in entry.var_files]
         self._fleet, self._catalogues, self._now = member, catalogues, now
         self._once = Once(until)
         self.name = member.name
-        self.pins_file = os.path.relpath(self._pins_path) if self._pins_path else "its pinsFile"
+        self.pins_file = os.path.relpath(self.pins_path) if self.pins_path else "its pinsFile"
 
     @property
     def info(self) -> EnvironmentInfo:
@@ -78,7 +78,7 @@ class TerraformWorkspace:
             deploy_command=self._tool.shown("apply", *self._variables()),
             pins_file=self.pins_file,
             blocks=self._fleet.blocks,
-            inputs=[*self._var_files, *filter(None, [self._pins_path])],
+            inputs=[*self._var_files, *filter(None, [self.pins_path])],
         )
 
     async def read(self, depth: Depth, *, decrypt: bool = False) -> EnvironmentData:
@@ -140,7 +140,7 @@ class TerraformWorkspace:
 
     async def _pins(self) -> Mapping[str, object]:
         """Return the pins in the pins file or, until that exists, those that the data sources are given."""
-        if self._pins_path and (pins := read_pins(self._pins_path)) is not None:
+        if self.pins_path and (pins := read_pins(self.pins_path)) is not None:
             return pins
         if "plan" in self._once:
             given = {name: source.pin for name, source in (await self._described()).sources.items()}
@@ -151,9 +151,9 @@ class TerraformWorkspace:
 
     async def edit_pins(self, pins: Mapping[str, Pin | None]) -> PinsEdit:
         hint = "Give it one in the fleet file, such as pinsFile: prod.pins.tfvars.json. The command creates it."
-        if not self._pins_path:
+        if not self.pins_path:
             raise NodeClassError.of("", f"{self.name} has no pinsFile", hint, code="no-pins-file")
-        is_new_default = self._pins_path.name == DEFAULT_PINS_FILE and not is_present(self._pins_path)
+        is_new_default = self.pins_path.name == DEFAULT_PINS_FILE and not is_present(self.pins_path)
         if is_new_default and (others := [each for each in await self._workspaces() if each != self._tool.workspace]):
             message = (
                 f"{self.name} has no pinsFile of its own: "
@@ -163,11 +163,11 @@ class TerraformWorkspace:
         if "plan" in self._once:
             described = await self._described()
             raise_if_any(problem for problem in self._unwired_pins(described) if problem.place in pins)
-            if not is_present(self._pins_path):
+            if not is_present(self.pins_path):
                 # The classes that the plan did not reach may have pins that a new file would hide.
                 raise_if_any(described.declared.problems)
         changes = {name: pin.to_plain() if pin else None for name, pin in pins.items()}
-        return PinsEdit(self._pins_path, text_with_pins(self._pins_path, changes, await self._pins()).encode())
+        return PinsEdit(self.pins_path, text_with_pins(self.pins_path, changes, await self._pins()).encode())
 
     async def catalogue(self, record: ClassRecord) -> Catalogue:
         if "plan" not in self._once and not record.has_aws_provider:
@@ -198,7 +198,7 @@ class TerraformWorkspace:
 
     def _unwired_pins(self, described: DescribedPlan) -> Iterator[Finding]:
         """Yield an error for each class whose data source is not given its pin from the pins file."""
-        if not self._pins_path or (in_file := read_pins(self._pins_path)) is None:
+        if not self.pins_path or (in_file := read_pins(self.pins_path)) is None:
             return
         given = {name: source.pin for name, source in described.sources.items() if source.pin is not None}
         for name in described.sources:
@@ -209,18 +209,18 @@ class TerraformWorkspace:
                     else f"is unset, but {self.pins_file} has one"
                 )
                 hint = f'Declare variable "pins" in the root module, and set pin = try(var.pins["{name}"], null).'
-                if is_auto_loaded(self._pins_path.name):
+                if is_auto_loaded(self.pins_path.name):
                     hint += " Remove `pins` from the other variables files, which may override this one."
                 yield Finding("pin", what, hint, code="pin-not-wired", place=name)
 
     def _variables(self) -> list[str]:
         """Return the `-var-file` arguments. The pins come last, as the last file wins."""
-        pins = [self._pins_path] if self._pins_path and is_present(self._pins_path) else []
+        pins = [self.pins_path] if self.pins_path and is_present(self.pins_path) else []
         return [f"-var-file={os.path.relpath(path, self._tool.folder)}" for path in (*self._var_files, *pins)]
 
     def _plan_variables(self) -> list[str]:
         """Return the `-var-file` arguments of the user's own plans, which pass no file that Terraform loads itself."""
-        if self._pins_path and is_auto_loaded(self._pins_path.name) and is_present(self._pins_path):
+        if self.pins_path and is_auto_loaded(self.pins_path.name) and is_present(self.pins_path):
             return self._variables()[:-1]
         return self._variables()
 
@@ -240,8 +240,8 @@ class TerraformWorkspace:
 
     async def _described(self) -> DescribedPlan:
         async def plan() -> DescribedPlan:
-            if self._pins_path:
-                read_pins(self._pins_path)  # Terraform's own complaint would not name the cause.
+            if self.pins_path:
+                read_pins(self.pins_path)  # Terraform's own complaint would not name the cause.
             state, arguments = await self._state(), self._plan_variables()
             events, succeeded = await self._tool.plan(arguments, {VARIABLE: PROTOCOL})
             found = read_described_plan(
