@@ -49,6 +49,7 @@ bench-%: .venv/dev-installed
 schema: .venv/dev-installed
 	$(BIN)/python -m tools.stack_config_schema > docs/stack-config.schema.json
 	$(BIN)/python -m tools.fleet_schema > docs/fleet.schema.json
+	$(BIN)/python -m tools.aws_models
 	$(BIN)/python -m tools.findings > docs/findings.md
 	$(BIN)/python -m tools.plugin_schema > components/pulumi_nodeclass/_plugin/schema.json
 

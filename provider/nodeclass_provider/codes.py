@@ -36,14 +36,14 @@ SECTIONS = {
         "missing-setting": "A required setting is missing or empty",
         "needs-quotes": "YAML made a number, boolean or date of text",
         "nested-too-deep": "An argument is nested too deep, or holds itself",
-        "no-class-in-file": "`fromFile` holds no usable EC2NodeClass of this name",
+        "no-class-in-file": "`fromFile` holds no usable EC2NodeClass of this name, or `check` was given none",
         "other-object-name": "`fromFile`'s object has another name: an error for a live object, else a warning",
         "placeholder": "`${NAME}` or a template is left outside user data",
         "stray-key": "In `fromFile`, a key has slipped out of its place",
         "too-many-entries": "A list or map is over its limit",
         "unknown-field": "A spec key is misspelt or misplaced (error), or new to us (warning)",
         "unknown-key": "A setting that does not exist",
-        "v1beta1": "Note: what changed when a v1beta1 class was emitted as v1",
+        "v1beta1": "Note: what changed when a v1beta1 class was emitted as v1. From `check`, a warning",
         "v1beta1-ubuntu": "v1 has no `amiFamily: Ubuntu`",
         "wrong-type": "Text where a map belongs, or the like",
     },
@@ -69,7 +69,10 @@ SECTIONS = {
         "no-kubelet": "The image is known to have no kubelet",
         "no-match": "No usable image matches the terms",
         "not-checked": "Note under `resolve --explain`: a check that could not be made",
-        "not-published": "AWS has no such image for this release, Kubernetes version and region",
+        "not-published": (
+            "AWS has no such image for this release, Kubernetes version and region. From `check`, a warning if "
+            "Karpenter still finds other images"
+        ),
         "parameter-missing": "The SSM parameter, version or label does not exist",
         "parameter-not-an-id": "The parameter holds no AMI id, or is a SecureString",
         "parameter-region": "A parameter's ARN is in another region",
@@ -130,7 +133,7 @@ SECTIONS = {
     },
     "Files": {
         "config-too-large": "An edit would grow the stack's config past what Pulumi can pass to a program",
-        "duplicate-key": "A YAML or JSON file has one key twice",
+        "duplicate-key": "A YAML or JSON file has one key twice, or two classes of one name",
         "file-changed": "A file changed between a command's reading and its writing, so nothing was written",
         "file-missing": (
             "A file that a setting names does not exist, or a deployed class's manifest is not in the working tree"
@@ -191,6 +194,7 @@ SECTIONS = {
         "source-is-output": "`fromFile` names a manifest that this stack writes",
         "tool-missing": "`pulumi` or `git` cannot be run",
         "unchecked": "Note: the program was not run, so settings in code are as last deployed",
+        "images-unchecked": "AWS was not asked whether the images can still launch",
         "unrecorded-delivery": "No finished update recorded the images that are rolled back from",
         "update-will-fail": "Something else would stop the update that deploys a rollback",
         "used-twice": "Two resources have one name, file or parameter",
@@ -200,7 +204,10 @@ SECTIONS = {
         ),
     },
     "The fleet": {
-        "ambiguous-name": "`--from` or `--to` is a stack of this project, and the name of another environment",
+        "ambiguous-name": (
+            "`--from` or `--to` is a stack of this project, and the name of another environment. For `check`, several"
+            " classes share a name and cannot be paired"
+        ),
         "block-unseen": "An environment's folder does not lead to the fleet file, so its updates see no block",
         "blocked": (
             "The fleet file blocks the image. Nothing waives this. In `rollout`, the class is on it, or is leaving it. "
@@ -221,6 +228,10 @@ SECTIONS = {
     },
     "Packages": {
         "packages-unknown": "No notes or package list tell what is inside an image",
+        "advisories-unknown": (
+            "The advisory feeds could not be read in full, so what an image is exposed to is not known"
+        ),
+        "no-advisory": "No feed has the id that `--advisory` names",
         "package-list-invalid": "A package list cannot be read. It is the `cause` of a `packages-unknown`",
         "package-not-listed": "No image lists the package that `--package` names",
         "withdrawal-unknown": "The notes could not show whether AWS has withdrawn a release",
@@ -247,6 +258,10 @@ SECTIONS = {
         "cluster-not-linked": "The command needs a cluster, and the stack names none",
         "cluster-not-named": "`applyToCluster` has no context or kubeconfig to go by, or a provider that names none",
         "cluster-unreachable": "The API server did not answer",
+        "pool-has-no-image": "The class has no image for any architecture that a NodePool allows",
+        "node-updated-in-place": "A Bottlerocket node runs another release than its image has",
+        "drift-loop": "New nodes drift as soon as they launch, so they are replaced again and again",
+        "disruption-blocked": "Karpenter's events say that it cannot replace a node, as when its pods fit nowhere else",
         "context-missing": "The kubeconfig has no such context",
         "drain-forced": "Protected pods are evicted when the grace period ends",
         "engine-too-old": "`nodeclass:kubeContext` alone directs `applyToCluster` only on Pulumi 3.182 or later",
@@ -303,19 +318,25 @@ SECTIONS = {
         "plugin-cannot-start": (
             "A plugin lacks a shell or a writable folder; Terraform's its extra; or Pulumi's a recent `pulumi` package"
         ),
-        "plugin-version": "The command and the Terraform provider are of different releases",
+        "plugin-version": (
+            "The command and the Terraform provider are of different releases, or a newer release wrote the state"
+        ),
         "provider-setting-unknown": "A setting of the Terraform provider is not known until apply",
         "wrong-account": "The credentials at hand are not for the account that state records",
         "replaces-nodes": "A Terraform plan replaces nodes, or may",
         "record-damaged": "State has a record or a history of a class that this tool did not make",
         "no-deployment": "No `nodeclass_deployment` takes a class's record, or a plan has none at all",
+        "moved-block-missing": "A plan would destroy a class and create it again at another address",
         "not-a-plan": "`--plan` was given something other than what `show -json` prints of a plan",
         "plan-failed": "`--plan` was given a plan that failed",
         "init-needed": "The root module needs `init`",
         "state-locked": "Another run holds the workspace's state lock",
         "no-such-workspace": "The root module has no such workspace",
         "terraform-failed": "`tofu` or `terraform` failed",
-        "pins-file-invalid": "A `pinsFile` is not JSON with a map under `pins`",
+        "pins-file-invalid": (
+            "A `pinsFile` is not JSON with a map under `pins`, or is named `*.auto.tfvars.json` and lies outside the "
+            "root module"
+        ),
         "no-pins-file": "The environment has no `pinsFile` to write to",
         "pin-not-wired": "A data source is not given the pin that the `pinsFile` has",
     },
@@ -324,6 +345,10 @@ SECTIONS = {
         "removed": "The class is removed",
         "unpinned": "The pin is removed, so the class floats",
         "delivery-change": "A manifest moves, or is no longer delivered",
+        "history-lost": "The class loses its history, and with it its soak and what it rolled back from",
+        "advisory-returns": (
+            "The new images lack a security fix that the old ones have. `pin`, `rollback` and `block` warn of it too"
+        ),
         "owner-change": "An image comes from another account",
         "family-change": "The family changes",
         "variant-change": "The variant changes",

@@ -54,6 +54,8 @@ def with_file(deployed: ClassState, now: datetime) -> list[Deployment]:
 
 def ran_for(history: Sequence[Deployment], entry: Deployment, now: datetime) -> timedelta:
     """Return how long this turn lasted, or has lasted so far."""
+    if entry.known_run is not None:
+        return entry.known_run
     if entry is history[0]:
         return now - entry.deployed_at
     starts = (start for other in history for start in (other.first_deployed_at, other.deployed_at))

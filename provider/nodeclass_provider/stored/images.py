@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from nodeclass_provider.settings.image_names import only, read_name
 from nodeclass_provider.settings.validation import Record
@@ -131,3 +131,7 @@ class Deployment(ImageSet):
     """Tells one update from another."""
     ended_at: datetime | None = None
     """When other images took its place. State from before this was kept does not say."""
+    known_run: timedelta | None = Field(default=None, exclude=True)
+    """How long git can show that it ran, where a deploy branch is the store. Its times may suggest more."""
+    is_certain: bool = Field(default=True, exclude=True)
+    """False for images in a deploy branch's log that may only have been tried on another branch."""
