@@ -154,7 +154,7 @@ def status_report(
     ]
     sections = [Section("", [table])]
     if history:
-        sections.append(Section("History", [_history_table(stacks, now)]))
+        sections.append(Section("History", [_history_table(stacks, now), *_cuts(stacks)]))
     matrix = [
         {"environment": stack.name, "command": stack.deploy_command}
         for stack in stacks
@@ -187,20 +187,34 @@ def _deployments(status: ClassStatus, now: datetime) -> list[tuple[Deployment, t
 
 def _history_table(stacks: Sequence[StackStatus], now: datetime) -> Table:
     rows = [
-        [stack.name, status.name, entry.label, show_time(entry.deployed_at), show_span(span)]
+        [stack.name, status.name, entry.label, show_time(entry.deployed_at), show_span(span), entry.deployed_in]
         for stack in stacks
         for status in stack.classes
         for entry, span in _deployments(status, now)
     ]
-    return Table(["Environment", "Class", "Images", "Deployed", "Ran for"], rows)
+    return Table(["Environment", "Class", "Images", "Deployed", "Ran for", "Commit or update"], rows)
+
+
+def _cuts(stacks: Sequence[StackStatus]) -> list[Line]:
+    return [
+        Line(f"The history of {stack.name}/{status.name} is cut at {show_time(status.history_cut_at)}.", "note")
+        for stack in stacks
+        for status in stack.classes
+        if status.history_cut_at
+    ]
 
 
 def _history_data(status: ClassStatus, now: datetime) -> dict[str, object]:
     deployments = [
-        {"images": set_data(entry, now), "deployedAt": entry.deployed_at, "ranSeconds": int(span.total_seconds())}
+        {
+            "images": set_data(entry, now),
+            "deployedAt": entry.deployed_at,
+            "deployedIn": entry.deployed_in,
+            "ranSeconds": int(span.total_seconds()),
+        }
         for entry, span in _deployments(status, now)
     ]
-    return {"history": deployments}
+    return {"history": deployments, "historyCutAt": status.history_cut_at}
 
 
 def _row(stack: str, status: ClassStatus, now: datetime) -> list[str]:

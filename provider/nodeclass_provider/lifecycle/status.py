@@ -12,13 +12,15 @@ from nodeclass_provider.findings import Finding, NodeClassError, gather_all, pla
 from nodeclass_provider.images.bans import ban_on_any, block_bans, block_on_any, exclude_bans, find_bans
 from nodeclass_provider.images.catalogue import health_of
 from nodeclass_provider.images.policy import EXPIRY_WARNING
-from nodeclass_provider.images.selection import both, describe, resolve
+from nodeclass_provider.images.selection import Scope, alias_resolver, both, describe, resolve
 from nodeclass_provider.lifecycle.environment import EnvironmentData
 from nodeclass_provider.lifecycle.history import direction, with_file
 from nodeclass_provider.lifecycle.review import disagreement
 from nodeclass_provider.manifest.compare import compare
 from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.settings.blocks import Block
+from nodeclass_provider.settings.classes import SelectionSettings
+from nodeclass_provider.settings.families import release_order
 from nodeclass_provider.stored.images import Deployment, ImageRecord, ImageSet
 
 CONDITIONS = ("outdated", "deprecated", "expiring", "unavailable", "diverged", "blocked")
@@ -32,7 +34,7 @@ class ClassStatus:
     deployed: ImageSet | None
     pinned: ImageSet | None
     available: ImageSet | None
-    """What the selectors give now."""
+    """What the selectors give now or, for a pin that has passed its dated alias, a newer release."""
     health: Mapping[str, str] = field(default_factory=dict)
     problems: Sequence[Finding] = ()
     notices: Sequence[Finding] = ()
@@ -45,6 +47,7 @@ class ClassStatus:
     diverged: bool = False
     """Whether its file is missing, or is not what was deployed."""
     history: Sequence[Deployment] = ()
+    history_cut_at: datetime | None = None
     block: Block | None = None
     """A block on its deployed or pinned images, or on those in its manifest."""
     rollout: str | None = None
@@ -150,6 +153,7 @@ async def _status(target: EnvironmentData, name: str) -> ClassStatus:
             notice = Finding.warning("", f"{delivery.file} is not in the working tree.", code="file-missing")
         notices = target.about(name, [notice] if notice else [])
         status = replace(status, deployed=history[0], history=history, diverged=bool(notice), notices=notices)
+        status = replace(status, history_cut_at=deployed.history_cut_at)
     blocks = target.info.blocks
     held = (status.deployed, status.pinned, _images_in_file(target, name))
     status = replace(status, block=next(filter(None, (block_on_any(images, blocks) for images in held)), None))
@@ -185,6 +189,22 @@ def _unread_settings(declared: ClassDefinition, differs: str) -> list[Finding]:
     return [Finding.warning("", message, code="value-unknown")]
 
 
+async def _available(settings: SelectionSettings, scope: Scope, pinned: ImageSet | None) -> ImageSet:
+    """Return what the selectors give, or the newest release if a pin has left their dated alias behind.
+
+    Promotions move a pin and leave the alias. Such an alias no longer says which release the class should have.
+    """
+    kubernetes, alias = await scope.kubernetes(), settings.spec.alias
+    given = await describe(await resolve(settings, kubernetes, scope.catalogue, scope.now), settings, scope)
+    if not (alias and alias.release and pinned and pinned.release and pinned.named_family == given.named_family):
+        return given
+    if release_order(pinned.release) <= release_order(alias.release):
+        return given
+    newest = await alias_resolver(settings, kubernetes, scope.catalogue, scope.now).choose(None)
+    images = await describe(newest, settings, scope)
+    return given if direction(pinned, images) in ("unchanged", "downgrade") else images
+
+
 async def _with_aws_facts(target: EnvironmentData, name: str, status: ClassStatus) -> ClassStatus:
     """Add what AWS and the settings tell to a status. A look-up that fails hides none of the others."""
     settings, scope = await target.prepared(name)
@@ -195,9 +215,7 @@ async def _with_aws_facts(target: EnvironmentData, name: str, status: ClassStatu
 
     async def available() -> ImageSet | None:
         try:
-            return await describe(
-                await resolve(settings, await scope.kubernetes(), catalogue, scope.now), settings, scope
-            )
+            return await _available(settings, scope, status.pinned)
         except NodeClassError as error:
             problems.extend(error.problems)
             return None
