@@ -107,8 +107,10 @@ class ImageSet(Stored):
 
     @property
     def label(self) -> str:
-        """The release, or for images without one their ids."""
-        return self.release or " ".join(self.ids.values())
+        """The release, or for images without one their names."""
+        return self.release or ", ".join(
+            dict.fromkeys(image.name or image.id for _, image in sorted(self.images.items()))
+        )
 
     def described_by(self, known: Mapping[str, ImageRecord]) -> Self:
         """Return a copy in which each image is replaced by its record in `known`, if that has its id."""
