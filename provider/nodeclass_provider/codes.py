@@ -198,6 +198,10 @@ SECTIONS = {
         "unrecorded-delivery": "No finished update recorded the images that are rolled back from",
         "update-will-fail": "Something else would stop the update that deploys a rollback",
         "used-twice": "Two resources have one name, file or parameter",
+        "config-only": (
+            "`nodeclass:configOnly` is set, and the program declares a class, selection or manifest in code, or "
+            "changes one"
+        ),
         "value-unknown": (
             "A value that the command needs comes only with the update, or is a secret or an ESC "
             "value that could not be read"
