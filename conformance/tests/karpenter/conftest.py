@@ -1,1 +1,1 @@
-from tests.manifest.conftest import _planner, plan  # noqa: F401
+from tests.conftest import _planner, plan  # noqa: F401
