@@ -33,6 +33,7 @@ _TOOLS = {
         name: _Tool((name,), (), folder="plugins", with_dependencies=False)
         for name in ("terraform-provider-aws", "terraform-provider-kubernetes", "terraform-provider-local")
     },
+    "helm": _Tool(("kubernetes-helm",), ("helm",)),
     "shellcheck": _Tool(("shellcheck",), ("shellcheck",)),
     "actionlint": _Tool(("actionlint",), ("actionlint",)),
     "powershell": _Tool(("powershell",), ("pwsh",)),

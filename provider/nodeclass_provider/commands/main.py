@@ -10,11 +10,15 @@ import gc
 import inspect
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import CompletionItem
+
+if TYPE_CHECKING:
+    from nodeclass_provider.findings import Finding
 
 COMMAND_GROUPS = {
     "Look at images": {
@@ -33,6 +37,7 @@ COMMAND_GROUPS = {
         "render": ("render", "Write the manifests that an update would."),
     },
     "Check": {
+        "check": ("check", "Check or review EC2NodeClass manifests, in any repository."),
         "review": ("review", "Show what the next update does to images and nodes."),
         "status": ("status", "Show the deployed, pinned and available images."),
         "rollout": ("rollout", "Show how far the nodes have followed."),
@@ -94,15 +99,21 @@ class _LazyCommands(click.Group):
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
         from nodeclass_provider.findings import NodeClassError
-        from nodeclass_provider.output import harmless
 
         try:
             return super().invoke(ctx)
         except NodeClassError as error:
-            for problem in error.problems:
-                first, *rest = map(harmless, str(problem).split("\n"))
-                click.echo("\n  ".join([f"error: {first}", *rest]), err=True)
+            print_errors(error.problems)
             sys.exit(1)
+
+
+def print_errors(problems: Iterable[Finding]) -> None:
+    """Print each error to stderr, with its next step indented below it."""
+    from nodeclass_provider.output import harmless
+
+    for problem in problems:
+        first, *rest = map(harmless, str(problem).split("\n"))
+        click.echo("\n  ".join([f"error: {first}", *rest]), err=True)
 
 
 def _refuse_repeats(command: click.Command, ctx: click.Context, arguments: list[str]) -> None:

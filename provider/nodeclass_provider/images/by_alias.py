@@ -9,7 +9,15 @@ from datetime import datetime
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
 from nodeclass_provider.images.catalogue import Catalogue, Search
 from nodeclass_provider.images.choice import Candidate, Choice, slot_name
-from nodeclass_provider.images.policy import about_image, entries_behind, exclusion, exclusions, rejection_of, waiver_of
+from nodeclass_provider.images.policy import (
+    about_image,
+    entries_behind,
+    exclusion,
+    exclusions,
+    refuse_banned,
+    rejection_of,
+    waiver_of,
+)
 from nodeclass_provider.images.references import image_id_in, launchable_images
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import LAST_AL2_KUBERNETES, STANDARD, Build, Family, release_order
@@ -57,6 +65,8 @@ class AliasResolver:
 
     async def choose(self, release: str | None) -> Choice:
         """Choose the images of this release or, given None, of the newest release that qualifies."""
+        if self.settings.karpenter_chooses:
+            return await self._as_karpenter(release)
         images = await self._release_images(release)
         notices = []
         if release:
@@ -76,6 +86,26 @@ class AliasResolver:
             raise_if_any(about_image(image, rejection) for image, rejection in rejections)
             choice = await self._choice(images, None, "recommended by AWS")
         return replace(choice, notices=(*notices, *choice.notices))
+
+    async def _as_karpenter(self, release: str | None) -> Choice:
+        """Take whatever each build's parameter names. Karpenter skips a missing one, and never steps back."""
+        try:
+            images = await self._published(release, list(self._builds), strict=True)
+        except NodeClassError as error:
+            raise error.under(_FIELD) from None
+        notices = []
+        if missing := self._missing_builds(images):
+            message = await self._not_published_message(release, missing)
+            facts = self._not_published_facts(release, missing)
+            if not images:
+                raise NodeClassError.of(_FIELD, message, self._hint(release, images), code="not-published", facts=facts)
+            notices.append(Finding.warning(_FIELD, f"{message}.", code="not-published", facts=facts))
+        await refuse_banned(list(images.values()), self.settings, self.catalogue)
+        chosen = {
+            slot_of(build, self.settings): Candidate(image, self._found_by(release), "what Karpenter takes")
+            for build, image in images.items()
+        }
+        return Choice(dict(sorted(chosen.items())), notices=tuple(notices))
 
     async def for_pin(self, text: str) -> Choice:
         """Choose the images of a release that the user named. As for any pin, age and deprecation do not count."""

@@ -9,7 +9,14 @@ from nodeclass_provider.findings import Finding, NodeClassError, gather_all, rai
 from nodeclass_provider.images.builds import FIELD, Match, hold_back, in_step
 from nodeclass_provider.images.catalogue import Catalogue, Search, literal
 from nodeclass_provider.images.choice import Candidate, Choice
-from nodeclass_provider.images.policy import about_image, entries_behind, exclusions, facts_of, rejection_of
+from nodeclass_provider.images.policy import (
+    about_image,
+    entries_behind,
+    exclusions,
+    facts_of,
+    refuse_banned,
+    rejection_of,
+)
 from nodeclass_provider.images.references import image_from_parameter, launchable_images
 from nodeclass_provider.images.variants import other_variants, refuse_a_mix
 from nodeclass_provider.settings.classes import SelectionSettings
@@ -34,6 +41,8 @@ def search_for(term: Term) -> Search:
 
 async def choose_by_terms(settings: SelectionSettings, catalogue: Catalogue, now: datetime) -> Choice:
     """Choose the best usable image for each architecture, or raise an error that says why there is none."""
+    if settings.karpenter_chooses:
+        return await _choose_as_karpenter(settings, catalogue, now)
     terms = settings.spec.ami_selector_terms
     found = await gather_all(_find(index, term, catalogue) for index, term in enumerate(terms))
     excluded = await exclusions([image for images in found for image in images], settings, catalogue)
@@ -51,10 +60,7 @@ async def choose_by_terms(settings: SelectionSettings, catalogue: Catalogue, now
         place = f"account {await catalogue.account()} in {await catalogue.region()}"
         raise NodeClassError(*(_no_match(name, matches, settings, place, sorted(winners)) for name in missing))
 
-    notices = [
-        Finding.warning(f"{FIELD}[{index}]", f"{term} matches no image.", code="term-unmatched")
-        for index, term in empty.items()
-    ]
+    notices = _unmatched(terms, found)
     if "mixed-builds" not in settings.waive and (together := in_step(winners, ranked, matches, settings)) != winners:
         notices.append(hold_back(winners, together, ranked, settings))
         winners = together
@@ -78,6 +84,42 @@ async def choose_by_terms(settings: SelectionSettings, catalogue: Catalogue, now
         for name, match in sorted(winners.items())
     }
     return Choice(chosen, tuple(rivals), tuple(notices))
+
+
+async def _choose_as_karpenter(settings: SelectionSettings, catalogue: Catalogue, now: datetime) -> Choice:
+    """Choose each architecture's image on its own: current before deprecated, then newest, then least id.
+
+    Karpenter passes nothing over, so an image that we would leave out wins here, and then fails its check.
+    """
+    terms = settings.spec.ami_selector_terms
+
+    async def find(index: int, term: Term) -> list[Image]:
+        # Karpenter limits only a search by name to its own and Amazon's images.
+        images = await _find(index, term, catalogue, any_owner=not (term.name or term.owner))
+        return [image for image in images if image.state == "available" and image.architecture in ARCHITECTURES]
+
+    found = await gather_all(find(index, term) for index, term in enumerate(terms))
+    matches = [(image, term) for term, images in zip(terms, found, strict=True) for image in images]
+    if not matches:
+        place = f"account {await catalogue.account()} in {await catalogue.region()}"
+        raise NodeClassError(_no_match(None, [], settings, place, []))
+    # Karpenter compares creation times in whole seconds.
+    matches.sort(key=lambda match: (match[0].is_deprecated(now), -int(match[0].created.timestamp()), match[0].id))
+    chosen: dict[str, Candidate] = {}
+    for image, term in matches:
+        chosen.setdefault(image.architecture, Candidate(image, str(term), "what Karpenter takes"))
+    choice = Choice(dict(sorted(chosen.items())), notices=tuple(_unmatched(terms, found)))
+    refuse_a_mix([*choice.images, *(image for image, _ in matches if not image.is_deprecated(now))], settings)
+    await refuse_banned(choice.images, settings, catalogue)
+    return choice
+
+
+def _unmatched(terms: Sequence[Term], found: Sequence[Sequence[Image]]) -> list[Finding]:
+    return [
+        Finding.warning(f"{FIELD}[{index}]", f"{term} matches no image.", code="term-unmatched")
+        for index, term in enumerate(terms)
+        if not found[index]
+    ]
 
 
 async def unmet_terms(image: Image, settings: SelectionSettings, catalogue: Catalogue) -> list[str]:
@@ -131,13 +173,14 @@ def _offered_architectures(matches: Sequence[Match], empty: Sequence[Term], sett
     return [name for name in ARCHITECTURES if name in offered or (offered and name in once | named)]
 
 
-async def _find(index: int, term: Term, catalogue: Catalogue) -> Sequence[Image]:
+async def _find(index: int, term: Term, catalogue: Catalogue, *, any_owner: bool = False) -> Sequence[Image]:
     try:
         if term.id:
             return await launchable_images([term.id], catalogue)
         if term.ssm_parameter:
             return [await image_from_parameter(term.ssm_parameter, catalogue)]
-        return await catalogue.search(search_for(term))
+        search = search_for(term)
+        return await catalogue.search(Search(search.filters, ()) if any_owner else search)
     except NodeClassError as error:
         raise error.under(f"{FIELD}[{index}]") from None
 

@@ -18,6 +18,8 @@ _ACCELERATORS = "karpenter.k8s.aws/instance-accelerator-count"
 
 def selector_terms(settings: SelectionSettings, images: ImageSet) -> list[dict[str, str]]:
     """Return the manifest's `amiSelectorTerms`: the images' ids, or with `emit: alias` the dated alias."""
+    if settings.karpenter_chooses and settings.spec.alias:
+        return [{"alias": str(settings.spec.alias)}]
     if settings.emit == "ids" or not settings.spec.alias:
         return [{"id": image_id} for image_id in images.ids.values()]
     if not images.release:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import cast, get_args
 
-from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.bans import ban_on, bans_of, find_bans, withdrawal_bans
 from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.settings.classes import SelectionSettings
@@ -52,6 +52,12 @@ async def exclusions(images: Sequence[Image], settings: SelectionSettings, catal
     """Return, by id, why each of these images is blocked or excluded."""
     found = await find_bans(images, bans_of(settings), catalogue, must_read="excluded-copy" not in settings.waive)
     return {image_id: ban.finding for image_id, ban in found.items()}
+
+
+async def refuse_banned(images: Sequence[Image], settings: SelectionSettings, catalogue: Catalogue) -> None:
+    """Raise an error for each of these images that is blocked or excluded. Karpenter knows of neither."""
+    banned = await exclusions(images, settings, catalogue)
+    raise_if_any(about_image(image, banned[image.id]) for image in images if image.id in banned)
 
 
 def withdrawn_release(image: Image) -> str | None:

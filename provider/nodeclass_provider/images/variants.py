@@ -74,11 +74,12 @@ def refuse_a_mix(images: Sequence[Image], settings: SelectionSettings) -> None:
     if len(newest) < 2:
         return
     examples = ", ".join(f"{image} is {variant}" for variant, image in sorted(newest.items()))
+    cure = "Narrow the terms to one variant" if settings.karpenter_chooses else "Set variant"
     problems = [
         Finding(
             "spec.amiSelectorTerms",
             f"the terms mix variants: {examples}",
-            "Karpenter would put the newest on every instance type. Set variant, and give each its own class.",
+            f"Karpenter would put the newest on every instance type. {cure}, and give each its own class.",
             code="mixed-variants",
             facts={"variants": sorted(newest)},
         )

@@ -105,6 +105,7 @@ class SelectionSettings(Model):
     waive: Annotated[tuple[Annotated[CheckName, one_of(*get_args(CheckName))], ...], OneOrMore] = ()
     """Checks and rules that do not apply to this class."""
     _blocks: tuple[Block, ...] = PrivateAttr(())
+    _karpenter_chooses: bool = PrivateAttr(False)
 
     @field_validator("architectures")
     @classmethod
@@ -146,6 +147,17 @@ class SelectionSettings(Model):
             return self
         copy = self.model_copy()
         copy._blocks = tuple(blocks)
+        return copy
+
+    @property
+    def karpenter_chooses(self) -> bool:
+        """Whether the terms reach the cluster as they are, so that Karpenter's rules choose the images and not ours."""
+        return self._karpenter_chooses
+
+    def left_to_karpenter(self) -> Self:
+        """Return these settings for a manifest that is applied as it was written."""
+        copy = self.model_copy()
+        copy._karpenter_chooses = True
         return copy
 
     def waiving(self, *names: str) -> str:

@@ -72,7 +72,7 @@ def read_existing_class(
     Returns None if the file has several and the name is not known yet. `overrides` is the spec that the user lays over
     it.
     """
-    objects = list(_objects(files.documents(path, field=_FIELD)))
+    objects = list(objects_in(files.documents(path, field=_FIELD)))
     classes = [item for item in objects if item.get("kind") == "EC2NodeClass"]
     if name is None and len(classes) > 1:
         return None
@@ -82,7 +82,7 @@ def read_existing_class(
         raise _file_error(f"the EC2NodeClass in {path} has no spec", "Check the file's indentation.", path)
 
     users = (None, name, dig(found, "metadata", "name"))
-    pools = [item for item in objects if item.get("kind") == "NodePool" and _class_of(item) in users]
+    pools = [item for item in objects if item.get("kind") == "NodePool" and class_of(item) in users]
     version = found.get("apiVersion")
     is_beta = version == "karpenter.k8s.aws/v1beta1"
     findings = [] if "kubelet" in overrides else list(kubelet_left_behind(spec, pools, path, is_beta=is_beta))
@@ -113,11 +113,11 @@ def other_name(existing: ExistingClass, name: str) -> Iterator[Finding]:
         yield Finding.warning(_FIELD, f"{message}. {hint}", code="other-object-name", facts=facts)
 
 
-def _objects(documents: Iterable[object]) -> Iterator[dict[str, Any]]:
+def objects_in(documents: Iterable[object]) -> Iterator[dict[str, Any]]:
     """Yield the Kubernetes objects in the documents, and unpack lists."""
     for document in documents:
         if isinstance(document, dict) and isinstance(document.get("items"), list):
-            yield from _objects(document["items"])
+            yield from objects_in(document["items"])
         elif isinstance(document, dict):
             yield document
 
@@ -160,7 +160,8 @@ def _stray_keys(found: Mapping[str, Any], objects: list[dict[str, Any]], path: s
             yield Finding(_FIELD, message, hint, code="stray-key", facts={"path": path, "key": key})
 
 
-def _class_of(pool: Mapping[str, Any]) -> object:
+def class_of(pool: Mapping[str, Any]) -> object:
+    """Return the name of the class that a NodePool uses."""
     return dig(pool, "spec", "template", "spec", "nodeClassRef", "name")
 
 

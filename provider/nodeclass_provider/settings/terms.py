@@ -164,6 +164,12 @@ class Term(Record):
         return not (self.alias or self.id or self.ssm_parameter)
 
     @property
+    def is_fixed(self) -> bool:
+        """Whether the term gives the same images on every day."""
+        has_version = self.ssm_parameter and self.ssm_parameter.selector[1:].isdigit()
+        return bool(self.id or (self.alias and self.alias.release) or has_version)
+
+    @property
     def templates(self) -> list[str]:
         """The term's values that have a placeholder."""
         texts = (self.name, self.ssm_parameter and self.ssm_parameter.text, *(self.tags or {}).values())

@@ -143,6 +143,9 @@ class _Builder:
             message += f" ({error.context} from line {error.context_mark.line + 1})"
         if mark and self._text[mark.index : mark.index + 1] == "\t":
             return self.error(line, message, "Indent with spaces, not tabs.")
+        if mark and "{{" in self._text.split("\n")[min(mark.line, self._text.count("\n"))]:
+            hint = "Render it first, as `helm template` does, and use the result."
+            return self.error(line, "not valid YAML: it is a template, with {{ ... }}", hint)
         for pattern, cause, hint in _PASTED:
             if (found := pattern.search(self._text)) and (at := self._text.count("\n", 0, found.start()) + 1) <= line:
                 return self.error(at, f"not valid YAML: {cause}", hint)

@@ -8,7 +8,7 @@ from datetime import timedelta
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.images.checks.subject import CheckInput, unchecked
 from nodeclass_provider.images.policy import EXPIRY_WARNING, facts_of, withdrawn_release
-from nodeclass_provider.settings.families import LAST_AL2_KUBERNETES
+from nodeclass_provider.settings.families import LAST_AL2_KUBERNETES, WITHDRAWN
 from nodeclass_provider.settings.image_names import read_name, without_kubelet
 from nodeclass_provider.settings.scalars import minor_of, show_day
 from nodeclass_provider.stored.images import Image
@@ -100,13 +100,17 @@ def no_kubelet(subject: CheckInput) -> Iterator[Finding]:
 
 def withdrawn(subject: CheckInput) -> Iterator[Finding]:
     """Warn if AWS has withdrawn the images' release."""
-    if release := next(filter(None, map(withdrawn_release, subject.images)), None):
+    alias = subject.settings.spec.alias
+    releases = [*map(withdrawn_release, subject.images), alias.release if alias else None]
+    if release := next((each for each in releases if each in WITHDRAWN), None):
         yield Finding.warning("", f"AWS withdrew the release {release}. Move to another.", facts={"release": release})
 
 
 def al2_end_of_life(subject: CheckInput) -> Iterator[Finding]:
     """Check that AL2 is not used beyond the last Kubernetes version that it supports."""
     named = [read_name(image.name).family for image in subject.images]
+    if alias := subject.settings.spec.alias:
+        named.append(alias.family.name)
     if "AL2" not in named and not (subject.settings.spec.family == "AL2" and None in named):
         return
     if not subject.kubernetes:

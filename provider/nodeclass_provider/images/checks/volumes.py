@@ -51,8 +51,14 @@ def volume_size(subject: CheckInput) -> Iterator[Finding]:
         if mapping.ebs and mapping.ebs.volume_size and not _size_gib(mapping):
             field, message = f"{_FIELD}[{index}].ebs.volumeSize", f"{mapping.ebs.volume_size!r} is not a size"
             yield Finding(field, message, "Use a number and Gi, G, Ti or T.", code="volume-size")
+    # An alias has up to five images, and one is enough to name for each size that is needed.
+    needs = set()
     for image in subject.images:
-        yield from too_small(_disks_of(spec), image)
+        for finding in too_small(_disks_of(spec), image):
+            need = finding.facts.get("device"), finding.facts.get("snapshotGib")
+            if not (finding.is_error and need in needs):
+                yield finding
+            needs.add(need)
 
 
 def too_small(disks: Disks, image: Image) -> Iterator[Finding]:

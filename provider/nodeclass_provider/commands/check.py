@@ -1,0 +1,255 @@
+"""`nodeclass check`."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
+from nodeclass_provider.adapters.aws.connection import Connection
+from nodeclass_provider.adapters.files.fleet_file import blocks_for
+from nodeclass_provider.adapters.files.manifest_inputs import (
+    STDIN,
+    Texts,
+    documents_of,
+    stream_text,
+    texts_at_commit,
+    texts_on_disk,
+)
+from nodeclass_provider.adapters.git import CommitTree, Repository
+from nodeclass_provider.cluster.link import ClusterLink
+from nodeclass_provider.commands.cluster_link import context_option, kubeconfig_option, read_cluster
+from nodeclass_provider.commands.context import packages_near
+from nodeclass_provider.commands.main import print_errors
+from nodeclass_provider.commands.options import (
+    choices_option,
+    cwd_option,
+    exit_if_held,
+    fail_on_option,
+    format_option,
+    not_empty,
+    print_notices,
+    print_report,
+    progress,
+)
+from nodeclass_provider.commands.review_report import review_report
+from nodeclass_provider.commands.show_images import UNKNOWN, set_data
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any
+from nodeclass_provider.lifecycle.changes import Review
+from nodeclass_provider.lifecycle.check import CheckedClass, Checker
+from nodeclass_provider.lifecycle.gates import GATES, gates_held
+from nodeclass_provider.lifecycle.review import with_packages
+from nodeclass_provider.manifest.evaluate import EvaluationContext
+from nodeclass_provider.output import Document, Format, Line, Section, Table
+from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.classes import StackSettings
+from nodeclass_provider.settings.plain_manifests import WrittenClass, classes_in
+from nodeclass_provider.settings.validation import camel_case, dig, validate
+from nodeclass_provider.settings.waivers import CheckName
+from nodeclass_provider.text import count, some
+
+MAX_CLASSES = 1_000
+_OFFLINE = (
+    "AWS was not asked, so it is unknown which images the terms give, whether those exist, and whether they fit the"
+    " family, the cluster's version and the volumes."
+)
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH|-]...", callback=not_empty)
+@click.option("-k", "--kubernetes-version", metavar="VERSION", help="Such as 1.33. An alias needs this or a cluster.")
+@click.option("--cluster-name", metavar="NAME", help="An EKS cluster to ask for its version.")
+@click.option("--region", metavar="REGION", help="Default: from the environment or the profile.")
+@click.option("--profile", metavar="NAME", help="An AWS profile.")
+@click.option("--assume-role", metavar="ARN", help="A role to assume.")
+@choices_option("--waive", "CHECK", get_args(CheckName), "Leave this check out")
+@click.option("--offline", is_flag=True, help="Ask AWS nothing, and check the text alone.")
+@click.option("--against", metavar="PATH", callback=not_empty, help="Review the change from these manifests.")
+@click.option("--base", metavar="REF", callback=not_empty, help="Review the change from the files at this git ref.")
+@context_option("no cluster is read")
+@kubeconfig_option
+@fail_on_option(*GATES)
+@format_option
+@cwd_option
+def check(
+    paths: Sequence[str],
+    waive: frozenset[str],
+    offline: bool,
+    against: str | None,
+    base: str | None,
+    context: str | None,
+    kubeconfig: Path | None,
+    fail_on: frozenset[str],
+    output_format: Format,
+    cwd: Path,
+    **aws: str | None,
+) -> None:
+    """PATH is a file or a folder, by default this one. - is standard input, for `helm template` and `kustomize build`.
+    The images are those that Karpenter would choose. With --against, --base or --context, this is a review. It needs no
+    Pulumi, no Terraform and no settings, and writes nothing.
+    """
+    paths = paths or ["."]
+    compared_with = [given for given in (against, base, context) if given]
+    if len(compared_with) > 1:
+        raise click.UsageError("Give one of --against, --base and --context.")
+    if fail_on and not compared_with:
+        raise click.UsageError("--fail-on judges a change, so it needs --against, --base or --context.")
+    if [*paths, against].count("-") > 1:
+        raise click.UsageError("Standard input can be read only once.")
+    if base and "-" in paths:
+        raise click.UsageError("Git has no earlier version of standard input. Render that too, and use --against.")
+    checker = _checker(aws, sorted(waive), cwd, offline=offline)
+    inputs = _read_inputs(paths, cwd, against, base)
+
+    async def work() -> tuple[list[CheckedClass], Review | None]:
+        checked = await gather_all(map(checker.check, inputs.new))
+        if context:
+            snapshot = await asyncio.to_thread(read_cluster, ClusterLink(context, kubeconfig))
+            found = Review(await checker.changes_in(snapshot, checked), ["the manifests"], snapshot.context)
+        elif earlier := against or base:
+            place = STDIN if against == "-" else earlier
+            changes = await checker.changes_since(inputs.old, checked, place, same_tree=bool(base))
+            found = Review(changes, [f"the files at {base}" if base else place, "the manifests"], base=place)
+        else:
+            return checked, None
+        return checked, await with_packages(found, packages_near(cwd))
+
+    with progress("Checking"):
+        checked, review = asyncio.run(work())
+    now, findings = checker.context.now, _findings_of(checked)
+    _print_findings(findings)
+    if review:
+        report = review_report(f"Node images: against {review.base or review.context}", [review], now)
+    else:
+        # Markdown is read as a comment, without the log.
+        report = check_report(checked, findings if output_format == "markdown" else (), now)
+    summary = [*report.summary, *([Line(_OFFLINE, "note")] if offline else ())]
+    print_report(replace(report, summary=summary, data={**report.data, "offline": offline}), output_format)
+    if any(each.has_errors for each in checked):
+        sys.exit(1)
+    if review:
+        exit_if_held({held for change in review.changes for held in gates_held(change)}, fail_on)
+
+
+def _checker(options: dict[str, Any], waive: Sequence[str], cwd: Path, *, offline: bool) -> Checker:
+    def given(*names: str) -> dict[str, Any]:
+        return camel_case({name: options[name] for name in names if options[name] is not None})
+
+    try:
+        access = validate(Access, given("region", "profile", "assume_role"))
+        cluster = validate(StackSettings, given("kubernetes_version", "cluster_name"))
+    except NodeClassError as error:
+        raise click.UsageError(str(error)) from None
+    catalogue = None if offline else AwsCatalogue(Connection(access))
+    return Checker(EvaluationContext(datetime.now(UTC), blocks_for(cwd)), cluster, catalogue, waive)
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """The classes to check, and those that `--against` or `--base` gives to compare them with."""
+
+    new: Sequence[WrittenClass]
+    old: Sequence[WrittenClass]
+
+
+def _read_inputs(paths: Sequence[str], cwd: Path, against: str | None, base: str | None) -> _Inputs:
+    on_disk = [cwd / Path(path).expanduser() for path in paths if path != "-"]
+    # Two folders are compared file by file, so each file is named from its folder.
+    start = on_disk[0] if against and len(paths) == len(on_disk) == 1 and on_disk[0].is_dir() else cwd
+    old: list[WrittenClass] = []
+    if base:
+        with Repository(cwd, field="--base") as repository:
+            tree = CommitTree(repository, repository.commit(base), base)
+            old = _classes(texts_at_commit(tree, on_disk, start), at=base)
+            # A change may delete a file or a folder that is named.
+            on_disk = [path for path in on_disk if path.exists() or not texts_at_commit(tree, [path], start)]
+    elif against == "-":
+        old = _classes(_standard_input())
+        # A renderer that fails leaves the pipe empty, and then every class would be new.
+        raise_if_any([] if old else [_no_class(STDIN)])
+    elif against:
+        earlier = cwd / Path(against).expanduser()
+        old = _classes(texts_on_disk([earlier], earlier if earlier.is_dir() else cwd))
+        raise_if_any([] if old else [_no_class(against)])
+
+    new = _classes(texts_on_disk(on_disk, start))
+    if "-" in paths:
+        piped = _classes(_standard_input())
+        raise_if_any([] if piped else [_no_class(STDIN)])
+        new += piped
+    if not (new or (base and old)):
+        raise NodeClassError(_no_class(", ".join(paths)))
+    return _Inputs(new, old)
+
+
+def _standard_input() -> Texts:
+    return stream_text(sys.stdin.buffer)
+
+
+def _classes(texts: Texts, *, at: str = "") -> list[WrittenClass]:
+    if len(classes := classes_in(documents_of(texts, at=at))) > MAX_CLASSES:
+        message = f"there are {len(classes):,} classes, and the limit is {MAX_CLASSES:,}"
+        raise NodeClassError.of("", message, "Check one cluster's manifests at a time.", code="too-many-entries")
+    return classes
+
+
+def _no_class(where: str) -> Finding:
+    hint = (
+        "Check that the command before the pipe succeeded, and renders one."
+        if where == STDIN
+        else "Name a manifest, or a folder with .yaml, .yml or .json files. For a pipe, name -."
+    )
+    return Finding("", f"there is no EC2NodeClass in {where}", hint, code="no-class-in-file")
+
+
+def _findings_of(checked: Sequence[CheckedClass]) -> list[Finding]:
+    """Return the findings, each under its class. One that several classes have alike is said once, with them all."""
+    places: dict[Finding, list[str]] = {}
+    for each in checked:
+        for finding in dict.fromkeys(each.findings):
+            places.setdefault(finding, []).append(each.written.place)
+    return [finding for each, where in places.items() for finding in placed(some(where), [each])]
+
+
+def _print_findings(findings: Sequence[Finding]) -> None:
+    print_notices(finding for finding in findings if not finding.is_error)
+    print_errors([finding for finding in findings if finding.is_error])
+
+
+def check_report(checked: Sequence[CheckedClass], shown: Sequence[Finding], now: datetime) -> Document:
+    rows = [[each.written.name, each.written.path, _images_of(each), _verdict(each)] for each in checked]
+    blocks: list[Table | Line] = [Table(["Class", "File", "Images", "Found"], rows), *map(Line.of, shown)]
+    failed = sum(each.has_errors for each in checked)
+    summary = Line(f"Classes with errors: {failed} of {len(checked)}.", "danger" if failed else "plain")
+    data = {"classes": [_class_data(each, now) for each in checked]}
+    return Document("Node classes", [Section("", blocks)], data, [summary])
+
+
+def _images_of(checked: CheckedClass) -> str:
+    if not (images := checked.state.images):
+        return UNKNOWN
+    return images.release or ", ".join(image.name for image in images.images.values())
+
+
+def _verdict(checked: CheckedClass) -> str:
+    severities = [finding.severity for finding in checked.findings]
+    counts = [count(severities.count(word), word) for word in ("error", "warning") if word in severities]
+    return ", ".join(counts) or "nothing"
+
+
+def _class_data(checked: CheckedClass, now: datetime) -> dict[str, object]:
+    return {
+        "name": checked.written.name,
+        "file": checked.written.path,
+        "nodePools": [dig(pool, "metadata", "name") for pool in checked.written.pools],
+        "images": set_data(checked.state.images, now),
+        "pinned": checked.state.pinned,
+        "findings": [finding.to_plain() for finding in checked.findings],
+    }
