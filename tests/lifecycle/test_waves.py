@@ -1,6 +1,9 @@
 from datetime import timedelta
 
-from nodeclass_provider.lifecycle.waves import until
+from nodeclass_provider.lifecycle.promotion_rules import Promotion, PromotionSource
+from nodeclass_provider.lifecycle.waves import options_of, plan_advance, until
+from nodeclass_provider.settings.fleet import Wave
+from nodeclass_provider.settings.validation import validate
 from tests.lifecycle.stacks import LATEST, A, B, C, two_stacks
 from tests.support.environment import MemoryEnvironment, Withdrawals, run
 from tests.support.karpenter_objects import cluster_with, node_class
@@ -103,3 +106,44 @@ def test_a_withdrawn_release_is_waited_out_and_a_floating_class_is_pinned_meanwh
     assert (waits(prod.advance(west)), prod.pinned()) == (["withdrawn-release"], A)
     found = prod.advance(west, allow=["withdrawn-release"])
     assert ([notice.code for notice in found.all_notices], prod.pinned()) == (["withdrawn-release"], B)
+
+
+def renamed(stack, **settings):
+    stack.config |= {"classes": {"workers": LATEST | settings}, "pins": {}}
+    stack._resources.clear()
+    stack.live.clear()
+    stack._state = None
+    stack.deploy(B)
+
+
+def test_a_class_whose_key_was_renamed_in_the_wave_before_is_matched_by_its_object():
+    west, east, prod = fleet()
+    renamed(west, metadata={"name": "general"})
+    assert (waits(prod.advance(west)), prod.pinned()) == ([], B)
+    east.promote_from(west)
+    assert east.pinned() == B
+    west.deploy(C)
+    west.rollback()
+    assert waits(prod.advance(west)) == ["source-rolled-back"]
+
+
+def test_a_class_that_may_have_been_renamed_with_its_object_is_named_as_unmatched():
+    west, _, prod = fleet()
+    renamed(west)
+    (wait,) = prod.advance(west).waits["general"]
+    assert wait.message == "is unmatched: the wave before has no general, and prod has no workers"
+    assert prod.pinned() == A
+
+
+def test_an_allowance_for_one_class_lifts_nothing_for_another():
+    classes = {"general": LATEST, "gpu": LATEST}
+    staging, prod = two_stacks(classes)
+    prod.deploy(A)
+    staging.deploy(B)
+    ids = list(run(staging.deployed())["general"].current.ids.values())
+    live = [node_class(ids, name) | {"spec": staging.live[name]["spec"]} for name in classes]
+    source = PromotionSource.of(run(staging.read("deployed")), cluster_with(*live, now=staging.clock.now))
+    wave = validate(Wave, {"environments": "prod", "allow": [{"code": "no-ready-node", "classes": ["gpu"]}]})
+
+    found = run(plan_advance(Promotion(prod.data("config"), [source], options_of(wave, wave), prod.packages)))
+    assert (list(found.pins), waits(found, "general")) == (["gpu"], ["no-ready-node"])

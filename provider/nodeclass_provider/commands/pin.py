@@ -18,7 +18,7 @@ from nodeclass_provider.commands.writing import change_pins, pin_options
 from nodeclass_provider.lifecycle.environment import Environment
 from nodeclass_provider.lifecycle.pin import PinPlan, plan_pin, plan_unpin
 
-_PIN_REFUSALS = ("rolled-back", "withdrawn-release")
+_PIN_REFUSALS = ("rolled-back", "withdrawn-release", "downgrade")
 
 
 @click.command()

@@ -117,7 +117,7 @@ def _after(move: PinChange) -> str:
 
 def _change_words(move: PinChange) -> str:
     if not move.changes_the_file:
-        return "floats there" if move.images and not move.pin else "none"
+        return "not pinned, so the next update takes these" if move.images and not move.pin else "none"
     if not move.pin:
         return "unpinned"
     kubernetes = move.before and move.images and kubernetes_move(move.before, move.images)

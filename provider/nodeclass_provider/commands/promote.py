@@ -16,7 +16,7 @@ import click
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.codes import LIFTABLE
 from nodeclass_provider.commands import completion
-from nodeclass_provider.commands.cluster_link import link_options, snapshot_of
+from nodeclass_provider.commands.cluster_link import link_options
 from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
 from nodeclass_provider.commands.options import (
     choices_option,
@@ -35,6 +35,7 @@ from nodeclass_provider.commands.pin_report import (
     next_steps,
     pins_data,
 )
+from nodeclass_provider.commands.sources import read_source
 from nodeclass_provider.commands.writing import change_pins, pin_options, write
 from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any
 from nodeclass_provider.lifecycle.environment import Environment
@@ -43,6 +44,7 @@ from nodeclass_provider.lifecycle.promote import plan_promotion
 from nodeclass_provider.lifecycle.promotion_rules import Promotion, PromotionOptions, PromotionSource
 from nodeclass_provider.lifecycle.waves import (
     WaveResult,
+    idle_allowances,
     idle_settings,
     members_of,
     options_of,
@@ -103,7 +105,7 @@ def promote(
         environment = context.one_named(source)
         if any(each.info.identity == environment.info.identity for each in context.named(targets)):
             raise click.UsageError(f"--to takes in {environment.info.name}, which is --from.")
-        return asyncio.ensure_future(_read_source(environment, link))
+        return asyncio.ensure_future(read_source(environment, link))
 
     change_pins(
         f"Promote {source} to",
@@ -127,12 +129,6 @@ def _promote_waves(
     raise_if_any(problems)
 
 
-async def _read_source(environment: Environment, link: ClusterLink | None = None) -> PromotionSource:
-    """Read an environment as a source. Its cluster is read only if `link` is given, which may be an empty one."""
-    cluster = None if link is None else await snapshot_of(environment, link, workloads=False)
-    return PromotionSource.of(await environment.read("deployed"), cluster)
-
-
 async def _plan_promotion(
     context: CommandContext,
     reading_source: Awaitable[PromotionSource],
@@ -143,7 +139,7 @@ async def _plan_promotion(
     source, target = await asyncio.gather(reading_source, environment.read("program"))
     holds = context.holds_on(environment)
     earlier_names = sorted(name for name in context.earlier_than(environment) if name != source.name)
-    earlier = await for_each_environment(context, earlier_names, _read_source)
+    earlier = await for_each_environment(context, earlier_names, read_source)
     unread = {name: outcome for name, outcome in earlier.outcomes if isinstance(outcome, NodeClassError)}
     promotion = Promotion(target, [source], options, context.packages, earlier.succeeded, unread, holds)
     return await plan_promotion(promotion, names)
@@ -196,8 +192,8 @@ async def _plan_wave(
         )
 
     earlier, sources = await asyncio.gather(
-        for_each_environment(context, chain(*members[: index - 1]), _read_source),
-        for_each_environment(context, members[index - 1], lambda environment: _read_source(environment, link)),
+        for_each_environment(context, chain(*members[: index - 1]), read_source),
+        for_each_environment(context, members[index - 1], lambda environment: read_source(environment, link)),
     )
     if unread := [*earlier.failed, *sources.failed]:
         held = f"{', '.join(unread)} could not be read"
@@ -205,7 +201,9 @@ async def _plan_wave(
     options = options_of(previous, wave)
     plans, problems = await _plan_members(context, members[index], sources.succeeded, options, earlier.succeeded)
     unlinked = [source.name for source in sources.succeeded if source.cluster is None]
-    return replace(result, plans=plans, unlinked=unlinked, problems=problems)
+    idle = idle_allowances(wave, index, plans) if len(plans) == len(members[index]) else ()
+    notices = [problem.as_warning() for problem in context.require_fleet().error(idle).problems]
+    return replace(result, plans=plans, unlinked=unlinked, problems=problems, notices=notices)
 
 
 async def _plan_members(
@@ -254,9 +252,9 @@ def waves_report(
             [env, name, "; ".join(dict.fromkeys(p.message for p in why)), show_time(at) if (at := until(why)) else "-"]
             for env, name, why in waits
         ]
-        blocks = [*fleet_move_blocks(due), Table(["Environment", "Class", "Waits, as", "Until"], rows)]
+        blocks = [*fleet_move_blocks(due), Table(["Environment", "Class", "Why it waits", "Until"], rows)]
         if wave.held:
-            blocks.append(Line(f"It takes nothing, {'being' if wave.is_on_hold else 'as'} {wave.held}"))
+            blocks.append(Line(f"It takes nothing, because {'it is ' if wave.is_on_hold else ''}{wave.held}"))
         elif state == "current":
             blocks.append(Line(f"It has all that wave {wave.number - 1} has run for {show_duration(wave.soak)}."))
         if due and wave.unlinked:

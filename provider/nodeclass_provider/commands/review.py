@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 
 import click
@@ -33,14 +32,16 @@ from nodeclass_provider.commands.options import (
     stack_options,
 )
 from nodeclass_provider.commands.review_report import review_report
-from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any, suggest
+from nodeclass_provider.commands.sources import promotion_into, wave_of
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, or_error, raise_if_any, suggest
 from nodeclass_provider.lifecycle import changes
 from nodeclass_provider.lifecycle.base_review import changes_between
 from nodeclass_provider.lifecycle.changes import Change, Review, with_blocks
-from nodeclass_provider.lifecycle.environment import Environment
+from nodeclass_provider.lifecycle.environment import Environment, EnvironmentData
 from nodeclass_provider.lifecycle.gates import GATES, gates_held
 from nodeclass_provider.lifecycle.review import review as review_classes
 from nodeclass_provider.lifecycle.review import with_packages, with_sources
+from nodeclass_provider.lifecycle.unpromoted import images_to_judge, with_unpromoted
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.output import Format
 from nodeclass_provider.packages.source import PackageSource
@@ -70,15 +71,19 @@ def review(
     output_format: Format,
     cwd: Path,
 ) -> None:
-    if plan_file and (stacks or envs or base is not None):
-        raise click.UsageError("--plan goes without --stack, --env and --base.")
+    if plan_file and (stacks or base is not None):
+        raise click.UsageError("--plan goes without --stack and --base.")
+    if "unpromoted" in fail_on and (base is not None or (plan_file and not envs)):
+        raise click.UsageError("--fail-on unpromoted reads the wave before. Give --stack or --env, and no --base.")
     if base is None and not (stacks or envs or plan_file):
         raise click.UsageError("Give --stack or --env, --base to compare files in git, or --plan for Terraform.")
 
     async def work(context: CommandContext) -> tuple[str, list[changes.Review]]:
         if plan_file:
             subject = "the plan" if str(plan_file) == "-" else plan_file.name
-            return subject, [await _review_saved_plan(context, plan_file, link)]
+            if len(chosen := context.selected([], envs)) > 1:
+                raise click.UsageError("--plan goes with one --env: the one that the plan was made for.")
+            return subject, [await _review_saved_plan(context, plan_file, link, chosen[0] if chosen else None)]
         chosen = context.selected(stacks, envs) if base is None else []
         if link and len(chosen) != 1:
             raise click.UsageError("--context and --snapshot go with one --stack or --env, and without --base.")
@@ -101,9 +106,7 @@ async def _review_stack(
 ) -> Review:
     """Compare what the environment's next update would do with what it has deployed, and with its cluster."""
     data, cluster = await asyncio.gather(stack.read("program", decrypt=True), snapshot_of(stack, link, workloads=True))
-    changes = await review_classes(data, cluster)
-    if any(change.before and change.after and change.kind != "unchanged" for change in changes):
-        changes = with_sources(changes, await _possible_sources(context, stack), context.now)
+    changes = await _with_origins(context, await review_classes(data, cluster), data, link)
     branch = data.deploy_branch
     has_files = any(found.file for found in data.declared.classes.values())
     is_pulumi = stack.info.tool == "pulumi"
@@ -113,13 +116,24 @@ async def _review_stack(
     return await with_packages(_with_cluster(changes, read, cluster), source)
 
 
+async def _with_origins(
+    context: CommandContext, changes: list[Change], target: EnvironmentData, link: ClusterLink
+) -> list[Change]:
+    """Add where the new images have run, and why the environment's wave could not take them."""
+    if any(change.before and change.after and change.kind != "unchanged" for change in changes):
+        changes = with_sources(changes, await _possible_sources(context, target.environment), context.now)
+    if any(images_to_judge(change, target) for change in changes):
+        changes = with_unpromoted(changes, target, await or_error(promotion_into(context, target, link)))
+    return changes
+
+
 async def _possible_sources(context: CommandContext, stack: Environment) -> dict[str, Mapping[str, ClassState]]:
     """Return what is deployed in the wave before this environment, and in its project's other stacks.
 
     They only show where the images come from, so one that cannot be read is left out without an error.
     """
     others: dict[object, Environment] = {}
-    for name in _wave_before(context, stack.info.name):
+    for name in _wave_before(context, stack):
         with suppress(NodeClassError):
             other = context.environment(name)
             others[other.info.identity] = other
@@ -134,19 +148,30 @@ async def _possible_sources(context: CommandContext, stack: Environment) -> dict
     return {data.name: data.deployed for data in sorted(read.succeeded, key=lambda data: data.name)}
 
 
-def _wave_before(context: CommandContext, name: str) -> list[str]:
+def _wave_before(context: CommandContext, environment: Environment) -> list[str]:
     """Return the environments of the wave before the one that this environment is in."""
-    if not (file := context.fleet_file):
+    if not (index := wave_of(context, environment)):
         return []
-    waves = [[each for word in wave.environments for each in file.fleet.matching(word)] for wave in file.fleet.waves]
-    return next((before for before, wave in pairwise(waves) if name in wave), [])
+    fleet = context.require_fleet().fleet
+    return fleet.members(fleet.waves[index - 1])
 
 
-async def _review_saved_plan(context: CommandContext, path: Path, link: ClusterLink) -> Review:
+async def _review_saved_plan(
+    context: CommandContext, path: Path, link: ClusterLink, environment: Environment | None = None
+) -> Review:
+    """Review a plan. With the environment that it was made for, the waves before that are read too."""
+    if environment and environment.info.tool != "terraform":
+        message = f"is a Terraform plan, and {environment.info.name} is a Pulumi stack"
+        raise NodeClassError.of("--plan", message, "Name the plan's workspace with --env.", code="invalid-value")
     plan = SavedPlan(path, context.now)
-    cluster = await snapshot_of(plan, link, workloads=True)
-    found = _with_cluster(await review_classes(await plan.read("program"), cluster), ["the plan"], cluster)
-    return await with_packages(with_blocks(found, blocks_for(context.folder)), packages_near(context.folder))
+    data, cluster = await plan.read("program"), await snapshot_of(plan, link, workloads=True)
+    changes, blocks = await review_classes(data, cluster), blocks_for(context.folder)
+    if environment:
+        changes = [replace(change, stack=environment.info.name) for change in changes]
+        changes = await _with_origins(context, changes, replace(data, environment=environment), link)
+        blocks = (*blocks, *environment.info.blocks)
+    found = _with_cluster(changes, ["the plan"], cluster)
+    return await with_packages(with_blocks(found, blocks), packages_near(context.folder))
 
 
 def _with_cluster(

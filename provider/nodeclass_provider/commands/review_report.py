@@ -25,6 +25,7 @@ from nodeclass_provider.output import Document, Folded, Line, Link, Section, Tab
 from nodeclass_provider.output.document import Element
 from nodeclass_provider.packages.difference import Difference, PackageChange
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
+from nodeclass_provider.text import count
 
 _VERDICTS = {"yes": "Nodes will be replaced", "maybe": "Nodes may be replaced", "unknown": "Nodes may be replaced"}
 _NAMES_LISTED = 20
@@ -66,7 +67,8 @@ def _grouped(changes: Sequence[Change]) -> list[list[Change]]:
 
 
 def _is_shown(change: Change) -> bool:
-    return bool(change.is_change or change.block or any(notice.severity == "warning" for notice in change.notices))
+    has_warning = any(notice.severity == "warning" for notice in change.notices)
+    return bool(change.is_change or change.block or change.unpromoted or has_warning)
 
 
 def _differences(change: Change) -> Sequence[tuple[str, Difference]]:
@@ -88,15 +90,20 @@ class _Layout:
     def summary(self, changes: Sequence[Change], reviews: Sequence[Review]) -> list[Line]:
         changed, lines = [change for change in changes if change.is_change], []
         if certain := [change for change in changed if change.replaces == "yes"]:
-            lines.append(Line(f"Nodes will be replaced in: {self.names(certain)}.", "warning"))
+            lines.append(Line(f"Nodes will be replaced in: {self.names(certain)}{_node_count(certain)}.", "warning"))
         if possible := [change for change in changed if change.replaces in ("maybe", "unknown")]:
-            lines.append(Line(f"Nodes may be replaced in: {self.names(possible)}.", "warning"))
+            lines.append(Line(f"Nodes may be replaced in: {self.names(possible)}{_node_count(possible)}.", "warning"))
         if uncompared := [c for c in changed if any(notice.code == "not-compared" for notice in c.notices)]:
             others = "" if lines or len(uncompared) == len(changes) else " The others replace no node."
             lines.append(Line(f"Not compared with an object that may exist already: {self.names(uncompared)}.{others}"))
         if not lines:
             by_files = any(review.base is not None for review in reviews)
             lines.append(Line("Nothing in this change replaces a node." if by_files else "No node will be replaced."))
+        for block in dict.fromkeys(change.block_left for change in changed if change.block_left):
+            leaving = [change for change in changed if change.block_left == block]
+            lines.append(Line(f"{block.label} {block.verdict}, and is taken out of: {self.names(leaving)}."))
+        if unpromoted := [change for change in changes if change.unpromoted]:
+            lines.append(Line(f"The waves would not promote this now: {self.names(unpromoted)}.", "warning"))
         if risky := [change for change in changes if change.block or (change.is_change and change.risks)]:
             lines.append(Line(f"Look closely at: {self.names(risky)}.", "danger"))
         return [*lines, Line(f"Classes that change: {len(changed)} of {len(changes)}.")]
@@ -164,6 +171,19 @@ class _Layout:
         return [Folded("Image ids", [facts, names])]
 
 
+def _node_count(changes: Sequence[Change]) -> str:
+    """Return the number of nodes that go, in brackets for a headline, or "" if no cluster tells it."""
+    counts = [change.impact.nodes for change in changes if change.impact]
+    if not counts:
+        return ""
+    nodes = count(sum(counts), "node")
+    if len(counts) < len(changes):
+        return f" ({nodes} in the clusters that were read)"
+    if all(change.replaces == "yes" for change in changes):
+        return f" ({nodes})"
+    return f" (up to {nodes})" if sum(counts) else ""
+
+
 def _label(images: ImageSet | None) -> str | None:
     """Return the release, or for private images the name of the first architecture's image."""
     return (images.release or next(iter(images.images.values())).name) if images else None
@@ -191,6 +211,8 @@ def _lines(change: Change) -> Iterator[Line]:
     if change.kind == "added" and change.new and change.new.unknown:
         yield Line(f"Unknown until the update: {', '.join(change.new.unknown)}.")
     yield from (Line(risk.message, "danger") for risk in change.risks.values())
+    for refusal in change.unpromoted:
+        yield Line(f"Not promoted: {refusal.headline} [{refusal.code}].", "warning")
     if change.kind != "unchanged" and change.after and change.new and not change.new.pinned:
         yield Line("The class is not pinned, so its images may move again before the update.", "note")
     yield from (Line.of(n) for n in change.notices if change.is_change or n.severity == "warning")
@@ -233,6 +255,8 @@ def _change_data(change: Change, now: datetime) -> dict[str, object]:
         "conditions": sorted(gates_held(change)),
         "source": change.source.environment if change.source else None,
         "soakSeconds": int(change.source.soak.total_seconds()) if change.source else None,
+        "unpromoted": [refusal.to_plain() for refusal in change.unpromoted],
+        "leavesBlock": change.block_left.to_plain() if change.block_left else None,
         "impact": impact_data(change.impact) if change.impact else None,
         "findings": [n.to_plain() for n in (*change.notices, *(change.packages.notices if change.packages else ()))],
         "packages": _packages_data(change),

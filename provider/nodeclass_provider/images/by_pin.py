@@ -16,7 +16,7 @@ from nodeclass_provider.images.policy import about_image, exclusions, waiver_of
 from nodeclass_provider.images.references import launchable_images
 from nodeclass_provider.images.variants import is_of_variant, other_variants
 from nodeclass_provider.settings.classes import SelectionSettings
-from nodeclass_provider.settings.families import STANDARD
+from nodeclass_provider.settings.families import STANDARD, release_order
 from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.settings.scalars import ARCHITECTURES
 from nodeclass_provider.stored.images import Image
@@ -41,6 +41,8 @@ async def choose_pinned(
         alias = settings.spec.alias
         if release_option and alias and pin.release and alias.family.parse_release(pin.release):
             hint += f" Add {release_option} {pin.release} to stay on that release."
+            if alias.release and release_order(alias.release) < release_order(pin.release):
+                hint += f" The alias still names the older {alias.release}."
         message = f"was made for {'; and for '.join(changes.values())}"
         facts = {"changed": list(changes), "release": pin.release}
         raise NodeClassError.of("pin", message, hint, code="pin-stale", facts=facts)
@@ -72,7 +74,10 @@ async def choose_pinned(
 def _excluded_error(image: Image, rejection: Finding, settings: SelectionSettings, repair: str) -> Finding:
     keep = "Take it out of exclude, or"
     if rejection.code == "blocked":
-        keep = "Nothing but `nodeclass unblock` lifts a block. To leave a pin on it, run `nodeclass block` again, or"
+        keep = (
+            "Nothing but `nodeclass unblock` lifts a block. "
+            "To move the pin back to earlier images, run `nodeclass block` again. To choose others,"
+        )
     elif waiver := waiver_of(rejection):
         keep = f"To keep it, set {settings.waiving(waiver)}. To move on,"
     message = f"the pinned image {image} {rejection.message}"

@@ -16,6 +16,7 @@ from nodeclass_provider.lifecycle.package_changes import PackageChanges
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.compare import Comparison, Replacement, compare, lost_delivery, not_compared
 from nodeclass_provider.manifest.drift import maybe_replacing
+from nodeclass_provider.manifest.ssh_keys import with_fingerprints
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.stored.images import ImageSet
 
@@ -60,6 +61,12 @@ class Change:
     """A block on the new images. Only a review of files or of a saved plan gets that far."""
     blocks_unread: bool = False
     """Whether a fleet file could not be read, so that the images may be blocked."""
+    block_left: Block | None = None
+    """A block on the old images, which the new ones are not under."""
+    unpromoted: Sequence[Finding] = ()
+    """Why the environment's wave could not take the new images now."""
+    keeps_every_image: bool = False
+    """Whether the cluster shows that each of its nodes is on an image that stays, as an alias becomes ids."""
 
     @property
     def before(self) -> ImageSet | None:
@@ -90,11 +97,15 @@ class Change:
         """Compare every place that was read with the next update."""
         own: Sequence[Finding] = ()
         if self.old and self.new:
-            own = compare(self.old, self.new, same_images=self.floats_unchanged).findings
+            own = with_fingerprints(
+                compare(self.old, self.new, same_images=self.floats_unchanged), self.old, self.new
+            ).findings
         elif self.old and self.old.object_name:
             own = [maybe_replacing(_REMOVAL, "metadata.name")]
         first = Comparison([*own, *map(not_compared, self.doubts)])
-        return first.combined_with((old.place, compare(old, new)) for old, new in self.others)
+        others = ((old.place, with_fingerprints(compare(old, new), old, new)) for old, new in self.others)
+        findings = first.combined_with(others).findings
+        return Comparison([finding for finding in findings if not (self.keeps_every_image and finding.field == "emit")])
 
     @property
     def has_unknown_images(self) -> bool:
@@ -185,7 +196,8 @@ class Change:
                 if kubernetes and kubernetes[1] < kubernetes[0]
                 else ""
             )
-            yield "downgrade", f"These images are older than those they replace.{back}"
+            why = f", because {self.block_left.label} {self.block_left.verdict}" if self.block_left else ""
+            yield "downgrade", f"These images are older than those they replace{why}.{back}"
         if owners := _owner_changes(old, new):
             yield "owner-change", f"The owner changes: {', '.join(owners)}."
         for was, now in ((old.ami_family, new.ami_family), (old.named_family, new.named_family)):
@@ -226,7 +238,14 @@ def with_blocks(review: Review, blocks: Sequence[Block]) -> Review:
         states = [change.new, *(new for _, new in change.others)]
         return next(filter(None, (block_on_any(state.images, blocks) for state in states if state)), None)
 
-    return replace(review, changes=[replace(change, block=block_of(change)) for change in review.changes])
+    changes = [replace(with_block_left(change, blocks), block=block_of(change)) for change in review.changes]
+    return replace(review, changes=changes)
+
+
+def with_block_left(change: Change, blocks: Sequence[Block]) -> Change:
+    """Mark a change that takes its class off blocked images, since that is the reason for it."""
+    is_still_blocked = not change.after or block_on_any(change.after, blocks)
+    return change if is_still_blocked else replace(change, block_left=block_on_any(change.before, blocks))
 
 
 def _owner_changes(old: ImageSet, new: ImageSet) -> list[str]:

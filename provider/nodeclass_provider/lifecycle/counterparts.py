@@ -9,6 +9,7 @@ from nodeclass_provider.findings import Finding, NodeClassError, gather_all, rai
 from nodeclass_provider.images.by_pin import required_slots
 from nodeclass_provider.images.catalogue import Catalogue, Search, literal
 from nodeclass_provider.images.choice import Candidate, Choice, architecture_of
+from nodeclass_provider.images.details import records_for
 from nodeclass_provider.images.references import launchable_images
 from nodeclass_provider.images.selection import alias_resolver
 from nodeclass_provider.images.variants import other_variants
@@ -16,6 +17,9 @@ from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import FAMILIES
 from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.stored.images import Image, ImageRecord, ImageSet
+
+MAY_COME = "mayCome"
+"""This fact marks a `no-counterpart` that can end without anybody doing anything."""
 
 
 async def choose_again(earlier: ImageSet, settings: SelectionSettings, catalogue: Catalogue) -> Choice:
@@ -46,7 +50,8 @@ class Counterparts:
         if self.settings.spec.alias:
             return await self._by_release(running)
         slots = _slots_to_carry(self.source, self.settings, running)
-        found = await gather_all(self._counterpart(self.source.images[slot], slot) for slot in slots)
+        publishers = await self._publishers(running)
+        found = await gather_all(self._counterpart(self.source.images[slot], slot, publishers) for slot in slots)
         return _of_this_variant(Choice(dict(zip(slots, found, strict=True))), self.settings)
 
     async def _by_release(self, running: ImageSet | None) -> Choice:
@@ -62,22 +67,36 @@ class Counterparts:
             )
         choice = await resolver.for_pin(release)
         offered = {image.architecture for image in choice.images}
-        _require(_running_architectures(running, self.settings) - offered, release)
+        # AWS publishes a release's architectures one after another.
+        _require(_running_architectures(running, self.settings) - offered, release, may_come=True)
         return choice
 
-    async def _counterpart(self, record: ImageRecord, slot: str) -> Candidate:
+    async def _publishers(self, running: ImageSet | None) -> set[str]:
+        """Return the accounts that the class takes images from: those that its terms name.
+
+        Where the source's own publisher is unknown, the owners of the images that the class runs stand in for it.
+        """
+        owners = [term.owner for term in self.settings.spec.ami_selector_terms]
+        if running and not all(image.owner for image in self.source.images.values()):
+            described = running.described_by(await records_for([running], self.catalogue))
+            owners += [image.owner for image in described.images.values()]
+        return set(filter(None, owners))
+
+    async def _counterpart(self, record: ImageRecord, slot: str, publishers: set[str]) -> Candidate:
         region = await self.catalogue.region()
-        if region == self.source.region and (image := (await self.catalogue.images([record.id])).get(record.id)):
+        may_be_here = self.source.region in (None, region)
+        if may_be_here and (image := (await self.catalogue.images([record.id])).get(record.id)):
             await launchable_images([image.id], self.catalogue)
             return Candidate(image, "id", "the same image")
 
         # Anyone can copy an image that they can see, and publish the copy. So only these owners count.
-        terms = self.settings.spec.ami_selector_terms
-        owners = tuple(sorted(set(filter(None, ("self", record.owner, *(term.owner for term in terms))))))
+        owners = tuple(sorted(set(filter(None, ("self", record.owner, *publishers)))))
+        pending: list[Image] = []
         for found_by, images in (
             ("copy lineage", await self._relatives(record, owners, region)),
-            ("name and owner", await self._namesakes(record, region)),
+            ("name and owner", await self._namesakes(record, region, publishers)),
         ):
+            pending += [image for image in images if image.state == "pending"]
             usable = {i.id: i for i in images if i.state == "available" and i.architecture == architecture_of(slot)}
             best = [image for image in usable.values() if image.name == record.name] or list(usable.values())
             if len(best) == 1:
@@ -87,13 +106,15 @@ class Counterparts:
                 raise NodeClassError.of(
                     "", message, "Deregister all but one, or select it by id and pin that.", code="no-counterpart"
                 )
-        raise NodeClassError.of(
-            "",
-            f"{record.id} ({record.name}) has no available copy or namesake in {region} "
-            f"for account {await self.catalogue.account()}",
-            f"Copy it to {region} and share it with that account. If a third account owns the copy, name it as owner.",
-            code="no-counterpart",
-        )
+        account = await self.catalogue.account()
+        message = f"{record.id} ({record.name}) has no available copy or namesake in {region} for account {account}"
+        if pending:
+            hint = "Run this again once that copy is available."
+            message += f", as {pending[0].id} is still pending"
+            raise NodeClassError.of("", message, hint, code="no-counterpart", facts={MAY_COME: True})
+        hint = f"Copy it to {region} and share it with that account. "
+        hint += "If a third account owns the copy, name it as owner."
+        raise NodeClassError.of("", message, hint, code="no-counterpart")
 
     async def _relatives(self, record: ImageRecord, owners: tuple[str, ...], region: str) -> list[Image]:
         """Return the image's copies, its original, and the other copies of its original.
@@ -112,18 +133,20 @@ class Counterparts:
         self, id_: str, origin: str | None, name: str, owners: tuple[str, ...], region: str
     ) -> list[Image]:
         children = await self.catalogue.search(Search((("source-image-id", id_),), owners))
-        return [image for image in children if origin != region or image.name == name]
+        return [
+            image for image in children if (origin or image.source_region or region) != region or image.name == name
+        ]
 
-    async def _namesakes(self, record: ImageRecord, region: str) -> list[Image]:
+    async def _namesakes(self, record: ImageRecord, region: str, publishers: set[str]) -> list[Image]:
         """Return the images in this region with the same name and a trusted owner."""
         # Amazon's own account differs by region. Another account's image of the same name is another image.
         owner = "amazon" if record.owner_alias == "amazon" else record.owner
-        named = {term.owner for term in self.settings.spec.ami_selector_terms if term.owner}
         if not owner:
-            return []  # Without an owner, the search would be of every publisher.
-        found = await self.catalogue.search(Search((("name", literal(record.name)),), tuple(sorted({owner, *named}))))
+            return []  # Without an owner, nothing tells a copy from another image of that name.
+        owners = tuple(sorted({owner, *publishers}))
+        found = await self.catalogue.search(Search((("name", literal(record.name)),), owners))
         # An account has one image of a name in a region. A second one there is a rebuild, which the source never ran.
-        return [image for image in found if (image.owner, region) != (record.owner, self.source.region)]
+        return [image for image in found if (image.owner, region) != (record.owner, self.source.region or region)]
 
 
 def _of_this_variant(choice: Choice, settings: SelectionSettings) -> Choice:
@@ -148,12 +171,10 @@ def _running_architectures(running: ImageSet | None, settings: SelectionSettings
     return set(map(architecture_of, running.images)) if running and not settings.architectures else set()
 
 
-def _require(missing: set[str], label: str) -> None:
-    hint = "To go without, list the others in architectures."
-    raise_if_any(
-        Finding("architectures", f"this class needs an {slot} image, and {label} has none", hint, code="no-counterpart")
-        for slot in sorted(missing)
-    )
+def _require(missing: set[str], label: str, *, may_come: bool = False) -> None:
+    hint, facts = "To go without, list the others in architectures.", {MAY_COME: True} if may_come else {}
+    messages = [f"this class needs an {slot} image, and {label} has none" for slot in sorted(missing)]
+    raise_if_any(Finding("architectures", message, hint, code="no-counterpart", facts=facts) for message in messages)
 
 
 def _slots_to_carry(source: ImageSet, settings: SelectionSettings, running: ImageSet | None) -> list[str]:

@@ -30,6 +30,7 @@ GATES: Mapping[str, Callable[[Change], bool]] = {
     ),
     "owner-change": lambda change: "owner-change" in change.risks or change.has_unknown_images,
     "blocked": lambda change: "blocked" in change.risks or change.blocks_unread,
+    "unpromoted": lambda change: bool(change.unpromoted),
     **{name: _package_gate(name) for name in PACKAGE_CONDITIONS},
 }
 

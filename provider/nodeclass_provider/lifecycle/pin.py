@@ -7,17 +7,20 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any, suggest
-from nodeclass_provider.images.bans import Ban, ban_on_any, withdrawal_bans
+from nodeclass_provider.images.bans import Ban, ban_on_any, bans_of, withdrawal_bans
 from nodeclass_provider.images.choice import Choice
+from nodeclass_provider.images.details import records_for
 from nodeclass_provider.images.selection import Scope, alias_resolver, describe, resolve
 from nodeclass_provider.lifecycle.changes import Change
 from nodeclass_provider.lifecycle.environment import EnvironmentData
-from nodeclass_provider.lifecycle.history import was_rolled_back
+from nodeclass_provider.lifecycle.history import direction, was_rolled_back
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.evaluate import lost_architectures
+from nodeclass_provider.manifest.ssh_keys import key_change
 from nodeclass_provider.packages.source import PackageSource, withdrawal_unknown_note, withdrawals_of
 from nodeclass_provider.settings.classes import SelectionSettings
-from nodeclass_provider.stored.images import ImageSet
+from nodeclass_provider.settings.families import release_order
+from nodeclass_provider.stored.images import ImageRecord, ImageSet
 from nodeclass_provider.stored.pins import Pin, check_pin_format, read_pin, selectors_digest
 
 WITHDRAWN_RELEASE = "withdrawn-release"
@@ -41,6 +44,8 @@ class PinChange:
     """In a promotion, this is how long the source ran these images."""
     withdrawal: Ban | None = None
     """The ban on the new images if AWS withdrew their release. `with_withdrawal` looks this up."""
+    records: Mapping[str, ImageRecord] = field(default_factory=dict)
+    """What EC2 says of the old images, by id. A pin or a manifest has neither their dates nor their originals."""
 
     def with_notices(self, notices: Iterable[Finding]) -> PinChange:
         return replace(self, notices=[*self.notices, *notices])
@@ -55,8 +60,8 @@ class PinChange:
         pinned = self.old_pin.as_image_set() if self.old_pin else None
         # State knows more about the same images than a pin does.
         if self.deployed and (not pinned or pinned.ids == self.deployed.ids):
-            return self.deployed
-        return pinned
+            return self.deployed.described_by(self.records)
+        return pinned.described_by(self.records) if pinned else None
 
     @property
     def change(self) -> Change:
@@ -118,8 +123,20 @@ async def plan_pin_change(
     pin = Pin.of(await describe(choice, settings, scope), selectors)
     evaluation = await target.evaluate(name, pin)
     deployed = target.deployed[name].current if name in target.deployed else None
-    notices = target.about(name, [*choice.notices, *evaluation.notices])
-    return PinChange(name, *old_pin_of(name, target.pins), deployed, pin, evaluation.state, settings, notices)
+    notices = target.about(name, [*choice.notices, *evaluation.notices, *_key_warnings(target, name, evaluation.state)])
+    change = PinChange(name, *old_pin_of(name, target.pins), deployed, pin, evaluation.state, settings, notices)
+    before = change.before
+    # A release tells the direction by itself, so for one of those only a missing owner is worth a request.
+    if before and change.changes_images and not (before.release and all(i.owner for i in before.images.values())):
+        return replace(change, records=await records_for([before], scope.catalogue))
+    return change
+
+
+def _key_warnings(target: EnvironmentData, name: str, planned: ClassState) -> list[Finding]:
+    """Return a warning if the key pair was replaced under its name, which nothing in the settings shows."""
+    held = target.declared.classes[name].file or target.deployed.get(name)
+    change = key_change(held, planned) if held and target.depth == "program" else None
+    return [replace(change, message=f"{change.message}, which replaces every node.")] if change else []
 
 
 async def with_withdrawal(change: PinChange, packages: PackageSource) -> PinChange:
@@ -250,6 +267,8 @@ async def _pin(
         raise_if_any(lost_architectures(change.deployed, change.images, settings))
         if not (release or "rolled-back" in allow or _is_newly_named(change, settings)):
             _refuse_rolled_back_images(target, change)
+        if not (release or "downgrade" in allow):
+            await _refuse_unnamed_downgrade(target, change, settings, packages)
         change = await with_withdrawal(change, packages)
         if WITHDRAWN_RELEASE not in allow:
             how_to_allow = f"To take it anyway, add --allow {WITHDRAWN_RELEASE}, or --force."
@@ -262,6 +281,49 @@ def _is_newly_named(change: PinChange, settings: SelectionSettings) -> bool:
     old, new = change.old_pin, change.pin
     has_same_selectors = old and new and old.made_for.selectors == new.made_for.selectors
     return has_only_exact_terms(settings) and not has_same_selectors
+
+
+async def _refuse_unnamed_downgrade(
+    target: EnvironmentData, change: PinChange, settings: SelectionSettings, packages: PackageSource
+) -> None:
+    """Refuse older images that nobody asked for, as a dated alias gives once promotions have passed it."""
+    old, before, images = change.old_pin, change.before, change.images
+    if not (old and before and images) or direction(before, images) != "downgrade":
+        return
+    if before.release and images.release and release_order(images.release) >= release_order(before.release):
+        return  # Only the Kubernetes version goes back, as the settings ask.
+    if _has_other_terms(old, settings) or await _must_be_left(target, change.name, before, packages):
+        return
+    keep = f"To stay on {before.release}, add --release {before.release}. " if settings.spec.alias else ""
+    go_back = f"--release {images.release}" if settings.spec.alias else "--allow downgrade"
+    raise NodeClassError.of(
+        "",
+        f"its selectors give {images.label}, which is older than the pinned {before.label}",
+        f"{keep}To go back, add {go_back}.",
+        code="downgrade",
+        facts={"images": images.ids, "release": images.release, "pinnedRelease": before.release},
+    )
+
+
+def _has_other_terms(pin: Pin, settings: SelectionSettings) -> bool:
+    """Return whether the selector terms were edited since the pin was made. Of secret ones, any edit counts."""
+    made_for = pin.made_for.selectors
+    terms = settings.selectors.partition("; ")[0]
+    return made_for != selectors_digest(settings.selectors) and made_for.partition("; ")[0] != terms
+
+
+async def _must_be_left(target: EnvironmentData, name: str, pinned: ImageSet, packages: PackageSource) -> bool:
+    """Return whether the pinned images are blocked, excluded, withdrawn or gone, which is a reason to go back."""
+    settings, _ = await target.prepared(name)
+    if ban_on_any(pinned, bans_of(settings)):
+        return True
+    if any(found.withdrawn for found in (await withdrawals_of(pinned.images.values(), packages)).values()):
+        return True
+    try:
+        await target.evaluate(name)
+    except NodeClassError as error:
+        return bool({"blocked", "excluded", "image-unavailable"} & set(error.codes))
+    return False
 
 
 def _refuse_rolled_back_images(target: EnvironmentData, change: PinChange) -> None:

@@ -16,7 +16,7 @@ from nodeclass_provider.lifecycle.pin import (
     named_classes,
     notices_beside_pins,
 )
-from nodeclass_provider.lifecycle.promotion_rules import Promotion, untried_builds_message
+from nodeclass_provider.lifecycle.promotion_rules import Promotion, untried_builds
 from nodeclass_provider.stored.images import Deployment
 
 _LEFT = "left as it is: "
@@ -25,6 +25,7 @@ _ENDED_BY_TIME = ("not-soaked", "too-young")
 
 async def plan_promotion(promotion: Promotion, names: Sequence[str]) -> PinPlan:
     """Plan the target's pins for these classes, or for all that the one source has deployed."""
+    promotion = promotion.with_matched_classes()
     target, (source,) = promotion.target, promotion.sources
     found = promotion.refusals("environment")
     if refusals := [_with_allow_hint(refusal) for refusal in promotion.not_allowed(found)]:
@@ -58,7 +59,9 @@ def _classes_to_promote(promotion: Promotion, names: Sequence[str]) -> tuple[lis
         )
     if not shared:
         message = f"{target.name} has none of the classes that {source.name} has deployed: {', '.join(source.deployed)}"
-        raise NodeClassError.of("", message, "Classes are matched by name.", code="no-such-class")
+        raise NodeClassError.of(
+            "", message, "Classes are matched by name, or else by metadata.name.", code="no-such-class"
+        )
     notices = left_alone(missing, f"since {source.name} has not deployed them")
     if release and not names:
         ran = [name for name in shared if deployments_called(source.deployed[name].history, release)]
@@ -90,12 +93,8 @@ async def plan_class_promotion(promotion: Promotion, name: str) -> PinPlan:
     The plan's `waits` say why the class does not change, or does not take the newest images.
     """
     target = promotion.target
-    region = target.deployed[name].current.region if name in target.deployed else None
-    sources = [source for source in promotion.sources if name in source.deployed]
-    # The candidates come from the first source. One in the target's own region has the very same images.
-    sources.sort(key=lambda source: source.deployed[name].current.region != region)
     with target.concerning(name):
-        change, waits = await _change_and_waits(replace(promotion, sources=sources), name)
+        change, waits = await _change_and_waits(await promotion.for_class(name).with_image_details(name), name)
     return PinPlan(target, [change] if change else [], waits={name: target.about(name, waits)} if waits else {})
 
 
@@ -158,8 +157,8 @@ async def _change_if_already_held(promotion: Promotion) -> PinChange | None:
 async def _notices_on_new_images(promotion: Promotion) -> list[Finding]:
     """Return what is worth saying about the chosen images, and refuses nothing."""
     notices = []
-    if not promotion.options.min_soak and (message := untried_builds_message(promotion)):
-        notices.append(Finding.warning("", f"{message}.", code="untried-build"))
+    if not promotion.options.min_soak and promotion.chosen.settings.spec.alias:
+        notices += [replace(each, hint="").as_warning() for each in untried_builds(promotion, promotion.chosen.images)]
     if terms := await _terms_naming_other_images(promotion):
         message = f"{' | '.join(terms)} names other images than these. The pin wins over it."
         notices.append(Finding.note("spec.amiSelectorTerms", message, code="pin-overrides-terms"))

@@ -9,16 +9,17 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, TypeVar
 
 from nodeclass_provider.cluster.evidence import RolloutEvidence, evidence
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, or_raise
 from nodeclass_provider.images.bans import ban_on, ban_on_any, block_on_any, exclude_bans
 from nodeclass_provider.images.by_terms import unmet_terms
 from nodeclass_provider.images.choice import Choice
-from nodeclass_provider.images.selection import Scope, alias_resolver
+from nodeclass_provider.images.details import is_described, records_for
+from nodeclass_provider.images.selection import alias_resolver
 from nodeclass_provider.lifecycle.counterparts import Counterparts
-from nodeclass_provider.lifecycle.environment import EnvironmentData
+from nodeclass_provider.lifecycle.environment import EnvironmentData, matched
 from nodeclass_provider.lifecycle.history import direction, is_same_build, ran_for, was_rolled_back
 from nodeclass_provider.lifecycle.pin import (
     PinChange,
@@ -31,9 +32,12 @@ from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.packages.source import PackageSource
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import release_order
+from nodeclass_provider.settings.fleet import ClassAllowance
 from nodeclass_provider.settings.scalars import show_duration, show_time
-from nodeclass_provider.stored.images import Deployment, ImageRecord, ImageSet
+from nodeclass_provider.stored.images import Deployment, ImageSet
 from nodeclass_provider.stored.snapshot import ClusterSnapshot
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,27 @@ class PromotionSource:
         command = data.info.deploy_command
         return cls(data.name, command, data.deployed, data.pins, rules.exclusions, cluster, rules.named_releases)
 
+    def with_names(self, names: Mapping[str, str]) -> PromotionSource:
+        """Return this source with some of its classes under other names. `names` has the new name of each."""
+
+        def renamed(by_class: Mapping[str, T]) -> dict[str, T]:
+            return {**by_class, **{new: by_class[old] for old, new in names.items() if old in by_class}}
+
+        return replace(
+            self,
+            deployed={names.get(name, name): state for name, state in self.deployed.items()},
+            pins=renamed(self.pins),
+            exclusions=renamed(self.exclusions),
+            named_releases=renamed(self.named_releases),
+        )
+
+    def matched_with(self, target: EnvironmentData) -> PromotionSource:
+        """Return this source with the target's class names. Where only one side has a name, the object decides."""
+        classes = target.declared.classes
+        here = {name: state.object_name for name, state in self.deployed.items() if name not in classes}
+        there = {name: found.record.object_name for name, found in classes.items() if name not in self.deployed}
+        return self.with_names(matched(here, there))
+
 
 @dataclass(frozen=True)
 class PromotionOptions:
@@ -66,6 +91,7 @@ class PromotionOptions:
     only_soaked: bool = False
     """Whether to leave a class that is refused as it is, and promote the others."""
     allow: Collection[str] = ()
+    allow_by_class: Sequence[ClassAllowance] = ()
 
 
 @dataclass(frozen=True)
@@ -142,6 +168,36 @@ class Promotion:
         assert self._chosen, "only a rule of the stage `images` has chosen images"
         return self._chosen
 
+    def with_matched_classes(self) -> Promotion:
+        """Give the classes of every other environment the names that they have in the target."""
+        sources = [source.matched_with(self.target) for source in self.sources]
+        return replace(self, sources=sources, earlier=[source.matched_with(self.target) for source in self.earlier])
+
+    def for_class(self, name: str) -> Promotion:
+        """Keep the sources that have this class, and lift the refusals that are allowed for it."""
+        region = self.target.deployed[name].current.region if name in self.target.deployed else None
+        sources = [source for source in self.sources if name in source.deployed]
+        # The candidates come from the first source. One in the target's own region has the very same images.
+        sources.sort(key=lambda source: source.deployed[name].current.region != region)
+        allow = [*self.options.allow, *(each.code for each in self.options.allow_by_class if name in each.classes)]
+        return replace(self, sources=sources, options=replace(self.options, allow=allow))
+
+    async def with_image_details(self, name: str) -> Promotion:
+        """Add the owners and originals of the private images that other environments know only from a manifest."""
+
+        async def with_details(source: PromotionSource) -> PromotionSource:
+            state = source.deployed.get(name)
+            bare = [turn for turn in state.history if not (turn.release or is_described(turn))] if state else []
+            if not (state and bare):
+                return source
+            catalogue = await self.target.environment.catalogue(self.target.declared.classes[name].record)
+            known = await records_for(bare, catalogue)
+            state = state.with_history([turn.described_by(known) for turn in state.history])
+            return replace(source, deployed={**source.deployed, name: state})
+
+        sources = await gather_all(map(with_details, self.sources))
+        return replace(self, sources=sources, earlier=await gather_all(map(with_details, self.earlier)))
+
     def refusals(self, stage: Stage) -> list[Finding]:
         """Return what the rules of this stage refuse, whether or not it is allowed."""
         return [refusal for rule_stage, rule in RULES if rule_stage == stage for refusal in rule(self)]
@@ -184,7 +240,7 @@ class Promotion:
             choice,
             settings,
             region=await scope.catalogue.region(),
-            before=await _with_dates(change.before, scope) if change.before else None,
+            before=change.before,
             recommended_release=recommended,
             unmet_terms={image.id: reasons for image, reasons in zip(choice.images, unmet, strict=True)},
         )
@@ -289,7 +345,11 @@ def not_soaked(promotion: Promotion) -> Iterator[Finding]:
         if run.deployment is run.state.current:
             due = promotion.target.now + min_soak - run.soak
             hint, facts = f"It can be promoted from {show_time(due)}.", {"until": due.isoformat()}
-            yield Finding("", f"{run.source.name} has run {too_briefly}", hint, code="not-soaked", facts=facts)
+            message = f"{run.source.name} has run {too_briefly}"
+            if run.evidence and run.evidence.since and run.evidence.since > run.deployment.deployed_at:
+                # Earlier nodes may have run them and left no trace.
+                message = f"the cluster of {run.source.name} shows nodes on {too_briefly}"
+            yield Finding("", message, hint, code="not-soaked", facts=facts)
         else:
             yield Finding("", f"{run.source.name} ran {too_briefly}", "Lower --min-soak.", code="not-soaked")
 
@@ -327,9 +387,8 @@ def terms_not_met(promotion: Promotion) -> Iterator[Finding]:
 
 
 def untried_build(promotion: Promotion) -> Iterator[Finding]:
-    if promotion.options.min_soak and (message := untried_builds_message(promotion)):
-        hint = "Give the source the same Kubernetes version, variant and architectures."
-        yield Finding("", message, hint, code="untried-build")
+    if promotion.options.min_soak and promotion.chosen.settings.spec.alias:
+        yield from untried_builds(promotion, promotion.chosen.images)
 
 
 def target_excluded(promotion: Promotion) -> Iterator[Finding]:
@@ -397,13 +456,21 @@ RULES: Sequence[tuple[Stage, Callable[[Promotion], Iterable[Finding]]]] = (
 )
 
 
-def untried_builds_message(promotion: Promotion) -> str | None:
-    """Return a sentence that names the chosen builds of a release that no source ran, or None if there are none."""
-    ran = {image.name for run in promotion.candidate.runs for image in run.deployment.images.values()}
-    untried = [image.name for image in promotion.chosen.choice.images if image.name not in ran]
-    if not (promotion.chosen.settings.spec.alias and untried):
-        return None
-    return f"the source ran this release, but not these builds of it: {', '.join(untried)}"
+def untried_builds(promotion: Promotion, images: ImageSet) -> list[Finding]:
+    """Return a refusal if these images of the candidate's release include a build that no source ran."""
+    runs = promotion.candidate.runs
+    ran = {image.name for run in runs for image in run.deployment.images.values()}
+    untried = {slot: image.name for slot, image in images.images.items() if image.name not in ran}
+    if not untried:
+        return []
+    source, target = runs[0].source.name, promotion.target.name
+    theirs, ours = runs[0].deployment.kubelet_version, images.kubelet_version
+    if theirs and ours and theirs != ours:
+        message = f"{source} ran {images.label} on Kubernetes {theirs}, and {target} is on {ours}"
+    else:
+        message = f"{source} ran {images.label}, but not the images that {target} needs: {', '.join(untried.values())}"
+    hint = f"Give {source} the same Kubernetes version, variant and architectures."
+    return [Finding("", message, hint, code="untried-build", facts={"images": list(untried.values())})]
 
 
 def _sources_and_earlier_waves(promotion: Promotion) -> Iterator[tuple[PromotionSource, ImageSet, bool]]:
@@ -446,11 +513,3 @@ def _wait_for_other_images(source: PromotionSource, promotion: Promotion) -> str
 
 def _same_build_in(history: Iterable[Deployment], images: ImageSet) -> Deployment | None:
     return next((deployment for deployment in history if is_same_build(deployment, images)), None)
-
-
-async def _with_dates(images: ImageSet, scope: Scope) -> ImageSet:
-    """Add the images' dates from EC2. A pin has none, and a private image has nothing else to tell its age by."""
-    if images.release or all(image.created for image in images.images.values()):
-        return images
-    found = await scope.catalogue.images(list(images.ids.values()))
-    return images.described_by({image_id: ImageRecord.of(image) for image_id, image in found.items()})

@@ -10,7 +10,7 @@ from nodeclass_provider.cluster.disruption import impact
 from nodeclass_provider.cluster.sync import state_in_cluster
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
 from nodeclass_provider.images.copies import is_same_image
-from nodeclass_provider.lifecycle.changes import Change, Review, SourceRun
+from nodeclass_provider.lifecycle.changes import Change, Review, SourceRun, with_block_left
 from nodeclass_provider.lifecycle.environment import EnvironmentData
 from nodeclass_provider.lifecycle.history import ran_for, was_rolled_back
 from nodeclass_provider.lifecycle.package_changes import package_changes
@@ -32,6 +32,7 @@ async def review(target: EnvironmentData, cluster: ClusterSnapshot | NodeClassEr
     changes = await gather_all(
         _change(target, name, snapshot) for name in sorted(target.deployed.keys() | classes.keys())
     )
+    changes = [with_block_left(change, target.info.blocks) for change in changes]
     if isinstance(cluster, NodeClassError):
         doubt = f"the cluster was not read: {cluster.problems[0].message}"
         return [replace(change, doubts=[doubt]) if _has_object(change) else change for change in changes]
@@ -89,11 +90,34 @@ def _has_object(change: Change) -> bool:
 
 def _with_impact(change: Change, snapshot: ClusterSnapshot) -> Change:
     """Add which of the cluster's nodes the change replaces."""
-    if not (change.old and change.old.object_name) or change.replaces == "no":
+    object_name = change.old.object_name if change.old else None
+    if not object_name or change.replaces == "no":
         return change
     every_node = not change.after or not set(change.comparison.fields) <= {"amiSelectorTerms", "emit"}
     ids = list(change.after.ids.values()) if change.after else []
-    return replace(change, impact=impact(snapshot, change.old.object_name, ids, every_node=every_node))
+    if _keeps_every_image(change, snapshot, object_name):
+        message = (
+            f"no node in {snapshot.context} runs an image that only the alias gave. "
+            "An accelerated instance that launches later needs a class with its variant."
+        )
+        note = Finding.note("emit", message, code="may-replace-nodes")
+        change = replace(change, keeps_every_image=True, notices=[*change.notices, note])
+        if change.replaces == "no":
+            return change
+    return replace(change, impact=impact(snapshot, object_name, ids, every_node=every_node))
+
+
+def _keeps_every_image(change: Change, snapshot: ClusterSnapshot, object_name: str) -> bool:
+    """Return whether an alias becomes ids, and every node of the class is known to be on one of those.
+
+    The other way round cannot be told from the nodes' images, as an accelerated instance may be on a standard one.
+    """
+    if not (change.new and change.after and snapshot.live_class(object_name)):
+        return False
+    if change.new.alias or "emit" not in change.comparison.fields:
+        return False
+    ids = change.after.ids.values()
+    return all(claim.deleting or claim.image_id in ids for claim in snapshot.claims_of(object_name))
 
 
 def _state_of_from_file(declared: ClassDefinition) -> ClassState | None:
@@ -156,15 +180,20 @@ def with_sources(
             for image in images.images.values()
         )
 
-    def longest_run(name: str, images: ImageSet) -> SourceRun | None:
+    def same_class(change: Change, deployed: Mapping[str, ClassState]) -> ClassState | None:
+        """Return the class with the change's name, or else the one that delivers the same object."""
+        object_name = change.new.object_name if change.new else None
+        namesakes = (state for state in deployed.values() if object_name and state.object_name == object_name)
+        return deployed.get(change.name) or next(namesakes, None)
+
+    def longest_run(change: Change, images: ImageSet) -> SourceRun | None:
         runs = [
-            SourceRun(source, ran_for(deployed[name].history, entry, now))
+            SourceRun(source, ran_for(state.history, entry, now))
             for source, deployed in sources.items()
-            for entry in (deployed[name].latest_turns if name in deployed else ())
-            if has_run(entry, images) and not was_rolled_back(entry, deployed[name], None)
+            if (state := same_class(change, deployed))
+            for entry in state.latest_turns
+            if has_run(entry, images) and not was_rolled_back(entry, state, None)
         ]
         return max(runs, key=lambda each: each.soak, default=None)
 
-    return [
-        replace(c, source=longest_run(c.name, c.after)) if c.after and c.kind != "unchanged" else c for c in changes
-    ]
+    return [replace(c, source=longest_run(c, c.after)) if c.after and c.kind != "unchanged" else c for c in changes]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
+from nodeclass_provider.lifecycle.counterparts import MAY_COME
 from nodeclass_provider.lifecycle.environment import EnvironmentData
 from nodeclass_provider.lifecycle.pin import (
     PinChange,
@@ -23,7 +24,7 @@ from nodeclass_provider.lifecycle.rollback import plan_return_to
 from nodeclass_provider.packages.source import PackageSource
 from nodeclass_provider.settings.fleet import Fleet, Wave
 
-_TEMPORARY = {"not-published", "no-counterpart", "blocked", "excluded"}
+_TEMPORARY = {"not-published", "blocked", "excluded"}
 """These errors are waits, not failures: a release may yet reach the region, and the next may not be banned."""
 _UNREAD = {"cluster-unread", "history-unknown"}
 """These waits fail the run, since waiting does not end them."""
@@ -75,7 +76,28 @@ def idle_settings(fleet: Fleet) -> Iterator[Finding]:
 
 def options_of(before: Wave, wave: Wave) -> PromotionOptions:
     """Return the options of the promotion into `wave`."""
-    return PromotionOptions(min_soak=before.soak, only_soaked=True, allow=wave.allow)
+    for_all = [entry for entry in wave.allow if isinstance(entry, str)]
+    by_class = [entry for entry in wave.allow if not isinstance(entry, str)]
+    return PromotionOptions(min_soak=before.soak, only_soaked=True, allow=for_all, allow_by_class=by_class)
+
+
+def idle_allowances(wave: Wave, number: int, plans: Sequence[PinPlan]) -> Iterator[Finding]:
+    """Yield each class in a wave's `allow` that none of its environments has. The first wave is number 0."""
+    known = sorted({name for plan in plans for name in plan.target.declared.classes})
+    for index, entry in enumerate(wave.allow):
+        for name in () if isinstance(entry, str) else entry.classes:
+            if name not in known:
+                at, message = f"waves[{number}].allow[{index}].classes", f"{name!r} is no class of this wave"
+                yield Finding(at, message, suggest(name, known), code="waves-invalid")
+
+
+def waits_of_every_class(promotion: Promotion) -> list[Finding]:
+    """Return the reasons why an environment takes nothing at all from the wave before."""
+    return promotion.not_allowed(promotion.refusals("environment")) or [
+        Finding("", f"{source.name} has not deployed any images", code="not-deployed")
+        for source in promotion.sources
+        if not source.deployed
+    ]
 
 
 def until(waits: Sequence[Finding]) -> datetime | None:
@@ -88,21 +110,17 @@ def until(waits: Sequence[Finding]) -> datetime | None:
 
 async def plan_advance(promotion: Promotion) -> PinPlan:
     """Plan what one environment of a wave takes from the wave before, whose environments are the sources."""
+    promotion = promotion.with_matched_classes()
     target, sources = promotion.target, promotion.sources
     classes = named_classes(target, ())
-    waits_of_all = promotion.not_allowed(promotion.refusals("environment")) or [
-        Finding("", f"{source.name} has not deployed any images", code="not-deployed")
-        for source in sources
-        if not source.deployed
-    ]
-    if waits_of_all:
+    if waits_of_all := waits_of_every_class(promotion):
         return await _pin_floating(PinPlan(target, waits=dict.fromkeys(classes, waits_of_all)), promotion.packages)
 
     async def plan_class(name: str) -> PinPlan:
         try:
             return await plan_class_promotion(promotion, name)
         except NodeClassError as error:
-            if set(error.codes) <= _TEMPORARY:
+            if all(problem.code in _TEMPORARY or problem.facts.get(MAY_COME) for problem in error.problems):
                 return PinPlan(target, waits={name: error.problems})
             return PinPlan(target, problems=error.problems)
 
@@ -112,8 +130,31 @@ async def plan_advance(promotion: Promotion) -> PinPlan:
     waits = {name: reasons for plan in plans for name, reasons in plan.waits.items()}
     problems = [problem for plan in plans for problem in plan.problems]
     problems += [reason for reasons in waits.values() for reason in reasons if reason.code in _UNREAD]
-    notices = left_alone([name for name in classes if name not in shared], "since the wave before has no such class")
-    return await _pin_floating(PinPlan(target, changes, notices, problems, waits), promotion.packages)
+    unmatched = {name: found for name in classes if name not in shared and (found := _unmatched(promotion, name))}
+    own = [name for name in classes if name not in shared and name not in unmatched]
+    notices = left_alone(own, "since the wave before has no such class")
+    plan = await _pin_floating(PinPlan(target, changes, notices, problems, waits), promotion.packages)
+    return replace(plan, waits={**plan.waits, **unmatched})
+
+
+def _unmatched(promotion: Promotion, name: str) -> list[Finding]:
+    """Return a wait for a class that the wave before lacks, if one there that the target lacks may be the same."""
+    classes = promotion.target.declared.classes
+    settings = classes[name].settings
+    family = settings.spec.family if settings else None
+    others = sorted(
+        {
+            other
+            for source in promotion.sources
+            for other, state in source.deployed.items()
+            if other not in classes and (not family or state.current.ami_family in (None, family))
+        }
+    )
+    if not others:
+        return []
+    message = f"is unmatched: the wave before has no {name}, and {promotion.target.name} has no {' or '.join(others)}"
+    hint = "If a class was renamed, give it the same name or the same metadata.name in both."
+    return [Finding("", message, hint, code="no-such-class", facts={"classes": others}, place=name)]
 
 
 async def _pin_floating(plan: PinPlan, packages: PackageSource) -> PinPlan:
@@ -131,7 +172,7 @@ async def _pin_floating(plan: PinPlan, packages: PackageSource) -> PinPlan:
         try:
             changes.append(await with_withdrawal(await _pin_as_it_runs(target, name), packages))
         except NodeClassError as error:
-            if set(error.codes) <= _TEMPORARY:
+            if set(error.codes) <= {*_TEMPORARY, "no-counterpart"}:
                 notices += [problem.as_warning("still floats: ") for problem in error.problems]
             else:
                 problems += error.problems

@@ -10,7 +10,7 @@ from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
 from nodeclass_provider.codes import LIFTABLE_BY_A_WAVE
 from nodeclass_provider.settings.blocks import Block
@@ -66,6 +66,20 @@ class EnvironmentEntry(Model):
 _Refusal = Annotated[str, one_of(*LIFTABLE_BY_A_WAVE), Field(json_schema_extra={"enum": list(LIFTABLE_BY_A_WAVE)})]
 
 
+class ClassAllowance(Model):
+    """A refusal that is lifted for some classes only."""
+
+    code: _Refusal
+    """The refusal."""
+    classes: Annotated[tuple[Text, ...], Field(min_length=1), OneOrMore]
+    """The classes, by their names in this wave."""
+
+
+def _allowance(raw: object) -> object:
+    # Left to itself, a union reports a mistake once for each of its members.
+    return ClassAllowance.model_validate(raw) if isinstance(raw, dict) else TypeAdapter(_Refusal).validate_python(raw)
+
+
 class Wave(Model):
     """Environments that take a release together."""
 
@@ -73,8 +87,8 @@ class Wave(Model):
     """Their names, with wildcards."""
     soak: Duration = timedelta(0)
     """How long each of them must run images before the next wave takes them."""
-    allow: Annotated[tuple[_Refusal, ...], OneOrMore] = ()
-    """The refusals that do not hold up a promotion into this wave."""
+    allow: Annotated[tuple[Annotated[_Refusal | ClassAllowance, BeforeValidator(_allowance)], ...], OneOrMore] = ()
+    """The refusals that do not hold up a promotion into this wave, for every class or for some."""
     hold: Text | None = None
     """Why this wave takes nothing for now."""
 
