@@ -15,7 +15,7 @@ from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.images.checks import CheckInput, run_checks
 from nodeclass_provider.images.policy import about_image
 from nodeclass_provider.lifecycle.changes import Change
-from nodeclass_provider.lifecycle.review import _with_impact
+from nodeclass_provider.lifecycle.review import with_impact
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext, evaluate_class
 from nodeclass_provider.manifest.reading import state_of_manifest
@@ -117,7 +117,7 @@ class Checker:
 
         async def change(after: CheckedClass) -> Change:
             live = state_in_cluster(snapshot, after.written.name)
-            return _with_impact(self._change(live and await self._described(live, after), after), snapshot)
+            return with_impact(self._change(live and await self._described(live, after), after), snapshot)
 
         return await gather_all(map(change, new))
 

@@ -36,7 +36,7 @@ async def review(target: EnvironmentData, cluster: ClusterSnapshot | NodeClassEr
     if isinstance(cluster, NodeClassError):
         doubt = f"the cluster was not read: {cluster.problems[0].message}"
         return [replace(change, doubts=[doubt]) if _has_object(change) else change for change in changes]
-    return [_with_impact(change, snapshot) for change in changes] if snapshot else changes
+    return [with_impact(change, snapshot) for change in changes] if snapshot else changes
 
 
 async def _change(target: EnvironmentData, name: str, snapshot: ClusterSnapshot | None) -> Change:
@@ -88,7 +88,7 @@ def _has_object(change: Change) -> bool:
     return any(state and state.object_name for state in (change.old, change.new))
 
 
-def _with_impact(change: Change, snapshot: ClusterSnapshot) -> Change:
+def with_impact(change: Change, snapshot: ClusterSnapshot) -> Change:
     """Add which of the cluster's nodes the change replaces."""
     object_name = change.old.object_name if change.old else None
     if not object_name or change.replaces == "no":

@@ -119,3 +119,9 @@ def test_200_classes_fit_a_github_comment_with_the_risky_ones_kept():
     assert "zz-last: downgrade" in text
     assert "200 of 200" in text
     assert re.search(rf"(?i)left out.*\b{200 - shown}\b|\b{200 - shown}\b.*left out", text)
+
+
+def test_a_class_that_stays_and_loses_its_history_is_a_removal():
+    lost = Finding.warning("", "Its deployment is destroyed.", code="history-lost")
+    found = Change("prod", "a", ClassState(OLD), ClassState(OLD), [lost])
+    assert (found.replaces, list(found.risks), gates_held(found)) == ("no", ["history-lost"], {"change", "removal"})
