@@ -47,6 +47,7 @@ def _no_real_cloud(tmp_path_factory):
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
         patch.setenv("NODECLASS_RELEASE_NOTES", "off")
+        patch.setenv("NODECLASS_ADVISORIES", "off")
         patch.setenv("NODECLASS_NOTES_CACHE", str(nowhere / "release-notes"))
         yield
 

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from nodeclass_sandbox import notes
+from nodeclass_sandbox import advisories, notes
 from nodeclass_sandbox.accounts import SECRET_KEY, access_key
 
 URL_VARIABLE = "NODECLASS_SANDBOX_URL"
@@ -44,6 +44,7 @@ def child_environment(url: str, home: Path, account: str, region: str | None) ->
         # Pulumi runs `pip list`, which would ask the package index for pip's newest version.
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "NODECLASS_RELEASE_NOTES": url + notes.PATH,
+        "NODECLASS_ADVISORIES": url + advisories.PATH,
         "NODECLASS_NOTES_CACHE": str(home / "release-notes"),
         URL_VARIABLE: url,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),

@@ -34,7 +34,7 @@ def _tables(images: Sequence[tuple[str, Build]]) -> Iterable[str]:
         yield f"<tr><td>{FAMILIES[family].image_name(build)}</td>{'' if index else version}</tr>"
     yield "</table>"
     for family in dict.fromkeys(family for family, _ in images):
-        columns = {_column(family, build): _packages(family, build) for each, build in images if each == family}
+        columns = {_column(family, build): packages_of(family, build) for each, build in images if each == family}
         yield f"<table>\n<tr><th>Package</th>{''.join(f'<th>{column}</th>' for column in columns)}</tr>"
         for name in sorted({name for packages in columns.values() for name in packages}):
             runs = groupby(packages.get(name, _EMPTY) for packages in columns.values())
@@ -50,8 +50,8 @@ def _column(family: str, build: Build) -> str:
     return f"AL2023_{cpu}_{build.variant.upper()}"
 
 
-def _packages(family: str, build: Build) -> dict[str, str]:
-    """They follow from the release's name alone, and never go down."""
+def packages_of(family: str, build: Build) -> dict[str, str]:
+    """Return an image's packages. They follow from the release's name alone, and never go down."""
     year, month, day = (int(build.release[1:5]), int(build.release[5:7]), int(build.release[7:]))
     days = max((date(max(year, 1), 1, 1) - date(2024, 1, 1)).days + (month - 1) * 30 + day, 0)
     is_new = family == "al2023" and build.release >= _CONTAINERD_2

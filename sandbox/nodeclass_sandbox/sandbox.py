@@ -7,7 +7,7 @@ from pathlib import Path
 from types import EllipsisType
 from typing import Any, Self
 
-from nodeclass_sandbox import notes, releases
+from nodeclass_sandbox import advisories, notes, releases
 from nodeclass_sandbox.accounts import ACCOUNT, REGION, REGIONS
 from nodeclass_sandbox.clients import client_for
 from nodeclass_sandbox.cloud import Cloud
@@ -268,6 +268,10 @@ class Sandbox:
             return releases.image_of(held, family, Build(release, kubernetes, architecture, variant), region)
 
     def _respond(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Reply:
+        if method == "GET" and target.startswith(advisories.PATH):
+            with self._state() as held:
+                file = advisories.document(held, target.removeprefix(advisories.PATH))
+            return Reply(200 if file else 404, {}, file or b"")
         if (method, target) != ("GET", notes.PATH):
             return self._cloud.respond(method, target, headers, body)
         with self._state() as held:

@@ -16,14 +16,22 @@ from nodeclass_provider.commands.options import (
     exit_if_held,
     fail_on_option,
     format_option,
+    print_notices,
     print_report,
     progress,
 )
-from nodeclass_provider.commands.show_packages import image_identity, package_data, package_table
+from nodeclass_provider.commands.show_packages import (
+    advisories_data,
+    advisory_blocks,
+    image_identity,
+    package_data,
+    package_table,
+)
 from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.output import Document, Format, Line, Link, Section
 from nodeclass_provider.output.document import Element
 from nodeclass_provider.packages import difference
+from nodeclass_provider.packages.advisories import RETURNS_CONDITION, advisories_unknown_note
 from nodeclass_provider.packages.difference import Difference, difference_of
 from nodeclass_provider.packages.naming import ImageKind, images_named
 from nodeclass_provider.packages.source import PackageSource, withdrawals_of
@@ -50,7 +58,7 @@ class _ReleaseOptions(Record):
 @click.option("--region", metavar="REGION", help="Of an id. Default: from the environment or the profile.")
 @click.option("--profile", metavar="NAME", help="An AWS profile, for an id.")
 @click.option("--assume-role", metavar="ARN", help="A role to assume, for an id.")
-@fail_on_option(*difference.CONDITIONS)
+@fail_on_option(*difference.CONDITIONS, RETURNS_CONDITION)
 @format_option
 @cwd_option
 def diff(old: str, new: str, fail_on: frozenset[str], output_format: Format, cwd: Path, **options: str | None) -> None:
@@ -75,7 +83,9 @@ def diff(old: str, new: str, fail_on: frozenset[str], output_format: Format, cwd
             raise click.UsageError(str(error)) from None
         raise
     print_report(diff_report(images[0], images[1], found, notices), output_format)
-    exit_if_held(found.conditions, fail_on)
+    if RETURNS_CONDITION in fail_on and found.advisories.may_return and not found.advisories.gaps:
+        print_notices([advisories_unknown_note("the feeds are off, or not all packages could be compared")])
+    exit_if_held(found.conditions | found.advisories.conditions, fail_on)
 
 
 async def _compare_images(
@@ -102,13 +112,16 @@ def diff_report(old: ImageRecord, new: ImageRecord, found: Difference, notices: 
         summary += [Line(Link("Release notes", link)) for link in links if link]
     else:
         blocks.append(package_table(dict.fromkeys(found.packages, "")))
+    blocks += advisory_blocks([found.advisories], whole=True)
     if not found.packages:
         summary.append(Line("No listed package changes."))
     data = {
         "old": image_identity(old),
         "new": image_identity(new),
         "packages": [package_data(package) for package in found.packages],
-        "findings": [notice.to_plain() for notice in notices],
+        "advisories": advisories_data([found.advisories]),
+        "advisoriesMayReturn": found.advisories.may_return,
+        "findings": [notice.to_plain() for notice in (*notices, *found.advisories.gaps)],
     }
     return Document("Packages", [Section("", blocks)], data, summary)
 

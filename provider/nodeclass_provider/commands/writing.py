@@ -26,6 +26,8 @@ from nodeclass_provider.commands.options import (
 from nodeclass_provider.commands.pin_report import pins_report
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any
 from nodeclass_provider.lifecycle.environment import DeclaredFile, Environment, ManifestFiles
+from nodeclass_provider.lifecycle.history import direction
+from nodeclass_provider.lifecycle.package_changes import returning_advisories
 from nodeclass_provider.lifecycle.pin import PinChange, PinPlan
 from nodeclass_provider.lifecycle.render import with_new_pin
 from nodeclass_provider.manifest.reading import with_images
@@ -69,7 +71,7 @@ async def write(
     changes += [FileChange(edit.path, edit.content) for edit in edits]
     undo = context.writer.write(changes, dry_run=dry_run, inputs=inputs)
     if dry_run:
-        return written
+        return await _with_advisories(context, written) if pins else written
     try:
         await gather_all(edit.verify() for edit in edits if edit.verify)
     except NodeClassError:
@@ -78,7 +80,24 @@ async def write(
     for files in wanted:
         for file in files.values():
             manifests.keep_private(file)
-    return written
+    return await _with_advisories(context, written) if pins else written
+
+
+async def _with_advisories(context: CommandContext, plans: Sequence[PinPlan]) -> list[PinPlan]:
+    """Add a warning for each class that goes back to an advisory. No feed delays the pins, which come first."""
+
+    async def warnings(change: PinChange) -> list[Finding]:
+        old, new = change.deployed or change.before, change.images
+        if not (old and new) or direction(old, new) in ("unchanged", "upgrade"):
+            return []
+        found = await returning_advisories(old, new, context.packages)
+        return [replace(each, place=change.name) if each.severity == "warning" else each for each in found]
+
+    async def with_warnings(plan: PinPlan) -> PinPlan:
+        found = await gather_all(map(warnings, plan.changes))
+        return replace(plan, notices=[*plan.notices, *(notice for each in found for notice in each)])
+
+    return await gather_all(map(with_warnings, plans))
 
 
 def refuse_shared_files(wanted: Iterable[tuple[str, Iterable[Manifest]]]) -> None:

@@ -5,13 +5,20 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.packages import difference
-from nodeclass_provider.packages.difference import Difference, PackageChange, difference_of
+from nodeclass_provider.packages.advisories import (
+    RETURNS_CONDITION,
+    AdvisoryChanges,
+    AdvisoryMatch,
+    advisory_changes,
+    counted,
+)
+from nodeclass_provider.packages.difference import Difference, PackageChange, difference_of, unknown_difference
 from nodeclass_provider.packages.source import (
     WITHDRAWN_CONDITION,
-    Contents,
     PackageSource,
     Withdrawal,
     withdrawal_unknown_note,
@@ -21,6 +28,7 @@ from nodeclass_provider.stored.images import ImageRecord, ImageSet
 
 CONDITIONS = (*difference.CONDITIONS, WITHDRAWN_CONDITION)
 _NAMES_LISTED = 6
+_ADVISORIES_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,11 @@ class PackageChanges:
                 found.setdefault(package, []).append(where)
         return dict(sorted(found.items(), key=lambda item: item[0].order))
 
+    @cached_property
+    def advisories(self) -> AdvisoryChanges:
+        """The advisories that the change fixes or brings back in any of the class's images."""
+        return AdvisoryChanges.combined([each.advisories for _, each in self.differences])
+
     @property
     def notices(self) -> list[Finding]:
         gaps = [gap for _, each in self.differences for gap in each.gaps]
@@ -55,6 +68,7 @@ class PackageChanges:
     def conditions(self) -> set[str]:
         held = {condition for _, each in self.differences for condition in each.conditions}
         is_doubtful = any(found.withdrawn or found.unknown_because for found in self.releases.values())
+        held |= self.advisories.conditions
         return held | ({WITHDRAWN_CONDITION} if is_doubtful else set())
 
     def risks(self) -> Iterator[tuple[str, str]]:
@@ -64,6 +78,8 @@ class PackageChanges:
             yield "package-downgrade", f"An older version of {older}."
         if major := _names(package for package in self.changes if package.crosses_major):
             yield "package-major", f"Another major version of {major}."
+        if self.advisories.returned:
+            yield RETURNS_CONDITION, _brings_back(self.advisories.returned)
 
 
 async def package_changes(
@@ -83,13 +99,28 @@ async def package_changes(
     async def compared(where: str, old: ImageRecord | None, new: ImageRecord) -> tuple[str, Difference]:
         if old:
             return where, await difference_of(old, new, source)
-        unknown = Contents.unknown(f"nothing tells which image {new.name} replaces")
-        return where, difference.difference(unknown, unknown)
+        return where, unknown_difference(f"nothing tells which image {new.name} replaces")
 
     differences, releases = await asyncio.gather(
         asyncio.gather(*(compared(*replacement) for replacement in replacements)), withdrawals_of(arriving, source)
     )
     return PackageChanges(differences, releases)
+
+
+async def returning_advisories(old: ImageSet, new: ImageSet, source: PackageSource) -> list[Finding]:
+    """Return a warning if a move between these images brings advisories back, and the notes on what is unknown."""
+    pairs = [(before, after) for before, after in _replaced_images(old, new).values() if before]
+    found = AdvisoryChanges.combined(await asyncio.gather(*(advisory_changes(*pair, source) for pair in pairs)))
+    if not found.returned:
+        return list(found.gaps)
+    facts = {"advisories": [match.id for match in found.returned]}
+    return [Finding.warning("", _brings_back(found.returned), code="advisory-returns", facts=facts), *found.gaps]
+
+
+def _brings_back(matches: Sequence[AdvisoryMatch]) -> str:
+    named = ", ".join(f"{match.id} in {match.package}" for match in matches[:_ADVISORIES_NAMED])
+    more = f" and {len(matches) - _ADVISORIES_NAMED} more" if len(matches) > _ADVISORIES_NAMED else ""
+    return f"This brings back {counted(matches)}: {named}{more}."
 
 
 def _replaced_images(old: ImageSet, new: ImageSet) -> dict[str, tuple[ImageRecord | None, ImageRecord]]:

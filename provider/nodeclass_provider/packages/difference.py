@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from nodeclass_provider.findings import Finding
+from nodeclass_provider.packages.advisories import AdvisoryChanges, advisory_changes
 from nodeclass_provider.packages.source import IN_EVERY_IMAGE, Contents, PackageSource
 from nodeclass_provider.packages.versions import compare_versions, segments, split
 from nodeclass_provider.settings.image_names import read_name
@@ -55,6 +56,7 @@ class Difference:
     """The packages that changed, with those that workloads depend on first."""
     gaps: Sequence[Finding] = ()
     """Why nothing could be compared."""
+    advisories: AdvisoryChanges = field(default_factory=AdvisoryChanges)
 
     @property
     def conditions(self) -> set[str]:
@@ -70,15 +72,23 @@ class Difference:
 
 
 async def difference_of(old: ImageRecord, new: ImageRecord, source: PackageSource) -> Difference:
-    """Fetch the package lists of two images, and compare them. An image and its copy do not differ."""
+    """Compare the packages and the advisories of two images. An image and its copy do not differ."""
     if old.id and (old.id in (new.id, new.source_id) or old.source_id == new.id) and old.name == new.name:
         return Difference()
     if old.name == new.name and old.id and new.id:
         if read_name(new.name).release and not (is_own_build(old) or is_own_build(new)):
             return Difference()  # AWS's image, in another region
-        unknown = Contents.unknown(f"two images are named {new.name}, and a package list goes by the name")
-        return difference(unknown, unknown)
-    return difference(*await asyncio.gather(source.contents(old), source.contents(new)))
+        return unknown_difference(f"two images are named {new.name}, and a package list goes by the name")
+    before, after, advisories = await asyncio.gather(
+        source.contents(old), source.contents(new), advisory_changes(old, new, source)
+    )
+    return replace(difference(before, after), advisories=advisories)
+
+
+def unknown_difference(why: str) -> Difference:
+    """Return the difference between two images that cannot be compared, for this reason."""
+    unknown = Contents.unknown(why)
+    return replace(difference(unknown, unknown), advisories=AdvisoryChanges(may_return=True))
 
 
 def is_own_build(image: ImageRecord) -> bool:

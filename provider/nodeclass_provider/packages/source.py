@@ -1,11 +1,13 @@
-"""Defines `PackageSource`, which tells an image's packages and whether a release was withdrawn, and its answers."""
+"""Defines `PackageSource`, which tells of packages, advisories and withdrawn releases, and its answers."""
 
 from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
 from typing import Literal, Protocol
 
 from nodeclass_provider.findings import Finding
@@ -21,6 +23,9 @@ VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+~^]{0,63}(-[A-Za-z0-9][A-Za-z0-9.
 
 
 WITHDRAWN_CONDITION = "withdrawn"
+FAMILIES_WITH_ADVISORIES = ("AL2023", "AL2", "Bottlerocket")
+SEVERITIES = ("critical", "important", "medium", "low", "unknown")
+"""The worst comes first."""
 
 
 def common_name(package: str) -> str:
@@ -68,13 +73,76 @@ class Withdrawal:
     """False where there are no notes to ask, or the user has switched them off."""
 
 
+@dataclass(frozen=True, eq=False)
+class Advisory:
+    """One entry of a feed. It names the builds that have the fix, and none that has the flaw."""
+
+    id: str
+    family: str
+    severity: str
+    cves: tuple[str, ...]
+    fixes: Mapping[str, str | None]
+    """Each package's fixed `VERSION-RELEASE`, or None where that cannot be read."""
+    issued: date | None = None
+    kit: tuple[str, str] | None = None
+    """For Bottlerocket, this is the kit that has the fix, and its version."""
+    may_lack_cves: bool = False
+    """Whether one of its references could not be read."""
+
+
+@dataclass(frozen=True)
+class Feed:
+    """The advisories of one family."""
+
+    advisories: Sequence[Advisory] = ()
+    unknown_because: str = ""
+    """Why some may be missing."""
+    is_asked: bool = True
+    """False where the user has switched the feeds off."""
+
+    def called(self, name: str) -> Sequence[Advisory]:
+        """Return the advisories that have this id or name this CVE, in any case."""
+        return self._by_name.get(name.upper(), ())
+
+    @cached_property
+    def with_unread_cves(self) -> list[Advisory]:
+        return [advisory for advisory in self.advisories if advisory.may_lack_cves]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Advisory]]:
+        index: dict[str, list[Advisory]] = {}
+        for advisory in self.advisories:
+            for name in (advisory.id.upper(), *advisory.cves):
+                index.setdefault(name, []).append(advisory)
+        return index
+
+
+@dataclass(frozen=True)
+class Kits:
+    """What a Bottlerocket image was built from. A kit is a set of packages that is released as one."""
+
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Each kit's version, by its name."""
+    included: frozenset[str] = frozenset()
+    """The packages that the variant names, if that is known. They bring in others."""
+    unknown_because: str = ""
+
+
 class PackageSource(Protocol):
-    """Looks up packages and withdrawals. It never raises: a failed look-up gives an unknown answer."""
+    """Looks up packages, advisories and withdrawals. It never raises: a failed look-up gives an unknown answer."""
 
     async def contents(self, image: ImageRecord) -> Contents: ...
 
     async def withdrawal(self, release: str) -> Withdrawal:
         """Return whether AWS has withdrawn a release of AL2 and AL2023."""
+        ...
+
+    async def advisories(self, family: str) -> Feed: ...
+
+    async def kits(self, image: ImageRecord) -> Kits: ...
+
+    async def next_release(self, image: ImageRecord, *, earlier: bool = False) -> str | None:
+        """Return the known release that follows that of one of AWS's images, or precedes it, or None."""
         ...
 
 

@@ -26,5 +26,11 @@ def compare_versions(left: str, right: str) -> int:
     return (one > other) - (one < other)
 
 
+def compare_builds(left: str, right: str) -> int:
+    """Compare two of `VERSION-RELEASE`, and return -1, 0 or 1."""
+    (left_version, left_release), (right_version, right_release) = split(left), split(right)
+    return compare_versions(left_version, right_version) or compare_versions(left_release, right_release)
+
+
 def _key(segment: str) -> tuple[int, int, str]:
     return (_DIGITS, int(segment), "") if segment.isdigit() else (_RANKS.get(segment, _LETTERS), 0, segment)

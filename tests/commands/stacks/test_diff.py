@@ -98,3 +98,17 @@ def test_a_review_of_files_has_the_packages_and_their_gates(repository, sandbox,
     )
     sandbox.withdraw_release(new)
     assert [review(gate).exit_code for gate in ("package-major", "withdrawn")] == [3, 3]
+
+
+def test_a_diff_says_which_advisories_it_fixes_and_brings_back(diff, sandbox):
+    *_, old, new = sandbox.releases("al2023")
+    fixed = diff(OLD, new, "-k", "1.33", "--format", "json", "--fail-on", "advisory-returns")["advisories"]
+    newest = {"id": f"ALAS2023-2099-{new[3:]}", "severity": "important", "cves": [f"CVE-2099-{new[1:]}"]}
+    assert (fixed["fixed"][0], fixed["returned"]) == (newest | {"package": "kernel"}, [])
+    assert "Brings back" in diff(new, OLD, "-k", "1.33", "--fail-on", "advisory-returns", code=3)
+    assert "Fixes 1 advisory (1 important)" in diff("v1.46.0", "v1.47.0", "-k", "1.33")
+
+    closed = {"NODECLASS_ADVISORIES": "http://127.0.0.1:1/feed.xml"}
+    assert diff(old, new, "-k", "1.33", "--format", "json", **closed)["findings"][0]["code"] == "advisories-unknown"
+    said = diff(OLD, new, "-k", "1.33", "--fail-on", "advisory-returns", code=3, NODECLASS_ADVISORIES="off")
+    assert "the feeds are off" in said

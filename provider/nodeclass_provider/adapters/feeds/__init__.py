@@ -1,1 +1,1 @@
-"""Reads what images contain, from AWS's release notes and from a builder's package lists."""
+"""Reads what images contain and are exposed to, from AWS's release notes and advisories, and a builder's lists."""

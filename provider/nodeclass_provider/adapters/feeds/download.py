@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from urllib.parse import unquote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from nodeclass_provider.adapters.files.text import write_atomically
+from nodeclass_provider.adapters.files.text import locate, write_atomically
 from nodeclass_provider.findings import NodeClassError
 
 if TYPE_CHECKING:
@@ -24,7 +25,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MAX_BYTES = 16 * 2**20
+AS_IT_IS = {"Accept-Encoding": "identity"}
+"""The header for a file that may be packed already, which its reader unpacks within a limit of its own."""
 _MOST_REDIRECTS = 10
+_URL = re.compile(r"(?i)(?P<scheme>https?://)(?P<login>[^/?#]*@)?(?P<rest>[^?#]*).*", re.DOTALL)
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 
@@ -42,6 +46,8 @@ class Reply:
     """The document, or None if the cached copy is still current."""
     validators: Mapping[str, str]
     """The headers that ask whether it has changed since."""
+    data: bytes = b""
+    """The body as it came, in place of `text`, if the request had the `AS_IT_IS` header."""
 
 
 Get = Callable[[str, Mapping[str, str], str | None], Reply]
@@ -83,7 +89,12 @@ def _get(url: str, headers: Mapping[str, str], token: str | None, timeout: float
             if not 200 <= response.status < 300:
                 raise Unavailable(f"answered with status {response.status}", status=response.status)
             validators = {ask: value for name, ask in _VALIDATORS.items() if (value := response.headers.get(name))}
-            return Reply(as_text(_body(response)), validators)
+            data = _body(response)
+            if AS_IT_IS.items() <= headers.items():
+                return Reply("", validators, data)
+            # urllib3's own decoding would accept gzip that is cut short.
+            is_packed = response.headers.get("Content-Encoding") == "gzip"
+            return Reply(as_text(_unpacked(data) if is_packed else data), validators)
     except (HTTPError, OSError, ValueError, zlib.error) as error:
         raise _unavailable(error) from None
 
@@ -124,11 +135,11 @@ def _pool_for(url: str) -> PoolManager:
 
 
 def _body(response: BaseHTTPResponse) -> bytes:
-    """Read a response's body within the size limit. urllib3's own decoding would accept gzip that is cut short."""
+    """Read a response's body within the size limit."""
     data = within_limit(response.read(MAX_BYTES + 1, decode_content=False))
     if response.length_remaining:
         raise Unavailable("was cut short")
-    return _unpacked(data) if response.headers.get("Content-Encoding") == "gzip" else data
+    return data
 
 
 def _unavailable(error: Exception) -> Unavailable:
@@ -159,6 +170,56 @@ def _unpacked(data: bytes) -> bytes:
     return unpacked
 
 
+class Downloader:
+    """Downloads documents, from any thread, and asks nothing more once the network has failed."""
+
+    def __init__(self, environ: Mapping[str, str], get: Get) -> None:
+        self._environ, self._get = environ, get
+        self._offline: Unavailable | None = None
+
+    def ask(self, url: str, headers: Mapping[str, str], token: str | None = None) -> Reply:
+        if (parts := _URL.fullmatch(url)) and parts["login"]:
+            raise Unavailable("has a login in its URL, which is not supported")
+        if self._offline:
+            raise self._offline
+        try:
+            return self._get(url, headers, token)
+        except Unavailable as failure:
+            if failure.is_offline:
+                self._offline = failure
+            raise
+
+    def cache(self, name: str) -> Path:
+        """Return the cache's folder for one kind of document."""
+        from platformdirs import user_cache_path
+
+        folder = self._environ.get("NODECLASS_NOTES_CACHE") or user_cache_path("pulumi-nodeclass", appauthor=False)
+        return Path(folder, name)
+
+
+def is_url(place: str) -> bool:
+    return bool(_URL.fullmatch(place))
+
+
+def shown_place(place: str) -> str:
+    """Return a URL or a path for reports. These are posted in pull requests, so it has no login or signature."""
+    return url["scheme"] + url["rest"] if (url := _URL.fullmatch(place)) else place
+
+
+def local_path(place: str) -> Path:
+    return locate(unquote(place[7:]) if place.startswith("file://") else place)
+
+
+def read_local(path: Path) -> str:
+    """Return a file's text within the size limit, or raise `Unavailable`."""
+    try:
+        with path.open("rb") as file:
+            return as_text(within_limit(file.read(MAX_BYTES + 1)))
+    except OSError as error:
+        status = 404 if isinstance(error, FileNotFoundError) else None
+        raise Unavailable(f"cannot be read ({error.strerror})", status=status) from None
+
+
 @dataclass(frozen=True)
 class Copy(Generic[T]):
     """Holds a parsed document, the reason why it could not be downloaded, or both."""
@@ -168,7 +229,14 @@ class Copy(Generic[T]):
     """Why the download failed. If there is a value too, it comes from an earlier run's cache."""
 
 
-def revalidated(url: str, cache: Path, ask: Callable[[Mapping[str, str]], Reply], read: Callable[[str], T]) -> Copy[T]:
+def revalidated(
+    url: str,
+    cache: Path,
+    ask: Callable[[Mapping[str, str]], Reply],
+    read: Callable[[str], T],
+    *,
+    never_changes: bool = False,
+) -> Copy[T]:
     """Return the current document, or the cached one with the reason why it could not be revalidated.
 
     `read` parses the text. It raises `Unavailable` for anything else, such as a login page, which is then not cached.
@@ -179,10 +247,12 @@ def revalidated(url: str, cache: Path, ask: Callable[[Mapping[str, str]], Reply]
         stored = json.loads(file.read_bytes())
         asks = {name: str(stored[name]) for name in _VALIDATORS.values() if name in stored}
         held, validators = read(stored["text"]), asks
+    if held and never_changes:
+        return Copy(held)
     try:
         reply = ask(validators)
         if reply.text is None:
-            return Copy(held, None if held else Unavailable("answered with status 304"))
+            return Copy(held, Unavailable("answered with status 304") if held is None else None)
         value = read(reply.text)
     except Unavailable as failure:
         return Copy(held, failure)

@@ -11,18 +11,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from urllib.parse import unquote
 
 from nodeclass_provider.adapters.feeds import download
-from nodeclass_provider.adapters.feeds.download import Copy, Get, Reply, Unavailable, revalidated
-from nodeclass_provider.adapters.files.text import locate
+from nodeclass_provider.adapters.feeds.download import Copy, Downloader, Get, Reply, Unavailable, revalidated
 from nodeclass_provider.packages.notes import ReleaseEntry, read_changelog
 
 VARIABLE = "NODECLASS_RELEASE_NOTES"
 CHANGELOG_URL = "https://raw.githubusercontent.com/awslabs/amazon-eks-ami/main/CHANGELOG.md"
 RELEASES_URL = "https://api.github.com/repos/awslabs/amazon-eks-ami/releases/tags/"
-
-_URL = re.compile(r"(?i)(?P<scheme>https?://)(?P<login>[^/?#]*@)?(?P<rest>[^?#]*).*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -36,12 +32,12 @@ class ReleaseNotes:
     """Finds releases' notes, from any thread. It asks for each document once, and stops when the network fails."""
 
     def __init__(self, environ: Mapping[str, str] = os.environ, get: Get = download.get) -> None:
-        self._environ, self._get = environ, get
+        self.environ, self.get = environ, get
+        self._downloader = Downloader(environ, get)
         self._place = environ.get(VARIABLE, "").strip()
         self._lock = threading.Lock()
         self._locks: dict[str, threading.Lock] = {}
         self._found: dict[str, Found] = {}
-        self._offline: Unavailable | None = None
 
     @property
     def is_off(self) -> bool:
@@ -72,65 +68,47 @@ class ReleaseNotes:
         limited = ", which GH_TOKEN may cure" if own.failure.status in (403, 429) and not self._token else ""
         return Found(own.value, doubt or f"the changelog lacks {release}, and api.github.com {own.failure}{limited}")
 
+    def releases(self) -> list[str]:
+        """Return the releases that the changelog has, oldest first."""
+        with self._lock:
+            return [] if self.is_off else sorted(self._changelog.value or ())
+
     @cached_property
     def _changelog(self) -> Copy[dict[str, ReleaseEntry]]:
         place = self._place or CHANGELOG_URL
-        if url := _URL.fullmatch(place):
-            if url["login"]:
-                return Copy(None, Unavailable("has a login in its URL, which is not supported"))
-            return revalidated(place, self._cache, partial(self._ask, place), _read_changelog)
+        if download.is_url(place):
+            return revalidated(place, self._cache, partial(self._downloader.ask, place), _read_changelog)
         try:
-            with locate(unquote(place[7:]) if place.startswith("file://") else place).open("rb") as file:
-                data = download.within_limit(file.read(download.MAX_BYTES + 1))
-            return Copy(_read_changelog(download.as_text(data)))
-        except OSError as error:
-            return Copy(None, Unavailable(f"cannot be read ({error.strerror})"))
+            return Copy(_read_changelog(download.read_local(download.local_path(place))))
         except Unavailable as failure:
             return Copy(None, failure)
 
     @property
     def _name(self) -> str:
-        """The changelog's name in reports. These are posted in pull requests, so it has no login or signature."""
-        if not self._place:
-            return "AWS's changelog on GitHub"
-        url = _URL.fullmatch(self._place)
-        shown = url["scheme"] + url["rest"] if url else self._place
-        return f"{VARIABLE} ({shown})"
+        """The changelog's name in reports."""
+        return f"{VARIABLE} ({download.shown_place(self._place)})" if self._place else "AWS's changelog on GitHub"
 
     @property
     def _cache(self) -> Path:
-        from platformdirs import user_cache_path
-
-        folder = self._environ.get("NODECLASS_NOTES_CACHE") or user_cache_path("pulumi-nodeclass", appauthor=False)
-        return Path(folder, "release-notes-1")
+        return self._downloader.cache("release-notes-1")
 
     @property
     def _token(self) -> str | None:
         """The token for github.com, if any. On GitHub Enterprise the variables hold one that it must not see."""
-        hosts = (self._environ.get(name, "") for name in ("GITHUB_SERVER_URL", "GH_HOST"))
+        hosts = (self.environ.get(name, "") for name in ("GITHUB_SERVER_URL", "GH_HOST"))
         if any(host.removeprefix("https://").rstrip("/") not in ("", "github.com") for host in hosts):
             return None
-        token = (self._environ.get("GH_TOKEN") or self._environ.get("GITHUB_TOKEN") or "").strip()
+        token = (self.environ.get("GH_TOKEN") or self.environ.get("GITHUB_TOKEN") or "").strip()
         return token if re.fullmatch(r"[!-~]+", token) else None
 
     def _ask_github(self, url: str, validators: Mapping[str, str]) -> Reply:
         headers = {"Accept": "application/vnd.github+json", **validators}
         try:
-            return self._ask(url, headers, self._token)
+            return self._downloader.ask(url, headers, self._token)
         except Unavailable as failure:
             if not (self._token and failure.status == 401):
                 raise
-        return self._ask(url, headers)  # The notes are public, so an expired token need not hide them.
-
-    def _ask(self, url: str, headers: Mapping[str, str], token: str | None = None) -> Reply:
-        if self._offline:
-            raise self._offline
-        try:
-            return self._get(url, headers, token)
-        except Unavailable as failure:
-            if failure.is_offline:
-                self._offline = failure
-            raise
+        return self._downloader.ask(url, headers)  # The notes are public, so an expired token need not hide them.
 
 
 def _read_changelog(text: str) -> dict[str, ReleaseEntry]:

@@ -7,13 +7,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from nodeclass_provider.adapters.feeds.advisories import AdvisoryFeeds
 from nodeclass_provider.adapters.feeds.release_notes import ReleaseNotes
 from nodeclass_provider.adapters.files.text import is_present, read_text
 from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.packages.bottlerocket import variant_and_release
 from nodeclass_provider.packages.difference import is_own_build
 from nodeclass_provider.packages.lists import SUFFIX, read_package_list
 from nodeclass_provider.packages.notes import release_in_notes
-from nodeclass_provider.packages.source import Contents, Withdrawal
+from nodeclass_provider.packages.source import Contents, Feed, Kits, Withdrawal
 from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.stored.images import ImageRecord
 
@@ -28,6 +30,7 @@ class Packages:
         self, folders: Sequence[Path] = (), notes: ReleaseNotes | None = None, *, within: Path | None = None
     ) -> None:
         self._folders, self._notes, self._within = folders, notes or ReleaseNotes(), within
+        self._feeds = AdvisoryFeeds(self._notes.environ, self._notes.get)
         self._known: dict[tuple[str, bool, bool], Contents] = {}
 
     async def contents(self, image: ImageRecord) -> Contents:
@@ -38,6 +41,26 @@ class Packages:
         if found.entry and (found.entry.withdrawal.withdrawn or not found.unknown_because):
             return found.entry.withdrawal
         return Withdrawal(unknown_because=found.unknown_because, is_asked=not self._notes.is_off)
+
+    async def advisories(self, family: str) -> Feed:
+        return await asyncio.to_thread(self._feeds.feed, family)
+
+    async def kits(self, image: ImageRecord) -> Kits:
+        if is_own_build(image) or not (named := variant_and_release(image.name)):
+            return Kits(unknown_because=f"{image.name} is not known to be one of AWS's Bottlerocket images")
+        return await asyncio.to_thread(self._feeds.kits, *named)
+
+    async def next_release(self, image: ImageRecord, *, earlier: bool = False) -> str | None:
+        if is_own_build(image):
+            return None
+        if named := variant_and_release(image.name):
+            return await asyncio.to_thread(self._feeds.next_bottlerocket_release, named[1], earlier=earlier)
+        if not (release := release_in_notes(image.name)):
+            return None
+        releases = await asyncio.to_thread(self._notes.releases)
+        if earlier:
+            return max((each for each in releases if each < release), default=None)
+        return min((each for each in releases if each > release), default=None)
 
     def _once(self, image: ImageRecord) -> Contents:
         if (key := (image.name, image.owner_alias == "amazon", is_own_build(image))) not in self._known:
