@@ -56,10 +56,14 @@ def _tell_the_story(terminal: Terminal, aws: Sandbox, server: ApiServer, karpent
         server.request("PATCH", f"{CLASSES}/general", manifest)
 
     step("1. Staging has a class that nothing manages, with eight nodes. Take it over: no node is replaced.")
+    before = _claim_names(server)
     terminal.run("nodeclass adopt --stack staging")
     deploy()
     karpenter.settle()
     terminal.run("nodeclass rollout --stack staging --fail-on incomplete")
+    if replaced := before - _claim_names(server):
+        raise click.ClickException(f"Taking the class over replaced {', '.join(sorted(replaced))}.")
+    click.echo(f"(The same {len(before)} NodeClaims run as before.)")
 
     step("2. AWS publishes a release. Pin it in staging, and see what that would do.")
     release = aws.publish_release("al2023")
@@ -89,6 +93,10 @@ def _tell_the_story(terminal: Terminal, aws: Sandbox, server: ApiServer, karpent
             server.request("DELETE", f"{CLAIMS}/{claim['metadata']['name']}")
     with at_work(karpenter):
         terminal.run("nodeclass rollout --stack staging --wait")
+
+
+def _claim_names(server: ApiServer) -> set[str]:
+    return {claim["metadata"]["name"] for claim in server.request("GET", CLAIMS)["items"]}
 
 
 def _set_up_cluster(server: ApiServer, karpenter: Karpenter, kubeconfig: Path) -> None:

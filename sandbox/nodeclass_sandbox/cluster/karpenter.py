@@ -61,8 +61,7 @@ class Karpenter:
         conditions = node_class.get("status", {}).get("conditions", ())
         if any(each.get("observedGeneration") == metadata["generation"] for each in conditions):
             return node_class
-        hashed = json.dumps({key: spec[key] for key in spec if not key.endswith("SelectorTerms")}, sort_keys=True)
-        annotations = {_HASH: hashlib.sha256(hashed.encode()).hexdigest()[:16], f"{_HASH}-version": "v4"}
+        annotations = {_HASH: _hash_of(spec), f"{_HASH}-version": "v4"}
         self._write("PATCH", f"{CLASSES}/{metadata['name']}", {"metadata": {"annotations": annotations}})
         images = self._resolve(spec["amiSelectorTerms"])
         verdict = ("True", "") if images else ("False", "AMINotFound")
@@ -148,6 +147,17 @@ class Karpenter:
     def _write(self, method: str, path: str, body: object = None) -> Object:
         self._writes += 1
         return self._server.request(method, path, body)
+
+
+def _hash_of(spec: Object) -> str:
+    """Return a hash of the settings that replace nodes.
+
+    Like Karpenter's, it takes the family that the class resolves to, so naming an alias's family changes nothing.
+    """
+    hashed = {key: spec[key] for key in spec if not key.endswith("SelectorTerms") and key != "ipPrefixCount"}
+    alias_family = spec["amiSelectorTerms"][0].get("alias", "").partition("@")[0]
+    hashed["amiFamily"] = spec.get("amiFamily", alias_family).lower()
+    return hashlib.sha256(json.dumps(hashed, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _image_for(node_class: Object, architecture: str) -> str | None:

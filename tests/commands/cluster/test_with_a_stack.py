@@ -96,6 +96,7 @@ def test_the_demo_tells_the_whole_story(tool):
     assert done.returncode == 0, done.stdout + done.stderr
     adopt, review, deploy, promote, rollback, end = (" ".join(part.split()) for part in done.stdout.split("\n== ")[1:])
     assert "general complete 8 8 0" in adopt
+    assert "The same 8 NodeClaims run as before" in adopt
     assert "This replaces 8 nodes" in review
     assert "[node-not-ready]" in deploy
     assert "[failing]" in promote
