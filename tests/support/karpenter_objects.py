@@ -161,6 +161,18 @@ def pdb(name="api", allowed=0, *, namespace="default", **spec):
     }
 
 
+def blocked_event(claim_number, message, *, seen=NOW, name=None):
+    return {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": name or f"claim-{claim_number}.blocked", "namespace": "default"},
+        "involvedObject": {"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "name": f"claim-{claim_number}"},
+        "reason": "DisruptionBlocked",
+        "message": message,
+        "lastTimestamp": stamp(seen),
+    }
+
+
 def flatten(objects):
     return [each for item in objects for each in (item if isinstance(item, list) else [item])]
 
@@ -193,6 +205,9 @@ class MemoryCluster:
 
     def running_pods(self):
         return self._list("Pod")
+
+    def blocked_events(self):
+        return self._list("Event")
 
 
 def cluster_with(*objects, now=NOW, denied=()):

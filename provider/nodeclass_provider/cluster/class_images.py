@@ -31,6 +31,12 @@ def spec_ids(node_class: Resource) -> tuple[str, ...]:
     return tuple(sorted(set(ids))) if all(ids) else ()
 
 
+def alias_release(node_class: Resource) -> str | None:
+    """Return the release that a class's alias names, or None if it has no alias or follows `latest`."""
+    terms = node_class.get("spec", {}).get("amiSelectorTerms") or [{}]
+    return parse_any_release(terms[0].get("alias", "").partition("@")[2])
+
+
 def resolved(node_class: Resource) -> Sequence[Resource]:
     """Return the entries of a class's `status.amis`."""
     return node_class.get("status", {}).get("amis") or ()
@@ -43,12 +49,14 @@ def status_is_behind(node_class: Resource) -> bool:
     old images. So the images are compared with the spec too.
     """
     observed = conditions_of(node_class).get("Ready", {}).get("observedGeneration")
-    if observed and observed != node_class["metadata"].get("generation"):
+    metadata = node_class["metadata"]
+    # Asking for its deletion raises an object's generation, and Karpenter writes no status after that.
+    generation_of_spec = metadata.get("generation", 1) - ("deletionTimestamp" in metadata)
+    if observed and observed not in (metadata.get("generation"), generation_of_spec):
         return True
     if ids := spec_ids(node_class):
         return any(image["id"] not in ids for image in resolved(node_class))
-    terms = node_class.get("spec", {}).get("amiSelectorTerms") or [{}]
-    release = parse_any_release(terms[0].get("alias", "").partition("@")[2])
+    release = alias_release(node_class)
     named = {read_name(image.get("name", "")).release for image in resolved(node_class)} - {None}
     return bool(release and named and release not in named)
 

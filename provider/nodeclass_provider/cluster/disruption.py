@@ -9,10 +9,12 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from nodeclass_provider.cluster.budgets import Allowance, active_zero_budgets, allowance, unreadable_budget
+from nodeclass_provider.cluster.events import OTHER_CAUSE, POD_IS_PROTECTED, PODS_DO_NOT_FIT
 from nodeclass_provider.cluster.link import DENIED
-from nodeclass_provider.cluster.reading import POOLS
+from nodeclass_provider.cluster.reading import ARCHITECTURES, EVENTS, POOLS
 from nodeclass_provider.cluster.workloads import DO_NOT_DISRUPT
 from nodeclass_provider.findings import Finding
+from nodeclass_provider.images.choice import architecture_of
 from nodeclass_provider.settings.scalars import show_time
 from nodeclass_provider.stored.snapshot import Budget, ClusterSnapshot, Hold, NodeClaim, Pool
 from nodeclass_provider.text import count, some
@@ -20,6 +22,18 @@ from nodeclass_provider.text import count, some
 Pace = Literal["moving", "waiting", "blocked"]
 
 NODE_TIMEOUT = timedelta(minutes=15)
+
+_CAUSES_AND_STEPS = {
+    PODS_DO_NOT_FIT: (
+        "the pods fit on no other node, and no replacement can launch",
+        "Check the pool's limits and requirements, and any capacity reservation.",
+    ),
+    POD_IS_PROTECTED: (
+        f"a PodDisruptionBudget or {DO_NOT_DISRUPT} protects a pod",
+        "Let the work finish, add a healthy replica, or loosen the protection.",
+    ),
+    OTHER_CAUSE: ("its events name a cause", "Read them with `kubectl describe nodeclaim`."),
+}
 
 
 @dataclass(frozen=True)
@@ -61,28 +75,84 @@ class Disruption:
 
 
 def disruption_of(
-    snapshot: ClusterSnapshot, class_name: str, to_replace: Sequence[NodeClaim], node_timeout: timedelta
+    snapshot: ClusterSnapshot,
+    class_name: str,
+    to_replace: Sequence[NodeClaim],
+    node_timeout: timedelta,
+    slots: Collection[str] = (),
 ) -> Disruption:
-    """Return how fast each of a class's pools can replace these claims, and what holds them."""
+    """Return how fast each of a class's pools can replace these claims, and what holds them.
+
+    `slots` are those of the images that new nodes get, such as `amd64`, if they are known.
+    """
     names = {pool.name for pool in snapshot.pools if pool.class_name == class_name}
     names |= {claim.pool for claim in snapshot.claims_of(class_name)}
     now = snapshot.taken_at
     stranded = [claim for claim in to_replace if is_stranded(claim, now, node_timeout)]
-    held = {claim.name for claim in to_replace if _holds(claim)} | {claim.name for claim in stranded}
+    refused = [claim for claim in to_replace if _is_refused(claim)]
+    held = {claim.name for claim in to_replace if _holds(claim)} | {claim.name for claim in (*stranded, *refused)}
+    without_image = pools_without_image(snapshot, class_name, slots)
     pools: list[PoolDisruption] = []
     findings: list[Finding] = []
     for name in sorted(names):
         pool, own = snapshot.pool(name), [claim for claim in to_replace if claim.pool == name]
         budget = allowance(pool, snapshot.claims, now) if pool else None
+        if name in without_image:
+            held.update(claim.name for claim in own if not (claim.chosen or claim.deleting))
         pools.append(
             PoolDisruption(name, len(own), sum(c.name in held for c in own), budget, _pace(pool, budget, own, held))
         )
         if own and pool and budget:
             findings += _budget_findings(pool, budget, own, now)
     findings += [*_hold_findings(to_replace), *_stranded_findings(stranded), *_forced_findings(to_replace)]
+    findings += _event_findings([claim for claim in refused if claim.pool not in without_image])
     if to_replace and snapshot.unread:
         findings.append(_denied_warning(snapshot))
+    # A progress line shows the first finding, which should be about the nodes that are to go.
+    for name, warning in without_image.items():
+        findings.insert(0 if any(claim.pool == name for claim in to_replace) else len(findings), warning)
     return Disruption(tuple(pools), tuple(findings))
+
+
+def pools_without_image(snapshot: ClusterSnapshot, class_name: str, slots: Collection[str]) -> dict[str, Finding]:
+    """Return a warning for each pool of a class that allows none of its images' architectures, by the pool's name."""
+    has = sorted(set(map(architecture_of, slots)))
+    if not has or not set(has) <= set(ARCHITECTURES):
+        return {}  # The images' architectures are unknown.
+    warnings = {}
+    for pool in snapshot.pools:
+        if pool.class_name == class_name and pool.architectures and set(has).isdisjoint(pool.architectures):
+            needed = " or ".join(pool.architectures)
+            message = (
+                f"the pool {pool.name} has no image, and can launch no node: it allows only {needed}, and the class's"
+                f" images are for {' and '.join(has)}. Give the class an {needed} image, or the pool another class."
+            )
+            facts = {"pool": pool.name, "architectures": list(pool.architectures), "imageArchitectures": has}
+            warnings[pool.name] = Finding.warning("", message, code="pool-has-no-image", facts=facts)
+    return warnings
+
+
+def _is_refused(claim: NodeClaim) -> bool:
+    """Return whether Karpenter's latest event on a claim still keeps it from being replaced for drift."""
+    if not claim.blocked or claim.chosen or claim.deleting:
+        return False
+    # Consolidation reports a protected pod too, where a grace period lets drift go ahead.
+    return not (claim.blocked.reason == POD_IS_PROTECTED and (claim.grace_period or _holds(claim)))
+
+
+def _event_findings(refused: Sequence[NodeClaim]) -> Iterator[Finding]:
+    """Yield one warning for each kind of event, which quotes Karpenter on the first of its claims."""
+    groups = defaultdict(list)
+    for claim in refused:
+        if claim.blocked:
+            groups[claim.blocked.reason].append((claim.name, claim.blocked.message))
+    for reason, members in sorted(groups.items()):
+        names, (first, quote) = [name for name, _ in members], members[0]
+        cause, step = _CAUSES_AND_STEPS.get(reason, _CAUSES_AND_STEPS[OTHER_CAUSE])
+        message = f"Karpenter cannot replace {count(len(names), 'node')} ({some(names)}): {cause}. {step}"
+        if quote:
+            message += f" It says of {first}: {quote}"
+        yield Finding.warning("", message, code="disruption-blocked", facts={"nodeClaims": names, "reason": reason})
 
 
 def is_stranded(claim: NodeClaim, now: datetime, node_timeout: timedelta) -> bool:
@@ -221,7 +291,12 @@ def _forced_findings(to_replace: Sequence[NodeClaim]) -> Iterator[Finding]:
 
 
 def _denied_warning(snapshot: ClusterSnapshot) -> Finding:
-    what = "how many nodes may go at a time, and what holds them," if POOLS in snapshot.unread else "what holds nodes"
+    if POOLS in snapshot.unread:
+        what = "how many nodes may go at a time, and what holds them,"
+    elif snapshot.unread == (EVENTS,):
+        what = "whether Karpenter can launch replacements"
+    else:
+        what = "what holds nodes"
     message = (
         f"{what} is unknown: the context {snapshot.context!r} may not list {', '.join(sorted(snapshot.unread))}."
         " docs/rollouts.md has the ClusterRole."
@@ -233,14 +308,22 @@ def _show(budget: Budget) -> str:
     return f"{budget.nodes!r}" + (f" at {budget.schedule!r} for {budget.duration}" if budget.schedule else "")
 
 
-def impact(snapshot: ClusterSnapshot, object_name: str, new_ids: Collection[str], *, every_node: bool) -> Disruption:
+def impact(
+    snapshot: ClusterSnapshot,
+    object_name: str,
+    new_ids: Collection[str],
+    *,
+    every_node: bool,
+    slots: Collection[str] = (),
+) -> Disruption:
     """Return the disruption that deploying these images would cause.
 
-    Set `every_node` if more than the images changes. Otherwise a node stays if its image stays in the class.
+    Set `every_node` if more than the images changes. Otherwise a node stays if its image stays in the class. With the
+    new images' `slots`, a pool that is left with no image is named.
     """
     to_replace = [
         claim
         for claim in snapshot.claims_of(object_name)
         if not claim.deleting and (every_node or (claim.image_id is not None and claim.image_id not in new_ids))
     ]
-    return disruption_of(snapshot, object_name, to_replace, NODE_TIMEOUT)
+    return disruption_of(snapshot, object_name, to_replace, NODE_TIMEOUT, slots)

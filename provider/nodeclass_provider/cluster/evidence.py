@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from nodeclass_provider.cluster.disruption import NODE_TIMEOUT
 from nodeclass_provider.cluster.failures import claim_failures
+from nodeclass_provider.cluster.in_place import updated_in_place
 from nodeclass_provider.cluster.states import rollout_of
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.stored.images import Deployment
-from nodeclass_provider.stored.snapshot import ClusterSnapshot, NodeClaim
+from nodeclass_provider.stored.snapshot import ClusterSnapshot, NodeClaim, is_true
+
+# Karpenter writes a claim's condition and its pool's one after the other.
+_SAME_MOMENT = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,10 @@ class RolloutEvidence:
     refusals: tuple[Finding, ...]
     """The reasons not to promote: at most one each of `unsynced`, `failing` and `no-ready-node`."""
     since: datetime | None
-    """Since when a Ready node has run these images, but never before their deployment. None without such a node."""
+    """The earliest time at which the cluster shows a node on these images, but never before their deployment.
+
+    It is None unless a Ready node runs them now.
+    """
     until: datetime
     """When the cluster was read. A snapshot shows nothing of the time after it."""
     notices: tuple[Finding, ...]
@@ -54,18 +61,47 @@ def evidence(
         *_merged("failing", own_failures),
     ]
 
-    ready = [claim for claim in claims if claim.is_ready and not claim.deleting]
-    since, notices = None, []
+    # A node that has updated itself no longer runs what is promoted.
+    names = {image.id: image.name for image in turn.images.values()}
+    notices = list(updated_in_place(claims, names))
+    updated = {claim.name for claim in claims if any(updated_in_place([claim], names))}
+    ready = [claim for claim in claims if claim.is_ready and not claim.deleting and claim.name not in updated]
+    since = None
     if ready:
-        since = max(min(map(_started, ready)), turn.deployed_at)
+        starts = [_started(claim) for claim in ready]
+        if wanted == now_deployed and rollout.state != "unsynced" and not updated:
+            starts += _first_registrations(snapshot, name, wanted)
+        since = max(min(starts), turn.deployed_at)
         if untried := sorted(wanted - {claim.image_id or "" for claim in ready}):
             message = f"no Ready node in {snapshot.context} runs {', '.join(untried)}; the evidence is for the others"
             notices.append(Finding.note("", message, code="image-untried", facts={"imageIds": untried}))
     else:
         message = f"no Ready node in {snapshot.context} runs {' or '.join(sorted(wanted))}"
         hint = "Run a workload on the class. For pools that scale to zero, pass --allow no-ready-node."
+        if updated:
+            hint = "Its nodes have updated Bottlerocket in place. Keep the update operator off them, and replace them."
         refusals.append(Finding("", message, hint, code="no-ready-node", facts={"imageIds": sorted(wanted)}))
     return RolloutEvidence(tuple(refusals), since, snapshot.taken_at, tuple(notices))
+
+
+def _first_registrations(snapshot: ClusterSnapshot, class_name: str, image_ids: Collection[str]) -> Iterator[datetime]:
+    """Yield for each pool of a class when its first node on the class's present images joined, if the pool tells.
+
+    That is when `NodeRegistrationHealthy` became True, which outlives the node. Karpenter (1.4 and later) resets it
+    when the class or the pool changes, or launches fail.
+    """
+    live = snapshot.live_class(class_name)
+    if not live or not (live.spec_ids or live.alias_release):
+        return  # Its images can change while its spec does not, and that resets nothing.
+    for pool in snapshot.pools:
+        health = pool.registration
+        if pool.class_name != class_name or not (health and health.since and is_true(health)):
+            continue
+        # A node that launched just before the change and joined after it sets the condition too, on the old image.
+        others = [c for c in snapshot.claims_of(class_name) if c.pool == pool.name and c.image_id not in image_ids]
+        joined = [c.registered.since for c in others if c.registered and c.registered.since and is_true(c.registered)]
+        if all(time < health.since - _SAME_MOMENT for time in joined):
+            yield health.since
 
 
 def _started(claim: NodeClaim) -> datetime:

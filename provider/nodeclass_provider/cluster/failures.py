@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -17,6 +18,10 @@ from nodeclass_provider.stored.snapshot import ClusterSnapshot, NodeClaim, Snaps
 from nodeclass_provider.text import count, some
 
 _NOT_TRIED_YET = ("", "AwaitingReconciliation")
+# Karpenter tries a launch again after these errors, which usually pass. It deletes the claim after five minutes of
+# that, so waiting for --node-timeout would never see one that lasts.
+_PASSING_ERRORS = ("RequestLimitExceeded", "InternalError", "LaunchTemplateNotFound")
+_RETRY_TIME = timedelta(minutes=3)
 # Karpenter deletes a claim that has not registered after 15 minutes. One last seen this old has met that end.
 _ALMOST_TIMED_OUT = timedelta(minutes=14)
 _ROLL_BACK = "If the image is the cause, run `nodeclass rollback`."
@@ -28,8 +33,7 @@ def class_failures(
 ) -> Iterator[Finding]:
     """Yield an error if the class is not ready, and for nodes of it that never joined the cluster."""
     if live.deleting:
-        message = "the class is being deleted, so Karpenter launches no node from it"
-        yield Finding("", message, "Move its NodePools to another class.", code="class-not-ready")
+        yield being_deleted(snapshot, live)
     elif live.ready and not is_true(live.ready):
         message = f"the class is not ready, so Karpenter launches no node from it ({live.ready.explanation})"
         hint = f"Read `kubectl describe ec2nodeclass {live.name}`."
@@ -37,6 +41,36 @@ def class_failures(
     yield from _unhealthy_pools(snapshot, live.name)
     if earlier:
         yield from _vanished(snapshot, live, earlier)
+
+
+def being_deleted(snapshot: ClusterSnapshot, live: SnapshotClass) -> Finding:
+    """Return the error for a class that is being deleted, with what its finalizer waits for."""
+    message = "the class is being deleted, so Karpenter launches no node from it"
+    if claims := snapshot.claims_of(live.name):
+        hint = f"It stays until its {count(len(claims), 'NodeClaim')} can go: move its NodePools to another class."
+    else:
+        hint = "It has no NodeClaim left. If it stays, read in Karpenter's log why its finalizer is not removed."
+    return Finding("", message, hint, code="class-not-ready", facts={"reason": "Deleting"})
+
+
+def launch_retries(claims: Iterable[NodeClaim], now: datetime, node_timeout: timedelta) -> Iterator[Finding]:
+    """Yield a warning for each error after which Karpenter is still trying to launch claims."""
+    names = defaultdict(list)
+    for claim in claims:
+        if claim.launched and not claim.deleting and _is_being_retried(claim, now, node_timeout):
+            names[claim.launched.reason].append(claim.name)
+    for reason, waiting in sorted(names.items()):
+        message = (
+            f"{some(waiting)}: the launch failed ({reason}), and Karpenter is trying again."
+            f" That counts as a failure after {show_duration(min(_RETRY_TIME, node_timeout))}."
+        )
+        yield Finding.warning("", message, code="launch-failed", facts={"nodeClaims": waiting, "reason": reason})
+
+
+def _is_being_retried(claim: NodeClaim, now: datetime, node_timeout: timedelta) -> bool:
+    launched = claim.launched
+    may_pass = launched is not None and launched.status == "Unknown" and launched.reason in _PASSING_ERRORS
+    return may_pass and now - claim.created <= min(_RETRY_TIME, node_timeout)
 
 
 def claim_failures(claims: Iterable[NodeClaim], now: datetime, node_timeout: timedelta) -> Iterator[Finding]:
@@ -70,6 +104,8 @@ def _failure_of(claim: NodeClaim, now: datetime, node_timeout: timedelta) -> Fin
         hint = f"Read `kubectl describe node`. {_ROLL_BACK}"
         return Finding("", "the node is not Ready", hint, code="node-not-ready", facts={"reason": None})
 
+    if _is_being_retried(claim, now, node_timeout):
+        return None
     launched = claim.launched
     if launched and not is_true(launched) and (launched.status == "False" or launched.reason not in _NOT_TRIED_YET):
         message, hint = (

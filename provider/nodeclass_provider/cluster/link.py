@@ -49,3 +49,7 @@ class ClusterReader(Protocol):
     def running_pods(self) -> Iterator[Resource]:
         """Yield the pods that have a node and have not finished."""
         ...
+
+    def blocked_events(self) -> Iterator[Resource]:
+        """Yield the `DisruptionBlocked` events of NodeClaims."""
+        ...

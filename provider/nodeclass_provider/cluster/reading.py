@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from nodeclass_provider.cluster import class_images
 from nodeclass_provider.cluster.class_images import class_named, conditions_of
+from nodeclass_provider.cluster.events import POD_IS_PROTECTED, blocked_claims
 from nodeclass_provider.cluster.link import DENIED, NOT_SERVED, ClusterReader, Resource
 from nodeclass_provider.cluster.schedule import go_duration
 from nodeclass_provider.cluster.workloads import DISRUPTED_TAINT, DO_NOT_DISRUPT, pod_holds
@@ -30,10 +31,13 @@ from nodeclass_provider.stored.snapshot import (
     SnapshotClass,
 )
 
-NODES, POOLS, PDBS, PODS = "nodes", "nodepools", "poddisruptionbudgets", "pods"
+NODES, POOLS, PDBS, PODS, EVENTS = "nodes", "nodepools", "poddisruptionbudgets", "pods", "events"
+ARCHITECTURES = ("amd64", "arm64")
 
 _HASH, _HASH_VERSION = "karpenter.k8s.aws/ec2nodeclass-hash", "karpenter.k8s.aws/ec2nodeclass-hash-version"
 _DEFAULT_BUDGETS = ({"nodes": "10%"},)
+_ARCHITECTURE_LABELS = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
+_BOTTLEROCKET = re.compile(r"Bottlerocket OS ([0-9]+\.[0-9]+\.[0-9]+)")
 # The zone may be a Local Zone (us-west-2-lax-1a) or a Wavelength Zone. Each starts with its region's name.
 _PROVIDER_ID = re.compile(r"aws://[^/]*/((?P<region>[a-z]+(-[a-z]+)+-[0-9]+)?[^/]*/)?(?P<instance>i-[0-9a-f]+)")
 
@@ -59,7 +63,7 @@ def take_snapshot(cluster: ClusterReader, now: datetime, *, claims_only: bool = 
     # Claims before nodes: a claim that has started then finds its node, however long the listing takes.
     claims = [_read_claim(each, classes) for each in cluster.node_claims()]
     pools: list[Pool] = []
-    unread = [PDBS, PODS]
+    unread = [PDBS, PODS, EVENTS]
     if claims_only:
         unread += [NODES, POOLS]
     else:
@@ -78,11 +82,11 @@ def take_snapshot(cluster: ClusterReader, now: datetime, *, claims_only: bool = 
 
 
 def with_workloads(snapshot: ClusterSnapshot, cluster: ClusterReader) -> ClusterSnapshot:
-    """Return the snapshot with the pods and PodDisruptionBudgets that hold its nodes.
+    """Return the snapshot with what holds its nodes: pods, PodDisruptionBudgets, and what Karpenter's events say.
 
     They are most of what a cluster stores, so they are read only when they matter.
     """
-    unread = [kind for kind in snapshot.unread if kind not in (PDBS, PODS)]
+    unread = [kind for kind in snapshot.unread if kind not in (PDBS, PODS, EVENTS)]
     pdbs: list[Resource] = []
     holds: Mapping[str, list[Hold]] = {}
     with _unless_denied(PDBS, unread):
@@ -90,8 +94,16 @@ def with_workloads(snapshot: ClusterSnapshot, cluster: ClusterReader) -> Cluster
     with _unless_denied(PODS, unread):
         nodes = {claim.node.name for claim in snapshot.claims if claim.node}
         holds = pod_holds(cluster.running_pods(), pdbs, nodes, snapshot.taken_at)
+    blocked: Mapping[str, Condition] = {}
+    with _unless_denied(EVENTS, unread):
+        blocked = blocked_claims(cluster.blocked_events(), snapshot.taken_at)
+    if PDBS not in unread and PODS not in unread:
+        # The pods themselves tell that better, and an event may be minutes old.
+        blocked = {name: event for name, event in blocked.items() if event.reason != POD_IS_PROTECTED}
 
     def held(claim: NodeClaim) -> NodeClaim:
+        if claim.name in blocked:
+            claim = claim.model_copy(update={"blocked": blocked[claim.name]})
         if not claim.node or claim.node.name not in holds:
             return claim
         node = claim.node.model_copy(update={"holds": (*claim.node.holds, *holds[claim.node.name])})
@@ -129,8 +141,10 @@ def read_class(resource: Resource) -> SnapshotClass:
         observed=ready is not None and not class_images.status_is_behind(resource),
         ready=ready,
         deleting="deletionTimestamp" in metadata,
+        changed=_last_edit(resource),
         ami_family=spec.get("amiFamily") or next((name for name in AMI_FAMILIES if name.lower() in aliases), None),
         spec_ids=class_images.spec_ids(resource),
+        alias_release=class_images.alias_release(resource),
         images=tuple(LiveImage(id=each, name=name, slot=slots.get(each)) for each, name in names.items()),
         node_settings=node_settings({"metadata": metadata, "spec": spec}),
         hash_version=annotations.get(_HASH_VERSION),
@@ -151,16 +165,44 @@ def _read_pool(resource: Resource, classes: Mapping[str, Resource]) -> Pool:
         budgets=tuple(map(Budget.model_validate, spec.get("disruption", {}).get("budgets", _DEFAULT_BUDGETS))),
         registration=_condition(conditions_of(resource).get("NodeRegistrationHealthy")) if is_about_this_spec else None,
         at_node_limit="replicas" in spec and limit.isdecimal() and int(limit) <= spec["replicas"],
+        architectures=_architectures_of(spec["template"]),
+        changed=_last_edit(resource),
     )
+
+
+def _architectures_of(template: Resource) -> tuple[str, ...]:
+    """Return the architectures that a pool's template allows. Karpenter takes its labels as requirements too."""
+    labels = template.get("metadata", {}).get("labels", {})
+    requirements = [
+        *(template["spec"].get("requirements") or ()),
+        *({"key": key, "operator": "In", "values": [value]} for key, value in labels.items()),
+    ]
+    about_it = [each for each in requirements if each["key"] in _ARCHITECTURE_LABELS]
+    return tuple(
+        architecture
+        for architecture in ARCHITECTURES
+        if all(class_images.meets(each, {each["key"]: architecture}) for each in about_it)
+    )
+
+
+def _last_edit(resource: Resource) -> datetime | None:
+    """Return when an object's spec was last edited, by the API server's record of who wrote which field."""
+    metadata = resource["metadata"]
+    if metadata.get("generation", 1) == 1:
+        return None
+    writers = [entry for entry in metadata.get("managedFields", ()) if "f:spec" in entry.get("fieldsV1", ())]
+    return max((datetime.fromisoformat(entry["time"]) for entry in writers if entry.get("time")), default=None)
 
 
 def _read_node(resource: Resource) -> _ListedNode:
     metadata, spec = resource["metadata"], resource.get("spec", {})
+    bottlerocket = _BOTTLEROCKET.match(resource.get("status", {}).get("nodeInfo", {}).get("osImage", ""))
     node = Node(
         name=metadata["name"],
         ready=conditions_of(resource).get("Ready", {}).get("status") == "True",
         initialized=metadata.get("labels", {}).get("karpenter.sh/initialized") == "true",
         holds=(Hold(kind="node"),) if metadata.get("annotations", {}).get(DO_NOT_DISRUPT) == "true" else (),
+        bottlerocket_release=f"v{bottlerocket[1]}" if bottlerocket else None,
     )
     is_tainted = any(taint["key"] == DISRUPTED_TAINT for taint in spec.get("taints", ()))
     return _ListedNode(node, instance_of_node(resource), is_tainted or "deletionTimestamp" in metadata)
@@ -199,6 +241,7 @@ def _read_claim(resource: Resource, classes: Mapping[str, Resource]) -> NodeClai
         registered=_condition(conditions.get("Registered")),
         initialized=_condition(conditions.get("Initialized")),
         drift=drift,
+        drifted_at=conditions["Drifted"].get("lastTransitionTime") if "Drifted" in true else None,
         outranked=outranked,
         chosen="DisruptionReason" in true,
         deleting="deletionTimestamp" in metadata,

@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
 from nodeclass_provider.cluster.disruption import NODE_TIMEOUT, PoolDisruption, disruption_of
-from nodeclass_provider.cluster.failures import block_findings, claim_failures, class_failures, rollback_obstacles
+from nodeclass_provider.cluster.drift_loop import drift_loops
+from nodeclass_provider.cluster.failures import (
+    being_deleted,
+    block_findings,
+    claim_failures,
+    class_failures,
+    launch_retries,
+    rollback_obstacles,
+)
+from nodeclass_provider.cluster.in_place import updated_in_place
 from nodeclass_provider.cluster.sync import differences
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.manifest.class_state import ClassState
@@ -90,6 +99,8 @@ class Rollout:
     """How many nodes run another image, or have drifted for any reason."""
     pools: tuple[PoolDisruption, ...]
     findings: tuple[Finding, ...]
+    reasons: Mapping[str, int]
+    """How many of the outdated nodes have drifted for each of Karpenter's reasons."""
 
     @property
     def is_done(self) -> bool:
@@ -127,9 +138,17 @@ def rollout_of(
         elif not claim.deleting:
             current.append(claim)
     ready = sum(claim.is_ready for claim in current)
-    disruption = disruption_of(snapshot, expected.object_name, outdated, node_timeout)
+    slots = [image.slot or "unknown" for image in live.images] if live and not unsynced else []
+    disruption = disruption_of(snapshot, expected.object_name, outdated, node_timeout, slots)
+    # Karpenter gives AMIDrift at its next check, unless the images have yet to reach it.
+    reasons = [claim.drift or "AMIDrift" for claim in outdated if claim.drift or not unsynced]
 
-    failures = list(class_failures(snapshot, live, earlier)) if live and not unsynced else []
+    failures: list[Finding] = []
+    if live and not unsynced:
+        failures += class_failures(snapshot, live, earlier)
+        failures += drift_loops(snapshot, live.name, expected.changed_at, earlier)
+    elif live and live.deleting:
+        failures.append(being_deleted(snapshot, live))
     # A node that drifted from the class's settings says nothing of the class as it is now: a rollback looks like that.
     suspects = [each for each in claims if _may_run(each, ids) and each.drift not in ("NodeClassDrift", "AMIDrift")]
     failures += claim_failures(suspects, now, node_timeout)
@@ -142,7 +161,9 @@ def rollout_of(
         state = "unsynced"
     elif failures:
         state = "failing"
-        findings += rollback_obstacles(current, disruption.pools, now, node_timeout)
+        # No rollback ends a drift loop, and the advice for one is the zero budget that this would warn of.
+        if any(each.code != "drift-loop" for each in failures):
+            findings += rollback_obstacles(current, disruption.pools, now, node_timeout)
     elif outdated:
         state = "progressing" if disruption.pace == "moving" else disruption.pace
     elif unknown or ready < len(current):
@@ -151,8 +172,13 @@ def rollout_of(
         state = "complete" if current else "empty"
     if not unsynced:
         # The warning that a rollback will stall has named a failing class's used-up budgets.
-        findings += [each for each in disruption.findings if (state, each.code) != ("failing", "budget-used-up")]
+        left_out = {"budget-used-up"} if state == "failing" else set()
+        if any(each.code == "drift-loop" for each in failures):
+            left_out |= {"budget-zero", "image-not-held-back"}  # Raising that budget would start the loop again.
+        findings += [each for each in disruption.findings if each.code not in left_out]
     findings += [each for each in blocked if not each.is_error]
+    findings += launch_retries(suspects, now, node_timeout)
+    findings += updated_in_place(current, {image.id: image.name for image in live.images} if live else {})
     findings += unknown_warnings(unknown)
     return Rollout(
         name or expected.object_name,
@@ -163,7 +189,13 @@ def rollout_of(
         len(outdated),
         disruption.pools,
         tuple(findings),
+        count_reasons(reasons),
     )
+
+
+def count_reasons(reasons: Iterable[str | None]) -> dict[str, int]:
+    """Return how often each reason for drift is given, the most frequent first."""
+    return dict(Counter(sorted(filter(None, reasons))).most_common())
 
 
 def live_names(snapshot: ClusterSnapshot) -> list[str]:

@@ -15,6 +15,8 @@ from nodeclass_provider.stored.images import ImageRecord, ImageSet
 from nodeclass_provider.stored.snapshot import ClusterSnapshot, SnapshotClass
 
 _APPLY_IT = "Check that the manifest was merged, and that Argo CD, Flux or the deployment has applied it."
+# Releases 1.1 to 1.11 all have v4, and a class tells its Karpenter's release in no other way.
+_HASH_VERSIONS_BEFORE_1_4 = (None, "v3", "v4")
 
 
 def state_in_cluster(snapshot: ClusterSnapshot, object_name: str) -> ClassState | None:
@@ -58,7 +60,8 @@ def differences(snapshot: ClusterSnapshot, expected: ClassState, node_timeout: t
         yield Finding("", message, _APPLY_IT, code="live-images-differ", facts={"live": has, "deployed": wanted})
     if expected.images:
         yield from _other_settings(expected, in_cluster)
-    if not live.observed or _is_being_checked(live, snapshot.taken_at, node_timeout):
+    # Karpenter observes nothing more of a class that is being deleted, which is a failure of its own.
+    if not live.deleting and (not live.observed or _is_being_checked(live, snapshot.taken_at, node_timeout)):
         message = f"Karpenter has not observed generation {live.generation} of the class yet"
         hint = "If that lasts for more than a minute, read Karpenter's log."
         yield Finding("", message, hint, code="class-unobserved", facts={"generation": live.generation})
@@ -72,7 +75,17 @@ def _has_other_images(live: SnapshotClass, ids: Mapping[str, str]) -> bool:
         return False  # Nothing to compare: the class is unobserved, or not ready.
     # An alias brings every architecture, however few were asked for.
     architectures = set(map(architecture_of, ids))
-    return wanted != {i.id for i in live.images if i.slot is None or architecture_of(i.slot) in architectures}
+    has = {i.id for i in live.images if i.slot is None or architecture_of(i.slot) in architectures}
+    # Before 1.4, Karpenter looks up no AL2023 image for arm64 instances with a GPU.
+    without_arm_gpu = {image_id for slot, image_id in ids.items() if slot != "arm64-nvidia"}
+    if (
+        live.ami_family == "AL2023"
+        and live.hash_version in _HASH_VERSIONS_BEFORE_1_4
+        and has
+        and has == without_arm_gpu
+    ):
+        return False
+    return has != wanted
 
 
 def _is_being_checked(live: SnapshotClass, now: datetime, node_timeout: timedelta) -> bool:

@@ -14,9 +14,10 @@ from typing import Any, Literal, get_args
 import click
 
 from nodeclass_provider.adapters.kubernetes.api import PARALLEL_REQUESTS, ApiError, KubernetesCluster
+from nodeclass_provider.cluster.drift_loop import drift_loops
 from nodeclass_provider.cluster.link import Resource
 from nodeclass_provider.cluster.reading import instance_of_node, take_snapshot
-from nodeclass_provider.cluster.states import NodeState, NodeStatus, node_statuses, unknown_warnings
+from nodeclass_provider.cluster.states import NodeState, NodeStatus, count_reasons, node_statuses, unknown_warnings
 from nodeclass_provider.commands.cluster_link import context_option, kubeconfig_option
 from nodeclass_provider.commands.options import (
     dry_run_option,
@@ -27,6 +28,7 @@ from nodeclass_provider.commands.options import (
     print_report,
     progress,
 )
+from nodeclass_provider.commands.rollout_report import show_reasons
 from nodeclass_provider.findings import Finding, raise_if_any
 from nodeclass_provider.output import Document, Format, Line, Section, Table
 from nodeclass_provider.settings.scalars import (
@@ -131,6 +133,7 @@ def nodes(
         progress(f"Reading NodeClaims in {cluster.context}") as update,
     ):
         snapshot = take_snapshot(cluster, datetime.now(UTC), claims_only=True)
+        loops = _loop_warnings(snapshot, images)
         if images:
             claims = tuple(claim for claim in snapshot.claims if claim.image_id in images)
             snapshot = snapshot.model_copy(update={"claims": claims})
@@ -142,9 +145,17 @@ def nodes(
 
     statuses = node_statuses(snapshot)
     print_report(nodes_report(cluster.context, statuses, images, labellings), output_format)
-    print_notices(unknown_warnings(statuses))
+    print_notices([*loops, *unknown_warnings(statuses)])
     raise_if_any(_label_errors(labellings))
     exit_if_held({status.state for status in statuses}, fail_on)
+
+
+def _loop_warnings(snapshot: ClusterSnapshot, images: Collection[str]) -> list[Finding]:
+    """Return a warning for each drift loop in the classes that have nodes on these images, if any are given."""
+    names = {claim.class_name for claim in snapshot.claims if not images or claim.image_id in images}
+    return [
+        loop.as_warning(f"{name}: ") for name in sorted(filter(None, names)) for loop in drift_loops(snapshot, name)
+    ]
 
 
 def image_arn(claim: NodeClaim) -> str | None:
@@ -251,9 +262,11 @@ def nodes_report(
         statuses, key=lambda each: (_STATES.index(each.state), each.class_name, each.claim.image_id or "")
     )
     states = Counter(status.state for status in statuses)
+    reasons = count_reasons(status.claim.drift for status in statuses)
     data = {
         "context": context,
         "counts": {state: states[state] for state in _STATES},
+        "reasons": reasons,
         "nodes": [_json_entry(status, labellings.get(status.claim)) for status in statuses],
     }
     if statuses:
@@ -261,6 +274,8 @@ def nodes_report(
         summary = [Line(f"{count(len(statuses), 'NodeClaim')}: {tally}.")]
     else:
         summary = [Line(f"No NodeClaim runs {' or '.join(sorted(images))}." if images else "There are no NodeClaims.")]
+    if reasons:
+        summary.append(Line(f"Drift: {show_reasons(reasons)}."))
     if labellings:
         summary += _label_summary(labellings.values())
     return Document(f"Nodes in {context}", [_overview(statuses), *_groups(statuses, labellings)], data, summary)
@@ -277,6 +292,8 @@ def _groups(statuses: Sequence[NodeStatus], labellings: Mapping[NodeClaim, Label
     groups = defaultdict(list)
     for status in statuses:
         title = f"{status.class_name}, {status.claim.image_id or 'unknown image'}: {status.state}"
+        if status.claim.drift:
+            title += f", drifted ({status.claim.drift})"
         if labelling := labellings.get(status.claim):
             title += f"; {labelling.result}"
             if labelling.result == "skipped":
@@ -295,6 +312,8 @@ def _explanation(status: NodeStatus) -> list[Line]:
         return [Line(f"{status.why_unknown}.", "note")]
     if status.state == "outdated" and status.class_images:
         return [Line(f"The class now has {', '.join(sorted(status.class_images))}.")]
+    if status.claim.drift:
+        return [Line("The image is the class's. Karpenter will replace these nodes all the same.")]
     return []
 
 
@@ -319,6 +338,7 @@ def _json_entry(status: NodeStatus, labelling: Labelling | None) -> dict[str, ob
         "imageArn": image_arn(claim),
         "state": status.state,
         "reason": status.why_unknown,
+        "drift": claim.drift,
         "classImages": sorted(status.class_images) if status.class_images else None,
     }
     if labelling:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
 
 from nodeclass_provider.cluster.disruption import Disruption, PoolDisruption
@@ -27,7 +27,10 @@ def rollout_report(
     for rollout in sorted(rollouts, key=lambda each: _STATES.index(each.state)):
         pools = rollout.pools if rollout.state != "unsynced" else ()
         if rollout.findings or any(pool.nodes for pool in pools):
-            blocks: list[Table | Line] = [*_finding_lines(rollout.findings), _pool_table(pools)]
+            blocks: list[Table | Line] = [*_finding_lines(rollout.findings)]
+            if rollout.reasons:
+                blocks.append(Line(f"Drift: {show_reasons(rollout.reasons)}."))
+            blocks.append(_pool_table(pools))
             sections.append(Section(f"{rollout.name}: {rollout.state}", blocks))
     states = Counter(rollout.state for rollout in rollouts)
     tally = ", ".join(f"{states[state]:,} {state}" for state in _STATES if states[state])
@@ -46,9 +49,16 @@ def rollout_report(
     return Document(f"Roll-out in {snapshot.context}", sections, data, summary)
 
 
+def show_reasons(reasons: Mapping[str, int]) -> str:
+    """Return the counts of Karpenter's reasons as words, such as "AMIDrift on 2 nodes, SubnetDrift on 1 node"."""
+    return ", ".join(f"{reason} on {count(number, 'node')}" for reason, number in reasons.items())
+
+
 def progress_line(rollout: Rollout) -> str:
     """Return one line on a roll-out. It holds no time, so it changes only when the roll-out does."""
     line = f"{rollout.name}: {rollout.state}, {rollout.ready:,} ready on its images, {rollout.outdated:,} outdated"
+    if rollout.reasons:
+        line += f" ({', '.join(sorted(rollout.reasons))})"
     if starting := rollout.current - rollout.ready:
         line += f", {starting:,} not ready"
     return f"{line}: {rollout.findings[0].message}" if rollout.findings else line
@@ -57,7 +67,7 @@ def progress_line(rollout: Rollout) -> str:
 def impact_blocks(impact: Disruption, context: str) -> list[Table | Line]:
     """Show which nodes a change would replace, for a review."""
     if not impact.nodes:
-        return [Line(f"No node that runs in {context} now is affected.")]
+        return [Line(f"No node that runs in {context} now is affected."), *_finding_lines(impact.findings)]
     headline = Line(f"This replaces {count(impact.nodes, 'node')} in {context}.")
     return [headline, _pool_table(impact.pools), *_finding_lines(impact.findings)]
 
@@ -113,7 +123,7 @@ def _rollout_data(rollout: Rollout) -> dict[str, object]:
         "name": rollout.name,
         "objectName": rollout.object_name,
         "state": rollout.state,
-        "nodes": {"current": rollout.current, "outdated": rollout.outdated},
+        "nodes": {"current": rollout.current, "outdated": rollout.outdated, "reasons": dict(rollout.reasons)},
         "readyNodes": rollout.ready,
         "pools": [_pool_data(pool) for pool in rollout.pools],
         "findings": [finding.to_plain() for finding in rollout.findings],

@@ -51,9 +51,13 @@ class SnapshotClass(_Part):
     """Whether `images` and `ready` are Karpenter's answer to this spec, and not to an earlier one."""
     ready: Condition | None = None
     deleting: bool = False
+    changed: AwareDatetime | None = None
+    """When its spec was last edited. It is None if it never was, or if the object does not tell."""
     ami_family: str | None = None
     spec_ids: tuple[str, ...] = ()
     """The ids in the selector terms. It is empty unless every term is an id."""
+    alias_release: str | None = None
+    """The release that its alias names. It is None without an alias, and for `latest`."""
     images: tuple[LiveImage, ...]
     """The images in `status.amis`, in Karpenter's order."""
     node_settings: dict[str, str]
@@ -96,6 +100,10 @@ class Pool(_Part):
     """The condition `NodeRegistrationHealthy`, or None if that is about an earlier spec of the class."""
     at_node_limit: bool = False
     """Whether this is a static pool with no room for a replacement."""
+    architectures: tuple[str, ...] | None = None
+    """The architectures that its requirements allow. Older snapshots do not tell."""
+    changed: AwareDatetime | None = None
+    """When its spec was last edited. It is None if it never was, or if the object does not tell."""
 
 
 class Hold(_Part):
@@ -115,6 +123,8 @@ class Node(_Part):
     ready: bool
     initialized: bool
     holds: tuple[Hold, ...] = ()
+    bottlerocket_release: str | None = None
+    """The release of Bottlerocket that the kubelet reports, such as `v1.52.0`. It is None for another system."""
 
 
 class NodeClaim(_Part):
@@ -138,6 +148,10 @@ class NodeClaim(_Part):
     initialized: Condition | None = None
     drift: str | None = None
     """Why the claim has drifted: the reason that Karpenter gives, or will give at its next check."""
+    drifted_at: AwareDatetime | None = None
+    """When Karpenter marked the claim as drifted, if it has."""
+    blocked: Condition | None = None
+    """Karpenter's latest `DisruptionBlocked` event, if it is recent and tells what the other objects do not."""
     outranked: bool | None = None
     """Whether the class lists the claim's image, but behind another that fits. Older snapshots do not tell."""
     chosen: bool = False

@@ -19,6 +19,7 @@ PATHS = {
     "EC2NodeClass": "/apis/karpenter.k8s.aws/v1/ec2nodeclasses",
     "Node": "/api/v1/nodes",
     "Pod": "/api/v1/namespaces/default/pods",
+    "Event": "/api/v1/namespaces/default/events",
     "PodDisruptionBudget": "/apis/policy/v1/namespaces/default/poddisruptionbudgets",
     "ClusterRole": f"{RBAC}/clusterroles",
     "ClusterRoleBinding": f"{RBAC}/clusterrolebindings",

@@ -1,3 +1,5 @@
+import json
+
 import botocore.loaders
 import pytest
 
@@ -6,7 +8,7 @@ from nodeclass_provider.cluster.states import node_statuses, rollout_of
 from nodeclass_provider.commands.nodes import image_arn
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.scalars import is_label_key
-from tests.commands.cluster.objects import NEW, OLD, claim, instance, node_class
+from tests.commands.cluster.objects import NEW, OLD, claim, instance, node_class, page, run
 from tests.support import karpenter_objects as real
 
 
@@ -129,3 +131,15 @@ def test_nodes_and_rollout_count_the_same_claims(live):
     unknown = sum(each.facts["count"] for each in rollout.findings if each.code == "claims-not-judged")
     assert (rollout.current, rollout.outdated, unknown) == tuple(map(states.count, ("current", "outdated", "unknown")))
     assert not rollout.is_done
+
+
+def test_a_node_on_the_right_image_is_shown_with_karpenters_reason_and_a_loop_is_named(serve):
+    looping, _ = real.machine(1, NEW, drifted="SecurityGroupDrift")
+    objects = {"nodeclaims": [looping], "ec2nodeclasses": [real.node_class()]}
+    kubeconfig = serve(lambda _method, kind, _query: page(*objects[kind]))
+    result = run(kubeconfig)
+    assert f"general, {NEW}: current, drifted (SecurityGroupDrift)" in result.stdout
+    assert "[drift-loop]" in result.stderr
+    report = json.loads(run(kubeconfig, "--format", "json").stdout)
+    assert (report["reasons"], report["nodes"][0]["drift"]) == ({"SecurityGroupDrift": 1}, "SecurityGroupDrift")
+    assert "[drift-loop]" not in run(kubeconfig, "--ami", OLD).stderr

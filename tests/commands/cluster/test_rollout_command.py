@@ -2,13 +2,16 @@
 
 import json
 import time
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 
 from nodeclass_provider.adapters.kubernetes import api
 from nodeclass_provider.adapters.kubernetes.api import KubernetesCluster
+from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.commands import rollout
+from nodeclass_provider.commands.cluster_link import read_cluster
 from nodeclass_sandbox.cluster.karpenter import Karpenter
 from nodeclass_sandbox.cluster.objects import node_pool
 from tests.commands.cluster.live import (
@@ -23,7 +26,19 @@ from tests.commands.cluster.live import (
     run_rollout,
     wait_for_access,
 )
-from tests.support.karpenter_objects import NEW, OLD, condition, image, machine, machines, node_class, pdb, pod, pool
+from tests.support.karpenter_objects import (
+    NEW,
+    OLD,
+    blocked_event,
+    condition,
+    image,
+    machine,
+    machines,
+    node_class,
+    pdb,
+    pod,
+    pool,
+)
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -48,11 +63,11 @@ def test_waiting_follows_a_roll_out_to_its_end_in_plain_lines(server, karpenter,
     monkeypatch.setattr(rollout, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: karpenter.step()))
     deploy(server, NEW)
     result = run_on(server, "--wait", "--timeout", "5m", "--format", "json")
-    assert (result.exit_code, only_class(result)["nodes"]) == (0, {"current": 4, "outdated": 0})
+    assert (result.exit_code, only_class(result)["nodes"]) == (0, {"current": 4, "outdated": 0, "reasons": {}})
     lines = [line.partition("] ")[2] for line in result.stderr.splitlines()]
     assert lines[-1] == "general: complete, 4 ready on its images, 0 outdated"
     assert lines[0].startswith("general: unsynced")
-    assert "general: progressing, 2 ready on its images, 2 outdated" in lines
+    assert "general: progressing, 2 ready on its images, 2 outdated (AMIDrift)" in lines
     assert "\x1b" not in result.stderr
 
 
@@ -62,7 +77,8 @@ def test_a_pdb_blocks_the_roll_out_until_it_allows_an_eviction(server, karpenter
     karpenter.settle()
     result = run_on(server, "--wait", "--timeout", "0.2s", "--format", "json")
     entry = only_class(result)
-    assert (result.exit_code, entry["state"], entry["nodes"]) == (3, "blocked", {"current": 3, "outdated": 1})
+    nodes = {"current": 3, "outdated": 1, "reasons": {"AMIDrift": 1}}
+    assert (result.exit_code, entry["state"], entry["nodes"]) == (3, "blocked", nodes)
     assert entry["findings"][0]["facts"] == {
         "nodes": ["node-web-001"],
         "pods": ["default/api-1"],
@@ -107,6 +123,7 @@ general: blocked
 warning: the PodDisruptionBudget default/api allows no eviction of
   default/api-1, default/api-2, which holds 2 nodes (node-1, node-2). Add a
   healthy replica, or loosen it. [pdb-blocks]
+Drift: AMIDrift on 2 nodes.
 
 Pool  To replace  Held  At a time  May start now
 web   2           2     2          2
@@ -124,6 +141,34 @@ def test_pods_are_not_read_once_no_old_node_remains(server, monkeypatch):
     assert run_on(server, "--fail-on", "incomplete").exit_code == 0
 
 
+def test_only_the_events_that_block_a_claim_are_read(server):
+    no_room, now = "Not all pods would schedule, default/api-1 => exceeds limits", datetime.now(UTC)
+    other = blocked_event(2, no_room, seen=now) | {"reason": "Unconsolidatable"}
+    create(server, node_class(), pool(), machines((1, 2)), blocked_event(1, no_room, seen=now), other)
+    (finding,) = only_class(run_on(server, "--format", "json"))["findings"]
+    assert (finding["code"], finding["facts"]["nodeClaims"]) == ("disruption-blocked", ["claim-1"])
+
+
+def test_the_api_server_tells_when_a_spec_was_edited(server):
+    create(server, node_class(), pool())
+    deploy(server, OLD)
+    snapshot = read_cluster(ClusterLink("admin", server.kubeconfig))
+    assert snapshot.pools[0].changed is None
+    assert abs(snapshot.taken_at - snapshot.classes[0].changed).total_seconds() < 60
+
+
+def test_naming_the_family_of_an_alias_replaces_no_node_but_another_family_does(server):
+    live = node_class(amiSelectorTerms=[{"alias": "al2023@latest"}]) | {"status": {}}
+    del live["spec"]["amiFamily"]
+    create(server, live, node_pool("web", "general", 1))
+    controller = Karpenter(server, lambda _: [image(OLD)])
+    controller.settle()
+    for family, claim in (("AL2023", "web-001"), ("Custom", "web-002")):
+        patch(server, "EC2NodeClass", "general", {"spec": {"amiFamily": family, "amiSelectorTerms": [{"id": OLD}]}})
+        controller.settle()
+        assert [each["metadata"]["name"] for each in server.request("GET", PATHS["NodeClaim"])["items"]] == [claim]
+
+
 def test_a_misspelt_class_or_a_cluster_without_classes_passes_no_gate(server):
     result = run_on(server, "--fail-on", "incomplete")
     assert (result.exit_code, "[no-live-classes]" in result.stderr) == (3, True)
@@ -139,7 +184,7 @@ def test_the_role_in_the_manual_is_enough_and_none_of_it_can_go(server):
     assert codes(only_class(run_on(server, "--format", "json", context="limited"))) == ["pdb-blocks"]
 
     rights = [(rule["apiGroups"][0], resource) for rule in rules for resource in rule["resources"]]
-    assert ({verb for rule in rules for verb in rule["verbs"]}, len(rights)) == ({"list"}, 6)
+    assert ({verb for rule in rules for verb in rule["verbs"]}, len(rights)) == ({"list"}, 7)
     for group, resource in rights:
         fewer = [{"apiGroups": [g], "resources": [r], "verbs": ["list"]} for g, r in rights if r != resource]
         patch(server, "ClusterRole", "nodeclass", {"rules": fewer})

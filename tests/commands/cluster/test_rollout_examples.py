@@ -36,7 +36,11 @@ def test_the_default_budget_is_a_tenth_rounded_up(server):
     assert pace(report(server)) == ("progressing", 1)
     create(server, machine(10))
     entry = report(server)
-    assert (pace(entry), entry["nodes"], codes(entry)) == (("progressing", 2), {"current": 0, "outdated": 11}, [])
+    assert (pace(entry), entry["nodes"], codes(entry)) == (
+        ("progressing", 2),
+        {"current": 0, "outdated": 11, "reasons": {"AMIDrift": 11}},
+        [],
+    )
 
 
 def test_broken_deleting_and_chosen_nodes_each_use_the_budget_once_and_starting_ones_do_not_count(server):

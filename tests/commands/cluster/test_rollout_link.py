@@ -129,7 +129,10 @@ def test_format_1_still_gives_the_same_verdict(tmp_path):
     fresh = json.loads(FROZEN.read_text()) | {"takenAt": datetime.now(UTC).isoformat(), "later": 1}
     (tmp_path / "fresh.json").write_text(json.dumps(fresh))
     entry = only_class(run_rollout("--snapshot", tmp_path / "fresh.json", "--format", "json", "general"))
-    assert (entry["state"], entry["nodes"]) == ("progressing", {"current": 1, "outdated": 3})
+    assert (entry["state"], entry["nodes"]) == (
+        "progressing",
+        {"current": 1, "outdated": 3, "reasons": {"AMIDrift": 3}},
+    )
     assert {"pdb-blocks", "node-do-not-disrupt"} <= set(codes(entry))
 
 

@@ -10,7 +10,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
-from nodeclass_provider.adapters.kubernetes.kubeconfig import load_kubeconfig
+from nodeclass_provider.adapters.kubernetes.kubeconfig import credential_errors, credential_failure, load_kubeconfig
+from nodeclass_provider.adapters.kubernetes.transport import open_client, proxy_address
 from nodeclass_provider.cluster.link import DENIED, NOT_SERVED, Resource
 from nodeclass_provider.findings import Finding, NodeClassError
 
@@ -20,6 +21,7 @@ READ_TIMEOUT_SECONDS = 30.0
 PARALLEL_REQUESTS = 16
 
 _RUNNING_PODS = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+_BLOCKED_CLAIMS = "involvedObject.kind=NodeClaim,reason=DisruptionBlocked"
 
 
 class ApiError(NodeClassError):
@@ -43,7 +45,7 @@ class KubernetesCluster:
         configuration, self.context = load_kubeconfig(kubeconfig, context)
 
         from kubernetes import client
-        from urllib3 import Retry
+        from urllib3 import PoolManager, Retry
 
         # Our patches are safe to repeat, so every method is retried.
         configuration.retries = Retry(
@@ -60,7 +62,10 @@ class KubernetesCluster:
         # It would announce each retry on stderr, above our own account of the failure.
         logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
         self._server: str = configuration.host
-        self._client: Any = client.ApiClient(configuration)
+        self._client = open_client(configuration, self.context)
+        pools = self._client.rest_client.pool_manager
+        # NO_PROXY may exempt the server from the environment's proxy, and then these are plain pools.
+        self._proxy = None if type(pools) is PoolManager else proxy_address(configuration.proxy)
         self._custom_objects = client.CustomObjectsApi(self._client)
 
     def __enter__(self) -> Self:
@@ -86,6 +91,11 @@ class KubernetesCluster:
 
     def running_pods(self) -> Iterator[Resource]:
         return self._list("pods", partial(self._core.list_pod_for_all_namespaces, field_selector=_RUNNING_PODS))
+
+    def blocked_events(self) -> Iterator[Resource]:
+        # Kubernetes keeps the events of cluster-scoped objects in the namespace `default`.
+        fetch = partial(self._core.list_namespaced_event, "default", field_selector=_BLOCKED_CLAIMS)
+        return self._list("events", fetch)
 
     def nodes(self) -> Iterator[Resource]:
         return self._list("nodes", self._core.list_node)
@@ -117,9 +127,12 @@ class KubernetesCluster:
         from kubernetes.client.exceptions import ApiException
         from urllib3.exceptions import HTTPError
 
+        timeouts = (CONNECT_TIMEOUT_SECONDS, READ_TIMEOUT_SECONDS)
         try:
-            # Raw JSON: the client's models take longer to build than the server takes to send thousands of nodes.
-            reply = request(_preload_content=False, _request_timeout=(CONNECT_TIMEOUT_SECONDS, READ_TIMEOUT_SECONDS))
+            # The client runs the credential command again when its token is about to expire.
+            with credential_errors() as not_renewed:
+                # Raw JSON: the client's models take longer to build than the server takes to send thousands of nodes.
+                reply = request(_preload_content=False, _request_timeout=timeouts)
             status, body = reply.status, reply.data
         except ApiException as error:
             if not error.status:
@@ -128,6 +141,8 @@ class KubernetesCluster:
         except (HTTPError, OSError) as error:
             raise self._no_answer(action, error) from None
         answer = _json_object(body)
+        if status == 401 and not_renewed:
+            raise ApiError(credential_failure(self.context, not_renewed[0]), status)
         if status != 200:
             raise self._refusal(action, status, str(answer.get("message", "no reason given")))
         if "metadata" not in answer:
@@ -161,10 +176,17 @@ class KubernetesCluster:
 
         cause = error.reason if isinstance(error, exceptions.MaxRetryError) and error.reason else error
         hint = f"Check the context {self.context!r} and the network: a private EKS endpoint needs a VPN or a proxy."
+        route = f" through the proxy {self._proxy}" if self._proxy else ""
+        if self._proxy:
+            hint = f"Check that the proxy is running and can reach the server of the context {self.context!r}."
+        if isinstance(cause, exceptions.ProxyError):
+            cause = cause.original_error
         if isinstance(cause, exceptions.ReadTimeoutError):
             reason = f"it did not answer within {READ_TIMEOUT_SECONDS:g} s"
         elif isinstance(cause, exceptions.NewConnectionError):
-            reason = getattr(cause.__cause__, "strerror", None) or "the connection failed"
+            # With a SOCKS proxy, only the text has the cause.
+            told = str(cause).partition("new connection: ")[2]
+            reason = getattr(cause.__cause__, "strerror", None) or told or "the connection failed"
         elif isinstance(cause, exceptions.ConnectTimeoutError):
             reason = f"no connection within {CONNECT_TIMEOUT_SECONDS:g} s"
         elif isinstance(cause, exceptions.SSLError):
@@ -172,7 +194,7 @@ class KubernetesCluster:
             hint = "If the cluster was rebuilt, run `aws eks update-kubeconfig` again."
         else:
             reason = str(cause)
-        message = f"cannot reach {self._server} to {action}: {reason}"
+        message = f"cannot reach {self._server}{route} to {action}: {reason}"
         return ApiError(self._problem("cluster-unreachable", action, message, hint), None)
 
     def _problem(self, code: str, action: str, message: str, hint: str) -> Finding:

@@ -15,6 +15,8 @@ from typing import Any
 
 import yaml
 
+from nodeclass_provider.adapters.kubernetes.transport import open_client
+
 _TIMEOUTS = (5.0, 30.0)
 
 
@@ -51,7 +53,7 @@ class Destination:
             loader: Any = KubeConfigLoader
             loader(config, active_context=self._context_in(config), config_base_path=None).load_and_set(settings)
             settings.retries = 1
-            with client.ApiClient(settings) as connection:
+            with open_client(settings, self._context_in(config)) as connection:
                 objects: Any = client.CustomObjectsApi(connection)
                 reply = objects.list_cluster_custom_object(
                     "karpenter.k8s.aws", "v1", "ec2nodeclasses", _preload_content=False, _request_timeout=_TIMEOUTS

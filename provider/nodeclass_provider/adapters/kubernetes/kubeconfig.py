@@ -12,7 +12,8 @@ from typing import Any
 
 from nodeclass_provider.adapters.files.text import read_text
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
-from nodeclass_provider.findings import NodeClassError, suggest
+from nodeclass_provider.findings import Finding, NodeClassError, suggest
+from nodeclass_provider.settings.validation import dig
 
 _INVALID, _NO_CONTEXT = "kubeconfig-invalid", "context-missing"
 _CREATE_ONE = "Pass --kubeconfig, set KUBECONFIG, or run `aws eks update-kubeconfig --name CLUSTER`."
@@ -29,7 +30,7 @@ def load_kubeconfig(kubeconfig: Path | None, context: str | None) -> tuple[Any, 
 
     configuration = client.Configuration()
     try:
-        with _logged_errors() as errors:
+        with credential_errors() as errors:
             config.load_kube_config(  # type: ignore[no-untyped-call, unused-ignore]
                 config_file=os.pathsep.join(str(path) for path, file in zip(paths, files, strict=True) if file),
                 context=context,
@@ -42,13 +43,35 @@ def load_kubeconfig(kubeconfig: Path | None, context: str | None) -> tuple[Any, 
         message = f"cannot use the context {context!r} in {source}: {reason}"
         raise NodeClassError.of("", message, hint, code=_INVALID) from None
     if errors:
-        message = f"the credential command of the context {context!r} failed: {errors[0].getMessage()}"
-        hint = f"Log in again, then check with `kubectl --context {context} get nodes`."
-        raise NodeClassError.of("", message, hint, code="cluster-credentials", facts={"context": context})
+        raise NodeClassError(credential_failure(context, errors[0]))
     if configuration.host == client.Configuration().host:
         # The client's placeholder is localhost, which must not be sent the user's credentials.
         raise NodeClassError.of("", f"the context {context!r} in {source} names no server", _CREATE_ONE, code=_INVALID)
+    if proxy := _proxy_of(files, context):
+        # Older clients ignore proxy-url, and newer ones let NO_PROXY override it. kubectl does neither.
+        configuration.proxy, configuration.no_proxy = proxy, ""
     return configuration, context
+
+
+def credential_failure(context: str, logged: logging.LogRecord) -> Finding:
+    """Return the error for a credential command that failed, from what the client logged."""
+    reason = logged.getMessage()
+    # In a terminal the command writes to the user's stderr, and the client then fails on the text that it did not get.
+    if "object has no attribute 'strip'" in reason:
+        reason = "its own message is above"
+    message = f"the credential command of the context {context!r} failed: {reason}"
+    hint = f"Log in again, then check with `kubectl --context {context} get nodes`."
+    return Finding("", message, hint, code="cluster-credentials", facts={"context": context})
+
+
+def _proxy_of(files: Sequence[dict[str, Any]], context: str) -> str | None:
+    """Return the `proxy-url` of a context's cluster. Of several entries with one name, the first counts."""
+
+    def first(section: str, name: object) -> object:
+        return next((each for file in files for each in file.get(section) or () if dig(each, "name") == name), None)
+
+    cluster = first("clusters", dig(first("contexts", context), "context", "cluster"))
+    return str(dig(cluster, "cluster", "proxy-url") or "") or None
 
 
 def _default_paths() -> list[Path]:
@@ -85,13 +108,14 @@ def _choose_context(files: Sequence[dict[str, Any]], wanted: str | None, source:
 
 
 @contextmanager
-def _logged_errors() -> Iterator[list[logging.LogRecord]]:
-    """Collect the errors that are logged in the block.
+def credential_errors() -> Iterator[list[logging.LogRecord]]:
+    """Collect the errors that the client logs in the block.
 
     When `aws eks get-token` fails, the client only logs that and goes on without credentials.
     """
     handler = BufferingHandler(capacity=100)
     handler.setLevel(logging.ERROR)
+    handler.addFilter(lambda record: record.name == "root")  # The client has no logger of its own for these.
     logging.getLogger().addHandler(handler)
     try:
         yield handler.buffer
