@@ -9,7 +9,7 @@ _REFUSALS = {
     "source-diverged": "The source's manifest and state disagree",
     "history-unknown": "The clone lacks the branch, the commit or earlier history",
     "rolled-back": "The stack itself has rolled back from the images",
-    "downgrade": "The images are older than the target's",
+    "downgrade": "The images are older than the target's, or than the pin that `pin` would replace",
     "too-young": "The image misses `minimumAge`",
     "terms-not-met": "The image does not meet the target's search terms",
     "untried-build": "The source ran the release, but not this build",
@@ -176,7 +176,10 @@ SECTIONS = {
         "no-earlier-images": "There is nothing to roll back to",
         "no-file": "`--render`, for a class that has no file",
         "no-project": "There is no Pulumi project here or above",
-        "no-such-class": "The stack has no class of that name",
+        "no-such-class": (
+            "The stack has no class of that name. As a wait in waves: the class may have been renamed in the wave "
+            "before"
+        ),
         "no-such-pin": "The class has no pin to remove",
         "no-such-stack": "The stack, or its file, does not exist",
         "not-compared": "Note: an object of a new class's name may exist already",

@@ -26,7 +26,7 @@ COMMAND_GROUPS = {
         "diff": ("diff", "Show how the packages of two images differ."),
     },
     "Set up": {
-        "init": ("init", "Write a first fleet file from the stacks under this folder."),
+        "init": ("init", "Write a first fleet file from the stacks and root modules under this folder."),
         "adopt": ("adopt", "Take live classes over, with no node replaced."),
         "install-plugin": ("install_plugin", "Install the Pulumi plugin, for programs that are not in Python."),
     },
