@@ -61,7 +61,9 @@ def _table(document: Table, *path: str) -> Table:
     for depth, key in enumerate(path, 1):
         document = document.get(key, {})
         if not isinstance(document, dict):
-            raise NodeClassError.of(FIELD, f"{'.'.join(path[:depth])} must be a TOML table", code="malformed-toml")
+            name = ".".join(path[:depth])
+            hint = f"Write [{name}] once on a line of its own, with its keys below it."
+            raise NodeClassError.of(FIELD, f"{name} must be a TOML table", hint, code="malformed-toml")
     return document
 
 

@@ -122,15 +122,20 @@ def _pass_through(request: UserDataRequest) -> MergedUserData:
 def _addition_problems(additions: Additions, request: UserDataRequest) -> Iterator[Finding]:
     if additions.public_key is not None and request.authorized_key is None:
         yield Finding(
-            "keyName", "the key pair's public key is not one line in OpenSSH format", code="invalid-public-key"
+            "keyName",
+            "the key pair's public key is not one line in OpenSSH format",
+            "Convert it with `ssh-keygen -i` and import it again, or name another key pair.",
+            code="invalid-public-key",
         )
     for label in request.labels:
         if problem := label_key_problem(label.key):
-            yield Finding("identityLabels", problem, code="invalid-label-key", facts={"key": label.key})
+            hint = "Use a key under your own domain, such as example.com/ami-id, or set identityLabels: true."
+            yield Finding("identityLabels", problem, hint, code="invalid-label-key", facts={"key": label.key})
     if len({label.key for label in request.labels}) < len(request.labels):
         yield Finding(
             "identityLabels",
             f"amiId and instanceId both use the key {additions.ami_id_label!r}",
+            "Give each a key of its own, or leave one out.",
             code="invalid-label-key",
         )
 

@@ -32,9 +32,17 @@ def cluster_problems(cluster: ClusterBootstrap) -> Iterator[Finding]:
     One that passes needs no escaping between quotes in shell, TOML, YAML or PowerShell.
     """
     if not re.fullmatch(r"[0-9A-Za-z][\w.-]*", cluster.name, re.ASCII):
-        yield _problem("cluster.name", f"{cluster.name!r} is not the name of an EKS cluster")
+        yield _problem(
+            "cluster.name",
+            f"{cluster.name!r} is not the name of an EKS cluster",
+            "Give the cluster's name, not its ARN.",
+        )
     if not re.fullmatch(r"https://[\w.:/\[\]-]+", cluster.endpoint, re.ASCII):
-        yield _problem("cluster.endpoint", f"{cluster.endpoint!r} is not the https:// address of an API server")
+        yield _problem(
+            "cluster.endpoint",
+            f"{cluster.endpoint!r} is not the https:// address of an API server",
+            "Give the endpoint that `aws eks describe-cluster` shows.",
+        )
     if not re.fullmatch(r"[0-9A-Za-z+/]+={0,2}", cluster.certificate_authority):
         yield _problem(
             "cluster.certificateAuthority",
@@ -42,7 +50,11 @@ def cluster_problems(cluster: ClusterBootstrap) -> Iterator[Finding]:
             "Give certificateAuthority.data as EKS returns it, not the PEM text.",
         )
     if not _is_service_cidr(cluster.service_cidr):
-        yield _problem("cluster.serviceCidr", f"{cluster.service_cidr!r} is not a service range such as 10.100.0.0/16")
+        yield _problem(
+            "cluster.serviceCidr",
+            f"{cluster.service_cidr!r} is not a service range such as 10.100.0.0/16",
+            "Give serviceIpv4Cidr or serviceIpv6Cidr, as `aws eks describe-cluster` shows it.",
+        )
 
 
 def _is_service_cidr(text: str) -> bool:

@@ -24,7 +24,10 @@ def text_problems(text: str) -> Iterator[Finding]:
     try:
         size = len(text.encode())
     except UnicodeEncodeError as error:
-        yield Finding(FIELD, f"line {line_at(text, error.start)} is not valid UTF-8", code="user-data-not-utf8")
+        message = f"line {line_at(text, error.start)} is not valid UTF-8"
+        yield Finding(
+            FIELD, message, "Save the text as UTF-8, and put any binary data in base64.", code="user-data-not-utf8"
+        )
     else:
         if size > MAX_BYTES:
             yield _too_large(size, "")

@@ -70,7 +70,8 @@ def _read(part: Part, text: str) -> object:
     except yaml_text.YamlError as error:
         line = cloud_init.source_line(part, error.line)
         message = f"malformed YAML at line {line}, in a NodeConfig"
-        raise NodeClassError.of(FIELD, message, code="malformed-node-config", facts={"line": line}) from None
+        hint = "Check the indentation, quotes and brackets there. Indent with spaces, not tabs."
+        raise NodeClassError.of(FIELD, message, hint, code="malformed-node-config", facts={"line": line}) from None
     version = dig(config, "apiVersion")
     if dig(config, "kind") != "NodeConfig" or not (isinstance(version, str) and version.startswith("node.eks.aws/")):
         raise NodeClassError.of(

@@ -76,6 +76,7 @@ def _split(request: UserDataRequest) -> tuple[str, str, str]:
             raise NodeClassError.of(
                 FIELD,
                 f"the <powershell> at line {line_at(text, opening.start())} is never closed",
+                "Add </powershell> after the script's last line.",
                 code="powershell-tags",
             )
         head = text[: opening.end()] + ("" if opening[1] else "\n")
