@@ -10,7 +10,7 @@ from nodeclass_provider.cluster.class_images import class_named, resolved
 from nodeclass_provider.cluster.link import Resource
 from nodeclass_provider.cluster.reading import read_class
 from nodeclass_provider.cluster.sync import state_in_cluster
-from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any, suggest
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.images.choice import architecture_of, slot_name
 from nodeclass_provider.images.references import launchable_images
@@ -96,7 +96,9 @@ def choose(
         raise NodeClassError.of("", f"{context} has no EC2NodeClass", hint, code="no-live-classes")
     asked = list(dict.fromkeys(names)) or sorted(live)
     raise_if_any(
-        Finding("", f"{context} has no EC2NodeClass {name!r}", suggest(name, live), code="class-missing")
+        Finding(
+            "", f"{context} has no EC2NodeClass {name!r}", f"It has: {', '.join(sorted(live))}.", code="class-missing"
+        )
         for name in asked
         if name not in live
     )

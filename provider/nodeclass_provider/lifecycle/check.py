@@ -38,9 +38,10 @@ _WORDING = (
         r"Write its value, in the file or in the class's own spec",
         "Fill it in before the check, as your deployment does",
     ),
-    (r"[Pp]ut \{kubernetesVersion\} into the name", "Put the cluster's version into the name"),
+    (r"Put \{kubernetesVersion\} into the name", "Put the cluster's version into the name"),
     (r", or put \{kubernetesVersion\} in the term", ", or change the version in the term"),
     (r", or use emit: ids", ""),
+    (r"Write \S+, and set `variant: (\S+)` on the class", r"For \1 images alone, select by ssmParameter or by name"),
 )
 
 

@@ -7,10 +7,9 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from nodeclass_provider.findings import suggest
 from nodeclass_provider.settings.exclusions import parse_exclusion
 from nodeclass_provider.settings.families import STANDARD, VARIANTS, parse_any_release
-from nodeclass_provider.settings.scalars import QUOTE_IT, InvalidValue, OneOrMore, Text, stripped
+from nodeclass_provider.settings.scalars import QUOTE_IT, InvalidValue, OneOrMore, Text, correct_spelling, stripped
 from nodeclass_provider.settings.validation import Model
 
 
@@ -18,7 +17,7 @@ def parse_variant(value: object) -> str:
     """Return a variant's proper name. `gpu` is accepted for `nvidia`, and `core` for `standard`."""
     text = stripped(value).lower()
     if (variant := {"gpu": "nvidia", "core": STANDARD}.get(text, text)) not in VARIANTS:
-        raise InvalidValue(f"unknown variant {value!r}", suggest(text, VARIANTS))
+        raise InvalidValue(f"unknown variant {value!r}", correct_spelling(text, VARIANTS))
     return variant
 
 

@@ -6,12 +6,13 @@ The parsers accept a value as people type it, and as Pulumi hands it over after 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, WithJsonSchema
 
-from nodeclass_provider.findings import Finding, suggest
+from nodeclass_provider.findings import Finding, guess, suggest
 
 ArchitectureName = Literal["amd64", "arm64"]
 ARCHITECTURES: tuple[ArchitectureName, ...] = ("amd64", "arm64")
@@ -63,7 +64,22 @@ def kind_of(value: object) -> str:
     return text if len(text) <= 80 else f"{text[:60]}…"
 
 
-def one_of(*choices: str) -> BeforeValidator:
+def correct_spelling(word: str, known: Iterable[str]) -> str:
+    """Return a hint with the name that `word` is a slip for, or else with all the names.
+
+    It is for names that decide the images. There, another number or a further word asks for something else, which the
+    nearest name would not give.
+    """
+
+    def digits(text: str) -> list[str]:
+        return sorted(filter(str.isdigit, text))
+
+    names = list(known)
+    alike = [name for name in names if digits(name) == digits(word) and abs(len(name) - len(word)) <= 1]
+    return guess(word, alike) or f"Use one of: {', '.join(names)}."
+
+
+def one_of(*choices: str, hint: Callable[[str, Iterable[str]], str] = suggest) -> BeforeValidator:
     """Return a validator that accepts a choice in any letter case, and gives its proper spelling."""
 
     def spell(value: object) -> str:
@@ -71,7 +87,7 @@ def one_of(*choices: str) -> BeforeValidator:
         for choice in choices:
             if choice.lower() == text.lower():
                 return choice
-        raise InvalidValue(f"unknown value {text!r}", suggest(text, choices))
+        raise InvalidValue(f"unknown value {text!r}", hint(text, choices))
 
     return BeforeValidator(spell)
 

@@ -17,12 +17,14 @@ from pydantic import (
 )
 
 from nodeclass_provider.settings.families import AMI_FAMILIES
-from nodeclass_provider.settings.scalars import CORRECT_IT, InvalidValue, kind_of, one_of
+from nodeclass_provider.settings.scalars import CORRECT_IT, InvalidValue, correct_spelling, kind_of, one_of
 from nodeclass_provider.settings.terms import Alias, Term
 from nodeclass_provider.settings.validation import Model
 
 MOST_TERMS = 100
-AmiFamily = Annotated[str, one_of(*AMI_FAMILIES), WithJsonSchema({"type": "string", "enum": list(AMI_FAMILIES)})]
+AmiFamily = Annotated[
+    str, one_of(*AMI_FAMILIES, hint=correct_spelling), WithJsonSchema({"type": "string", "enum": list(AMI_FAMILIES)})
+]
 _Strings = dict[str, str]
 _RESERVED_TAGS = ("eks:eks-cluster-name", "karpenter.sh/nodepool", "karpenter.sh/nodeclaim")
 # EC2's limits. It launches no instance beyond them.

@@ -9,9 +9,9 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
-from nodeclass_provider.findings import guess, suggest
+from nodeclass_provider.findings import guess
 from nodeclass_provider.settings.families import FAMILIES, Family
-from nodeclass_provider.settings.scalars import ImageId, InvalidValue, Owner, Text, stripped
+from nodeclass_provider.settings.scalars import ImageId, InvalidValue, Owner, Text, correct_spelling, stripped
 from nodeclass_provider.settings.validation import Record
 
 _PARAMETER = re.compile(
@@ -62,7 +62,7 @@ def parse_alias(value: object) -> Alias:
     families = {family.alias: family for family in FAMILIES.values()}
     name, _, version = (part.strip() for part in stripped(value).lower().partition("@"))
     if name not in families:
-        raise InvalidValue(f"unknown family {name!r} in {value!r}", suggest(name, families))
+        raise InvalidValue(f"unknown family {name!r} in {value!r}", _family_hint(name, version))
     family = families[name]
     if version == "latest":
         return Alias(family, None)
@@ -71,6 +71,16 @@ def parse_alias(value: object) -> Alias:
     raise InvalidValue(
         f"{value!r} names no release", f"Write {name}@latest, or a release: {name}@{family.release_example}."
     )
+
+
+def _family_hint(name: str, version: str) -> str:
+    """Return the next step for an unknown family, which may be a known one with a variant added to its name."""
+    for family in FAMILIES.values():
+        added = sorted(re.findall(r"[a-z0-9]+", name.removeprefix(family.alias).replace("gpu", "nvidia")))
+        for variant in family.builds:
+            if name.startswith(family.alias) and added == sorted(variant.split("-")):
+                return f"Write {family.alias}@{version or 'latest'}, and set `variant: {variant}` on the class."
+    return correct_spelling(name, (family.alias for family in FAMILIES.values()))
 
 
 def parse_parameter_name(value: object) -> ParameterName:

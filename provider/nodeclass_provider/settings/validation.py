@@ -33,6 +33,12 @@ _EXPECTED = {
     "string": "text",
     "datetime": "a time",
 }
+# Keys of a class whose nearest setting would choose other images, or leave the object another name.
+_NOT_TYPING_SLIPS = {
+    "name": "The object's name is metadata.name, and an image's name goes into spec.amiSelectorTerms.",
+    "maximumAge": "There is no such rule: the newest image is taken. Remove it.",
+    **dict.fromkeys(("image", "images", "include", "includes"), "Select images with spec.amiSelectorTerms."),
+}
 
 
 @cache
@@ -192,7 +198,8 @@ def _to_finding(model: type[BaseModel], detail: ErrorDetails) -> Finding:
         return replace(invalid.finding, field=".".join(filter(None, (field, invalid.finding.field))))
     if kind == "extra_forbidden":
         *parents, key = detail["loc"]
-        hint = suggest(str(key), keys_of(_model_at(model, parents)))
+        known = keys_of(_model_at(model, parents))
+        hint = ("exclude" in known and _NOT_TYPING_SLIPS.get(str(key))) or suggest(str(key), known)
         return Finding(field, f"unknown key {key!r}", hint, code="unknown-key", facts={"key": key})
     if kind == "missing":
         return Finding(field, "is missing", "Add it.", code="missing-setting")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from datetime import timedelta
+from fnmatch import fnmatchcase
 
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.images.checks.subject import CheckInput, unchecked
@@ -65,6 +67,8 @@ def kubernetes_skew(subject: CheckInput) -> Iterator[Finding]:
         follow = ", or put {kubernetesVersion} in the term" if _term_spells(kubelet, subject) else ""
         if behind < 0:
             hint = f"Upgrade the control plane first{follow}."
+            if pattern := _pattern_for_any_version(image, kubelet, subject):
+                hint = f"{pattern} also matches other versions. Put {{kubernetesVersion}} into the name."
             yield Finding("", f"{versions}; a kubelet must not be newer", hint, facts=facts)
         elif behind > supported:
             message = f"{versions}; a kubelet may be {supported} versions older at most"
@@ -79,6 +83,15 @@ def kubernetes_skew(subject: CheckInput) -> Iterator[Finding]:
 def _term_spells(version: str, subject: CheckInput) -> bool:
     """Return whether the terms spell out this version where they could use `{kubernetesVersion}`."""
     return version != subject.kubernetes and version in subject.settings.selectors and not subject.settings.spec.alias
+
+
+def _pattern_for_any_version(image: Image, kubelet: str, subject: CheckInput) -> str | None:
+    """Return the name in a term that matches this image, and would match the same for another Kubernetes version."""
+    other = re.sub(kubelet.replace(".", "([._-]?)"), r"1\g<1>00", image.name)
+    for term in subject.settings.spec.ami_selector_terms:
+        if term.name and other != image.name and fnmatchcase(other, term.name.replace("[", "[[]")):
+            return term.name
+    return None
 
 
 def _kubelet_version(image: Image) -> str | None:

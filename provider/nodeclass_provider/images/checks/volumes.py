@@ -114,10 +114,13 @@ def unused(disks: Disks, image: Image, family: str | None, user_data: str | None
             as_root = disk.device in _USUAL_ROOTS or disk.is_marked_root
             wasted = not pod_disk.size_gib or (as_root and disk.size_gib > room)
         if wasted:
+            cure = f"Give the space to {for_pods}."
+            if disk.is_marked_root and disk.size_gib < room:
+                cure = f"Karpenter takes rootVolume's size for their room: move it to {for_pods}, or remove it."
             yield Finding.warning(
                 disks.field,
                 f"{_size_text(disk, disks)}, but pods do not use that disk. They use {for_pods}"
-                f"{f', which has {room}Gi' if room else ''}. Give the space to {for_pods}.",
+                f"{f', which has {room}Gi' if room else ''}. {cure}",
                 code="unused-volume",
                 facts={"device": disk.device, "sizeGib": disk.size_gib, "podDevice": for_pods},
             )
