@@ -11,9 +11,9 @@ from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationCont
 from nodeclass_provider.settings.classes import ClassSettings
 from nodeclass_provider.settings.layers import load_class
 from nodeclass_provider.settings.validation import validate
-from nodeclass_provider.stored.class_record import ClassRecord
+from nodeclass_provider.stored.class_record import ClassRecord, Delivery
 from nodeclass_provider.stored.images import Volume
-from tests.support.catalogue import NOW, MemoryCatalogue, image, names, refused, selected, settings_for
+from tests.support.catalogue import BUILDER, NOW, MemoryCatalogue, codes, image, names, refused, selected, settings_for
 
 
 def hint_of(action, *arguments, **options):
@@ -100,3 +100,23 @@ def test_a_class_that_was_never_deployed_waits_for_both_architectures_without_an
     found = asyncio.run(evaluate_class(definition, aws, EvaluationContext(NOW)))
     assert names(found.selection) == {"amd64": "golden-x86_64-1", "arm64": "golden-arm64-1"}
     assert [(notice.code, notice.severity) for notice in found.notices] == [("stepped-back", "note")]
+
+
+def test_another_accounts_encrypted_image_is_mentioned_only_when_it_is_first_taken():
+    locked = {"owner": BUILDER, "volumes": (Volume("/dev/xvda", 20, encrypted=True),)}
+    aws = MemoryCatalogue(image("golden-1", 9, **locked))
+    settings = settings_for({"name": "golden-*", "owner": BUILDER}, family="AL2023", architectures="amd64")
+    definition = ClassDefinition(ClassRecord(name="web", delivery=Delivery(file="web.yaml")), settings)
+
+    def evaluate(**readers):
+        return asyncio.run(evaluate_class(definition, aws, EvaluationContext(NOW, **readers)))
+
+    def unreadable(_question, _other_way):
+        raise NodeClassError.of("", "state cannot be read")
+
+    first = evaluate(read_deployed=unreadable)
+    places = [{"read_file": lambda _path: first.state}, {"read_deployed": lambda *_: {"web": first.state}}]
+    assert codes(first) == ["foreign-encryption"]
+    assert [codes(evaluate(**place)) for place in places] == [[], []]
+    aws.add(image("golden-2", 1, **locked))
+    assert [codes(evaluate(**place)) for place in places] == [["foreign-encryption"]] * 2

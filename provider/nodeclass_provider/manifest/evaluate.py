@@ -130,7 +130,21 @@ async def evaluate_class(definition: ClassDefinition, catalogue: Catalogue, cont
         pinned=selection.pinned or bool(record.follows),
         manifest=manifest,
     )
-    return Evaluation(state, selection, notices)
+    return Evaluation(state, selection, _without_repeats(notices, record, context))
+
+
+def _without_repeats(notices: list[Finding], record: ClassRecord, context: EvaluationContext) -> list[Finding]:
+    """Drop the warnings that are for when an image is first taken, where the class has that image already."""
+    if not any(notice.code == "foreign-encryption" for notice in notices):
+        return notices
+    before = context.read_file(record.delivery.file) if record.delivery.file else None
+    if not (before and before.images):
+        try:
+            before = context.read_deployed("whether its images are new", "").get(record.name)
+        except NodeClassError:
+            return notices
+    held = before.images.ids.values() if before and before.images else ()
+    return [each for each in notices if not (each.code == "foreign-encryption" and each.facts["imageId"] in held)]
 
 
 def _refuse_a_lost_pin(record: ClassRecord, context: EvaluationContext) -> None:
