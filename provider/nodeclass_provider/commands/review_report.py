@@ -15,7 +15,7 @@ from nodeclass_provider.commands.show_images import (
     set_data,
     show_span,
 )
-from nodeclass_provider.commands.show_packages import package_blocks, package_data
+from nodeclass_provider.commands.show_packages import advisories_data, advisory_blocks, package_blocks, package_data
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.lifecycle.changes import Change, Review
 from nodeclass_provider.lifecycle.gates import gates_held
@@ -123,6 +123,7 @@ class _Layout:
             for line, classes in changes_by_line.items()
         ]
         blocks += self._packages(group)
+        blocks += advisory_blocks([each.advisories for change in group for _, each in _differences(change)])
         for change in group:
             if change.impact and (context := contexts[change.stack]):
                 if len(group) > 1:
@@ -260,6 +261,7 @@ def _change_data(change: Change, now: datetime) -> dict[str, object]:
         "impact": impact_data(change.impact) if change.impact else None,
         "findings": [n.to_plain() for n in (*change.notices, *(change.packages.notices if change.packages else ()))],
         "packages": _packages_data(change),
+        "advisories": advisories_data([each.advisories for _, each in _differences(change)]),
     }
 
 

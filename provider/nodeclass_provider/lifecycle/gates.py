@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 
 from nodeclass_provider.lifecycle.changes import Change
 from nodeclass_provider.lifecycle.package_changes import CONDITIONS as PACKAGE_CONDITIONS
+from nodeclass_provider.packages.advisories import RETURNS_CONDITION
 
 
 def _package_gate(name: str) -> Callable[[Change], bool]:
@@ -31,7 +32,7 @@ GATES: Mapping[str, Callable[[Change], bool]] = {
     "owner-change": lambda change: "owner-change" in change.risks or change.has_unknown_images,
     "blocked": lambda change: "blocked" in change.risks or change.blocks_unread,
     "unpromoted": lambda change: bool(change.unpromoted),
-    **{name: _package_gate(name) for name in PACKAGE_CONDITIONS},
+    **{name: _package_gate(name) for name in (*PACKAGE_CONDITIONS, RETURNS_CONDITION)},
 }
 
 

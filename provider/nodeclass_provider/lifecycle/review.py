@@ -104,7 +104,8 @@ def with_impact(change: Change, snapshot: ClusterSnapshot) -> Change:
         change = replace(change, keeps_every_image=True, notices=[*change.notices, note])
         if change.replaces == "no":
             return change
-    return replace(change, impact=impact(snapshot, object_name, ids, every_node=every_node))
+    slots = list(change.after.ids) if change.after else []
+    return replace(change, impact=impact(snapshot, object_name, ids, every_node=every_node, slots=slots))
 
 
 def _keeps_every_image(change: Change, snapshot: ClusterSnapshot, object_name: str) -> bool:

@@ -127,7 +127,7 @@ def test_a_release_goes_through_the_waves_and_one_block_takes_it_back(project, s
         project.run("sh", "-c", f"{each['command']} --yes --skip-preview")
     assert fleet.delivered() == [before, OLD, OLD, OLD]
     status = fleet.json("status", "--history", "--fail-on", "blocked")
-    assert [turn["images"]["release"] for turn in status["stacks"][3]["classes"][0]["history"]] == [OLD, new]
+    assert [turn["images"]["release"] for turn in status["stacks"][3]["classes"][0]["history"]] == [OLD, new, OLD]
     assert status["matrix"] == []
 
     fleet.edit("platform/Pulumi.staging.yaml", "al2023@latest", f"al2023@{new}")

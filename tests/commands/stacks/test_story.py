@@ -184,7 +184,7 @@ def test_a_floating_stack_rolls_back_only_to_images_that_can_launch(project, san
     old = sandbox.add_image("golden-old", age_days=5)
     project.up("prod")
     assert "has deployed no earlier images" in project.nodeclass("rollback", "--stack", "prod", code=1).stderr
-    new = sandbox.add_image("golden-new", age_days=1)
+    sandbox.add_image("golden-new", age_days=1)
     project.up("prod")
 
     sandbox.update_image(old, state="disabled")
@@ -194,4 +194,4 @@ def test_a_floating_stack_rolls_back_only_to_images_that_can_launch(project, san
     project.up("prod")
     assert project.image_ids("prod", "golden") == [old]
     again = project.nodeclass("rollback", "--stack", "prod", code=1)
-    assert (again.codes, f"{new} was rolled back from" in again.stderr) == ({"no-earlier-images"}, True)
+    assert (again.codes, "golden-new was rolled back from" in again.stderr) == ({"no-earlier-images"}, True)
