@@ -151,6 +151,12 @@ def test_a_pool_whose_architecture_has_no_image_is_named():
     assert state_and_codes(pool_on("In", "arm64"), undescribed) == ("empty",)
 
 
+def test_a_promotion_names_the_sources_pool_that_could_not_try_the_images():
+    snapshot = cluster_with(node_class(), pool_on("In", "arm64"), machine(1, NEW))
+    found = evidence(snapshot, deployed_class({"amd64": NEW}, LONG_AGO))
+    assert (found.refusals, [notice.code for notice in found.notices]) == ((), ["pool-has-no-image"])
+
+
 def test_a_review_names_a_pool_that_would_lose_its_image_even_with_no_node():
     snapshot = cluster_with(node_class([NEW, NEW_ARM]), pool_on("In", "arm64"))
     _, line = impact_blocks(impact(snapshot, "general", [NEW], every_node=False, slots=["amd64"]), "prod")

@@ -66,6 +66,9 @@ def evidence(
     notices = list(updated_in_place(claims, names))
     updated = {claim.name for claim in claims if any(updated_in_place([claim], names))}
     ready = [claim for claim in claims if claim.is_ready and not claim.deleting and claim.name not in updated]
+    for finding in rollout.findings:
+        if finding.code == "pool-has-no-image":
+            notices.append(replace(finding, message=f"in {snapshot.context}, {finding.message}"))
     since = None
     if ready:
         starts = [_started(claim) for claim in ready]

@@ -118,7 +118,10 @@ def test_a_client_certificate_is_presented_and_a_damaged_one_is_named(tmp_path, 
         assert "cannot load the certificates of the context 'test'" in error_of(path)
 
 
-def test_a_socks_proxy_is_used_and_looks_the_servers_name_up(tmp_path, authority, monkeypatch):
+@pytest.mark.parametrize("client_knows_socks", [True, False])
+def test_a_socks_proxy_is_used_and_looks_the_servers_name_up(tmp_path, authority, monkeypatch, client_knows_socks):
+    if not client_knows_socks:
+        monkeypatch.delattr("kubernetes.client.rest.is_socks_proxy_url", raising=False)
     monkeypatch.setenv("NO_PROXY", "localhost")
     asked = []
 

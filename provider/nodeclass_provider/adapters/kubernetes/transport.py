@@ -11,20 +11,18 @@ from nodeclass_provider.findings import NodeClassError
 
 def open_client(configuration: Any, context: str) -> Any:
     """Return an `ApiClient` for a context's configuration. It makes no request."""
-    from kubernetes import client
-
     if configuration.proxy:
         # kubectl has a SOCKS5 proxy look the server's name up, as a private endpoint needs. urllib3 calls that socks5h.
         configuration.proxy = re.sub(r"(?i)^socks5://", "socks5h://", configuration.proxy)
     try:
-        connection: Any = client.ApiClient(configuration)
+        connection = _client_for(configuration)
     except (ImportError, ValueError):
         if not configuration.proxy:
             raise
         message = f"cannot use the proxy {proxy_address(configuration.proxy)} for the context {context!r}"
         hint = (
             "Its proxy-url, or HTTPS_PROXY, must start with http://, https:// or socks5://."
-            " For socks5, run `pip install --upgrade kubernetes 'urllib3[socks]'`."
+            " For socks5, run `pip install 'urllib3[socks]'`."
         )
         raise NodeClassError.of("", message, hint, code="kubeconfig-invalid") from None
     if configuration.verify_ssl and configuration.host.lower().startswith("https:"):
@@ -40,6 +38,26 @@ def open_client(configuration: Any, context: str) -> Any:
 def proxy_address(url: str) -> str:
     """Return a proxy's URL without its user and password."""
     return re.sub(r"(?s)^(\w+://)?.*@", r"\1", url)
+
+
+def _client_for(configuration: Any) -> Any:
+    """Return an `ApiClient`. Older releases of the client know only HTTP proxies, so they are given a SOCKS pool."""
+    from kubernetes import client
+
+    proxy = configuration.proxy or ""
+    if not proxy.startswith("socks") or hasattr(client.rest, "is_socks_proxy_url"):
+        return client.ApiClient(configuration)
+
+    from urllib3.contrib.socks import SOCKSProxyManager
+
+    configuration.proxy = None
+    try:
+        connection: Any = client.ApiClient(configuration)
+    finally:
+        configuration.proxy = proxy
+    rest = connection.rest_client
+    rest.pool_manager = SOCKSProxyManager(proxy, **rest.pool_manager.connection_pool_kw)
+    return connection
 
 
 def _verify_as_kubectl(pool_settings: dict[str, Any]) -> None:
