@@ -7,7 +7,10 @@ _REFUSALS = {
     "source-rolled-back": "The source has rolled back from the images",
     "source-excluded": "The source excludes the images",
     "source-diverged": "The source's manifest and state disagree",
-    "history-unknown": "The clone lacks the branch, the commit or earlier history",
+    "history-unknown": (
+        "The clone lacks the branch, the commit or earlier history, or git cannot show when or whether images "
+        "were merged"
+    ),
     "rolled-back": "The stack itself has rolled back from the images",
     "downgrade": "The images are older than the target's, or than the pin that `pin` would replace",
     "too-young": "The image misses `minimumAge`",
@@ -55,7 +58,10 @@ SECTIONS = {
         "deprecated": "The image is deprecated: an error under `includeDeprecated: false`, else a warning",
         "deprecated-soon": "The image will be deprecated within 30 days",
         "excluded": ("The image is in `exclude`, or is a copy of one that is (`excluded-copy` waives the second)"),
-        "family": "The image is of another family or operating system than `amiFamily`",
+        "family": (
+            "The image is of another family or operating system than `amiFamily`, or a rollback would cross a change "
+            "of family"
+        ),
         "image-not-allowed": "The image fails the account's Allowed AMIs criteria, which are in audit mode",
         "image-unavailable": "An image is not visible to the account, or cannot launch",
         "invalid-release": "What was given is not a release of the class's family",
@@ -163,10 +169,13 @@ SECTIONS = {
     },
     "Commands": {
         "cluster-not-read": "Note: the source of a promotion is linked to no cluster",
-        "file-diverged": "A manifest is not what state has, or what the settings give",
+        "file-diverged": (
+            "A manifest is not what state has, or what the settings give, or the checkout lacks the commit that "
+            "deployed the images"
+        ),
         "floats": "Note: the class has no pin",
         "follows": "Note: a selection's pin holds the class",
-        "git-failed": "git failed, or this is no repository",
+        "git-failed": "git failed, or this is no repository, or the deploy branch could not be fetched",
         "last-update-moved-no-image": "A bare `rollback`, after an update that changed something else",
         "left-alone": "Note: classes that the command did not move",
         "namespace-typo": "A config key's namespace is a near miss of `nodeclass`",
