@@ -18,7 +18,7 @@ from nodeclass_provider.stored.state_format import STATE_FORMAT
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._evaluation import Declaration, ResourceValues, evaluate
 from pulumi_nodeclass._hosting import register
-from pulumi_nodeclass._inputs import Later, derive, given
+from pulumi_nodeclass._inputs import Recipe, derive, given, properties_from
 from pulumi_nodeclass._renames import former_names
 
 Terms = Input[Sequence[Input[Mapping[str, Any]]]]
@@ -30,13 +30,13 @@ _IMAGES: Mapping[str, Callable[[Selection], Any]] = {
     "images": lambda found: found.images.to_plain()["images"],
     "context": lambda found: found.images.context() | {"pinned": found.pinned},
 }
-# As `derive` takes them: the part of the values, how it is stored, and whether it is secret.
-_STORED = {
+_STORED: dict[str, Recipe[ResourceValues]] = {
+    **{key: (attrgetter("selection"), pick, lambda _: False) for key, pick in _IMAGES.items()},
     "access": (attrgetter("access"), Access.to_plain, attrgetter("access_is_secret")),
     "record": (attrgetter("record"), ClassRecord.to_text, attrgetter("record_is_secret")),
 }
 # The digest of a short secret can be guessed, so it is secret too.
-_STORED_FOR_A_CLASS = _STORED | {
+_STORED_FOR_A_CLASS: dict[str, Recipe[ResourceValues]] = _STORED | {
     "digests": (attrgetter("digests"), dict, attrgetter("secret")),
 }
 
@@ -120,12 +120,10 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
         self._values = values
         self._feeds: dict[str, Selection | None] = {name: None}
         """What it has chosen, for a class that takes its terms from it."""
-        stored = _STORED_FOR_A_CLASS if is_class else _STORED
         props: dict[str, Any] = {
             "format": STATE_FORMAT,
             "className": name,
-            **{key: Later(chosen, values, pick) for key, pick in _IMAGES.items()},
-            **{key: Later(derive, values, *how) for key, how in stored.items()},
+            **properties_from(values, _STORED_FOR_A_CLASS if is_class else _STORED),
             **dict.fromkeys(("deployedAt", "firstDeployedAt", "history")),
         }
         register(self, "AmiSelection", AmiSelectionProvider(), name, props, opts)

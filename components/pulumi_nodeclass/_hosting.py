@@ -13,8 +13,8 @@ from collections.abc import Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pulumi import Alias, Input, ProviderResource, Resource, ResourceOptions, dynamic
-from pulumi.runtime import get_root_resource
+from pulumi import Alias, Input, ProviderResource, Resource, ResourceOptions, dynamic, get_project, get_stack
+from pulumi.runtime import get_root_resource, is_dry_run
 
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE
 from nodeclass_provider.stored.state_format import resource_types
@@ -53,14 +53,15 @@ def register(
     else:
         opts = ResourceOptions.merge(opts, ResourceOptions(aliases=[_alias(in_plugin, name, opts.parent)]))
         dynamic.Resource.__init__(resource, provider, name, props, _without_stack_config(opts))
-    # Each time an Output arrives, the SDK goes through all that have not. Ours arrive, or fail, with the URN.
-    _sdk.stop_tracking(resource, props)
+    _sdk.stop_tracking(resource)
 
 
 def _alias(former_type: str, name: str, parent: Resource | None) -> Input[str | Alias]:
     """Return the alias for a former type, as a URN where that is easy. The SDK makes fifteen Outputs to find one."""
     if parent is None or parent is get_root_resource():
         return Alias(type_=former_type)
+    if getattr(parent, "_is_top_level", False):
+        return f"urn:pulumi:{get_stack()}::{get_project()}::{_sdk.type_of(parent)}${former_type}::{name}"
     return parent.urn.apply(lambda urn: f"{'::'.join(urn.split('::')[:3])}${former_type}::{name}")
 
 
@@ -73,9 +74,19 @@ def _without_stack_config(opts: ResourceOptions) -> ResourceOptions:
     if (monitor := _sdk.engine_connection()) is None:
         return opts
     if monitor not in _HOSTS:
-        _HOSTS[monitor] = ProviderResource(_PACKAGE, _NAME) if _may_hold_plain_credentials() else None
+        _HOSTS[monitor] = _start_host()
     host = _HOSTS[monitor]
     return ResourceOptions.merge(opts, ResourceOptions(providers=[host])) if host else opts
+
+
+def _start_host() -> ProviderResource | None:
+    """Start the host's process, so that it loads while we ask AWS. Return our own provider, if one is needed."""
+    if _may_hold_plain_credentials():
+        return ProviderResource(_PACKAGE, _NAME)
+    # Only in a preview: an update whose checks then fail would leave the provider in state.
+    if is_dry_run() and not _sdk.is_mocked():
+        _sdk.start_default_provider(_PACKAGE)
+    return None
 
 
 def _may_hold_plain_credentials() -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from inspect import isawaitable
 from operator import itemgetter
 from os import PathLike, fspath
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pulumi
 
@@ -22,6 +22,8 @@ from nodeclass_provider.settings.validation import Location, camel_case, field_p
 from pulumi_nodeclass._run import current_run
 
 T = TypeVar("T")
+Recipe = tuple[Callable[[T], Any], Callable[[Any], Any], Callable[[T], bool]]
+"""The arguments of `derive`: which part of a value to take, what to make of it, and whether that is secret."""
 
 _DEEPEST = 50
 
@@ -195,6 +197,36 @@ def derive(
         return pulumi.Output.secret(picked) if secret(result) else picked
 
     return source.apply(value)
+
+
+def properties_from(source: pulumi.Output[T], recipes: Mapping[str, Recipe[T]]) -> dict[str, asyncio.Future[Any]]:
+    """Return a resource's inputs, each as `derive` would make it from its recipe, after one wait for the source.
+
+    An Output costs a task and several futures, so only a value that is unknown, secret or has dependencies gets one.
+    """
+    loop = asyncio.get_event_loop()
+    properties = {key: loop.create_future() for key in recipes}
+
+    async def make() -> dict[str, Any]:
+        result, resources = cast(T, await source.future()), await source.resources()
+        made = {}
+        for key, (part, pick, secret) in recipes.items():
+            is_plain = not resources and (found := part(result)) is not None and not secret(result)
+            made[key] = pick(found) if is_plain else derive(source, part, pick, secret)
+        return made
+
+    def hand_out(made: asyncio.Future[dict[str, Any]]) -> None:
+        for key, waiting in properties.items():
+            if made.cancelled() or waiting.cancelled():
+                waiting.cancel()
+            elif error := made.exception():
+                waiting.set_exception(error)
+                waiting.exception()  # Pulumi stops at the first, and asyncio would log the others as unread.
+            else:
+                waiting.set_result(made.result()[key])
+
+    asyncio.ensure_future(make()).add_done_callback(hand_out)
+    return properties
 
 
 def derive_key(

@@ -14,6 +14,7 @@ import pulumi
 from pulumi import Input, Output, ResourceOptions
 
 from nodeclass_provider.manifest.render import render_yaml
+from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Texts
 from pulumi_nodeclass._cluster_object import apply_object
 from pulumi_nodeclass._evaluation import Declaration, evaluate
@@ -111,6 +112,9 @@ class NodeClass(pulumi.ComponentResource):
         object_name = _object_name(declaration)
         own = with_inherited_aliases(name, without_import(opts), is_component=True, object_name=object_name)
         super().__init__("nodeclass:index:NodeClass", name, None, own)
+        _sdk.stop_tracking(self)
+        self._is_top_level = own.parent is None
+        """Whether its URN is known without waiting for the engine."""
         self._object_name = object_name
         folder = stack.manifest_dir if manifest_dir is None else manifest_dir
         applies = stack.apply_to_cluster if apply_to_cluster is None else apply_to_cluster

@@ -7,10 +7,12 @@ conformance/tests/test_oldest_sdk.py runs those checks on the oldest SDK that we
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterable
+import threading
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary, ref
 
+import grpc
 from pulumi import CustomResource, Input, Output, Resource, ResourceOptions
 from pulumi.resource import DependencyResource
 from pulumi.runtime import config, proto, rpc, settings
@@ -98,12 +100,30 @@ def outputs_of(resource: Resource) -> dict[str, Output[Any]]:
     return {key: value for key, value in vars(resource).items() if isinstance(value, Output)}
 
 
-def stop_tracking(resource: Resource, keys: Iterable[str]) -> None:
-    """Take these outputs off the list of those that the program waits for. Older SDKs keep no such list."""
+def stop_tracking(resource: Resource) -> None:
+    """Take a resource's outputs off the list of those that the program waits for. Older SDKs keep no such list.
+
+    Each time an Output arrives, the SDK goes through all that have not, so the time grows with the square of their
+    number. These arrive, or fail, with the resource's registration, for which the program waits in any case.
+    """
     if untrack := getattr(Output, "_untrack", None):
-        outputs = outputs_of(resource)
-        for key in outputs.keys() & keys:
-            untrack(outputs[key])
+        for output in outputs_of(resource).values():
+            untrack(output)
+
+
+def start_default_provider(package: str) -> None:
+    """Have the engine start a package's default provider now, and return without waiting for it.
+
+    The engine starts a provider for the first call that needs it. This one is to a function that does not exist.
+    """
+    monitor, request = engine_connection(), resource_pb2.ResourceInvokeRequest(tok=f"{package}:index:start")
+
+    def call() -> None:
+        with suppress(grpc.RpcError):
+            monitor.Invoke(request)
+
+    # Not a daemon, so that a program that fails at once does not end while the engine is still at it.
+    threading.Thread(target=call, name="nodeclass-start-provider").start()
 
 
 def register_as(resource: Resource, token: str, name: str, props: dict[str, Any], opts: ResourceOptions) -> None:

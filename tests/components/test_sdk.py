@@ -2,8 +2,11 @@
 
 import asyncio
 import functools
+import queue
 import re
+import threading
 
+import grpc
 import pulumi
 from pulumi import Alias, ComponentResource, CustomResource, ResourceOptions
 
@@ -74,9 +77,24 @@ async def test_outputs_arrive_untracked_and_tell_unknown_from_unset():
     thing = CustomResource.__new__(CustomResource)
     props = {"camelCase": "a", "unset": None, "later": pulumi.Output.from_input(pulumi.UNKNOWN)}
     _sdk.register_as(thing, "test:index:Thing", "thing", props, ResourceOptions())
-    _sdk.stop_tracking(thing, props)
+    _sdk.stop_tracking(thing)
     values = {key: await _sdk.outputs_of(thing)[key].future(with_unknowns=True) for key in props}
     assert (values["camelCase"], values["unset"], pulumi.contains_unknowns(values["later"])) == ("a", None, True)
+
+
+@in_a_preview
+async def test_a_default_provider_is_started_by_a_call_that_is_not_waited_for():
+    asked, may_answer = queue.Queue(), threading.Event()
+
+    def invoke(request):
+        asked.put((request.tok, request.provider, request.version))
+        assert may_answer.wait(30)
+        raise grpc.RpcError
+
+    _sdk.engine_connection().Invoke = invoke
+    _sdk.start_default_provider("pulumi-python")
+    may_answer.set()
+    assert asked.get(timeout=30) == ("pulumi-python:index:start", "", "")
 
 
 @in_a_preview
@@ -97,7 +115,7 @@ async def test_the_plugin_gets_a_requests_options():
 
 def test_no_other_module_reaches_into_the_sdk():
     private = re.compile(
-        r"(from|import) pulumi\.(?!runtime import get_root_resource$)"
+        r"(from|import) pulumi\.(?!runtime import get_root_resource, is_dry_run$)"
         r"|\._(aliases|name|type|untrack|childResources)\b(?<!self\._name)"
         r"|\bvars\("
     )
