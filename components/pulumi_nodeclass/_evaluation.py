@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pulumi
 
 from nodeclass_provider.adapters.files.local import LocalFiles
+from nodeclass_provider.adapters.pulumi.program_rules import not_config_only, plaintext_secrets
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.selection import Selection
 from nodeclass_provider.lifecycle.from_config import CLUSTER_ARGUMENTS, cluster_of, hides_selectors, manifest_path
@@ -77,6 +78,9 @@ class Declaration:
 def evaluate(declaration: Declaration, opts: pulumi.ResourceOptions | None) -> pulumi.Output[ResourceValues]:
     """Check and evaluate a class or selection, and return the values for its resources."""
     run, name = current_run(), declaration.name
+    if run.settings.config_only and not declaration.from_config:
+        hint = "Move it to nodeclass:classes" if declaration.is_class else "Take the images from a class in config"
+        raise pulumi.RunError(f"{name}: {not_config_only('', 'chooses images in code', hint)}")
     run.declared.add(name)
     folder = {"manifestDir": declaration.manifest_dir} if declaration.manifest_dir is not None else {}
     arguments = {"settings": declaration.settings, **declaration.scope, **folder}
@@ -116,7 +120,7 @@ class _Attempt:
         )
         problems: list[Finding] = []
         if self._declared.record.delivery.file:
-            problems += _plaintext_secrets(self._run, Secrets(frozenset(hidden)))
+            problems += plaintext_secrets(self._run.settings, Secrets(frozenset(hidden)))
         try:
             await self._plan(result)
         except NodeClassError as error:
@@ -136,11 +140,11 @@ class _Attempt:
                 "manifest_dir", f"{kind_of(folder)} is not a folder", "Give a path.", code="wrong-type"
             )
         if record.delivery.file:
-            run.will_write(record.delivery.file, declaration)
+            run.files.will_write(record.delivery.file, declaration)
         if not (loaded := self._load()):
             return
         for path in loaded.files:
-            run.has_read(path)
+            run.files.has_read(path)
         if not loaded.images_known or any(at[0] in _SCOPE_ARGUMENTS for at in self._settled.unknown):
             return
 
@@ -223,14 +227,3 @@ def _outside(locations: Iterable[Location], keys: Collection[str]) -> list[Locat
 
 def _bears_on_images(location: Location) -> bool:
     return not location or decides_images(location)
-
-
-def _plaintext_secrets(run: Run, secrets: Secrets) -> Iterator[Finding]:
-    if secrets and not run.settings.allow_plaintext_secrets:
-        yield Finding(
-            "",
-            f"its manifest file would hold a secret in plain text ({', '.join(secrets.fields[:3])})",
-            "Keep the secret out of the manifest, or deliver the class without a file. If the folder is never "
-            "committed, set nodeclass:allowPlaintextSecrets: true.",
-            code="plaintext-secret",
-        )

@@ -13,6 +13,7 @@ from typing import Any
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
+from nodeclass_provider.adapters.pulumi.program_rules import CLASS_TYPE
 from nodeclass_provider.manifest.render import render_yaml
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Texts
@@ -111,7 +112,7 @@ class NodeClass(pulumi.ComponentResource):
         name, stack = declaration.name, current_run().settings
         object_name = _object_name(declaration)
         own = with_inherited_aliases(name, without_import(opts), is_component=True, object_name=object_name)
-        super().__init__("nodeclass:index:NodeClass", name, None, own)
+        super().__init__(CLASS_TYPE, name, None, own)
         _sdk.stop_tracking(self)
         self._is_top_level = own.parent is None
         """Whether its URN is known without waiting for the engine."""

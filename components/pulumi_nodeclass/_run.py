@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -16,12 +15,19 @@ import pulumi
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
-from nodeclass_provider.adapters.files.local import state_of_file
-from nodeclass_provider.adapters.files.manifests import file_key, left_behind
+from nodeclass_provider.adapters.files.manifests import left_behind
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.pulumi.aws_access import ACCESS_KEYS, StackAccounts
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, read_stack_settings
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets, find_stack_file
+from nodeclass_provider.adapters.pulumi.program_rules import (
+    ClassFiles,
+    evaluation_context,
+    not_config_only,
+    source_is_output,
+    stack_argument,
+    used_twice,
+)
 from nodeclass_provider.adapters.pulumi.respelt_keys import respelt_keys
 from nodeclass_provider.findings import Finding, NodeClassError, guess, raise_if_any
 from nodeclass_provider.manifest.evaluate import EvaluationContext
@@ -76,10 +82,9 @@ class Run:
         self.reporter = Reporter(self._unused_pins_and_files)
         self.describer = Describer.if_asked(config, self.settings.require_pins)
         self.declared: set[str] = set()
+        self.files = ClassFiles()
         self._accounts = StackAccounts(config)
         self._claims: dict[tuple[str, str], object] = {}
-        self._outputs: dict[str, object] = {}
-        self._sources: set[str] = set()
         self._has_reported_unused = False
 
     def is_secret(self, key: str) -> bool:
@@ -95,9 +100,8 @@ class Run:
 
     @property
     def stack(self) -> str:
-        """The stack's name as a command must give it. On Pulumi Cloud, a bare name means the default organisation."""
-        parts = this_stack().split("/")
-        return "/".join(parts) if len(parts) == 3 else parts[-1]
+        """The stack's name as a command must give it."""
+        return stack_argument(this_stack())
 
     @cached_property
     def _exported(self) -> OwnState | str:
@@ -131,39 +135,21 @@ class Run:
     def claim(self, kind: str, name: str, claimant: object, hint: str) -> None:
         """Reserve a name of some kind for one resource, and raise if another has it."""
         if self._claims.setdefault((kind, name), claimant) is not claimant:
-            raise _used_twice(kind, name, hint)
-        if kind == "file" and name in self._sources:
-            raise _source_is_output("path", name)
-
-    def will_write(self, path: str, claimant: object) -> None:
-        """Note a manifest's path, and raise if another class writes it or any class reads it."""
-        key = file_key(locate(path))
-        if self._outputs.setdefault(key, claimant) is not claimant:
-            raise _used_twice("file", key, "Give each class its own.")
-        if key in self._sources:
-            raise _source_is_output("", path)
-
-    def has_read(self, path: str) -> None:
-        """Note a class's source file, and raise if any class writes it."""
-        self._sources.add(key := file_key(locate(path)))
-        if key in self._outputs:
-            raise _source_is_output("fromFile", path)
+            raise used_twice(kind, name, hint)
+        if kind == "file" and name in self.files.sources:
+            raise source_is_output("path", name)
+        if kind == "file" and self.settings.config_only and name not in self.files.written:
+            raise not_config_only("", "is a ManifestFile in code", "Write the file from another stack")
 
     @property
     def context(self) -> EvaluationContext:
         """What each class is evaluated with. Which pins are unused depends on the classes declared so far."""
-        stack = shlex.quote(self.stack)
-        return EvaluationContext(
-            self.now,
-            self.blocks,
-            self.settings.pins,
-            self.settings.require_pins,
-            how_to_pin=lambda name: f"run `nodeclass pin --stack {stack} {shlex.quote(name)}`",
-            release_option="--release",
-            pins_required_by="this stack has requirePins",
-            unused_pins=self.settings.pins.keys() - self.declared,
-            unpin_command=f"nodeclass unpin --stack {stack}",
-            read_file=lambda path: state_of_file(locate(path), place=path),
+        return evaluation_context(
+            self.stack,
+            self.settings,
+            self.declared,
+            now=self.now,
+            blocks=self.blocks,
             read_deployed=lambda question, other_way: self.state_for(question, other_way).deployed,
         )
 
@@ -188,7 +174,7 @@ class Run:
             hint = f"Rename it, or run `nodeclass unpin --stack {self.stack} {name}`. {guess(name, self.declared)}"
             message = f"no class has this name, so the pin holds nothing. {hint}".strip()
             yield Finding.warning(f"{NAMESPACE}pins.{name}", message, code="pin-unused")
-        written = [*self._outputs, *(name for kind, name in self._claims if kind == "file")]
+        written = [*self.files.written, *(name for kind, name in self._claims if kind == "file")]
         if self.settings.manifest_dir and not self.describer:
             folder = locate(self.settings.manifest_dir)
             written += [str(folder / f"{name}.yaml") for name in objects_to_come]
@@ -205,16 +191,3 @@ def _perhaps_left_behind(notice: Finding) -> Finding:
         "not be read, so it is unknown whether the update deletes it. If it stays, so does its class: delete it then."
     )
     return replace(notice, message=message)
-
-
-def _used_twice(kind: str, name: str, hint: str) -> NodeClassError:
-    return NodeClassError.of("", f"the {kind} {name} is used twice in this program", hint, code="used-twice")
-
-
-def _source_is_output(field: str, path: str) -> NodeClassError:
-    return NodeClassError.of(
-        field,
-        f"{path} is both a class's source and a manifest that this stack writes, so the source would be lost",
-        "Copy it to a folder that is not deployed, such as classes/, restore its selectors, and name the copy.",
-        code="source-is-output",
-    )

@@ -115,7 +115,7 @@ async def test_the_plugin_gets_a_requests_options():
 
 def test_no_other_module_reaches_into_the_sdk():
     private = re.compile(
-        r"(from|import) pulumi\.(?!runtime import get_root_resource, is_dry_run$)"
+        r"(from|import) pulumi\.(?!runtime import get_root_resource(, is_dry_run)?$)"
         r"|\._(aliases|name|type|untrack|childResources)\b(?<!self\._name)"
         r"|\bvars\("
     )

@@ -222,6 +222,8 @@ class StackSettings(Model):
     """Let a manifest file hold a class's secrets in plain text."""
     require_pins: bool = False
     """Make a class without a pin an error."""
+    config_only: bool = False
+    """Every class is in this config, so commands need no preview. The program refuses a class in code."""
     defaults: dict[str, Any] = Field(default_factory=dict)
     """Settings under every class. Maps merge; lists replace."""
     classes: dict[str, Any] = Field(default_factory=dict)

@@ -18,6 +18,7 @@ from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.once import Once
 from nodeclass_provider.adapters.pulumi.branch import FIELD, deployed_on, former_folders, objects_in_config
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, misspellings_of, read_stack_settings
+from nodeclass_provider.adapters.pulumi.config_program import describe_config, files_are_enough, is_config_only
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets
 from nodeclass_provider.adapters.pulumi.program import Program
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
@@ -121,6 +122,8 @@ class PulumiStack:
     async def edit_pins(self, pins: Mapping[str, Pin | None]) -> PinsEdit:
         changes = {name: pin.to_plain() if pin else None for name, pin in pins.items()}
         text = self.config.with_pins(changes, await self._pins())
+        if files_are_enough(self.project, self.config):
+            return PinsEdit(self.config.file, text.encode())
         return PinsEdit(self.config.file, text.encode(), lambda: self.config.check_pins(changes))
 
     def locate(self, path: str) -> Path:
@@ -161,6 +164,9 @@ class PulumiStack:
         self.config.written()  # Pulumi's own complaint about a file would not name the cause.
 
         async def describe() -> Definitions:
+            if is_config_only(self.config):
+                owner = await self._owner()
+                return await describe_config(self._session, self.project, owner, self._config, self._deployed)
             return await self._program.describe(self._session.purpose, await self.config.untouched())
 
         return self._with_files(await self._once.get("program", describe))
@@ -399,6 +405,8 @@ class PulumiStack:
 
     async def _config(self, *, decrypt: bool = False) -> Config:
         async def read() -> Config:
+            if not decrypt and files_are_enough(self.project, self.config):
+                return self.config.written()
             # Asking Pulumi would double the processes of a fleet's status.
             may_skip = self._session.only_looks and not (decrypt or self.config.imports_environments)
             if may_skip and await self._session.is_self_managed(self.project):
