@@ -63,7 +63,7 @@ def test_a_stack_shows_no_change_keeps_its_history_rolls_back_and_is_destroyed(p
     project.nodeclass("rollback", "--stack", "prod")
     assert project.pinned("prod") == dict.fromkeys(MOVED, APRIL)
     project.up("prod", "--refresh")
-    assert histories(status(project)) == steady | {f"prod/{name}": [APRIL, MAY, MARCH] for name in MOVED}
+    assert histories(status(project)) == steady | {f"prod/{name}": [APRIL, MAY, APRIL, MARCH] for name in MOVED}
     # An image's id and name both hold its release's date. Nothing else moves: no user data, secret or owner.
     assert files(project) == {
         name: text.replace(MAY[1:].encode(), APRIL[1:].encode()) for name, text in written.items()
