@@ -24,7 +24,7 @@ from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.adapters.pulumi.respelt_keys import as_pulumi_reads, respelt_keys
 from nodeclass_provider.adapters.pulumi.session import Session
 from nodeclass_provider.adapters.pulumi.stack_config import Config, StackConfig
-from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any
+from nodeclass_provider.findings import Finding, NodeClassError, or_error, placed, raise_if_any
 from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.lifecycle.environment import DeclaredFile, Definitions
 from nodeclass_provider.lifecycle.from_config import hides_selectors, manifest_path
@@ -182,8 +182,14 @@ class _Stack:
         try:
             return await evaluate_class(found, catalogue, self._context)
         except _DeployedNotRead:
-            deployed = await self._read_deployed()
-        return await evaluate_class(found, catalogue, replace(self._context, read_deployed=lambda *_: deployed))
+            deployed = await or_error(self._read_deployed())
+
+        def read(_question: str, _other_way: str) -> Deployed:
+            if isinstance(deployed, NodeClassError):
+                raise deployed  # Here, as some checks can do without.
+            return deployed
+
+        return await evaluate_class(found, catalogue, replace(self._context, read_deployed=read))
 
     def _declared_file(self, found: ClassDefinition) -> DeclaredFile:
         name = found.record.name
