@@ -1,58 +1,47 @@
 terraform {
-  required_version = ">= 1.4"
+  required_version = ">= 1.5"
 
   required_providers {
     # Run `terraform-provider-nodeclass install` once, before init.
     nodeclass  = { source = "plugins.invalid/pulumi-nodeclass/nodeclass", version = "~> 0.1.0" }
     kubernetes = { source = "hashicorp/kubernetes", version = ">= 2.20" }
-    local      = { source = "hashicorp/local", version = ">= 2.2" }
   }
 }
 
-data "nodeclass_manifest" "class" {
-  for_each = var.classes
+locals {
+  # The key of each class, by the name of its object. merge() stands in for try() and lookup(), whose result is
+  # unknown if any part of the class is.
+  keys = {
+    for key, class in var.classes :
+    coalesce(merge({ name = null }, merge({ metadata = null }, class).metadata).name, key) => key
+  }
 
-  name        = each.key
-  settings    = each.value
-  defaults    = var.defaults
-  pin         = try(var.pins[each.key], null)
-  require_pin = var.require_pins
+  unused_pins = var.pins == null ? [] : [for key in keys(var.pins) : key if !contains(keys(var.classes), key)]
+}
 
-  # So that a plan can say what it does to a file that was changed since the last apply.
-  file = var.manifest_dir == null ? null : "${var.manifest_dir}/${each.key}.yaml"
+# One module for each class, as Terraform makes every instance of a resource depend on all instances of another.
+module "class" {
+  source   = "./class"
+  for_each = local.keys
+
+  name             = each.value
+  settings         = var.classes[each.value]
+  defaults         = var.defaults
+  pin              = try(var.pins[each.value], null)
+  require_pin      = var.require_pins
+  unused_pins      = local.unused_pins
+  manifest_dir     = var.manifest_dir
+  apply_to_cluster = var.apply_to_cluster
+  force_conflicts  = var.force_conflicts
+}
+
+# Earlier versions of this module kept the objects here. A plan stops until each has a moved block.
+resource "kubernetes_manifest" "class" {
+  for_each = {}
+
+  manifest = each.value
 
   lifecycle {
-    precondition {
-      condition     = var.manifest_dir != null || var.apply_to_cluster
-      error_message = "Nothing would deliver the classes. Set manifest_dir, or apply_to_cluster = true."
-    }
+    prevent_destroy = true
   }
-}
-
-resource "local_sensitive_file" "class" {
-  for_each = { for name, class in data.nodeclass_manifest.class : name => class if var.manifest_dir != null }
-
-  filename             = "${var.manifest_dir}/${each.key}.yaml"
-  content              = each.value.yaml
-  file_permission      = "0600"
-  directory_permission = "0755"
-}
-
-resource "kubernetes_manifest" "class" {
-  for_each = { for name, class in data.nodeclass_manifest.class : name => class if var.apply_to_cluster }
-
-  manifest = jsondecode(each.value.json)
-
-  field_manager {
-    force_conflicts = var.force_conflicts
-  }
-}
-
-resource "nodeclass_deployment" "class" {
-  for_each = data.nodeclass_manifest.class
-
-  record = each.value.record
-
-  # So that images which were not delivered are not recorded either.
-  depends_on = [local_sensitive_file.class, kubernetes_manifest.class]
 }

@@ -10,7 +10,7 @@ variable "defaults" {
 }
 
 variable "pins" {
-  description = "The root module's variable of this name, which the nodeclass commands write. A class without one floats."
+  description = "The root module's variable of this name, which the nodeclass commands write. A class without one floats, and one without a class is an error."
   type        = any
 }
 

@@ -1,6 +1,7 @@
 """A delivery that an apply creates or changes, while the class's own settings stay as they are."""
 
 import json
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -53,8 +54,10 @@ def test_a_file_that_was_put_back_or_removed_is_a_change(newcomer, sandbox):
     assert all("elsewhere/general.yaml" in json.dumps(each) for each in reviews(newcomer, code=3)[1])
 
 
-def test_a_file_that_is_added_to_a_deployed_class_is_a_change(newcomer):
+def test_a_file_that_is_added_to_a_deployed_class_is_a_change(newcomer, home_with_plugin, tmp_path):
     """The configuration does not tell the data source of the file, like earlier copies of the module."""
+    shutil.copytree(FROZEN / "0.2.0/modules", newcomer.path / "modules", dirs_exist_ok=True)
+    newcomer.run("init", f"-plugin-dir={tmp_path}/mirror", f"-plugin-dir={home_with_plugin}/.terraform.d/plugins")
     module = newcomer.path / "modules/nodeclass/main.tf"
     lines = [line for line in module.read_text().splitlines() if not line.startswith("  file = ")]
     module.write_text("\n".join(lines))

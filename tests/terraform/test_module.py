@@ -87,7 +87,7 @@ def test_a_live_class_is_taken_over_and_a_failed_delivery_records_nothing(newcom
         # The object takes the new release, and its file cannot be written.
         sandbox.publish_release("al2023")
         shutil.rmtree(newcomer.path / "manifests")
-        (newcomer.path / "manifests").symlink_to("gone/folder")
+        (newcomer.path / "manifests").write_text("not a folder")
         newcomer.run("apply", "-auto-approve", code=1)
         assert apiserver.request("GET", path)["spec"]["amiSelectorTerms"] != good
         assert recorded_in(newcomer) == recorded

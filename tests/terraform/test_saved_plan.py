@@ -223,3 +223,49 @@ def test_a_file_past_the_limit_is_refused(review, monkeypatch):
     monkeypatch.setattr(saved_plan, "MAX_PLAN_BYTES", 1000)
     with pytest.raises(NodeClassError, match="file-too-large"):
         review(TEXT.encode())
+
+
+def codes_of(change):
+    return [notice.code for notice in change.notices]
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_deployment_that_is_made_anew_loses_its_history(plan, review, is_replaced):
+    assert codes_of(review(plan)["general"]) == []
+    change = change_of(plan, DEPLOYMENT)
+    if is_replaced:
+        change["actions"] = ["delete", "create"]
+    else:
+        created = {"address": f"module.new.{DEPLOYMENT}", "change": change | {"actions": ["create"], "before": None}}
+        plan["resource_changes"].append({"mode": "managed", "type": "nodeclass_deployment", **created})
+        change.update(actions=["delete"], after=None)
+    general = review(plan)["general"]
+    assert (general.kind, codes_of(general)) == ("upgrade", ["history-lost"])
+
+
+@pytest.mark.parametrize("is_delivery_deleted", [False, True])
+def test_a_destroyed_deployment_takes_its_object_only_with_its_delivery(plan, review, is_delivery_deleted):
+    gone = (DEPLOYMENT, DELIVERY) if is_delivery_deleted else (DEPLOYMENT,)
+    plan["resource_changes"] = [each for each in plan["resource_changes"] if each["address"] in gone]
+    for address in gone:
+        change_of(plan, address).update(actions=["delete"], after=None)
+    general = review(plan)["general"]
+    expected = ("removed", "maybe", []) if is_delivery_deleted else ("unchanged", "no", ["history-lost"])
+    assert (general.kind, general.replaces, codes_of(general)) == expected
+
+
+@pytest.mark.parametrize(("alias", "replaces"), [("al2023@v20260715", "no"), ("al2023@latest", "unknown")])
+def test_a_take_over_that_keeps_a_dated_alias_replaces_no_node(plan, review, alias, replaces):
+    deployment, delivery = change_of(plan, DEPLOYMENT), change_of(plan, DELIVERY)
+    details = json.loads(deployment["after"]["record"]["details"])
+    record = json.loads(details["record"])
+    record["settings"]["emit"] = "alias"
+    record["settings"].pop("variant", None)
+    deployment["after"]["record"]["details"] = json.dumps(details | {"record": json.dumps(record)})
+    deployment.update(actions=["create"], before=None)
+    read_as(plan, deployment["after"]["record"])
+    theirs = yaml.safe_load(delivery["after"]["triggers_replace"])
+    del theirs["metadata"]["annotations"]
+    theirs["spec"]["amiSelectorTerms"] = [{"alias": alias}]
+    delivery["before"]["triggers_replace"] = yaml.safe_dump(theirs)
+    assert review(plan)["general"].replaces == replaces

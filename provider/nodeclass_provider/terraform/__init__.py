@@ -1,1 +1,1 @@
-"""The Terraform and OpenTofu front: a provider plugin with two data sources and a resource. It imports no Pulumi."""
+"""The Terraform and OpenTofu front: a provider plugin with data sources and resources. It imports no Pulumi."""

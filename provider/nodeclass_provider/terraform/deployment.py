@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
 from nodeclass_provider.adapters.terraform.deliveries import state_in_file
-from nodeclass_provider.adapters.terraform.record import TerraformRecord, after_apply
+from nodeclass_provider.adapters.terraform.record import TerraformRecord, after_apply, written_by
 from nodeclass_provider.findings import Finding, placed, raise_if_any
 from nodeclass_provider.lifecycle.deployment_record import announcement, image_moves
 from nodeclass_provider.manifest.compare import Comparison, compare, not_compared
@@ -18,20 +19,63 @@ from nodeclass_provider.manifest.evaluate import lost_architectures
 from nodeclass_provider.stored.class_record import settings_from
 
 
-def planned_warnings(before: Mapping[str, Any], record: object | None) -> Iterator[tuple[Finding, str]]:
-    """Yield a warning and its detail if a new record may replace nodes. `record` is None while it is unknown."""
+def planned_warnings(
+    before: Mapping[str, Any], record: object | None, ids: Sequence[str] | None
+) -> Iterator[tuple[Finding, str]]:
+    """Yield a warning and its detail if a new record may replace nodes.
+
+    `record` is None while any of it is unknown. Its image `ids` may be known all the same.
+    """
     old = TerraformRecord.read(before["record"])
     name = old.record.name or " ".join(before["record"]["ids"])
     if record is None:
-        detail = "Its data source is not read until the apply. Apply what that waits for first, with -target."
+        if ids and not old.state.alias and not set(before["record"]["ids"]) <= set(ids):
+            warning = Finding.warning("", "this replaces nodes: the image changes", code="replaces-nodes", place=name)
+            yield warning, f"{', '.join(before['record']['ids'])} => {', '.join(ids)}"
+            return
+        unknown = "Some of its settings have no value" if ids else "Its images are not chosen"
+        detail = f"{unknown} until the apply. Apply what the class waits for first, with -target."
         yield Finding.warning("", "whether this replaces nodes is unknown", code="value-unknown", place=name), detail
         return
     new = TerraformRecord.read(record)
     if not new.state.pinned and new.record.settings:
         settings = settings_from(new.record.settings, is_class=bool(new.record.object_name))
         raise_if_any(placed(name, lost_architectures(old.state.images, new.state.images, settings)))
-    if warning := announcement(compare(old.state, new.state)):
-        yield replace(warning, place=name), image_moves(old.state, new.state)
+    if announced := announcement(compare(old.state, new.state)):
+        yield replace(announced, place=name), image_moves(old.state, new.state)
+
+
+def history_warning(before: Mapping[str, Any]) -> tuple[Finding, str]:
+    """Return the warning, and its detail, for a deployment that is destroyed."""
+    name = before["record"]["name"] or " ".join(before["record"]["ids"])
+    detail = (
+        "It can then not be rolled back, and may be offered images that it was rolled back from. "
+        "If the class only has another address, add a moved block."
+    )
+    return Finding.warning("", "this deletes its history", code="history-lost", place=name), detail
+
+
+def release_warnings(before: Mapping[str, Any]) -> Iterator[tuple[Finding, str]]:
+    """Yield a warning and its detail if the installed package is older than the one that wrote a deployment."""
+    writer, installed = written_by(before), _installed_release()
+    if writer and _numbers(writer) > _numbers(installed):
+        message = f"pulumi-nodeclass {installed} is installed, but {writer} wrote the state"
+        detail = (
+            "The older release may choose other images, or lack a check. "
+            "Upgrade the package, and run `terraform-provider-nodeclass install`."
+        )
+        yield Finding.warning("", message, code="plugin-version"), detail
+
+
+@cache
+def _installed_release() -> str:
+    from importlib.metadata import version
+
+    return version("pulumi-nodeclass")
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]+", release)[:3]]
 
 
 def file_warnings(
@@ -60,7 +104,7 @@ def keeps_its_images(before: Mapping[str, Any], record: object) -> bool:
 
 def applied_attributes(before: Mapping[str, Any] | None, record: object) -> dict[str, Any]:
     """Return a deployment's attributes after this apply."""
-    return after_apply(before, record, datetime.now(UTC).replace(microsecond=0), _apply_id())
+    return after_apply(before, record, datetime.now(UTC).replace(microsecond=0), _apply_id(), _installed_release())
 
 
 @cache

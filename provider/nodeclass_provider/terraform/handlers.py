@@ -7,34 +7,46 @@ import asyncio
 import sys
 import threading
 from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import replace
 from functools import wraps
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from tf.types import Unknown
 from tf.utils import Diagnostics
 
-from nodeclass_provider.adapters.terraform.deployment_schema import RESULTS
+from nodeclass_provider.adapters.terraform.deliveries import is_same_delivery, read_delivered
+from nodeclass_provider.adapters.terraform.deployment_schema import CLASS, RESULTS
 from nodeclass_provider.adapters.terraform.describing import Description, is_description_wanted
 from nodeclass_provider.adapters.terraform.record import TerraformRecord
+from nodeclass_provider.findings import NodeClassError, raise_if_any
+from nodeclass_provider.settings.validation import UNKNOWN
 from nodeclass_provider.terraform.ami import AmiSource
-from nodeclass_provider.terraform.data_source import DataSource, read_data_source
+from nodeclass_provider.terraform.choice import choice_results, keep_choice
+from nodeclass_provider.terraform.data_source import DataSource, DataSourceRead, read_data_source
 from nodeclass_provider.terraform.deployment import (
     applied_attributes,
     file_warnings,
+    history_warning,
     keeps_its_images,
     planned_warnings,
+    release_warnings,
 )
 from nodeclass_provider.terraform.diagnostics import about_deployment, about_provider, about_source, errors_into
 from nodeclass_provider.terraform.manifest import ManifestSource
+from nodeclass_provider.terraform.manifest_file import apply_file
+from nodeclass_provider.terraform.moves import Moves
+from nodeclass_provider.terraform.planned_class import ClassPlan
 from nodeclass_provider.terraform.session import ProviderSession
 from nodeclass_provider.terraform.settings import read_provider_settings
-from nodeclass_provider.terraform.wire import has_unknown, known_attributes
+from nodeclass_provider.terraform.wire import Dynamic, has_unknown, known_attributes, partly_known, swapped
 
 P = ParamSpec("P")
 T = TypeVar("T")
 _Config = Mapping[str, Any]
 
 _SOURCES: Mapping[str, type[DataSource]] = {"nodeclass_ami": AmiSource, "nodeclass_manifest": ManifestSource}
+_OF_ANY_TYPE = ("manifest", "requirements")
 _AT_ONCE = 10
 """Terraform's default parallelism, and all the threads that `tf` serves with."""
 _QUIET_SECONDS = 0.02
@@ -89,7 +101,7 @@ class Handlers:
     """Whether a command has started this plan. It is false while Terraform only validates."""
 
     def __init__(self) -> None:
-        self._batch = _ReadBatch()
+        self._batch, self._moves = _ReadBatch(), Moves()
         # By a record's details: the text of each file that the apply will rewrite, or None where it is missing.
         # A data source reads them, but only the deployment knows whether the class is deployed, and as what.
         self._files: dict[str, dict[str, str | None]] = {}
@@ -118,6 +130,77 @@ class Handlers:
         read = await read_data_source(_SOURCES[kind](known_attributes(config)), self._session)
         if self._is_describing:
             diags.add_warning(*read.description(self._session).warning())
+        self._report(diags, kind, read)
+        if "file_yaml" in read.results:
+            self._note_file(read, read.results["file_yaml"])
+        return None if read.problems else read.results
+
+    @_on_the_loop
+    async def read_choice(self, config: _Config) -> _Config:
+        await self._batch.join()
+        self._session.read_ahead()
+        return await choice_results(known_attributes(config), self._session)
+
+    @_on_the_loop
+    async def plan_class(self, diags: Diagnostics, current: _Config | None, config: _Config) -> _Config | None:
+        """Return the planned attributes of a `nodeclass_class`, or None if it has problems."""
+        attributes = partly_known(config, UNKNOWN)
+        if not isinstance(attributes["choice"], str):
+            await self._batch.join()
+            self._session.read_ahead()
+        with errors_into(diags.add_error, about_deployment):
+            plan = ClassPlan(attributes, current, self._session)
+            read = await plan.read()
+            if self._is_describing:
+                diags.add_warning(*plan.description(read).warning())
+            self._report(diags, CLASS, read)
+            if not current and plan.object_name:
+                raise_if_any(self._moves.created(plan.object_name, has_file="file" in attributes))
+        if diags.has_errors():
+            return None
+        if isinstance(filename := attributes.get("file"), str) and isinstance(read.results["yaml"], str):
+            held = current["file"] if current and is_same_delivery(current["file"], filename) else filename
+            self._note_file(read, read_delivered(Path(held)))
+        results = swapped(dict(read.results), lambda value: value is UNKNOWN, Unknown)
+        planned = {**config, **results, **{name: Dynamic().encode(results[name]) for name in _OF_ANY_TYPE}}
+        if current:
+            # These differ from plan to plan, which is no change to the class. A provider may keep the old value.
+            planned |= {name: current[name] for name in ("choice", "planned_at")}
+        is_change = not current or partly_known(planned, UNKNOWN) != partly_known(current, UNKNOWN)
+        if plan.new_choice and is_change and not self._is_describing and isinstance(config["planned_at"], str):
+            keep_choice(config["planned_at"], plan.new_choice)
+        return planned
+
+    @_on_the_loop
+    async def apply_file(self, diags: Diagnostics, current: _Config | None, planned: _Config | None) -> None:
+        with errors_into(diags.add_error, lambda problem: replace(about_deployment(problem), attribute="filename")):
+            apply_file(current, planned, self._session.blocks)
+
+    @_on_the_loop
+    async def plan_removal(self, diags: Diagnostics, current: _Config) -> None:
+        """Warn that a deployment's history goes, and stop if its class is only changing its address."""
+        try:
+            record = TerraformRecord.read(current["record"]).record
+        except NodeClassError:
+            return  # Removing a damaged deployment is one way to mend it.
+        about_deployment(*history_warning(current)).add_with(diags.add_warning)
+        if record.object_name:
+            with errors_into(diags.add_error, about_deployment):
+                raise_if_any(self._moves.destroyed(record.object_name, record.name))
+
+    @_on_the_loop
+    async def check_release(self, diags: Diagnostics, current: _Config) -> None:
+        """Warn if a newer release than this one wrote a deployment."""
+        with errors_into(diags.add_error, about_deployment):
+            for warning in release_warnings(current):
+                about_deployment(*warning).add_with(diags.add_warning)
+
+    def _note_file(self, read: DataSourceRead, text: str | None) -> None:
+        """Keep what a class's file holds now for its deployment, if the apply will rewrite it."""
+        if text != read.results["yaml"]:
+            self._files.setdefault(read.results["record"]["details"], {})[read.source.attributes["file"]] = text
+
+    def _report(self, diags: Diagnostics, kind: str, read: DataSourceRead) -> None:
         for problem in read.problems:
             about_source(problem, read.source).add_with(diags.add_error)
         for notice in read.notices:
@@ -127,11 +210,6 @@ class Handlers:
                 diagnostic.add_with(diags.add_warning)
             else:
                 sys.stderr.write(f"[INFO] {kind}: {diagnostic.summary}\n")
-        results = read.results
-        if "file_yaml" in results and results["file_yaml"] != results["yaml"]:
-            files = self._files.setdefault(results["record"]["details"], {})
-            files[read.source.attributes["file"]] = results["file_yaml"]
-        return None if read.problems else results
 
     @_on_the_loop
     async def check_deployment(self, diags: Diagnostics, config: _Config) -> None:
@@ -156,8 +234,9 @@ class Handlers:
     async def plan_deployment(self, diags: Diagnostics, current: _Config, planned: _Config) -> _Config:
         """Warn of what a changed record does to nodes, and return the planned attributes."""
         record, unknown_results = known_attributes(planned).get("record"), list(RESULTS)
+        known_ids = known_attributes(planned["record"]).get("ids") if isinstance(planned["record"], dict) else None
         with errors_into(diags.add_error, about_deployment):
-            for warning in planned_warnings(current, record):
+            for warning in planned_warnings(current, record, known_ids):
                 about_deployment(*warning).add_with(diags.add_warning)
             if record and keeps_its_images(current, record):
                 unknown_results = ["history"]

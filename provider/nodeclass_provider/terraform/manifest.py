@@ -94,12 +94,19 @@ class ManifestSource:
 
     @cached_property
     def _loaded(self) -> Loaded[ClassSettings]:
-        layers = {"settings": self.attributes.get("settings"), "defaults": self.attributes.get("defaults", {})}
+        return load_class(self._name, *self.layers(), LocalFiles())
+
+    def layers(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the class's own settings and its defaults, or raise if either is not a map."""
+        layers: dict[str, Any] = {
+            "settings": self.attributes.get("settings"),
+            "defaults": self.attributes.get("defaults", {}),
+        }
         for name, layer in layers.items():
             if not isinstance(layer, dict):
                 hint = "Give an object. YAML or JSON text goes through yamldecode first."
                 raise NodeClassError.of(name, "expected a map of settings", hint, code="wrong-type")
-        return load_class(self._name, layers["settings"], layers["defaults"], LocalFiles())
+        return layers["settings"], layers["defaults"]
 
 
 def _is_private(at: Location) -> bool:

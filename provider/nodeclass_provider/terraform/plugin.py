@@ -1,5 +1,5 @@
 # mypy: disable-error-code="import-untyped", allow-subclassing-any
-"""Serves the data sources and the resource through the `tf` library, which ships no type information."""
+"""Serves the data sources and the resources through the `tf` library, which ships no type information."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import tf.provider
 from tf.iface import DataSource, Provider, Resource
 from tf.runner import run_provider
 from tf.schema import Schema
@@ -18,6 +19,7 @@ from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.terraform import schema
 from nodeclass_provider.terraform.diagnostics import about_provider, errors_into
 from nodeclass_provider.terraform.launcher import SOURCE
+from nodeclass_provider.terraform.servicer import Servicer
 from nodeclass_provider.terraform.wire import has_unknown, known_attributes
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ _Config = Mapping[str, Any]
 
 
 def serve() -> None:
+    tf.provider.ProviderServicer = Servicer  # `run_provider` has no argument for it.
     try:
         run_provider(NodeClassProvider())
     except OSError as error:
@@ -57,10 +60,10 @@ class NodeClassProvider(Provider):
         return schema.PROVIDER
 
     def get_data_sources(self) -> list[type[DataSource]]:
-        return [_AmiSource, _ManifestSource]
+        return [_AmiSource, _ManifestSource, _ChoiceSource]
 
     def get_resources(self) -> list[type[Resource]]:
-        return [_Deployment]
+        return [_Class, _File, _Deployment]
 
     def validate_config(self, diags: Diagnostics, config: _Config) -> None:
         from nodeclass_provider.terraform.settings import read_provider_settings
@@ -110,7 +113,44 @@ class _ManifestSource(_DataSource):
     name, schema = "manifest", schema.MANIFEST
 
 
-class _Deployment(_Block, Resource):
+class _ChoiceSource(_Block, DataSource):
+    name, schema = "choice", schema.CHOICE
+
+    def read(self, ctx: Any, config: _Config) -> _Config:
+        return {**config, **self._provider.handlers.read_choice(config)}
+
+
+class _Resource(_Block, Resource):
+    """A resource that is nothing but its state. `Servicer` takes some calls before they come here."""
+
+    def create(self, ctx: Any, planned: _Config) -> _Config | None:
+        return self.update(ctx, None, planned)
+
+    def update(self, ctx: Any, current: _Config | None, planned: _Config) -> _Config | None:
+        return planned
+
+    def read(self, ctx: Any, current: _Config) -> _Config | None:
+        return current
+
+    def delete(self, ctx: Any, current: _Config) -> None:
+        return None
+
+
+class _Class(_Resource):
+    name, schema = "class", schema.CLASS
+
+
+class _File(_Resource):
+    name, schema = "file", schema.FILE
+
+    def read(self, ctx: Any, current: _Config) -> _Config | None:
+        from nodeclass_provider.terraform.manifest_file import is_as_written
+
+        # A file that was changed leaves state, and so the plan creates it again.
+        return current if is_as_written(current) else None
+
+
+class _Deployment(_Resource):
     name, schema = "deployment", schema.DEPLOYMENT
 
     def validate(self, diags: Diagnostics, type_name: str, config: _Config) -> None:
@@ -119,22 +159,14 @@ class _Deployment(_Block, Resource):
             self._provider.handlers.check_deployment(diags, config)
 
     def plan(self, ctx: Any, current: _Config, planned: _Config) -> _Config:
+        self._provider.handlers.check_release(ctx.diagnostics, current)
         self._provider.handlers.check_files(ctx.diagnostics, current, planned)
         if not ctx.changed_fields:
             return planned
         return self._provider.handlers.plan_deployment(ctx.diagnostics, current, planned)
 
-    def create(self, ctx: Any, planned: _Config) -> _Config | None:
-        return self.update(ctx, None, planned)
-
     def update(self, ctx: Any, current: _Config | None, planned: _Config) -> _Config | None:
         return self._provider.handlers.apply_deployment(ctx.diagnostics, current, planned) or current
-
-    def read(self, ctx: Any, current: _Config) -> _Config:
-        return current
-
-    def delete(self, ctx: Any, current: _Config) -> None:
-        return None
 
     def upgrade(self, ctx: Any, version: int, old: _Config) -> _Config:
         return upgraded(version, old)

@@ -110,6 +110,52 @@ MANIFEST = Schema(
     description="One EC2NodeClass with its images resolved.",
 )
 
+CHOICE = Schema(
+    [
+        Attribute("name", _TEXT, "The class's name.", required=True),
+        Attribute("settings", _ANY, "The class's own settings that choose its images.", required=True),
+        Attribute("defaults", _ANY, "The same part of its defaults.", optional=True),
+        Attribute("pin", _ANY, "The images to keep.", optional=True),
+        Attribute("file", _TEXT, "The file that the class is written to. Reviews compare with it.", optional=True),
+        Attribute("choice", _TEXT, "For a `nodeclass_class`.", computed=True, sensitive=True),
+        Attribute("file_yaml", _TEXT, "What `file` held. Null if it is missing.", computed=True, sensitive=True),
+    ],
+    description="Chooses a class's images, so that a saved plan keeps them.",
+)
+
+CLASS = Schema(
+    [
+        Attribute("name", _TEXT, "The class's name.", required=True),
+        Attribute("settings", _ANY, "The class, as in stack config.", required=True, sensitive=True),
+        Attribute("defaults", _ANY, "Settings that lie under it.", optional=True, sensitive=True),
+        Attribute("pin", _ANY, "The images to keep.", optional=True),
+        Attribute("require_pin", Bool(), "Make it an error to have no pin.", optional=True),
+        Attribute("unused_pins", _TEXTS, "The names of the pins that no class has.", optional=True),
+        Attribute("file", _TEXT, "The file that `yaml` is written to. Plans compare with it.", optional=True),
+        Attribute("show_values", Bool(), "Let errors and warnings quote the settings.", optional=True),
+        Attribute("choice", _TEXT, "The result of the class's `nodeclass_choice`.", required=True, sensitive=True),
+        Attribute("planned_at", _TEXT, "Always `plantimestamp()`. It tells an apply its plan.", required=True),
+        Attribute("ids", _TEXTS, "The image ids in the manifest, amd64 first.", computed=True),
+        Attribute("release", _TEXT, "The images' release. Null if their names tell none.", computed=True),
+        Attribute("manifest", _ANY, "The object, for `kubernetes_manifest`.", computed=True, sensitive=True),
+        Attribute("yaml", _TEXT, "The manifest, for `kubectl_manifest` or a file.", computed=True, sensitive=True),
+        Attribute("requirements", _ANY, "NodePool requirements that fit the images.", computed=True),
+        Attribute("selection", _TEXT, "For `review --plan`, while `record` is unknown.", computed=True, sensitive=True),
+        _record("For a `nodeclass_deployment`.", is_result=True, sensitive=True),
+    ],
+    version=1,
+    description="One EC2NodeClass, whose images are in the plan although other settings are unknown.",
+)
+
+FILE = Schema(
+    [
+        Attribute("filename", _TEXT, "The path, from the root module.", required=True),
+        Attribute("content", _TEXT, "A class's `yaml`.", required=True, sensitive=True),
+    ],
+    version=1,
+    description="A manifest's file, which only its owner may read. A change rewrites it in place.",
+)
+
 DEPLOYMENT = Schema(
     [
         _record("The `record` result of the data source that was delivered.", is_result=False, sensitive=True),

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
-from nodeclass_provider.findings import Finding, raise_if_any
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.references import image_from_parameter
+from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation, EvaluationContext, evaluate_class
 from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.validation import keys_of, validate
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.terraform.settings import ProviderSettings
@@ -41,17 +43,42 @@ class ProviderSession:
             datetime.now(UTC),
             blocks_for(Path.cwd()),  # Terraform starts a provider in the root module's folder.
             how_to_pin=lambda _name: _HOW_TO_PIN,
+            release_option="--release",
             pins_required_by="require_pin is set",
         )
 
-    async def evaluate(self, definition: ClassDefinition, pin: object, *, require_pin: bool) -> Evaluation:
-        version, cluster = self._settings.kubernetes_version, self._settings.cluster_name
+    @property
+    def blocks(self) -> Sequence[Block]:
+        return self._context.blocks
+
+    async def evaluate(
+        self,
+        definition: ClassDefinition,
+        pin: object,
+        *,
+        require_pin: bool,
+        unused_pins: Collection[str] = (),
+        deployed: Mapping[str, ClassState] | None = None,
+    ) -> Evaluation:
+        """Evaluate a class for this provider block's cluster, unless the definition has a Kubernetes version."""
+        version = definition.kubernetes_version or self._settings.kubernetes_version
         pins = {} if pin is None else {definition.record.name: pin}
         return await evaluate_class(
-            replace(definition, kubernetes_version=version, cluster_name=cluster),
+            replace(definition, kubernetes_version=version, cluster_name=self._settings.cluster_name),
             self._catalogue,
-            replace(self._context, pins=pins, require_pins=require_pin),
+            replace(
+                self._context,
+                pins=pins,
+                require_pins=require_pin,
+                unused_pins=unused_pins,
+                read_deployed=lambda _question, _other_way: deployed or {},
+            ),
         )
+
+    def refuse_missing_pin(self) -> NoReturn:
+        """Raise the error for a class that must have a pin, and cannot be evaluated yet."""
+        message = f"is missing, and {self._context.pins_required_by}"
+        raise NodeClassError.of("pin", message, f"To make one, {_HOW_TO_PIN}.", code="pin-missing")
 
     def refuse_unknown_settings(self) -> None:
         """Raise if a setting of the provider block is not known until the apply."""

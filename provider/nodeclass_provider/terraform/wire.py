@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgpack import ExtType
@@ -20,7 +20,7 @@ class Dynamic:
         return b'"dynamic"'
 
     def encode(self, value: Any) -> Any:
-        return [json.dumps(_type_of(value)).encode(), value]
+        return value if value is Unknown else [json.dumps(_type_of(value)).encode(), value]
 
 
 class Nested(Attribute):
@@ -65,6 +65,21 @@ def known_attributes(config: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in plain.items() if value is not None}
 
 
+def partly_known(config: Mapping[str, Any], marker: object) -> dict[str, Any]:
+    """Return the attributes that are set, as plain values with `marker` for each part that is unknown."""
+    plain = {name: _unwrapped(value) for name, value in config.items()}
+    return {name: swapped(value, has_unknown, marker) for name, value in plain.items() if value is not None}
+
+
+def swapped(value: Any, is_old: Callable[[object], bool], new: object) -> Any:
+    """Return a copy of nested maps and lists, with `new` for each other value of which `is_old` holds."""
+    if isinstance(value, dict):
+        return {key: swapped(item, is_old, new) for key, item in value.items()}
+    if isinstance(value, list):
+        return [swapped(item, is_old, new) for item in value]
+    return new if is_old(value) else value
+
+
 def _unwrapped(value: Any) -> Any:
     match value:
         case [bytes(kind), inner]:
@@ -99,4 +114,4 @@ def _type_of(value: object) -> Any:
             return "bool"
         case int() | float():
             return "number"
-    return "string"
+    return "dynamic" if value is Unknown else "string"

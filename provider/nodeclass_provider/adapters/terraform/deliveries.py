@@ -8,19 +8,25 @@ from typing import Any
 
 from nodeclass_provider.adapters.files.text import read_as_saved
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
+from nodeclass_provider.adapters.terraform.deployment_schema import FILE
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.manifest.build import KIND
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.reading import is_class, state_of_manifest
 from nodeclass_provider.settings.validation import dig
 
-FILE_TYPES = ("local_file", "local_sensitive_file")
+FILE_TYPES = (FILE, "local_file", "local_sensitive_file")
 _MANIFEST_TYPE = "kubernetes_manifest"
 
 
 def file_of(resource_type: str, attributes: Mapping[str, Any]) -> str | None:
     """Return the path that a resource writes, which starts at the root module, or None if it writes no file."""
     return attributes.get("filename") if resource_type in FILE_TYPES else None
+
+
+def is_same_delivery(old_file: str | None, new_file: str | None) -> bool:
+    """Return whether two paths are in one folder. Argo CD and Flux then find the object under either name."""
+    return Path(old_file).parent == Path(new_file).parent if old_file and new_file else old_file == new_file
 
 
 def read_delivered(path: Path) -> str | None:

@@ -1,4 +1,4 @@
-"""Names the versions of `nodeclass_deployment`'s schema.
+"""Names the provider's resource types, and the versions of `nodeclass_deployment`'s schema.
 
 This is apart from the record, so that a process that only asks for the schema does not load pydantic.
 """
@@ -11,6 +11,9 @@ from typing import Any
 from nodeclass_provider.findings import NodeClassError
 
 DEPLOYMENT = "nodeclass_deployment"
+CLASS = "nodeclass_class"
+FILE = "nodeclass_file"
+CHOICE = "nodeclass_choice"
 SCHEMA_VERSION = 1
 RESULTS = ("deployed_at", "first_deployed_at", "history")
 

@@ -18,12 +18,12 @@ from nodeclass_provider.settings.validation import Record
 from nodeclass_provider.stored.class_record import ClassRecord
 
 VARIABLE = "NODECLASS_DESCRIBE_PLAN"
-PROTOCOL = "2"
+PROTOCOL = "3"
 _MARK = "nodeclass describes"
 
 
 class Description(Record):
-    """What the provider reports of one data source or one deployment."""
+    """What the provider reports of one data source, one `nodeclass_class` or one deployment."""
 
     of: Literal["source", "deployment"]
     record: dict[str, Any] | None = None
@@ -35,6 +35,8 @@ class Description(Record):
     require_pin: bool = False
     file: str | None = None
     """Where the manifest is written, if the data source was told."""
+    unknown: tuple[str, ...] = ()
+    """The settings of a `nodeclass_class` that have no value yet. Its `record` then has only the images, if any."""
     problems: tuple[Finding, ...] = ()
     notices: tuple[Finding, ...] = ()
 

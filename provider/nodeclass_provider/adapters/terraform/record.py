@@ -25,7 +25,7 @@ from nodeclass_provider.stored.class_record import ClassRecord, read_record
 from nodeclass_provider.stored.state_format import check_state_format
 from nodeclass_provider.stored.turns import read_history
 
-_IN_HISTORY = ("deployedIn", "history", "turns", "settingsChange")
+_IN_HISTORY = ("deployedIn", "history", "turns", "settingsChange", "writtenBy")
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,20 @@ class TerraformRecord:
         return shown | {"details": json.dumps(self.properties, sort_keys=True, separators=(",", ":"))}
 
 
-def after_apply(before: Mapping[str, Any] | None, record: object, now: datetime, update: str) -> dict[str, Any]:
-    """Return a deployment's attributes once that record has been delivered."""
+def after_apply(
+    before: Mapping[str, Any] | None, record: object, now: datetime, update: str, release: str | None = None
+) -> dict[str, Any]:
+    """Return a deployment's attributes once that record has been delivered, by that `release` of this package."""
     outputs = after_update(_outputs(before) if before else {}, TerraformRecord.read(record).properties, now, update)
+    outputs["writtenBy"] = release
     history = json.dumps({key: outputs[key] for key in _IN_HISTORY if key in outputs}, separators=(",", ":"))
     times = {"deployed_at": outputs["deployedAt"], "first_deployed_at": outputs["firstDeployedAt"]}
     return {"record": record, **times, "history": history}
+
+
+def written_by(attributes: Mapping[str, Any]) -> str | None:
+    """Return the release of this package that last applied a deployment, or None if it did not say."""
+    return _outputs(attributes).get("writtenBy")
 
 
 def read_deployed(attributes: Mapping[str, Any]) -> ClassState:

@@ -17,13 +17,15 @@ from nodeclass_provider.adapters.terraform.deliveries import (
     manifests_in,
     state_in_file,
 )
-from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT, upgraded
+from nodeclass_provider.adapters.terraform.deployment_schema import CLASS, DEPLOYMENT, upgraded
 from nodeclass_provider.adapters.terraform.record import TerraformRecord, read_deployed
 from nodeclass_provider.findings import Finding
+from nodeclass_provider.images.for_karpenter import selector_terms
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.compare import compare
 from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.manifest.reading import state_of_manifest
+from nodeclass_provider.settings.validation import dig
 from nodeclass_provider.stored.class_record import ClassRecord, Delivery, settings_from
 
 _MODULES = re.compile(r'(?:module\.[^.\[]+(?:\[(?:"(?:[^"\\]|\\.)*"|[0-9]+)\])?\.)*')
@@ -111,6 +113,12 @@ def undeployed(address: str) -> Finding:
     )
 
 
+def lost_history(address: str) -> Finding:
+    """Return the notice for a class that stays, while the deployment at this address is destroyed."""
+    message = f"{address} is destroyed, and the history with it. If it only has another address, add a `moved` block."
+    return Finding.warning("", message, code="history-lost")
+
+
 class Resources:
     """The resources of one state or plan, and the classes that they hold."""
 
@@ -161,7 +169,7 @@ class Resources:
         """
         resources = self._resources_for(record.object_name, address)
         delivery = Delivery() if any(each.address in deleted for each in resources) else _delivery(resources)
-        held = [each.held for each in resources if not each.is_unread]
+        held = [_with_images_of_alias(each.held, planned) for each in resources if not each.is_unread]
         unread = [*(each.held.place for each in resources if each.is_unread and each.address not in deleted), *created]
         is_deployed = record.object_name and record.object_name in self._deployment_counts
         return replace(
@@ -171,17 +179,18 @@ class Resources:
             unknown=[f"what creating {place} replaces" for place in dict.fromkeys(unread)] if is_deployed else (),
         )
 
-    def unknown(self, address: str) -> ClassDefinition:
-        """Return the class of a deployment whose record has no value until the apply."""
+    def unknown(self, address: str, known: ClassRecord | None = None) -> ClassDefinition:
+        """Return the class of a deployment whose record has no value until the apply. `known` has its names."""
         name = self.names.get(address) or name_at(address)
         object_name = self.records[address].record.object_name if address in self.records else name
-        record = ClassRecord(name=name, object_name=object_name)
+        record = known or ClassRecord(name=name, object_name=object_name)
+        object_name = record.object_name
         # With a delivery of its own it would seem to lose the one that it has.
         state = ClassState(
             None, object_name=object_name, pinned=address in self.records and self.records[address].state.pinned
         )
         found = replace(self.declared(address, record, None), planned=state, unknown=[f"the record of {address}"])
-        if address in self.records or found.file:
+        if address in self.records or found.file or known:
             return found
         # Its object's name is unknown too, so it may be any that no deployment has recorded yet.
         unowned = [
@@ -193,9 +202,20 @@ class Resources:
         loose = [each.held.place or each.address for each in unowned if not each.is_unread]
         return replace(found, file=ClassState(None, place=" or ".join(loose))) if loose else found
 
+    def is_deployment_of(self, address: str, record: ClassRecord) -> bool:
+        """Return whether the deployment at an address has recorded this class: its object, or else its name."""
+        if address not in self.records:
+            return False
+        object_name = self.records[address].record.object_name
+        return object_name == record.object_name if object_name else self.names[address] == record.name
+
+    def deliveries_of(self, object_name: str | None, address: str) -> list[str]:
+        """Return the addresses of the resources that deliver the object of the class at an address."""
+        return [each.address for each in self._resources_for(object_name, address)]
+
     def files_of(self, object_name: str | None, address: str) -> list[str]:
         """Return the paths of the files that deliver the object of the class at an address."""
-        resources = {each.address for each in self._resources_for(object_name, address)}
+        resources = self.deliveries_of(object_name, address)
         paths = (file_of(each.type, each.attributes) for each in self._instances if each.address in resources)
         return [path for path in paths if path]
 
@@ -219,7 +239,7 @@ class Resources:
         """The resources that deliver each object, by its name."""
         held: dict[str | None, list[_DeliveringResource]] = {}
         for each in self._instances:
-            if each.type == DEPLOYMENT:
+            if each.type in (CLASS, DEPLOYMENT):
                 continue
             states: dict[str | None, ClassState] = {}
             for manifest in manifests_in(each.attributes):
@@ -252,6 +272,16 @@ def class_of(record: ClassRecord) -> ClassDefinition:
     settings = settings_from(record.settings, is_class=bool(record.object_name)) if record.settings else None
     version, cluster = map(record.arguments.get, ("kubernetesVersion", "clusterName"))
     return ClassDefinition(record, settings, kubernetes_version=version, cluster_name=cluster)
+
+
+def _with_images_of_alias(held: ClassState, planned: TerraformRecord | None) -> ClassState:
+    """Give the planned images to a manifest that names none, if it has the very dated alias that is planned."""
+    if held.images or not (held.alias and planned and planned.state.alias and planned.state.images):
+        return held
+    settings = class_of(planned.record).settings
+    terms = dig(held.manifest, "spec", "amiSelectorTerms")
+    is_same = settings and terms == selector_terms(settings, planned.state.images)
+    return replace(held, images=planned.state.images) if is_same else held
 
 
 def _delivery(resources: Iterable[_DeliveringResource]) -> Delivery:

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nodeclass_provider.adapters.terraform.deliveries import FILE_TYPES, is_lost_when_replaced
+from nodeclass_provider.adapters.terraform.deliveries import FILE_TYPES, is_lost_when_replaced, is_same_delivery
+from nodeclass_provider.adapters.terraform.deployment_schema import CLASS, DEPLOYMENT
 from nodeclass_provider.adapters.terraform.describing import Description, description_in
 from nodeclass_provider.adapters.terraform.record import TerraformRecord
-from nodeclass_provider.adapters.terraform.resources import Resources, duplicates, module_of, name_at, undeployed
+from nodeclass_provider.adapters.terraform.resources import (
+    Resources,
+    duplicates,
+    lost_history,
+    module_of,
+    name_at,
+    undeployed,
+)
 from nodeclass_provider.findings import Finding, raise_if_any
 from nodeclass_provider.lifecycle.environment import Definitions
+from nodeclass_provider.settings.validation import dig
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ def read_described_plan(
 ) -> DescribedPlan:
     """Return the classes in a plan's events. `problem_of` makes a finding of an error that Terraform printed."""
     descriptions: dict[str, Description] = {}
-    errors, deleted, created = [], set(), []
+    errors, deleted, created, destroyed = [], set(), [], set()
     for event in events:
         if diagnostic := event.get("diagnostic"):
             if description := description_in(diagnostic):
@@ -37,6 +47,8 @@ def read_described_plan(
                 errors.append(diagnostic)
         elif event["type"] == "planned_change":
             action, resource = event["change"]["action"], event["change"]["resource"]
+            if resource["resource_type"] == DEPLOYMENT and action in ("delete", "replace", "remove"):
+                destroyed.add(resource["addr"])
             if action == "delete" or (action == "replace" and is_lost_when_replaced(resource["resource_type"])):
                 deleted.add(resource["addr"])
             elif action == "create" and _may_deliver(resource["resource_type"]):
@@ -53,7 +65,7 @@ def read_described_plan(
     deployed_records = {
         each.record["details"] for each in descriptions.values() if each.of == "deployment" and each.record
     }
-    classes = {}
+    classes, classes_in = {}, Counter(map(module_of, names))
     for address, name in names.items():
         source = descriptions[address]
         if not source.declared:
@@ -61,18 +73,32 @@ def read_described_plan(
             continue
         record = source.declared.model_copy(update={"name": name})
         # These events hold no values, so a new delivery is known by its place: the class's module, and its name.
-        new = [at for at in created if (module_of(at), name_at(at)) == (module_of(address), name)]
-        if source.file and (files := state.files_of(record.object_name, address)) and source.file not in files:
+        module = module_of(address)
+        has_own_module = _is_class_resource(address) and classes_in[module] == 1
+        new = [at for at in created if module_of(at) == module and (has_own_module or name_at(at) == name)]
+        files = state.files_of(record.object_name, address)
+        is_renamed = has_own_module and any(is_same_delivery(each, source.file) for each in files)
+        if source.file and files and source.file not in files and not is_renamed:
             new.append(source.file)
         found = state.declared(
             address, record, TerraformRecord.read(source.record) if source.record else None, deleted, new
         )
-        lacks_deployment = succeeded and source.record and source.record["details"] not in deployed_records
+        is_whole = source.record and not source.unknown
+        lacks_deployment = succeeded and is_whole and dig(source.record, "details") not in deployed_records
         own = [*source.problems, *([undeployed(address)] if lacks_deployment else ())]
-        classes[name] = replace(found, problems=own, notices=source.notices)
+        lost = [lost_history(at) for at in sorted(destroyed) if state.is_deployment_of(at, record)]
+        unknown = [*found.unknown, *source.unknown]
+        if source.unknown and not found.planned:
+            found = state.unknown(address, record)
+        classes[name] = replace(found, unknown=unknown, problems=own, notices=[*source.notices, *lost])
     sources = {name: descriptions[address] for address, name in names.items() if descriptions[address].declared}
     required = bool(sources) and all(source.require_pin for source in sources.values())
-    return DescribedPlan(Definitions(dict(sorted(classes.items())), required, problems, is_complete=succeeded), sources)
+    declared = Definitions(dict(sorted(classes.items())), required, problems, is_complete=succeeded)
+    return DescribedPlan(declared, sources)
+
+
+def _is_class_resource(address: str) -> bool:
+    return address.removeprefix(module_of(address)).startswith(f"{CLASS}.")
 
 
 def _may_deliver(resource_type: str) -> bool:
@@ -83,10 +109,12 @@ def _names(descriptions: Mapping[str, Description], state: Resources) -> dict[st
     """Return the class name at each address: that of a data source, or of a deployment whose record is unknown."""
     deployments: dict[str, list[str]] = {}
     names = {}
+    partly_known = {module_of(address) for address, each in descriptions.items() if each.unknown}
     for address, each in sorted(descriptions.items()):
         if each.of == "deployment" and each.record:
             deployments.setdefault(each.record["details"], []).append(name_at(address))
-        elif each.of == "deployment":
+        # A nodeclass_class describes its class itself, whatever is unknown.
+        elif each.of == "deployment" and module_of(address) not in partly_known:
             names[address] = state.names.get(address) or name_at(address)
     for address, each in sorted(descriptions.items()):
         if not each.declared:

@@ -5,22 +5,35 @@ from __future__ import annotations
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
 
-from nodeclass_provider.adapters.terraform.deliveries import attributes_before, file_of, is_lost_when_replaced
-from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
+from nodeclass_provider.adapters.terraform.deliveries import (
+    attributes_before,
+    file_of,
+    is_lost_when_replaced,
+    is_same_delivery,
+)
+from nodeclass_provider.adapters.terraform.deployment_schema import CHOICE, CLASS, DEPLOYMENT, FILE
 from nodeclass_provider.adapters.terraform.record import TerraformRecord
-from nodeclass_provider.adapters.terraform.resources import Instance, Resources, name_at, undeployed
+from nodeclass_provider.adapters.terraform.resources import (
+    Instance,
+    Resources,
+    lost_history,
+    module_of,
+    name_at,
+    undeployed,
+)
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.lifecycle.environment import Definitions, Depth, EnvironmentData, EnvironmentInfo, PinsEdit
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.evaluate import ClassDefinition
-from nodeclass_provider.settings.validation import dig
+from nodeclass_provider.settings.validation import dig, field_path, leaves
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.stored.images import Image
 from nodeclass_provider.stored.pins import Pin
@@ -57,14 +70,31 @@ def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, ClassState], Definition
         if "delete" in (actions := each["change"]["actions"])
         and ("create" not in actions or is_lost_when_replaced(each["type"]))
     }
-    after: dict[str, ClassDefinition] = {}
-    for address, change in ours.items():
-        if dig(change, "after", "record", "details"):
-            planned = TerraformRecord.read(change["after"]["record"])
-            record = planned.record.model_copy(update={"name": planned.record.name or name_at(address)})
-            after[address] = before.declared(address, record, planned, deleted)
-        elif change["actions"] not in (["delete"], ["forget"]):
-            after[address] = before.unknown(address)
+    planned_classes = [each for each in changes if each["type"] == CLASS and each["change"]["after"]]
+    after = {
+        address: _planned(address, change, before, deleted, planned_classes)
+        for address, change in ours.items()
+        if change["actions"] not in (["delete"], ["forget"])
+    }
+    is_destroy = bool(ours) and not after
+    taken = {dig(change, "after", "record", "details") for change in ours.values()}
+    without_deployment = [
+        undeployed(address)
+        for address, values in _data_sources(plan, "nodeclass_manifest")
+        if dig(values, "record", "details") not in taken and not (is_destroy and _only_deletes(changes))
+    ]
+    names = {(module_of(address), found.record.name) for address, found in after.items()}
+    without_deployment += [
+        undeployed(each["address"])
+        for each in planned_classes
+        if (module_of(each["address"]), each["change"]["after"].get("name")) not in names
+    ]
+
+    destroyed = [address for address, change in ours.items() if {"delete", "forget"} & set(change["actions"])]
+    after |= _left_running(plan, before, [address for address in destroyed if address not in after], after, deleted)
+    for address in destroyed:
+        for at in _addresses_after(address, before, after):
+            after[at] = replace(after[at], notices=[*after[at].notices, lost_history(address)])
 
     # One module for each cluster gives classes of one name, and only their addresses tell them apart.
     counts = Counter(before.names.values()) | Counter(found.record.name for found in after.values())
@@ -75,14 +105,74 @@ def _classes(plan: Mapping[str, Any]) -> tuple[dict[str, ClassState], Definition
     classes = {
         address if counts[found.record.name] > 1 else found.record.name: found for address, found in after.items()
     }
-    taken = {dig(change, "after", "record", "details") for change in ours.values()}
-    is_destroy = bool(ours) and not after and not dig(plan, "planned_values", "root_module")
-    without_deployment = [
-        undeployed(address)
-        for address, values in _manifests(plan)
-        if dig(values, "record", "details") not in taken and not is_destroy
-    ]
     return deployed, Definitions(classes, problems=without_deployment)
+
+
+def _addresses_after(address: str, before: Resources, after: Mapping[str, ClassDefinition]) -> list[str]:
+    """Return where the class of a destroyed deployment is after the apply: at that address, or at a new one."""
+    if address in after:
+        return [address]
+    return [
+        at for at, found in after.items() if at not in before.records and before.is_deployment_of(address, found.record)
+    ]
+
+
+def _only_deletes(changes: Sequence[Mapping[str, Any]]) -> bool:
+    return all(each["change"]["actions"] == ["delete"] for each in changes)
+
+
+def _planned(
+    address: str,
+    change: Mapping[str, Any],
+    before: Resources,
+    deleted: Collection[str],
+    planned_classes: Sequence[Mapping[str, Any]],
+) -> ClassDefinition:
+    """Return the class of a deployment as the apply would leave it, as far as the plan knows that."""
+    if dig(change, "after", "record", "details"):
+        planned = TerraformRecord.read(change["after"]["record"])
+        record = planned.record.model_copy(update={"name": planned.record.name or name_at(address)})
+        return before.declared(address, record, planned, deleted)
+
+    name = dig(change, "after", "record", "name")
+    beside = [each["change"] for each in planned_classes if module_of(each["address"]) == module_of(address)]
+    beside = [each for each in beside if each["after"].get("name") == (name or name_at(address))] or beside
+    if len(beside) != 1 or not (values := beside[0]["after"]).get("name"):
+        return before.unknown(address)
+    if not values.get("selection"):
+        object_name = dig(values, "manifest", "metadata", "name")
+        return before.unknown(address, ClassRecord(name=values["name"], object_name=str(object_name or values["name"])))
+    planned = TerraformRecord.read({"details": values["selection"]})
+    found = before.declared(address, planned.record, planned, deleted)
+    layers = (dig(beside[0], "after_unknown", layer) for layer in ("settings", "defaults"))
+    unknown = [field_path(at) for layer in layers for at, is_unknown in leaves(layer) if is_unknown]
+    return replace(found, unknown=[*found.unknown, *(unknown or ["its settings"])])
+
+
+def _left_running(
+    plan: Mapping[str, Any],
+    before: Resources,
+    destroyed: Sequence[str],
+    after: Mapping[str, ClassDefinition],
+    deleted: Collection[str],
+) -> dict[str, ClassDefinition]:
+    """Return the classes whose deployments are destroyed, while their objects and files stay as they are.
+
+    That is what `destroy -target` does to other classes, if they are instances of the same resources.
+    """
+    if not destroyed:
+        return {}
+    managed = (each for each in _resources_in_state(plan) if each["mode"] == "managed")
+    state = Resources([Instance(each["address"], each["type"], each.get("values") or {}) for each in managed])
+    left = {}
+    for address in destroyed:
+        recorded = before.records[address]
+        if _addresses_after(address, before, after):
+            continue
+        deliveries = state.deliveries_of(recorded.record.object_name, address)
+        if deliveries and not any(each in deleted for each in deliveries):
+            left[address] = before.declared(address, recorded.record, recorded, deleted)
+    return left
 
 
 def _before_apply(plan: Mapping[str, Any], changes: Sequence[Mapping[str, Any]]) -> Resources:
@@ -99,23 +189,34 @@ def _before_apply(plan: Mapping[str, Any], changes: Sequence[Mapping[str, Any]])
             if filename := file_of(kind, before):
                 files[filename] = before.get("content") or before.get("sensitive_content")
         # A refresh drops a file that was edited from state, so it is created although it exists.
-        if kind != DEPLOYMENT and after and (not before or file_of(kind, before) != file_of(kind, after)):
+        if kind != DEPLOYMENT and after and not (before and _stays(kind, before, after)):
             instances.append(Instance(address, kind, after, is_created=True))
-    for _, values in _manifests(plan):
+    for _, values in _data_sources(plan, "nodeclass_manifest", CHOICE):
         if filename := values.get("file"):
             files[filename] = values.get("file_yaml")
     return Resources(instances, files.get)
 
 
-def _manifests(plan: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """Yield the address and the values of each nodeclass_manifest that the plan has read, from the plan's state."""
+def _stays(kind: str, before: Mapping[str, Any], after: Mapping[str, Any]) -> bool:
+    """Return whether a resource delivers to the same place after its change. Only ours renames a file in one step."""
+    old, new = file_of(kind, before), file_of(kind, after)
+    return is_same_delivery(old, new) if kind == FILE else old == new
+
+
+def _data_sources(plan: Mapping[str, Any], *types: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """Yield the address and the values of each data source of these types that the plan has read."""
+    for each in _resources_in_state(plan):
+        if each["mode"] == "data" and each["type"] in types:
+            yield each["address"], each.get("values") or {}
+
+
+def _resources_in_state(plan: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """Yield each resource in the state that the plan starts from."""
     # The loop adds each module's children to the list that it walks.
     modules: list[Any] = [dig(plan, "prior_state", "values", "root_module") or {}]
     for module in modules:
         modules += module.get("child_modules") or ()
-        for each in module.get("resources") or ():
-            if (each["mode"], each["type"]) == ("data", "nodeclass_manifest"):
-                yield each["address"], each.get("values") or {}
+        yield from module.get("resources") or ()
 
 
 def _read(path: Path, name: str) -> bytes:
