@@ -79,7 +79,9 @@ def evidence(
             message = f"no Ready node in {snapshot.context} runs {', '.join(untried)}; the evidence is for the others"
             notices.append(Finding.note("", message, code="image-untried", facts={"imageIds": untried}))
     else:
-        message = f"no Ready node in {snapshot.context} runs {' or '.join(sorted(wanted))}"
+        message = f"no Ready node of {name} in {snapshot.context} runs {turn.label}"
+        if not snapshot.claims_of(name):
+            message = f"{name} has no nodes in {snapshot.context}"
         hint = "Run a workload on the class. For pools that scale to zero, pass --allow no-ready-node."
         if updated:
             hint = "Its nodes have updated Bottlerocket in place. Keep the update operator off them, and replace them."
