@@ -1,4 +1,4 @@
-"""The README's project and commands, as they are written. `make demo` has a test of its own."""
+"""The README's project and commands, as they are written. `make demo` and `check` have tests of their own."""
 
 import re
 import shlex
@@ -29,7 +29,7 @@ def commit(project, days_ago=0):
 
 @pytest.mark.xdist_group("cluster")
 def test_the_readme_runs_as_it_is_written(project, server, sandbox):
-    lines = [line for block in blocks("sh") for line in block.splitlines() if not line.startswith("make ")]
+    lines = [line for block in blocks("sh") for line in block.splitlines() if not line.startswith(("make ", "helm "))]
     pin, promote, review, rollout, init, block = (
         partial(project.run, *shlex.split(line, comments=True)) for line in lines
     )
