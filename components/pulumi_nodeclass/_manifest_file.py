@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
@@ -19,7 +20,9 @@ from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.scalars import kind_of
 from nodeclass_provider.settings.validation import foreign_objects
+from nodeclass_provider.stored.owner_facts import facts_of
 from nodeclass_provider.stored.state_format import STATE_FORMAT
+from pulumi_nodeclass._evaluation import ResourceValues
 from pulumi_nodeclass._hosting import register
 from pulumi_nodeclass._inputs import Inputs, Later, Settled, derive
 from pulumi_nodeclass._owners import owner_of
@@ -46,7 +49,22 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
         manifest: Input[str | Mapping[str, Any]],
         opts: ResourceOptions | None = None,
     ) -> None:
-        inputs = Inputs(name, {"path": path, "manifest": manifest})
+        self._build(name, {"path": path, "manifest": manifest}, opts)
+
+    @classmethod
+    def _of_class(
+        cls, name: str, path: object, manifest: Output[str], values: Output[ResourceValues], opts: ResourceOptions
+    ) -> ManifestFile:
+        """Create a class's file. Under a deploy branch, its owner file also describes the class."""
+        arguments = {"path": path, "manifest": manifest}
+        if current_run().settings.deploy_branch:
+            arguments["facts"] = derive(values, _facts_of, json.dumps)
+        file = cls.__new__(cls)
+        file._build(name, arguments, opts)
+        return file
+
+    def _build(self, name: str, arguments: Mapping[str, object], opts: ResourceOptions | None) -> None:
+        inputs = Inputs(name, arguments)
 
         def holds_a_secret(key: str) -> Callable[[object], bool]:
             return lambda _: any(at[0] == key for at in inputs.settled.secret)
@@ -62,6 +80,9 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
             # Once the resource has left state, only its owner file can tell `render` to keep the manifest.
             **({"retain": True} if retain else {}),
         }
+        if "facts" in arguments:
+            props["facts"] = Later(derive, known, lambda found: found.get("facts"), str)
+            props["deployBranch"] = current_run().settings.deploy_branch
         # In a forced replacement both resources have one mark, so the old one would delete the new one's file.
         opts = ResourceOptions.merge(opts, ResourceOptions(delete_before_replace=True))
         register(self, "ManifestFile", ManifestFileProvider(), name, props, opts)
@@ -74,7 +95,8 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
             path = known.get("path", f"the file of {inputs.name}")
             text = _as_text(known["manifest"]) if "manifest" in known and "path" in known else None
             private = any(at[0] == "manifest" for at in settled.secret)
-            describer.describe_file(path, DeclaredFile(await owner, text, private, retain))
+            facts = json.loads(known["facts"]) if "facts" in known else None
+            describer.describe_file(path, DeclaredFile(await owner, text, private, retain, facts))
         return known
 
     async def _check(self, settled: Settled) -> dict[str, Any]:
@@ -103,3 +125,9 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
 
 def _as_text(manifest: str | Mapping[str, Any]) -> str:
     return manifest if isinstance(manifest, str) else render_yaml(manifest)
+
+
+def _facts_of(values: ResourceValues) -> dict[str, Any] | None:
+    if not (values.record and values.selection):
+        return None
+    return facts_of(values.record, values.selection.images, record_is_secret=values.record_is_secret)

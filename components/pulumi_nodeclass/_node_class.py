@@ -137,7 +137,7 @@ class NodeClass(pulumi.ComponentResource):
         parts: list[Any] = [folder, self._object_name]
         is_plain = all(isinstance(part, str | os.PathLike) for part in parts)
         path = _file_of(parts) if is_plain else Output.all(*parts).apply(_file_of)
-        file = ManifestFile(name, path=path, manifest=self.manifest_yaml, opts=delivery_options(self, opts))
+        file = ManifestFile._of_class(name, path, self.manifest_yaml, self._values, delivery_options(self, opts))
         self.manifest_path = file.path
         return file
 

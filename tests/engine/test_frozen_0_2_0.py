@@ -98,11 +98,17 @@ def test_a_branch_gives_its_history_through_a_merge_a_squash_and_a_rollback(proj
 
     project.nodeclass("render", "--check", "--stack", "staging", "--stack", "prod")
     found = status(project)
-    assert histories(found) == {"prod/general": [APRIL, MAY, MARCH], "staging/general": [MAY, APRIL, MARCH]}
+    assert histories(found) == {"prod/general": [APRIL, MAY, APRIL, MARCH], "staging/general": [MAY, APRIL, MARCH]}
     # The squash and the merge count from their own days, and not from those of the commits that they brought.
     (prod,) = (stack["classes"][0] for stack in found["stacks"] if stack["name"] == "prod")
-    assert [entry["deployedAt"][:10] for entry in prod["history"]] == ["2026-05-10", "2026-05-08", "2026-03-03"]
-    assert prod["history"][-1]["ranSeconds"] == 36 * 86400
+    assert [entry["deployedAt"][:10] for entry in prod["history"]] == [
+        "2026-05-10",
+        "2026-05-08",
+        "2026-04-08",
+        "2026-03-03",
+    ]
+    # Nothing shows when the first pin was pushed, so none of its 36 days count. The merge shows its own time.
+    assert [entry["ranSeconds"] for entry in prod["history"][2:]] == [30 * 86400, 0]
     assert project.nodeclass("promote", "--from", "staging", "--to", "prod", code=1).codes == {"rolled-back"}
 
     # It passes over the release that prod has left, and gives the very files of the first pin.

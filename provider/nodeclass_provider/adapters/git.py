@@ -1,12 +1,11 @@
-"""Reads a git repository's files at any commit, and tells when each changed."""
+"""Reads a git repository's files at any commit."""
 
 from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -14,28 +13,17 @@ from nodeclass_provider.adapters.files.text import MAX_FILE_BYTES, decode_text, 
 from nodeclass_provider.adapters.files.yaml_reader import load_documents
 from nodeclass_provider.findings import NodeClassError
 
+_BLOBS_AT_ONCE = 2500
 _FETCH = "In CI, fetch it first: a shallow checkout lacks other branches."
-
-
-@dataclass(frozen=True)
-class BlobVersion:
-    """A file as one commit left it."""
-
-    commit: str
-    at: datetime
-    blob: str | None
-    """None where the commit deleted it."""
-    is_cut_off: bool
-    """Whether the clone lacks the commit's parent, so that the file only seems to begin here."""
 
 
 class Repository:
     def __init__(self, folder: Path, *, field: str) -> None:
         """Find the repository that holds `folder`. Errors name `field`, the setting or option that needs git."""
-        self._field = field
+        self.field = field
         self.root = folder
         hint = "Run this in a clone of the repository that holds the project."
-        self.root = Path(self._git("rev-parse", "--show-toplevel", hint=hint).removesuffix("\n"))
+        self.root = Path(self.git("rev-parse", "--show-toplevel", hint=hint).removesuffix("\n"))
 
     def __enter__(self) -> Self:
         command = ["git", "cat-file", "--batch", "--follow-symlinks"]
@@ -46,26 +34,10 @@ class Repository:
         self._reader.communicate()
 
     def commit(self, ref: str) -> str:
-        if not (found := self._find(ref)):
+        if not (found := self.find(ref)):
             message, hint = f"this clone has no commit {ref!r}", f"Name a commit of this repository. {_FETCH}"
-            raise NodeClassError.of(self._field, message, hint, code="history-unknown")
+            raise NodeClassError.of(self.field, message, hint, code="history-unknown")
         return found
-
-    def shared_branch(self, branch: str) -> tuple[str, str]:
-        """Return a branch's name and commit: the remote's if there is one, as a local one may hold unpushed work."""
-        remotes = self._git("remote").split()
-        tracked = self._git("config", "--default=origin", f"branch.{branch}.remote").strip()
-        remote = next((name for name in (tracked, "origin") if name in remotes), next(iter(remotes), None))
-        name = f"{remote}/{branch}" if remote else branch
-        if not (found := self._find(f"refs/{'remotes' if remote else 'heads'}/{name}")):
-            fetch = (
-                f"Check the name, or run `git fetch {remote} {branch}:refs/remotes/{name}`."
-                if remote
-                else "Check the name."
-            )
-            message = f"what is deployed is unknown, as this clone has no branch {name}"
-            raise NodeClassError.of(self._field, message, fetch, code="history-unknown")
-        return name, found
 
     def relative(self, path: Path) -> str:
         if not (inside := Path(os.path.normpath(path))).is_relative_to(self.root):
@@ -74,7 +46,7 @@ class Repository:
 
     def outside(self, path: Path) -> NodeClassError:
         message = f"{path} leads out of the repository, so git cannot tell what it held"
-        return NodeClassError.of(self._field, message, "Keep the file in the repository.", code="outside-repository")
+        return NodeClassError.of(self.field, message, "Keep the file in the repository.", code="outside-repository")
 
     def read(self, name: str) -> tuple[str, str, bytes]:
         """Return the kind, id and content of a blob's id or a `commit:path`. Only `blob` and `tree` mean success."""
@@ -86,6 +58,18 @@ class Repository:
         *words, size = self._reader.stdout.readline().decode(errors="replace").split()
         content = self._reader.stdout.read(int(size) + 1)[:-1] if size.isdigit() else b""
         return words[-1] if size.isdigit() else "missing", words[0], content
+
+    def read_all(self, blobs: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """Yield the id and content of each blob that the clone has. For many, this is much faster than `read`."""
+        for start in range(0, len(blobs), _BLOBS_AT_ONCE):
+            wanted = blobs[start : start + _BLOBS_AT_ONCE]
+            output, position = self._run(("cat-file", "--batch", "--buffer"), 0, "Check the repository.", wanted), 0
+            for blob in wanted:
+                end = output.index(b"\n", position)
+                size, position = output[position:end].rpartition(b" ")[2], end + 1
+                if size.isdigit():
+                    yield blob, output[position : position + int(size)]
+                    position += int(size) + 1
 
     def names_in(self, tree: str, *, recursive: bool = False) -> list[str]:
         return self._names("ls-tree", "-z", "--name-only", *(["-r"] if recursive else ()), tree)
@@ -101,69 +85,43 @@ class Repository:
             return set()
         searches = [f"-e{word}{quote}" for word in words for quote in "'\"`"]
         output = ("--no-color", "--no-line-number", "--no-column", "-h", "-o")
-        found = self._git("grep", "--untracked", "-I", "-F", *output, *searches, "--", *patterns, allowed_status=1)
+        found = self.git("grep", "--untracked", "-I", "-F", *output, *searches, "--", *patterns, allowed_status=1)
         return {line[:-1] for line in found.splitlines()}
 
     def working_files(self) -> list[str]:
         """Return the paths in the working tree that git tracks, or would if they were added."""
         return self._names("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
-    def versions(self, commit: str, folders: Sequence[str]) -> dict[str, list[BlobVersion]]:
-        """List the versions of each file in the folders, newest first.
+    def find(self, ref: str) -> str:
+        """Return the commit that a ref names, or "" if the clone lacks it."""
+        arguments = ("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        return self.git(*arguments, allowed_status=1).strip()
 
-        Only first parents are followed, so a file counts from the merge that brought it.
-        """
-        options = (
-            "--first-parent",
-            "--diff-merges=first-parent",
-            "--root",
-            "--raw",
-            "--no-abbrev",
-            "--no-renames",
-            "-z",
-        )
-        log = self._git(
-            "log",
-            *options,
-            "--no-show-signature",
-            "--format=%x01%H %ct",
-            commit,
-            "--",
-            *(f":(literal){f}" for f in folders),
-        )
-        shallow = Path(self.root, self._git("rev-parse", "--git-path", "shallow").strip())
-        cut = shallow.read_text().split() if shallow.is_file() else []
-        found: dict[str, list[BlobVersion]] = {}
-        for entry in log.split("\x01")[1:]:
-            head, *fields = entry.split("\0")
-            sha, seconds = head.split()
-            for change, path in zip(fields[0::2], fields[1::2], strict=False):
-                *_, blob, status = change.split()
-                version = BlobVersion(
-                    sha, datetime.fromtimestamp(int(seconds), UTC), None if status == "D" else blob, sha in cut
-                )
-                found.setdefault(path, []).append(version)
-        return found
-
-    def _find(self, ref: str) -> str:
-        return self._git(
-            "rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}", allowed_status=1
-        ).strip()
+    def own_file(self, name: str) -> Path:
+        """Return the path of one of git's own files, which need not exist."""
+        return Path(self.root, self.git("rev-parse", "--git-path", name).removesuffix("\n"))
 
     def _names(self, *arguments: str, allowed_status: int = 0) -> list[str]:
-        return list(filter(None, self._git(*arguments, allowed_status=allowed_status).split("\0")))
+        return list(filter(None, self.git(*arguments, allowed_status=allowed_status).split("\0")))
 
-    def _git(self, *arguments: str, allowed_status: int = 0, hint: str = "Check the repository.") -> str:
+    def git(
+        self, *arguments: str, allowed_status: int = 0, hint: str = "Check the repository.", lines: Iterable[str] = ()
+    ) -> str:
+        """Run git in the repository with these lines as its input, and return its output."""
+        return os.fsdecode(self._run(arguments, allowed_status, hint, lines))
+
+    def _run(self, arguments: Sequence[str], allowed_status: int, hint: str, lines: Iterable[str]) -> bytes:
+        given = os.fsencode("".join(f"{line}\n" for line in lines))
         try:
-            done = subprocess.run(["git", *arguments], cwd=self.root, capture_output=True, check=False)
+            done = subprocess.run(["git", *arguments], cwd=self.root, input=given, capture_output=True, check=False)
         except OSError as error:
             raise NodeClassError.of(
-                self._field, f"cannot run git: {error}", "Install git.", code="tool-missing"
+                self.field, f"cannot run git: {error}", "Install git.", code="tool-missing"
             ) from None
         if done.returncode not in (0, allowed_status):
             message = f"git failed: {done.stderr.decode(errors='replace').strip()}"
-            raise NodeClassError.of(self._field, message, hint, code="git-failed")
-        return os.fsdecode(done.stdout)
+            raise NodeClassError.of(self.field, message, hint, code="git-failed")
+        return done.stdout
 
 
 class Tree(Protocol):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -15,12 +15,15 @@ import click
 from nodeclass_provider.adapters.files.fleet_edits import edit_blocks
 from nodeclass_provider.adapters.files.fleet_file import VARIABLE, FleetFile, find_fleet_paths
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
+from nodeclass_provider.adapters.pulumi.session import Incident
 from nodeclass_provider.commands import completion
 from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
 from nodeclass_provider.commands.options import (
     cwd_option,
     dry_run_option,
+    failed_fetches,
     format_option,
+    incident_options,
     not_empty,
     parsed_by,
     print_notices,
@@ -38,9 +41,11 @@ from nodeclass_provider.commands.pin_report import (
 )
 from nodeclass_provider.commands.writing import write
 from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any, suggest
+from nodeclass_provider.images.bans import block_on_any
 from nodeclass_provider.lifecycle.block import BlockResult, plan_block, with_other_names
 from nodeclass_provider.lifecycle.environment import Environment
 from nodeclass_provider.lifecycle.pin import PinPlan
+from nodeclass_provider.lifecycle.recorded_catalogue import IMAGES_UNCHECKED
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.output import Document, Format, Line, Section, Table
 from nodeclass_provider.settings.blocks import Block
@@ -60,6 +65,7 @@ _subject_argument = partial(click.argument, "subject", metavar="RELEASE|ID|NAME"
 @click.option("--owner", metavar="ACCOUNT", help="Only this account's image of that name, and its copies.")
 @click.option("--no-rollback", is_flag=True, help="Add the block, and move no pin.")
 @render_option
+@incident_options
 @dry_run_option
 @format_option
 @cwd_option
@@ -70,6 +76,8 @@ def block(
     owner: str | None,
     no_rollback: bool,
     render: bool,
+    allow: Collection[str],
+    no_fetch: bool,
     dry_run: bool,
     output_format: Format,
     cwd: Path,
@@ -85,12 +93,15 @@ def block(
     result = run_in(
         cwd,
         f"Blocking {wanted.label}",
-        lambda context: _block_everywhere(context, wanted, moves_pins=not no_rollback, render=render, dry_run=dry_run),
+        lambda context: _block_everywhere(
+            context, wanted, allow, moves_pins=not no_rollback, render=render, dry_run=dry_run
+        ),
+        incident=Incident(fetches=not no_fetch),
     )
     notices = [notice for plan in result.results for notice in placed(plan.target.name, plan.all_notices)]
     print_notices([*notices, *result.notices])
     print_report(block_report(result, datetime.now(UTC), dry_run=dry_run), output_format)
-    raise_if_any(result.problems)
+    raise_if_any([*result.problems, *failed_fetches()])
 
 
 @click.command()
@@ -110,7 +121,7 @@ def unblock(subject: str, dry_run: bool, output_format: Format, cwd: Path) -> No
 
 
 async def _block_everywhere(
-    context: CommandContext, wanted: Block, *, moves_pins: bool, render: bool, dry_run: bool
+    context: CommandContext, wanted: Block, allow: Collection[str], *, moves_pins: bool, render: bool, dry_run: bool
 ) -> BlockResult:
     """Add the block to the fleet file, and then move each environment off the image."""
     file = context.require_fleet()
@@ -122,7 +133,10 @@ async def _block_everywhere(
     problems: list[Finding] = []
 
     async def move_off_image(environment: Environment) -> PinPlan:
-        target = await environment.read("config")
+        try:
+            target = replace(await environment.read("config"), skips_aws=IMAGES_UNCHECKED in allow)
+        except NodeClassError as error:
+            raise NodeClassError(*error.problems, *await _pins_on(environment, wanted)) from None
         plan = await plan_block(target, wanted, context.packages, moves_pins=moves_pins, renders=render)
         problems.extend(placed(target.name, plan.problems))
         inputs = [file.path, *target.info.inputs]
@@ -148,6 +162,17 @@ async def _block_everywhere(
     # The reason of an earlier run stands.
     entry = next(each for each in reversed(context.require_fleet().fleet.blocked) if each.label == wanted.label)
     return BlockResult(entry, os.path.relpath(file.path), added, moved.succeeded, in_order, _unreached_warnings(file))
+
+
+async def _pins_on(environment: Environment, block: Block) -> list[Finding]:
+    """Name the classes whose pins hold a block, in an environment of which nothing else could be read."""
+    try:
+        data = await environment.read("pins")
+    except NodeClassError:
+        return []
+    message, hint = f"still pins {block.label}", "Run this again once its environment can be read."
+    held = [name for name in data.pins if block_on_any(data.pinned(name), [block])]
+    return [Finding("", message, hint, code="blocked", place=name) for name in held]
 
 
 def _add_block(context: CommandContext, new: Block, dry_run: bool) -> bool:

@@ -33,12 +33,12 @@ from nodeclass_provider.adapters.files.fleet_file import (
 from nodeclass_provider.adapters.files.fleet_overlaps import identity_of, overlaps_in
 from nodeclass_provider.adapters.files.writer import FileWriter
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, short_name
-from nodeclass_provider.adapters.pulumi.session import Session, open_session
+from nodeclass_provider.adapters.pulumi.session import Incident, Session, open_session
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.codes import ON_HOLD
-from nodeclass_provider.commands.options import progress
+from nodeclass_provider.commands.options import failed_fetches, print_branch_notices, progress, remember_branches
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any, suggest
 from nodeclass_provider.lifecycle.environment import Environment, FleetSettings
 from nodeclass_provider.lifecycle.waves import unmatched_in
@@ -357,15 +357,22 @@ def _distinct(environments: Sequence[Environment]) -> list[Environment]:
 
 
 @asynccontextmanager
-async def open_context(folder: Path, purpose: str, *, only_looks: bool = False) -> AsyncIterator[CommandContext]:
+async def open_context(
+    folder: Path, purpose: str, *, only_looks: bool = False, incident: Incident | None = None
+) -> AsyncIterator[CommandContext]:
     if os.environ.get(VARIABLE, "").strip():
         os.environ[VARIABLE] = str(find_fleet_path(folder))  # Programs and plans run in other folders.
-    async with open_session(purpose, only_looks=only_looks) as session:
+    async with open_session(purpose, only_looks=only_looks, incident=incident) as session:
         yield CommandContext(folder.resolve(), session, session.now)
 
 
 def run_in(
-    folder: Path, activity: str, work: Callable[[CommandContext], Awaitable[T]], *, only_looks: bool = False
+    folder: Path,
+    activity: str,
+    work: Callable[[CommandContext], Awaitable[T]],
+    *,
+    only_looks: bool = False,
+    incident: Incident | None = None,
 ) -> T:
     """Run a command's work in a folder, with a spinner that shows `activity`.
 
@@ -385,7 +392,8 @@ def run_in(
         if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGHUP):
                 loop.add_signal_handler(number, stop, number)
-        async with open_context(folder, purpose, only_looks=only_looks) as context:
+        async with open_context(folder, purpose, only_looks=only_looks, incident=incident) as context:
+            remember_branches(context.session.branches)
             return await work(context)
 
     try:
@@ -393,6 +401,10 @@ def run_in(
             return asyncio.run(main())
     except asyncio.CancelledError:
         sys.exit(128 + stopped_by[0])
+    except NodeClassError as error:
+        raise NodeClassError(*error.problems, *failed_fetches()) from None
+    finally:
+        print_branch_notices()
 
 
 def packages_near(folder: Path, *, within: Path | None = None) -> PackageSource:

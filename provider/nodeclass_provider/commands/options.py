@@ -6,22 +6,27 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 import click
 
 from nodeclass_provider.commands import completion
 from nodeclass_provider.findings import Finding, suggest
-from nodeclass_provider.output import Document, Format, Line, harmless, render
+from nodeclass_provider.output import Document, Format, Line, Section, harmless, render
 from nodeclass_provider.output.text import render_log
-from nodeclass_provider.settings.scalars import InvalidValue, parse_duration, show_duration
+from nodeclass_provider.settings.scalars import InvalidValue, parse_duration, show_duration, show_time
+
+if TYPE_CHECKING:
+    from nodeclass_provider.adapters.pulumi.branch import DeployBranches
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 EXIT_CONDITION_HELD = 3
 _DEFAULT_WIDTH = 80
+_BRANCHES = "nodeclass.branches"
 
 cwd_option = click.option(
     "-C",
@@ -88,6 +93,13 @@ def render_option(command: Command) -> Command:
     return click.option("--render", is_flag=True, help="Write the classes' manifests too, for one commit.")(command)
 
 
+def incident_options(command: Command) -> Command:
+    """Add the options with which `rollback` and `block` go on without a remote or without AWS."""
+    allow = choices_option("--allow", "CODE", ["images-unchecked"], "Ask AWS nothing, and go by what was recorded")
+    no_fetch = click.option("--no-fetch", is_flag=True, help="Take the deploy branch as it was last fetched.")
+    return allow(no_fetch(command))
+
+
 def fail_on_option(*conditions: str) -> Callable[[Command], Command]:
     return choices_option("--fail-on", "CONDITION", conditions, f"Exit {EXIT_CONDITION_HELD} if this holds")
 
@@ -112,8 +124,42 @@ def choices_option(name: str, metavar: str, choices: Sequence[str], help: str) -
 
 
 def print_report(document: Document, output_format: Format) -> None:
-    text = render(document, output_format, width=_width(sys.stdout), colour=_has_colour(sys.stdout))
+    text = render(_with_commits(document), output_format, width=_width(sys.stdout), colour=_has_colour(sys.stdout))
     _write(text, err=False)
+
+
+def remember_branches(branches: DeployBranches) -> None:
+    """Keep the deploy branches that the command reads, so that its report can name their commits."""
+    click.get_current_context().meta[_BRANCHES] = branches
+
+
+def _branches() -> DeployBranches | None:
+    context = click.get_current_context(silent=True)
+    return context.meta.get(_BRANCHES) if context else None
+
+
+def failed_fetches() -> list[Finding]:
+    return branches.problems if (branches := _branches()) else []
+
+
+def print_branch_notices() -> None:
+    if (branches := _branches()) and branches.notices:
+        print_notices(branches.notices)
+
+
+def _with_commits(document: Document) -> Document:
+    """Add to a report the commit of each deploy branch that was read for it, and when that was fetched."""
+    branches = _branches()
+    if not (read := [branch for branch in branches.read.values() if branch.commit] if branches else []):
+        return document
+    lines, data = [], []
+    for branch in read:
+        fetched = f", as fetched on {show_time(branch.known_until)}" if branch.remote else ""
+        lines.append(Line(f"Read {branch.label} at {branch.commit[:12]}{fetched}."))
+        fetched_at = branch.known_until if branch.remote else None
+        data.append({"name": branch.label, "commit": branch.commit, "fetchedAt": fetched_at})
+    sections = [*document.sections, Section("", lines)]
+    return replace(document, sections=sections, data={**document.data, "deployBranches": data})
 
 
 def print_notices(notices: Iterable[Finding]) -> None:

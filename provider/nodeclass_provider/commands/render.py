@@ -120,7 +120,7 @@ def _text_of(path: Path, deployed: Mapping[str, Manifest]) -> str | None:
 _FOUND = {
     "missing": "is missing",
     "different": "is not what the settings and pins give",
-    "unmarked": "lacks its owner file",
+    "unmarked": "lacks its owner file, or that is out of date",
     "stale": "belongs to no class any more",
 }
 _DONE = {"missing": "written", "different": "written", "unmarked": "owner file written", "stale": "removed"}

@@ -11,14 +11,17 @@ import click
 
 from nodeclass_provider.adapters.files import manifests
 from nodeclass_provider.adapters.files.manifests import Manifest
-from nodeclass_provider.adapters.files.owner_files import is_retained, read_owner
+from nodeclass_provider.adapters.files.owner_files import is_retained, read_body, read_owner
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.files.writer import FileChange
+from nodeclass_provider.adapters.pulumi.branch import with_facts
+from nodeclass_provider.adapters.pulumi.session import Incident
 from nodeclass_provider.commands.context import CommandContext, run_in
 from nodeclass_provider.commands.options import (
     Command,
     cwd_option,
     dry_run_option,
+    failed_fetches,
     format_option,
     print_notices,
     print_report,
@@ -116,7 +119,10 @@ def refuse_shared_files(wanted: Iterable[tuple[str, Iterable[Manifest]]]) -> Non
 
 
 def as_manifest(files: ManifestFiles, path: str, file: DeclaredFile) -> Manifest:
-    return Manifest(locate(path, files.root), str(file.text), file.owner, file.private, file.retain)
+    manifest = Manifest(locate(path, files.root), str(file.text), file.owner, file.private, file.retain)
+    if file.facts and files.deploy_branch:
+        return with_facts(manifest, file.facts, files.deploy_branch, files.root)
+    return manifest
 
 
 def _manifests(plan: PinPlan) -> dict[str, Manifest]:
@@ -147,7 +153,11 @@ def _with_other_images(files: ManifestFiles, move: PinChange, path: str) -> Mani
             code="render-needs-program",
         )
     assert move.settings and move.images
-    return Manifest(file, render_yaml(with_images(held, move.settings, move.images)), owner, retain=is_retained(file))
+    # Only the program can describe the class, so an owner file that does not stays as it is.
+    record = read_body(file).get("class")
+    declared = DeclaredFile(owner, None, retain=is_retained(file), facts={"class": record} if record else None)
+    text = render_yaml(with_images(held, move.settings, move.images))
+    return as_manifest(files, path, declared.with_images(text, move.images))
 
 
 def _not_rendered(plan: PinPlan) -> Iterator[Finding]:
@@ -180,6 +190,7 @@ def change_pins(
     render: bool = False,
     envs: Sequence[str] = (),
     by_name: bool = False,
+    incident: Incident | None = None,
 ) -> None:
     """Run a command that moves pins: plan every environment, then write them all or none, and print the report.
 
@@ -205,7 +216,8 @@ def change_pins(
         results = await write(context, plans, render=render, dry_run=dry_run)
         return results, pins_report(title, results, context.now, dry_run=dry_run)
 
-    results, report = run_in(cwd, title, work)
+    results, report = run_in(cwd, title, work, incident=incident)
     print_notices(notice for result in results for notice in with_stack_name(result.target.name, result.all_notices))
     print_report(report, output_format)
-    raise_if_any(problem for result in results for problem in with_stack_name(result.target.name, result.problems))
+    problems = [problem for result in results for problem in with_stack_name(result.target.name, result.problems)]
+    raise_if_any([*problems, *failed_fetches()])

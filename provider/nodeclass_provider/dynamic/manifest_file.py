@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,9 @@ from nodeclass_provider.dynamic.host import Provider, changed, is_known, left_th
 from nodeclass_provider.stored.owners import same_owner, same_stack
 from nodeclass_provider.stored.state_format import check_state_format
 
+# `facts` is not among them: it is compared with the owner file, which may be of a version that has none.
 _INPUTS = ("format", "path", "content", "retain")
-_DRIFT = {"missing": "is missing", "different": "was edited", "unmarked": "has lost its owner file"}
+_DRIFT = {"missing": "is missing", "different": "was edited", "unmarked": "has no owner file that is up to date"}
 
 
 class ManifestFileProvider(Provider):
@@ -83,7 +85,12 @@ class ManifestFileProvider(Provider):
 def _manifest(props: Mapping[str, Any]) -> Manifest:
     check_state_format(props)
     private, retain = bool(props.get("private")), bool(props.get("retain"))
-    return Manifest(locate(props["path"]), props["content"], props["owner"], private, retain)
+    manifest = Manifest(locate(props["path"]), props["content"], props["owner"], private, retain)
+    if not (props.get("facts") and is_known(props["facts"])):
+        return manifest
+    from nodeclass_provider.adapters.pulumi.branch import with_facts  # Most stacks need none, and it loads pydantic.
+
+    return with_facts(manifest, json.loads(props["facts"]), props["deployBranch"], Path.cwd())
 
 
 def _check_new(wanted: Manifest) -> None:

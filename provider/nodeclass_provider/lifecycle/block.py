@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -12,9 +12,11 @@ from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.bans import block_bans, block_on_any, find_bans
 from nodeclass_provider.lifecycle.environment import EnvironmentData
 from nodeclass_provider.lifecycle.pin import PinChange, PinPlan, old_pin_of, with_withdrawal
+from nodeclass_provider.lifecycle.recorded_catalogue import IMAGES_UNCHECKED, with_way_round_aws
 from nodeclass_provider.lifecycle.rollback import (
     passed_over,
     plan_return_to,
+    require_pulled,
     update_failure_warnings,
     why_no_rollback_target,
 )
@@ -69,6 +71,8 @@ async def plan_block(
     found += [_not_rewritten(file, block) for file in target.declared.other_files if block_on_any(file.images, [block])]
     changes = [each for each in found if isinstance(each, PinChange)]
     notices = [each for each in found if isinstance(each, Finding) and not each.is_error]
+    if target.skips_aws:
+        notices += _unchecked_copies(target, block, [change.name for change in changes])
     if changes:
         notices += await update_failure_warnings(target, changes, renders)
     return PinPlan(target, changes, notices, [each for each in found if isinstance(each, Finding) and each.is_error])
@@ -79,6 +83,11 @@ async def _plan_class(
 ) -> Sequence[PinChange | Finding]:
     """Return the change that takes one class off the block, with any warnings, or else the problems that prevent it."""
     declared, deployed = target.declared.classes.get(name), target.deployed.get(name)
+    if deployed and block_on_any(deployed.current, [block]):
+        try:
+            require_pulled(target, name)
+        except NodeClassError as error:
+            return target.about(name, error.problems)
     if not declared and target.declared.is_complete:
         return []
     file = (declared.file if declared else None) or (deployed.file if deployed else None)
@@ -100,7 +109,7 @@ async def _plan_class(
             raise _no_earlier_images(target, name, block, [])
         change = await _plan_off_block(target, name, block, packages, is_pinned)
     except NodeClassError as error:
-        return target.about(name, error.problems)
+        return target.about(name, map(with_way_round_aws, error.problems))
     if file and in_file and not renders and target.deploy_branch:
         message = f"{file.place} still holds {block.label}, and a merge would deploy it. Run this again with --render."
         return [change, *target.about(name, [Finding.warning("", message, code="blocked")])]
@@ -120,9 +129,7 @@ async def _is_covered(target: EnvironmentData, name: str, images: ImageSet | Non
     """
     if not images or block_on_any(images, [block]):
         return bool(images)
-    if name not in target.declared.classes or (
-        block.release and all(read_name(image.name).release for image in images.images.values())
-    ):
+    if name not in target.declared.classes or target.skips_aws or _names_tell(images, block):
         return False
     settings, scope = await target.prepared(name)
     await target.check_account(name, scope)
@@ -130,6 +137,17 @@ async def _is_covered(target: EnvironmentData, name: str, images: ImageSet | Non
     return bool(
         await find_bans(found, block_bans([block]), scope.catalogue, must_read="excluded-copy" not in settings.waive)
     )
+
+
+def _names_tell(images: ImageSet, block: Block) -> bool:
+    return bool(block.release) and all(read_name(image.name).release for image in images.images.values())
+
+
+def _unchecked_copies(target: EnvironmentData, block: Block, moved: Collection[str]) -> list[Finding]:
+    """Warn of the classes that stay, though only AWS could tell whether their images are copies of the blocked ones."""
+    names = [name for name, each in target.deployed.items() if not (name in moved or _names_tell(each.current, block))]
+    message = f"AWS was not asked whether the images of {', '.join(names)} were made from {block.label}."
+    return [Finding.warning("", message, code=IMAGES_UNCHECKED)] if names else []
 
 
 async def _plan_off_block(
@@ -140,6 +158,10 @@ async def _plan_off_block(
     await target.check_account(name, scope)
     deployed, without_new_pin = target.deployed.get(name), None
 
+    if target.skips_aws and not is_pinned and (pinned := target.pinned(name)):
+        # The pin has moved already, perhaps in an earlier run. The history knows its images better than it does.
+        known = (entry for entry in (deployed.history if deployed else ()) if entry.ids == pinned.ids)
+        return await plan_return_to(target, name, next(known, pinned), settings, scope)
     if not is_pinned:
         with suppress(NodeClassError):
             without_new_pin = await with_withdrawal(await _without_a_new_pin(target, name, settings), packages)

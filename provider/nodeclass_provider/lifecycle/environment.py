@@ -9,18 +9,20 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.findings import Finding, NodeClassError, placed
 from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.images.selection import Scope, fill_placeholders
+from nodeclass_provider.lifecycle.recorded_catalogue import RecordedCatalogue
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation, EvaluationContext, evaluate_class
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.stored.images import ImageSet
+from nodeclass_provider.stored.owner_facts import plain_images
 from nodeclass_provider.stored.pins import Pin, read_pin
 
 
@@ -33,6 +35,12 @@ class DeclaredFile:
     """Its content, or None while that is unknown."""
     private: bool = False
     retain: bool = False
+    facts: Mapping[str, Any] | None = None
+    """What its owner file says of its class and images, under a deploy branch."""
+
+    def with_images(self, text: str, images: ImageSet) -> DeclaredFile:
+        """Return the file with another text, which holds these images."""
+        return replace(self, text=text, facts=self.facts and {**self.facts, "rendered": plain_images(images)})
 
 
 @dataclass(frozen=True)
@@ -122,6 +130,7 @@ class ManifestFiles:
     """The environment as owner files name it."""
     in_state: Mapping[str, DeclaredFile] = field(default_factory=dict)
     stale: Mapping[Path, StaleFile] = field(default_factory=dict)
+    deploy_branch: str | None = None
 
 
 @dataclass(frozen=True)
@@ -181,6 +190,10 @@ class EnvironmentData:
     files: ManifestFiles | None = None
     """Its manifests, or None where only the tool writes them."""
     notices: Sequence[Finding] = ()
+    unpulled: frozenset[str] = frozenset()
+    """The commits of the deploy branch that the working tree does not build on, as `deployed_in` spells them."""
+    skips_aws: bool = False
+    """Whether the user has allowed images that AWS was not asked about. What was recorded then stands in for AWS."""
 
     def with_classes(self, declared: Definitions) -> EnvironmentData:
         """Add the definitions, and put each deployed class under the name that its object has now."""
@@ -218,7 +231,12 @@ class EnvironmentData:
                 "Deploy what it comes from first, with a targeted update.",
                 code="value-unknown",
             )
-        scope = self._context.scope(declared, await self.environment.catalogue(declared.record))
+        if self.skips_aws:
+            deployed = self.deployed.get(name)
+            catalogue: Catalogue = RecordedCatalogue(self.pinned(name), deployed.current if deployed else None)
+        else:
+            catalogue = await self.environment.catalogue(declared.record)
+        scope = self._context.scope(declared, catalogue)
         return (await fill_placeholders(declared.settings, scope)).under(scope.blocks), scope
 
     async def evaluate(self, name: str, pin: Pin | None = None) -> Evaluation:
@@ -242,6 +260,8 @@ class EnvironmentData:
 
     async def check_account(self, name: str, scope: Scope) -> None:
         """Raise an error if the credentials are for another account or region than the class was deployed in."""
+        if self.skips_aws:
+            return
         current = self.deployed[name].current if name in self.deployed else None
         region, account = await scope.catalogue.region(), await scope.catalogue.account()
         if current and ((current.region or region) != region or (current.account or account) != account):

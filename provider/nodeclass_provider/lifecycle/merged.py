@@ -1,22 +1,25 @@
-"""Builds a class's history from the versions that its manifest has had on a branch."""
+"""Builds a class's history from the versions that its manifest and its owner file have had on the deploy branch."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nodeclass_provider.findings import Finding, NodeClassError
-from nodeclass_provider.lifecycle.history import after_delivering, changed_fields
-from nodeclass_provider.manifest.class_state import ClassState, SettingsChange
-from nodeclass_provider.stored.class_record import Delivery
+from nodeclass_provider.lifecycle.history import after_delivering, rolled_back_from
+from nodeclass_provider.manifest.class_state import ClassState
+from nodeclass_provider.settings.scalars import show_time
 from nodeclass_provider.stored.images import Deployment, ImageSet
+from nodeclass_provider.stored.owner_facts import EarlierImages, OwnerFacts, plain_images
 from nodeclass_provider.stored.pins import read_pin
-from nodeclass_provider.stored.turns import EARLIER_SETS_KEPT
 
+SHORT_COMMIT = 12
+_EARLIER_SETS_IN_FILE = 3
 _TICK = timedelta(microseconds=1)
+_WORTH_A_NOTE = timedelta(hours=1)
 _SHALLOW = Finding(
     "",
     "this clone is shallow",
@@ -25,62 +28,212 @@ _SHALLOW = Finding(
 )
 
 
-class FileVersion(NamedTuple):
-    """A manifest as one commit left it."""
+class BranchCommit(NamedTuple):
+    """One of the commits by which the deploy branch came to its tip."""
 
-    state: ClassState | None
-    """The class in the file, or None if the commit deleted it."""
+    id: str
     at: datetime
-    commit: str
-    is_cut_off: bool = False
+    """When it was made. It reached the branch no earlier."""
+    reached_by: datetime
+    """The earliest time at which something shows it on the branch."""
+    was_tip: bool
+    """Whether something shows that the branch held this very commit, and did not pass over it in a fast-forward."""
+    is_aside: bool = False
+    """Whether it is from the other side of a merge, where git cannot tell which side was the branch."""
 
 
-def as_merged(versions: Iterable[FileVersion], file: str) -> ClassState | None:
-    """Return the class with its history, from versions given newest first, or None if the file is no class of ours."""
-    kept: list[FileVersion] = []
-    sets = set()
-    for version in versions:
-        kept.append(version)
-        if version.state and version.state.images:
-            sets.add(tuple(version.state.images.ids.values()))
-        if len(sets) > EARLIER_SETS_KEPT + 1:
-            break
-    if not sets or not (latest := kept[0].state):
-        return None
-    if not latest.images:
-        message = f"what is deployed is unknown, as {file} on {latest.place} does not name exact images"
-        raise NodeClassError.of("", message, "Run `nodeclass render`, and merge that.", code="history-unknown")
+class FileVersion(NamedTuple):
+    """A manifest and its owner file as one commit left them."""
 
-    history: list[Deployment] = []
-    change, before, at = None, None, kept[-1].at - _TICK
-    for version in reversed(kept):
-        # Commits may share a second, and clocks may disagree, but their order is certain.
-        at, state = max(version.at, at + _TICK), version.state
-        if not (state and state.images):
-            if history and not history[0].ended_at:
-                history[0] = history[0].model_copy(update={"ended_at": at})
-        elif not history or history[0].ids != state.images.ids:
-            history, change = after_delivering(history, state.images, at, version.commit), None
-        elif not (before and before.images):
-            history[0] = history[0].model_copy(
-                update={"deployed_at": at, "deployed_in": version.commit, "ended_at": None}
-            )
-        elif fields := changed_fields(before, state):
-            change = SettingsChange(fields, at, version.commit)
-        before = state
-    gap = _SHALLOW if kept[-1].is_cut_off else None
-    merged = replace(latest, delivery=Delivery(file=file), settings_change=change, history_gap=gap, is_merged=True)
-    is_cut = gap or len(sets) > EARLIER_SETS_KEPT + 1
-    return replace(merged, history_cut_at=history[-1].deployed_at if is_cut else None).with_history(history)
+    position: int
+    """The commit's place among the branch's commits."""
+    images: ImageSet | None
+    """None if the commit deleted the manifest, or left it without exact images."""
+    facts: OwnerFacts | None = None
+    is_restored: bool = False
+    """Whether the owner file is one that the branch had before, as after a revert."""
+
+    @property
+    def rendered_with(self) -> OwnerFacts | None:
+        """The owner file's facts, unless the manifest's images were edited after it was written."""
+        rendered = self.facts.rendered if self.facts else None
+        return self.facts if rendered and self.images and rendered.ids == self.images.ids else None
 
 
-def with_details(merged: ClassState, in_state: ClassState | None, pin: object) -> ClassState:
-    """Add the images' owners and dates from the pin and from state, as a manifest gives only their names."""
-    described: list[ImageSet] = list(in_state.history) if in_state else []
+@dataclass
+class _Turn:
+    start: int
+    images: ImageSet | None
+    is_certain: bool = False
+    is_timed: bool = True
+    """False where only the owner file at `start` tells of it."""
+
+    @property
+    def ids(self) -> dict[str, str] | None:
+        return self.images.ids if self.images else None
+
+
+def with_merged_history(
+    state: ClassState,
+    versions: Sequence[FileVersion],
+    commits: Sequence[BranchCommit],
+    *,
+    known_until: datetime,
+    is_shallow: bool,
+) -> ClassState:
+    """Add its history to the class at the branch's tip. `versions` and `commits` are oldest first."""
+    began = commits[versions[0].position].at
+    before_the_log = _from_owner_file(versions[0], began)
+    turns, history = _turns(versions, commits, before_the_log), before_the_log[::-1]
+    first_deployed = {tuple(entry.ids.values()): entry.first_deployed_at for entry in history}
+    whole = {
+        image.id: image
+        for facts in (version.facts for version in versions if version.facts)
+        for images in (*(facts.earlier or ()), facts.rendered)
+        for image in (images.images.values() if images else ())
+        if image.owner
+    }
+    for turn, following in zip(turns, [*turns[1:], None], strict=True):
+        if not turn.images:
+            continue
+        commit, ended_at = commits[turn.start], commits[following.start].at if following else None
+        entry = Deployment(
+            **_fields_of(turn.images.described_by(whole)),
+            first_deployed_at=first_deployed.setdefault(tuple(turn.images.ids.values()), commit.at),
+            deployed_at=commit.at,
+            deployed_in=commit.id[:SHORT_COMMIT] if turn.is_timed else "",
+            ended_at=ended_at,
+            known_run=max(min(ended_at or known_until, known_until) - commit.reached_by, timedelta(0)),
+            is_certain=turn.is_certain,
+        )
+        history.append(entry)
+    return replace(
+        state,
+        is_merged=True,
+        history_gap=_SHALLOW if is_shallow else None,
+        history_cut_at=began if is_shallow or before_the_log else None,
+    ).with_history(history[::-1])
+
+
+def _turns(
+    versions: Sequence[FileVersion], commits: Sequence[BranchCommit], before_the_log: Sequence[ImageSet]
+) -> list[_Turn]:
+    """Return each stretch of commits with the same images, without those that were only tried on another branch."""
+    turns: list[_Turn] = []
+    ends = [*(version.position for version in versions[1:]), len(commits)]
+    for version, end in zip(versions, ends, strict=True):
+        facts = version.rendered_with
+        turn = _Turn(version.position, facts.rendered if facts else version.images)
+        if turns and facts and facts.earlier is not None and not version.is_restored:
+            if turns[-1].ids != turn.ids:
+                _drop_tried(turns, facts.earlier[0].ids if facts.earlier else None)
+            # The log misses a rollback that lies on the other side of a merge, and the owner file does not.
+            known = [each.ids for each in (*turns, *before_the_log)]
+            missed = [each for each in facts.earlier[::-1] if each.rolled_back and each.ids not in known]
+            turns += [_Turn(version.position, images, is_certain=True, is_timed=False) for images in missed]
+        if not turns or turns[-1].ids != turn.ids:
+            turns.append(turn)
+        elif facts:
+            turns[-1].images = turn.images
+        turns[-1].is_certain |= any(commits[position].was_tip for position in range(version.position, end))
+    return turns
+
+
+def _drop_tried(turns: list[_Turn], held: dict[str, str] | None) -> None:
+    """Drop the turns after the one that the branch `held` when the next was rendered, unless one is certain."""
+    for index in reversed(range(len(turns))):
+        if turns[index].ids == held:
+            turns[index].is_certain = True
+            del turns[index + 1 :]
+            return
+        if turns[index].is_certain:
+            return
+    if held is None:
+        turns.clear()
+
+
+def _from_owner_file(oldest: FileVersion, began: datetime) -> list[Deployment]:
+    """Return the turns from before the log begins, newest first. Their order is known, and their times are not."""
+    earlier: Sequence[EarlierImages] = (oldest.facts.earlier if oldest.facts else None) or ()
+    if earlier and oldest.images and earlier[0].ids == oldest.images.ids:
+        earlier = earlier[1:]
+    return [
+        Deployment(
+            **_fields_of(images),
+            # Going on to images that were first deployed earlier is what makes a rollback.
+            first_deployed_at=began - _TICK * (len(earlier) + (not images.rolled_back)),
+            deployed_at=began - _TICK * age,
+            deployed_in="",
+            ended_at=began - _TICK * (age - 1),
+            known_run=timedelta(0),
+        )
+        for age, images in enumerate(earlier, 1)
+    ]
+
+
+def _fields_of(images: ImageSet) -> dict[str, Any]:
+    return {name: getattr(images, name) for name in ImageSet.model_fields}
+
+
+def earlier_to_record(merged: ClassState | None, coming: ImageSet) -> list[dict[str, Any]]:
+    """Return the `earlier` of an owner file that is rendered with these images while the branch holds `merged`.
+
+    It has the newest sets, each set that was rolled back from, and the set that took its place.
+    """
+    if not merged:
+        return []
+    certain = _certain_part(merged)
+    after = certain.with_history(after_delivering(certain.history, coming, merged.current.deployed_at + _TICK, ""))
+    left = [entry.ids for entry in rolled_back_from(after)]
+    sets = certain.latest_turns
+    return [
+        plain_images(entry, rolled_back=entry.ids in left)
+        for index, entry in enumerate(sets)
+        if index < _EARLIER_SETS_IN_FILE or any(each.ids in left for each in sets[index : index + 2])
+    ]
+
+
+def with_pin(merged: ClassState, pin: object) -> ClassState:
+    """Add what the class's pin tells of images that have no whole record, as owner files before version 3 hold none."""
     with suppress(NodeClassError):
-        described.insert(0, read_pin(pin, repair="").as_image_set())
-    known = {image.id: image for images in described for image in images.images.values()}
-    region = merged.current.region or next((images.region for images in described), None)
-    history = [entry.described_by(known).model_copy(update={"region": region}) for entry in merged.history]
-    pinned = pin is not None and bool(in_state and in_state.pinned)
-    return replace(merged, pinned=pinned, record=in_state.record if in_state else None).with_history(history)
+        pinned = read_pin(pin, repair="").as_image_set()
+        history = []
+        for entry in merged.history:
+            lacking = {image.id for image in entry.images.values() if not image.owner}
+            known = {image.id: image for image in pinned.images.values() if image.id in lacking}
+            history.append(entry.described_by(known).model_copy(update={"region": entry.region or pinned.region}))
+        return replace(merged, pinned=pinned.ids == merged.current.ids).with_history(history)
+    return merged
+
+
+def doubts_about_soak(merged: ClassState, known_until: datetime) -> list[Finding]:
+    """Return a note if the current images may have been merged well before git can show it."""
+    current = merged.current
+    since = known_until - (current.known_run or timedelta(0))
+    if since - current.deployed_at <= _WORTH_A_NOTE:
+        return []
+    message = (
+        f"git cannot show when {current.label} reached {merged.place}, so its soak counts from {show_time(since)}. "
+        "A merge commit or a squashed pull request would show it."
+    )
+    return [Finding.note("", message, code="history-unknown")]
+
+
+def doubts_about_rollbacks(merged: ClassState) -> list[Finding]:
+    """Return a note for each rollback that did or did not happen, depending on whether uncertain turns ran."""
+    if not (uncertain := [entry.deployed_in for entry in merged.history if not entry.is_certain]):
+        return []
+    left, surely_left = ({entry.label for entry in rolled_back_from(each)} for each in (merged, _certain_part(merged)))
+    return [
+        Finding.note(
+            "",
+            f"whether it rolled back from {label} is unknown, as a fast-forward may have passed over commit "
+            f"{' or '.join(uncertain[:3])}. It counts as {'' if label in left else 'not '}rolled back from.",
+            code="history-unknown",
+        )
+        for label in sorted(left ^ surely_left)
+    ]
+
+
+def _certain_part(merged: ClassState) -> ClassState:
+    return merged.with_history([entry for entry in merged.history if entry.is_certain])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
 from nodeclass_provider.images.by_terms import unmet_terms
@@ -16,6 +17,7 @@ from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import release_order
 from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.stored.images import Image, ImageRecord, ImageSet
+from nodeclass_provider.stored.owner_facts import facts_of, is_secret
 from nodeclass_provider.stored.pins import Pin
 
 
@@ -33,14 +35,12 @@ async def rendered(target: EnvironmentData, *, keep_floating: bool) -> Mapping[s
         for name, found in classes.items()
         if keep_floating and name not in target.pins and (path := found.record.delivery.file)
     }
-    texts = await gather_all(_with_its_files_images(target, name) for name in floating)
-    return files | {
-        path: replace(files[path], text=text) for path, text in zip(floating.values(), texts, strict=True) if text
-    }
+    kept = await gather_all(_with_its_files_images(target, name, path) for name, path in floating.items())
+    return files | {path: file for path, file in zip(floating.values(), kept, strict=True) if file}
 
 
-async def _with_its_files_images(target: EnvironmentData, name: str) -> str | None:
-    """Return the manifest's text with the images that its file holds, or None if the class may not keep those."""
+async def _with_its_files_images(target: EnvironmentData, name: str, path: str) -> DeclaredFile | None:
+    """Return the manifest with the images that its file holds, or None if the class may not keep those."""
     declared = target.declared.classes[name]
     held, planned = declared.file and declared.file.images, declared.planned and declared.planned.images
     if not (held and planned) or held.ids == planned.ids or held.images.keys() != planned.images.keys():
@@ -57,7 +57,7 @@ async def _with_its_files_images(target: EnvironmentData, name: str) -> str | No
         kept = (await target.evaluate(name, Pin.of(images, settings.selectors))).state
     except NodeClassError:
         return None
-    return render_yaml(kept.manifest) if kept.manifest else None
+    return target.declared.files[path].with_images(render_yaml(kept.manifest), images) if kept.manifest else None
 
 
 async def _still_allowed(
@@ -87,11 +87,19 @@ def with_new_pin(target: EnvironmentData, change: PinChange, path: str) -> Decla
     """Return a class's manifest as it is with the new pin. The program must have been asked."""
     declared = target.declared.classes[change.name]
     raise_if_any(target.about(change.name, (p for p in declared.problems if p.code == "plaintext-secret")))
-    if not (change.planned and change.planned.manifest and path in target.declared.files):
+    if not (change.planned and change.planned.manifest and change.images and path in target.declared.files):
         raise NodeClassError(*target.declared.problems, _unknown(path))
-    return replace(
-        target.declared.files[path], text=render_yaml(change.planned.manifest), private=bool(declared.secrets)
-    )
+    file = target.declared.files[path].with_images(render_yaml(change.planned.manifest), change.images)
+    if target.deploy_branch and not file.facts:
+        # The program could not evaluate the class with its old pin, or without one.
+        hidden = is_secret(declared.record, declared.secrets)
+        facts = facts_of(declared.record, change.images, record_is_secret=hidden, folder=_folder_of(target))
+        file = replace(file, facts=facts)
+    return replace(file, private=bool(declared.secrets))
+
+
+def _folder_of(target: EnvironmentData) -> Path:
+    return target.files.root if target.files else target.info.folder
 
 
 def _unknown(path: str) -> Finding:

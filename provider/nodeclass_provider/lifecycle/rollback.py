@@ -6,6 +6,7 @@ import json
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any, suggest
 from nodeclass_provider.images.bans import ban_on_any, bans_of
@@ -28,6 +29,8 @@ from nodeclass_provider.lifecycle.pin import (
     notices_beside_pins,
     plan_pin_change,
 )
+from nodeclass_provider.lifecycle.recorded_catalogue import with_way_round_aws
+from nodeclass_provider.lifecycle.unchecked import plan_unchecked
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.scalars import show_time
@@ -51,6 +54,11 @@ async def plan_rollback(
         for name in names
         if name not in running
     )
+    if not names:
+        # The checkout may not even declare the class that the last update changed.
+        for name in _last_changed(running):
+            with target.concerning(name):
+                require_pulled(target, name)
     if target.declared.is_complete and not names:
         running = {name: found for name, found in running.items() if name in target.declared.classes}
     chosen = named_classes(target, names or _classes_to_undo(target, running, to))
@@ -61,7 +69,7 @@ async def plan_rollback(
         try:
             return await _roll_back(target, name, running[name], to)
         except NodeClassError as error:
-            problems.extend(error.problems)
+            problems.extend(map(with_way_round_aws, error.problems))
             return None
 
     changes = [change for change in await gather_all(map(roll_back, chosen)) if change]
@@ -70,6 +78,23 @@ async def plan_rollback(
     others = [name for name, found in running.items() if found.latest_turns[1:] and name not in chosen]
     notices = [*notices_beside_pins(target, chosen), *await update_failure_warnings(target, changes, renders)]
     return PinPlan(target, changes, [*notices, *left_alone(others, "unless you name them")], problems)
+
+
+def _last_changed(running: Mapping[str, ClassState]) -> list[str]:
+    latest = max(found.current.deployed_at for found in running.values())
+    return [name for name, found in running.items() if found.current.deployed_at == latest]
+
+
+def require_pulled(target: EnvironmentData, name: str) -> None:
+    """Raise an error if the checkout is from before a class's images were merged. A change to it would undo nothing."""
+    deployed, declared = target.deployed[name], target.declared.classes.get(name)
+    current, held = deployed.current, declared.file.images if declared and declared.file else None
+    if current.deployed_in in target.unpulled and not (held and held.ids == current.ids):
+        message = (
+            f"runs {current.label} since commit {current.deployed_in} of {deployed.place}, which this checkout lacks"
+        )
+        hint = f"Run `git merge {deployed.place}`, or start a branch from there, and run this again."
+        raise NodeClassError.of("", message, hint, code="file-diverged", facts={"commit": current.deployed_in})
 
 
 def _classes_to_undo(target: EnvironmentData, running: Mapping[str, ClassState], to: str | None) -> list[str]:
@@ -93,6 +118,9 @@ def _classes_to_undo(target: EnvironmentData, running: Mapping[str, ClassState],
         updates = {each.deployed_in for each in moved.values() if each.deployed_at >= began or each.label in labels}
         return [name for name, deployment in moved.items() if deployment.deployed_in in updates]
     chosen = [name for name, deployment in moved.items() if deployment.deployed_in == latest.deployed_in]
+    if len(chosen) > 1 and (gap := running[chosen[0]].history_gap) and _begins_the_log(running[chosen[0]]):
+        named = replace(gap, hint=f"Name the classes to roll back. Or: {gap.hint}")
+        raise _history_unknown(f"which of {', '.join(chosen)} changed last", named)
     if since := _changed_since(running, latest):
         raise NodeClassError.of(
             "",
@@ -103,6 +131,10 @@ def _classes_to_undo(target: EnvironmentData, running: Mapping[str, ClassState],
             facts={"classes": chosen},
         )
     return chosen
+
+
+def _begins_the_log(deployed: ClassState) -> bool:
+    return deployed.current.deployed_at == deployed.history_cut_at
 
 
 def _changed_since(running: Mapping[str, ClassState], latest: Deployment) -> list[str]:
@@ -119,8 +151,9 @@ def _changed_since(running: Mapping[str, ClassState], latest: Deployment) -> lis
 
 async def _roll_back(target: EnvironmentData, name: str, deployed: ClassState, to: str | None) -> PinChange:
     with target.concerning(name):
+        require_pulled(target, name)
         settings, scope = await target.prepared(name)
-        earlier, notices = _rollback_target(target.name, deployed, to, settings)
+        earlier, notices = rollback_target(target.name, deployed, to, settings)
         change = await plan_return_to(target, name, earlier, settings, scope)
 
     if deployed.current.deployed_in == UNRECORDED:
@@ -133,14 +166,18 @@ async def plan_return_to(
     target: EnvironmentData, name: str, earlier: ImageSet, settings: SelectionSettings, scope: Scope
 ) -> PinChange:
     """Return the change that pins a class to images that it has deployed."""
+    _refuse_another_family(target.deployed.get(name), earlier, settings)
     kubernetes = await scope.kubernetes()
     if settings.emit == "alias" and earlier.release and earlier.kubelet_version not in (None, kubernetes):
         # Karpenter resolves an alias for the cluster's own version, so only the release can go back.
         choice = await alias_resolver(settings, kubernetes, scope.catalogue, scope.now).for_pin(earlier.release)
+        change = await plan_pin_change(target, name, choice, settings, scope)
+    elif target.skips_aws:
+        change = await plan_unchecked(target, name, earlier, settings, scope)
     else:
         choice = await choose_again(earlier, settings, scope.catalogue)
-    change = await plan_pin_change(target, name, choice, settings, scope)
-    notices = []
+        change = await plan_pin_change(target, name, choice, settings, scope)
+    notices = doubts_about_target(earlier)
     if unchecked := target.declared.classes[name].unchecked:
         message = (
             f"{unchecked} were not read, so the pin is made for what was last deployed. If its selectors have "
@@ -149,6 +186,36 @@ async def plan_return_to(
         )
         notices.append(Finding.note("", message, code="unchecked"))
     return change.with_notices(target.about(name, notices))
+
+
+def _refuse_another_family(deployed: ClassState | None, earlier: ImageSet, settings: SelectionSettings) -> None:
+    """Raise an error for images of another family, whose nodes would get the wrong user data and never join."""
+    families = (earlier.ami_family, settings.spec.family)
+    if not deployed or not all(families) or "Custom" in families or families[0] == families[1]:
+        return
+    since = list(takewhile(lambda entry: entry.ami_family != earlier.ami_family, deployed.history))
+    hint, facts = f"Put its settings back to {earlier.ami_family}, and run this again.", {}
+    if deployed.is_merged and since and (commit := since[-1].deployed_in):
+        hint, facts = f"Revert commit {commit}, which changed the family: `git revert {commit}`.", {"commit": commit}
+    message = f"is {families[1]} now, and {earlier.label} is {families[0]}, so the images cannot go back alone"
+    raise NodeClassError.of("spec.amiFamily", message, hint, code="family", facts=facts)
+
+
+def doubts_about_target(earlier: ImageSet) -> list[Finding]:
+    """Return a warning if git cannot show that these are the images to go back to."""
+    if not isinstance(earlier, Deployment) or (earlier.is_certain and earlier.deployed_in):
+        return []
+    if earlier.is_certain:
+        message = (
+            f"only its owner file tells that it ran {earlier.label}, as the log lacks those commits. "
+            "Whether a revert among them went back from those images is unknown."
+        )
+    else:
+        message = (
+            f"whether it ever ran {earlier.label} is unknown: a fast-forward may have passed over commit "
+            f"{earlier.deployed_in}. To go further back, add --to."
+        )
+    return [Finding.warning("", message, code="history-unknown")]
 
 
 def why_no_rollback_target(entry: Deployment, deployed: ClassState, settings: SelectionSettings) -> str | None:
@@ -168,7 +235,7 @@ def passed_over(taken: Deployment, reasons: Sequence[str]) -> Finding:
     return Finding.note("", message, code="passed-over")
 
 
-def _rollback_target(
+def rollback_target(
     environment: str, deployed: ClassState, to: str | None, settings: SelectionSettings
 ) -> tuple[Deployment, list[Finding]]:
     """Return the deployment to go back to, with a note on any that were skipped.
@@ -209,7 +276,11 @@ async def update_failure_warnings(
     async def problems_of(name: str) -> list[Finding]:
         found = target.declared.classes[name]
         try:
-            if found.settings and name not in moved and not (found.problems or found.record.follows):
+            if (
+                found.settings
+                and name not in moved
+                and not (found.problems or found.record.follows or target.skips_aws)
+            ):
                 await target.evaluate(name)
         except NodeClassError as error:
             return target.about(name, error.problems)

@@ -71,9 +71,14 @@ def test_a_release_is_promoted_and_rolled_back_by_merges_alone(project, sandbox,
     project.nodeclass("pin", "-s", "prod", "--release", c, "--render")
     project.commit()
     project.git("switch", "--create", "promotion", "main")
+    project.git("fetch")  # A soak ends at the last fetch.
     project.nodeclass("promote", "--from", "staging", "--to", "prod", "--min-soak", "1s", "--render")
     project.commit()
-    assert project.git("diff", "--name-only", "main").split() == ["Pulumi.prod.yaml", "manifests/prod/general.yaml"]
+    assert project.git("diff", "--name-only", "main").split() == [
+        "Pulumi.prod.yaml",
+        "manifests/prod/.general.yaml.owner",
+        "manifests/prod/general.yaml",
+    ]
     change = project.report("review", "--stack", "prod", "--fail-on", "downgrade,owner-change")["general"]
     assert (change["old"]["release"], change["new"]["release"], change["source"], change["findings"]) == (
         a,
@@ -92,8 +97,9 @@ def test_a_release_is_promoted_and_rolled_back_by_merges_alone(project, sandbox,
 
     project.git("clone", "--depth", "1", f"file://{origin}", shallow := str(tmp_path / "shallow"))
     assert deployed(project) == project.report("status", "-s", "prod", "-C", shallow)["general"]["deployed"]["release"]
-    unknown = project.nodeclass("rollback", "-s", "prod", "-C", shallow, code=1)
-    assert (unknown.codes, "shallow" in unknown.stderr) == ({"history-unknown"}, True)
+    doubted = project.nodeclass("rollback", "-s", "prod", "-C", shallow)
+    assert {"history-unknown"} <= doubted.codes
+    assert ("only its owner file" in doubted.stderr, a in doubted.stdout) == (True, True)
 
     project.git("switch", "--create", "rollback")
     project.write("__main__.py", "import nothing_here\n")

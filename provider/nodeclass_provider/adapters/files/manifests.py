@@ -14,7 +14,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from nodeclass_provider.adapters.files.owner_files import is_retained, owned_by, owner_file, owner_text, read_owner
+from nodeclass_provider.adapters.files.owner_files import (
+    agrees,
+    is_retained,
+    owned_by,
+    owner_file,
+    owner_text,
+    read_body,
+    read_owner,
+)
 from nodeclass_provider.adapters.files.text import (
     BOM,
     MAX_FILE_BYTES,
@@ -46,6 +54,10 @@ class Manifest:
     """It holds a secret, so only its user may read it."""
     retain: bool = False
     """It stays when its resource leaves the program."""
+    facts: Mapping[str, Any] | None = None
+    """What the owner file says of the class and its images, under a deploy branch."""
+    read_earlier: Callable[[], Mapping[str, Any]] = dict
+    """Gives what it says of the branch's history. That is slow, so it is called only to write the file."""
 
 
 def check(wanted: Manifest, deployed: Manifest | None = None) -> Found:
@@ -69,8 +81,9 @@ def check(wanted: Manifest, deployed: Manifest | None = None) -> Found:
     if not _is_one_of(text, [wanted.content]):
         refuse_read_only(path)
         return "different"
-    is_marked = mark and same_owner(mark, wanted.owner) and is_retained(path) == wanted.retain
-    return "current" if is_marked else "unmarked"
+    if not (mark and same_owner(mark, wanted.owner) and is_retained(path) == wanted.retain):
+        return "unmarked"
+    return "current" if agrees(read_body(path), wanted.facts or {}) else "unmarked"
 
 
 def holds(manifest: Manifest) -> bool:
@@ -123,8 +136,11 @@ def changes_to_write(wanted: Manifest, found: Found) -> list[FileChange]:
     """Return what brings a manifest and its owner file up to date, given what `check` found."""
     path, changes = wanted.path, []
     # The mark comes first: after a kill in between, the file is still ours to write.
-    if found != "current" and (read_owner(path), is_retained(path)) != (wanted.owner, wanted.retain):
-        changes.append(FileChange(owner_file(path), owner_text(wanted.owner, retain=wanted.retain).encode()))
+    if found != "current":
+        facts = {**wanted.facts, **wanted.read_earlier()} if wanted.facts else None
+        text = owner_text(wanted.owner, retain=wanted.retain, facts=facts)
+        if _read(owner_file(path)) != text:
+            changes.append(FileChange(owner_file(path), text.encode()))
     if found in ("missing", "different"):
         changes.append(FileChange(path, wanted.content.encode(), 0o600 if wanted.private else None))
     return changes

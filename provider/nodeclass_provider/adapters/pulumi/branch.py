@@ -3,56 +3,141 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
-from nodeclass_provider.adapters.files.manifests import parse_manifest
-from nodeclass_provider.adapters.files.owner_files import manifest_of, owner_file, parse_owner
-from nodeclass_provider.adapters.files.text import decode_text, locate
-from nodeclass_provider.adapters.git import BlobVersion, CommitTree, Repository, Tree, WorkingTree
+from nodeclass_provider.adapters.files.manifests import Manifest
+from nodeclass_provider.adapters.files.owner_files import manifest_of, owner_file, parse_body, parse_owner
+from nodeclass_provider.adapters.files.text import locate
+from nodeclass_provider.adapters.git import CommitTree, Repository, Tree, WorkingTree
+from nodeclass_provider.adapters.git_branch import Branch, fetch, find_branch
+from nodeclass_provider.adapters.merged_manifests import MergedManifests
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, config_in, read_settings, short_name
 from nodeclass_provider.adapters.pulumi.revisions import project_at
-from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.lifecycle.merged import FileVersion, as_merged
+from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.lifecycle.merged import earlier_to_record
 from nodeclass_provider.manifest.class_state import ClassState
-from nodeclass_provider.manifest.reading import state_of_manifest
-from nodeclass_provider.settings.validation import dig
+from nodeclass_provider.settings.scalars import show_duration, show_time
+from nodeclass_provider.settings.validation import dig, validate
+from nodeclass_provider.stored.class_record import Delivery
+from nodeclass_provider.stored.images import ImageSet
+from nodeclass_provider.stored.owner_facts import OwnerFacts, plain_images
 from nodeclass_provider.stored.owners import same_stack, stack_of
 
 FIELD = "nodeclass:deployBranch"
 
 
-def deployed_on(
-    branch: str, project: Project, stack: str, folders: Sequence[str], owner: str, region: str | None
-) -> Mapping[str, ClassState]:
-    """Return the classes on the branch by object name.
+@dataclass
+class DeployBranches:
+    """The deploy branches that one command has read, and what it has to say about them."""
 
-    `folders` are where the working tree and state have the manifests. A pull request may move them, or the project, so
-    those that the branch's own files name count too. `owner` is the stack as owner files name it.
+    fetches: bool = False
+    read: dict[tuple[Path, str], Branch] = field(default_factory=dict)
+    notices: list[Finding] = field(default_factory=list)
+    problems: list[Finding] = field(default_factory=list)
+    """The fetches that failed. The command goes on, and fails at its end."""
+
+    def open(self, repository: Repository, name: str, now: datetime) -> Branch:
+        """Return the branch, which is fetched first if the command asks for that. All its stacks get one commit."""
+        if (repository.root, name) not in self.read:
+            self.read[repository.root, name] = self._open(repository, name, now)
+        return self.read[repository.root, name]
+
+    def _open(self, repository: Repository, name: str, now: datetime) -> Branch:
+        if not self.fetches:
+            return find_branch(repository, name, now)
+        # A fetch that fails erases the record of the last one.
+        before = None
+        with suppress(NodeClassError):
+            before = find_branch(repository, name, now)
+        if not (why := fetch(repository, name)):
+            return replace(find_branch(repository, name, now), known_until=now)
+        branch = before or find_branch(repository, name, now)
+        message = (
+            f"{branch.label} could not be fetched ({why}), so this went by what it held on "
+            f"{show_time(branch.known_until)}, {show_age(now - branch.known_until)} ago, and misses any later merge"
+        )
+        hint = "Run this again once `git fetch` works. To accept this view, add --no-fetch."
+        facts = {"commit": branch.commit, "fetchedAt": branch.known_until.isoformat()}
+        self.problems.append(Finding(FIELD, message, hint, code="git-failed", facts=facts))
+        return branch
+
+
+def deployed_on(
+    repository: Repository,
+    branch: Branch,
+    project: Project,
+    folders: Sequence[Path],
+    owner: str,
+    region: str | None,
+) -> dict[str, ClassState]:
+    """Return the classes on the branch by object name. `owner` is the stack as owner files name it.
+
+    `folders` are where the working tree has the manifests. A pull request may move them, or the project, so those that
+    the branch's own files name count too.
     """
-    with Repository(project.program_dir, field=FIELD) as repository:
-        label, commit = repository.shared_branch(branch)
-        tip = CommitTree(repository, commit, label)
-        then = project_at(project, tip)
-        owners = {owner, owner.replace(f"{project.name}/", f"{then.name}/")}
-        marked = _marked_folders(tip, repository.root, repository.names_in(commit, recursive=True), then, owners)
-        named = [*_folder_in_config(tip, then, stack), *(project.program_dir / folder for folder in folders)]
-        inside = list(dict.fromkeys(repository.relative(Path(os.path.realpath(path))) for path in (*named, *marked)))
-        versions = repository.versions(commit, inside)
-        paths = [path for path in versions if path.endswith(".yaml") and str(PurePosixPath(path).parent) in inside]
-        found: dict[str, ClassState] = {}
-        # Of two manifests of one object, the one that the branch's stack file names counts.
-        for path in sorted(paths, key=lambda path: inside.index(str(PurePosixPath(path).parent))):
-            if not versions[path][0].blob:
-                continue
-            mark = parse_owner(tip.text(owner_file(repository.root / path)) or "", source=path)
-            if mark and not any(same_stack(mark, f"{each}/") for each in owners):
-                continue
-            file = Path(os.path.relpath(repository.root / path, project.program_dir)).as_posix()
-            if deployed := as_merged(_merges(repository, versions[path], label, region), file):
-                found.setdefault(str(deployed.object_name), deployed)
-        return found
+    if not branch.commit:
+        return {}
+    tip = CommitTree(repository, branch.commit, branch.label)
+    then = project_at(project, tip)
+    owners = {owner, owner.replace(f"{project.name}/", f"{then.name}/")}
+    manifests = MergedManifests(repository, branch, lambda mark: _is_one_of(mark, owners), region)
+    marked = _marked_folders(tip, repository.root, sorted(manifests.files), then, owners)
+    # Of two manifests of one object, the one that the branch's stack file names counts.
+    named = [*_folder_in_config(tip, then, owner), *folders, *marked]
+    inside = list(dict.fromkeys(repository.relative(Path(os.path.realpath(path))) for path in named))
+    found: dict[str, ClassState] = {}
+    for path, merged in manifests.classes_in(inside):
+        delivery = Delivery(file=Path(os.path.relpath(repository.root / path, project.program_dir)).as_posix())
+        record = merged.record.model_copy(update={"delivery": delivery}) if merged.record else None
+        found.setdefault(str(merged.object_name), replace(merged, delivery=delivery, record=record))
+    return found
+
+
+def with_facts(manifest: Manifest, facts: Mapping[str, Any], branch: str, folder: Path) -> Manifest:
+    """Return the manifest with what its owner file says under a deploy branch. `folder` is in the project."""
+    return replace(manifest, facts=facts, read_earlier=lambda: _earlier(manifest, facts, branch, folder))
+
+
+def _earlier(manifest: Manifest, facts: Mapping[str, Any], name: str, folder: Path) -> dict[str, Any]:
+    """Return the `earlier` of a manifest's owner file, or nothing if the branch cannot be read."""
+    coming = validate(ImageSet, facts["rendered"])
+    try:
+        repository = Repository(folder, field=FIELD)
+        branch = find_branch(repository, name, datetime.now(UTC))
+        stack = stack_of(manifest.owner)
+        classes = _deployed_at(branch.name, branch.commit, folder, manifest.path.parent, stack, coming.region)
+        merged = classes.get(manifest.path.stem)
+        if merged and merged.delivery and merged.current.ids == coming.ids:
+            # While the images stay, so does this part of the file.
+            with repository:
+                file = owner_file(locate(str(merged.delivery.file), Project.find(folder).program_dir))
+                text = CommitTree(repository, branch.commit, name).text(Path(os.path.realpath(file)))
+            held = validate(OwnerFacts, parse_body(text or "", source=file.name))
+            if held.rendered and held.rendered.ids == coming.ids and held.earlier is not None:
+                return {"earlier": [plain_images(each, rolled_back=each.rolled_back) for each in held.earlier]}
+    except NodeClassError:
+        return {}
+    return {"earlier": earlier_to_record(merged, coming)}
+
+
+@lru_cache(maxsize=8)
+def _deployed_at(
+    name: str, _commit: str, folder: Path, manifests: Path, owner: str, region: str | None
+) -> Mapping[str, ClassState]:
+    """Read the branch once for all the manifests of a folder. The commit is part of the cache's key."""
+    with Repository(folder, field=FIELD) as repository:
+        branch = find_branch(repository, name, datetime.now(UTC))
+        return deployed_on(repository, branch, Project.find(folder), [manifests], owner, region)
+
+
+def _is_one_of(mark: str, stacks: Iterable[str]) -> bool:
+    return any(same_stack(mark, f"{stack}/") for stack in stacks)
 
 
 def former_folders(project: Project, owner: str) -> list[Path]:
@@ -67,7 +152,7 @@ def former_folders(project: Project, owner: str) -> list[Path]:
 def objects_in_config(branch: str, project: Project, stack: str) -> list[str]:
     """Return the object names of the classes in the stack's config on the branch, as far as they can be read."""
     with suppress(NodeClassError), Repository(project.program_dir, field=FIELD) as repository:
-        tip = CommitTree(repository, repository.shared_branch(branch)[1], branch)
+        tip = CommitTree(repository, find_branch(repository, branch, datetime.now(UTC)).commit or "HEAD", branch)
         classes = _config_at(tip, project_at(project, tip), stack).get("nodeclass:classes")
         if isinstance(classes, dict):
             return [str(dig(own, "metadata", "name") or name) for name, own in classes.items()]
@@ -97,18 +182,12 @@ def _marked_folders(tree: Tree, root: Path, names: Sequence[str], project: Proje
                     return []  # A mark cannot tell two projects of one name apart.
             elif manifest_of(path) and path.parent not in folders:
                 mark = parse_owner(tree.text(path) or "", source=path.name)
-                if mark and any(stack_of(mark) == owner for owner in owners):
+                if mark and _is_one_of(mark, owners):
                     folders[path.parent] = None
     return list(folders)
 
 
-def _merges(
-    repository: Repository, versions: Sequence[BlobVersion], label: str, region: str | None
-) -> Iterator[FileVersion]:
-    for version in versions:
-        state = ClassState(None, place=label) if version.blob else None
-        with suppress(NodeClassError):
-            if version.blob:
-                text = decode_text(repository.read(version.blob)[2], source=label)
-                state = state_of_manifest(parse_manifest(text, source=label), place=label, region=region)
-        yield FileVersion(state, version.at, version.commit[:12], version.is_cut_off)
+def show_age(age: timedelta) -> str:
+    """Return an age in whole days, hours or minutes, whichever is the largest that fits."""
+    unit = next((each for each in (timedelta(days=1), timedelta(hours=1)) if age >= each), timedelta(minutes=1))
+    return show_duration(age // unit * unit) if age >= unit else "under a minute"

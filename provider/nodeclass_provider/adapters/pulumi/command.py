@@ -29,7 +29,14 @@ class Pulumi:
     def is_installed(self) -> bool:
         return bool(shutil.which("pulumi"))
 
-    async def run(self, folder: Path, stack: str | None, *arguments: str, variables: Mapping[str, str] = {}) -> str:
+    async def run(
+        self,
+        folder: Path,
+        stack: str | None,
+        *arguments: str,
+        variables: Mapping[str, str] = {},
+        seconds: float | None = None,
+    ) -> str:
         """Run `pulumi` in a folder and return its output, or raise an error that quotes its diagnostics."""
         if not self.is_installed:
             hint = "Install it: https://www.pulumi.com/docs/install/"
@@ -37,8 +44,11 @@ class Pulumi:
         command = ["pulumi", *arguments, *([f"--stack={stack}"] if stack else ()), "--non-interactive", "--color=never"]
         quiet = {"PULUMI_SKIP_UPDATE_CHECK": "true", "TMPDIR": str(self.scratch)}
         try:
-            async with self._turns:
+            async with self._turns, asyncio.timeout(seconds):
                 done = await run_process(command, folder, {**os.environ, **quiet, **variables})
+        except TimeoutError:
+            message = f"`pulumi {' '.join(arguments)}` gave no answer in {seconds} seconds"
+            raise NodeClassError.of("", message, "Check the backend.", code="pulumi-failed") from None
         except OSError as error:
             hint = "Check `pulumi version`."
             raise NodeClassError.of("", f"cannot run `pulumi`: {error}", hint, code="tool-missing") from None

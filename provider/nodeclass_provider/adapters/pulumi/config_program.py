@@ -35,6 +35,7 @@ from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.layers import load_class
 from nodeclass_provider.settings.validation import dig
 from nodeclass_provider.stored.class_record import ClassRecord, Delivery, plain_settings, recorded_part
+from nodeclass_provider.stored.owner_facts import facts_of, is_secret
 from nodeclass_provider.stored.owners import owner_name
 
 _UNQUOTED_NUMBER_OR_DATE = re.compile(
@@ -196,7 +197,12 @@ class _Stack:
         owner = owner_name(self._owner, f"{self._urn_prefix}{name}::{name}")
         if found.problems or not (found.planned and found.planned.manifest):
             return DeclaredFile(owner, None)
-        return DeclaredFile(owner, render_yaml(found.planned.manifest), private=bool(found.secrets.locations))
+        facts = None
+        if self._settings.deploy_branch and found.planned.images:
+            hidden = is_secret(found.record, found.secrets)
+            facts = facts_of(found.record, found.planned.images, record_is_secret=hidden, folder=self._folder)
+        text = render_yaml(found.planned.manifest)
+        return DeclaredFile(owner, text, private=bool(found.secrets.locations), facts=facts)
 
 
 def _not_read(_question: str, _other_way: str) -> Deployed:

@@ -13,10 +13,18 @@ from typing import Any
 
 from nodeclass_provider.adapters.once import cancel_and_wait
 from nodeclass_provider.adapters.processes import watched_scratch
+from nodeclass_provider.adapters.pulumi.branch import DeployBranches
 from nodeclass_provider.adapters.pulumi.command import Pulumi
 from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.settings.validation import dig
+
+
+@dataclass(frozen=True)
+class Incident:
+    """Says that the command is `rollback` or `block`, which go on with as little as they must have."""
+
+    fetches: bool = True
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,8 @@ class Session:
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     only_looks: bool = False
     """The command writes nothing, and reads many stacks."""
+    incident: Incident | None = None
+    branches: DeployBranches = field(default_factory=DeployBranches)
     _backends: dict[Path, asyncio.Future[Any]] = field(default_factory=dict)
 
     async def is_self_managed(self, project: Project) -> bool:
@@ -51,7 +61,10 @@ class Session:
 
 
 @asynccontextmanager
-async def open_session(purpose: str, *, only_looks: bool = False) -> AsyncIterator[Session]:
+async def open_session(
+    purpose: str, *, only_looks: bool = False, incident: Incident | None = None
+) -> AsyncIterator[Session]:
     async with AsyncExitStack() as until:
         scratch = until.enter_context(watched_scratch())
-        yield Session(purpose, Pulumi(scratch), until, only_looks=only_looks)
+        branches = DeployBranches(fetches=bool(incident and incident.fetches))
+        yield Session(purpose, Pulumi(scratch), until, only_looks=only_looks, incident=incident, branches=branches)

@@ -6,20 +6,27 @@ import asyncio
 import json
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from functools import cached_property
+from pathlib import Path
 
 from nodeclass_provider.adapters.files.local import LocalFiles, state_of_file
 from nodeclass_provider.adapters.files.manifests import left_behind, same_file, unwritten
-from nodeclass_provider.adapters.files.owner_files import is_retained
+from nodeclass_provider.adapters.files.owner_files import is_retained, owned_by
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.once import Once
-from nodeclass_provider.adapters.pulumi.branch import FIELD, deployed_on, former_folders, objects_in_config
+from nodeclass_provider.adapters.pulumi.branch import FIELD, former_folders, objects_in_config
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, misspellings_of, read_stack_settings
 from nodeclass_provider.adapters.pulumi.config_program import describe_config, files_are_enough, is_config_only
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets
+from nodeclass_provider.adapters.pulumi.merged_stack import (
+    MergedStack,
+    read_merged,
+    record_beside,
+    record_from_manifest,
+)
 from nodeclass_provider.adapters.pulumi.program import Program
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
 from nodeclass_provider.adapters.pulumi.session import Session
@@ -54,14 +61,15 @@ from nodeclass_provider.lifecycle.from_config import (
     hides_selectors,
     releases_in,
 )
-from nodeclass_provider.lifecycle.merged import with_details
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.secrets import Secrets
-from nodeclass_provider.settings.validation import dig
+from nodeclass_provider.settings.classes import StackSettings
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.stored.owners import stack_name, stack_of
 from nodeclass_provider.stored.pins import Pin
+
+_BACKEND_SECONDS = 20
 
 
 class PulumiStack:
@@ -88,6 +96,7 @@ class PulumiStack:
         self._session = session
         self._program = Program(session.pulumi, project.root, stack, session.until)
         self._once = Once(session.until)
+        self._is_pulumi_down = False
 
     async def read(self, depth: Depth, *, decrypt: bool = False) -> EnvironmentData:
         now = self._session.now
@@ -103,7 +112,7 @@ class PulumiStack:
             self._with_deployed(depth, decrypt), self._declared() if depth == "program" else self._recorded(decrypt)
         )
         notices = await self._strays(declared) if depth == "config" else []
-        files = ManifestFiles(self.project.program_dir, await self._owner())
+        files = ManifestFiles(self.project.program_dir, await self._owner(), deploy_branch=data.deploy_branch)
         return replace(data, files=files, notices=notices).with_classes(declared)
 
     async def _with_deployed(self, depth: Depth, decrypt: bool) -> EnvironmentData:
@@ -115,6 +124,7 @@ class PulumiStack:
             await self._pins(),
             deployed=deployed,
             deploy_branch=await self._deploy_branch(),
+            unpulled=(await self._merged()).unpulled,
             link=await or_error(self._link()),
             source_rules=await or_error(self._source_rules(deployed)),
         )
@@ -122,7 +132,7 @@ class PulumiStack:
     async def edit_pins(self, pins: Mapping[str, Pin | None]) -> PinsEdit:
         changes = {name: pin.to_plain() if pin else None for name, pin in pins.items()}
         text = self.config.with_pins(changes, await self._pins())
-        if files_are_enough(self.project, self.config):
+        if self._is_pulumi_down or files_are_enough(self.project, self.config):
             return PinsEdit(self.config.file, text.encode())
         return PinsEdit(self.config.file, text.encode(), lambda: self.config.check_pins(changes))
 
@@ -133,32 +143,45 @@ class PulumiStack:
         return await self._once.get(("deployed", with_settings), lambda: self._read_deployed(with_settings))
 
     async def _read_deployed(self, with_settings: bool) -> Mapping[str, ClassState]:
-        state, config = await asyncio.gather(self._state(), self._config_or_written())
-        if branch := await self._deploy_branch():
-            return await self._merged(branch, state, config)
+        state, merged = await asyncio.gather(self._state(), self._merged())
+        if await self._deploy_branch():
+            objects = {found.object_name for found in merged.classes.values()}
+            others = {n: c for n, c in state.deployed.items() if not (_path_of(c) or c.object_name in objects)}
+            return dict(sorted({**others, **merged.classes}.items()))
         if with_settings and state.is_sealed("digests", "nodeSettings"):
             state = await self._state(decrypt=True)
         return {name: replace(found, file=self._file(_path_of(found))) for name, found in state.deployed.items()}
 
-    async def _merged(self, branch: str, state: State, config: Config) -> Mapping[str, ClassState]:
-        """Return the classes on the deploy branch, with state's word on names and on what no file delivers."""
-        stack = read_stack_settings(config.values, self.project.name)
-        filed = {name: path for name, found in state.deployed.items() if (path := _path_of(found))}
-        folders = {PurePosixPath(path).parent.as_posix() for path in filed.values()} | set(
-            filter(None, [stack.manifest_dir])
-        )
-        if not folders:
-            hint = "Set nodeclass:manifestDir, or remove this."
-            raise NodeClassError.of(FIELD, "is set, but the stack writes no manifest", hint, code="history-unknown")
-        region = config.values.get("aws:region")
-        merged = deployed_on(branch, self.project, self.stack, sorted(folders), await self._owner(), region)
-        names = {str(state.deployed[name].object_name): name for name in filed}
-        names |= {str(dig(raw, "metadata", "name") or name): name for name, raw in stack.classes.items()}
-        deployed = {name: found for name, found in state.deployed.items() if name not in filed}
-        for object_name, found in merged.items():
-            name = names.get(object_name, object_name)
-            deployed[name] = with_details(found, state.deployed.get(name), stack.pins.get(name))
-        return dict(sorted(deployed.items()))
+    async def _merged(self) -> MergedStack:
+        async def read() -> MergedStack:
+            if not (branch := await self._deploy_branch()):
+                return MergedStack()
+            config = await self._config_or_written()
+            stack = read_stack_settings({**config.values, FIELD: branch}, self.project.name)
+            merged = read_merged(
+                self._session, self.project, stack, await self._owner(), config.values.get("aws:region")
+            )
+            if not (merged.classes or await self._manifest_folders()):
+                hint = "Set nodeclass:manifestDir, or remove this."
+                raise NodeClassError.of(FIELD, "is set, but the stack writes no manifest", hint, code="history-unknown")
+            self._tell(merged.notices)
+            return merged
+
+        return await self._once.get("merged", read)
+
+    def _tell(self, notices: Iterable[Finding]) -> None:
+        self._session.branches.notices.extend(placed(self.info.name, notices))
+
+    @cached_property
+    def _deploys_from_git(self) -> bool:
+        """Whether the stack's own files set a deploy branch. Its manifests can then be read without Pulumi."""
+        return bool(self._written(FIELD))
+
+    def _written(self, key: str) -> str:
+        """Return a setting as the stack's files have it, or "" if they lack it or cannot be read."""
+        with suppress(NodeClassError):
+            return self.config.written().values.get(key, "").strip()
+        return ""
 
     async def _declared(self) -> Definitions:
         self.config.written()  # Pulumi's own complaint about a file would not name the cause.
@@ -190,7 +213,7 @@ class PulumiStack:
         return await self._once.get(("recorded", with_settings), read)
 
     async def _read_recorded(self, with_settings: bool) -> Definitions:
-        config, state = await asyncio.gather(self._config(), self._state())
+        config, _ = await asyncio.gather(self._config(), self._state())
         if keys_that_decide_images(config.sealed) or (
             with_settings and any(key.startswith(NAMESPACE) for key in config.sealed)
         ):
@@ -205,13 +228,9 @@ class PulumiStack:
             stack = read_stack_settings(config.values, self.project.name)
         except NodeClassError as error:
             return Definitions({}, problems=secrets.of_stack.conceal_all(error).problems, is_complete=False)
-        if state.is_sealed("record") and any(
-            not found.record for name, found in state.deployed.items() if name not in stack.classes
-        ):
-            state = await self._state(decrypt=True)
 
         files, classes = LocalFiles(self.project.program_dir), dict[str, ClassDefinition]()
-        records = {name: found.record for name, found in state.deployed.items() if found.record}
+        records = await self._records(stack.classes)
         for name, raw in stack.classes.items():
             if (record := records.get(name)) is None or record.in_code is None:
                 found = class_in_config(name, stack, files, record, is_sealed=config.lacks_part_of(name))
@@ -235,11 +254,49 @@ class PulumiStack:
             for name, found in deployed.items()
             if name not in (*classes, *records) and (not found.object_name or found.object_name not in objects)
         }:
-            return await self._with_older(declared, older)
+            declared = await self._with_older(declared, older)
+            return await self._with_classes_from_manifests(declared, older, stack)
         return declared
+
+    async def _records(self, in_config: Collection[str]) -> dict[str, ClassRecord]:
+        """Return what the program last declared, by class: from owner files under a deploy branch, else from state."""
+        state, on_git = await self._state(), bool(await self._deploy_branch())
+        names = [name for name, found in state.deployed.items() if not (on_git and _path_of(found))]
+        if state.is_sealed("record") and any(not state.deployed[n].record for n in names if n not in in_config):
+            state = await self._state(decrypt=True)
+        records = {name: record for name in names if (record := state.deployed[name].record)}
+        if not on_git:
+            return records
+        # The working tree's owner files are of the code that is checked out, so they come last and win.
+        on_disk = unwritten(await self._manifest_folders(), await self._owner(), [])
+        described = [found.record for found in (await self._merged()).classes.values()]
+        described += [record_beside(path, self._relative(path)) for path in on_disk]
+        by_object = {record.object_name: record for record in described if record and record.settings}
+        return records | {record.name: record for record in by_object.values()}
+
+    async def _with_classes_from_manifests(
+        self, declared: Definitions, names: Iterable[str], stack: StackSettings
+    ) -> Definitions:
+        """Add the merged classes in code that neither an owner file nor the program could describe."""
+        merged, branch = (await self._merged()).classes, await self._deploy_branch()
+        if not branch or not (declared.problems or self._is_pulumi_down):
+            return declared
+        known = {found.record.object_name for found in declared.classes.values()}
+        known.update(objects_in_config(branch, self.project, self.stack))
+        classes = dict(declared.classes)
+        for name in names:
+            if (
+                name in merged
+                and merged[name].object_name not in known
+                and (record := record_from_manifest(name, merged[name]))
+            ):
+                classes[name] = class_in_code(record, stack, LocalFiles(self.project.program_dir))
+        return replace(declared, classes=classes, is_complete=False)
 
     async def _with_older(self, declared: Definitions, objects: Mapping[str, str | None]) -> Definitions:
         """Add the classes that state has no record of, by asking the program. Release 0.1.0 stored none."""
+        if self._is_pulumi_down:
+            return replace(declared, is_complete=False)
         asked = await self._declared()
         # What planning met with the present pin is for the command to find again.
         found = {
@@ -268,14 +325,16 @@ class PulumiStack:
         values = {k: str(self.locate(v)) if k == "aws:customCaBundle" else v for k, v in config.values.items()}
         accounts = StackAccounts(values, self._session.catalogues)
         own = accounts.connect(record.access, has_aws_provider=record.has_aws_provider)[1]
-        if await self._has_the_credentials(own, record):
+        if self._is_pulumi_down or await self._has_the_credentials(own, record):
             return own
         await self._declared()
         return await self._program.catalogue(record) or own
 
     async def _has_the_credentials(self, catalogue: Catalogue, record: ClassRecord) -> bool:
         """Return whether the shell's credentials fit the class. ESC or the program's code may give it others."""
-        deployed = (await self._state()).deployed.get(record.name)
+        # `render` reads no deploy branch, and has asked the program by now.
+        on_git = "merged" in self._once and await self._deploy_branch()
+        deployed = (await self._deployed() if on_git else (await self._state()).deployed).get(record.name)
         try:
             account = await catalogue.account()
         except NodeClassError as error:
@@ -334,7 +393,7 @@ class PulumiStack:
             for path, mark in unwritten(folders, owner, wanted).items()
         }
         in_state = {path: DeclaredFile(mark, text) for path, (text, mark) in (await self._state()).written.items()}
-        return ManifestFiles(self.project.program_dir, owner, in_state, stale)
+        return ManifestFiles(self.project.program_dir, owner, in_state, stale, await self._deploy_branch())
 
     async def _deploy_branch(self) -> str | None:
         return await self._setting(FIELD) or None
@@ -354,20 +413,45 @@ class PulumiStack:
 
     async def _owner(self) -> str:
         """Return this stack's name as owner files spell it."""
-        deliveries = (found.delivery for found in (await self._state()).deployed.values())
-        known = next((delivery.owner for delivery in deliveries if delivery and delivery.owner), None)
         organisation = self.stack.partition("/")[0] if "/" in self.stack else ""
-        return stack_of(known) if known else stack_name(organisation, self.project.name, short_name(self.stack))
+        own = stack_name(organisation, self.project.name, short_name(self.stack))
+        if self._deploys_from_git:
+            folder = self._written("nodeclass:manifestDir")
+            marks = list(owned_by(self.locate(folder), own).values()) if folder and not organisation else []
+        else:
+            deliveries = (found.delivery for found in (await self._state()).deployed.values())
+            marks = [delivery.owner for delivery in deliveries if delivery and delivery.owner]
+        return stack_of(marks[0]) if marks else own
 
     async def _state(self, *, decrypt: bool = False) -> State:
-        async def export() -> State:
+        async def export(seconds: float | None = None) -> State:
             arguments = ("stack", "export", *(["--show-secrets"] if decrypt else ()))
             # Left to its defaults, Go spends about a third of so short a run on collecting garbage.
             lazier = {"GOGC": os.environ.get("GOGC", "400")}
-            text = await self._session.pulumi.run(self.project.root, self.stack, *arguments, variables=lazier)
+            text = await self._session.pulumi.run(
+                self.project.root, self.stack, *arguments, variables=lazier, seconds=seconds
+            )
             return State(json.loads(text))
 
-        return await self._once.get(("state", decrypt), export)
+        async def export_if_possible() -> State:
+            # With this setting, every class in config has a manifest.
+            has_folder = bool(self._written("nodeclass:manifestDir"))
+            if has_folder and is_config_only(self.config):
+                return State({})
+            try:
+                return await export(_BACKEND_SECONDS if self._session.incident else None)
+            except NodeClassError as error:
+                if not (self._session.incident or has_folder):
+                    raise
+                self._go_on_without_pulumi("its state was not read, so any class without a manifest is left out", error)
+                return State({})
+
+        return await self._once.get(("state", decrypt), export_if_possible if self._deploys_from_git else export)
+
+    def _go_on_without_pulumi(self, what: str, error: NodeClassError) -> None:
+        self._is_pulumi_down = True
+        cause = error.problems[0]
+        self._tell([Finding.warning("", f"{what}: {' '.join(cause.message.split())}", code=cause.code)])
 
     async def _source_rules(self, deployed: Mapping[str, ClassState]) -> SourceRules:
         """Return what a promotion from this stack must respect. The key is needed only for `exclude`."""
@@ -405,13 +489,21 @@ class PulumiStack:
 
     async def _config(self, *, decrypt: bool = False) -> Config:
         async def read() -> Config:
-            if not decrypt and files_are_enough(self.project, self.config):
+            on_git = self._deploys_from_git and not self.config.imports_environments
+            in_a_hurry = on_git and (self._session.incident or self._session.only_looks)
+            if not decrypt and (in_a_hurry or files_are_enough(self.project, self.config)):
                 return self.config.written()
             # Asking Pulumi would double the processes of a fleet's status.
             may_skip = self._session.only_looks and not (decrypt or self.config.imports_environments)
             if may_skip and await self._session.is_self_managed(self.project):
                 return self.config.written()
-            return await self.config.read(decrypt=decrypt)
+            try:
+                return await self.config.read(decrypt=decrypt)
+            except NodeClassError as error:
+                if decrypt or not (self._deploys_from_git and self._session.incident):
+                    raise
+                self._go_on_without_pulumi("its ESC environments were not read, so only its own files count", error)
+                return self.config.written()
 
         return await self._once.get(("config", decrypt), read)
 
