@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -103,7 +103,7 @@ def with_merged_history(
             deployed_at=commit.at,
             deployed_in=commit.id[:SHORT_COMMIT] if turn.is_timed else "",
             ended_at=ended_at,
-            known_run=max(min(ended_at or known_until, known_until) - commit.reached_by, timedelta(0)),
+            known_run=_whole_seconds(commit.reached_by, min(ended_at or known_until, known_until)),
             is_certain=turn.is_certain,
         )
         history.append(entry)
@@ -113,6 +113,11 @@ def with_merged_history(
         history_gap=_SHALLOW if is_shallow else None,
         history_cut_at=began if is_shallow or before_the_log else None,
     ).with_history(history[::-1])
+
+
+def _whole_seconds(start: datetime, end: datetime) -> timedelta:
+    """Return the time between two moments, if any. The microseconds of a commit's time only keep commits in order."""
+    return max(end.replace(microsecond=0) - start.replace(microsecond=0), timedelta(0))
 
 
 def _turns(
@@ -128,7 +133,7 @@ def _turns(
             if turns[-1].ids != turn.ids:
                 _drop_tried(turns, facts.earlier[0].ids if facts.earlier else None)
             # The log misses a rollback that lies on the other side of a merge, and the owner file does not.
-            known = [each.ids for each in (*turns, *before_the_log)]
+            known = [each.ids for each in turns] + [each.ids for each in before_the_log]
             missed = [each for each in facts.earlier[::-1] if each.rolled_back and each.ids not in known]
             turns += [_Turn(version.position, images, is_certain=True, is_timed=False) for images in missed]
         if not turns or turns[-1].ids != turn.ids:
@@ -223,7 +228,7 @@ def doubts_about_rollbacks(merged: ClassState) -> list[Finding]:
     """Return a note for each rollback that did or did not happen, depending on whether uncertain turns ran."""
     if not (uncertain := [entry.deployed_in for entry in merged.history if not entry.is_certain]):
         return []
-    left, surely_left = ({entry.label for entry in rolled_back_from(each)} for each in (merged, _certain_part(merged)))
+    left, *others = ({entry.label for entry in rolled_back_from(each)} for each in _possible_histories(merged))
     return [
         Finding.note(
             "",
@@ -231,8 +236,26 @@ def doubts_about_rollbacks(merged: ClassState) -> list[Finding]:
             f"{' or '.join(uncertain[:3])}. It counts as {'' if label in left else 'not '}rolled back from.",
             code="history-unknown",
         )
-        for label in sorted(left ^ surely_left)
+        for label in sorted({label for other in others for label in left ^ other})
     ]
+
+
+def _possible_histories(merged: ClassState) -> Iterator[ClassState]:
+    """Yield the history with all its uncertain turns, with none, and with those that tell for or against a rollback.
+
+    Only the latest turn of a set of images counts, so it matters which of several that was.
+    """
+    yield merged
+    yield _certain_part(merged)
+    turns_of: dict[tuple[str, ...], list[Deployment]] = {}
+    for entry in merged.history:
+        turns_of.setdefault(tuple(entry.ids.values()), []).append(entry)
+    for latest, *earlier in turns_of.values():
+        if earlier and not latest.is_certain:
+            counted = next((entry for entry in earlier if entry.is_certain), earlier[-1])
+            skipped = [latest, *earlier[: earlier.index(counted)]]
+            yield merged.with_history([entry for entry in merged.history if entry not in skipped])
+            yield merged.with_history([entry for entry in merged.history if entry.is_certain or entry is latest])
 
 
 def _certain_part(merged: ClassState) -> ClassState:
