@@ -151,7 +151,7 @@ def test_no_default_changes_the_class(aws):
 
 
 def test_the_proof_catches_a_default_that_got_through(aws, monkeypatch):
-    monkeypatch.setattr(adoption, "_nulls_for_defaults", lambda *_: {})
+    monkeypatch.setattr(adoption, "_overrides", lambda *_: {})
     assert refusal(aws, on_alias(aws), defaults={"spec": {"tags": {"team": "ops"}}}) == ["would-drift"]
 
 
@@ -201,3 +201,10 @@ def test_a_secret_of_the_stack_is_not_copied_into_a_file():
     refuse_secrets(node_class(userData="join"), secrets)
     with pytest.raises(NodeClassError, match=r"spec.userData: .* \[plaintext-secret\]"):
         refuse_secrets(node_class(userData="join --token hunter2"), secrets)
+
+
+def test_a_class_that_is_behind_its_selectors_keeps_its_pin_and_one_that_is_not_floats(aws):
+    found, _ = adopted(aws, on_alias(aws), latest="floating")
+    (notice,) = found.notices
+    assert (found.floats, f"it runs {RUNNING}, and floating gives {NEWER}" in notice.message) == (False, True)
+    assert adopted(aws, on_alias(aws), latest="floating", defaults={"minimumAge": "20d"})[0].floats

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,12 +12,19 @@ from typing import get_args
 
 import click
 
+from nodeclass_provider.adapters.files.fleet_overlaps import identity_of
+from nodeclass_provider.adapters.files.handwritten import Handwritten, find_handwritten
 from nodeclass_provider.adapters.files.local import LocalFiles
+from nodeclass_provider.adapters.files.text import is_present, read_text
+from nodeclass_provider.adapters.files.writer import FileChange
+from nodeclass_provider.adapters.files.yaml_reader import load_documents
 from nodeclass_provider.adapters.pulumi.config import read_stack_settings
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets
 from nodeclass_provider.adapters.pulumi.new_classes import add_classes
+from nodeclass_provider.adapters.pulumi.project import short_name
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.adapters.pulumi.stack_config import not_opened
+from nodeclass_provider.cluster.class_images import resolved
 from nodeclass_provider.cluster.link import ClusterLink, Resource
 from nodeclass_provider.cluster.reading import take_snapshot
 from nodeclass_provider.commands.cluster_link import connect, link_of, link_options
@@ -31,20 +38,28 @@ from nodeclass_provider.commands.options import (
     print_report,
     stack_options,
 )
-from nodeclass_provider.findings import NodeClassError, gather_all, placed, raise_if_any
+from nodeclass_provider.commands.render import _render_all
+from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any
 from nodeclass_provider.lifecycle.adopt import (
     ALREADY_DRIFTED,
     FOLDER,
     Adoption,
     AdoptRequest,
     AdoptResult,
+    ClassFile,
+    Latest,
     adopt_class,
     choose,
+    class_file,
     refuse_secrets,
+    shared_path,
 )
+from nodeclass_provider.lifecycle.environment import Environment
+from nodeclass_provider.lifecycle.from_config import manifest_path
 from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext
 from nodeclass_provider.output import Document, Format, Line, Section, Table
 from nodeclass_provider.settings.classes import StackSettings
+from nodeclass_provider.settings.plain_manifests import classes_in
 from nodeclass_provider.settings.validation import field_path, leaves
 from nodeclass_provider.settings.waivers import CheckName
 from nodeclass_provider.stored.class_record import ClassRecord
@@ -54,8 +69,9 @@ from nodeclass_provider.text import count
 
 @click.command()
 @click.argument("names", nargs=-1, metavar="[CLASS]...")
-@stack_options(several=False)
+@stack_options(several=True)
 @link_options(snapshots=False)
+@click.option("--float", "floating", is_flag=True, help="Put aliases on @latest, and leave the first wave unpinned.")
 @choices_option("--allow", "CODE", [ALREADY_DRIFTED], "Lift this refusal")
 @choices_option("--waive", "CHECK", get_args(CheckName), "Put this in the classes' waive")
 @dry_run_option
@@ -63,31 +79,76 @@ from nodeclass_provider.text import count
 @cwd_option
 def adopt(
     names: Sequence[str],
-    stack: str | None,
-    env: str | None,
+    stacks: Sequence[str],
+    envs: Sequence[str],
     link: ClusterLink,
+    floating: bool,
     allow: frozenset[str],
     waive: frozenset[str],
     dry_run: bool,
     output_format: Format,
     cwd: Path,
 ) -> None:
-    """With no CLASS, every EC2NodeClass that the stack does not have yet. Writes classes/CLASS.yaml, the class's config
-    and a pin of what runs, or else nothing. The cluster is only read.
+    """With no CLASS, every EC2NodeClass that a stack does not have yet. Writes classes/CLASS.yaml, the class's config
+    and a pin of what runs, for every stack or for none. A hand-written manifest in manifestDir becomes that file, and
+    the rendered one takes its place. The clusters are only read.
     """
-    if not (stack or env):
+    if not (stacks or envs):
         raise click.UsageError("Give --stack or --env.")
 
-    async def work(context: CommandContext) -> AdoptResult:
-        target = context.one_selected(stack, env)
-        # `info` cannot stand in here: only this type can edit a stack's classes.
-        if not isinstance(target, PulumiStack):
-            raise click.UsageError(f"{target.info.name} is no Pulumi stack, and adopt writes a stack's config.")
-        return await _adopt_classes(context, target, names, link, waive=sorted(waive), allow=allow, dry_run=dry_run)
+    async def work(context: CommandContext) -> list[AdoptResult]:
+        chosen = [_as_stack(each) for each in context.selected(stacks, envs)]
+        if link.context and len(chosen) > 1:
+            raise click.UsageError(
+                "--context names one cluster. For several stacks, set nodeclass:kubeContext in each."
+            )
+        targets = await gather_all(_read_target(context, each, names, link, is_one=len(chosen) == 1) for each in chosen)
+        files = _class_files(targets)
+        first_wave = _first_wave(context, chosen) if floating else []
 
-    result = run_in(cwd, f"Adopt into {stack or env}", work)
-    print_notices(notice for each in result.adoptions for notice in placed(each.name, each.notices))
-    print_report(adoption_report(result, dry_run=dry_run), output_format)
+        async def check_classes(target: _Target) -> list[Adoption]:
+            latest: Latest = "no" if not floating else "floating" if target.stack in first_wave else "pinned"
+            return await gather_all(
+                _check_class(context, target, name, files[target, name], latest, sorted(waive), allow)
+                for name in target.wanted
+            )
+
+        adoptions = await gather_all(map(check_classes, targets))
+        plans = list(zip(targets, adoptions, strict=True))
+        await _write(context, plans, lambda fresh: fresh.selected(stacks, envs), dry_run=dry_run)
+        return [_result(target, found) for target, found in plans]
+
+    results = run_in(cwd, f"Adopt into {', '.join([*stacks, *envs])}", work)
+    for result in results:
+        where = result.stack if len(results) > 1 else ""
+        print_notices(
+            placed(where, (notice for each in result.adoptions for notice in placed(each.name, each.notices)))
+        )
+    print_report(adoption_report(results, dry_run=dry_run), output_format)
+
+
+@dataclass(frozen=True, eq=False)
+class _Target:
+    """A stack, with what was read of it, of its cluster and of its manifest folder."""
+
+    stack: PulumiStack
+    place: str
+    """The stack's name for findings, which is empty where it is the only one."""
+    settings: StackSettings
+    secrets: ConfigSecrets
+    snapshot: ClusterSnapshot
+    resources: Mapping[str, Resource]
+    pools: Sequence[Resource] | None
+    wanted: Sequence[str]
+    known: Sequence[str]
+    handwritten: Handwritten
+
+    @property
+    def rendered(self) -> list[str]:
+        """The manifests to write now: where they replace hand-written ones, or where no update would write them."""
+        if not (self.settings.manifest_dir and (self.handwritten.texts or self.settings.deploy_branch)):
+            return []
+        return [manifest_path(self.settings.manifest_dir, name) for name in self.wanted]
 
 
 @dataclass(frozen=True)
@@ -101,59 +162,170 @@ class _WithNewFile(LocalFiles):
         return self.new_text if path == self.new_path else super().text(path, field=field)
 
 
-async def _adopt_classes(
+def _as_stack(environment: Environment) -> PulumiStack:
+    # `info` cannot stand in here: only this type can edit a stack's classes.
+    if not isinstance(environment, PulumiStack):
+        raise click.UsageError(f"{environment.info.name} is no Pulumi stack, and adopt writes a stack's config.")
+    return environment
+
+
+@contextmanager
+def _concerning(place: str) -> Iterator[None]:
+    try:
+        yield
+    except NodeClassError as error:
+        raise NodeClassError(*placed(place, error.problems)) from None
+
+
+async def _read_target(
+    context: CommandContext, stack: PulumiStack, names: Sequence[str], link: ClusterLink, *, is_one: bool
+) -> _Target:
+    place = "" if is_one else stack.info.name
+    with _concerning(place):
+        settings, secrets = await _read_settings(stack)
+        folder = stack.locate(settings.manifest_dir) if settings.manifest_dir else None
+        if folder and stack.locate(FOLDER).resolve().is_relative_to(folder.resolve()):
+            message, hint = f"holds {FOLDER}/, where the adopted classes' own files go", "Choose another folder."
+            raise NodeClassError.of("nodeclass:manifestDir", message, hint, code="class-file-exists")
+        data = await stack.read("config")
+        raise_if_any(data.declared.problems)
+        snapshot, resources, pools = await asyncio.to_thread(_read_live_classes, link_of(data, link), context.now)
+        objects = {name: found.record.object_name for name, found in data.declared.classes.items()}
+        wanted, known = choose(names, resources, objects, snapshot.context)
+        handwritten = find_handwritten(folder, wanted) if folder and wanted else Handwritten({}, [])
+    return _Target(stack, place, settings, secrets, snapshot, resources, pools, wanted, known, handwritten)
+
+
+def _class_files(targets: Sequence[_Target]) -> dict[tuple[_Target, str], ClassFile]:
+    """Give each class the file that it starts from. The stacks of a project share one, preferably hand-written."""
+    users: dict[tuple[Path, str], list[_Target]] = {}
+    for target in targets:
+        for name in target.wanted:
+            users.setdefault((target.stack.locate(shared_path(name)), name), []).append(target)
+    files = {}
+    for (path, name), sharing in users.items():
+        shared = _existing_file(path, name)
+        images = [resolved(target.resources[name]) for target in sharing]
+        for target in sorted(sharing, key=lambda each: name not in each.handwritten.texts):
+            file = files[target, name] = class_file(
+                short_name(target.stack.stack),
+                target.resources[name],
+                target.handwritten.texts.get(name),
+                shared,
+                with_images=all(each == images[0] for each in images),
+            )
+            shared = shared or file
+    return files
+
+
+def _existing_file(path: Path, name: str) -> ClassFile | None:
+    """Return the file of an earlier adoption of this class. One that holds anything else is refused when writing."""
+    if not is_present(path):
+        return None
+    text, source = read_text(path, field=""), shared_path(name)
+    classes = classes_in({source: load_documents(text, source=source)})
+    return ClassFile(source, text) if any(each.name == name for each in classes) else None
+
+
+def _first_wave(context: CommandContext, stacks: Sequence[PulumiStack]) -> list[PulumiStack]:
+    """Return those of the stacks that are in the fleet's first wave or, without waves, the first that was named."""
+    if not ((file := context.fleet_file) and file.fleet.waves):
+        return [stacks[0]]
+    first = [identity_of(file, name) for name in file.fleet.members(file.fleet.waves[0])]
+    return [stack for stack in stacks if stack.info.identity in first]
+
+
+async def _check_class(
     context: CommandContext,
-    stack: PulumiStack,
-    names: Sequence[str],
-    link: ClusterLink,
-    *,
+    target: _Target,
+    name: str,
+    file: ClassFile,
+    latest: Latest,
     waive: Sequence[str],
     allow: Collection[str],
-    dry_run: bool,
-) -> AdoptResult:
-    """Check that adopting each class replaces no node. Write them all if so, and otherwise none."""
-    settings, secrets = await _read_settings(stack)
-    if settings.manifest_dir and stack.locate(settings.manifest_dir).resolve() == stack.locate(FOLDER).resolve():
-        message = f"is {FOLDER}, where the adopted classes' own files go"
-        raise NodeClassError.of("nodeclass:manifestDir", message, "Choose another folder.", code="class-file-exists")
-    data = await stack.read("config")
-    declared = data.declared
-    raise_if_any(declared.problems)
-    snapshot, resources, pools = await asyncio.to_thread(_read_live_classes, link_of(data, link), context.now)
-    objects = {name: found.record.object_name for name, found in declared.classes.items()}
-    wanted, known = choose(names, resources, objects, snapshot.context)
-
-    async def check_class(name: str) -> Adoption:
-        record = ClassRecord(name=name, object_name=name)
-        definition = ClassDefinition(
-            record, kubernetes_version=settings.kubernetes_version, cluster_name=settings.cluster_name
+) -> Adoption:
+    """Return what adopts one class into one stack, or raise an error unless that replaces no node."""
+    stack, settings, resource = target.stack, target.settings, target.resources[name]
+    record = ClassRecord(name=name, object_name=name)
+    with _concerning(target.place):
+        request = AdoptRequest(
+            target.snapshot,
+            target.pools,
+            settings.defaults,
+            ClassDefinition(record, kubernetes_version=settings.kubernetes_version, cluster_name=settings.cluster_name),
+            await stack.catalogue(record),
+            EvaluationContext(
+                context.now,
+                stack.info.blocks,
+                require_pins=settings.require_pins,
+                how_to_pin=lambda _: "change the live class, and adopt it then",
+            ),
+            lambda path, text: _WithNewFile(stack.project.program_dir, path, text),
+            waive,
+            allow,
+            file,
+            target.handwritten.texts.get(name),
+            latest,
         )
-        catalogue = await stack.catalogue(record)
-        evaluation = EvaluationContext(
-            context.now, stack.info.blocks, how_to_pin=lambda _: "change the live class, and adopt it then"
-        )
-
-        def files_with(path: str, text: str) -> LocalFiles:
-            return _WithNewFile(stack.project.program_dir, path, text)
-
         try:
-            request = AdoptRequest(
-                snapshot, pools, settings.defaults, definition, catalogue, evaluation, files_with, waive, allow
-            )
             if not settings.allow_plaintext_secrets:
-                refuse_secrets(resources[name], secrets.of_stack)
-            return await adopt_class(resources[name], request)
+                refuse_secrets(resource, target.secrets.of_stack)
+            return await adopt_class(resource, request)
         except NodeClassError as error:
-            hidden = secrets.of_class(name, {"spec": resources[name]["spec"]}, from_config=False)
+            hidden = target.secrets.of_class(name, {"spec": resource["spec"]}, from_config=False)
             raise NodeClassError(*placed(name, hidden.conceal_all(error).problems)) from None
 
-    if adoptions := await gather_all(map(check_class, wanted)):
-        files = {each.path: each.text for each in adoptions}
-        classes = {each.name: each.entry for each in adoptions}
-        pins = {each.name: each.pin.to_plain() for each in adoptions}
-        await add_classes(context.writer, stack, settings, files, classes, pins, dry_run=dry_run)
-    is_delivered = bool(settings.manifest_dir or settings.apply_to_cluster)
-    return AdoptResult(stack.info.name, stack.config.file.name, snapshot.context, adoptions, known, is_delivered)
+
+async def _write(
+    context: CommandContext,
+    plans: Sequence[tuple[_Target, Sequence[Adoption]]],
+    select: Callable[[CommandContext], Sequence[Environment]],
+    *,
+    dry_run: bool,
+) -> None:
+    """Write every stack's classes and render their manifests, or else put everything back."""
+    undo: list[FileChange] = []
+    try:
+        for target, adoptions in ((target, adoptions) for target, adoptions in plans if adoptions):
+            files = {each.path: each.text for each in adoptions}
+            classes = {each.name: each.entry for each in adoptions}
+            pins = {each.name: each.pin.to_plain() for each in adoptions if not each.floats}
+            with _concerning(target.place):
+                undo[:0] = await add_classes(
+                    context.writer, target.stack, target.settings, files, classes, pins, dry_run=dry_run
+                )
+        # The hand-written manifests go last, once the classes' own files hold their text.
+        taken_out = [change for target, _ in plans for change in target.handwritten.changes]
+        undo[:0] = context.writer.write(taken_out, dry_run=dry_run)
+        if (to_render := {t.stack.info.name: t.rendered for t, _ in plans if t.rendered}) and not dry_run:
+            # An environment reads its config only once, so these are opened again.
+            fresh = CommandContext(context.folder, context.session, context.now, context.writer)
+            await _render(fresh, [each for each in select(fresh) if each.info.name in to_render], to_render)
+    except BaseException:
+        context.writer.write(undo)
+        raise
+
+
+async def _render(context: CommandContext, stacks: Sequence[Environment], paths: Mapping[str, Sequence[str]]) -> None:
+    """Render the stacks, unless that would leave out one of these manifests, or change another."""
+    planned = await _render_all(context, stacks, check=False, dry_run=True)
+    raise_if_any(
+        problem
+        for result in planned
+        for problem in placed(result.environment, _render_problems(result.found, paths[result.environment]))
+    )
+    await _render_all(context, stacks, check=False, dry_run=False)
+
+
+def _render_problems(found: Mapping[str, str], adopted: Sequence[str]) -> Iterator[Finding]:
+    for path in adopted:
+        if path not in found:
+            hint = "Nothing was written. Call from_config() in the program, with no other manifest_dir."
+            yield Finding("", f"the program does not write {path}", hint, code="classes-not-read")
+    for path, state in found.items():
+        if path not in adopted and state in ("different", "stale"):
+            hint = "Nothing was written. Run `nodeclass render` first, and review that change on its own."
+            yield Finding("", f"rendering would also change {path}", hint, code="would-drift")
 
 
 async def _read_settings(stack: PulumiStack) -> tuple[StackSettings, ConfigSecrets]:
@@ -179,45 +351,76 @@ def _read_live_classes(
         return snapshot, classes, None if "nodepools" in snapshot.unread else list(cluster.node_pools())
 
 
-def adoption_report(result: AdoptResult, *, dry_run: bool) -> Document:
-    rows = [[each.name, each.path, each.pin.as_image_set().label, f"{each.nodes:,}"] for each in result.adoptions]
+def _result(target: _Target, adoptions: Sequence[Adoption]) -> AdoptResult:
+    info, settings = target.stack.info, target.settings
+    review, update = f"`{info.command('review')}`", f"`{info.deploy_command}`"
+    if settings.apply_to_cluster:
+        step = f"make the objects' present manager let go (docs/migrating.md), {review}, then {update}"
+    elif not settings.manifest_dir:
+        step = f"set nodeclass:manifestDir or nodeclass:applyToCluster, {review}, then {update}"
+    elif settings.deploy_branch:
+        step = f"{review}, then commit all the files together and merge them into {settings.deploy_branch}"
+    else:
+        step = f"{review}, {update}, then commit all the files together"
+    file, context = target.stack.config.file.name, target.snapshot.context
+    return AdoptResult(info.name, file, context, adoptions, target.known, step, target.rendered)
+
+
+def adoption_report(results: Sequence[AdoptResult], *, dry_run: bool) -> Document:
+    titles = [f"from {result.context} into {result.stack}" for result in results]
+    stacks = [_stack_data(result) for result in results]
+    data = {**(stacks[0] if len(stacks) == 1 else {}), "dryRun": dry_run, "stacks": stacks}
+    if len(results) == 1:
+        return Document(f"Adopt {titles[0]}", [Section("", _blocks(results[0]))], data, _summary(results, dry_run))
+    sections = [Section(f"Classes {title}", _blocks(result)) for title, result in zip(titles, results, strict=True)]
+    return Document(f"Adopt into {count(len(results), 'stack')}", sections, data, _summary(results, dry_run))
+
+
+def _blocks(result: AdoptResult) -> list[Table | Line]:
+    rows = [
+        [each.name, each.path, "no, it floats" if each.floats else each.pin.as_image_set().label, f"{each.nodes:,}"]
+        for each in result.adoptions
+    ]
     blocks: list[Table | Line] = [Table(["Class", "File", "Pinned", "Nodes that stay"], rows)]
     for each in result.adoptions:
         if each.entry.get("emit") == "alias":
             reason = "GPU and Neuron nodes, which its pools do not rule out, keep their own images"
             blocks.append(Line(f"{each.name} has emit: alias, so that {reason}."))
+        if own := [f"spec.{key}" for key, value in each.entry.get("spec", {}).items() if value is not None]:
+            blocks.append(Line(f"{each.name} has its own {', '.join(own)} in {result.stack_file}."))
         if opt_outs := _opt_outs(each):
-            blocks.append(Line(f"{each.name} opts out of the defaults' {', '.join(opt_outs)}."))
-    blocks += [Line(f"{name} is a class of {result.stack} already.") for name in result.known]
-    data = {
-        "stack": result.stack,
-        "context": result.context,
-        "dryRun": dry_run,
-        "classes": [_adoption_data(each) for each in result.adoptions],
-        "alreadyDeclared": result.known,
-    }
-    title = f"Adopt from {result.context} into {result.stack}"
-    return Document(title, [Section(blocks=blocks)], data, _summary(result, dry_run))
+            blocks.append(Line(f"{each.name} opts out of {', '.join(opt_outs)}, which the defaults or its file have."))
+    return [*blocks, *(Line(f"{name} is a class of {result.stack} already.") for name in result.known)]
 
 
-def _summary(result: AdoptResult, dry_run: bool) -> list[Line]:
-    if not result.adoptions:
+def _summary(results: Sequence[AdoptResult], dry_run: bool) -> list[Line]:
+    if not (results := [result for result in results if result.adoptions]):
         return [Line("Nothing to adopt.")]
-    nodes, stack = sum(each.nodes for each in result.adoptions), shlex.quote(result.stack)
+    nodes = sum(each.nodes for result in results for each in result.adoptions)
     lines = [Line(f"The images and node settings stay as they are live, and {count(nodes, 'node')} fit them.")]
     if dry_run:
         return [*lines, Line("This was a dry run: nothing was written.")]
-    lines.append(
-        Line(f"Wrote {count(len(result.adoptions), 'file')} and {result.stack_file}. The cluster is as it was.")
-    )
-    if not result.is_delivered:
-        lines.append(Line("Set nodeclass:manifestDir or nodeclass:applyToCluster, so that an update delivers them."))
-    return [*lines, Line(f"Next: `nodeclass review --stack {stack}`, then `pulumi up --stack {stack}`.")]
+    written = [count(len({each.path for result in results for each in result.adoptions}), "class file")]
+    if manifests := sum(len(result.rendered) for result in results):
+        written.append(count(manifests, "manifest"))
+    written += [result.stack_file for result in results]
+    lines.append(Line(f"Wrote {', '.join(written)}. No cluster was changed."))
+    return [*lines, *(Line(f"Next: {result.next_step}.") for result in results)]
 
 
 def _opt_outs(adoption: Adoption) -> list[str]:
-    """Return the fields that the class sets to null, so that the stack's defaults do not apply to them."""
+    """Return the fields that the class sets to null, to keep them from the defaults or from a shared file."""
     return [field_path(location) for location, value in leaves(adoption.entry) if value is None]
+
+
+def _stack_data(result: AdoptResult) -> dict[str, object]:
+    return {
+        "stack": result.stack,
+        "context": result.context,
+        "classes": [_adoption_data(each) for each in result.adoptions],
+        "alreadyDeclared": result.known,
+        "manifests": result.rendered,
+    }
 
 
 def _adoption_data(adoption: Adoption) -> dict[str, object]:
@@ -227,6 +430,7 @@ def _adoption_data(adoption: Adoption) -> dict[str, object]:
         "settings": adoption.entry,
         "release": adoption.pin.release,
         "images": adoption.pin.as_image_set().ids,
+        "pinned": not adoption.floats,
         "nodes": adoption.nodes,
         "findings": [notice.to_plain() for notice in adoption.notices],
     }

@@ -75,7 +75,7 @@ _OFFLINE = (
 @click.option("--base", metavar="REF", callback=not_empty, help="Review the change from the files at this git ref.")
 @context_option("no cluster is read")
 @kubeconfig_option
-@fail_on_option(*GATES)
+@fail_on_option(*(name for name in GATES if name != "unpromoted"))  # Plain manifests are in no wave.
 @format_option
 @cwd_option
 def check(

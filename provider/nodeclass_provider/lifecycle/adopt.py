@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from nodeclass_provider.cluster.class_images import class_named, resolved
 from nodeclass_provider.cluster.link import Resource
@@ -17,6 +18,7 @@ from nodeclass_provider.images.references import launchable_images
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.compare import compare
 from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext, evaluate_class
+from nodeclass_provider.manifest.hashed import METADATA_DEFAULTS
 from nodeclass_provider.manifest.header import HEADER
 from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.secrets import Secrets
@@ -26,6 +28,8 @@ from nodeclass_provider.settings.from_file import Files, without_bookkeeping
 from nodeclass_provider.settings.image_names import only, read_name
 from nodeclass_provider.settings.layers import load_class
 from nodeclass_provider.settings.scalars import ANNOTATION_PREFIX, ARCHITECTURES
+from nodeclass_provider.settings.stacking import stack_layers
+from nodeclass_provider.settings.terms import Alias, parse_alias
 from nodeclass_provider.settings.validation import dig, leaves
 from nodeclass_provider.stored.images import Image, ImageRecord, ImageSet
 from nodeclass_provider.stored.pins import Pin
@@ -34,11 +38,20 @@ from nodeclass_provider.text import count, some
 
 FOLDER = "classes"
 ALREADY_DRIFTED = "already-drifted"
+Latest = Literal["no", "pinned", "floating"]
+"""Whether an alias becomes `@latest`, and whether the class then goes without a pin where it can."""
 
 # Of the defaults, only the rules for choosing later images leave the class as it is.
 _HARMLESS_DEFAULTS = ("minimumAge", "exclude", "includeDeprecated", "waive")
-# The file has one of these, which hides the other. A null would hide both.
-_IDENTITY = ("role", "instanceProfile")
+_COMMENT = re.compile(r"(?:^|\s)#+\s*(.*\S)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class ClassFile:
+    """The file that a class's `fromFile` names."""
+
+    path: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -57,6 +70,11 @@ class AdoptRequest:
     """Gives the project's files as they would be with this text at this path."""
     waive: Sequence[str] = ()
     allow: Collection[str] = ()
+    file: ClassFile | None = None
+    """The file to start from. By default, one is made of the live class."""
+    handwritten: str | None = None
+    """The stack's own manifest of this class, which the rendered one replaces."""
+    latest: Latest = "no"
 
 
 @dataclass(frozen=True)
@@ -72,6 +90,8 @@ class Adoption:
     nodes: int
     """How many of its nodes were shown to stay."""
     notices: tuple[Finding, ...]
+    floats: bool = False
+    """Whether its selectors give what runs, and it was asked to go without its pin."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +104,9 @@ class AdoptResult:
     adoptions: Sequence[Adoption]
     known: Sequence[str]
     """Live classes that the stack has already."""
-    is_delivered: bool
+    next_step: str
+    rendered: Sequence[str] = ()
+    """The manifests that are written with it."""
 
 
 def choose(
@@ -112,6 +134,29 @@ def choose(
     return new, [name for name in asked if name not in new]
 
 
+def class_file(
+    stack: str, resource: Resource, handwritten: str | None, shared: ClassFile | None, *, with_images: bool = True
+) -> ClassFile:
+    """Return the file that a class starts from: the one that other stacks use, unless that would lose a comment.
+
+    Without `with_images`, a file that is made of the live class has no status, as that differs between its clusters.
+    """
+    name = resource["metadata"]["name"]
+    if shared and set(_COMMENT.findall(handwritten or "")) <= set(_COMMENT.findall(shared.text)):
+        return shared
+    if handwritten:
+        return ClassFile(f"{FOLDER}/{stack}/{name}.yaml" if shared else shared_path(name), handwritten)
+    content = _file_content(resource)
+    if not with_images:
+        del content["status"]
+    return ClassFile(shared_path(name), render_yaml(content).removeprefix(HEADER))
+
+
+def shared_path(name: str) -> str:
+    """Return the path of the file that the stacks of a project share for this class."""
+    return f"{FOLDER}/{name}.yaml"
+
+
 async def adopt_class(resource: Resource, request: AdoptRequest) -> Adoption:
     """Return what adopts this class, or raise an error unless the next update would leave every node as it is."""
     live, scope = read_class(resource), request.context.scope(request.definition, request.catalogue)
@@ -134,12 +179,17 @@ async def adopt_class(resource: Resource, request: AdoptRequest) -> Adoption:
     if request.waive:
         entry["waive"] = sorted({*request.waive, *(str(code) for _, code in leaves(request.defaults.get("waive", [])))})
 
-    path, source = f"{FOLDER}/{live.name}.yaml", _file_content(resource)
-    text = render_yaml(source).removeprefix(HEADER)
-    entry = {"fromFile": path} | entry
-    entry |= {key: value for key, value in _nulls_for_defaults(request.defaults, source).items() if key not in entry}
+    file = request.file or class_file("", resource, None, None)
+    files, wanted = request.files_with(file.path, file.text), _file_content(resource)
+    if has_alias and request.latest != "no":
+        latest = Alias(parse_alias(wanted["spec"]["amiSelectorTerms"][0]["alias"]).family, None)
+        wanted["spec"] = {**wanted["spec"], "amiSelectorTerms": [{"alias": str(latest)}]}
+    entry = {"fromFile": file.path} | entry
+    entry |= {
+        key: value for key, value in _overrides(file, wanted, request.defaults, files).items() if key not in entry
+    }
     # From here on, exactly what the next update does.
-    loaded = load_class(live.name, entry, request.defaults, request.files_with(path, text))
+    loaded = load_class(live.name, entry, request.defaults, files)
     pin = Pin.of(_image_set(images, await scope.catalogue.region(), kubernetes), loaded.settings.selectors)
     definition = replace(request.definition, settings=loaded.settings, is_whole=True)
     context = replace(request.context, pins={definition.record.name: pin.to_plain()})
@@ -152,9 +202,36 @@ async def adopt_class(resource: Resource, request: AdoptRequest) -> Adoption:
         *loaded.notices,
         *plan.notices,
         *_already_drifted(drifted, request.allow),
-        *_notices_about(resource, path),
+        *_notices_about(resource, file.path),
+        *_differences_from_handwritten(resource, request),
     )
-    return Adoption(live.name, path, text, entry, pin, len(claims) - len(drifted), notices)
+    adoption = Adoption(live.name, file.path, file.text, entry, pin, len(claims) - len(drifted), notices)
+    return await _floating(adoption, definition, request) if request.latest == "floating" else adoption
+
+
+async def _floating(adoption: Adoption, definition: ClassDefinition, request: AdoptRequest) -> Adoption:
+    """Let the class float if it gets the images that run without its pin, and otherwise say why it keeps that."""
+    running = adoption.pin.as_image_set()
+    try:
+        images = (await evaluate_class(definition, request.catalogue, request.context)).selection.images
+        if images.ids == running.ids:
+            return replace(adoption, floats=True)
+        why = f"it runs {running.label}, and floating gives {images.label}"
+    except NodeClassError as error:
+        why = error.problems[0].headline
+    notice = Finding.warning("", f"stays pinned: {why}. `nodeclass unpin` lets it float.", code="would-drift")
+    return replace(adoption, notices=(*adoption.notices, notice))
+
+
+def _differences_from_handwritten(resource: Resource, request: AdoptRequest) -> Iterator[Finding]:
+    """Warn if the stack's own manifest is not what the cluster has, as what it says there is about to be replaced."""
+    if not request.handwritten:
+        return
+    file = ClassFile(shared_path(resource["metadata"]["name"]), request.handwritten)
+    differences = _overrides(file, _file_content(resource), {}, request.files_with(file.path, file.text))
+    if fields := sorted(differences.get("spec", {})):
+        message = f"its manifest differs from the live class in {', '.join(fields)}. The live values are taken."
+        yield Finding.warning("", message, code="file-diverged", facts={"fields": fields})
 
 
 def refuse_secrets(resource: Resource, secrets: Secrets) -> None:
@@ -234,28 +311,33 @@ def _file_content(resource: Resource) -> dict[str, Any]:
     }
 
 
-def _nulls_for_defaults(defaults: Mapping[str, Any], source: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the nulls that keep the stack's defaults from changing the class."""
-    changing = {key: value for key, value in defaults.items() if key not in _HARMLESS_DEFAULTS}
-    if isinstance(spec := changing.get("spec"), Mapping):
-        changing["spec"] = {key: value for key, value in spec.items() if key not in _IDENTITY}
+def _overrides(file: ClassFile, wanted: Mapping[str, Any], defaults: Mapping[str, Any], files: Files) -> dict[str, Any]:
+    """Return the settings that make the wanted object of this file, over the stack's defaults."""
+    lower = stack_layers(wanted["metadata"]["name"], {"fromFile": file.path}, defaults, files).merged
+    lower = {key: value for key, value in lower.items() if key not in (*_HARMLESS_DEFAULTS, "fromFile")}
+    spec = dict(wanted["spec"])
+    # The API server fills these in, so a manifest that leaves them out is no different.
+    written = lower["spec"].get("metadataOptions") or {}
+    if isinstance(written, dict) and METADATA_DEFAULTS | written == spec.get("metadataOptions"):
+        lower["spec"] = {**lower["spec"], "metadataOptions": spec["metadataOptions"]}
     # `fromFile` takes no name from its file.
-    metadata = {part: dig(source, "metadata", part) or {} for part in ("labels", "annotations")}
-    return _nulls(changing, {"spec": source["spec"], "metadata": metadata})
+    metadata = {part: dig(wanted, "metadata", part) or {} for part in ("labels", "annotations")}
+    return _difference(lower, {"spec": spec, "metadata": metadata})
 
 
-def _nulls(lower: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a null for each key that only `lower` has.
+def _difference(lower: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the layer that turns `lower` into `wanted`, with a null for each key that only `lower` has.
 
     Each null is as high up as it can be, since Karpenter tells an emptied map from a missing one.
     """
-    nulls: dict[str, Any] = {}
-    for key, value in lower.items():
-        if key not in own and value is not None:
-            nulls[key] = None
-        elif isinstance(value, Mapping) and isinstance(own[key], Mapping) and (below := _nulls(value, own[key])):
-            nulls[key] = below
-    return nulls
+    layer: dict[str, Any] = {key: None for key in lower if key not in wanted}
+    for key, value in wanted.items():
+        if isinstance(value, Mapping) and isinstance(lower.get(key), Mapping):
+            if below := _difference(lower[key], value):
+                layer[key] = below
+        elif lower.get(key) != value:
+            layer[key] = value
+    return layer
 
 
 def _image_set(images: Mapping[str, Image], region: str, kubernetes: str | None) -> ImageSet:

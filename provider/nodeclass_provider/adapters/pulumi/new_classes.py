@@ -26,10 +26,11 @@ async def add_classes(
     pins: Entries,
     *,
     dry_run: bool,
-) -> None:
+) -> list[FileChange]:
     """Write the classes, and undo that if Pulumi does not then read them as they were written.
 
-    `files` are texts by their path in the project, and `before` is the config as the stack reads it now.
+    `files` are texts by their path in the project, and `before` is the config as the stack reads it now. Returns the
+    changes that would undo this.
     """
     file, saved = stack.config.file, stack.config.saved_text()
     own = read_config(saved, source=file.name)
@@ -43,7 +44,7 @@ async def add_classes(
     changes = [*(change for change in new if not is_present(change.path)), FileChange(file, edited.encode())]
     undo = writer.write(changes, dry_run=dry_run)
     if dry_run:
-        return
+        return undo
     try:
         await _check_that_it_reads(stack, before, classes, pins)
     except NodeClassError:
@@ -52,6 +53,7 @@ async def add_classes(
             with suppress(OSError):
                 folder.rmdir()
         raise
+    return undo
 
 
 def _hidden(stack: PulumiStack, own: Mapping[str, Any]) -> list[Finding]:
