@@ -18,7 +18,7 @@ from pulumi_nodeclass._cluster_provider import ClusterProviders
 from pulumi_nodeclass._options import delivery_options
 from pulumi_nodeclass._run import Run, current_run
 
-Planned = Callable[[Callable[[dict[str, Any]], Any]], Output[Any]]
+FromManifest = Callable[[Callable[[dict[str, Any]], Any]], Output[Any]]
 """Gives a part of the class's manifest."""
 
 
@@ -42,7 +42,7 @@ _OBJECTS: WeakKeyDictionary[Run, _Objects] = WeakKeyDictionary()
 
 
 def apply_object(
-    name: str, object_name: Input[str], planned: Planned, parent: pulumi.Resource, opts: ResourceOptions | None
+    name: str, object_name: Input[str], planned: FromManifest, parent: pulumi.Resource, opts: ResourceOptions | None
 ) -> pulumi.Resource:
     """Declare the Kubernetes resource of a class. It imports an object of that name which nothing manages."""
     from pulumi_kubernetes.apiextensions import CustomResource  # slow to import

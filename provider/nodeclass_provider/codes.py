@@ -171,7 +171,7 @@ SECTIONS = {
         "cluster-not-read": "Note: the source of a promotion is linked to no cluster",
         "file-diverged": (
             "A manifest is not what state has, or what the settings give, or the checkout lacks the commit that "
-            "deployed the images"
+            "deployed the images. `adopt`: a hand-written manifest differs from the live class"
         ),
         "floats": "Note: the class has no pin",
         "follows": "Note: a selection's pin holds the class",
@@ -266,7 +266,9 @@ SECTIONS = {
         "class-name-taken": "`adopt`: the stack uses that name for something else",
         "class-not-ready": "Karpenter launches nothing from the class",
         "class-unobserved": "Karpenter has not taken up the class's latest spec",
-        "classes-not-read": "`adopt`: the stack would not read its classes from its file",
+        "classes-not-read": (
+            "`adopt`: the stack would not read its classes from its file, or its program does not write them"
+        ),
         "cluster-credentials": "The credential command failed, or the API server refused its result",
         "cluster-denied": "A list or patch is not allowed; what it would tell is unknown",
         "cluster-error": "The API server answered with an error, or is none",
@@ -308,7 +310,10 @@ SECTIONS = {
         ),
         "snapshot-stale": "The snapshot is too old, or from the future, or from before the deployment",
         "user-data-copied": "`adopt`: the class's file holds user data in plain text",
-        "would-drift": "`adopt`: our manifest would replace nodes",
+        "would-drift": (
+            "`adopt`: our manifest, or rendering another, would replace nodes. With `--float`, a warning that a class"
+            " keeps its pin"
+        ),
     },
     "AWS, publishing and Terraform": {
         "access-denied": "IAM denied a call, or a role could not be assumed",

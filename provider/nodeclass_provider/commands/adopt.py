@@ -38,7 +38,7 @@ from nodeclass_provider.commands.options import (
     print_report,
     stack_options,
 )
-from nodeclass_provider.commands.render import _render_all
+from nodeclass_provider.commands.render import render_all
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any
 from nodeclass_provider.lifecycle.adopt import (
     ALREADY_DRIFTED,
@@ -308,13 +308,13 @@ async def _write(
 
 async def _render(context: CommandContext, stacks: Sequence[Environment], paths: Mapping[str, Sequence[str]]) -> None:
     """Render the stacks, unless that would leave out one of these manifests, or change another."""
-    planned = await _render_all(context, stacks, check=False, dry_run=True)
+    planned = await render_all(context, stacks, check=False, dry_run=True)
     raise_if_any(
         problem
         for result in planned
         for problem in placed(result.environment, _render_problems(result.found, paths[result.environment]))
     )
-    await _render_all(context, stacks, check=False, dry_run=False)
+    await render_all(context, stacks, check=False, dry_run=False)
 
 
 def _render_problems(found: Mapping[str, str], adopted: Sequence[str]) -> Iterator[Finding]:

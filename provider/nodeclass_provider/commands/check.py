@@ -50,7 +50,7 @@ from nodeclass_provider.manifest.evaluate import EvaluationContext
 from nodeclass_provider.output import Document, Format, Line, Section, Table
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.classes import StackSettings
-from nodeclass_provider.settings.plain_manifests import WrittenClass, classes_in
+from nodeclass_provider.settings.plain_manifests import PlainManifest, classes_in
 from nodeclass_provider.settings.validation import camel_case, dig, validate
 from nodeclass_provider.settings.waivers import CheckName
 from nodeclass_provider.text import count, some
@@ -155,15 +155,15 @@ def _checker(options: dict[str, Any], waive: Sequence[str], cwd: Path, *, offlin
 class _Inputs:
     """The classes to check, and those that `--against` or `--base` gives to compare them with."""
 
-    new: Sequence[WrittenClass]
-    old: Sequence[WrittenClass]
+    new: Sequence[PlainManifest]
+    old: Sequence[PlainManifest]
 
 
 def _read_inputs(paths: Sequence[str], cwd: Path, against: str | None, base: str | None) -> _Inputs:
     on_disk = [cwd / Path(path).expanduser() for path in paths if path != "-"]
     # Two folders are compared file by file, so each file is named from its folder.
     start = on_disk[0] if against and len(paths) == len(on_disk) == 1 and on_disk[0].is_dir() else cwd
-    old: list[WrittenClass] = []
+    old: list[PlainManifest] = []
     if base:
         with Repository(cwd, field="--base") as repository:
             tree = CommitTree(repository, repository.commit(base), base)
@@ -193,7 +193,7 @@ def _standard_input() -> Texts:
     return stream_text(sys.stdin.buffer)
 
 
-def _classes(texts: Texts, *, at: str = "") -> list[WrittenClass]:
+def _classes(texts: Texts, *, at: str = "") -> list[PlainManifest]:
     if len(classes := classes_in(documents_of(texts, at=at))) > MAX_CLASSES:
         message = f"there are {len(classes):,} classes, and the limit is {MAX_CLASSES:,}"
         raise NodeClassError.of("", message, "Check one cluster's manifests at a time.", code="too-many-entries")

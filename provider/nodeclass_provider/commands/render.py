@@ -48,7 +48,7 @@ def render(
 
     async def work(context: CommandContext) -> list[Rendered]:
         chosen = context.selected(stacks, context.selected_names(stacks, envs)) or await context.all_stacks()
-        return await _render_all(context, chosen, check=check, dry_run=dry_run)
+        return await render_all(context, chosen, check=check, dry_run=dry_run)
 
     results = run_in(cwd, "Rendering", work)
     print_notices(notice for result in results for notice in result.notices)
@@ -64,7 +64,7 @@ class _RenderPlan:
     changes: Sequence[FileChange] = ()
 
 
-async def _render_all(
+async def render_all(
     context: CommandContext, stacks: Sequence[Environment], *, check: bool, dry_run: bool
 ) -> list[Rendered]:
     """Write every stack's manifests, or none if any stack has a problem."""

@@ -20,7 +20,7 @@ from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext, evaluate_class
 from nodeclass_provider.manifest.reading import state_of_manifest
 from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings, StackSettings
-from nodeclass_provider.settings.plain_manifests import WrittenClass, load_written
+from nodeclass_provider.settings.plain_manifests import PlainManifest, load_written
 from nodeclass_provider.settings.validation import dig
 from nodeclass_provider.settings.waivers import CheckName, apply_waivers
 from nodeclass_provider.stored.class_record import ClassRecord, Delivery
@@ -49,7 +49,7 @@ _WORDING = (
 class CheckedClass:
     """A class in a file, with what was found in it."""
 
-    written: WrittenClass
+    written: PlainManifest
     state: ClassState
     """Its images are unknown if AWS was not asked, or if it has errors."""
     settings: ClassSettings | None
@@ -70,7 +70,7 @@ class Checker:
     """None if AWS is not to be asked."""
     waive: Sequence[str] = ()
 
-    async def check(self, written: WrittenClass) -> CheckedClass:
+    async def check(self, written: PlainManifest) -> CheckedClass:
         """Run a preview's checks on the class, with the images that Karpenter would choose."""
         state = replace(state_of_manifest(written.as_v1), images=None)
         settings, findings = None, []
@@ -90,11 +90,11 @@ class Checker:
         return CheckedClass(written, state, settings, [_reworded(finding) for finding in findings])
 
     async def changes_since(
-        self, old: Sequence[WrittenClass], new: Sequence[CheckedClass], place: str, *, same_tree: bool
+        self, old: Sequence[PlainManifest], new: Sequence[CheckedClass], place: str, *, same_tree: bool
     ) -> list[Change]:
         """Compare the classes with earlier manifests. With `same_tree`, a class that moves to another file shows."""
 
-        async def change(before: WrittenClass | None, after: CheckedClass | None) -> Change:
+        async def change(before: PlainManifest | None, after: CheckedClass | None) -> Change:
             was = await self._earlier_state(before, after, place) if before else None
             if not after:
                 assert before
@@ -135,7 +135,7 @@ class Checker:
             blocks_unread=bool(self.context.blocks and not new.state.images),
         )
 
-    def _definition(self, written: WrittenClass, settings: SelectionSettings) -> ClassDefinition:
+    def _definition(self, written: PlainManifest, settings: SelectionSettings) -> ClassDefinition:
         return ClassDefinition(
             ClassRecord(name=written.name, object_name=written.name),
             settings,
@@ -163,7 +163,7 @@ class Checker:
             findings += apply_waivers(check_custom(spec.user_data or "", None, kubelet, []), settings.waive)
         return findings
 
-    async def _earlier_state(self, old: WrittenClass, new: CheckedClass | None, place: str) -> ClassState:
+    async def _earlier_state(self, old: PlainManifest, new: CheckedClass | None, place: str) -> ClassState:
         """Return an earlier class with the images in its status, or else those that its terms give now.
 
         Karpenter resolves the terms again every few minutes, so those are the images that it has.
@@ -197,7 +197,7 @@ class Checker:
         return replace(state, images=images.model_copy(update={"region": new.state.images.region}))
 
 
-def _terms(written: WrittenClass) -> object:
+def _terms(written: PlainManifest) -> object:
     return dig(written.as_v1, "spec", "amiSelectorTerms")
 
 
@@ -217,11 +217,11 @@ def _named_and_banned(settings: ClassSettings) -> Iterator[Finding]:
 
 
 def _pairs(
-    old: Sequence[WrittenClass], new: Sequence[CheckedClass], place: str
-) -> list[tuple[WrittenClass | None, CheckedClass | None]]:
+    old: Sequence[PlainManifest], new: Sequence[CheckedClass], place: str
+) -> list[tuple[PlainManifest | None, CheckedClass | None]]:
     """Pair the classes by file and name, and the rest by name. A folder for each cluster repeats the names."""
     by_place = {written.place: written for written in old}
-    pairs: list[tuple[WrittenClass | None, CheckedClass | None]] = []
+    pairs: list[tuple[PlainManifest | None, CheckedClass | None]] = []
     rest = []
     for checked in new:
         if before := by_place.pop(checked.written.place, None):

@@ -22,7 +22,7 @@ _V1, _V1BETA1 = "karpenter.k8s.aws/v1", "karpenter.k8s.aws/v1beta1"
 
 
 @dataclass(frozen=True)
-class WrittenClass:
+class PlainManifest:
     """An EC2NodeClass in a file."""
 
     path: str
@@ -52,7 +52,7 @@ class WrittenClass:
             return self.manifest
 
 
-def classes_in(documents: Mapping[str, Sequence[object]]) -> list[WrittenClass]:
+def classes_in(documents: Mapping[str, Sequence[object]]) -> list[PlainManifest]:
     """Return the classes in these documents, which are given by file. Raises an error if one cannot be named."""
     objects = {path: list(objects_in(found)) for path, found in documents.items()}
     raise_if_any(problem for path, found in objects.items() for problem in _naming_problems(path, found))
@@ -65,7 +65,9 @@ def classes_in(documents: Mapping[str, Sequence[object]]) -> list[WrittenClass]:
         fragments = [item for item in found if "kind" not in item]
         for item in (item for item in found if item.get("kind") == CLASS_KIND):
             name = item["metadata"]["name"]
-            classes.append(WrittenClass(path, name, item, pools.get((PurePosixPath(path).parent, name), []), fragments))
+            classes.append(
+                PlainManifest(path, name, item, pools.get((PurePosixPath(path).parent, name), []), fragments)
+            )
     return classes
 
 
@@ -101,7 +103,7 @@ class _OneFile:
         return self.held
 
 
-def load_written(written: WrittenClass, waive: Sequence[str]) -> Loaded[ClassSettings]:
+def load_written(written: PlainManifest, waive: Sequence[str]) -> Loaded[ClassSettings]:
     """Load a class as `fromFile` would, with its images left to Karpenter."""
     manifest = written.as_v1
     own: dict[str, object] = {"fromFile": written.path, "waive": list(waive)}
