@@ -36,7 +36,7 @@ class Contender:
 
 
 def previews(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
-    images = _images(aws, count)
+    images = add_images(aws, count)
     return [
         *_stacks(aws, scratch, images),
         _opentofu(aws, scratch / "opentofu", count, proof=images[-1]),
@@ -46,7 +46,7 @@ def previews(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
 
 
 def pulumi_previews(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
-    return _stacks(aws, scratch, _images(aws, count))
+    return _stacks(aws, scratch, add_images(aws, count))
 
 
 def first_updates(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
@@ -58,17 +58,49 @@ def first_updates(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
 
         return replace(stack, command=list(_UP), proof=f"{3 * count + 1} created", prepare=forget)
 
-    return [from_nothing(stack) for stack in _stacks(aws, scratch, _images(aws, count))]
+    return [from_nothing(stack) for stack in _stacks(aws, scratch, add_images(aws, count))]
 
 
 def pinned(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
     """Deployed stacks with nothing to change: our preview, those of the floors, and `review`."""
-    ours, *floors = _stacks(aws, scratch, _images(aws, count))
+    ours, *floors = _stacks(aws, scratch, add_images(aws, count))
     ours.run("nodeclass", "pin", "--stack", "bench")
     for stack in (ours, *floors):
         stack.run(*_UP)
     review = replace(ours, name="review", command=["nodeclass", "review", "--stack", "bench"], proof=f"0 of {count}")
     return [*(replace(stack, proof=f"{3 * count + 1} unchanged") for stack in (ours, *floors)), review]
+
+
+def commands(folder: Path, environment: dict[str, str], count: int, **more: object) -> list[Contender]:
+    """Return `review`, `pin` and `render --check` of a stack that is pinned and deployed. Call `add_images` first."""
+    classes = {f"c{number}": _class(number) for number in range(count)}
+    settings = {"kubernetesVersion": "1.33", "manifestDir": "manifests", "defaults": _DEFAULTS, "classes": classes}
+    _write_project(folder, "bench", _OURS, settings | more, {})
+    stack = Contender("", [], folder, environment, proof="")
+    git = ("git", "-c", "user.name=bench", "-c", "user.email=bench@invalid")
+
+    def merge() -> None:
+        stack.run(*git, "add", "--all")
+        stack.run(*git, "commit", "--message", "Deploy")
+        stack.run(*git, "push", "origin", "main")
+
+    stack.run("pulumi", "stack", "init", "bench")
+    stack.run(*git, "init", "--initial-branch", "main")
+    stack.run(*git, "init", "--bare", f"{folder}.git")
+    stack.run(*git, "remote", "add", "origin", f"{folder}.git")
+    merge()
+    stack.run("nodeclass", "pin", "--stack", "bench")
+    stack.run(*(("nodeclass", "render", "--stack", "bench") if "deployBranch" in more else _UP))
+    merge()
+    return [
+        replace(
+            stack,
+            name=name,
+            command=["nodeclass", *name.split(), "--stack", "bench", "--format=json"],
+            proof=f"c{count - 1}",
+        )
+        for name in ("review", "pin", "render --check")
+    ]
 
 
 def search(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
@@ -93,7 +125,7 @@ def _write_project(folder: Path, stack: str, program: str, ours: dict[str, Any],
     (folder / f"Pulumi.{stack}.yaml").write_text(f"config: {json.dumps(config)}\n")
 
 
-def _images(aws: Sandbox, count: int) -> list[str]:
+def add_images(aws: Sandbox, count: int) -> list[str]:
     """One for each class, behind a parameter of its own."""
     images = [aws.add_image(f"fleet-al2023-1.33-{number}") for number in range(count)]
     for number, image in enumerate(images):
