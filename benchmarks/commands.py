@@ -73,7 +73,7 @@ def _on_state(aws: Sandbox, scratch: Path, then: dict[str, str], now: dict[str, 
 def _with_config_only(aws: Sandbox, scratch: Path, then: dict[str, str], now: dict[str, str]) -> _Pairs:
     """Give each revision a project of its own, as the older one refuses the setting."""
     add_images(aws, _CLASSES)
-    pairs = {}
+    pairs: _Pairs = {}
     for store, settings in {"state": {}, "branch": {"deployBranch": "main"}}.items():
         before = commands(scratch / f"{store}-then", then, _CLASSES, **settings)
         after = commands(scratch / f"{store}-now", now, _CLASSES, configOnly=True, **settings)
