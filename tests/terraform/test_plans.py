@@ -120,6 +120,11 @@ def reviewed(module, *gates, code=0):
     return module.nodeclass("review", "--plan", "plan.json", *arguments, code=code)
 
 
+def moved_blocks(said, case):
+    """Gives the blocks that a plan's errors offer for a module that was "upgraded" or "renamed"."""
+    return "".join(dict.fromkeys(re.findall(rf"was {case}, add [^:]*:\n\n((?:  .*\n)+)", said)))
+
+
 def changed_types(module):
     changes = module.run("show", "-json", "plan").json["resource_changes"]
     return {each["type"] for each in changes if each["change"]["actions"] not in (["no-op"], ["read"])}
@@ -238,10 +243,10 @@ def test_no_rename_removal_target_or_move_touches_another_class(root, live, sand
         else:
             module.edit("main.tf", 'module "nodes"', 'module "karpenter"')
             init()
-            said = " ".join(module.run("plan", code=1).text.split())
+            said = module.run("plan", code=1).text
             assert "and its history, and creates it again at another address [moved-block-missing]" in said
             address = "module.karpenter"
-            module.write("moved.tf", f"moved {{\n  from = module.nodes\n  to = {address}\n}}\n")
+            module.write("moved.tf", moved_blocks(said, "renamed"))
             module.run("plan", "-out=plan")
         module.run("apply", "plan")
         assert {name: each["metadata"]["uid"] for name, each in live().items()} == {
@@ -259,8 +264,7 @@ def test_a_state_of_the_module_of_0_2_0_moves_over_with_the_blocks_that_are_prin
     init("local")
     written, pins = files(module), "-var-file=prod.pins.tfvars.json"
 
-    blocks = re.findall(r"(?s)moved \{.*?\}", module.run("plan", pins, code=1).text)
-    module.write("moved.tf", "\n".join(blocks))
+    module.write("moved.tf", moved_blocks(module.run("plan", pins, code=1).text, "upgraded"))
     assert "Warning" not in module.run("plan", pins, "-out=plan").text
     assert changed_types(module) == {"nodeclass_class"}
     reviewed(module, "change")
@@ -273,3 +277,31 @@ def test_a_state_of_the_module_of_0_2_0_moves_over_with_the_blocks_that_are_prin
     # What the first release with these resources stored at this point. Never regenerate the sample: add a new one.
     shutil.copy(FROZEN / "class-1/state.json", module.path / "terraform.tfstate")
     assert "Warning" not in module.run("plan", pins, "-detailed-exitcode").text
+
+
+def test_a_live_object_of_the_module_of_0_2_0_outlives_the_move_and_unknown_values(module, live, init, sandbox):
+    shutil.copytree(FROZEN / "0.2.0/modules", module.path / "modules")
+    module.write("main.tf", ROOT_MODULE % (SOURCE, CLUSTER) + KNOWN_ROLE)
+    module.write("classes.json", json.dumps({"key": LATEST | {"metadata": {"name": "object", "labels": {"a": "b"}}}}))
+    module.write("network.json", json.dumps(NETWORK))
+    init("local")
+    module.run("apply", "-auto-approve")
+    before = live()
+
+    shutil.copytree(ROOT / "examples/terraform-module", module.path / "modules/nodeclass", dirs_exist_ok=True)
+    init("local")
+    module.write("moved.tf", moved_blocks(module.run("plan", code=1).text, "upgraded"))
+    assert "Plan: 1 to add, 0 to change, 0 to destroy" in module.run("apply", "-auto-approve").stdout
+
+    # Not even the images are known in this plan.
+    module.edit("main.tf", "defaults = {", "defaults = { minimumAge = terraform_data.age.output,")
+    module.write("age.tf", 'resource "terraform_data" "age" { input = "0d" }')
+    assert "whether this replaces nodes is unknown" in module.run("plan", "-out=plan").stdout
+    assert reviewed(module, "replacement", code=3).json["classes"][0]["name"] == "key"
+    assert "0 destroyed" in module.run("apply", "plan").stdout
+    assert live() == before
+
+    module.run("plan", "-destroy", "-out=plan")
+    assert reviewed(module, "removal", code=3).json["classes"][0]["change"] == "removed"
+    module.run("apply", "plan")
+    assert live() == {}

@@ -6,7 +6,9 @@ A provider is never told an address. But one process plans all resources of a pr
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.terraform.choice import data_folder
@@ -39,16 +41,17 @@ class Moves:
     def _errors(self, object_name: str) -> Iterator[Finding]:
         if object_name not in self._has_file or object_name not in self._old_names:
             return
-        name, module = self._old_names[object_name], _module_address()
+        name, (former, module) = self._old_names[object_name], _module_addresses()
         blocks = "\n".join(
             _moved(f'{module}.{kind}.class["{name}"]', f'{module}.module.class["{object_name}"].{address}')
             for kind, address in ([_FILE] if self._has_file[object_name] else []) + list(_OTHERS)
         )
         hint = (
             f"If the module was upgraded, add these to the root module:\n\n{blocks}\n\n"
-            f"If it was renamed, add one block from its old address to {module}. If the class has gone to another "
-            f'module, add one between the two addresses that end in module.class["{object_name}"]. If these are '
-            "two clusters' objects, remove the one and add the other in separate applies."
+            f"If it was renamed, add only this:\n\n{_moved(former, module)}\n\n"
+            "If the class has gone to another module, add a block between the two addresses that end in "
+            f'module.class["{object_name}"]. If these are two clusters\' objects, remove the one and add the other '
+            "in separate applies."
         )
         message = f"this deletes the object {object_name} and its history, and creates it again at another address"
         yield Finding("", message, hint, code="moved-block-missing", place=name)
@@ -59,11 +62,22 @@ def _moved(old: str, new: str) -> str:
     return f"  moved {{\n    from = {old}\n    to   = {new}\n  }}"
 
 
-def _module_address() -> str:
-    """Return the address of the module that holds the classes, or a placeholder unless `init` found exactly one."""
+def _module_addresses() -> tuple[str, str]:
+    """Return the former and the present address of the module that holds the classes, or placeholders.
+
+    `init` lists every module that it has ever installed here, so one that the root no longer calls is the former.
+    """
     try:
         modules = json.loads((data_folder() / "modules/modules.json").read_bytes())["Modules"]
-        (key,) = (each["Key"] for each in modules if each["Source"] == "./class")
+        paths = [each["Key"].split(".")[:-1] for each in modules if each["Source"] == "./class"]
+        root = "".join(path.read_text() for suffix in ("tf", "tofu") for path in Path().glob(f"*.{suffix}"))
     except (KeyError, OSError, TypeError, ValueError):
-        return "module.NAME"
-    return ".".join(f"module.{step}" for step in key.split(".")[:-1])
+        paths, root = [], ""
+    called = re.findall(r'(?m)^\s*module\s+"([^"]+)"', root)
+    present = [path for path in paths if path and path[0] in called]
+    former = [path for path in paths if path and path not in present]
+    return _address(former, "OLD_NAME"), _address(present, "NAME")
+
+
+def _address(paths: Sequence[Sequence[str]], placeholder: str) -> str:
+    return ".".join(f"module.{step}" for step in (paths[0] if len(paths) == 1 else [placeholder]))
