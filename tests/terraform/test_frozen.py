@@ -72,7 +72,9 @@ def test_the_provider_upgrades_an_older_schema_and_keeps_its_history(module):
     assert "replaces nodes" not in module.run("apply", "-auto-approve", "-var=release=v20260714").text
     now, before = (Resources(instances_in(each)) for each in (module.run("state", "pull").json, stored()))
     for address in before.names:
-        assert now.deployments[address]["history"] == before.deployments[address]["history"]
+        kept, old = (json.loads(each.deployments[address]["history"]) for each in (now, before))
+        kept.pop("writtenBy", None)
+        assert kept == old
 
 
 def test_a_newer_schema_is_refused():

@@ -99,6 +99,19 @@ def test_a_mistake_beside_an_unknown_value_stops_the_plan(signed_in):
     assert (planned, error.summary.partition(":")[0]) == (None, "settings.spec.detailedMonitoring")
 
 
+def test_an_unknown_role_puts_off_no_check(signed_in):
+    settings = selecting(NEW, spec={"role": Unknown}, keyName="absent")
+    planned, (error,) = plan(settings, choice=choice(selecting(NEW)))
+    assert (planned, "[key-pair-missing]" in error.summary) == (None, True)
+    known, unknown = (
+        list(
+            map(str, plan(selecting("bottlerocket@latest", spec={"role": role}, keyName="ops", identityLabels=True))[1])
+        )
+        for role in ("nodes", Unknown)
+    )
+    assert unknown == known != []
+
+
 def test_a_cluster_that_is_missing_is_an_error_unless_the_class_waits_for_something(signed_in):
     absent = {"kubernetes_version": None, "cluster_name": "absent"}
     planned, (warning,) = plan(selecting(NEW), provider=configured(**absent))

@@ -35,6 +35,18 @@ _MAY_BE_CREATED = {
     "parameter-missing",
     "provider-setting-unknown",
 }
+# While only these are unknown, what the checks say of the other settings is final.
+_READ_BY_NO_CHECK = {
+    ("spec", field)
+    for field in (
+        "capacityReservationSelectorTerms",
+        "instanceProfile",
+        "role",
+        "securityGroupSelectorTerms",
+        "subnetSelectorTerms",
+        "tags",
+    )
+}
 # The parts of a manifest that each setting outside `spec` and `metadata` goes into.
 _USER_DATA, _ANNOTATIONS = ("spec", "userData"), ("metadata", "annotations")
 _PARTS_MADE_FROM: Mapping[str | int, Sequence[Location]] = {
@@ -99,15 +111,15 @@ class ClassPlan:
         whole = self._definition()
         choice = await self._choice()
         images_only = ClassDefinition(self._identity, self._image_settings)
+        can_be_checked = all(at[0] == "metadata" or at[:2] in _READ_BY_NO_CHECK for at in self._unknown)
         try:
             evaluation = await self._evaluate(whole or images_only, choice)
         except NodeClassError as error:
             # A check may fail for the very values that are left out. The apply runs it with all of them.
-            if not (whole and (self._unknown or self._may_be_mended_by_the_apply(error))):
+            if not whole or (can_be_checked and not self._may_be_mended_by_the_apply(error)):
                 raise
             whole, evaluation = None, await self._evaluate(images_only, choice)
-        is_whole = whole and not self._unknown
-        notices = [*(whole.notices if whole else ()), *choice.notices, *(evaluation.notices if is_whole else ())]
+        notices = [*(whole.notices if whole else ()), *choice.notices, *(evaluation.notices if can_be_checked else ())]
         unique = [notice for index, notice in enumerate(notices) if notice not in notices[:index]]
         return DataSourceRead(self.source, self._results(evaluation), unique)
 
