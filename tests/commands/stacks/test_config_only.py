@@ -68,14 +68,15 @@ def test_config_describes_good_and_bad_classes_as_the_program_does(project, sand
     project.configure("prod", classes, configOnly=True)
     project.pulumi("config set", "prod", "--secret", "--path", "nodeclass:classes.secret.spec.tags.team", "hunter2")
     project.write("Pulumi.prod.yaml", project.read("Pulumi.prod.yaml").replace("ACCOUNT", "012345670123"))
+    project.git("init")
+    project.commit()
 
-    for allowed in ("false", "true"):
-        project.write(
-            "Pulumi.yaml", f"name: nodes\nruntime: python\nconfig:\n  nodeclass:allowPlaintextSecrets: {allowed}\n"
-        )
+    for shared in ({}, {"nodeclass:allowPlaintextSecrets": True, "nodeclass:deployBranch": "main"}):
+        project.write("Pulumi.yaml", f"name: nodes\nruntime: python\nconfig: {json.dumps(shared)}\n")
         with_program, without = both_ways(lambda: described(project))
         failed = {name for name, found in without.classes.items() if found.problems}
-        assert failed == {"misspelt", "no-key", "account"} | ({"secret"} if allowed == "false" else set())
+        assert failed == {"misspelt", "no-key", "account"} | (set() if shared else {"secret"})
+        assert bool(without.files["manifests/prod/other.yaml"].facts) == bool(shared)
         for name in classes:
             assert without.classes[name] == with_program.classes[name], name
         assert without == with_program
@@ -113,6 +114,23 @@ def test_each_command_gives_the_same_result(project, sandbox, both_ways):
         with_program, without = ((ran.code, TIME.sub("TIME", ran.text)) for ran in runs)
         assert "general" in runs[1].stdout
         assert without == with_program, command
+
+
+def test_with_a_deploy_branch_no_command_runs_pulumi(project, tmp_path):
+    project.configure("prod", {"general": LATEST}, configOnly=True, deployBranch="main")
+    project.git("init")
+    project.commit()
+    (folder := tmp_path / "bin").mkdir()
+    (folder / "pulumi").write_text(f'#!/bin/sh\necho "$@" >>"{folder}/calls"\nexit 1\n')
+    (folder / "pulumi").chmod(0o755)
+    project.env["PATH"] = f"{folder}{os.pathsep}{project.env['PATH']}"
+
+    project.nodeclass("pin", "--stack", "prod", "--render")
+    project.commit()
+    for command in ("review", "render --check", "status"):
+        project.nodeclass(*command.split(), "--stack", "prod")
+    assert project.image_ids("prod", "general")
+    assert not (folder / "calls").exists(), (folder / "calls").read_text()
 
 
 @pytest.mark.parametrize(
