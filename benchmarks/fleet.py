@@ -35,7 +35,7 @@ def main(count: int, runs: int) -> None:
     """Prints a Markdown table. Fails if status goes over the request rate that the docs state."""
     with tempfile.TemporaryDirectory(prefix="nodeclass-bench-") as scratch, Sandbox() as aws:
         folder, environment = Path(scratch, "fleet"), with_tools(aws.env(Path(scratch, "home")), ensure("pulumi"))
-        stacks = _deploy(folder, environment, count)
+        stacks = deploy_fleet(folder, environment, count)
         aws.latency = _LATENCY_SECONDS
         exports = [f"pulumi stack export --cwd {project} --stack {stack} > /dev/null" for project, stack in stacks]
         ours = Contender("`nodeclass status`", ["nodeclass", "status"], folder, environment, stacks[-1][1])
@@ -90,7 +90,7 @@ def _busiest_second(arrivals: list[tuple[float, str, str]]) -> int:
     return max(max(window.values()) for window in windows)
 
 
-def _deploy(folder: Path, environment: dict[str, str], count: int) -> list[tuple[str, str]]:
+def deploy_fleet(folder: Path, environment: dict[str, str], count: int) -> list[tuple[str, str]]:
     """Two classes each, over three regions and four Kubernetes versions. Every other environment is pinned."""
     stacks = [(f"p{number // _STACKS_A_PROJECT}", f"env{number}") for number in range(count)]
 
@@ -114,4 +114,5 @@ def _deploy(folder: Path, environment: dict[str, str], count: int) -> list[tuple
     return stacks
 
 
-main()
+if __name__ == "__main__":
+    main()

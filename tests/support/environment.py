@@ -26,7 +26,7 @@ from nodeclass_provider.lifecycle.rollback import plan_rollback
 from nodeclass_provider.lifecycle.status import read_status
 from nodeclass_provider.lifecycle.waves import plan_advance
 from nodeclass_provider.manifest.evaluate import EvaluationContext, evaluate_class
-from nodeclass_provider.packages.source import Withdrawal
+from nodeclass_provider.packages.source import Contents, Feed, Withdrawal
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import StackSettings
 from nodeclass_provider.settings.validation import validate
@@ -54,6 +54,12 @@ class Withdrawals:
 
     async def withdrawal(self, release):
         return Withdrawal(withdrawn=release in self.releases)
+
+    async def contents(self, image):
+        return Contents.unknown("these notes have no tables")
+
+    async def advisories(self, family):
+        return Feed(unknown_because="there are no feeds", is_asked=False)
 
 
 class MemoryEnvironment:

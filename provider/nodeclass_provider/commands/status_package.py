@@ -1,9 +1,9 @@
-"""`nodeclass status --package`, which lists the classes that run a package."""
+"""`nodeclass status --package` and `--advisory`, which list the classes that run a package or lack a fix."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import partial
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -18,18 +18,38 @@ from nodeclass_provider.commands.options import (
 )
 from nodeclass_provider.commands.show_images import UNKNOWN
 from nodeclass_provider.commands.show_packages import image_identity
+from nodeclass_provider.commands.status_advisory import (
+    advisory_report,
+    coverage_lines,
+    feed_notices,
+    periods_report,
+    read_data,
+)
 from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any
 from nodeclass_provider.lifecycle.environment import Environment
-from nodeclass_provider.lifecycle.exposure import CONDITION, Exposure, Exposures, PackageMatch, exposures
+from nodeclass_provider.lifecycle.exposure import (
+    ADVISORY_CONDITION,
+    CONDITION,
+    Exposure,
+    Exposures,
+    FixFinder,
+    PackageMatch,
+    Queries,
+    exposures,
+    exposures_at,
+    exposures_during,
+)
+from nodeclass_provider.lifecycle.turns import Window
 from nodeclass_provider.output import Document, Format, Line, Section, Table
-from nodeclass_provider.packages.queries import Query, unlisted
-from nodeclass_provider.packages.source import PackageSource
+from nodeclass_provider.packages.queries import AdvisoryQuery, Query, unlisted
 from nodeclass_provider.settings.image_names import read_name
+from nodeclass_provider.settings.scalars import show_time
 
 
-def _queries(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[Query]:
+def _queries(_context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Queries:
+    parse = Query.parse if parameter.name == "packages" else AdvisoryQuery.parse
     try:
-        return [Query.parse(value) for value in dict.fromkeys(values)]
+        return [parse(value) for value in dict.fromkeys(values)]
     except NodeClassError as error:
         raise click.BadParameter(f"{error.problems[0].message}. {error.problems[0].hint}") from None
 
@@ -44,37 +64,80 @@ package_option = click.option(
 )
 
 
-def who_runs(
+advisory_option = click.option(
+    "--advisory",
+    "advisories",
+    multiple=True,
+    metavar="ID",
+    callback=_queries,
+    help="Show who is exposed to this CVE, ALAS or BRSA. Repeat it for any of several.",
+)
+
+
+def report_exposures(
     cwd: Path,
     stacks: Sequence[str],
     envs: Sequence[str],
-    queries: Sequence[Query],
+    queries: Queries,
     fail_on: Collection[str],
     output_format: Format,
+    *,
+    window: Window,
+    history: bool,
 ) -> None:
-    if others := sorted(set(fail_on) - {CONDITION}):
-        raise click.UsageError(f"With --package, --fail-on takes only {CONDITION}, and not {others[0]}.")
+    """Answer the queries for the present, for the window's end, or with `history` for all of the window."""
+    of_advisory = isinstance(queries[0], AdvisoryQuery)
+    option, condition = ("--advisory", ADVISORY_CONDITION) if of_advisory else ("--package", CONDITION)
+    if others := sorted(set(fail_on) - {condition}):
+        raise click.UsageError(f"With {option}, --fail-on takes only {condition}, and not {others[0]}.")
 
-    async def work(context: CommandContext) -> list[Exposures]:
-        environments = await context.to_report_on(stacks, envs)
-        read = partial(_read_exposures, queries=queries, source=context.packages)
-        results = await for_each_environment(context, environments, read)
-        return results.or_else(lambda name, problems: Exposures(name, problems=problems))
+    async def work(context: CommandContext) -> tuple[list[Exposures], datetime]:
+        source, finder = context.packages, FixFinder(queries, context.packages)
 
-    found = run_in(cwd, "Reading stacks", work, only_looks=True)
+        async def read(environment: Environment) -> Exposures:
+            # What is deployed can be read with neither the program nor AWS.
+            data = await environment.read("deployed")
+            if history:
+                return await exposures_during(data, window, queries, source)
+            if window.until:
+                return await finder.with_fixes(await exposures_at(data, window.until, queries, source), data)
+            cluster = await snapshot_of(environment, ClusterLink(), workloads=False) if data.deployed else None
+            return await finder.with_fixes(await exposures(data.name, data.deployed, cluster, queries, source), data)
+
+        results = await for_each_environment(context, await context.to_report_on(stacks, envs), read)
+        return results.or_else(lambda name, problems: Exposures(name, problems=problems)), context.now
+
+    found, now = run_in(cwd, "Reading stacks", work, only_looks=True)
     classes = [each for environment in found for each in environment.classes]
-    lists = [match.contents for each in classes for match in each.matches]
-    print_report(exposure_report(f"Who runs {' or '.join(query.text for query in queries)}", found), output_format)
-    print_notices([*filter(None, (unlisted(query, lists) for query in queries)), *exposure_notices(found)])
+    matches = [match for each in classes for match in each.matches]
+    notices = [*(notice for query in queries for notice in _query_notices(query, matches)), *exposure_notices(found)]
+    title = _title(queries, window, history)
+    if history:
+        report = periods_report(title, found, notices, now, of_advisory=of_advisory)
+    else:
+        report = advisory_report(title, found, notices) if of_advisory else exposure_report(title, found)
+    print_notices(notices)
+    print_report(report, output_format)
     raise_if_any(problem for environment in found for problem in placed(environment.name, environment.problems))
-    exit_if_held({CONDITION for each in classes if each.answer != "no"}, fail_on)
+    exit_if_held({condition for each in classes if each.answer != "no"}, fail_on)
 
 
-async def _read_exposures(environment: Environment, queries: Sequence[Query], source: PackageSource) -> Exposures:
-    """Find the packages in what an environment has deployed. This needs neither its program nor AWS."""
-    deployed = (await environment.read("deployed")).deployed
-    cluster = await snapshot_of(environment, ClusterLink(), workloads=False) if deployed else None
-    return await exposures(environment.info.name, deployed, cluster, queries, source)
+def _title(queries: Queries, window: Window, history: bool) -> str:
+    is_past = history or window.until
+    if isinstance(queries[0], AdvisoryQuery):
+        verb = "was exposed to" if is_past else "is exposed to"
+    else:
+        verb = "ran" if is_past else "runs"
+    since = f" from {show_time(window.since)}" if window.since else ""
+    until = f" {'until' if history else 'at'} {show_time(window.until)}" if window.until else ""
+    return f"Who {verb} {' or '.join(query.text for query in queries)}{since}{until}"
+
+
+def _query_notices(query: Query | AdvisoryQuery, matches: Sequence[PackageMatch]) -> list[Finding]:
+    if isinstance(query, AdvisoryQuery):
+        return feed_notices(query, matches)
+    warning = unlisted(query, [match.contents for match in matches])
+    return [warning] if warning else []
 
 
 def exposure_report(title: str, environments: Sequence[Exposures]) -> Document:
@@ -93,35 +156,31 @@ def exposure_report(title: str, environments: Sequence[Exposures]) -> Document:
             sections.append(Section(heading, [Table(columns, rows)]))
     answers = [found.answer for _, found in classes]
     counts = f"{answers.count('yes')} of {len(classes)}. Not known: {answers.count('unknown')}."
-    summary = [Line(f"Classes that run it: {counts}")]
-    if unread := [environment.name for environment in environments if environment.problems]:
-        summary.append(Line(f"Not read, so not known either: {', '.join(unread)}.", "warning"))
-    if unlinked := [
-        environment.name for environment in environments if environment.classes and not environment.context
-    ]:
-        where = f" of {', '.join(unlinked)}" if has_nodes else ""
-        summary.append(Line(f"This goes by what is deployed. The nodes{where} were not read.", "note"))
+    summary = [Line(f"Classes that run it: {counts}"), *coverage_lines(environments)]
     data = {
         "classes": [_exposure_data(environment, found) for environment, found in classes if found.answer != "no"],
         "ruledOut": [
             {"stack": environment.name, "name": found.name} for environment, found in classes if found.answer == "no"
         ],
-        "read": [
-            {
-                "stack": environment.name,
-                "cluster": environment.context,
-                "findings": [finding.to_plain() for finding in (*environment.problems, *environment.notices)],
-            }
-            for environment in environments
-        ],
+        "read": read_data(environments),
     }
-    return Document(title, sections, data, summary)
+    return Document(title, sections, data, summary, records=_records(environments))
+
+
+def _records(environments: Sequence[Exposures]) -> Table:
+    rows = []
+    for environment in environments:
+        if environment.problems:
+            rows.append([environment.name, "", UNKNOWN, "", "", ""])
+        for found in environment.classes:
+            rows += [[environment.name, found.name, found.answer, *row] for row in _rows(found)]
+    return Table(["environment", "class", "runs", "images", "package", "nodes"], rows)
 
 
 def exposure_notices(environments: Sequence[Exposures]) -> list[Finding]:
     """Return the reasons why something is not known, each once."""
     matches = [each for environment in environments for found in environment.classes for each in found.matches]
-    gaps = [each.contents.gap for each in matches if each.contents.gap]
+    gaps = [gap for each in matches for gap in each.gaps]
     return [*dict.fromkeys(gaps), *(n for each in environments for n in placed(each.name, each.notices))]
 
 
@@ -130,11 +189,13 @@ def _rows(found: Exposure) -> Iterable[list[str]]:
 
     A class that is in doubt only because its nodes were not read shows what is deployed.
     """
+    if not found.matches:
+        yield [UNKNOWN, found.unknown_because, UNKNOWN]
     rows: dict[tuple[str, str], dict[str, int | None]] = {}
     for each in [each for each in found.matches if each.answer != "no"] or found.matches:
         label = read_name(each.image.name).release or each.image.name
         version = each.version or (UNKNOWN if each.answer == "unknown" else "none")
-        key = label + ("" if each.is_deployed else " (not deployed)"), f"{each.query.package} {version}"
+        key = label + ("" if each.is_deployed else " (not deployed)"), f"{each.package} {version}"
         rows.setdefault(key, {})[each.image.id] = each.nodes
     for key, counts in rows.items():
         yield [*key, UNKNOWN if None in counts.values() else str(sum(filter(None, counts.values())))]
@@ -151,5 +212,5 @@ def _exposure_data(environment: Exposures, found: Exposure) -> dict[str, object]
 
 
 def _match_data(each: PackageMatch) -> dict[str, object]:
-    asked = {"query": each.query.text, "package": each.query.package, "version": each.version, "runs": each.answer}
+    asked = {"query": each.query.text, "package": each.package, "version": each.version, "runs": each.answer}
     return {**image_identity(each.image), **asked, "deployed": each.is_deployed, "nodes": each.nodes}

@@ -16,6 +16,7 @@ from nodeclass_provider.images.selection import Scope, alias_resolver, both, des
 from nodeclass_provider.lifecycle.environment import EnvironmentData
 from nodeclass_provider.lifecycle.history import direction, with_file
 from nodeclass_provider.lifecycle.review import disagreement
+from nodeclass_provider.lifecycle.turns import turn_at
 from nodeclass_provider.manifest.compare import compare
 from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.settings.blocks import Block
@@ -23,7 +24,7 @@ from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import release_order
 from nodeclass_provider.stored.images import Deployment, ImageRecord, ImageSet
 
-CONDITIONS = ("outdated", "deprecated", "expiring", "unavailable", "diverged", "blocked")
+CONDITIONS = ("outdated", "deprecated", "expiring", "unavailable", "diverged", "blocked", "age")
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class ClassStatus:
     """A block on its deployed or pinned images, or on those in its manifest."""
     rollout: str | None = None
     """How far the nodes have followed, where the cluster was read."""
+    max_age: timedelta | None = None
+    """The age above which the condition `age` holds."""
 
     def age_days(self, now: datetime) -> int | None:
         """Return the age of the oldest deployed image in whole days, or None if no date is known."""
@@ -62,6 +65,13 @@ class ClassStatus:
         """Return when the first of the deployed images is deprecated, or None if none has such a date."""
         images = self.deployed.images.values() if self.deployed else ()
         return min((image.deprecates for image in images if image.deprecates), default=None)
+
+    def was_too_old(self, moment: datetime, now: datetime) -> bool:
+        """Return whether what was deployed at an earlier time was above `max_age` then, or may have been."""
+        turn = turn_at(self.history, self.history_cut_at, moment, now)
+        if self.max_age is None or not turn:
+            return False
+        return not turn.deployment or may_be_older(turn.deployment, self.max_age, moment)
 
     def conditions(self, now: datetime) -> list[str]:
         """Return the conditions of `--fail-on` that hold."""
@@ -75,12 +85,14 @@ class ClassStatus:
             "unavailable": set(self.health.values()) - {"available", "deprecated"},
             "diverged": self.diverged,
             "blocked": self.block,
+            "age": self.max_age is not None and held and may_be_older(held, self.max_age, now),
         }
         return [condition for condition in CONDITIONS if applies[condition]]
 
     def state(self, now: datetime) -> list[str]:
         """Return the words of the state column: the conditions, and whether the class is current."""
         words = [*self.conditions(now), *(["excluded"] if self.is_excluded else [])]
+        words = ["old" if word == "age" else word for word in words]
         if "deprecated" in words and "expiring" in words:
             words.remove("expiring")
         if self.problems:
@@ -94,6 +106,11 @@ class ClassStatus:
         elif self.available and not words and direction(self.deployed, self.available) == "downgrade":
             words.append("ahead")
         return words or ["current" if self.available else "unknown"]
+
+
+def may_be_older(images: ImageSet, max_age: timedelta, now: datetime) -> bool:
+    """Return whether any of the images is older than this, or of unknown age."""
+    return any(not image.created or now - image.created > max_age for image in images.images.values())
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from nodeclass_provider.findings import Finding
@@ -53,7 +54,25 @@ class Folded:
     brief: Line | None = None
 
 
-Element = Table | Line | Folded
+@dataclass(frozen=True)
+class Bar:
+    """A span of time in one row of a timeline."""
+
+    row: str
+    label: str
+    start: datetime
+    end: datetime
+    level: Level = "plain"
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Markdown draws this with Mermaid. Other formats leave it out, so a table must hold the same facts."""
+
+    bars: Sequence[Bar]
+
+
+Element = Table | Line | Folded | Timeline
 
 
 @dataclass(frozen=True)
@@ -72,3 +91,5 @@ class Document:
     """It is printed where a reader looks first: last on a terminal, and first in Markdown."""
     summary_first: bool = False
     """Whether the summary comes first on a terminal too, for a report that is also read as a log."""
+    records: Table | None = None
+    """The CSV form holds this and nothing else. Only a command that sets it offers that format."""

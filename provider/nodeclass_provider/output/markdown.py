@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import quote
 
-from nodeclass_provider.output.document import Cell, Document, Element, Folded, Line, Link, Section, Table
+from nodeclass_provider.output.document import Cell, Document, Element, Folded, Line, Link, Section, Table, Timeline
+from nodeclass_provider.output.mermaid import render_timeline
 from nodeclass_provider.output.text import harmless
 
 # GitHub takes 65,536 for a comment. The rest is for a workflow's own marker and footer.
@@ -93,6 +94,8 @@ def _blocks(blocks: Iterable[Element]) -> Iterator[_Piece]:
             # In one piece, so that a cut never leaves it open.
             inner = "".join(piece.text for piece in _blocks(block.blocks))
             yield _Piece("line", f"\n<details><summary>{html.escape(block.title)}</summary>\n{inner}\n</details>\n")
+        elif isinstance(block, Timeline):
+            yield _Piece("line", render_timeline(block))
         else:
             yield from _table(block) if isinstance(block, Table) else [_line(block)]
 

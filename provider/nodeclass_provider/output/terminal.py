@@ -18,7 +18,7 @@ from rich.table import Column
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from nodeclass_provider.output.document import Document, Element, Folded, Line, Section, Table
+from nodeclass_provider.output.document import Document, Element, Folded, Line, Section, Table, Timeline
 from nodeclass_provider.output.text import INDENT, harmless, label_of, parts_of, spelled_out
 
 _GAP = 2
@@ -135,6 +135,8 @@ def _joined(lines: Sequence[str]) -> str:
 
 
 def _unfolded(block: Element) -> Sequence[Table | Line]:
+    if isinstance(block, Timeline):
+        return []
     if not isinstance(block, Folded):
         return [block]
     return [block.brief] if block.brief else block.blocks

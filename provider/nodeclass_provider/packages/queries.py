@@ -1,4 +1,4 @@
-"""Parses and answers queries such as `runc<1.3.3`, written as an advisory would."""
+"""Parses and answers queries such as `runc<1.3.3`, written as an advisory would, and parses ids of advisories."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Literal
 
 from nodeclass_provider.findings import Finding, NodeClassError, guess
 from nodeclass_provider.packages.source import VERSION, Contents, common_name
+from nodeclass_provider.packages.updateinfo import ADVISORY_ID, CVE
 from nodeclass_provider.packages.versions import compare_versions, segments, split
 
 Answer = Literal["yes", "no", "unknown"]
@@ -60,6 +61,21 @@ class Query:
         if False in answers:
             return "no", version
         return "unknown" if None in answers else "yes", version
+
+
+@dataclass(frozen=True)
+class AdvisoryQuery:
+    """A CVE or an advisory that is asked about."""
+
+    text: str
+
+    @classmethod
+    def parse(cls, text: str) -> AdvisoryQuery:
+        name = text.strip().upper()
+        if not (CVE.fullmatch(name) or ADVISORY_ID.fullmatch(name)):
+            hint = "Write one like CVE-2025-31133, ALAS2023-2025-1286 or BRSA-qflqp6rcsegb."
+            raise NodeClassError.of("--advisory", f"{text!r} is no CVE or advisory", hint, code="invalid-value")
+        return cls(name[:5] + name[5:].lower() if name.startswith(("BRSA-", "GHSA-")) else name)
 
 
 def _meets(found: str, sign: str, bound: str) -> bool | None:

@@ -112,3 +112,24 @@ def test_a_diff_says_which_advisories_it_fixes_and_brings_back(diff, sandbox):
     assert diff(old, new, "-k", "1.33", "--format", "json", **closed)["findings"][0]["code"] == "advisories-unknown"
     said = diff(OLD, new, "-k", "1.33", "--fail-on", "advisory-returns", code=3, NODECLASS_ADVISORIES="off")
     assert "the feeds are off" in said
+
+
+def test_a_review_shows_the_worst_advisories_and_has_a_gate_for_those_that_return(repository, sandbox, tmp_path):
+    new = sandbox.releases("al2023")[-1]
+
+    def review(output_format, code):
+        arguments = ["review", "-C", str(repository.path), "--base", "main", "--fail-on", "advisory-returns"]
+        arguments += ["--format", output_format]
+        result = CliRunner().invoke(main, arguments, env=sandbox.env(tmp_path / "home"), catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result.stdout
+
+    repository.edit(OLD, new)
+    repository.edit("ami-04b5e8d5b3760b685", "ami-0123456789abcdef0")
+    shown, folded = review("markdown", 0).split("<details><summary>Other advisories")
+    assert shown.count("| important |") == 3 and "| important |" in folded
+    repository.commit()
+    repository.edit(new, OLD)
+    repository.edit("ami-0123456789abcdef0", "ami-04b5e8d5b3760b685")
+    (change,) = (each for each in json.loads(review("json", 3))["classes"] if each["advisories"]["returned"])
+    assert "advisory-returns" in change["risks"] and change["advisories"]["fixed"] == []

@@ -34,6 +34,7 @@ def test_the_demo_tells_the_story_and_leaves_the_checkout_alone(tool, sandbox):
     assert f'"{old}" => "{new}"' in shown["pulumi preview --stack staging --diff"]
     assert shown["pulumi preview --stack prod --diff"].split()[-3:] == ["Resources:", "7", "unchanged"]
     assert f"general: upgrade, v20260714 to {new}" in shown["nodeclass review --stack prod"]
+    assert f"CVE-2099-{new[1:]} fixed" in " ".join(shown["nodeclass review --stack prod"].split())
     assert f"{new} => v20260714" in shown["pulumi up --stack prod --yes --skip-preview"]
     assert {file: file.read_bytes() for file in ROOT.glob("Pulumi.*")} == files
     assert not (ROOT / "manifests").exists()
