@@ -9,6 +9,7 @@ from tests.support import fork_server
 from tests.support.installed import build_wheel, install
 from tests.support.project import ROOT
 from tests.terraform.module import Module, at_home
+from tests.terraform.roots import checkout, clusters, servers  # noqa: F401 (fixtures)
 
 
 @pytest.fixture(scope="session")
