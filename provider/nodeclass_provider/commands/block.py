@@ -17,6 +17,7 @@ from nodeclass_provider.adapters.files.fleet_file import VARIABLE, FleetFile, fi
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
 from nodeclass_provider.adapters.pulumi.session import Incident
 from nodeclass_provider.commands import completion
+from nodeclass_provider.commands.block_from_pins import plan_from_pins
 from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
 from nodeclass_provider.commands.options import (
     cwd_option,
@@ -41,7 +42,6 @@ from nodeclass_provider.commands.pin_report import (
 )
 from nodeclass_provider.commands.writing import write
 from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any, suggest
-from nodeclass_provider.images.bans import block_on_any
 from nodeclass_provider.lifecycle.block import BlockResult, plan_block, with_other_names
 from nodeclass_provider.lifecycle.environment import Environment
 from nodeclass_provider.lifecycle.pin import PinPlan
@@ -136,8 +136,10 @@ async def _block_everywhere(
         try:
             target = replace(await environment.read("config"), skips_aws=IMAGES_UNCHECKED in allow)
         except NodeClassError as error:
-            raise NodeClassError(*error.problems, *await _pins_on(environment, wanted)) from None
-        plan = await plan_block(target, wanted, context.packages, moves_pins=moves_pins, renders=render)
+            plan = await plan_from_pins(environment, error, wanted, context.packages, moves_pins=moves_pins)
+            target = plan.target
+        else:
+            plan = await plan_block(target, wanted, context.packages, moves_pins=moves_pins, renders=render)
         problems.extend(placed(target.name, plan.problems))
         inputs = [file.path, *target.info.inputs]
         # The pins are written on their own: a manifest that cannot be written must not cost a pin.
@@ -162,17 +164,6 @@ async def _block_everywhere(
     # The reason of an earlier run stands.
     entry = next(each for each in reversed(context.require_fleet().fleet.blocked) if each.label == wanted.label)
     return BlockResult(entry, os.path.relpath(file.path), added, moved.succeeded, in_order, _unreached_warnings(file))
-
-
-async def _pins_on(environment: Environment, block: Block) -> list[Finding]:
-    """Name the classes whose pins hold a block, in an environment of which nothing else could be read."""
-    try:
-        data = await environment.read("pins")
-    except NodeClassError:
-        return []
-    message, hint = f"still pins {block.label}", "Run this again once its environment can be read."
-    held = [name for name in data.pins if block_on_any(data.pinned(name), [block])]
-    return [Finding("", message, hint, code="blocked", place=name) for name in held]
 
 
 def _add_block(context: CommandContext, new: Block, dry_run: bool) -> bool:

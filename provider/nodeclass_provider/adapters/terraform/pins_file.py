@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from nodeclass_provider.adapters.files.editing import as_json, load_json
 from nodeclass_provider.adapters.files.text import BOM, is_present, read_as_saved
+from nodeclass_provider.adapters.git import Repository
 from nodeclass_provider.findings import NodeClassError
 
 _CODE = "pins-file-invalid"
@@ -19,6 +22,20 @@ def read_pins(path: Path) -> dict[str, object] | None:
     """Return the pins in a file, or None if the file does not exist yet."""
     _check_name(path)
     return _content(read_as_saved(path, field="pinsFile"), path)["pins"] if is_present(path) else None
+
+
+def committed_pins(path: Path) -> list[tuple[str, dict[str, object]]]:
+    """Return each commit of this branch that changed the file, newest first, with its pins. Outside git, none."""
+    found = []
+    with suppress(NodeClassError), Repository(path.parent, field="pinsFile") as repository:
+        name = repository.relative(path.resolve())
+        command = ["git", "log", "--first-parent", "--no-show-signature", "--format=%H", "--", f":(literal){name}"]
+        log = subprocess.run(command, cwd=repository.root, capture_output=True, text=True, check=False)
+        for commit in log.stdout.split():
+            text = repository.read(f"{commit}:{name}")[2].decode(errors="replace")
+            with suppress(NodeClassError):  # That commit may have deleted the file, or damaged it.
+                found.append((commit, _content(text, path)["pins"]))
+    return found
 
 
 def text_with_pins(path: Path, changes: Mapping[str, object | None], elsewhere: Mapping[str, object]) -> str:
