@@ -1,7 +1,10 @@
 """Under a deploy branch, an incident needs git and nothing else: real engine to set up, real git throughout."""
 
+import os
 import re
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -125,3 +128,20 @@ def test_what_is_merged_counts_whatever_state_says(project, sandbox, first, tmp_
     publish(project)
     project.nodeclass("rollback", "-s", "prod", "--render", env={"PULUMI_BACKEND_URL": f"file://{tmp_path}/gone"})
     assert (runs(project)["coded"], project.pins("prod")) == (older, pins)
+
+
+def test_config_only_needs_no_pulumi_and_writes_what_the_program_would(project, sandbox):
+    *_, older, newer = sandbox.releases("al2023")
+    project.configure("prod", {"general": selecting("al2023@latest")}, deployBranch="main", configOnly=True)
+    project.git("init")
+    no_pulumi = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath])}
+    for release in (older, newer):
+        project.commit()
+        assert not project.nodeclass("pin", "-s", "prod", "--release", release, "--render", env=no_pulumi).codes
+    rendered = files(project)
+    project.git("restore", "manifests")
+    project.nodeclass("render", "-s", "prod", env=no_pulumi)
+    assert files(project) == rendered
+    project.git("restore", "manifests")
+    project.up("prod")
+    assert files(project) == rendered
