@@ -71,6 +71,12 @@ def test_the_incident_card_works_with_the_program_broken_and_the_backend_gone(pr
     behind = project.nodeclass(*block, "-C", stale, code=1, env=gone)
     assert ("file-diverged" in behind.codes, commit in behind.stderr) == (True, True)
 
+    # A shallow clone knows what each class ran before, but not which of them changed last.
+    project.git("clone", "--depth", "1", f"file://{tmp_path}/origin", shallow := str(tmp_path / "shallow"))
+    rollback = ("rollback", "-s", "prod", "--render", "-C", shallow)
+    assert "Name the classes" in project.nodeclass(*rollback, code=1, env=gone).stderr
+    assert first in project.nodeclass(*rollback, "coded", env=gone).stdout
+
     stopped = project.nodeclass(*block, code=1, env=no_aws)
     assert ("--allow images-unchecked" in stopped.stderr, set(runs(project).values())) == (True, {bad})
     sandbox.calls.clear()

@@ -87,11 +87,13 @@ def test_a_promotion_opens_one_pull_request_with_pins_manifests_and_review(run_s
         step("check.yml", "Check the manifests")
     project.nodeclass("render", "-s", "staging")
     merge(days_ago=4)
+    assert "last fetched 4d ago" in project.nodeclass("status", "-s", "staging").stderr
+    project.git("fetch")  # as the workflow's checkout does
 
     step("promote.yml", "Promote what has soaked")
     assert step("promote.yml", "Open or update the pull request")[-1].startswith("pr create --head promote")
     changed = project.git("diff", "--name-only", "origin/main", "origin/promote").split()
-    assert changed == ["Pulumi.prod.yaml", "manifests/prod/general.yaml"]
+    assert changed == ["Pulumi.prod.yaml", "manifests/prod/.general.yaml.owner", "manifests/prod/general.yaml"]
     assert f"| upgrade, {old} to {new} | general | staging | 4d |" in (tmp_path / "review.md").read_text()
     step("check.yml", "Check the manifests")
 

@@ -30,6 +30,7 @@ from nodeclass_provider.stored.owner_facts import OwnerFacts, plain_images
 from nodeclass_provider.stored.owners import same_stack, stack_of
 
 FIELD = "nodeclass:deployBranch"
+_WORTH_A_FETCH = timedelta(hours=1)
 
 
 @dataclass
@@ -50,7 +51,11 @@ class DeployBranches:
 
     def _open(self, repository: Repository, name: str, now: datetime) -> Branch:
         if not self.fetches:
-            return find_branch(repository, name, now)
+            branch = find_branch(repository, name, now)
+            if (age := now - branch.known_until) > _WORTH_A_FETCH:
+                message = f"{branch.label} was last fetched {_show_age(age)} ago, and soaks end there. Run `git fetch`."
+                self.notices.append(Finding.note("", message, code="history-unknown"))
+            return branch
         # A fetch that fails erases the record of the last one.
         before = None
         with suppress(NodeClassError):
@@ -60,7 +65,7 @@ class DeployBranches:
         branch = before or find_branch(repository, name, now)
         message = (
             f"{branch.label} could not be fetched ({why}), so this went by what it held on "
-            f"{show_time(branch.known_until)}, {show_age(now - branch.known_until)} ago, and misses any later merge"
+            f"{show_time(branch.known_until)}, {_show_age(now - branch.known_until)} ago, and misses any later merge"
         )
         hint = "Run this again once `git fetch` works. To accept this view, add --no-fetch."
         facts = {"commit": branch.commit, "fetchedAt": branch.known_until.isoformat()}
@@ -187,7 +192,7 @@ def _marked_folders(tree: Tree, root: Path, names: Sequence[str], project: Proje
     return list(folders)
 
 
-def show_age(age: timedelta) -> str:
+def _show_age(age: timedelta) -> str:
     """Return an age in whole days, hours or minutes, whichever is the largest that fits."""
     unit = next((each for each in (timedelta(days=1), timedelta(hours=1)) if age >= each), timedelta(minutes=1))
     return show_duration(age // unit * unit) if age >= unit else "under a minute"
