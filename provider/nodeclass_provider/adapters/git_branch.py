@@ -141,10 +141,10 @@ def commits_of(repository: Repository, branch: Branch) -> list[BranchCommit]:
     tips = {branch.commit, *seen, *landed}
     tips.update(commits[commit_id].parents[0] for commit_id in landed if commits[commit_id].parents)
 
-    # Commits may share a second, and clocks may disagree, but their order is certain.
+    # Commits may share a second, but their order is certain.
     times: list[datetime] = []
     for commit, _ in line:
-        times.append(max(commit.at, times[-1] + _TICK) if times else commit.at)
+        times.append(times[-1] + _TICK if times and times[-1].replace(microsecond=0) == commit.at else commit.at)
     found, reached_by = [], branch.known_until
     for (commit, is_aside), at in zip(reversed(line), reversed(times), strict=True):
         reached_by = min(reached_by, at if commit.id in landed else seen.get(commit.id, reached_by))

@@ -154,9 +154,10 @@ class MergedManifests:
 
     def _settings_change(self, blobs: Sequence[_Blobs], merged: ClassState) -> SettingsChange | None:
         """Return the latest change of the class's other settings, if it came after its images."""
-        changes = [each for each in blobs if not self._commits[each.position].is_aside]
-        start = sum(self._commits[each.position].at <= merged.current.deployed_at for each in changes)
-        changes = changes[max(start - 1, 0) :]
+        ids = [self._commits[each.position].id[:SHORT_COMMIT] for each in blobs]
+        changes = [
+            each for each in blobs[ids.index(merged.current.deployed_in) :] if not self._commits[each.position].is_aside
+        ]
         # Newest first and in growing steps, as the answer is mostly near.
         step = 2
         while len(changes) > 1:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from nodeclass_provider.findings import Finding, NodeClassError
@@ -93,17 +94,19 @@ def with_merged_history(
         for image in (images.images.values() if images else ())
         if image.owner
     }
-    for turn, following in zip(turns, [*turns[1:], None], strict=True):
+    # Clocks may disagree, but the order of the turns is certain.
+    starts = list(accumulate((commits[turn.start].at for turn in turns), lambda before, at: max(at, before + _TICK)))
+    for turn, at, ended_at in zip(turns, starts, [*starts[1:], None], strict=True):
         if not turn.images:
             continue
-        commit, ended_at = commits[turn.start], commits[following.start].at if following else None
+        commit = commits[turn.start]
         entry = Deployment(
             **_fields_of(turn.images.described_by(whole)),
-            first_deployed_at=first_deployed.setdefault(tuple(turn.images.ids.values()), commit.at),
-            deployed_at=commit.at,
+            first_deployed_at=first_deployed.setdefault(tuple(turn.images.ids.values()), at),
+            deployed_at=at,
             deployed_in=commit.id[:SHORT_COMMIT] if turn.is_timed else "",
             ended_at=ended_at,
-            known_run=_whole_seconds(commit.reached_by, min(ended_at or known_until, known_until)),
+            known_run=_whole_seconds(max(commit.reached_by, at), min(ended_at or known_until, known_until)),
             is_certain=turn.is_certain,
         )
         history.append(entry)

@@ -197,3 +197,13 @@ def test_a_soak_ends_at_the_last_fetch_and_every_turn_is_kept(team, tmp_path):
     state = read(team, tmp_path, fetched=fetched)
     runs = [(entry.release, ran_for(state.history, entry, team.now).days) for entry in state.history]
     assert runs == [(B, 2), (C, 2), (B, 2), (A, 1)]
+
+
+def test_a_wrong_clock_on_another_commit_costs_no_soak(team, tmp_path):
+    team.wait(days=30)
+    ahead = team.change(team.branch(), team.main.files)
+    team.wait(days=-30)
+    team.fast_forward(ahead)
+    team.merge(team.pin(team.branch(), B))
+    team.wait(days=2)
+    assert soak(read(team, tmp_path), team) == timedelta(days=2)
