@@ -65,8 +65,10 @@ def all_turns(history: Sequence[Deployment], cut_at: datetime | None, now: datet
     for turn in reversed(recorded_turns(history, now)):
         entry = turn.deployment
         assert entry
-        if cut_at and entry.deployed_at < cut_at and not entry.ended_at and entry is not history[0]:
-            continue  # Its end is only a guess, and turns that are missing may have come before it.
+        # A turn without an end or a commit has guessed times, in which turns that are missing may have run.
+        is_timed = entry is history[0] or (entry.ended_at and entry.deployed_in)
+        if cut_at and entry.deployed_at < cut_at and not is_timed:
+            continue
         if cut_at and (not known_until or known_until < min(entry.deployed_at, cut_at)):
             turns.append(Turn(None, known_until, entry.deployed_at))
         turns.append(turn)

@@ -3,7 +3,6 @@
 import csv
 import re
 import shlex
-import shutil
 
 from tests.support.project import ROOT, selecting
 
@@ -15,30 +14,23 @@ def test_who_was_exposed_last_quarter_and_for_how_long(project, sandbox):
     project.git("init")
     for stack in ("staging", "prod"):
         project.configure(stack, {"general": selecting("al2023@latest")}, deployBranch="main")
-    project.commit()
-    project.git("switch", "--create", "renders")
-    for release in (older, old, fixed):
-        project.nodeclass("pin", "-s", "staging", "-s", "prod", "--release", release, "--render")
-        shutil.copytree(project.path / "manifests", project.path.parent / release)
-    project.git("reset", "--hard")
-    project.git("clean", "-d", "--force")
-    project.git("switch", "main")
 
-    def merge(day, **releases):
-        for stack, release in releases.items():
-            shutil.copytree(
-                project.path.parent / release / stack, project.path / "manifests" / stack, dirs_exist_ok=True
-            )
+    def commit(day):
         project.env |= dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{day}T00:00:00Z")
         project.commit()
         return project.git("rev-parse", "--short=12", "HEAD")
 
-    first = merge("2026-06-01", staging=older, prod=older)
-    merge("2026-07-11", staging=fixed)
-    second = merge("2026-07-15", prod=old)
-    merge("2026-07-31", prod=fixed)
-    rollback = merge("2026-09-26", prod=old)
-    merge("2026-10-05", prod=fixed)
+    def merge(day, release, *stacks):
+        project.nodeclass("pin", *(f"--stack={stack}" for stack in stacks), "--release", release, "--render")
+        return commit(day)
+
+    commit("2026-05-01")
+    first = merge("2026-06-01", older, "staging", "prod")
+    merge("2026-07-11", fixed, "staging")
+    second = merge("2026-07-15", old, "prod")
+    merge("2026-07-31", fixed, "prod")
+    rollback = merge("2026-09-26", old, "prod")
+    merge("2026-10-05", fixed, "prod")
 
     (command,) = re.findall(r"^\$ (nodeclass status .*--history.*)$", (ROOT / "docs/security.md").read_text(), re.M)
     arguments = shlex.split(re.sub(r"CVE-\S+", f"CVE-2099-{fixed[1:]}", command))[1:]
