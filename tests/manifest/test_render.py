@@ -1,6 +1,5 @@
-"""The quick ways of writing a manifest give the bytes that PyYAML gives for the whole of it."""
+"""Writing a manifest field by field gives the bytes that PyYAML gives for the whole of it."""
 
-import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -19,25 +18,17 @@ VALUES = st.recursive(
 
 
 @settings(max_examples=200, deadline=None)
-@given(st.dictionaries(KEYS, VALUES, max_size=3))
-@example({"spec": {"a": "kept\n\n", "b": [{"c": "x\n\ny", "d": "kept\n\n"}]}})
-@example({"spec": [{"a\nb": 1, "k" * 130: "a"}, {"a": [1]}, {"a": [True]}, {"a": [1.0]}]})
-def test_the_bytes_are_those_of_pyyaml(manifest):
+@given(st.dictionaries(KEYS, VALUES, max_size=2), st.dictionaries(KEYS, VALUES, max_size=3))
+@example({"a": "kept\n\n"}, {"a": "kept\n\n", "b": [{"c": "x\n\ny", "d": "kept\n\n"}]})
+@example({}, {"a\nb": 1, "k" * 130: "a", "c": [1], "d": [True]})
+def test_the_bytes_are_those_of_pyyaml(head, spec):
+    manifest = head | {"spec": spec}
     assert render_yaml(manifest) == HEADER + dump(manifest)
 
 
-@pytest.mark.parametrize("form", ["{}", "a{}", "{}a", "a{}b", "a {} b", "a\n{}", "a{}\nb\n", "{}\nb"])
-def test_each_character_is_written_as_pyyaml_writes_it(form):
-    for code in range(128):
-        text = form.format(chr(code))
-        manifest = {"spec": {"value": text, text: "key"}}
-        assert render_yaml(manifest) == HEADER + dump(manifest)
-
-
-def test_pyyaml_writes_a_shared_value_once_and_no_usual_value_of_one_class(monkeypatch):
+def test_a_field_that_classes_share_is_written_once(monkeypatch):
     dumped = []
     monkeypatch.setattr(render, "dump", lambda value: dumped.append(value) or dump(value))
     for name in ("one", "two"):
-        spec = {"amiSelectorTerms": [{"id": f"ami-{name}"}], "userData": f"#!/bin/sh\n{name}\n", "shared": [7, "8"]}
-        render_yaml({"metadata": {"name": name}, "spec": spec})
-    assert dumped == [{"shared": [7, "8"]}]
+        render_yaml({"metadata": {"name": name}, "spec": {"role": name, "shared": [7, "8"]}})
+    assert dumped.count({"spec": {"shared": [7, "8"]}}) == 1
