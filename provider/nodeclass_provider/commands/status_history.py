@@ -23,8 +23,7 @@ def history_sections(stacks: Sequence[StackStatus], window: Window, now: datetim
         for status in stack.classes:
             turns = _turns(status, window, now)
             for entry, turn in turns:
-                times = [show_time(entry.deployed_at), show_span(turn.end - entry.deployed_at)]
-                rows.append([stack.name, status.name, entry.label, *times, entry.deployed_in])
+                rows.append([stack.name, status.name, entry.label, *_times(entry, turn), entry.deployed_in])
             bars += bars_of(f"{stack.name}/{status.name}", window.clipped([turn for _, turn in turns]))
             if cut := _cut(status, window):
                 cuts.append(Line(f"The history of {stack.name}/{status.name} is cut at {show_time(cut)}.", "note"))
@@ -32,13 +31,23 @@ def history_sections(stacks: Sequence[StackStatus], window: Window, now: datetim
     return [Section("History", [table, *cuts]), Section("", [Timeline(bars)])]
 
 
+def _times(entry: Deployment, turn: Turn) -> list[str]:
+    """Return when a turn began and how long it ran, as far as its history can show."""
+    if not entry.deployed_in:
+        return [UNKNOWN, UNKNOWN]
+    span = turn.end - entry.deployed_at
+    if entry.known_run is None or show_span(entry.known_run) == show_span(span):
+        return [show_time(entry.deployed_at), show_span(span)]
+    return [show_time(entry.deployed_at), f"at least {show_span(entry.known_run)}" if entry.known_run else UNKNOWN]
+
+
 def history_data(status: ClassStatus, window: Window, now: datetime) -> dict[str, object]:
     deployments = [
         {
             "images": set_data(entry, now),
-            "deployedAt": entry.deployed_at,
+            "deployedAt": entry.deployed_at if entry.deployed_in else None,
             "deployedIn": entry.deployed_in,
-            "ranSeconds": turn.seconds,
+            "ranSeconds": turn.seconds if entry.known_run is None else int(entry.known_run.total_seconds()),
         }
         for entry, turn in _turns(status, window, now)
     ]

@@ -15,7 +15,7 @@ class Turn:
     """A span of time in which a class had one set of images."""
 
     deployment: Deployment | None
-    """The images, or None where the history is cut."""
+    """The images, or None where the history is cut, or cannot show that they were deployed."""
     start: datetime | None
     """This is None for all time before a history's cut."""
     end: datetime
@@ -51,11 +51,15 @@ class Window:
 
 def recorded_turns(history: Sequence[Deployment], now: datetime) -> list[Turn]:
     """Return a turn for each entry of a history, newest first."""
+
+    def end_of(entry: Deployment) -> datetime:
+        # On a branch, a soak is only the time that git can prove. Taken as the turn, it would hide an exposure.
+        if entry.known_run is not None:
+            return entry.ended_at or now
+        return entry.deployed_at + ran_for(history, entry, now)
+
     # Another machine's clock may be ahead of ours.
-    return [
-        Turn(entry, entry.deployed_at, max(entry.deployed_at + ran_for(history, entry, now), entry.deployed_at))
-        for entry in history
-    ]
+    return [Turn(entry, entry.deployed_at, max(end_of(entry), entry.deployed_at)) for entry in history]
 
 
 def all_turns(history: Sequence[Deployment], cut_at: datetime | None, now: datetime) -> list[Turn]:
@@ -71,7 +75,7 @@ def all_turns(history: Sequence[Deployment], cut_at: datetime | None, now: datet
             continue
         if cut_at and (not known_until or known_until < min(entry.deployed_at, cut_at)):
             turns.append(Turn(None, known_until, entry.deployed_at))
-        turns.append(turn)
+        turns.append(turn if entry.is_certain else replace(turn, deployment=None))
         known_until = turn.end
     return turns
 

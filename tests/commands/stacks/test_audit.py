@@ -3,8 +3,12 @@
 import csv
 import re
 import shlex
+from datetime import UTC, datetime, timedelta
 
+from nodeclass_provider.lifecycle.turns import all_turns
+from nodeclass_provider.stored.turns import read_history
 from tests.support.project import ROOT, selecting
+from tests.support.turns import after_turns
 
 
 def test_who_was_exposed_last_quarter_and_for_how_long(project, sandbox):
@@ -44,3 +48,13 @@ def test_who_was_exposed_last_quarter_and_for_how_long(project, sandbox):
         ("prod", "2026-09-26", "2026-10-01", rollback),
     ]
     assert sandbox.calls == []
+
+
+def test_what_git_cannot_prove_never_shortens_an_exposure():
+    start, day = datetime(2026, 7, 1, tzinfo=UTC), timedelta(days=1)
+    current, tried, first = (
+        turn.model_copy(update={"known_run": timedelta(0), "is_certain": index != 1})
+        for index, turn in enumerate(read_history(after_turns([0, 1, 2], start)).turns)
+    )
+    turns = all_turns([current, tried, first], None, start + 20 * day)
+    assert [(turn.deployment, (turn.end - turn.start).days) for turn in turns] == [(first, 7), (None, 7), (current, 6)]
