@@ -42,7 +42,7 @@ vet-karpenter:
 bench: .venv/dev-installed
 	@$(BIN)/python -m benchmarks
 
-# bench-commands, bench-fleet and bench-rollout
+# bench-commands, bench-fleet, bench-rollout, bench-gitops and bench-advisories
 bench-%: .venv/dev-installed
 	@$(BIN)/python -m benchmarks.$*
 

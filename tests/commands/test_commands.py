@@ -73,7 +73,7 @@ def test_files_start_at_cwd_wherever_it_stands(tmp_path):
     ("typed", "offered"),
     [
         ("ro", ["rollout", "rollback"]),
-        ("block --no", ["--no-rollback"]),
+        ("block --no", ["--no-rollback", "--no-fetch"]),
         ("status --format j", ["json"]),
         ("status --fail-on outdated,bl", ["outdated,blocked"]),
         ("pin --env pay", ["pay-use1", "pay-euw1"]),

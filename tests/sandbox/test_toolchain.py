@@ -62,7 +62,7 @@ def test_a_broken_installation_leaves_nothing(bare_machine, monkeypatch):
 
 def test_an_unknown_tool_is_refused():
     with pytest.raises(ToolchainError, match="Choose from: pulumi"):
-        ensure("helm")
+        ensure("eksctl")
 
 
 def test_importing_the_toolchain_loads_nothing_heavy():

@@ -54,7 +54,7 @@ def test_a_workspace_plans_no_change_keeps_its_history_rolls_back_and_is_destroy
     pins = json.loads((restored.path / "prod.pins.tfvars.json").read_text())["pins"]
     assert {name: pin["release"] for name, pin in pins.items()} == dict.fromkeys(MOVED, APRIL)
     restored.run("apply", PINS, "-auto-approve")
-    assert history(restored) == steady | {f"prod/{name}": [APRIL, MAY, MARCH] for name in MOVED}
+    assert history(restored) == steady | {f"prod/{name}": [APRIL, MAY, APRIL, MARCH] for name in MOVED}
     # An image's id and name both hold its release's date, and nothing else moves.
     assert manifests(restored) == {name: text.replace(MAY[1:], APRIL[1:]) for name, text in written.items()}
 

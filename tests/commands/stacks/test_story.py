@@ -71,7 +71,7 @@ def test_promotion_takes_what_was_deployed_and_rollback_goes_back_one_step(proje
     assert project.image_ids("prod", "general") == project.image_ids("staging", "general")
 
     steady_pin = pins(project)["steady"]
-    assert project.nodeclass("rollback", "--stack", "prod").codes == set()
+    assert project.nodeclass("rollback", "--stack", "prod").codes == {"advisory-returns"}
     assert "Nothing to change" in project.nodeclass("rollback", "--stack", "prod").stdout
     assert (pins(project)["general"]["release"], pins(project)["steady"]) == (first, steady_pin)
     gate = project.nodeclass("review", "--stack", "prod", "--fail-on", "downgrade,owner-change", code=3)
