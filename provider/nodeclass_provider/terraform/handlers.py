@@ -36,7 +36,7 @@ from nodeclass_provider.terraform.diagnostics import about_deployment, about_pro
 from nodeclass_provider.terraform.manifest import ManifestSource
 from nodeclass_provider.terraform.manifest_file import apply_file
 from nodeclass_provider.terraform.moves import Moves
-from nodeclass_provider.terraform.planned_class import ClassPlan
+from nodeclass_provider.terraform.planned_class import PlannedClass
 from nodeclass_provider.terraform.session import ProviderSession
 from nodeclass_provider.terraform.settings import read_provider_settings
 from nodeclass_provider.terraform.wire import Dynamic, has_unknown, known_attributes, partly_known, swapped
@@ -149,7 +149,7 @@ class Handlers:
             await self._batch.join()
             self._session.read_ahead()
         with errors_into(diags.add_error, about_deployment):
-            plan = ClassPlan(attributes, current, self._session)
+            plan = PlannedClass(attributes, current, self._session)
             read = await plan.read()
             if self._is_describing:
                 diags.add_warning(*plan.description(read).warning())

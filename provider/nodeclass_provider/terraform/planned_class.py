@@ -55,7 +55,7 @@ _PARTS_MADE_FROM: Mapping[str | int, Sequence[Location]] = {
 }
 
 
-class ClassPlan:
+class PlannedClass:
     """One plan of a `nodeclass_class`. Its attributes and its results hold `UNKNOWN` where a value has yet to come."""
 
     def __init__(self, attributes: Mapping[str, Any], before: Mapping[str, Any] | None, session: ProviderSession):
