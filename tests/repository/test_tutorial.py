@@ -15,4 +15,4 @@ def test_the_tutorial_runs_as_it_is_written(project, sandbox, tmp_path):
     assert re.search(rf"staging +general +{new} .* current", ran.stdout)
     assert re.search(r"prod +general +v20260714 .* outdated", ran.stdout)
     assert re.search(rf"upgrade, v20260714 to {new} +general +staging", ran.stdout)
-    assert ran.codes == {"rolled-back"}
+    assert ran.codes == {"advisory-returns", "rolled-back"}

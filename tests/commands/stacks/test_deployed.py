@@ -59,7 +59,11 @@ def test_status_and_rollback_need_no_program_and_go_further_back_each_time(proje
         "coded": ["current"],
     }
     findings = project.nodeclass("rollback", "--stack", "prod", "--format", "json").json["findings"]
-    assert [(found["place"], found["code"]) for found in findings] == [("coded", "unchecked")]
+    assert [(found["place"], found["code"]) for found in findings] == [
+        ("coded", "unchecked"),
+        ("coded", "advisory-returns"),
+        ("general", "advisory-returns"),
+    ]
     assert project.pinned("prod") == {"general": b, "coded": b}
     assert "nothing_here" in project.nodeclass("pin", "--stack", "prod", code=1).stderr
 
