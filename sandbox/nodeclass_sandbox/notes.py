@@ -55,14 +55,17 @@ def packages_of(family: str, build: Build) -> dict[str, str]:
     year, month, day = (int(build.release[1:5]), int(build.release[5:7]), int(build.release[7:]))
     days = max((date(max(year, 1), 1, 1) - date(2024, 1, 1)).days + (month - 1) * 30 + day, 0)
     is_new = family == "al2023" and build.release >= _CONTAINERD_2
-    suffix = "1.amzn2023" if family == "al2023" else "1.amzn2"
+    system = "amzn2023" if family == "al2023" else "amzn2"
     series = "5.10" if family == "al2" else "6.12" if build.kubernetes >= "1.33" else "6.1"
+    # Each release has a kernel build of its own, so that it alone fixes its advisory, whatever today's date is.
+    kernel = {
+        "kernel6.12" if series == "6.12" else "kernel": f"{series}.{days // 10}-{year % 100}.{month}.{day}.{system}"
+    }
     versions = {
-        "kernel6.12" if series == "6.12" else "kernel": f"{series}.{days // 10}",
         "containerd": "2.1.4" if is_new else "1.7.27",
         "runc": "1.3.3" if is_new else "1.2.6",
         "amazon-ssm-agent": f"3.3.{days // 30}.0",
         **({"kmod-nvidia-latest-dkms": f"580.{days // 60}.03"} if build.variant == "nvidia" else {}),
         **({"aws-neuronx-dkms": f"2.{days // 60}.0.0"} if build.variant == "neuron" else {}),
     }
-    return {name: f"{version}-{suffix}" for name, version in versions.items()}
+    return kernel | {name: f"{version}-1.{system}" for name, version in versions.items()}

@@ -1,6 +1,7 @@
 """The pull request carries the manifests, and what is merged is what is deployed: real engine, real git."""
 
 import json
+import time
 
 from tests.support.project import FROM_CONFIG, selecting
 
@@ -71,6 +72,7 @@ def test_a_release_is_promoted_and_rolled_back_by_merges_alone(project, sandbox,
     project.nodeclass("pin", "-s", "prod", "--release", c, "--render")
     project.commit()
     project.git("switch", "--create", "promotion", "main")
+    time.sleep(2)  # git counts whole seconds.
     project.git("fetch")  # A soak ends at the last fetch.
     project.nodeclass("promote", "--from", "staging", "--to", "prod", "--min-soak", "1s", "--render")
     project.commit()
