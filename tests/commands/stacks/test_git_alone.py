@@ -66,6 +66,8 @@ def test_the_incident_card_works_with_the_program_broken_and_the_backend_gone(pr
     no_aws = gone | {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
     block = ("block", bad, "--reason", "bad", "--render")
 
+    assert "Did you mean 'prod'?" in project.nodeclass("rollback", "-s", "prdo", code=1, env=gone).stderr
+
     # A clone from before the bad release learns of it, and says that it must be brought up to date.
     assert "No environment runs" in project.nodeclass(*block, "-C", stale, "--no-fetch", "--dry-run", env=gone).stdout
     behind = project.nodeclass(*block, "-C", stale, code=1, env=gone)

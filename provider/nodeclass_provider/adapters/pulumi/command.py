@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from nodeclass_provider.adapters.processes import run_process
-from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.findings import NodeClassError, guess
 
 _CALLS_AT_ONCE = 8
 _LINES_QUOTED = 30
@@ -62,6 +62,11 @@ class Pulumi:
         again = " ".join(word for word in arguments if not word.startswith("-"))
         subject = f"Pulumi failed on the stack {stack}" if stack else "Pulumi failed"
         hint = f"`pulumi {again} --stack {stack}` shows it in full." if stack else "Check `pulumi whoami`."
+        if stack:
+            # With the backend down, Pulumi cannot tell a misspelt name from a right one.
+            configured = [file.stem.removeprefix("Pulumi.") for file in folder.glob("Pulumi.*.y*ml")]
+            if (name := stack.rpartition("/")[2]) not in configured:
+                hint = f"{guess(name, configured)} {hint}".strip()
         # What a failing `config` or `export` has printed so far may be secret.
         said = done.stdout + done.stderr if arguments[0] == "preview" else done.stderr
         raise NodeClassError.of("", f"{subject}:\n{_errors_in(said)}", hint, code="pulumi-failed")
