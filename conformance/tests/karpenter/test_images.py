@@ -8,7 +8,7 @@ from conformance.go import karpenter
 from conformance.tests.karpenter.machines import MACHINES
 from nodeclass_provider.images.choice import slot_name
 from nodeclass_provider.settings.families import FAMILIES
-from tests.manifest.test_drift import compare
+from tests.manifest.test_drift import compared
 from tests.support.project import selecting
 
 KUBERNETES = {"AL2": "1.32", "Windows2025": "1.35"}
@@ -140,7 +140,7 @@ def test_our_verdict_on_a_change_of_images_agrees_with_the_instances_that_move(p
     wrong, plain = [], {m.name for m in MACHINES if m.needs == "standard"}
     for (was, (old, before)), (now, (new, after)) in permutations(classes.items(), 2):
         moved = {name for name, image in before["images"].items() if after["images"].get(name) != image}
-        ours = compare(old, new).replaces
+        ours = compared(old, new).replaces
         if (ours == "no") != (not moved) or (ours == "maybe" and moved & plain & set(before["allowed"])):
             wrong.append(f"{was} -> {now}: we say {ours}, and {sorted(moved)} move")
     assert not wrong, "\n".join(wrong)
