@@ -34,6 +34,11 @@ _TOOLS = {
         for name in ("terraform-provider-aws", "terraform-provider-kubernetes", "terraform-provider-local")
     },
     "helm": _Tool(("kubernetes-helm",), ("helm",)),
+    "kustomize": _Tool(("kustomize",), ("kustomize",)),
+    "uv": _Tool(("uv",), ("uv",)),
+    # Its folder also holds a conda Python, so putting that folder on PATH shadows the project's.
+    "poetry": _Tool(("poetry",), ("poetry",)),
+    "newest-python": _Tool(("python=3.15",), ("python3.15",)),
     "shellcheck": _Tool(("shellcheck",), ("shellcheck",)),
     "actionlint": _Tool(("actionlint",), ("actionlint",)),
     "powershell": _Tool(("powershell",), ("pwsh",)),
