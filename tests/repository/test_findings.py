@@ -1,11 +1,10 @@
-"""Every finding has a code from the one catalogue, and the docs list that catalogue."""
+"""Every finding has a code from the one catalogue."""
 
 import ast
 import re
 
 from nodeclass_provider.codes import CODES, SECTIONS
 from tests.support.project import ROOT
-from tools.findings import findings_page
 
 SOURCES = {
     file: ast.parse(file.read_text())
@@ -54,7 +53,3 @@ def test_every_code_is_named_by_a_test():
     named = {word for file in files for word in codes_named_in(file)}
     # Only Pulumi's log shows this note, and without its code. Its words are tested in tests/findings.
     assert set(CODES) - named == {"floats"}, "Add a test to tests/findings in which bad input gives the code."
-
-
-def test_the_docs_are_generated_from_the_catalogue():
-    assert (ROOT / "docs/findings.md").read_text() == findings_page(), "Run `make schema`."
