@@ -174,3 +174,21 @@ def test_aws_settings_that_we_cannot_follow_stop_the_run():
 def test_the_spelling_of_selectors_is_frozen(raw, stored):
     """Pins store it. A change would make every user's pins stale."""
     assert load(raw).settings.selectors == stored
+
+
+@pytest.mark.parametrize(
+    ("listed", "said"),
+    [
+        ("amiSelectorTerms", "amiSelectorTerms decides the images"),
+        ("spec.amiFamily", "amiFamily decides the images"),
+        ("/spec/tags/team", "Write tags."),
+        ("userdata", "Did you mean 'userData'?"),
+        ("keyName", "'keyName' is not a top-level field of the spec"),
+    ],
+)
+def test_only_fields_of_the_spec_that_decide_no_image_can_be_listed_as_patched(listed, said):
+    assert load(selecting(LATEST, patchedFields="role")).settings.patched_fields == ("role",)
+    with pytest.raises(NodeClassError) as raised:
+        load(selecting(LATEST, patchedFields=["role", listed]))
+    assert "patchedFields[1]" in str(raised.value)
+    assert said in str(raised.value)

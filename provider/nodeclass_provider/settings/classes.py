@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
+from nodeclass_provider.findings import guess
 from nodeclass_provider.settings.blocks import Block, Variant
 from nodeclass_provider.settings.exclusions import parse_exclusion
 from nodeclass_provider.settings.families import STANDARD, UserDataFormat
@@ -28,7 +30,7 @@ from nodeclass_provider.settings.scalars import (
 )
 from nodeclass_provider.settings.spec import ImageSpec, Spec
 from nodeclass_provider.settings.terms import Term
-from nodeclass_provider.settings.validation import Model, Record, dig
+from nodeclass_provider.settings.validation import Model, Record, dig, keys_of
 from nodeclass_provider.settings.waivers import CheckName, waive_line
 
 _CONFLICT = "conflicting-settings"
@@ -70,6 +72,21 @@ def _identity_labels(value: object) -> object:
     return value
 
 
+def _patched_field(value: object) -> str:
+    known = [key for key in keys_of(Spec) if key not in keys_of(ImageSpec)]
+    name = str(value).strip()
+    if name in known:
+        return name
+    # Patches name their target as `spec.tags.team` or `/spec/tags/team`.
+    whole = re.split(r"[./\[]", re.sub(r"^/?spec[./]", "", name))[0]
+    if whole in keys_of(ImageSpec):
+        message = f"{whole} decides the images, and no pin, block or review would hold if it were patched"
+        raise InvalidValue(message, "Remove it from the list and from the patch, and set it in this class.")
+    hint = f"Write {whole}." if whole in known else guess(whole, known) or f"Use one of: {', '.join(known)}."
+    raise InvalidValue(f"{name!r} is not a top-level field of the spec", hint)
+
+
+_PatchedField = Annotated[str, BeforeValidator(_patched_field)]
 _MetadataKey = Annotated[str, AfterValidator(_metadata_key)]
 IdentityLabelsSetting = Annotated[
     IdentityLabels, BeforeValidator(_identity_labels, json_schema_input_type=bool | IdentityLabels)
@@ -201,6 +218,16 @@ class ClassSettings(SelectionSettings):
     """An existing EC2NodeClass manifest to start from. Keys set beside it override it."""
     metadata: Metadata = Metadata()
     """The name, labels and annotations of the EC2NodeClass object."""
+    patched_fields: Annotated[tuple[_PatchedField, ...], OneOrMore] = ()
+    """Fields of the spec, such as `role`, that a patch or a variable changes on the way to the cluster.
+
+    They are not compared with the live class. A field with a waived placeholder counts as listed.
+    """
+    escape_for_flux: bool = False
+    """Write `$${` in the script of `identityLabels`, for a Flux Kustomization that has `postBuild` variables.
+
+    Flux turns that back into `${`, so no node is replaced. Leave it off for every other way of deploying.
+    """
 
 
 class StackSettings(Model):
