@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-all lint bench schema conformance conformance-karpenter vet-karpenter
+.PHONY: demo test test-slow test-all lint bench schema conformance conformance-cluster conformance-karpenter vet-karpenter
 
 demo: .venv/sandbox-installed
 	@$(BIN)/nodeclass-sandbox demo
@@ -32,6 +32,9 @@ conformance: vet-karpenter .venv/dev-installed
 conformance-karpenter: vet-karpenter .venv/dev-installed
 	$(BIN)/pytest --quiet conformance/tests/karpenter
 
+conformance-cluster: .venv/dev-installed
+	$(BIN)/pytest --verbose conformance/tests/cluster
+
 # The newest Karpenter needs a Go that few machines have. The go command fetches the one that go.mod names.
 vet-karpenter: export GOTOOLCHAIN = go$(shell sed -n 's/^go //p' conformance/karpenter/go.mod)
 vet-karpenter:
@@ -50,7 +53,7 @@ schema: .venv/dev-installed
 	$(BIN)/python -m tools.stack_config_schema > docs/stack-config.schema.json
 	$(BIN)/python -m tools.fleet_schema > docs/fleet.schema.json
 	$(BIN)/python -m tools.aws_models
-	$(BIN)/python -m tools.findings > docs/findings.md
+	$(BIN)/python -m tools.reference
 	$(BIN)/python -m tools.plugin_schema > components/pulumi_nodeclass/_plugin/schema.json
 
 .PRECIOUS: .venv/%-installed
