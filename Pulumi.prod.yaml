@@ -3,6 +3,7 @@
 # These pins hold the sandbox's ids. For a real account, run `nodeclass pin --stack prod`.
 config:
   aws:region: us-west-2
+  nodeclass:configOnly: true
   nodeclass:kubernetesVersion: "1.33"
   nodeclass:manifestDir: manifests/prod
   nodeclass:requirePins: true

@@ -1,5 +1,6 @@
 config:
   aws:region: us-west-2
+  nodeclass:configOnly: true
   nodeclass:clusterName: staging
   nodeclass:manifestDir: manifests
   nodeclass:classes:

@@ -1,6 +1,7 @@
 # The pin holds the sandbox's ids. For a real account, run `nodeclass pin --env canary`.
 config:
   aws:region: us-west-2
+  nodeclass:configOnly: true
   nodeclass:kubernetesVersion: "1.33"
   nodeclass:manifestDir: manifests/canary
   nodeclass:requirePins: true

@@ -1,6 +1,7 @@
 # Staging floats: each `pulumi up` takes the newest release.
 config:
   aws:region: us-west-2
+  nodeclass:configOnly: true
   nodeclass:kubernetesVersion: "1.33"
   nodeclass:manifestDir: manifests/staging
   nodeclass:classes:

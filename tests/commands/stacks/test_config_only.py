@@ -4,18 +4,30 @@ import asyncio
 import json
 import os
 import re
+from contextlib import nullcontext
 from unittest.mock import patch
 
 import pytest
+from click.testing import CliRunner
 
 from nodeclass_provider.adapters.pulumi.config_program import files_are_enough, is_config_only
 from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.adapters.pulumi.session import open_session
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.adapters.pulumi.stack_config import StackConfig
+from nodeclass_provider.commands import cluster_link
+from nodeclass_provider.commands.main import main
+from nodeclass_provider.manifest.hashed import METADATA_DEFAULTS
+from nodeclass_sandbox.cluster.running import resolve_images
+from tests.commands.test_adopt_fleet import files_of
+from tests.support.karpenter_objects import MemoryCluster, machine, node_class, pool
 from tests.support.project import FROM_CONFIG, NETWORK, selecting, stack_config
 
 LATEST = selecting("al2023@latest")
+FLEET = """format: 1
+environments: {staging: {pulumi: .}, prod: {pulumi: .}}
+waves: [{environments: staging}, {environments: prod}]
+"""
 TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)|(?<=Seconds\": )[\d.]+")
 
 
@@ -87,33 +99,72 @@ def test_config_describes_good_and_bad_classes_as_the_program_does(project, sand
         assert [problem.code for problem in found.classes["dumped"].problems] == ["source-is-output"]
 
 
-def test_each_command_gives_the_same_result(project, sandbox, both_ways):
+@pytest.fixture
+def same_result(project, sandbox, both_ways, monkeypatch):
+    """Checks that a command prints and writes the same both ways, and then takes back what it wrote."""
+    spec = NETWORK | {"amiSelectorTerms": [{"alias": "al2023@latest"}], "metadataOptions": METADATA_DEFAULTS}
+    amis = resolve_images(sandbox, spec["amiSelectorTerms"])
+    objects = []
+    for number, name in enumerate(("general", "by-hand")):
+        live = node_class(name=name, amis=amis) | {"spec": spec}
+        objects += [live, pool(name=name, class_name=name), machine(number, amis[0]["id"], class_name=name)]
+    monkeypatch.setattr(cluster_link, "KubernetesCluster", lambda *_: nullcontext(MemoryCluster(objects)))
+    monkeypatch.chdir(project.path)
+
+    def files():
+        return {path: path.read_text() for path in files_of(project)}
+
+    def run(command):
+        before = files()
+        result = CliRunner(env=project.env).invoke(main, [*command.split(), "--format=json"], catch_exceptions=False)
+        after, written = files(), {}
+        for path in before.keys() | after.keys():
+            if before.get(path) != after.get(path):
+                written[path] = re.sub(r"configOnly: \S+", "", TIME.sub("TIME", after.get(path, "deleted")))
+                path.write_text(before[path]) if path in before else path.unlink()
+        return result.exit_code, TIME.sub("TIME", result.stdout), TIME.sub("TIME", result.stderr), written
+
+    def check(command, code=0, *, writes=False, shows="general"):
+        with_program, without = both_ways(lambda: run(command))
+        assert without == with_program, command
+        assert (without[0], shows in without[1], bool(without[3])) == (code, True, writes), (command, without)
+
+    return check
+
+
+def test_each_command_gives_the_same_result(project, sandbox, same_result):
     *_, older, old = sandbox.releases("al2023")
     for stack in ("staging", "prod"):
         project.configure(stack, {"general": LATEST | {"keyName": "ops"}, "gone": LATEST}, configOnly=True)
-    project.write("nodeclass.yaml", "format: 1\nenvironments:\n  staging: {pulumi: .}\n  prod: {pulumi: .}\n")
+    project.write("nodeclass.yaml", FLEET)
     project.nodeclass("pin", "--stack", "prod", "--release", older)
     project.up("prod")
     project.nodeclass("pin", "--stack", "prod", "--render")
     project.up("prod")
-    sandbox.publish_release("al2023")
+    new = sandbox.publish_release("al2023")
     project.up("staging")
     project.configure("prod", {"general": LATEST | {"identityLabels": True}, "new": LATEST}, configOnly=True)
 
-    commands = {
-        "review --stack prod": 0,
-        "render --stack prod --check": 3,
-        "pin --stack prod --render --dry-run": 0,
-        "promote general --from staging --to prod --render --dry-run": 0,
-        "rollback general --stack prod --render --dry-run": 0,
-        f"block {old} --reason broken --render --dry-run": None,
-        "status --stack prod": 0,
-    }
-    for command, code in commands.items():
-        runs = both_ways(lambda: project.nodeclass(*command.split(), "--format", "json", code=code))  # noqa: B023
-        with_program, without = ((ran.code, TIME.sub("TIME", ran.text)) for ran in runs)
-        assert "general" in runs[1].stdout
-        assert without == with_program, command
+    same_result("review --stack prod --context prod")
+    same_result("render --stack prod --check", 3)
+    same_result("render --stack prod", writes=True)
+    same_result("pin --stack prod --render", writes=True)
+    same_result("unpin --stack prod general", writes=True)
+    same_result("promote general --from staging --to prod --render", writes=True)
+    same_result("promote --waves", writes=True)
+    same_result("rollback general --stack prod --render", writes=True)
+    same_result(f"block {old} --reason broken --render", 1, writes=True)  # It cannot render `gone`.
+    same_result("rollout --stack prod --context prod")
+    for form in ("", "--history", "--package kernel", f"--advisory CVE-2099-{new[1:]}"):
+        same_result(f"status --stack prod {form}")
+
+
+def test_adopt_gives_the_same_result(project, same_result):
+    project.configure("prod", {"other": LATEST}, configOnly=True, deployBranch="main")
+    project.git("init")
+    project.nodeclass("render")
+    project.commit()
+    same_result("adopt --stack prod --context prod", writes=True, shows="manifests/prod/by-hand.yaml")
 
 
 def test_with_a_deploy_branch_no_command_runs_pulumi(project, tmp_path):

@@ -75,6 +75,8 @@ def pull(repository, monkeypatch):
 @pytest.fixture
 def coded(pull):
     pull.write("__main__.py", IN_CODE)
+    for stack in (PROD, STAGING):
+        pull.edit("  nodeclass:configOnly: true\n", "", stack)
     pull.commit()
     return pull
 
