@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,12 +17,19 @@ FILTER_VALUES_PER_CALL = 200
 _LONGEST_KEY_NAME = 255
 _PAGE_SIZE = 1000
 _MOST_PAGES = 1000
+_SLOW_AFTER_PAGES = 10
+_MOST_RESTARTS = 2
+# EC2 has been seen to give the second for a token that has expired. The other parameters passed on the first page.
+_BAD_TOKEN = ("InvalidPaginationToken", "InvalidParameterValue")
+_SLOW_SEARCH = (
+    "note: a search by tags is slow, as EC2 pages through every public image before it filters. "
+    "Give that term an `owner`, such as self, to make it quick."
+)
 
 
 def images_by_id(connection: Connection, ids: Sequence[str], region: str | None = None) -> dict[str, Image]:
     # A filter leaves out a bad id, where ImageIds would fail the whole batch.
-    found = _describe_images(connection, region=region, Filters=[{"Name": "image-id", "Values": list(ids)}])
-    return {image.id: image for image in found}
+    return _describe_images(connection, region=region, Filters=[{"Name": "image-id", "Values": list(ids)}])
 
 
 def images_in_region(connection: Connection, region: str, ids: Sequence[str]) -> dict[str, Image]:
@@ -39,8 +47,17 @@ def images_in_region(connection: Connection, region: str, ids: Sequence[str]) ->
 
 def search_images(connection: Connection, search: Search) -> list[Image]:
     filters = [{"Name": name, "Values": [value]} for name, value in search.filters]
-    owners = {"Owners": list(search.owners)} if search.owners else {}
-    return list({image.id: image for image in _describe_images(connection, Filters=filters, **owners)}.values())
+    if search.owners:
+        return list(_describe_images(connection, Filters=filters, Owners=list(search.owners)).values())
+    return list(_describe_images(connection, if_slow=_SLOW_SEARCH, Filters=filters).values())
+
+
+def first_page_of_images(connection: Connection, search: Search) -> list[Image]:
+    """Return a search's first page, in one attempt. Its failure is not remembered against the run's other calls."""
+    filters = [{"Name": name, "Values": [value]} for name, value in search.filters]
+    query = {"Owners": list(search.owners), "Filters": filters, "IncludeDeprecated": True, "MaxResults": _PAGE_SIZE}
+    page = connection.call("ec2", "DescribeImages", region=connection.region(), **query)
+    return [_image(raw) for raw in page.get("Images", [])]
 
 
 def public_keys(connection: Connection, names: Sequence[str]) -> dict[str, str]:
@@ -52,15 +69,36 @@ def public_keys(connection: Connection, names: Sequence[str]) -> dict[str, str]:
     return {pair["KeyName"]: pair.get("PublicKey", "") for pair in reply.get("KeyPairs", [])}
 
 
-def _describe_images(connection: Connection, **query: Any) -> Iterator[Image]:
-    """Yield the matching images page by page. Deprecated and disabled ones are included, for the core to judge."""
+def _describe_images(connection: Connection, *, if_slow: str = "", **query: Any) -> dict[str, Image]:
+    """Return the matching images by id. Deprecated and disabled ones are included, for the core to judge.
+
+    If EC2 refuses a page's token, the search starts again, since the pages before may no longer fit those after.
+    """
+    from nodeclass_provider.adapters.aws.faults import AwsFault
+
     query |= {"IncludeDeprecated": True, "IncludeDisabled": True, "MaxResults": _PAGE_SIZE}
-    for _ in range(_MOST_PAGES):
-        page = connection.call("ec2", "DescribeImages", **query)
-        yield from map(_image, page.get("Images", []))
+    found: dict[str, Image] = {}
+    token: dict[str, str] = {}
+    restarts = 0
+    for pages_read in range(_MOST_PAGES):
+        if if_slow and pages_read == _SLOW_AFTER_PAGES:
+            # This goes to stderr while the user waits. A finding would come only once the search has ended.
+            logging.getLogger(__name__).warning(if_slow)
+        try:
+            page = connection.call("ec2", "DescribeImages", **query, **token)
+        except AwsFault as fault:
+            if not (token and fault.code in _BAD_TOKEN):
+                raise
+            if restarts == _MOST_RESTARTS:
+                message = f"EC2 refused the token of a page in each of {restarts + 1} tries at the search"
+                hint = "Run again. Give the term an owner, or narrow it, so that the search is shorter."
+                raise NodeClassError.of("", message, hint, code="aws-incomplete-reply") from None
+            found, token, restarts = {}, {}, restarts + 1
+            continue
+        found |= {image.id: image for image in map(_image, page.get("Images", []))}
         if not page.get("NextToken"):
-            return
-        query["NextToken"] = page["NextToken"]
+            return found
+        token = {"NextToken": page["NextToken"]}
     message = f"the search had not ended after {_MOST_PAGES} pages"
     raise NodeClassError.of("", message, "Narrow it, or set an owner.", code="search-too-wide")
 
