@@ -131,9 +131,9 @@ def test_errors_name_the_file_the_class_and_the_flag_that_waives_them(check, tmp
     small = [{"deviceName": "/dev/xvda", "ebs": {"volumeSize": "10Gi"}}]
     write(tmp_path / "a/nodes.yaml", manifest(blockDeviceMappings=small) + manifest(name="fine"))
     result = check(code=1)
-    assert result.stderr.startswith("error: a/nodes.yaml/general: spec.blockDeviceMappings: /dev/xvda gets 10Gi")
+    assert result.stderr.startswith("error: general in a/nodes.yaml: spec.blockDeviceMappings: /dev/xvda gets 10Gi")
     assert result.stderr.count("error:") == 1
-    assert result.stderr.endswith("pass --waive volume-size.\n")
+    assert result.stderr.endswith("that is --waive volume-size.\n")
     assert "Classes with errors: 1 of 2." in result.stdout
     assert "gets 10Gi" in check("--format", "markdown", code=1).stdout
     check("--waive", "volume-size")
@@ -149,8 +149,8 @@ def test_errors_name_the_file_the_class_and_the_flag_that_waives_them(check, tmp
         (manifest({"name": "a", "includeDeprecated": True}), "which Karpenter does not have"),
         (manifest({"name": "a", "owner": 111122223333}), 'Write "111122223333".'),
         (manifest(detailedMonitoring="true"), "Write true."),
-        (manifest(role="${ROLE}"), "Fill it in before the check"),
-        (manifest(role=None), "Set one of them. If"),
+        (manifest(role="${ROLE}"), "Write its value"),
+        (manifest(role=None), "Set one of them"),
         (manifest("bottlerocket@latest", userData="[settings"), "[malformed-toml]"),
         (manifest("al2@latest"), "[al2-end-of-life]"),
         (manifest() + "---\nuserData: lost\n", "[stray-key]"),
@@ -177,7 +177,10 @@ def test_offline_says_what_is_unknown(check, classes):
 
 def test_what_the_run_lacks_is_said_once_with_its_flag(check):
     two = manifest() + manifest(name="gpu")
-    assert "stdin/general, stdin/gpu: --kubernetes-version: is not" in check(text=two, kubernetes=None, code=1).stderr
+    assert (
+        "general in stdin, gpu in stdin: --kubernetes-version: is not"
+        in check(text=two, kubernetes=None, code=1).stderr
+    )
     assert "pass --offline" in check(text=two, code=1, AWS_ACCESS_KEY_ID=None, AWS_SECRET_ACCESS_KEY=None).stderr
 
 

@@ -10,6 +10,7 @@ from nodeclass_provider.findings import Finding, guess
 from nodeclass_provider.images.choice import architecture_of
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.compare import NOT_COMPARED, compare
+from nodeclass_provider.manifest.drift import without_patches
 from nodeclass_provider.settings.image_names import only, read_name
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
 from nodeclass_provider.stored.snapshot import ClusterSnapshot, SnapshotClass
@@ -45,6 +46,22 @@ def state_in_cluster(snapshot: ClusterSnapshot, object_name: str) -> ClassState 
     )
 
 
+def without_patched(live: ClassState, ours: ClassState) -> tuple[ClassState, list[str]]:
+    """Return the live class as if nothing had patched our manifest, and the fields that so go uncompared."""
+    if not (live.node_settings and ours.node_settings):
+        return live, []
+    digests, fields = without_patches(live.node_settings, ours.node_settings)
+    return replace(live, node_settings=digests), fields
+
+
+def patch_notes(snapshot: ClusterSnapshot, expected: ClassState) -> Iterator[Finding]:
+    """Yield a note if `differences` leaves out fields. Whether a change of those has arrived is then unknown."""
+    live = state_in_cluster(snapshot, expected.object_name or "")
+    if live and (fields := without_patched(live, expected)[1]):
+        message = f"not compared with {live.place}, being patched on the way there: {', '.join(fields)}."
+        yield Finding.note("", message, code=NOT_COMPARED, facts={"fields": fields})
+
+
 def differences(snapshot: ClusterSnapshot, expected: ClassState, node_timeout: timedelta) -> Iterator[Finding]:
     """Yield what keeps the live class from being the deployed one. A state with only a name is not compared."""
     assert expected.object_name
@@ -59,7 +76,7 @@ def differences(snapshot: ClusterSnapshot, expected: ClassState, node_timeout: t
         message = f"the live class has {', '.join(has)}, but {', '.join(wanted)} was deployed"
         yield Finding("", message, _APPLY_IT, code="live-images-differ", facts={"live": has, "deployed": wanted})
     if expected.images:
-        yield from _other_settings(expected, in_cluster)
+        yield from _other_settings(expected, without_patched(in_cluster, expected)[0])
     # Karpenter observes nothing more of a class that is being deleted, which is a failure of its own.
     if not live.deleting and (not live.observed or _is_being_checked(live, snapshot.taken_at, node_timeout)):
         message = f"Karpenter has not observed generation {live.generation} of the class yet"
@@ -101,7 +118,8 @@ def _other_settings(deployed: ClassState, in_cluster: ClassState) -> Iterator[Fi
     if found.differs == "yes":
         fields = sorted({field.partition(".")[0] for field in found.fields if field})
         message = f"the live class differs from what was deployed in {', '.join(fields)}"
-        yield Finding("", message, _APPLY_IT, code="live-settings-differ", facts={"fields": fields})
+        hint = f"{_APPLY_IT} If a patch or a variable changes a field on the way, list it in patchedFields."
+        yield Finding("", message, hint, code="live-settings-differ", facts={"fields": fields})
     elif found.differs == "unknown":
         message = f"whether the live class is what was deployed is unknown: {found.reason}"
         yield Finding("", message, "Deploy the class once with this release, which records them.", code=NOT_COMPARED)

@@ -50,7 +50,7 @@ from nodeclass_provider.manifest.evaluate import EvaluationContext
 from nodeclass_provider.output import Document, Format, Line, Section, Table
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.classes import StackSettings
-from nodeclass_provider.settings.plain_manifests import PlainManifest, classes_in
+from nodeclass_provider.settings.plain_manifests import PlainManifest, class_in_file, classes_in
 from nodeclass_provider.settings.validation import camel_case, dig, validate
 from nodeclass_provider.settings.waivers import CheckName
 from nodeclass_provider.text import count, some
@@ -126,7 +126,8 @@ def check(
     now, findings = checker.context.now, _findings_of(checked)
     _print_findings(findings)
     if review:
-        report = review_report(f"Node images: against {review.base or review.context}", [review], now)
+        title = f"Node images: against {review.base or review.context}"
+        report = review_report(title, [review], now, lambda change: class_in_file(change.name, change.stack))
     else:
         # Markdown is read as a comment, without the log.
         report = check_report(checked, findings if output_format == "markdown" else (), now)

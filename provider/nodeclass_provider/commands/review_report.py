@@ -31,10 +31,13 @@ _VERDICTS = {"yes": "Nodes will be replaced", "maybe": "Nodes may be replaced", 
 _NAMES_LISTED = 20
 
 
-def review_report(title: str, reviews: Sequence[Review], now: datetime) -> Document:
+def review_report(
+    title: str, reviews: Sequence[Review], now: datetime, name_of: Callable[[Change], str] | None = None
+) -> Document:
+    """Return the report. A class is named with its stack where there may be several, unless `name_of` names it."""
     changes = [change for review in reviews for change in review.changes]
     with_stack = len(reviews) > 1 or any(review.base is not None for review in reviews)
-    layout = _Layout(now, lambda change: f"{change.stack}/{change.name}" if with_stack else change.name)
+    layout = _Layout(now, name_of or (lambda change: f"{change.stack}/{change.name}" if with_stack else change.name))
     contexts = {change.stack: review.context for review in reviews for change in review.changes}
 
     groups = _grouped(changes)
@@ -99,6 +102,9 @@ class _Layout:
         if not lines:
             by_files = any(review.base is not None for review in reviews)
             lines.append(Line("Nothing in this change replaces a node." if by_files else "No node will be replaced."))
+        for fields in dict.fromkeys(tuple(change.patched) for change in changes if change.patched):
+            names = self.names([change for change in changes if tuple(change.patched) == fields])
+            lines.append(Line(f"Patched, so not compared with the live class: {', '.join(fields)} of {names}.", "note"))
         for block in dict.fromkeys(change.block_left for change in changed if change.block_left):
             leaving = [change for change in changed if change.block_left == block]
             lines.append(Line(f"{block.label} {block.verdict}, and is taken out of: {self.names(leaving)}."))
@@ -214,7 +220,7 @@ def _lines(change: Change) -> Iterator[Line]:
     yield from (Line(risk.message, "danger") for risk in change.risks.values())
     for refusal in change.unpromoted:
         yield Line(f"Not promoted: {refusal.headline} [{refusal.code}].", "warning")
-    if change.kind != "unchanged" and change.after and change.new and not change.new.pinned:
+    if change.kind != "unchanged" and change.after and change.new and not (change.new.pinned or change.is_rendered):
         yield Line("The class is not pinned, so its images may move again before the update.", "note")
     yield from (Line.of(n) for n in change.notices if change.is_change or n.severity == "warning")
     yield from (Line.of(notice) for notice in _package_notes(change))
@@ -252,6 +258,7 @@ def _change_data(change: Change, now: datetime) -> dict[str, object]:
         "fields": list(dict.fromkeys(finding.field for finding in differences)),
         "doubts": [finding.message for finding in change.comparison.findings if finding not in differences],
         "unknown": list(change.new.unknown) if change.new else [],
+        "patchedFields": list(change.patched),
         "risks": list(change.risks),
         "conditions": sorted(gates_held(change)),
         "source": change.source.environment if change.source else None,

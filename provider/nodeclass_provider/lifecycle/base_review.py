@@ -19,6 +19,7 @@ from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.compare import compare
 from nodeclass_provider.manifest.drift import node_settings
 from nodeclass_provider.manifest.evaluate import ClassDefinition
+from nodeclass_provider.manifest.patched import patch_annotations
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.classes import ClassSettings
 from nodeclass_provider.stored.pins import Pin
@@ -235,4 +236,4 @@ def _digests(name: str, settings: ClassSettings) -> Mapping[str, str]:
         spec["tags"] = {**spec.get("tags", {}), KEY_NAME_TAG: settings.key_name}
     if (labels := settings.identity_labels.to_plain()) or settings.key_name:
         spec["userData"] = json.dumps([spec.get("userData"), settings.key_name, labels, settings.user_data_format])
-    return node_settings({"metadata": {"name": name}, "spec": spec})
+    return node_settings({"metadata": {"name": name, "annotations": patch_annotations(settings)}, "spec": spec})

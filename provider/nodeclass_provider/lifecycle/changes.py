@@ -67,6 +67,12 @@ class Change:
     """Why the environment's wave could not take the new images now."""
     keeps_every_image: bool = False
     """Whether the cluster shows that each of its nodes is on an image that stays, as an alias becomes ids."""
+    is_rendered: bool = False
+    """Whether merging deploys a manifest that has the new images already, so that no update can move them again."""
+    patched: Sequence[str] = ()
+    """The fields that were not compared with the live class, as they are patched on the way there."""
+    is_only_live: bool = False
+    """Whether the live class is all that there is to compare with. Nothing then shows if a patched field changes."""
 
     @property
     def before(self) -> ImageSet | None:
@@ -102,7 +108,10 @@ class Change:
             ).findings
         elif self.old and self.old.object_name:
             own = [maybe_replacing(_REMOVAL, "metadata.name")]
-        first = Comparison([*own, *map(not_compared, self.doubts)])
+        doubts = list(self.doubts)
+        if self.patched and self.is_only_live:
+            doubts.append(f"no earlier manifest shows whether what is patched changes: {', '.join(self.patched)}")
+        first = Comparison([*own, *map(not_compared, doubts)])
         others = ((old.place, with_fingerprints(compare(old, new), old, new)) for old, new in self.others)
         findings = first.combined_with(others).findings
         return Comparison([finding for finding in findings if not (self.keeps_every_image and finding.field == "emit")])

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from nodeclass_provider.cluster.sync import state_in_cluster
+from nodeclass_provider.cluster.sync import state_in_cluster, without_patched
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
 from nodeclass_provider.images.bans import bans_of
 from nodeclass_provider.images.catalogue import Catalogue
@@ -28,21 +27,8 @@ from nodeclass_provider.stored.images import ImageRecord
 from nodeclass_provider.stored.snapshot import ClusterSnapshot
 from nodeclass_provider.userdata import Additions, build_user_data, check_custom
 
-# The findings were worded for a stack's settings. Here there are only the manifest and the command's flags.
+# What a stack has as settings is here the file itself, or a flag.
 _FIELDS = {"fromFile": "", "kubernetesVersion": "--kubernetes-version", "clusterName": "--cluster-name"}
-_WORDING = (
-    (r"set waive: \[(.*?)\]", lambda found: f"pass --waive {found[1].replace(' ', '')}"),
-    (r"add ([a-z-]+) to waive", r"pass --waive \1"),
-    (r", here or in the defaults", ""),
-    (
-        r"Write its value, in the file or in the class's own spec",
-        "Fill it in before the check, as your deployment does",
-    ),
-    (r"Put \{kubernetesVersion\} into the name", "Put the cluster's version into the name"),
-    (r", or put \{kubernetesVersion\} in the term", ", or change the version in the term"),
-    (r", or use emit: ids", ""),
-    (r"Write \S+, and set `variant: (\S+)` on the class", r"For \1 images alone, select by ssmParameter or by name"),
-)
 
 
 @dataclass(frozen=True)
@@ -87,7 +73,7 @@ class Checker:
                 findings += self._check_text(settings.under(self.context.blocks))
         except NodeClassError as error:
             findings = [*error.problems, *findings]
-        return CheckedClass(written, state, settings, [_reworded(finding) for finding in findings])
+        return CheckedClass(written, state, settings, [_with_flags(finding) for finding in findings])
 
     async def changes_since(
         self, old: Sequence[PlainManifest], new: Sequence[CheckedClass], place: str, *, same_tree: bool
@@ -118,7 +104,9 @@ class Checker:
 
         async def change(after: CheckedClass) -> Change:
             live = state_in_cluster(snapshot, after.written.name)
-            return with_impact(self._change(live and await self._described(live, after), after), snapshot)
+            live, patched = without_patched(live, after.state) if live else (None, [])
+            found = self._change(live and await self._described(live, after), after)
+            return with_impact(replace(found, patched=patched, is_only_live=True), snapshot)
 
         return await gather_all(map(change, new))
 
@@ -220,11 +208,11 @@ def _pairs(
     old: Sequence[PlainManifest], new: Sequence[CheckedClass], place: str
 ) -> list[tuple[PlainManifest | None, CheckedClass | None]]:
     """Pair the classes by file and name, and the rest by name. A folder for each cluster repeats the names."""
-    by_place = {written.place: written for written in old}
+    by_place = {(written.path, written.name): written for written in old}
     pairs: list[tuple[PlainManifest | None, CheckedClass | None]] = []
     rest = []
     for checked in new:
-        if before := by_place.pop(checked.written.place, None):
+        if before := by_place.pop((checked.written.path, checked.written.name), None):
             pairs.append((before, checked))
         else:
             rest.append(checked)
@@ -245,10 +233,11 @@ def _pairs(
     return [*pairs, *((written, None) for written in by_place.values() if written.name not in new_names)]
 
 
-def _reworded(finding: Finding) -> Finding:
-    message, hint = finding.message, finding.hint
-    for pattern, words in _WORDING:
-        message, hint = re.sub(pattern, words, message), re.sub(pattern, words, hint)
-    if finding.code in ("no-credentials", "no-region"):
+def _with_flags(finding: Finding) -> Finding:
+    """Return the finding with the command's flag for its field, and with the flag that gets past it."""
+    hint = finding.hint
+    if finding.is_error and finding.code in get_args(CheckName):
+        hint += f" For this command, that is --waive {finding.code}."
+    elif finding.code in ("no-credentials", "no-region"):
         hint += " Or pass --offline, to check the text alone."
-    return replace(finding, field=_FIELDS.get(finding.field, finding.field), message=message, hint=hint)
+    return replace(finding, field=_FIELDS.get(finding.field, finding.field), hint=hint)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from nodeclass_provider.cluster.disruption import impact
-from nodeclass_provider.cluster.sync import state_in_cluster
+from nodeclass_provider.cluster.sync import state_in_cluster, without_patched
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
 from nodeclass_provider.images.copies import is_same_image
 from nodeclass_provider.lifecycle.changes import Change, Review, SourceRun, with_block_left
@@ -48,6 +48,9 @@ async def _change(target: EnvironmentData, name: str, snapshot: ClusterSnapshot 
     new = replace(new, unknown=declared.unknown)
     notices = [declared.secrets.conceal(notice) for notice in declared.notices]
     live = state_in_cluster(snapshot, record.object_name) if snapshot and record.object_name else None
+    live, patched = without_patched(live, new) if live else (None, [])
+    in_file = declared.file.images if declared.file and target.deploy_branch else None
+    is_in_file = bool(in_file and new.images and in_file.ids == new.images.ids)
 
     if deployed:
         differences = disagreement(deployed)
@@ -68,7 +71,7 @@ async def _change(target: EnvironmentData, name: str, snapshot: ClusterSnapshot 
         if record.object_name and not snapshot:
             message = f"an object named {record.object_name} that the cluster may have already was not compared."
             notices.append(Finding.note("", message, code="not-compared"))
-        return Change(target.name, name, None, new, notices)
+        return Change(target.name, name, None, new, notices, is_rendered=is_in_file)
 
     old, others = states[0], [(state, new) for state in states[1:]]
     if deployed and deployed.is_merged and (file := declared.file) and compare(file, new).replaces != "no":
@@ -81,7 +84,8 @@ async def _change(target: EnvironmentData, name: str, snapshot: ClusterSnapshot 
         )
     changes_images = new.images and old.images and old.images.ids != new.images.ids
     is_a_return = bool(changes_images and deployed and new.images and was_rolled_back(new.images, deployed, None))
-    return Change(target.name, name, old, new, notices, others, was_rolled_back=is_a_return)
+    change = Change(target.name, name, old, new, notices, others, was_rolled_back=is_a_return)
+    return replace(change, is_rendered=is_in_file, patched=patched, is_only_live=not deployed)
 
 
 def _has_object(change: Change) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.images.for_karpenter import selector_terms
+from nodeclass_provider.manifest.patched import patch_annotations
 from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings
 from nodeclass_provider.settings.scalars import AMI_ID_LABEL_ANNOTATION, ANNOTATION_PREFIX, INSTANCE_ID_LABEL_ANNOTATION
 from nodeclass_provider.stored.images import ImageSet
@@ -57,7 +58,8 @@ def _our_annotations(settings: ClassSettings, images: ImageSet) -> dict[str, str
         AMI_ID_LABEL_ANNOTATION: settings.identity_labels.ami_id,
         INSTANCE_ID_LABEL_ANNOTATION: settings.identity_labels.instance_id,
     }
-    return image_annotations(settings, images) | {key: value for key, value in additions.items() if value}
+    given = {key: value for key, value in additions.items() if value}
+    return image_annotations(settings, images) | given | patch_annotations(settings)
 
 
 def _sorted(value: Any) -> Any:

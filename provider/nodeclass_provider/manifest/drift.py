@@ -13,6 +13,7 @@ from typing import Any
 
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.manifest.hashed import METADATA_DEFAULTS, hashed_form, kubelet_text, selector_form
+from nodeclass_provider.manifest.patched import patched_fields, user_data_in_cluster
 from nodeclass_provider.settings.families import FAMILIES
 
 _HASHED_BY_KARPENTER = {
@@ -42,6 +43,8 @@ _JUDGED_BY_RESULT = {
 # The first is compared through the images; Karpenter ignores the second.
 _NOT_DIGESTED = ("amiSelectorTerms", "ipPrefixCount")
 _NAME, _KEY, _VERSION, _KUBELET_TEXT = "metadata.name", "keyName", "digests.version", "kubelet.text"
+_PATCHED = "patched.fields"
+"""Beside the digests: the names of the fields that change on the way to the cluster. Most classes lack this key."""
 _KEY_NOT_READ = "unread"
 # The three ways in which Karpenter has hashed the kubelet settings.
 _APART, _TYPED, _AS_TEXT = "1.0", "1.1 to 1.14", "1.15 and later"
@@ -60,7 +63,8 @@ def maybe_replacing(message: str, field: str = "") -> Finding:
 
 def node_settings(manifest: Mapping[str, Any], public_key: str | None = None) -> dict[str, str]:
     """Return a digest of each field that can replace nodes, for a manifest of ours, a file or a live object."""
-    spec = {str(key): value for key, value in _map_in(manifest, "spec").items() if value is not None}
+    delivered = {**_map_in(manifest, "spec"), "userData": user_data_in_cluster(manifest)}
+    spec = {str(key): value for key, value in delivered.items() if value is not None}
     spec = {"metadataOptions": {}, "amiFamily": _family_of_alias(spec)} | spec
     forms = {
         key: selector_form(value) if key in _JUDGED_BY_RESULT else hashed_form(key, value)
@@ -74,7 +78,30 @@ def node_settings(manifest: Mapping[str, Any], public_key: str | None = None) ->
     digests = {key: _digest(form) for key, form in forms.items()} | {_VERSION: "2"}
     if not public_key and _map_in(spec, "tags").get("KeyName"):
         digests[_KEY] = _KEY_NOT_READ
+    if patched := patched_fields(manifest):
+        digests[_PATCHED] = ",".join(patched)
     return dict(sorted(digests.items()))
+
+
+def patched_in(digests: Mapping[str, str]) -> list[str]:
+    """Return the fields that change between the manifest with these digests and the cluster."""
+    return digests[_PATCHED].split(",") if _PATCHED in digests else []
+
+
+def without_patches(live: Mapping[str, str], ours: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Return a live class's digests with ours for the patched fields, and the names of those that differed."""
+    patched = patched_in(ours)
+    theirs = {key: digest for key, digest in live.items() if _field_of(key) not in patched and key != _PATCHED}
+    digests = theirs | {key: digest for key, digest in ours.items() if _field_of(key) in patched}
+    return digests, [field for field in _changed_fields(live, ours) if field in patched]
+
+
+def _field_of(key: str) -> str:
+    return "kubelet" if key == _KUBELET_TEXT else key
+
+
+def _changed_fields(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    return sorted({_field_of(key) for key in (old.keys() | new.keys()) - {_PATCHED} if old.get(key) != new.get(key)})
 
 
 def node_settings_v1(manifest: Mapping[str, Any], public_key: str | None = None) -> dict[str, str]:
@@ -99,9 +126,11 @@ def settings_changes(
     if old.get(_VERSION) != new.get(_VERSION):
         yield maybe_replacing("the node settings were recorded in different formats, and could not be compared")
         return
-    changed = {field for field in old.keys() | new.keys() if old.get(field) != new.get(field)}
-    for field in sorted({"kubelet" if field == _KUBELET_TEXT else field for field in changed}):
-        if field == "kubelet" and _VERSION in old:
+    changed, patched = _changed_fields(old, new), {*patched_in(old), *patched_in(new)}
+    for field in changed:
+        if field in patched:
+            yield maybe_replacing(f"{field} changes (if that outlasts its patch or variable)", field)
+        elif field == "kubelet" and _VERSION in old:
             yield from _kubelet_changes(old, new, hash_version)
         elif field == _KEY:
             # This only says why the user data changes. A live object or a file gives no key to digest, so a key on

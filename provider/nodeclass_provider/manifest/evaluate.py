@@ -105,6 +105,9 @@ async def evaluate_class(definition: ClassDefinition, catalogue: Catalogue, cont
     record, settings, scope = definition.record, definition.settings, context.scope(definition, catalogue)
     assert settings, "a definition without settings has problems or unknown values to report instead"
     _refuse_a_lost_pin(record, context)
+    if isinstance(settings, ClassSettings) and settings.escape_for_flux and record.delivery.cluster:
+        message = "is true, but applyToCluster goes past Flux, so the nodes would get a script with the escapes in it"
+        raise NodeClassError.of("escapeForFlux", message, "Remove one of the two.", code="conflicting-settings")
     manifest, digests = None, None
     try:
         if isinstance(settings, ClassSettings) and definition.is_whole:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.images.selection import Scope, Selection, both, fill_placeholders, select
 from nodeclass_provider.manifest.build import build_manifest
+from nodeclass_provider.manifest.patched import VARIABLE, escaped_for_flux
 from nodeclass_provider.settings.classes import ClassSettings, ObjectNaming
+from nodeclass_provider.settings.spec_checks import placeholders
 from nodeclass_provider.settings.validation import validate
-from nodeclass_provider.settings.waivers import apply_waivers
+from nodeclass_provider.settings.waivers import CheckName, apply_waivers
 from nodeclass_provider.userdata import (
     Additions,
     UserData,
@@ -42,8 +44,9 @@ async def plan_class(name: str, settings: ClassSettings, scope: Scope) -> ClassP
     except NodeClassError as error:
         raise NodeClassError(*_problems_of_images(settings, selection), *error.problems) from None
     notices = (*selection.notices, *check_images(settings, selection), *user_data.notices)
-    manifest = build_manifest(name, settings, selection.images, user_data.text)
-    return ClassPlan(selection, manifest, notices, public_key)
+    text, for_flux = _for_flux(settings, user_data.text)
+    manifest = build_manifest(name, settings, selection.images, text)
+    return ClassPlan(selection, manifest, (*notices, *for_flux), public_key)
 
 
 def check_images(settings: ClassSettings, selection: Selection) -> list[Finding]:
@@ -94,6 +97,35 @@ def _user_data(settings: ClassSettings, selection: Selection, public_key: str | 
         return built
     further = apply_waivers(check_custom(spec.user_data or "", stated, kubelet, images), settings.waive)
     return UserData(built.text, tuple(dict.fromkeys((*built.notices, *further))))
+
+
+def _for_flux(settings: ClassSettings, text: str | None) -> tuple[str | None, list[Finding]]:
+    """Return the user data with the escapes of `escapeForFlux`, or with a warning if it seems to need them.
+
+    That is no default, as only Flux undoes them. Nor is Flux's annotation `substitute: disabled`, which would change
+    every manifest that has the labels, and stop the class's own variables from being filled in.
+    """
+    labels, spec = settings.identity_labels, settings.spec.passed_through()
+    variables = [each for each in placeholders(spec, {}) if str(each.facts["placeholder"]).startswith(VARIABLE)]
+    is_substituted = bool(variables) and "placeholder" in settings.waive
+    if not (text and (labels.ami_id or labels.instance_id) and (settings.escape_for_flux or is_substituted)):
+        return text, []
+    script = build_user_data(
+        settings.spec.family or "",
+        None,
+        Additions(None, labels.ami_id, labels.instance_id),
+        custom_format=settings.user_data_format,
+        waive=get_args(CheckName),
+    )
+    escaped = escaped_for_flux(text, script.text or "")
+    if settings.escape_for_flux or escaped == text:
+        return escaped, []
+    message = (
+        f"its script has `{VARIABLE}`, on which Flux fails as it fills in {variables[0].facts['placeholder']}. "
+        "With Flux, set escapeForFlux: true. With another tool, set escapeForFlux: false."
+    )
+    is_decided = "escape_for_flux" in settings.model_fields_set
+    return text, [] if is_decided else [Finding.warning("identityLabels", message, code="conflicting-settings")]
 
 
 async def _public_key(settings: ClassSettings, scope: Scope) -> str | None:

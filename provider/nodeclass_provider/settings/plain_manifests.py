@@ -35,7 +35,7 @@ class PlainManifest:
 
     @property
     def place(self) -> str:
-        return f"{self.path}/{self.name}"
+        return class_in_file(self.name, self.path)
 
     @property
     def is_beta(self) -> bool:
@@ -50,6 +50,11 @@ class PlainManifest:
             return {**self.manifest, "apiVersion": _V1, "spec": upgrade_spec(spec, {})[0]}
         except NodeClassError:
             return self.manifest
+
+
+def class_in_file(name: str, path: str) -> str:
+    """Return how messages and reports name a class that only its file tells from others."""
+    return f"{name} in {path}"
 
 
 def classes_in(documents: Mapping[str, Sequence[object]]) -> list[PlainManifest]:
