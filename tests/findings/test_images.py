@@ -32,7 +32,7 @@ def aws():
         ({"name": "wroker-*"}, {}, "no-match", ["spec.amiSelectorTerms", "wroker-*", "Set owner"]),
         ({"name": "amazon-eks-*"}, {}, "mixed-variants", [GPU.id, "nvidia", "Set variant"]),
         ({"name": "*-1.33-*"}, {}, "mixed-families", ["AL2023, Bottlerocket", "Narrow them"]),
-        ({"id": GPU.id}, {"variant": "standard"}, "wrong-variant", [GPU.id, "nvidia", "a class of its own"]),
+        ({"id": GPU.id}, {"variant": "standard"}, "wrong-variant", [GPU.id, "nvidia", "A class has one variant"]),
         ({"id": BOTTLEROCKET.id}, {}, "family", [BOTTLEROCKET.id, "AL2023", "waive"]),
         ({"id": OLD.id}, {"exclude": [OLD.id]}, "excluded", [OLD.id, "exclude"]),
         ({"id": EXPIRED.id}, {"includeDeprecated": False}, "deprecated", [EXPIRED.id, "includeDeprecated"]),

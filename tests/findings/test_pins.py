@@ -50,7 +50,7 @@ def test_a_source_whose_manifest_is_not_what_it_deployed_is_not_promoted():
     problems = problems_of(
         run, plan_promotion(Promotion(prod.data("program"), [source], PromotionOptions(), prod.packages), [])
     )
-    assert_found(problems, "source-diverged", A, f"manifests/general.yaml has {B}", "Run `deploy staging`")
+    assert_found(problems, "source-diverged", A, f"manifests/general.yaml has {B}", "run `deploy staging`")
 
 
 def test_older_images_are_not_promoted():

@@ -69,7 +69,7 @@ def test_a_root_mark_on_the_small_disk_is_to_be_moved():
         return [notice.message for notice in selected(aws, validate(ClassSettings, {"spec": spec})).notices]
 
     (said,) = notices("/dev/xvda")
-    assert said.endswith("Karpenter takes rootVolume's size for their room: move it to /dev/xvdb, or remove it.")
+    assert said.endswith("by the size of the rootVolume: move that to /dev/xvdb, or remove it.")
     assert notices("/dev/xvdb") == notices(None) == []
 
 

@@ -177,7 +177,7 @@ def test_a_private_image_is_promoted_as(proved, region, wanted, decoy, found_by)
     ],
 )
 def test_a_private_image_is_never_promoted_as(proved, region, impostor):
-    with pytest.raises(NodeClassError, match=f"no available copy or namesake in {region} for account {PROD}"):
+    with pytest.raises(NodeClassError, match=f"no available copy in {region} for account {PROD}"):
         promote(running_images(proved), prod(impostor, region=region), settings_for(WORKERS))
 
 

@@ -81,6 +81,15 @@ def block_bans(blocks: Sequence[Block]) -> list[Ban]:
     return bans
 
 
+def block_command(block: Block) -> str:
+    """Return the command that moves classes off an existing block. Without its variants or owner, it would widen it."""
+    options = [word for variant in block.variants or () for word in ("--variant", variant)]
+    if block.owner and not block.same_as:
+        options += ["--owner", block.owner]
+    reason = " ".join((block.reason or "No reason given").split())
+    return shlex.join(["nodeclass", "block", block.subject, *options, "--reason", reason])
+
+
 def exclude_bans(entries: Sequence[str], waive: Sequence[str] = ()) -> list[Ban]:
     """Return a ban for each entry of `exclude`."""
     bans, waiver = [], waive_line([*waive, _COPY_WAIVER])
@@ -111,7 +120,7 @@ def withdrawal_bans(releases: Iterable[str], waive: Sequence[str] = ()) -> list[
 
 def rollback_bans(left: Sequence[ImageSet], kept: Sequence[ImageSet]) -> list[Ban]:
     """Return bans on the sets that a class was rolled back from. `kept` are the others that it has run."""
-    finding = Finding("", "was rolled back from", "Add it to exclude.", code="rolled-back")
+    finding = Finding("", "was rolled back", "Add it to exclude.", code="rolled-back")
     # One architecture's image may stay while the other's goes back.
     spared = {image.id for images in kept for image in images.images.values()}
     bans = []
@@ -165,7 +174,8 @@ async def find_bans(
     """Return the ban on each of these images, by id, following copies back to their originals.
 
     Unless a ban has an id or a name, this asks nothing about AWS's own images. Without `must_read`, a region that
-    cannot be reached ends the search there.
+    cannot be reached ends the search there. EC2 does not tell an image where its copies are, so the id of a copy bans
+    nothing in a region that no source leads from. The original's id, or the name, holds everywhere.
     """
     if not bans:
         return {}

@@ -73,7 +73,7 @@ def hold_back(
     best: Mapping[str, Match], taken: Mapping[str, Match], ranked: Sequence[Match], settings: SelectionSettings
 ) -> Finding:
     """Mark the newer images that were passed over to stay on one build, and return a finding that says so."""
-    reason = "has no usable counterpart for the other architecture"
+    reason = "has no usable image of the same build for the other architecture"
     for name, winner in taken.items():
         for match in ranked[: ranked.index(winner)]:
             if match.image.architecture == name:

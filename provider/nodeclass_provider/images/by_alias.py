@@ -267,7 +267,8 @@ class AliasResolver:
         if complete := sorted(
             {build.architecture for build in found} - {b.architecture for b in self._missing_builds(found)}
         ):
-            return f"If the others are enough, set architectures: [{', '.join(complete)}]."
+            line = f"architectures: [{', '.join(complete)}]"
+            return f"If the release is new, try again later. If the class needs no such nodes, set {line}."
         if release:
             return "Check the release. A new one reaches regions on different days, and old Windows images go private."
         return "Check the Kubernetes version, the variant and the region."

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
+from nodeclass_provider.images.bans import block_command
 from nodeclass_provider.images.by_alias import builds_for, slot_of
 from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.images.choice import Candidate, Choice, architecture_of
@@ -47,11 +48,12 @@ async def choose_pinned(
         facts = {"changed": list(changes), "release": pin.release}
         raise NodeClassError.of("pin", message, hint, code="pin-stale", facts=facts)
 
+    pin_anew = how_to_pin_anew(settings, repair, release_option)
     try:
         images = await launchable_images([image.id for image in pin.images.values()], catalogue)
     except NodeClassError as error:
         # A failed call is no reason to give up a pin.
-        moving_on = f"To move to other images, {repair}."
+        moving_on = f"To move to other images, {pin_anew}"
         found = (
             replace(p, hint=f"{p.hint} {moving_on}") if p.code == "image-unavailable" else p for p in error.problems
         )
@@ -59,29 +61,35 @@ async def choose_pinned(
     chosen = {slot: Candidate(image, "pin", "pinned") for slot, image in zip(pin.images, images, strict=True)}
     choice = Choice(dict(sorted(chosen.items())))
 
-    damaged = f"The pin is damaged. Restore it from git, or {repair}."
+    damaged = f"The pin is damaged. Restore it from git, or {pin_anew}"
     problems = [
         Finding("pin", message, damaged, code="pin-damaged") for message in _inconsistencies(pin, choice, settings)
     ]
     excluded = await exclusions(images, settings, catalogue)
     problems += [
-        _excluded_error(image, excluded[image.id], settings, repair) for image in images if image.id in excluded
+        _excluded_error(image, excluded[image.id], settings, pin_anew) for image in images if image.id in excluded
     ]
     raise_if_any(problems or _alias_version_errors(choice, settings, kubernetes, repair))
     return choice
 
 
-def _excluded_error(image: Image, rejection: Finding, settings: SelectionSettings, repair: str) -> Finding:
-    keep = "Take it out of exclude, or"
+def how_to_pin_anew(settings: SelectionSettings, repair: str, release_option: str) -> str:
+    """Return the end of a hint to make a new pin, which says so if that pin may have newer images than run now."""
+    alias = settings.spec.alias
+    if alias and not alias.release and release_option:
+        return f"{repair}. That takes the newest release, unless you add {release_option} RELEASE."
+    return f"{repair}. That takes what the terms give now."
+
+
+def _excluded_error(image: Image, rejection: Finding, settings: SelectionSettings, pin_anew: str) -> Finding:
+    keep = "To keep it, take it out of exclude."
     if rejection.code == "blocked":
-        keep = (
-            "Nothing but `nodeclass unblock` lifts a block. "
-            "To move the pin back to earlier images, run `nodeclass block` again. To choose others,"
-        )
+        block = next(each for each in settings.blocks if each.to_plain() == rejection.facts["block"])
+        keep = f"Only `nodeclass unblock` lifts a block. To go back to earlier images, run `{block_command(block)}`."
     elif waiver := waiver_of(rejection):
-        keep = f"To keep it, set {settings.waiving(waiver)}. To move on,"
+        keep = f"To keep it, set {settings.waiving(waiver)}."
     message = f"the pinned image {image} {rejection.message}"
-    return replace(about_image(image, rejection), message=message, hint=f"{keep} {repair}.")
+    return replace(about_image(image, rejection), message=message, hint=f"{keep} To choose others, {pin_anew}")
 
 
 def _alias_version_errors(

@@ -217,7 +217,7 @@ def _classify(
             elif reason := wrong_variant.get(image.id):
                 match.unfit = reason
                 if not term.is_search:
-                    hint = "Give each variant a class of its own."
+                    hint = "Change variant, or select another image. A class has one variant."
                     problems.append(about_image(image, Finding("variant", reason, hint, code="wrong-variant")))
             elif rejection := excluded.get(image.id) or rejection_of(image, term, settings, now):
                 match.rejection = rejection

@@ -73,10 +73,12 @@ def rejection_of(image: Image, term: Term, settings: SelectionSettings, now: dat
             return ban.finding
     rule = settings.deprecation_rule(term)
     if image.deprecates and image.is_deprecated(now) and not (rule or (rule is None and not term.is_search)):
+        # A term's own setting wins over the class's.
+        where = "" if term.include_deprecated is None else " in the term"
         return Finding(
             "includeDeprecated",
             f"was deprecated on {show_day(image.deprecates)}",
-            "Select a current image, or set includeDeprecated: true.",
+            f"Select a current image, or set includeDeprecated: true{where}.",
             code="deprecated",
             facts={"deprecates": image.deprecates.isoformat()},
         )

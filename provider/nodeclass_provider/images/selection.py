@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all
 from nodeclass_provider.images.by_alias import AliasResolver
-from nodeclass_provider.images.by_pin import choose_pinned
+from nodeclass_provider.images.by_pin import choose_pinned, how_to_pin_anew
 from nodeclass_provider.images.by_terms import choose_by_terms
 from nodeclass_provider.images.catalogue import Catalogue, EksCluster
 from nodeclass_provider.images.checks import CheckInput, left_unchecked, run_checks
@@ -166,7 +166,7 @@ async def select(settings: SelectionSettings, scope: Scope) -> Selection:
     """Choose a class's images and run its checks. Raises `NodeClassError` if either fails."""
     settings = (await fill_placeholders(settings, scope)).under(scope.blocks)
     if scope.pin is None and scope.require_pin:
-        hint = f"To make one, {scope.repair}."
+        hint = f"To make one, {how_to_pin_anew(settings, scope.repair, scope.release_option)}"
         raise NodeClassError.of("pin", f"is missing, and {scope.pins_required_by}", hint, code="pin-missing")
     choice, (account, actual) = await both(
         _choose(settings, scope), both(scope.catalogue.account(), _actual_version(settings, scope))
@@ -193,7 +193,7 @@ def alias_resolver(
         raise NodeClassError.of(
             "spec.amiSelectorTerms",
             f"only an alias has releases, and this class selects by {settings.selectors}",
-            "Leave the release out.",
+            "Leave the release out. To take other images, change the terms.",
             code="release-needs-alias",
         )
     if not kubernetes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -43,6 +44,10 @@ Latest = Literal["no", "pinned", "floating"]
 
 # Of the defaults, only the rules for choosing later images leave the class as it is.
 _HARMLESS_DEFAULTS = ("minimumAge", "exclude", "includeDeprecated", "waive")
+_BY_HAND = (
+    "Declare this class by hand: save what `kubectl get ec2nodeclass NAME -o yaml` prints, name that file in "
+    "fromFile, and pin the images that it runs."
+)
 _COMMENT = re.compile(r"(?:^|\s)#+\s*(.*\S)", re.MULTILINE)
 
 
@@ -201,7 +206,7 @@ async def adopt_class(resource: Resource, request: AdoptRequest) -> Adoption:
     notices = (
         *loaded.notices,
         *plan.notices,
-        *_already_drifted(drifted, request.allow),
+        *_already_drifted(drifted, request),
         *_notices_about(resource, file.path),
         *_differences_from_handwritten(resource, request),
     )
@@ -219,7 +224,10 @@ async def _floating(adoption: Adoption, definition: ClassDefinition, request: Ad
         why = f"it runs {running.label}, and floating gives {images.label}"
     except NodeClassError as error:
         why = error.problems[0].headline
-    notice = Finding.warning("", f"stays pinned: {why}. `nodeclass unpin` lets it float.", code="would-drift")
+    unpin = f"{request.context.unpin_command} {adoption.name}"
+    notice = Finding.warning(
+        "", f"stays pinned: {why}. `{unpin}` lets it float, which may replace its nodes.", code="would-drift"
+    )
     return replace(adoption, notices=(*adoption.notices, notice))
 
 
@@ -240,7 +248,8 @@ def refuse_secrets(resource: Resource, secrets: Secrets) -> None:
         raise NodeClassError.of(
             field,
             f"holds a secret of the stack's config, which {FOLDER}/ would have in plain text",
-            "Move this class over by hand, as docs/migrating.md describes, or set nodeclass:allowPlaintextSecrets.",
+            f"{_BY_HAND} Take this value out of the file, and set it with `pulumi config set --secret --path`. "
+            f"If {FOLDER}/ is never committed, set nodeclass:allowPlaintextSecrets: true instead.",
             code="plaintext-secret",
         )
 
@@ -262,9 +271,7 @@ def _not_ready(live: SnapshotClass, snapshot: ClusterSnapshot) -> Iterator[Findi
 def _by_slot(images: Sequence[Image], live: SnapshotClass, has_alias: bool) -> dict[str, Image]:
     """Return the live class's images by the slot that each has in a pin."""
     if not has_alias and (split := [slot for slot in live.ids if slot not in ARCHITECTURES]):
-        message = (
-            f"Karpenter keeps an image apart for {some(split)}, which neither ids nor an alias would do for these terms"
-        )
+        message = f"Karpenter has a separate image for {some(split)}, and with ids all nodes of an architecture get one"
         raise NodeClassError.of("", message, "Give those nodes a class of their own first.", code="accelerated-nodes")
     slots: dict[str, Image] = {}
     for image in images:
@@ -354,19 +361,20 @@ def _drift_errors(live: ClassState | None, planned: ClassState) -> Iterator[Find
     assert live, "`_not_ready` has found it"
     for finding in compare(replace(live, images=None), planned, same_images=True).findings:
         message = f"its manifest would differ from the live class, and replace nodes: {finding.message}"
-        hint = "Move this class over by hand, as docs/migrating.md describes."
+        hint = f"{_BY_HAND} `nodeclass review` then names each field that differs."
         yield Finding("", message, hint, code="would-drift", facts={"field": finding.field})
 
 
-def _already_drifted(claims: Sequence[NodeClaim], allow: Collection[str]) -> list[Finding]:
+def _already_drifted(claims: Sequence[NodeClaim], request: AdoptRequest) -> list[Finding]:
     """Raise an error if Karpenter is replacing these nodes already, or return a warning if that is allowed."""
     if not (names := [claim.name for claim in claims]):
         return []
     message = f"Karpenter will replace {count(len(names), 'node')} that the live class no longer fits: {some(names)}"
-    if ALREADY_DRIFTED in allow:
+    if ALREADY_DRIFTED in request.allow:
         return [Finding.warning("", message, code=ALREADY_DRIFTED, facts={"nodeClaims": names})]
+    wait = shlex.join(["nodeclass", "rollout", "--context", request.snapshot.context, "--wait"])
     hint = (
-        "Let that roll-out finish (`nodeclass rollout`), or set the live class back to what they run."
+        f"Let that roll-out finish (`{wait}`), or set the live class back to what they run."
         f" --allow {ALREADY_DRIFTED} pins the images that they are moving to."
     )
     raise NodeClassError.of("", message, hint, code=ALREADY_DRIFTED, facts={"nodeClaims": names})

@@ -68,7 +68,11 @@ async def plan_block(
         *(_plan_class(target, name, block, packages, moves_pins, renders) for name in names)
     )
     found = [each for outcome in outcomes for each in outcome]
-    found += [_not_rewritten(file, block) for file in target.declared.other_files if block_on_any(file.images, [block])]
+    found += [
+        _not_rewritten(target, file, block)
+        for file in target.declared.other_files
+        if block_on_any(file.images, [block])
+    ]
     changes = [each for each in found if isinstance(each, PinChange)]
     notices = [each for each in found if isinstance(each, Finding) and not each.is_error]
     if target.skips_aws:
@@ -93,7 +97,9 @@ async def _plan_class(
     file = (declared.file if declared else None) or (deployed.file if deployed else None)
     try:
         if declared and declared.record.follows:
-            return [_not_rewritten(file, block)] if renders and file and block_on_any(file.images, [block]) else []
+            return (
+                [_not_rewritten(target, file, block)] if renders and file and block_on_any(file.images, [block]) else []
+            )
         is_pinned = await _is_covered(target, name, target.pinned(name), block)
         in_file = await _is_covered(target, name, file.images if file else None, block)
         if not (is_pinned or in_file or await _is_covered(target, name, deployed.current if deployed else None, block)):
@@ -116,9 +122,9 @@ async def _plan_class(
     return [change]
 
 
-def _not_rewritten(file: ClassState, block: Block) -> Finding:
+def _not_rewritten(target: EnvironmentData, file: ClassState, block: Block) -> Finding:
     message = f"{file.place} holds {block.label}, and only the program can tell what it should hold"
-    hint = "Run `nodeclass render`. If its class is gone, delete the file."
+    hint = f"Run `{target.info.command('render')}`. If its class is gone, delete the file."
     return Finding("", message, hint, code="render-needs-program")
 
 
@@ -222,7 +228,8 @@ def _no_earlier_images(target: EnvironmentData, name: str, block: Block, skipped
     return NodeClassError.of(
         "",
         "; ".join([f"stays on {block.label}, as it has no earlier images to go back to", *skipped]),
-        f"Run `{command}`, which passes over the block. If its terms name these very images, change them first.",
+        f"Run `{command}`, which takes the newest images that are not blocked. If its terms name the blocked "
+        "images, change them first.",
         code="no-earlier-images",
         facts={"command": command},
     )

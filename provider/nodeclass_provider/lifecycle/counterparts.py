@@ -45,7 +45,7 @@ class Counterparts:
         families = (self.source.ami_family, self.settings.spec.family)
         if all(families) and families[0] != families[1]:
             message = f"is {families[1]} here, but {families[0]} in the source"
-            hint = "Give both classes one family, or use `nodeclass pin`."
+            hint = "Give both classes one family. Or name only the other classes, and pin this one by itself."
             raise NodeClassError.of("spec.amiFamily", message, hint, code="no-counterpart")
         if self.settings.spec.alias:
             return await self._by_release(running)
@@ -102,18 +102,18 @@ class Counterparts:
             if len(best) == 1:
                 return Candidate(best[0], found_by, f"stands for {record.id}")
             if best:
-                message = f"several images in {region} stand for {record.id}: {', '.join(sorted(map(str, best)))}"
+                message = f"several images in {region} are copies of {record.id}: {', '.join(sorted(map(str, best)))}"
                 raise NodeClassError.of(
                     "", message, "Deregister all but one, or select it by id and pin that.", code="no-counterpart"
                 )
         account = await self.catalogue.account()
-        message = f"{record.id} ({record.name}) has no available copy or namesake in {region} for account {account}"
+        message = f"{record.id} ({record.name}) has no available copy in {region} for account {account}"
         if pending:
             hint = "Run this again once that copy is available."
             message += f", as {pending[0].id} is still pending"
             raise NodeClassError.of("", message, hint, code="no-counterpart", facts={MAY_COME: True})
         hint = f"Copy it to {region} and share it with that account. "
-        hint += "If a third account owns the copy, name it as owner."
+        hint += "If a third account owns the copy, name that account as owner in the term."
         raise NodeClassError.of("", message, hint, code="no-counterpart")
 
     async def _relatives(self, record: ImageRecord, owners: tuple[str, ...], region: str) -> list[Image]:
@@ -172,7 +172,8 @@ def _running_architectures(running: ImageSet | None, settings: SelectionSettings
 
 
 def _require(missing: set[str], label: str, *, may_come: bool = False) -> None:
-    hint, facts = "To go without, list the others in architectures.", {MAY_COME: True} if may_come else {}
+    hint = "If the class needs no such nodes, list only the others in architectures."
+    facts = {MAY_COME: True} if may_come else {}
     messages = [f"this class needs an {slot} image, and {label} has none" for slot in sorted(missing)]
     raise_if_any(Finding("architectures", message, hint, code="no-counterpart", facts=facts) for message in messages)
 

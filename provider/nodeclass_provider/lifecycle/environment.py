@@ -210,6 +210,13 @@ class EnvironmentData:
         return self.info.name
 
     @property
+    def how_to_deploy(self) -> str:
+        """The step that deploys it, as the end of a sentence. Under a deploy branch, an update deploys no manifest."""
+        if self.deploy_branch:
+            return f"run `{self.info.command('render')}`, commit, and merge that into {self.deploy_branch}"
+        return f"run `{self.info.deploy_command}`"
+
+    @property
     def is_merged(self) -> bool:
         return any(found.is_merged for found in self.deployed.values())
 
@@ -227,7 +234,7 @@ class EnvironmentData:
         if not declared.settings:
             raise NodeClassError.of(
                 "",
-                f"its images cannot be told while {', '.join(declared.unknown) or 'a setting'} has no value",
+                f"its images are unknown while {', '.join(declared.unknown) or 'a setting'} has no value",
                 "Deploy what it comes from first, with a targeted update.",
                 code="value-unknown",
             )

@@ -1,6 +1,7 @@
 """Finds which classes run a package or are exposed to an advisory: now, at an earlier time, or over a period.
 
-It goes by what is deployed and, for the present and where a cluster is linked, by the nodes.
+It goes by what is deployed and, for the present and where a cluster is linked, by the nodes. A class that was
+removed takes its history with it, so a report on the past lacks it.
 """
 
 from __future__ import annotations
@@ -157,7 +158,7 @@ async def exposures_at(data: EnvironmentData, moment: datetime, queries: Queries
         if turn and turn.deployment:
             classes.append(Exposure(name, await _matches(turn.deployment.images.values(), queries, source)))
         elif turn:
-            classes.append(Exposure(name, [], "its history is cut"))
+            classes.append(Exposure(name, [], "its earlier history is missing"))
     return Exposures(data.name, classes)
 
 
@@ -178,7 +179,7 @@ async def exposures_during(data: EnvironmentData, window: Window, queries: Queri
             else:
                 periods.append(Period(answer, [turn]))
         is_cut = not all(turn.deployment for turn in turns)
-        return Exposure(name, matches, "its history is cut" if is_cut else "", periods=periods)
+        return Exposure(name, matches, "its earlier history is missing" if is_cut else "", periods=periods)
 
     classes = await asyncio.gather(*(exposure(*item) for item in sorted(data.deployed.items())))
     context = None if isinstance(data.link, NodeClassError) else data.link.context

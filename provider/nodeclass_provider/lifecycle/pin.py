@@ -159,12 +159,12 @@ async def with_withdrawal(change: PinChange, packages: PackageSource) -> PinChan
     return replace(change, withdrawal=ban).with_notices(notices)
 
 
-def withdrawal_refusals(change: PinChange) -> list[Finding]:
+def withdrawal_refusals(change: PinChange, hint: str) -> list[Finding]:
     """Return the refusal of a change to a withdrawn release, if it is one."""
     # Pinning what already runs replaces no node, and may be the first step of an incident.
     if not (change.withdrawal and change.changes_images):
         return []
-    return [_withdrawal_finding(change.withdrawal, "Add it to exclude, or take another release.")]
+    return [_withdrawal_finding(change.withdrawal, hint)]
 
 
 def _withdrawal_finding(ban: Ban, hint: str) -> Finding:
@@ -174,6 +174,11 @@ def _withdrawal_finding(ban: Ban, hint: str) -> Finding:
 def has_only_exact_terms(settings: SelectionSettings) -> bool:
     """Return whether each term is an id or a dated alias, and so gives the same images on every day."""
     return all(term.id or (term.alias and term.alias.release) for term in settings.spec.ami_selector_terms)
+
+
+def names_for_option(deployments: Iterable[ImageSet]) -> str:
+    """List deployments as `--to` and `--release` take them: each by its release, or else by one of its images."""
+    return ", ".join(dict.fromkeys(each.label.partition(", ")[0] for each in deployments))
 
 
 def named_classes(target: EnvironmentData, names: Sequence[str]) -> list[str]:
@@ -215,8 +220,9 @@ def notices_beside_pins(target: EnvironmentData, moved: Collection[str]) -> list
     ]
     notices += [problem.as_warning() for problem in target.declared.problems]
     if target.declared.is_complete:
-        message = "is pinned, but no class has this name. Rename the pin, or remove it with `nodeclass unpin`."
         for name in sorted(target.pins.keys() - classes.keys()):
+            unpin = target.info.command("unpin", name)
+            message = f"is pinned, but no class has this name. Rename the pin, or remove it with `{unpin}`."
             notices.append(Finding.warning("", message, code="pin-unused", place=name))
     return notices
 
@@ -242,7 +248,10 @@ async def plan_pin(
     if fitting:
         wanted, others = fitting, [name for name in wanted if name not in fitting]
     changes = await gather_all(_pin(target, name, release, packages, allow) for name in wanted)
-    notices = [*notices_beside_pins(target, wanted), *left_alone(others, f"as {release} is no release of theirs")]
+    notices = [
+        *notices_beside_pins(target, wanted),
+        *left_alone(others, f"as {release} is not a release of their alias"),
+    ]
     return PinPlan(target, changes, notices)
 
 
@@ -271,8 +280,10 @@ async def _pin(
             await _refuse_unnamed_downgrade(target, change, settings, packages)
         change = await with_withdrawal(change, packages)
         if WITHDRAWN_RELEASE not in allow:
-            how_to_allow = f"To take it anyway, add --allow {WITHDRAWN_RELEASE}, or --force."
-            raise_if_any(replace(each, hint=f"{each.hint} {how_to_allow}") for each in withdrawal_refusals(change))
+            # `exclude` makes terms step back only if they do not name the release themselves.
+            is_named = release or has_only_exact_terms(settings)
+            step = "Name another release" if is_named else "To pass over it, add it to exclude"
+            raise_if_any(withdrawal_refusals(change, f"{step}. To take it anyway, add --allow {WITHDRAWN_RELEASE}."))
         return change
 
 
@@ -335,7 +346,7 @@ def _refuse_rolled_back_images(target: EnvironmentData, change: PinChange) -> No
         raise NodeClassError.of(
             "",
             f"its selectors give {images.label}, which {target.name} rolled back from",
-            f"Add it to exclude. Or, to take it again, add {option}.",
+            f"To pass over it, add it to exclude. To take it again, add {option}.",
             code="rolled-back",
             facts={"images": images.ids, "release": images.release},
         )

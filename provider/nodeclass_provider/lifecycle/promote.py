@@ -14,6 +14,7 @@ from nodeclass_provider.lifecycle.pin import (
     PinPlan,
     left_alone,
     named_classes,
+    names_for_option,
     notices_beside_pins,
 )
 from nodeclass_provider.lifecycle.promotion_rules import Promotion, untried_builds
@@ -47,7 +48,7 @@ def _classes_to_promote(promotion: Promotion, names: Sequence[str]) -> tuple[lis
     """Return the classes to promote, and notes on those that are left out."""
     target, (source,), release = promotion.target, promotion.sources, promotion.options.release
     if not source.deployed:
-        hint = f"Run `{source.deploy_command}` first."
+        hint = f"First {source.how_to_deploy}."
         raise NodeClassError.of("", f"{source.name} has not deployed any images", hint, code="not-deployed")
     classes = named_classes(target, names)
     shared = [name for name in classes if name in source.deployed]
@@ -137,7 +138,7 @@ def _candidates(promotion: Promotion, name: str) -> Sequence[Deployment]:
         return promotion.deployments_of(state)
     if named := deployments_called(state.latest_turns, release):
         return named
-    hint = f"It ran: {', '.join(deployment.label for deployment in state.latest_turns)}."
+    hint = f"It ran: {names_for_option(state.latest_turns)}."
     if state.history_gap:
         hint += f" {state.history_gap.hint}"
     raise NodeClassError.of("--release", f"{source.name} is not known to have run {release}", hint, code="never-ran")
@@ -196,5 +197,5 @@ def _with_allow_hint(refusal: Finding) -> Finding:
     """Add to a refusal's hint how to lift it. The hint of `no-ready-node` says so already."""
     if refusal.code not in LIFTABLE or refusal.code == "no-ready-node":
         return refusal
-    hint = f"{refusal.hint} To promote it anyway, add --allow {refusal.code}, or --force."
+    hint = f"{refusal.hint} To promote it anyway, add --allow {refusal.code}."
     return replace(refusal, hint=hint.strip())

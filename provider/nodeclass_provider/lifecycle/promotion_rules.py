@@ -33,7 +33,7 @@ from nodeclass_provider.packages.source import PackageSource
 from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.families import release_order
 from nodeclass_provider.settings.fleet import ClassAllowance
-from nodeclass_provider.settings.scalars import show_duration, show_time
+from nodeclass_provider.settings.scalars import minor_of, show_duration, show_time
 from nodeclass_provider.stored.images import Deployment, ImageSet
 from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
@@ -45,7 +45,7 @@ class PromotionSource:
     """An environment that images are promoted from. Reading it needs no program, no AWS credentials and no key."""
 
     name: str
-    deploy_command: str
+    how_to_deploy: str
     deployed: Mapping[str, ClassState]
     pins: Mapping[str, object]
     exclusions: Mapping[str, Sequence[str]]
@@ -57,8 +57,8 @@ class PromotionSource:
     @classmethod
     def of(cls, data: EnvironmentData, cluster: ClusterSnapshot | NodeClassError | None = None) -> PromotionSource:
         rules = or_raise(data.source_rules)
-        command = data.info.deploy_command
-        return cls(data.name, command, data.deployed, data.pins, rules.exclusions, cluster, rules.named_releases)
+        step = data.how_to_deploy
+        return cls(data.name, step, data.deployed, data.pins, rules.exclusions, cluster, rules.named_releases)
 
     def with_names(self, names: Mapping[str, str]) -> PromotionSource:
         """Return this source with some of its classes under other names. `names` has the new name of each."""
@@ -290,7 +290,8 @@ def source_diverged(promotion: Promotion) -> Iterator[Finding]:
         if _is_blocked(promotion, deployment) or _rollback_in(run.source, promotion.candidate.name, deployment, True):
             continue
         message = f"the state of {run.source.name} has {deployment.label}, but {file.place} has {file.images.label}"
-        yield Finding("", message, f"Run `{run.source.deploy_command}`, or pull.", code="source-diverged")
+        hint = f"Run `git pull` if your checkout is behind. Otherwise, {run.source.how_to_deploy}."
+        yield Finding("", message, hint, code="source-diverged")
 
 
 def source_rolled_back(promotion: Promotion) -> Iterator[Finding]:
@@ -351,7 +352,8 @@ def not_soaked(promotion: Promotion) -> Iterator[Finding]:
                 message = f"the cluster of {run.source.name} shows nodes on {too_briefly}"
             yield Finding("", message, hint, code="not-soaked", facts=facts)
         else:
-            yield Finding("", f"{run.source.name} ran {too_briefly}", "Lower --min-soak.", code="not-soaked")
+            hint = "It has other images now, so waiting does not help. Promote those, or ask for a shorter soak."
+            yield Finding("", f"{run.source.name} ran {too_briefly}", hint, code="not-soaked")
 
 
 def never_ran(promotion: Promotion) -> Iterator[Finding]:
@@ -398,7 +400,7 @@ def target_excluded(promotion: Promotion) -> Iterator[Finding]:
         return
     originals = [image for slot, image in deployment.images.items() if slot in promotion.chosen.images.images]
     if any(ban_on(image, exclude_bans(settings.exclude), deployment.region) for image in originals):
-        message = f"{promotion.target.name} excludes {deployment.label}, which these images stand for"
+        message = f"{promotion.target.name} excludes {deployment.label}, of which these images are copies"
         yield Finding("", message, "Take it out of exclude, or promote others.", code="excluded")
 
 
@@ -407,9 +409,8 @@ def target_rolled_back(promotion: Promotion) -> Iterator[Finding]:
     if not (running := target.deployed.get(name)):
         return
     if was_rolled_back(images, running, target.pinned(name)):
-        yield Finding(
-            "", f"{target.name} has rolled back from {images.label}", "Add it to exclude.", code="rolled-back"
-        )
+        hint = _wait_for_other_images(promotion.sources[0], promotion)
+        yield Finding("", f"{target.name} has rolled back from {images.label}", hint, code="rolled-back")
     elif running.history_gap:
         yield _rollback_unknown(target.name, images, running.history_gap)
 
@@ -422,7 +423,7 @@ def downgrade(promotion: Promotion) -> Iterator[Finding]:
 
 
 def withdrawn_release(promotion: Promotion) -> Iterator[Finding]:
-    yield from withdrawal_refusals(promotion.chosen.change)
+    yield from withdrawal_refusals(promotion.chosen.change, _wait_for_other_images(promotion.sources[0], promotion))
 
 
 Stage = Literal["environment", "candidate", "images"]
@@ -467,9 +468,12 @@ def untried_builds(promotion: Promotion, images: ImageSet) -> list[Finding]:
     theirs, ours = runs[0].deployment.kubelet_version, images.kubelet_version
     if theirs and ours and theirs != ours:
         message = f"{source} ran {images.label} on Kubernetes {theirs}, and {target} is on {ours}"
+        # A control plane cannot go back, so only the one that is behind can close the gap.
+        behind, version = (target, theirs) if minor_of(ours) < minor_of(theirs) else (source, ours)
+        hint = f"Upgrade {behind} to Kubernetes {version} first."
     else:
         message = f"{source} ran {images.label}, but not the images that {target} needs: {', '.join(untried.values())}"
-    hint = f"Give {source} the same Kubernetes version, variant and architectures."
+        hint = f"Give the class in {source} the same variant and architectures."
     return [Finding("", message, hint, code="untried-build", facts={"images": list(untried.values())})]
 
 

@@ -26,6 +26,7 @@ from nodeclass_provider.lifecycle.pin import (
     PinPlan,
     left_alone,
     named_classes,
+    names_for_option,
     notices_beside_pins,
     plan_pin_change,
 )
@@ -36,8 +37,6 @@ from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.scalars import show_time
 from nodeclass_provider.stored.images import Deployment, ImageSet
 
-_PIN_INSTEAD = "Pin a release instead, with `nodeclass pin --release`."
-
 
 async def plan_rollback(
     target: EnvironmentData, names: Sequence[str], to: str | None, *, renders: bool = False
@@ -47,7 +46,7 @@ async def plan_rollback(
         name: replace(found, history=with_file(found, target.now), file=None) for name, found in target.deployed.items()
     }
     if not running:
-        hint = f"Run `{target.info.deploy_command}` first."
+        hint = f"There is nothing to roll back. To deploy it, {target.how_to_deploy}."
         raise NodeClassError.of("", f"{target.name} has not deployed any images", hint, code="not-deployed")
     raise_if_any(
         Finding("", f"is not deployed in {target.name}", suggest(name, running), code="not-deployed", place=name)
@@ -104,10 +103,11 @@ def _classes_to_undo(target: EnvironmentData, running: Mapping[str, ClassState],
     """
     moved = {name: found.current for name, found in running.items() if _earlier_deployments(found, to)}
     if not moved:
+        pin_instead = _how_to_pin_instead(target, list(running))
         if gap := next(filter(None, (found.history_gap for found in running.values())), None):
-            raise _history_unknown(f"what {target.name} deployed before", gap)
+            raise _history_unknown(f"what {target.name} deployed before", gap, pin_instead)
         message = f"{target.name} has deployed no earlier {to or 'images'}"
-        raise NodeClassError.of("", message, _PIN_INSTEAD, code="no-earlier-images")
+        raise NodeClassError.of("", message, pin_instead, code="no-earlier-images")
     if to:
         return list(moved)
 
@@ -119,8 +119,8 @@ def _classes_to_undo(target: EnvironmentData, running: Mapping[str, ClassState],
         return [name for name, deployment in moved.items() if deployment.deployed_in in updates]
     chosen = [name for name, deployment in moved.items() if deployment.deployed_in == latest.deployed_in]
     if len(chosen) > 1 and (gap := running[chosen[0]].history_gap) and _begins_the_log(running[chosen[0]]):
-        named = replace(gap, hint=f"Name the classes to roll back. Or: {gap.hint}")
-        raise _history_unknown(f"which of {', '.join(chosen)} changed last", named)
+        question = f"which of {', '.join(chosen)} changed last"
+        raise _history_unknown(question, gap, "Name the classes to roll back, if you know them.")
     if since := _changed_since(running, latest):
         raise NodeClassError.of(
             "",
@@ -131,6 +131,15 @@ def _classes_to_undo(target: EnvironmentData, running: Mapping[str, ClassState],
             facts={"classes": chosen},
         )
     return chosen
+
+
+def _how_to_pin_instead(target: EnvironmentData, names: Sequence[str]) -> str:
+    """Return how a class that cannot go back leaves its images. Without its name, `pin` would move every class."""
+    name = names[0] if len(names) == 1 else "CLASS"
+    known = [found.settings for each in names if (found := target.declared.classes.get(each))]
+    if any(settings and settings.spec.alias for settings in known):
+        return f"To take another release, run `{target.info.command('pin', name, '--release', 'RELEASE')}`."
+    return f"To take other images, select them in the terms, and run `{target.info.command('pin', name)}`."
 
 
 def _begins_the_log(deployed: ClassState) -> bool:
@@ -153,7 +162,7 @@ async def _roll_back(target: EnvironmentData, name: str, deployed: ClassState, t
     with target.concerning(name):
         require_pulled(target, name)
         settings, scope = await target.prepared(name)
-        earlier, notices = rollback_target(target.name, deployed, to, settings)
+        earlier, notices = rollback_target(target.name, deployed, to, settings, _how_to_pin_instead(target, [name]))
         change = await plan_return_to(target, name, earlier, settings, scope)
 
     if deployed.current.deployed_in == UNRECORDED:
@@ -196,7 +205,9 @@ def _refuse_another_family(deployed: ClassState | None, earlier: ImageSet, setti
     since = list(takewhile(lambda entry: entry.ami_family != earlier.ami_family, deployed.history))
     hint, facts = f"Put its settings back to {earlier.ami_family}, and run this again.", {}
     if deployed.is_merged and since and (commit := since[-1].deployed_in):
-        hint, facts = f"Revert commit {commit}, which changed the family: `git revert {commit}`.", {"commit": commit}
+        # git needs --mainline for a merge commit, and accepts it for any other.
+        hint = f"Revert the commit that changed the family: `git revert --mainline 1 {commit}`."
+        facts = {"commit": commit}
     message = f"is {families[1]} now, and {earlier.label} is {families[0]}, so the images cannot go back alone"
     raise NodeClassError.of("spec.amiFamily", message, hint, code="family", facts=facts)
 
@@ -236,11 +247,11 @@ def passed_over(taken: Deployment, reasons: Sequence[str]) -> Finding:
 
 
 def rollback_target(
-    environment: str, deployed: ClassState, to: str | None, settings: SelectionSettings
+    environment: str, deployed: ClassState, to: str | None, settings: SelectionSettings, other_way: str = ""
 ) -> tuple[Deployment, list[Finding]]:
     """Return the deployment to go back to, with a note on any that were skipped.
 
-    Images that were rolled back from are taken again only if `to` names them.
+    Images that were rolled back from are taken again only if `to` names them. `other_way` ends the error's hint.
     """
     skipped = []
     for entry in _earlier_deployments(deployed, to):
@@ -250,14 +261,10 @@ def rollback_target(
             return entry, [passed_over(entry, skipped)] if skipped else []
 
     if deployed.history_gap:
-        raise _history_unknown("what it ran before", deployed.history_gap)
-    known = ", ".join(entry.label for entry in deployed.latest_turns[1:])
+        raise _history_unknown("what it ran before", deployed.history_gap, other_way)
+    known = names_for_option(entry for entry in deployed.latest_turns[1:] if not ban_on_any(entry, bans_of(settings)))
     message = f"has no earlier deployment{f' of {to}' if to else ''} to go back to in {environment}"
-    hint = (
-        f"It ran {known}: name one with --to. Or pin a release, with `nodeclass pin --release`."
-        if known
-        else _PIN_INSTEAD
-    )
+    hint = f"It ran {known}: name one with --to. {other_way}" if known else other_way
     raise NodeClassError.of("", "; ".join([message, *skipped]), hint, code="no-earlier-images")
 
 
@@ -300,11 +307,14 @@ async def update_failure_warnings(
                 f"run `kubectl patch ec2nodeclass {record.object_name} --type merge --patch {shlex.quote(patch)}` "
                 "on its cluster"
             )
+            # kubectl then owns the field. Pulumi takes it back by itself.
+            if target.info.tool == "terraform":
+                workarounds.append("set force_conflicts for the next apply that changes these images")
     message = f"`{target.info.deploy_command}` fails until that is fixed, with --target too."
     if workarounds:
         message += f" To deploy the rollback without it, {', and '.join(dict.fromkeys(workarounds))}."
     return [*map(Finding.as_warning, problems), Finding.warning("", message, code="update-will-fail")]
 
 
-def _history_unknown(what: str, gap: Finding) -> NodeClassError:
-    return NodeClassError(replace(gap, message=f"{what} is unknown: {gap.message}", hint=f"{gap.hint} {_PIN_INSTEAD}"))
+def _history_unknown(what: str, gap: Finding, other_way: str) -> NodeClassError:
+    return NodeClassError(replace(gap, message=f"{what} is unknown: {gap.message}", hint=f"{gap.hint} {other_way}"))

@@ -192,12 +192,12 @@ def _images_in_file(target: EnvironmentData, name: str) -> ImageSet | None:
     return declared.file.images if declared and declared.file else None
 
 
-def _unread_settings(declared: ClassDefinition, differs: str) -> list[Finding]:
+def _unread_settings(target: EnvironmentData, declared: ClassDefinition, differs: str) -> list[Finding]:
     """Return a warning if some settings of a deployed class could not be compared with those that were deployed."""
     if declared.defaults_differ == "unknown":
         message = (
             "whether it has the spec that it inherits from nodeclass:defaults is unknown without its code. "
-            "Run `nodeclass review` to find out."
+            f"Run `{target.info.command('review')}` to find out."
         )
     elif differs == "unknown" and not declared.unchecked:
         message = "a secret or a value from ESC could not be read, so whether its settings are deployed is unknown."
@@ -256,7 +256,7 @@ async def _with_aws_facts(target: EnvironmentData, name: str, status: ClassStatu
     asked = [*ids, *(in_file.ids.values() if in_file else ())]
     (available_images, changes), found = await both(both(available(), compared()), catalogue.images(asked))
     declared = target.declared.classes[name]
-    unread = _unread_settings(declared, changes)
+    unread = _unread_settings(target, declared, changes)
     records = {image_id: ImageRecord.of(image) for image_id, image in found.items()}
     deployed = current and current.described_by(records).model_copy(update={"region": region})
     blocked = await find_bans(list(found.values()), block_bans(settings.blocks), catalogue, must_read=False)

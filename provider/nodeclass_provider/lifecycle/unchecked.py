@@ -15,6 +15,8 @@ from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.stored.images import ImageSet
 from nodeclass_provider.stored.pins import Pin, check_pin_format, selectors_digest
 
+_OTHERS = "Go back to other images: `nodeclass rollback` takes --to."
+
 
 async def plan_unchecked(
     target: EnvironmentData, name: str, earlier: ImageSet, settings: SelectionSettings, scope: Scope
@@ -22,7 +24,7 @@ async def plan_unchecked(
     """Return the change that pins a class to these images, after the checks that their records allow."""
     check_pin_format(target.pins.get(name))
     if ban := ban_on_any(earlier, bans_of(settings)):
-        raise NodeClassError.of("", f"{earlier.label} {ban.finding.message}", "Take others.", code=ban.finding.code)
+        raise NodeClassError.of("", f"{earlier.label} {ban.finding.message}", _OTHERS, code=ban.finding.code)
     wanted = settings.architectures
     records = {
         slot: image
@@ -31,7 +33,7 @@ async def plan_unchecked(
     }
     if missing := sorted(required_slots(settings) - records.keys()):
         message = f"this class needs an {missing[0]} image, and {earlier.label} has none"
-        raise NodeClassError.of("architectures", message, "Take others.", code="no-counterpart")
+        raise NodeClassError.of("architectures", message, _OTHERS, code="no-counterpart")
     deployed = target.deployed[name].current if name in target.deployed else None
     variant = settings.variant or (deployed.variant if deployed else None)
     if settings.emit == "ids" and variant and earlier.variant and earlier.variant != variant:
@@ -50,6 +52,6 @@ async def plan_unchecked(
     record = target.declared.classes[name].record
     pin = Pin.of(images, selectors_digest(settings.selectors) if record.secret_selectors else settings.selectors)
     planned = ClassState(images, None, record.object_name, settings.emit == "alias", record.delivery, pinned=True)
-    message = f"AWS was not asked whether {images.label} can still launch. Watch for new nodes."
+    message = f"AWS was not asked whether {images.label} can still launch. Check that new nodes join."
     notices = target.about(name, [Finding.warning("", message, code=IMAGES_UNCHECKED)])
     return PinChange(name, *old_pin_of(name, target.pins), deployed, pin, planned, settings, notices)

@@ -166,7 +166,7 @@ async def _pin_floating(plan: PinPlan, packages: PackageSource) -> PinPlan:
             continue
         if name not in target.deployed:
             message = "has no pin and was never deployed, so its first update does not wait for the wave before."
-            hint = f"Run `{target.info.command('pin', name)}` with the release that it should start on."
+            hint = f"Run `{target.info.command('pin', name)}`. For an alias, add --release with the one to start on."
             notices.append(Finding.warning("", f"{message} {hint}", code="pin-missing", place=name))
             continue
         try:

@@ -44,7 +44,7 @@ async def images_named(words: Sequence[str], kind: ImageKind, catalogue: Catalog
     images = {name: ImageRecord(id="", name=name) for name in names}
     images |= {id_: ImageRecord.of(image) for id_, image in (await catalogue.images(ids) if ids else {}).items()}
     if missing := [image_id for image_id in ids if image_id not in images]:
-        message = f"{missing[0]} is not to be seen in {await catalogue.region()}"
+        message = f"{missing[0]} is not visible in {await catalogue.region()}"
         raise NodeClassError.of("", message, "Check --region, or give the image's name.", code="image-unavailable")
     other_name = next((image.name for image in images.values()), "")
     return [images.get(word) or _of_release(word.lower(), kind, other_name) for word in words]

@@ -1,6 +1,7 @@
 """Parses AWS's release notes for AL2 and AL2023: the changelog's entries, and the HTML tables of packages in them.
 
-Only the tables of an image that is asked for are parsed.
+Only the tables of an image that is asked for are parsed. They list about a dozen packages, from v20231106 on, and go
+by exact names, so a renamed copy is unknown. Notes that are well formed and wrong are believed.
 """
 
 from __future__ import annotations

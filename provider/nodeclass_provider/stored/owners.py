@@ -1,6 +1,7 @@
 """Owner marks, which say who writes a file or a parameter: `[<organisation>/]<project>/<stack>/<digest of the URN>`.
 
 A stored format. A mark has no organisation if its backend has none, or if it was written by release 0.1.0.
+It names no backend, so two stacks with the same names in different backends count as one.
 """
 
 from __future__ import annotations

@@ -36,6 +36,7 @@ def merge(request: UserDataRequest) -> MergedUserData:
     if request.labels:
         _table(document, "settings", "bootstrap-containers", _CONTAINER)
         script = _encode(shell.apiclient_script(request.labels))
+        # With no `source`, each node pulls Bottlerocket's default image from ECR. A user's own `source` stays.
         settings["bootstrap-containers"] = {_CONTAINER: {"mode": "once", "essential": False, "user-data": script}}
     text = toml_text.update(request.text, {"settings": settings}) if settings else request.text
     return MergedUserData(text, tuple(findings))

@@ -1,4 +1,8 @@
-"""The identity labels, and the keys that a kubelet may give its own node."""
+"""The identity labels, and the keys that a kubelet may give its own node.
+
+The values are read at boot, so one class serves several architectures. Karpenter cannot know them beforehand: a
+`nodeSelector` on them matches running nodes, and never makes it launch one.
+"""
 
 from __future__ import annotations
 

@@ -57,8 +57,8 @@ def check_additions(
         if failing := [name for name in asked if name not in _SHARED.get((written_for, system), ())]:
             yield Finding(
                 "userDataFormat",
-                f"{image} runs {system}, where the user data that is written for {written_for} does nothing for "
-                f"{' and '.join(failing)}",
+                f"{image} runs {system}, and the user data is written for {written_for}, so "
+                f"{' and '.join(failing)} would not work",
                 _hint(family, system, written_for, failing),
                 code="user-data-os",
                 facts={"imageId": image.id, "os": system, "format": written_for, "settings": failing},
@@ -71,7 +71,7 @@ def _hint(family: str, system: str, written_for: str, failing: Sequence[str]) ->
     if system in _WITH_EC2_USER and written_for in ("al2", "al2023"):
         return f"If it is built as Amazon Linux's EKS images are, set userDataFormat: {written_for}."
     if system not in ("ubuntu", *FAMILY_FORMATS.values()):
-        return f"No userDataFormat is written for it. Remove {' and '.join(failing)}, and use your own user data."
+        return f"No userDataFormat fits it. Remove {' and '.join(failing)}, and use your own user data."
     if format_of(family, system) != system:
         return f"Correct amiFamily, and with AL2 or Custom set userDataFormat: {system}."
     return f"Set userDataFormat: {system}, which replaces any running nodes."
@@ -91,7 +91,7 @@ def _check_release(release: str | None) -> Iterator[Finding]:
         yield Finding(
             "identityLabels",
             f"{needs}, and the image is {release}",
-            "Choose a newer release, or label running nodes with `nodeclass nodes --label`.",
+            "Choose a newer release. Or remove identityLabels, and label running nodes with `nodeclass nodes --label`.",
             code="bottlerocket-too-old",
             facts={"needs": oldest, "release": release},
         )

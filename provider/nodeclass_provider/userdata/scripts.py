@@ -1,4 +1,8 @@
-"""Finds where a user's script runs a command or changes a file. It matches lines, and is not a shell parser."""
+"""Finds where a user's script runs a command or changes a file.
+
+It matches lines, following plain variables and `cd`, and is not a shell parser. A command that is computed or fetched
+is not seen.
+"""
 
 from __future__ import annotations
 

@@ -115,7 +115,7 @@ def test_what_is_merged_counts_whatever_state_says(project, sandbox, first, tmp_
     project.write("__main__.py", program("bottlerocket"))
     commit = pin(project, older, "coded")
     crossing = project.nodeclass("rollback", "-s", "prod", "--render", code=1)
-    assert (f"git revert {commit}" in crossing.stderr, "waive" in crossing.stderr) == (True, False)
+    assert (f"git revert --mainline 1 {commit}" in crossing.stderr, "waive" in crossing.stderr) == (True, False)
     pin(project, newer, "coded")
     status = project.nodeclass("status", "-s", "prod", "--format", "json").json
     coded = status["stacks"][0]["classes"][0]

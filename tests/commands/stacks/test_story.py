@@ -195,4 +195,4 @@ def test_a_floating_stack_rolls_back_only_to_images_that_can_launch(project, san
     project.up("prod")
     assert project.image_ids("prod", "golden") == [old]
     again = project.nodeclass("rollback", "--stack", "prod", code=1)
-    assert (again.codes, "golden-new was rolled back from" in again.stderr) == ({"no-earlier-images"}, True)
+    assert (again.codes, "golden-new was rolled back" in again.stderr) == ({"no-earlier-images"}, True)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from botocore.session import Session
 
 CALLS_AT_ONCE = 10
+"""EC2 allows 20 requests a second for each action. Nothing limits the rate: a throttled call is retried."""
 _SIGN_IN = "sign-in"
 
 

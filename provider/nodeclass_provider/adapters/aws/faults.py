@@ -79,7 +79,7 @@ def _problem(code: str, message: str, hint: str, **facts: object) -> Finding:
 def _refusal(error: boto.ClientError, code: str, call: str, tries: str) -> Finding:
     said = error.response.get("Error", {}).get("Message", "").partition("Encoded authorization")[0].strip()[:400]
     if code in DENIED:
-        hint = "Allow that action for this identity: see docs/iam.md."
+        hint = "Allow that action for this identity: see docs/reference/permissions.md."
         if call.startswith("sts:AssumeRole"):
             hint = "Check the role's ARN, its trust policy and any external id, and that this identity may assume it."
         return _problem("access-denied", f"access denied to {call}: {said}", hint)

@@ -1,6 +1,7 @@
 """Publishes images under an SSM parameter, and decides whether a resource may write or delete that parameter.
 
-Each step goes by what SSM holds, not by state, so a run that follows a kill does only what is left.
+Each step goes by what SSM holds, not by state, so a run that follows a kill does only what is left. If a
+reply is lost and the write is retried, two versions may hold the same image.
 """
 
 from __future__ import annotations

@@ -65,7 +65,9 @@ class ReleaseNotes:
             return Found(entry or own.value, doubt)
         if own.failure.status == 404:
             return Found(None, f"GitHub has no notes for {release}")
-        limited = ", which GH_TOKEN may cure" if own.failure.status in (403, 429) and not self._token else ""
+        limited = (
+            ", which may not happen with GH_TOKEN set" if own.failure.status in (403, 429) and not self._token else ""
+        )
         return Found(own.value, doubt or f"the changelog lacks {release}, and api.github.com {own.failure}{limited}")
 
     def releases(self) -> list[str]:

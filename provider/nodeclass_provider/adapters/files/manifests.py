@@ -41,6 +41,7 @@ Found = Literal["current", "missing", "different", "unmarked"]
 """How a file compares with what is wanted. `unmarked` has the right text, but not the right owner file."""
 
 _CLASS_KIND = "EC2NodeClass"
+_WRITE_AGAIN = "Run this again before you commit, or Argo CD or Flux may delete the class."
 _OWN_FOLDERS = "Give each stack a folder of its own."
 
 
@@ -102,7 +103,13 @@ def check_owner(path: Path, owner: str, deployed: Manifest | None = None) -> str
             stack_of(mark),
         )
     if not mark and not (deployed and same_file(path, deployed.path)) and (text := _read(path)) is not None:
-        raise _unproven(path, None) if HEADER in text else _not_ours(path, "pulumi-nodeclass did not write it")
+        if HEADER in text:
+            raise _unproven(path, None)
+        hint = (
+            "If it is your manifest of this class, move it out of this folder, and name it in fromFile. "
+            f"{_WRITE_AGAIN} Otherwise rename it, or write to another folder."
+        )
+        raise _not_ours(path, "pulumi-nodeclass did not write it", hint)
     return mark
 
 
@@ -227,7 +234,8 @@ def left_behind(
         Finding.warning(
             "",
             f"{path} was written by this stack, but neither its program nor its state has it, so it stays deployed "
-            f"as it is. Delete it and {owner_file(path).name}; or only the latter, to keep the manifest as your own.",
+            f"as it is. To remove the class, delete it and {owner_file(path).name}. To keep the manifest as your own, "
+            "delete only the latter.",
             code="manifest-left-behind",
             facts={"path": str(path)},
         )
@@ -264,7 +272,7 @@ def _why_foreign(path: Path, text: str, known: list[str]) -> str:
     try:
         others = _objects(text, path) - _our_objects(known, path)
     except NodeClassError as error:
-        return f"what it holds cannot be told ({error.problems[0].message})"
+        return f"it cannot be read ({error.problems[0].message})"
     if others:
         return f"it holds {_listed(sorted(others))}, which this stack did not write"
     return "" if _has_header(text, known) else "it lacks our first line, so pulumi-nodeclass did not write it"
@@ -312,9 +320,9 @@ def _not_ours(path: Path, why: str, hint: str = "") -> NodeClassError:
 
 def _unproven(path: Path, mark: str | None) -> NodeClassError:
     if mark:
-        what = f"is written by the stack {stack_of(mark)}, as this one was once called, and has changed since"
+        what = f"is marked with this stack's old name, {stack_of(mark)}, and has changed since the rename"
         return _two_owners(path, what, "If no stack has that name now, delete the file.", stack_of(mark))
-    what = "is written by another stack or is somebody's copy, for all that can be told: it has no owner file"
+    what = "has no owner file, so it may be another stack's, or a copy"
     hint = f"If the file is this stack's, restore {owner_file(path)} and commit it, or delete the file."
     return _two_owners(path, what, hint, None)
 
@@ -322,5 +330,5 @@ def _unproven(path: Path, mark: str | None) -> NodeClassError:
 def _two_owners(path: Path, what: str, hint: str, stack: str | None) -> NodeClassError:
     facts = {"path": str(path), "stack": stack}
     return NodeClassError.of(
-        "path", f"{path} {what}", f"{_OWN_FOLDERS} {hint}", code="manifest-two-owners", facts=facts
+        "path", f"{path} {what}", f"{_OWN_FOLDERS} {hint} {_WRITE_AGAIN}", code="manifest-two-owners", facts=facts
     )

@@ -138,5 +138,8 @@ def owned_by(folder: Path, stack: str) -> dict[Path, str]:
 
 
 def _damaged(source: str, what: str) -> NodeClassError:
-    hint = "Restore it from git, or delete it."
+    hint = (
+        "Restore it from git: in a merge conflict, take the deploy branch's, with its manifest. "
+        "Or delete both files, and run this again before you commit."
+    )
     return NodeClassError.of("", f"{source} {what}", hint, code="owner-file-damaged", facts={"path": source})

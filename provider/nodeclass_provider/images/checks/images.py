@@ -144,6 +144,6 @@ def windows_expiry(subject: CheckInput) -> Iterator[Finding]:
             yield Finding.warning(
                 "",
                 f"AWS makes Windows images private after four months, so {image} stops launching "
-                f"about {show_day(ends)}. Move on before then, or keep a copy.",
+                f"about {show_day(ends)}. Move to a newer release before then, or copy the image.",
                 facts={**facts_of(image), "expires": ends.isoformat()},
             )

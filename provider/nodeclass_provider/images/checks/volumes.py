@@ -116,7 +116,7 @@ def unused(disks: Disks, image: Image, family: str | None, user_data: str | None
         if wasted:
             cure = f"Give the space to {for_pods}."
             if disk.is_marked_root and disk.size_gib < room:
-                cure = f"Karpenter takes rootVolume's size for their room: move it to {for_pods}, or remove it."
+                cure = f"Karpenter schedules pods by the size of the rootVolume: move that to {for_pods}, or remove it."
             yield Finding.warning(
                 disks.field,
                 f"{_size_text(disk, disks)}, but pods do not use that disk. They use {for_pods}"
