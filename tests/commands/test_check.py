@@ -83,7 +83,7 @@ def test_an_alias_gives_every_variant_and_a_good_class_gets_no_word(check, class
     assert list(tmp_path.iterdir()) == []
 
 
-def test_each_architecture_takes_its_own_newest_and_a_tie_goes_to_the_least_id(classes, sandbox):
+def test_each_architecture_takes_its_own_newest_and_a_tie_goes_to_the_greatest_name(classes, sandbox):
     sandbox.add_image("worker-x86_64-5", age_days=1)
     (found,) = classes(text=manifest({"name": "worker-*"}))
     assert names(found) == {"amd64": "worker-x86_64-5", "arm64": "worker-arm64-3"}
@@ -91,7 +91,7 @@ def test_each_architecture_takes_its_own_newest_and_a_tie_goes_to_the_least_id(c
     sandbox.add_image("twin-b", image_id="ami-0b", age_days=3)
     sandbox.add_image("twin-a", image_id="ami-0a", age_days=3)
     (found,) = classes(text=manifest({"name": "twin-*"}))
-    assert names(found) == {"amd64": "twin-a"}
+    assert names(found) == {"amd64": "twin-b"}
 
 
 def test_a_search_takes_a_deprecated_image_only_where_no_current_one_matches(classes, sandbox):

@@ -87,7 +87,7 @@ async def choose_by_terms(settings: SelectionSettings, catalogue: Catalogue, now
 
 
 async def _choose_as_karpenter(settings: SelectionSettings, catalogue: Catalogue, now: datetime) -> Choice:
-    """Choose each architecture's image on its own: current before deprecated, then newest, then least id.
+    """Choose each architecture's image on its own: current before deprecated, then newest, then greatest name.
 
     Karpenter passes nothing over, so an image that we would leave out wins here, and then fails its check.
     """
@@ -103,8 +103,9 @@ async def _choose_as_karpenter(settings: SelectionSettings, catalogue: Catalogue
     if not matches:
         place = f"account {await catalogue.account()} in {await catalogue.region()}"
         raise NodeClassError(_no_match(None, [], settings, place, []))
+    matches.sort(key=lambda match: match[0].id)
     # Karpenter compares creation times in whole seconds.
-    matches.sort(key=lambda match: (match[0].is_deprecated(now), -int(match[0].created.timestamp()), match[0].id))
+    matches.sort(key=lambda m: (not m[0].is_deprecated(now), int(m[0].created.timestamp()), m[0].name), reverse=True)
     chosen: dict[str, Candidate] = {}
     for image, term in matches:
         chosen.setdefault(image.architecture, Candidate(image, str(term), "what Karpenter takes"))
