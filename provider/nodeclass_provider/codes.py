@@ -215,12 +215,10 @@ SECTIONS = {
             "changes one"
         ),
         "provider-python": (
-            "Pulumi would run the resources' providers with another Python than the program's, which lacks this "
-            "package"
+            "Pulumi would run the resources' providers with another Python than the program's, which lacks this package"
         ),
         "extra-missing": (
-            "`applyToCluster` or `NodeLaunchTemplate` lacks the extra `kubernetes` or `aws`, or its package is too "
-            "old"
+            "`applyToCluster` or `NodeLaunchTemplate` lacks the extra `kubernetes` or `aws`, or its package is too old"
         ),
         "value-unknown": (
             "A value that the command needs comes only with the update, or is a secret or an ESC "

@@ -48,11 +48,14 @@ def kubernetes_skew(subject: CheckInput) -> Iterator[Finding]:
     if not (cluster := subject.actual_kubernetes or subject.kubernetes):
         yield unchecked("the cluster's Kubernetes version is not set")
         return
+    # A plain manifest has no `emit` and no placeholders.
+    is_plain = subject.settings.karpenter_chooses
+    version = "the cluster's version" if is_plain else "{kubernetesVersion}"
     if subject.settings.emit == "alias" and cluster != subject.kubernetes:
         yield Finding(
             "kubernetesVersion",
-            f"is {subject.kubernetes}, but with emit: alias Karpenter takes the images for its cluster's {cluster}",
-            f'Set it to "{cluster}", or use emit: ids.',
+            f"is {subject.kubernetes}, but Karpenter resolves an alias for its cluster's {cluster}",
+            f'Set it to "{cluster}"{"" if is_plain else ", or use emit: ids"}.',
             facts={"kubelet": subject.kubernetes, "cluster": cluster},
         )
         return
@@ -64,11 +67,11 @@ def kubernetes_skew(subject: CheckInput) -> Iterator[Finding]:
         supported = 3 if minor_of(kubelet) >= 25 else 2
         versions = f"{image} is for Kubernetes {kubelet}, and the cluster runs {cluster}"
         facts = {**facts_of(image), "kubelet": kubelet, "cluster": cluster}
-        follow = ", or put {kubernetesVersion} in the term" if _term_spells(kubelet, subject) else ""
+        follow = f", or put {version} in the term" if _term_spells(kubelet, subject) else ""
         if behind < 0:
             hint = f"Upgrade the control plane first{follow}."
             if pattern := _pattern_for_any_version(image, kubelet, subject):
-                hint = f"{pattern} also matches other versions. Put {{kubernetesVersion}} into the name."
+                hint = f"{pattern} also matches other versions. Put {version} into the name."
             yield Finding("", f"{versions}; a kubelet must not be newer", hint, facts=facts)
         elif behind > supported:
             message = f"{versions}; a kubelet may be {supported} versions older at most"
