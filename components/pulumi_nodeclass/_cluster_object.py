@@ -15,6 +15,7 @@ from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.manifest.build import API_VERSION, KIND
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._cluster_provider import ClusterProviders
+from pulumi_nodeclass._extras import require_extra
 from pulumi_nodeclass._options import delivery_options
 from pulumi_nodeclass._run import Run, current_run
 
@@ -45,17 +46,17 @@ def apply_object(
     name: str, object_name: Input[str], planned: FromManifest, parent: pulumi.Resource, opts: ResourceOptions | None
 ) -> pulumi.Resource:
     """Declare the Kubernetes resource of a class. It imports an object of that name which nothing manages."""
-    from pulumi_kubernetes.apiextensions import CustomResource  # slow to import
-
     run, given = current_run(), parent.get_provider(f"kubernetes:{API_VERSION}:{KIND}")
     shared = _OBJECTS[run] = _OBJECTS.get(run) or _Objects(run)
     options = delivery_options(parent, opts)
     try:
+        require_extra("kubernetes", "applyToCluster")
         options.provider = None if given else shared.providers.fallback
         if isinstance(object_name, str):
             shared.claim(object_name, given, name)
     except NodeClassError as error:
-        raise pulumi.RunError(f"{name}: {error}") from None
+        raise run.reporter.stop(name, error) from None
+    from pulumi_kubernetes.apiextensions import CustomResource
 
     async def checked_destination() -> Destination | None:
         try:

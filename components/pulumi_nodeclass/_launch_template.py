@@ -23,6 +23,7 @@ from nodeclass_provider.settings.validation import Location, keys_of, validate
 from nodeclass_provider.stored.class_record import ACCESS_ARGUMENTS, ClassRecord
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Terms, Texts
 from pulumi_nodeclass._evaluation import Declaration, ResourceValues, evaluate
+from pulumi_nodeclass._extras import require_extra
 from pulumi_nodeclass._inputs import Inputs, derive_key, given
 from pulumi_nodeclass._node_class import NodeClass
 from pulumi_nodeclass._options import delivery_options, has_aws_provider, without_import
@@ -84,7 +85,11 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
         assume_role: Roles | None = None,
         opts: ResourceOptions | None = None,
     ) -> None:
-        # Slow to import. The lazy package lacks the class if a program has imported this submodule before it.
+        try:
+            require_extra("aws", "NodeLaunchTemplate")
+        except NodeClassError as error:
+            raise current_run().reporter.stop(name, error) from None
+        # The lazy package lacks the class if a program has imported this submodule before it.
         from pulumi_aws.ec2 import launch_template as sdk
 
         own = with_inherited_aliases(name, without_import(opts), is_component=True)

@@ -42,6 +42,14 @@ class Reporter:
         self._unfinished += 1
         return self._finish(name, work, secrets, self._all_done)
 
+    def stop(self, name: str, error: NodeClassError) -> pulumi.RunError:
+        """Hold back every resource that is still being checked, and return the error for the caller to raise.
+
+        Raising alone would not do: Pulumi finishes the registrations that a failed program has begun.
+        """
+        self._problems.setdefault(str(error), []).append(name)
+        return pulumi.RunError(addressed([name], str(error)))
+
     async def _finish(self, name: str, work: Awaitable[T], secrets: Secrets, all_done: asyncio.Event) -> T:
         results = []
         try:

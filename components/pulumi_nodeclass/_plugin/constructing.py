@@ -6,6 +6,7 @@ import asyncio
 import contextvars
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 
 import pulumi
 
@@ -87,9 +88,11 @@ async def _refuse(stack: str, problem: str) -> None:
 
 
 def _options(request: proto.ConstructRequest) -> pulumi.ResourceOptions:
-    # With its package loaded, a provider comes with its settings: its cluster, or its region.
+    # With its package loaded, a provider comes with its settings: its cluster, or its region. What needs those
+    # asks for the extra.
     for package in {"aws", "kubernetes"} & set(request.providers):
-        import_module(f"pulumi_{package}")
+        if find_spec(f"pulumi_{package}"):
+            import_module(f"pulumi_{package}")
     options = _sdk.options_of(request)
     if request.HasField("customTimeouts"):  # The SDK drops them.
         given = request.customTimeouts
