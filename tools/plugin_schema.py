@@ -15,6 +15,7 @@ from nodeclass_provider.manifest.launch_template import TemplateSettings
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.classes import ClassSettings, StackSettings
 from nodeclass_provider.settings.spec import ImageSpec
+from nodeclass_provider.settings.validation import keys_of
 from nodeclass_provider.stored.publication import Publication
 from pulumi_nodeclass import AmiSelection, ManifestFile, NodeClass, NodeLaunchTemplate, SsmAlias
 
@@ -97,6 +98,9 @@ def package_schema() -> Json:
     summary = _SELECTED | _NAME | _IMAGES
     types.found["ClassSettings"] = {"type": "object", "description": "A NodeClass's arguments.", "properties": of_class}
     types.found["ClassSummary"] = {"type": "object", "description": "What a class was given.", **_outputs(summary)}
+    in_config = {key: settings[key] for key in keys_of(ClassSettings)}
+    types.found["Settings"] = {"type": "object", "description": "A class as config has it.", "properties": in_config}
+    by_class = {"type": "object", "additionalProperties": _ref("Settings") | {"plain": False}}
     in_code = {"type": "object", "additionalProperties": _ref("ClassSettings") | {"plain": False}}
 
     resources = {
@@ -115,7 +119,13 @@ def package_schema() -> Json:
         ),
         "NodeClasses": _component(
             "Every class under `nodeclass:classes`, and those in `classes`. None is delivered unless all pass.",
-            {"classes": _property(in_code, "More classes, by name.", plain=True)},
+            {
+                "classes": _property(in_code, "More classes, by name.", plain=True),
+                "defaults": _property(_ref("Settings"), "Settings for every class in config, under those there."),
+                "overrides": _property(
+                    by_class, "Settings for classes in config, by name, over those there.", plain=True
+                ),
+            },
             {"classes": _property({"type": "object", "additionalProperties": _ref("ClassSummary")}, "All, by name.")},
         ),
         "AmiSelection": _component(_first_line(AmiSelection), of_selection, _SELECTED | _DEPLOYED | _IMAGES),

@@ -12,7 +12,13 @@ from nodeclass_provider.adapters.files.local import LocalFiles
 from nodeclass_provider.adapters.pulumi.program_rules import not_config_only, plaintext_secrets
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.selection import Selection
-from nodeclass_provider.lifecycle.from_config import CLUSTER_ARGUMENTS, cluster_of, hides_selectors, manifest_path
+from nodeclass_provider.lifecycle.from_config import (
+    CLUSTER_ARGUMENTS,
+    all_in_config,
+    cluster_of,
+    hides_selectors,
+    manifest_path,
+)
 from nodeclass_provider.lifecycle.inherited import inherited_spec, keys_in_code
 from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation, evaluate_class
 from nodeclass_provider.secrets import Secrets
@@ -20,6 +26,7 @@ from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings
 from nodeclass_provider.settings.layers import Loaded, decides_images, load_class, load_selection
 from nodeclass_provider.settings.scalars import kind_of
+from nodeclass_provider.settings.stacking import NO_CODE, overlaid
 from nodeclass_provider.settings.validation import Location, dig, field_path
 from nodeclass_provider.stored.class_record import (
     ACCESS_ARGUMENTS,
@@ -27,8 +34,10 @@ from nodeclass_provider.stored.class_record import (
     Delivery,
     is_recorded,
     plain_settings,
+    recorded_layers,
     recorded_part,
 )
+from pulumi_nodeclass._code_layers import code_layers, layer_problems
 from pulumi_nodeclass._inputs import Inputs, Settled
 from pulumi_nodeclass._options import has_aws_provider
 from pulumi_nodeclass._run import Run, current_run
@@ -71,6 +80,8 @@ class Declaration:
     is_class: bool = False
     """Whether this is a whole class, and not only a selection of images."""
     from_config: bool = False
+    around_config: Mapping[str, Any] = field(default_factory=dict)
+    """The `defaults` and the `overrides` that `from_config` gives this class, or nothing. They may hold Outputs."""
     manifest_dir: object = None
     applies_to_cluster: bool = False
 
@@ -83,7 +94,7 @@ def evaluate(declaration: Declaration, opts: pulumi.ResourceOptions | None) -> p
         raise pulumi.RunError(f"{name}: {not_config_only('', 'chooses images in code', hint)}")
     run.declared.add(name)
     folder = {"manifestDir": declaration.manifest_dir} if declaration.manifest_dir is not None else {}
-    arguments = {"settings": declaration.settings, **declaration.scope, **folder}
+    arguments = {"settings": declaration.settings, **declaration.around_config, **declaration.scope, **folder}
 
     def attempt(settled: Settled, is_last: bool) -> Awaitable[ResourceValues]:
         return _Attempt(declaration, run, has_aws_provider(opts), settled, is_last).values()
@@ -96,12 +107,15 @@ class _Attempt:
 
     def __init__(self, declaration: Declaration, run: Run, has_provider: bool, settled: Settled, is_last: bool) -> None:
         self._declaration, self._name, self._run = declaration, declaration.name, run
+        self._code = NO_CODE
+        if declaration.around_config:
+            self._code, settled = code_layers(settled, run.settings.defaults)
         self._has_provider, self._settled, self._is_last = has_provider, settled, is_last
         self._own = settled.values["settings"]
         self._unknown = [at[1:] for at in settled.unknown if at[0] == "settings"]
         in_config = run.secrets.of_class(
             self._name,
-            self._own,
+            overlaid(self._own, self._code.overrides) if self._code.overrides else self._own,
             from_config=declaration.from_config,
             is_class=declaration.is_class,
             unknown=self._unknown,
@@ -178,7 +192,8 @@ class _Attempt:
     def _load(self) -> Loaded[SelectionSettings] | None:
         defaults, files = self._run.settings.defaults, LocalFiles()
         if self._declaration.is_class:
-            return load_class(self._name, self._own, defaults, files, unknown=self._unknown)
+            raise_if_any(layer_problems(self._name, self._code))
+            return load_class(self._name, self._own, defaults, files, unknown=self._unknown, code=self._code)
         if any(map(_bears_on_images, self._unknown)):
             return None
         return load_selection(self._name, self._own, defaults, files)
@@ -196,6 +211,9 @@ class _Attempt:
         if declaration.is_class and not declaration.from_config:
             keys = keys_in_code(self._own, self._secrets)
             inherited = inherited_spec(keys, self._run.settings.defaults, self._secrets)
+        elif declaration.around_config:
+            keys = keys_in_code(self._code.overrides, self._secrets)
+            inherited = inherited_spec(keys, all_in_config(self._name, self._run.settings), self._secrets)
         return ClassRecord(
             name=self._name,
             object_name=object_name,
@@ -203,6 +221,7 @@ class _Attempt:
             in_code=None
             if declaration.from_config
             else recorded_part(self._own if isinstance(self._own, Mapping) else {}),
+            around_config=recorded_layers(self._code) if declaration.around_config else None,
             keys_in_code=keys,
             inherited_spec=inherited,
             arguments={key: values[key] for key in _SCOPE_ARGUMENTS if values.get(key) is not None},

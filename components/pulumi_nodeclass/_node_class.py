@@ -97,9 +97,11 @@ class NodeClass(pulumi.ComponentResource):
         self._build(Declaration(name, settings, scope, is_class=True), opts, manifest_dir, apply_to_cluster)
 
     @classmethod
-    def _from_config(cls, name: str, settings: object, opts: ResourceOptions | None) -> NodeClass:
+    def _from_config(
+        cls, name: str, settings: object, around: Mapping[str, Any], opts: ResourceOptions | None
+    ) -> NodeClass:
         node_class = cls.__new__(cls)
-        node_class._build(Declaration(name, settings, is_class=True, from_config=True), opts)
+        node_class._build(Declaration(name, settings, is_class=True, from_config=True, around_config=around), opts)
         return node_class
 
     def _build(

@@ -108,3 +108,15 @@ def test_the_pin_and_the_file_of_a_class_in_config_that_has_yet_to_arrive_are_no
     log = run(f"build('AmiSelection', 'first', {TERMS})", {"late": {"spec": TERMS}}, pins=pins).log
     strays = [line for line in log if "[pin-unused]" in line or "[manifest-left-behind]" in line]
     assert [("gone" in line, "late." in line) for line in strays] == [(True, False)] * 2
+
+
+def test_node_classes_takes_layers_under_and_over_config(run):
+    arguments = {
+        "defaults": {"spec": {"tags": {"a": "under", "b": "under"}}},
+        "overrides": {"open": {"spec": {"role": rpc.UNKNOWN}}, "shut": {"spec": {"tags": {"b": secret("over")}}}},
+    }
+    classes = {name: {"spec": TERMS} for name in ("open", "shut")}
+    result = run(f"build('NodeClasses', 'all', {arguments})", classes, preview=True, allowPlaintextSecrets=True)
+    assert result.one("nodeclass:index:AmiSelection", "open").inputs["images"].keys() == {"amd64", "arm64"}
+    assert result.one(FILE, "open").inputs["content"] == UNKNOWN
+    assert "a: under\n    b: over\n" in result.one(FILE, "shut").inputs["content"]["secret"]

@@ -88,7 +88,7 @@ class MemoryEnvironment:
         deployed, rules = await self.deployed(), SourceRules()
         if depth == "deployed":
             stack = validate(StackSettings, self.config)
-            rules = SourceRules(exclusions_in(stack, dict.fromkeys(deployed)), releases_in(stack))
+            rules = SourceRules(exclusions_in(stack, dict.fromkeys(deployed)), releases_in(stack, {}))
         data = EnvironmentData(
             self, self.clock.now, depth, dict(self.config["pins"]), deployed=deployed, source_rules=rules
         )

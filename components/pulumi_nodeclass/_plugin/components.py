@@ -82,7 +82,10 @@ class Components:
         each = ResourceOptions.merge(opts, None)
         # A former parent was theirs too. A former name was not.
         each.aliases = [a for a in opts.aliases or () if isinstance(a, pulumi.Alias) and not isinstance(a.name, str)]
-        classes = classes_in_config(each) if current_run().settings.classes or not in_code else {}
+        defaults = wire.unmarked(arguments.get("defaults"), self._output)
+        overrides = wire.unmarked(_plain_argument(arguments.get("overrides"), "overrides", dict), self._output)
+        is_only_code = in_code and not (current_run().settings.classes or defaults or overrides)
+        classes = {} if is_only_code else classes_in_config(each, defaults, overrides)
         if twice := min(classes.keys() & in_code.keys(), default=None):
             hint = "Pins go by name, so give each class its own."
             raise NodeClassError.of(f"classes.{twice}", "is in nodeclass:classes too", hint, code="used-twice")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePath
+from typing import Any
 
 from nodeclass_provider.findings import NodeClassError, guess
 from nodeclass_provider.lifecycle.inherited import defaults_differ
@@ -14,6 +15,7 @@ from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings
 from nodeclass_provider.settings.families import parse_any_release
 from nodeclass_provider.settings.from_file import Files
 from nodeclass_provider.settings.layers import decides_images, load_class, load_selection
+from nodeclass_provider.settings.stacking import CodeLayers, overlaid
 from nodeclass_provider.settings.validation import dig, keys_of, validate
 from nodeclass_provider.stored.class_record import ClassRecord, Delivery, plain_settings, settings_from
 
@@ -34,7 +36,10 @@ def manifest_path(folder: str, object_name: str) -> str:
 def class_in_config(
     name: str, stack: StackSettings, files: Files, stored: ClassRecord | None = None, *, is_sealed: bool = False
 ) -> ClassDefinition:
-    """Define a class that stack config declares. With `is_sealed`, a secret of it was not decrypted."""
+    """Define a class that stack config declares. With `is_sealed`, a secret of it was not decrypted.
+
+    If the `stored` record says that the program adds settings, those count as last deployed, and it is not whole.
+    """
     raw = stack.classes[name]
     object_name = str(dig(raw, "metadata", "name") or name)
     file = manifest_path(stack.manifest_dir, object_name) if stack.manifest_dir else None
@@ -42,7 +47,14 @@ def class_in_config(
         name=name, object_name=object_name, delivery=Delivery(file=file, cluster=stack.apply_to_cluster)
     )
     declared = ClassDefinition(record, kubernetes_version=stack.kubernetes_version, cluster_name=stack.cluster_name)
-    if not is_sealed:
+    if stored and stored.around_config is not None:
+        declared = replace(
+            declared,
+            record=stored.model_copy(update={"object_name": object_name, "delivery": record.delivery}),
+            unchecked="its settings in code",
+            defaults_differ=defaults_differ(stored, all_in_config(name, stack)),
+        )
+    elif not is_sealed:
         try:
             loaded = load_class(name, raw, stack.defaults, files)
             return replace(
@@ -51,6 +63,18 @@ def class_in_config(
         except NodeClassError as error:
             declared = replace(declared, problems=error.problems)
     return _with_images_of(declared, raw, stack, files, stored)
+
+
+def all_in_config(name: str, stack: StackSettings) -> Mapping[str, Any]:
+    """Return what config sets for one of its classes, the defaults included, as one layer."""
+    both = overlaid(stack.defaults, stack.classes[name])
+    return both if isinstance(both, Mapping) else {}
+
+
+def may_be_completed_by_code(declared: ClassDefinition, stack: StackSettings) -> bool:
+    """Return whether a class in config only lacks settings, which its program may give to `from_config`."""
+    codes = {problem.code for problem in declared.problems}
+    return not stack.config_only and bool(codes) and codes <= {"missing-setting", "incomplete-spec"}
 
 
 def class_in_code(record: ClassRecord, stack: StackSettings, files: Files) -> ClassDefinition:
@@ -71,8 +95,9 @@ def _with_images_of(
 ) -> ClassDefinition:
     """Add the settings that choose images, from config if possible, and those that check them, from the record."""
     recorded = (stored.settings if stored else None) or {}
+    code = CodeLayers(**declared.record.around_config or {})
     try:
-        today = plain_settings(load_selection(declared.record.name, raw, stack.defaults, files).settings)
+        today = plain_settings(load_selection(declared.record.name, raw, stack.defaults, files, code).settings)
     except NodeClassError as error:
         settings = settings_from(recorded, is_class=bool(declared.record.object_name)) if recorded else None
         problems = list(dict.fromkeys([*declared.problems, *error.problems]))
@@ -100,15 +125,20 @@ def exclusions_in(stack: StackSettings, records: Mapping[str, ClassRecord | None
             }
         return validate(SelectionSettings, plain).exclude
 
-    own = {name: stack.classes.get(name, record.in_code if record else None) for name, record in records.items()}
-    return {name: [*of_layer(stack.defaults), *of_layer(layer)] for name, layer in own.items()}
+    found = {}
+    for name, record in records.items():
+        own = stack.classes.get(name, record.in_code if record else None)
+        in_code = (record.around_config if record else None) or {}
+        found[name] = [entry for layer in (stack.defaults, own, *in_code.values()) for entry in of_layer(layer)]
+    return found
 
 
-def releases_in(stack: StackSettings) -> dict[str, str]:
+def releases_in(stack: StackSettings, records: Mapping[str, ClassRecord | None]) -> dict[str, str]:
     """Return the release that each class's alias names, where that is written in config."""
     found = {}
     for name, own in stack.classes.items():
-        terms = dig(own, "spec", "amiSelectorTerms") or dig(stack.defaults, "spec", "amiSelectorTerms")
+        overrides = dig(record.around_config, "overrides") if (record := records.get(name)) else None
+        terms = dig(overlaid(overlaid(stack.defaults, own), overrides or {}), "spec", "amiSelectorTerms")
         if not isinstance(terms, list):
             continue
         for term in terms:

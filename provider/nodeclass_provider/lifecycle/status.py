@@ -196,7 +196,7 @@ def _unread_settings(target: EnvironmentData, declared: ClassDefinition, differs
     """Return a warning if some settings of a deployed class could not be compared with those that were deployed."""
     if declared.defaults_differ == "unknown":
         message = (
-            "whether it has the spec that it inherits from nodeclass:defaults is unknown without its code. "
+            "whether it has the spec that it inherits from the stack's config is unknown without its code. "
             f"Run `{target.info.command('review')}` to find out."
         )
     elif differs == "unknown" and not declared.unchecked:

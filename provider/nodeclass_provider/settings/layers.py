@@ -13,7 +13,16 @@ from nodeclass_provider.settings.field_names import unknown_fields
 from nodeclass_provider.settings.from_file import Files, other_name
 from nodeclass_provider.settings.spec import ImageSpec
 from nodeclass_provider.settings.spec_checks import emptied_maps, missing_parts, placeholders
-from nodeclass_provider.settings.stacking import Layer, Stacked, known_part, marked, spec_of, stack_layers
+from nodeclass_provider.settings.stacking import (
+    NO_CODE,
+    CodeLayers,
+    Layer,
+    Stacked,
+    known_part,
+    marked,
+    spec_of,
+    stack_layers,
+)
 from nodeclass_provider.settings.validation import (
     UNKNOWN,
     Location,
@@ -48,33 +57,47 @@ class Loaded(Generic[S]):
 def load_class(name: str, raw: object, defaults: Mapping[str, Any], files: Files) -> Loaded[ClassSettings]: ...
 @overload
 def load_class(
-    name: str, raw: object, defaults: Mapping[str, Any], files: Files, *, unknown: Collection[Location]
+    name: str,
+    raw: object,
+    defaults: Mapping[str, Any],
+    files: Files,
+    *,
+    unknown: Collection[Location],
+    code: CodeLayers = ...,
 ) -> Loaded[SelectionSettings]: ...
 def load_class(
-    name: str, raw: object, defaults: Mapping[str, Any], files: Files, *, unknown: Collection[Location] = ()
+    name: str,
+    raw: object,
+    defaults: Mapping[str, Any],
+    files: Files,
+    *,
+    unknown: Collection[Location] = (),
+    code: CodeLayers = NO_CODE,
 ) -> Loaded[SelectionSettings]:
     """Merge and validate a class's settings.
 
-    `unknown` lists the places in `raw` that have no value yet. If there are any, no error is raised that a later value
-    could fix, and no notice is given. The result then has only the settings that decide the images, so that no manifest
-    can be built from half a class.
+    `unknown` lists the places in `raw` that have no value yet, and `code` has `UNKNOWN` in such places. If there are
+    any, no error is raised that a later value could fix, and no notice is given. The result then has only the
+    settings that decide the images, so that no manifest can be built from half a class.
     """
-    own = marked(raw, frozenset(unknown)) if unknown else raw
-    stacked = Stacked({}, is_whole=False) if own is UNKNOWN else stack_layers(name, own, defaults, files)
+    stacked = stack_layers(name, marked(raw, frozenset(unknown)) if unknown else raw, defaults, files, code)
     merged, read = stacked.merged, []
     if isinstance(path := merged.get("userDataFile"), str) and isinstance(merged["spec"], dict):
         read.append(path := path.strip())
         merged["spec"] = {**merged["spec"], "userData": files.text(path, field="userDataFile")}
 
-    settings = _known_settings(stacked) if unknown else validate(ClassSettings, merged)
-    notices = _waived(_findings(name, own, defaults, stacked, settings), merged) if isinstance(own, Mapping) else ()
-    return _loaded(settings, stacked, defaults, () if unknown else notices, read)
+    is_partial = bool(unknown) or _has_unknown([code.defaults, code.overrides])
+    settings = _known_settings(stacked) if is_partial else validate(ClassSettings, merged)
+    notices = _waived(_findings(name, stacked, settings), merged) if stacked.own or stacked.is_whole else ()
+    return _loaded(settings, stacked, () if is_partial else notices, read)
 
 
-def load_selection(name: str, raw: object, defaults: Mapping[str, Any], files: Files) -> Loaded[SelectionSettings]:
+def load_selection(
+    name: str, raw: object, defaults: Mapping[str, Any], files: Files, code: CodeLayers = NO_CODE
+) -> Loaded[SelectionSettings]:
     """Merge and validate only the settings that decide a class's images."""
-    stacked = stack_layers(name, raw, defaults, files)
-    return _loaded(validate(SelectionSettings, _image_part(stacked.merged)), stacked, defaults, (), [])
+    stacked = stack_layers(name, raw, defaults, files, code)
+    return _loaded(validate(SelectionSettings, _image_part(stacked.merged)), stacked, (), [])
 
 
 def decides_images(path: Location) -> bool:
@@ -88,16 +111,20 @@ def _known_settings(stacked: Stacked) -> SelectionSettings | None:
     """Validate what is known, and return the image settings, or None while any of those is unknown."""
     merged = stacked.merged
     raise_if_any(known_problems(ClassSettings, merged, is_whole=stacked.is_whole))
-    if not stacked.is_whole or any(value is UNKNOWN and decides_images(at) for at, value in leaves(merged)):
+    if not stacked.is_whole or _has_unknown(list(stacked.inherited_excludes)):
+        return None
+    if any(value is UNKNOWN and decides_images(at) for at, value in leaves(merged)):
         return None
     validate(ClassSettings, known_part(merged))
     return validate(SelectionSettings, _image_part(merged))
 
 
-def _findings(
-    name: str, own: Mapping[str, Any], defaults: Mapping[str, Any], stacked: Stacked, settings: SelectionSettings | None
-) -> Iterator[Finding]:
-    merged, existing = stacked.merged, stacked.existing
+def _has_unknown(data: object) -> bool:
+    return any(value is UNKNOWN for _, value in leaves(data))
+
+
+def _findings(name: str, stacked: Stacked, settings: SelectionSettings | None) -> Iterator[Finding]:
+    merged, existing, own, defaults = stacked.merged, stacked.existing, stacked.own, stacked.defaults
     is_unnamed = merged.get("metadata") is not UNKNOWN and dig(merged, "metadata", "name") is None
     if is_unnamed:
         yield from known_problems(ObjectNaming, {"name": name})
@@ -127,7 +154,6 @@ def _waived(findings: Iterator[Finding], merged: Layer) -> tuple[Finding, ...]:
 def _loaded(
     settings: SelectionSettings | None,
     stacked: Stacked,
-    defaults: Mapping[str, Any],
     notices: tuple[Finding, ...],
     read: list[str],
 ) -> Loaded[SelectionSettings]:
@@ -136,19 +162,20 @@ def _loaded(
     if settings is None:
         nothing = SelectionSettings.model_construct(spec=ImageSpec.model_construct(ami_selector_terms=()))
         return Loaded(nothing, notices, (), source, paths, images_known=False)
-    whole = _with_inherited_exclude(settings, stacked.merged, defaults.get("exclude"))
-    return Loaded(whole, notices, settings.exclude, source, paths)
+    return Loaded(_with_inherited_exclude(settings, stacked), notices, settings.exclude, source, paths)
 
 
-def _with_inherited_exclude(settings: SelectionSettings, merged: Layer, inherited: object) -> SelectionSettings:
-    """Add the defaults' `exclude` to the class's own.
+def _with_inherited_exclude(settings: SelectionSettings, stacked: Stacked) -> SelectionSettings:
+    """Add the `exclude` of the lower layers to the class's own.
 
     Other lists replace each other, but what a stack has ruled out must not return because one class adds to it.
     """
-    if inherited in (None, "", merged.get("exclude")) or "inherited-exclude" in settings.waive:
+    if not stacked.inherited_excludes or "inherited-exclude" in settings.waive:
         return settings
-    from_defaults = validate(SelectionSettings, _image_part(merged) | {"exclude": inherited}).exclude
-    return settings.model_copy(update={"exclude": tuple(dict.fromkeys((*from_defaults, *settings.exclude)))})
+    entries: list[str] = []
+    for inherited in stacked.inherited_excludes:
+        entries += validate(SelectionSettings, _image_part(stacked.merged) | {"exclude": inherited}).exclude
+    return settings.model_copy(update={"exclude": tuple(dict.fromkeys((*entries, *settings.exclude)))})
 
 
 def _image_part(merged: Layer) -> Layer:

@@ -1,10 +1,13 @@
-"""Merges a class's layers: `defaults`, then `fromFile`, then its own keys. Some values may not be known yet."""
+"""Merges a class's layers: `defaults`, then `fromFile`, then its own keys. Some values may not be known yet.
+
+A program may put one more layer under these, and one over them.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
@@ -14,6 +17,7 @@ from nodeclass_provider.settings.spec import Spec
 from nodeclass_provider.settings.validation import (
     UNKNOWN,
     Location,
+    dig,
     field_path,
     foreign_objects,
     keys_of,
@@ -28,39 +32,67 @@ _DATE_FROM_PULUMI = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:.]{8,} [-+][0-9
 
 
 @dataclass(frozen=True)
+class CodeLayers:
+    """What `from_config` puts under and over the layers in config. Each is a map of settings, or `UNKNOWN`."""
+
+    defaults: Any = field(default_factory=dict)
+    overrides: Any = field(default_factory=dict)
+
+
+NO_CODE = CodeLayers()
+
+
+@dataclass(frozen=True)
 class Stacked:
     """The result of merging a class's layers, before validation."""
 
     merged: Layer
     existing: ExistingClass | None = None
     is_whole: bool = True
-    """False while it is unknown which object `fromFile` gives. `merged` is then the class's own keys."""
+    """False while a layer is unknown, such as which object `fromFile` gives. `merged` then lacks the lower ones."""
+    own: Mapping[str, Any] = field(default_factory=dict)
+    """The layers over the file, as one."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The layers under the file, as one."""
+    inherited_excludes: Sequence[object] = ()
+    """The `exclude` of each layer that a higher one may have replaced."""
 
 
-def stack_layers(name: str, raw: object, defaults: Mapping[str, Any], files: Files) -> Stacked:
+def stack_layers(
+    name: str, raw: object, defaults: Mapping[str, Any], files: Files, code: CodeLayers = NO_CODE
+) -> Stacked:
     """Merge a class's layers. Maps merge, any other value replaces the lower one, and null removes it."""
+    if any(layer is UNKNOWN for layer in (raw, code.defaults, dig(code.defaults, "spec"), code.overrides)):
+        return Stacked({"spec": {}}, is_whole=False)
     if not isinstance(raw, Mapping):
         message = f"expected a map of settings, got {kind_of(raw)}"
         raise NodeClassError.of("", message, "Give it spec or fromFile.", code="wrong-type")
-    layers = [dict(defaults), dict(raw)]
-    raise_if_any(problem for layer in layers for problem in _mangled_values(layer))
-    existing, path = None, raw.get("fromFile", defaults.get("fromFile"))
+    lower, higher = [code.defaults, defaults], [raw, code.overrides]
+    raise_if_any(problem for layer in (*lower, *higher) for problem in _mangled_values(layer))
+    below, own = overlaid(*lower), overlaid(*higher)
+    existing, path = None, own.get("fromFile", below.get("fromFile"))
     is_whole = path is not UNKNOWN
     if isinstance(path, str) and path.strip():
-        overrides = dict.fromkeys(keys_of(Spec), UNKNOWN) if raw.get("spec") is UNKNOWN else spec_of(raw)
-        existing = read_existing_class(path.strip(), _object_name(name, raw), overrides, files)
+        overrides = dict.fromkeys(keys_of(Spec), UNKNOWN) if own.get("spec") is UNKNOWN else spec_of(own)
+        existing = read_existing_class(path.strip(), _object_name(name, own), overrides, files)
         is_whole = existing is not None
-    if existing:
-        layers.insert(1, existing.layer)
 
     merged: Layer = {}
-    if not is_whole:
-        layers = layers[-1:]
-    for layer in layers:
+    layers = [*lower, existing.layer if existing else {}, *higher] if is_whole else higher
+    for layer in filter(None, layers):
         merged = _merged(_without_alternatives(merged, layer), layer)
     # In Python, None means "not given", so "" drops a lower layer's value as null does.
     merged = {key: value for key, value in merged.items() if value != ""}
-    return Stacked({"spec": {}, **merged}, existing, is_whole)
+    excludes = [layer.get("exclude") for layer in (*lower, raw if "exclude" in code.overrides else {})]
+    inherited = [each for each in excludes if each not in (None, "", merged.get("exclude")) or each is UNKNOWN]
+    return Stacked({"spec": {}, **merged}, existing, is_whole, own, below, inherited)
+
+
+def overlaid(lower: Any, higher: Any) -> Any:
+    """Return the keys that two layers set together, each with the higher one's value. Nulls stay."""
+    if not isinstance(higher, Mapping) or not isinstance(lower, Mapping):
+        return higher
+    return {**lower, **{key: overlaid(lower.get(key), value) for key, value in higher.items()}}
 
 
 def inherits(own: object, location: Location, unknown: Collection[Location] = ()) -> bool:
@@ -111,7 +143,7 @@ def spec_of(layer: Mapping[str, Any]) -> Mapping[str, Any]:
     return spec if isinstance(spec, Mapping) else {}
 
 
-def _mangled_values(layer: Layer) -> Iterator[Finding]:
+def _mangled_values(layer: Mapping[str, Any]) -> Iterator[Finding]:
     """Yield an error for each value that is not YAML data, or that Pulumi has turned into a date."""
     yield from foreign_objects(spec_of(layer), ("spec",))
     for location, value in leaves(layer):
@@ -129,7 +161,7 @@ def _object_name(name: str, raw: Mapping[str, Any]) -> str | None:
     return name if own is None else str(own)
 
 
-def _without_alternatives(lower: Layer, layer: Layer) -> Layer:
+def _without_alternatives(lower: Layer, layer: Mapping[str, Any]) -> Layer:
     """Return `lower` without the settings to which `layer` gives an alternative."""
     spec = spec_of(layer)
     if all(given and given is not UNKNOWN for given in (layer.get("userDataFile"), spec.get("userData"))):

@@ -15,6 +15,7 @@ from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings
 from nodeclass_provider.settings.scalars import show_duration
+from nodeclass_provider.settings.stacking import CodeLayers, known_part
 from nodeclass_provider.settings.validation import keys_of, validate
 from nodeclass_provider.stored.images import Stored
 
@@ -45,10 +46,12 @@ class ClassRecord(Stored):
     """What chooses and checks its images, after layering. None while that is unknown or wrong."""
     in_code: dict[str, Any] | None = None
     """Its own layer of those settings. None for a class that stack config declares."""
+    around_config: dict[str, dict[str, Any]] | None = None
+    """For a class in config, the `defaults` and `overrides` of those settings that its program adds, if it adds any."""
     keys_in_code: dict[str, Any] | None = None
     """The keys that its code sets in the spec, nested as they are there and without their values."""
     inherited_spec: dict[str, str | None] | None = None
-    """A digest of what it took from each field of `defaults.spec`, or None for a field with a secret."""
+    """A digest of what it took from each field of the spec in config, or None for a field with a secret."""
     arguments: dict[str, Any] = Field(default_factory=dict)
     """AWS access and the cluster, where code gives them. Never a credential."""
     has_aws_provider: bool = False
@@ -100,6 +103,12 @@ def recorded_part(layer: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(spec := part.get("spec"), Mapping):
         part["spec"] = {key: spec[key] for key in _RECORDED_SPEC_KEYS if key in spec}
     return part
+
+
+def recorded_layers(code: CodeLayers) -> dict[str, dict[str, Any]]:
+    """Return the known and recorded part of each of these layers."""
+    layers = {"defaults": code.defaults, "overrides": code.overrides}
+    return {key: recorded_part(known_part(layer)) for key, layer in layers.items() if isinstance(layer, Mapping)}
 
 
 def is_recorded(path: tuple[str | int, ...]) -> bool:

@@ -41,7 +41,7 @@ def facts_of(record: ClassRecord, images: ImageSet, *, record_is_secret: bool, f
     plain.pop("delivery", None)
     if record_is_secret:
         plain = {key: plain[key] for key in ("format", "name", "objectName", "secretSelectors") if key in plain}
-    for layer in (plain.get("settings") or {}, plain.get("inCode") or {}):
+    for layer in (plain.get("settings") or {}, plain.get("inCode") or {}, *plain.get("aroundConfig", {}).values()):
         if isinstance(path := layer.get("fromFile"), str) and Path(path).is_absolute():
             layer["fromFile"] = Path(os.path.relpath(path, folder)).as_posix()
     return {"class": plain, "rendered": plain_images(images)}

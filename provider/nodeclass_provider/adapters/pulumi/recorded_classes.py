@@ -16,7 +16,12 @@ from nodeclass_provider.adapters.pulumi.stack_config import keys_that_decide_ima
 from nodeclass_provider.adapters.pulumi.stack_reader import StackReader, path_of
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.lifecycle.environment import Definitions
-from nodeclass_provider.lifecycle.from_config import class_in_code, class_in_config, hides_selectors
+from nodeclass_provider.lifecycle.from_config import (
+    class_in_code,
+    class_in_config,
+    hides_selectors,
+    may_be_completed_by_code,
+)
 from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.classes import StackSettings
@@ -49,11 +54,14 @@ async def _read_recorded(reader: StackReader, with_settings: bool) -> Definition
         return Definitions({}, problems=secrets.of_stack.conceal_all(error).problems, is_complete=False)
 
     files, classes = LocalFiles(reader.project.program_dir), dict[str, ClassDefinition]()
-    records = await _records(reader, stack.classes)
-    for name, raw in stack.classes.items():
+    own_secrets = {name: secrets.of_class(name, raw, from_config=True) for name, raw in stack.classes.items()}
+    records = await _records(reader, [n for n in stack.classes if own_secrets[n] or config.lacks_part_of(n)])
+    for name in stack.classes:
         if (record := records.get(name)) is None or record.in_code is None:
             found = class_in_config(name, stack, files, record, is_sealed=config.lacks_part_of(name))
-            hidden = secrets.of_class(name, raw, from_config=True)
+            hidden = own_secrets[name]
+            if record and record.around_config is not None:
+                hidden |= record.secrets
             told = found.record.model_copy(update={"secret_selectors": hides_selectors(hidden)})
             classes[name] = _with_secrets(replace(found, record=told), hidden)
     for name, record in records.items():
@@ -66,21 +74,26 @@ async def _read_recorded(reader: StackReader, with_settings: bool) -> Definition
     )
     objects = {found.record.object_name for found in classes.values()}
     deployed = await reader.deployed()
-    if older := {
+    older = {
         name: found.object_name
         for name, found in deployed.items()
         if name not in (*classes, *records) and (not found.object_name or found.object_name not in objects)
-    }:
+    }
+    older |= {n: None for n, found in classes.items() if n not in deployed and may_be_completed_by_code(found, stack)}
+    if older:
         declared = await _with_older(reader, declared, older)
         return await _with_classes_from_manifests(reader, declared, older, stack)
     return declared
 
 
-async def _records(reader: StackReader, in_config: Collection[str]) -> dict[str, ClassRecord]:
-    """Return what the program last declared, by class: from owner files under a deploy branch, else from state."""
+async def _records(reader: StackReader, secret_in_config: Collection[str]) -> dict[str, ClassRecord]:
+    """Return what the program last declared, by class: from owner files under a deploy branch, else from state.
+
+    State is not decrypted for a class whose config has a secret, as that explains why its record is secret.
+    """
     state, on_git = await reader.state(), bool(await reader.deploy_branch())
     names = [name for name, found in state.deployed.items() if not (on_git and path_of(found))]
-    if state.is_sealed("record") and any(not state.deployed[n].record for n in names if n not in in_config):
+    if state.is_sealed("record") and any(not state.deployed[n].record for n in names if n not in secret_in_config):
         state = await reader.state(decrypt=True)
     records = {name: record for name in names if (record := state.deployed[name].record)}
     if not on_git:
@@ -94,7 +107,7 @@ async def _records(reader: StackReader, in_config: Collection[str]) -> dict[str,
 
 
 async def _with_older(reader: StackReader, declared: Definitions, objects: Mapping[str, str | None]) -> Definitions:
-    """Add the classes that state has no record of, by asking the program. Release 0.1.0 stored none."""
+    """Add the classes that state has no record of, by asking the program: new ones, or those of 0.1.0."""
     if reader.is_pulumi_down:
         return replace(declared, is_complete=False)
     asked = await reader.declared()

@@ -23,7 +23,7 @@ from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, c
 from nodeclass_provider.adapters.pulumi.stack_file import PINS_KEY, read_pins
 from nodeclass_provider.findings import Finding, NodeClassError, placed, raise_if_any
 from nodeclass_provider.lifecycle.base_review import ClassInputs, StackInputs
-from nodeclass_provider.lifecycle.from_config import class_in_config, manifest_path
+from nodeclass_provider.lifecycle.from_config import class_in_config, manifest_path, may_be_completed_by_code
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.header import HEADER
 from nodeclass_provider.manifest.reading import is_class, state_of_manifest
@@ -169,6 +169,8 @@ class Revision:
                 for at, text in found.items()
             }
             declared = class_in_config(name, stack, files)
+            if self.has_code and may_be_completed_by_code(declared, stack):
+                declared = replace(declared, problems=())
             # Without its secrets a class may seem to lack something. And what git does not hold is no mistake.
             problems += placed(name, (p for p in declared.problems if not hidden and p.code != "outside-repository"))
             # Loading stops at the first file that it cannot read, and the other one may still have changed.

@@ -149,7 +149,7 @@ class PulumiStack:
         try:
             settings = read_stack_settings(config.values, self.project.name)
             records = {name: found.record for name, found in deployed.items()}
-            return SourceRules(exclusions_in(settings, records), releases_in(settings))
+            return SourceRules(exclusions_in(settings, records), releases_in(settings, records))
         except NodeClassError as error:
             secrets = ConfigSecrets(config.values, config.secret_keys - config.sealed.keys(), self.config.file)
             raise NodeClassError(*placed(self.config.file.name, secrets.of_stack.conceal_all(error).problems)) from None
