@@ -38,7 +38,7 @@ conformance-cluster: .venv/dev-installed
 # The newest Karpenter needs a Go that few machines have. The go command fetches the one that go.mod names.
 vet-karpenter: export GOTOOLCHAIN = go$(shell sed -n 's/^go //p' conformance/karpenter/go.mod)
 vet-karpenter:
-	@for module in conformance/protocol conformance/karpenter*; do \
+	@for module in conformance/protocol conformance/flux conformance/karpenter*; do \
 		echo "go vet $$module"; go -C $$module vet ./... || exit; \
 	done
 
