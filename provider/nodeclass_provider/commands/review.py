@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 
 import click
 
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
-from nodeclass_provider.adapters.git import CommitTree, Repository, WorkingTree
-from nodeclass_provider.adapters.pulumi.changed_files import ChangedFiles
 from nodeclass_provider.adapters.pulumi.project import Project, short_name
-from nodeclass_provider.adapters.pulumi.revisions import Revision, project_at, renamed_stacks
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
 from nodeclass_provider.adapters.terraform.saved_plan import SavedPlan
 from nodeclass_provider.cluster.link import ClusterLink
@@ -31,11 +27,11 @@ from nodeclass_provider.commands.options import (
     print_report,
     stack_options,
 )
+from nodeclass_provider.commands.review_base import review_against
 from nodeclass_provider.commands.review_report import review_report
 from nodeclass_provider.commands.sources import promotion_into, wave_of
-from nodeclass_provider.findings import Finding, NodeClassError, gather_all, or_error, raise_if_any, suggest
+from nodeclass_provider.findings import NodeClassError, gather_all, or_error
 from nodeclass_provider.lifecycle import changes
-from nodeclass_provider.lifecycle.base_review import changes_between
 from nodeclass_provider.lifecycle.changes import Change, Review, with_blocks
 from nodeclass_provider.lifecycle.environment import Environment, EnvironmentData
 from nodeclass_provider.lifecycle.gates import GATES, gates_held
@@ -88,7 +84,7 @@ def review(
         if link and len(chosen) != 1:
             raise click.UsageError("--context and --snapshot go with one --stack or --env, and without --base.")
         if base is not None:
-            return f"against {base}", await _review_against(context, base, stacks, envs)
+            return f"against {base}", await review_against(context, base, stacks, envs)
         return ", ".join(each.info.name for each in chosen), await _review_stacks(context, chosen, link)
 
     subject, reviews = run_in(cwd, "Reviewing", work)
@@ -180,56 +176,3 @@ def _with_cluster(
     """Return the review, with the name of the cluster that was read or the reason why it could not be."""
     context = cluster.context if isinstance(cluster, ClusterSnapshot) else None
     return Review(changes, read, context, cluster.problems if isinstance(cluster, NodeClassError) else ())
-
-
-async def _review_against(
-    context: CommandContext, base: str, stacks: Sequence[str], envs: Sequence[str]
-) -> list[Review]:
-    # Projects of one repository share a source, so that the notes are fetched once.
-    packages_within = cache(lambda root: packages_near(context.folder, within=root))
-    reviews = [await _review_files(context.project, base, stacks, packages_within)] if stacks or not envs else []
-    for each in context.selected([], envs):
-        if each.info.tool != "pulumi":
-            message = f"compares Pulumi's stack files, and {each.info.name} is a Terraform workspace"
-            raise NodeClassError.of("--base", message, "Review its plan with --plan.", code="invalid-value")
-        found = await _review_files(Project.find(each.info.folder), base, [each.info.stack], packages_within)
-        reviews.append(replace(found, changes=[replace(change, stack=each.info.name) for change in found.changes]))
-    return reviews
-
-
-async def _review_files(
-    project: Project, base: str, names: Sequence[str], packages_within: Callable[[Path], PackageSource]
-) -> Review:
-    """Compare the files with those at `base`. This needs only git, so it runs on a pull request from a fork."""
-    with Repository(project.root, field="--base") as repository:
-        tree = CommitTree(repository, repository.commit(base), base)
-        old = Revision(repository, project_at(project, tree), tree, is_strict=False)
-        new = Revision(repository, project, WorkingTree(repository), is_strict=True)
-        if not (project.config_dir.is_dir() and (old.stacks or new.stacks)):
-            message = f"{project.config_dir} {'has no stack file' if project.config_dir.is_dir() else 'does not exist'}"
-            raise NodeClassError.of("", message, "Check stackConfigDir in the project's file.", code="no-such-stack")
-        former_name = renamed_stacks(old, new)
-        known = sorted({*old.stacks, *new.stacks} - set(former_name.values()))
-        current_name = {former: name for name, former in former_name.items()}
-        asked_for = [str(project.stack_of(project.stack_file(name).name)) for name in names]
-        wanted = [current_name.get(name, name) for name in asked_for]
-        raise_if_any(
-            Finding("--stack", f"{name} has no config file", suggest(name, known), code="no-such-stack")
-            for name in wanted
-            if name not in known
-        )
-
-        old_blocks, new_blocks = old.blocks, new.blocks
-        changed = ChangedFiles(old, new, repository.changed_since(tree.commit))
-        changes: list[Change] = []
-        for stack in dict.fromkeys(wanted or known):
-            before = old.written(former) if (former := former_name.get(stack, stack)) in old.stacks else None
-            after = new.written(stack) if stack in new.stacks else None
-            files = changed.read_by(stack, before, after) if before and after else []
-            changes += changes_between(stack, before, after, files)
-    if old_blocks is None:
-        changes = [replace(change, blocks_unread=True) for change in changes]
-    found = Review(changes, [f"the files at {base}", "the working tree"], base=base)
-    # The base may have gained a block since the pull request began.
-    blocks = [*(new_blocks or ()), *(old_blocks or ())]
-    return await with_packages(with_blocks(found, blocks), packages_within(repository.root))

@@ -180,3 +180,46 @@ def test_a_pull_request_cannot_make_the_review_read_the_machines_files(review, r
     (repository.path / "link.yaml").symlink_to("../private.yaml")
     repository.edit("      keyName: ops\n", f"      keyName: ops\n      fromFile: {path}\n")
     assert "hunter2" not in review("--fail-on", "replacement", code=3).output
+
+
+def into_subfolder(repository, name):
+    (folder := repository.path / name).mkdir()
+    for path in (*repository.path.glob("Pulumi.*"), repository.path / "userdata"):
+        path.rename(folder / path.name)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("fleet", "prod"),
+    [(None, "nodes:prod"), ("format: 1\nenvironments: {live: {pulumi: nodes, stack: prod}}\n", "live")],
+)
+def test_outside_a_project_it_covers_every_project_that_uses_us(review, repository, fleet, prod):
+    into_subfolder(repository, "nodes")
+    (repository.path / "network").mkdir()
+    (repository.path / "network/Pulumi.yaml").write_text("name: network\nruntime: python\n")
+    (repository.path / "network/Pulumi.dev.yaml").write_text("config: {}\n")
+    if fleet:
+        (repository.path / "nodeclass.yaml").write_text(fleet)
+    assert {each["stack"] for each in changes(review).values()} == {prod, "nodes:staging"}, "it has only moved"
+    repository.commit()
+    review("--fail-on", "change")
+
+    repository.edit("ami-04b5e8d5b3760b685", "ami-0123456789abcdef0", "nodes/Pulumi.prod.yaml")
+    assert [name for name, each in changes(review).items() if each["replacesNodes"] != "no"] == [f"{prod}/general"]
+    shutil.rmtree(repository.path / "nodes")
+    assert "the project is deleted" in review("--fail-on", "removal", code=3).stdout
+    repository.commit()
+    assert "[no-project]" in review(code=1).stderr
+
+
+def test_outside_a_project_a_terraform_workspace_is_unknown_once_a_file_of_its_may_have_changed(review, repository):
+    into_subfolder(repository, "nodes")
+    (repository.path / "nodeclass.yaml").write_text("format: 1\nenvironments: {edge: {terraform: edge}}\n")
+    repository.commit()
+    (repository.path / "README.md").write_text("Nodes")
+    repository.edit("config:", "config: # of prod", "nodes/Pulumi.prod.yaml")
+    review("--fail-on", "change")
+    (repository.path / "startup.sh").write_text("echo")
+    found = changes(review)["edge/(classes in code)"]
+    assert found["replacesNodes"] == "unknown"
+    assert "startup.sh has changed" in found["doubts"]
