@@ -2,7 +2,8 @@
 # Copy it to .github/workflows/, and let Actions create pull requests in the repository's settings.
 #
 # It runs beside nodeclass.yaml. Each stack reaches its own account with aws:assumeRole, from the roles below. Where
-# environments have a `context`, add a step that writes the kubeconfig.
+# environments have a `context`, add a step that writes the kubeconfig. For Terraform environments, requirements.txt
+# needs pulumi-nodeclass[terraform]. A first wave that floats under nodeclass:deployBranch is moved by refresh.yml.
 name: Node images of the fleet
 
 on:
@@ -17,6 +18,7 @@ permissions:
 
 env:
   PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
+  TERRAFORM: terraform # Or tofu. It is installed only if the repository has .tf files.
 
 jobs:
   waves:
@@ -36,10 +38,34 @@ jobs:
           python-version: "3.12"
       - run: pip install -r requirements.txt
       - uses: pulumi/actions@v6 # with no command, it only installs the CLI
+      - &terraform
+        if: env.TERRAFORM == 'terraform' && hashFiles('**/*.tf') != ''
+        uses: hashicorp/setup-terraform@v3
+        with:
+          terraform_wrapper: false # The wrapper changes what the program prints.
+      - &tofu
+        if: env.TERRAFORM == 'tofu' && hashFiles('**/*.tf') != ''
+        uses: opentofu/setup-opentofu@v1
+        with:
+          tofu_wrapper: false
       - uses: aws-actions/configure-aws-credentials@v5
         with:
           role-to-assume: ${{ vars.PREVIEW_ROLE_ARN }}
           aws-region: us-west-2
+      - &prepare
+        name: Prepare the projects
+        run: |
+          folders() {
+            python -c 'import sys, yaml
+          entries = yaml.safe_load(open("nodeclass.yaml"))["environments"].values()
+          print(*{each[sys.argv[1]] + "\n" for each in entries if sys.argv[1] in each}, sep="", end="")' "$1"
+          }
+          projects=$(folders pulumi)
+          modules=$(folders terraform)
+          # Previews run side by side, and each would otherwise create its project's virtualenv.
+          xargs -r -I{} pulumi install --cwd {} <<< "$projects"
+          [ -z "$modules" ] || terraform-provider-nodeclass install
+          xargs -r -I{} "$TERRAFORM" -chdir={} init -input=false <<< "$modules"
 
       - name: Open a pull request for each wave that is due
         env:
@@ -102,10 +128,13 @@ jobs:
           python-version: "3.12"
       - run: pip install -r requirements.txt
       - uses: pulumi/actions@v6
+      - *terraform
+      - *tofu
       - uses: aws-actions/configure-aws-credentials@v5
         with:
           role-to-assume: ${{ vars.PREVIEW_ROLE_ARN }}
           aws-region: us-west-2
+      - *prepare
 
       - name: List the environments to deploy
         id: list
@@ -137,10 +166,13 @@ jobs:
           python-version: "3.12"
       - run: pip install -r requirements.txt
       - uses: pulumi/actions@v6
+      - *terraform
+      - *tofu
       - uses: aws-actions/configure-aws-credentials@v5
         with:
           role-to-assume: ${{ vars.DEPLOY_ROLE_ARN }}
           aws-region: us-west-2
+      - *prepare
 
       - name: Deploy
         env:

@@ -14,6 +14,10 @@ permissions:
 
 concurrency: nodeclass-promote
 
+defaults:
+  run:
+    working-directory: . # The folder of the Pulumi project and its requirements.txt.
+
 jobs:
   promote:
     runs-on: ubuntu-latest
@@ -28,6 +32,8 @@ jobs:
           python-version: "3.12"
       - run: pip install -r requirements.txt
       - uses: pulumi/actions@v6 # with no command, it only installs the CLI
+      - name: Prepare the project
+        run: pulumi install # Previews run side by side, and each would otherwise create the project's virtualenv.
       - uses: aws-actions/configure-aws-credentials@v5
         with:
           role-to-assume: ${{ vars.PROD_PREVIEW_ROLE_ARN }}
@@ -41,9 +47,15 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           BRANCH: promote-node-images
         run: |
-          git add --all -- Pulumi.prod.yaml manifests/prod
+          git add --update
+          # A new manifest has a new owner file beside it.
+          git ls-files -z --others --exclude-standard ':/*.owner' | xargs -0 -r dirname -z | xargs -0 -r git add --
+          number=$(gh pr list --head "$BRANCH" --json number,isCrossRepository \
+            --jq 'map(select(.isCrossRepository | not)) | .[0].number // empty')
           if git diff --cached --quiet; then
             echo "Nothing to promote."
+            # A block may have overtaken it.
+            [ -z "$number" ] || gh pr close "$number" --delete-branch --comment 'This is no longer due.'
             exit 0
           fi
           # A pull request made with this token starts no workflow, so the review goes into its description.
@@ -52,8 +64,6 @@ jobs:
           git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' \
             commit --message 'Promote node images from staging to prod'
           git push --force origin "$BRANCH"
-          number=$(gh pr list --head "$BRANCH" --json number,isCrossRepository \
-            --jq 'map(select(.isCrossRepository | not)) | .[0].number // empty')
           if [ -n "$number" ]; then
             gh pr edit "$number" --body-file "$RUNNER_TEMP/review.md"
           else

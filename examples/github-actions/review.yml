@@ -1,10 +1,10 @@
-# Keeps one comment on each pull request up to date with what it does to nodes. Copy it to .github/workflows/.
+# Shows on each pull request what it does to nodes. Copy it to .github/workflows/.
 #
-# pull_request_target lets it comment on a fork's pull request. That is safe only while nothing from the pull request
-# is installed or run: `nodeclass review --base` reads its files as data, and needs no credentials.
+# It covers every project of the repository, and needs no credentials. The review goes to the job's summary, and into
+# one comment that is kept up to date. A fork's pull request gets only the summary, as its token cannot write.
 name: Review node images
 
-on: pull_request_target
+on: pull_request
 
 permissions:
   contents: read
@@ -18,32 +18,23 @@ jobs:
   review:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5 # the base branch
+      - uses: actions/checkout@v5 # The pull request, merged into its base. So it meets the blocks that the base has gained.
         with:
-          fetch-depth: 0
+          fetch-depth: 2
+          persist-credentials: false
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install -r requirements.txt
 
       - name: Compare the files
-        env:
-          NUMBER: ${{ github.event.pull_request.number }}
-          BASE: ${{ github.event.pull_request.base.sha }}
         run: |
-          git fetch --quiet origin "refs/pull/$NUMBER/head"
-          # In a folder of its own, from which nothing is run.
-          git worktree add --quiet --detach "$RUNNER_TEMP/proposed" FETCH_HEAD
-          # The merged result also meets the blocks that the base has gained. With a conflict, compare from the fork.
-          against=$BASE
-          if ! git -C "$RUNNER_TEMP/proposed" -c user.name=review -c user.email=review@invalid merge --quiet --no-edit "$BASE"; then
-            git -C "$RUNNER_TEMP/proposed" merge --abort
-            against=$(git merge-base "$BASE" FETCH_HEAD)
-          fi
           echo '<!-- nodeclass-review -->' > "$RUNNER_TEMP/review.md"
-          nodeclass review --cwd "$RUNNER_TEMP/proposed" --base "$against" --format markdown >> "$RUNNER_TEMP/review.md"
+          nodeclass review --base HEAD^ --format markdown >> "$RUNNER_TEMP/review.md"
+          cat "$RUNNER_TEMP/review.md" >> "$GITHUB_STEP_SUMMARY"
 
       - name: Write the comment
+        if: github.event.pull_request.head.repo.full_name == github.repository
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}
