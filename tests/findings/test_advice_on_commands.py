@@ -2,10 +2,12 @@
 
 import re
 import shlex
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
+from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.lifecycle.environment import EnvironmentData
 from tests.lifecycle.stacks import LATEST, A, B, C
 from tests.support.catalogue import image
@@ -255,3 +257,27 @@ def test_a_source_that_has_deployed_nothing_is_told_how_to_deploy(nodeclass, fle
     advice = "run `nodeclass render --env staging`, commit, and merge that into main."
     assert advice in said(nodeclass, PROMOTE, "not-deployed")
     assert advice in said(nodeclass, "rollback -e staging", "not-deployed")
+
+
+def test_a_block_without_a_rollback_can_be_finished(nodeclass, fleet, follow):
+    deploy(fleet["prod"], B)
+    block = f"block {B} --reason Bad"
+    assert "again without --no-rollback" in said(nodeclass, f"{block} --no-rollback", "blocked", code=0)
+    assert follow(block) == A
+
+
+def test_a_rollback_goes_on_without_aws(nodeclass, fleet, follow, monkeypatch):
+    async def unreachable(_record):
+        raise NodeClassError.of("", "cannot reach AWS", code="aws-unreachable")
+
+    deploy(fleet["prod"], B)
+    monkeypatch.setattr(fleet["prod"], "catalogue", unreachable)
+    assert follow(f"{ROLLBACK} {flag_in(said(nodeclass, ROLLBACK, 'aws-unreachable'), '--allow')}") == A
+
+
+def test_a_promotion_goes_through_at_the_time_that_it_names(nodeclass, fleet, follow):
+    fleet["staging"].deploy(B)
+    promote = f"{PROMOTE} --min-soak 3d"
+    due = re.search(r"promoted from (.*) UTC", said(nodeclass, promote, "not-soaked"))[1]
+    fleet["prod"].clock.now = datetime.fromisoformat(f"{due}Z")
+    assert follow(promote) == B

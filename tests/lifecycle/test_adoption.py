@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 from functools import partial
 from random import Random
 
@@ -208,3 +209,22 @@ def test_a_class_that_is_behind_its_selectors_keeps_its_pin_and_one_that_is_not_
     (notice,) = found.notices
     assert (found.floats, f"it runs {RUNNING}, and floating gives {NEWER}" in notice.message) == (False, True)
     assert adopted(aws, on_alias(aws), latest="floating", defaults={"minimumAge": "20d"})[0].floats
+
+
+@pytest.mark.parametrize(
+    ("spec", "nodes", "options", "advice"),
+    [
+        ({"tags": {"owner": "${TEAM}"}}, (), {}, r"--(waive) ([\w-]+)"),
+        ({"userData": "#!/bin/sh\n/etc/eks/bootstrap.sh prod\n"}, (), {}, r"--(waive) ([\w-]+)"),
+        ({}, [machine(1)], {}, r"--(allow) ([\w-]+)"),
+        ({}, (), {"kubernetes": "1.34"}, r'set nodeclass:(kubernetes)Version: "(.*)"'),
+    ],
+)
+def test_following_a_refusals_advice_adopts_the_class_as_it_runs(aws, spec, nodes, options, advice):
+    live = on_alias(aws, **spec)
+    with pytest.raises(NodeClassError) as caught:
+        adopted(aws, live, *nodes, **options)
+    option, value = re.search(advice, str(caught.value)).groups()
+    found, manifest = adopted(aws, live, *nodes, **options | {option: value if option == "kubernetes" else [value]})
+    assert found.pin.release == RUNNING
+    assert manifest["spec"] | {"amiSelectorTerms": ALIAS} == live["spec"]

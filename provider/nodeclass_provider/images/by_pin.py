@@ -76,7 +76,9 @@ async def choose_pinned(
 def how_to_pin_anew(settings: SelectionSettings, repair: str, release_option: str) -> str:
     """Return the end of a hint to make a new pin, which says so if that pin may have newer images than run now."""
     alias = settings.spec.alias
-    if alias and not alias.release and release_option:
+    if not release_option:  # This front's pins are not made from the terms.
+        return f"{repair}."
+    if alias and not alias.release:
         return f"{repair}. That takes the newest release, unless you add {release_option} RELEASE."
     return f"{repair}. That takes what the terms give now."
 

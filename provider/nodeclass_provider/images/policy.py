@@ -32,6 +32,13 @@ def waiver_of(finding: Finding) -> str | None:
     return finding.code if finding.code in get_args(CheckName) else cast("str | None", finding.facts.get("rule"))
 
 
+def with_waive_option(finding: Finding) -> Finding:
+    """Add to an error's hint the option that waives it, for a command that has no settings to put `waive` in."""
+    if not (finding.is_error and (waiver := waiver_of(finding))):
+        return finding
+    return replace(finding, hint=f"{finding.hint} For this command, that is --waive {waiver}.")
+
+
 def entries_behind(findings: Iterable[Finding]) -> list[str]:
     """Return the entries of `exclude` that caused these findings."""
     return sorted({entry for finding in findings for entry in cast("list[str]", finding.facts.get("entries", []))})

@@ -15,6 +15,7 @@ from nodeclass_provider.cluster.sync import state_in_cluster
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.images.choice import architecture_of, slot_name
+from nodeclass_provider.images.policy import with_waive_option
 from nodeclass_provider.images.references import launchable_images
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.compare import compare
@@ -164,6 +165,13 @@ def shared_path(name: str) -> str:
 
 async def adopt_class(resource: Resource, request: AdoptRequest) -> Adoption:
     """Return what adopts this class, or raise an error unless the next update would leave every node as it is."""
+    try:
+        return await _adopt_class(resource, request)
+    except NodeClassError as error:
+        raise NodeClassError(*map(with_waive_option, error.problems)) from None
+
+
+async def _adopt_class(resource: Resource, request: AdoptRequest) -> Adoption:
     live, scope = read_class(resource), request.context.scope(request.definition, request.catalogue)
     raise_if_any(_not_ready(live, request.snapshot))
     claims = [claim for claim in request.snapshot.claims_of(live.name) if not claim.deleting]
