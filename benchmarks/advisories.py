@@ -61,7 +61,7 @@ def main(count: int, runs: int) -> None:
             commands = {
                 f"`status`, {count} environments": (["status"], cached, f"env{count - 1}"),
                 # The feed has nothing for the Bottlerocket class of each environment.
-                "`status --advisory`": (["status", "--advisory", "CVE-2099-10010"], cached, f"Not known: {count}."),
+                "`status --advisory`": (["status", "--advisory", "CVE-2099-10010"], cached, f"Unknown: {count}."),
             }
             status, advisory = _compare(commands, folder / "fleet", runs)
             results.append(f"`status --advisory` takes {advisory[0] / status[0]:.2f} times as long as `status`")

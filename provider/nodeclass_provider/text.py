@@ -17,3 +17,11 @@ def some(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
     others = len(distinct) - _NAMES_SHOWN
     return ", ".join(distinct[:_NAMES_SHOWN]) + (f" and {others:,} more" if others > 0 else "")
+
+
+def and_joined(parts: Iterable[str]) -> str:
+    """Join the parts of a sentence, as in "a", "a and b" or "a, b, and c"."""
+    *first, last = parts
+    if len(first) > 1:
+        return f"{', '.join(first)}, and {last}"
+    return " and ".join([*first, last])

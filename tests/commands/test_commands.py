@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -16,16 +17,17 @@ from nodeclass_provider.commands.main import COMMAND_GROUPS, main
 from tests.support.project import ROOT
 
 COMMANDS = {name: main.get_command(click.Context(main), name) for job in COMMAND_GROUPS.values() for name in job}
-ROWS = [
-    re.split(r"(?<!\\)\|", row)[1:-1] for row in re.findall(r"(?m)^\| `.*", (ROOT / "docs/commands.md").read_text())
-]
-SHARED = {flag: re.findall(r"`(.*?)`", row[2]) for row in ROWS for flag in re.findall(r"`(--.*?)`", row[0])}
+SHARED = "--stack --env --cwd --format --dry-run --render --fail-on --context --kubeconfig --snapshot --snapshot-age"
 FLEET = ROOT / "examples/fleet"
 
 
 def flags(command):
     spellings = ((each, flag) for each in command.params for flag in (*each.opts, *each.secondary_opts))
     return {flag: option for option, flag in spellings if flag.startswith("--")}
+
+
+def commands_with(flag):
+    return [name for name, command in COMMANDS.items() if flag in flags(command)]
 
 
 def invoke(*arguments):
@@ -40,26 +42,32 @@ def test_help_lists_every_command_under_its_job():
     assert "Did you mean 'promote'?" in invoke("promot").stderr
 
 
-def test_the_reference_names_every_command_and_flag_and_no_other():
-    own = {row[0].strip(" `").split()[0]: re.findall(r"`(--.*?)`", row[2]) for row in ROWS if "`--" not in row[0]}
-    listed = {name: {*found, *(flag for flag in SHARED if name in SHARED[flag])} for name, found in own.items()}
-    assert listed == {name: set(flags(command)) for name, command in COMMANDS.items()}
-    assert [flag for found in own.values() for flag in found if flag in SHARED] == []
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_flag_has_help_and_the_reference_stays_out_of_it(name):
+    assert [flag for flag, option in flags(COMMANDS[name]).items() if not option.help] == []
+    assert "](" not in invoke(name, "--help").stdout
 
 
-@pytest.mark.parametrize("flag", SHARED)
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_examples_in_help_are_valid_usage(name):
+    command = COMMANDS[name]
+    for line in re.findall(rf"(?m)^ +nodeclass {name}\b([^&|\n]*)", command.help):
+        command.make_context(name, shlex.split(line))
+
+
+@pytest.mark.parametrize("flag", SHARED.split())
 def test_a_shared_flag_is_the_same_in_every_command(flag):
     def meaning(option):
         said = re.split(r": | Repeatable| Default", option.help)[0]
         return (*option.opts, option.metavar, option.is_flag, option.type.name, str(option.default), said)
 
-    assert len({meaning(flags(COMMANDS[name])[flag]) for name in SHARED[flag]}) == 1
+    assert len({meaning(flags(COMMANDS[name])[flag]) for name in commands_with(flag)}) == 1
 
 
 @pytest.mark.parametrize("flag", ["--stack", "--env", "--context", "--fail-on"])
 def test_an_unset_variable_is_wrong_usage(flag, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in SHARED[flag]:
+    for name in commands_with(flag):
         refused = invoke(name, flag, "", *(["a", "b"] if name == "diff" else ()))
         assert (refused.exit_code, flag in refused.stderr.splitlines()[-1]) == (2, True), name
 

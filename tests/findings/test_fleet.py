@@ -35,7 +35,7 @@ def test_a_block_names_the_stacks_that_it_does_not_reach(nodeclass, stacks):
     stacks["staging"].deploy(A)
     text = nodeclass("block", B, "--reason", "DNS fails", "--cwd", "fleet").text
     assert_printed(text, "block-unseen", "staging", "Set NODECLASS_FLEET")
-    assert_printed(text, "not-in-fleet", "did not move: prod")
+    assert_printed(text, "not-in-fleet", "were not rolled back: prod")
 
 
 def test_render_says_that_an_environment_has_no_files(nodeclass, stacks):

@@ -157,7 +157,7 @@ def test_who_runs_a_package(source):
 
     answers, text = asked(None)
     assert answers == ["no", "yes", "unknown"]
-    assert f"Run it Stack Class Image Package prod old {A} runc 1.2.6-1.amzn2023 Not known" in text
+    assert f"Run it Stack Class Image Package prod old {A} runc 1.2.6-1.amzn2023 Unknown" in text
     assert "nodes were not read" in text
 
     answers, text = asked(cluster_with(node_class([now]), machine(1, now), machine(2, before), machine(3, before)))

@@ -29,7 +29,7 @@ def test_the_history_has_every_turn_with_its_update_and_says_where_it_is_cut():
     text = render(report(status), "table", width=200)
     assert all(turn["deployedIn"] in text for turn in turns) and "is cut" not in text
     cut = report(replace(status, history_cut_at=turns[-1]["deployedAt"]))
-    assert f"prod/general is cut at {turns[-1]['deployedAt']:%Y-%m-%d}" in render(cut, "table", width=200)
+    assert f"prod/general is unknown before {turns[-1]['deployedAt']:%Y-%m-%d}" in render(cut, "table", width=200)
 
 
 def test_a_pin_that_has_passed_its_dated_alias_is_outdated_once_there_is_a_newer_release():

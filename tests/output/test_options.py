@@ -67,7 +67,7 @@ def test_defaults():
 def test_conditions_repeat_and_take_commas_and_only_those_that_held_are_named():
     result = invoke("--format", "JSON", "--dry-run", "--fail-on", "deprecated, Outdated", "--fail-on", "deprecated")
     assert result.stdout == "json True frozenset ['deprecated', 'outdated']\n"
-    assert (result.exit_code, result.stderr) == (3, "Failing because --fail-on outdated held.\n")
+    assert (result.exit_code, result.stderr) == (3, "Failing because of --fail-on outdated.\n")
 
 
 @pytest.mark.parametrize(("value", "words"), [("outdatd", "Did you mean 'outdated'?"), ("", "Use one of: outdated")])

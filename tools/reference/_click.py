@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 import textwrap
+from collections.abc import Mapping
 
 import click
 
@@ -12,32 +13,62 @@ from nodeclass_provider.commands.documentation import Documentation
 from tools.reference._markdown import blocks, code, fenced, table
 
 
-def command_section(parent: click.Context, name: str) -> str:
-    """Return a subcommand's section: its usage, help, flags, gates and JSON keys."""
-    assert isinstance(parent.command, click.Group)
-    command = parent.command.get_command(parent, name)
-    assert command
-    context = click.Context(command, parent, name)
+def command_sections(parent: click.Context) -> list[str]:
+    """Return a section for each subcommand: its usage, help, flags, gates and JSON keys."""
+    group = parent.command
+    assert isinstance(group, click.Group)
+    commands = {name: command for name in group.list_commands(parent) if (command := group.get_command(parent, name))}
+    keys = {name: documentation_of(command).json_keys for name, command in commands.items()}
+    return [
+        blocks(_section(click.Context(command, parent, name)), _json_keys(name, keys, parent.command_path))
+        for name, command in commands.items()
+    ]
+
+
+def documentation_of(command: click.Command) -> Documentation:
+    return getattr(command.callback, "documentation", Documentation())
+
+
+def _section(context: click.Context) -> str:
+    command = context.command
     usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
     shown, _, details = inspect.cleandoc(command.help or "").partition("\f")
-    documentation: Documentation = getattr(command.callback, "documentation", Documentation())
     options = [each for each in command.params if isinstance(each, click.Option) and not each.hidden]
-    gates = [(code(gate), text) for gate, text in documentation.gates.items()]
-    keys = [(code(*key.split(", ")), text) for key, text in documentation.json_keys.items()]
+    gates = [(code(gate), text) for gate, text in documentation_of(command).gates.items()]
     return blocks(
         f"## {context.command_path}",
         code(usage),
         *map(_paragraph, shown.split("\n\n")),
         table(["Flag", "Meaning"], [_flag_row(option, context) for option in options]),
-        details,
         table(["`--fail-on`", "Holds when"], gates),
-        table(["JSON key", "Meaning"], keys),
+        details,
     )
+
+
+def _json_keys(name: str, keys: Mapping[str, Mapping[str, str]], program: str) -> str:
+    """Return a command's JSON keys. If they include all of another command's, a link stands for those."""
+    own = keys[name]
+    base = next(other for other in keys if (keys[other] and keys[other].items() <= own.items()) or other == name)
+    if base == name:
+        return keys_table(own)
+    rest = {path: text for path, text in own.items() if path not in keys[base]}
+    lead = f"The JSON has the keys of [`{base}`](#{program}-{base}){', and these:' if rest else '.'}"
+    return blocks(lead, keys_table(rest))
+
+
+def keys_table(keys: Mapping[str, str]) -> str:
+    """Return a table of JSON keys. Within a row, a key beside the first is shown without their common start."""
+    rows = []
+    for paths, text in keys.items():
+        first, *others = paths.split(", ")
+        parent = first.rpartition(".")[0]
+        rows.append((code(first, *(path.removeprefix(parent) if parent else path for path in others)), text))
+    return table(["JSON key", "Meaning"], rows)
 
 
 def _paragraph(text: str) -> str:
     if not text.startswith("\b"):
-        return text
+        return _with_code_spans(text)
     return fenced("sh", textwrap.dedent(re.sub(r"\A\x08\n(Examples?:\n)?", "", text)))
 
 
@@ -46,4 +77,11 @@ def _flag_row(option: click.Option, context: click.Context) -> tuple[str, str]:
     assert record
     spellings, text = record
     text = re.sub(r"\[default: (.*)\]$", r"Default: `\1`.", text).replace("[required]", "Required.")
-    return code(spellings), text
+    if "--fail-on" in option.opts:
+        text = "Exit 3 on one of the conditions below. Repeat it, or use commas."
+    return code(spellings), _with_code_spans(text)
+
+
+def _with_code_spans(text: str) -> str:
+    """Put the flags and wildcards of a help text in backticks, unless they are already."""
+    return re.sub(r"`[^`]*`|(--[a-z][a-z-]*|\*)", lambda match: code(match[1]) if match[1] else match[0], text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from nodeclass_provider.cluster.link import ClusterLink, Resource
 from nodeclass_provider.cluster.reading import take_snapshot
 from nodeclass_provider.commands.cluster_link import connect, link_of, link_options
 from nodeclass_provider.commands.context import CommandContext, run_in
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import (
     choices_option,
     cwd_option,
@@ -38,6 +40,7 @@ from nodeclass_provider.commands.options import (
     print_report,
     stack_options,
 )
+from nodeclass_provider.commands.pin_report import command_for
 from nodeclass_provider.commands.render import render_all
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any
 from nodeclass_provider.lifecycle.adopt import (
@@ -64,16 +67,33 @@ from nodeclass_provider.settings.validation import field_path, leaves
 from nodeclass_provider.settings.waivers import CheckName
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.stored.snapshot import ClusterSnapshot
-from nodeclass_provider.text import count
+from nodeclass_provider.text import and_joined, count, some
+
+_JSON_KEYS = {
+    "stacks[].stack, stacks[].context": (
+        "A stack and its cluster. For a single stack, its keys are also at the top level."
+    ),
+    "stacks[].alreadyDeclared": "The classes that the stack already had.",
+    "stacks[].manifests": "The manifests that were rendered.",
+    "stacks[].classes[].name, stacks[].classes[].file": "An adopted class, and the file that holds its spec.",
+    "stacks[].classes[].settings": "Its entry in `nodeclass:classes`.",
+    "stacks[].classes[].release, stacks[].classes[].images": "Its release, and its AMI ids by architecture.",
+    "stacks[].classes[].pinned": "False if it floats.",
+    "stacks[].classes[].nodes": "How many nodes it has.",
+    "stacks[].classes[].findings": "Its warnings and notes.",
+}
 
 
 @click.command()
+@Documentation(json_keys=_JSON_KEYS)
 @click.argument("names", nargs=-1, metavar="[CLASS]...")
 @stack_options(several=True)
 @link_options(snapshots=False)
-@click.option("--float", "floating", is_flag=True, help="Put aliases on @latest, and leave the first wave unpinned.")
-@choices_option("--allow", "CODE", [ALREADY_DRIFTED], "Lift this refusal")
-@choices_option("--waive", "CHECK", get_args(CheckName), "Put this in the classes' waive")
+@click.option(
+    "--float", "floating", is_flag=True, help="Change aliases to @latest, and leave the first wave without pins."
+)
+@choices_option("--allow", "CODE", [ALREADY_DRIFTED], "Go ahead despite this refusal")
+@choices_option("--waive", "CHECK", get_args(CheckName), "Skip this check, and add it to the classes' `waive`")
 @dry_run_option
 @format_option
 @cwd_option
@@ -89,9 +109,32 @@ def adopt(
     output_format: Format,
     cwd: Path,
 ) -> None:
-    """With no CLASS, every EC2NodeClass that a stack does not have yet. Writes classes/CLASS.yaml, the class's config
-    and a pin of what runs, for every stack or for none. A hand-written manifest in manifestDir becomes that file, and
-    the rendered one takes its place. The clusters are only read.
+    """For each class it writes classes/CLASS.yaml, an entry in the stack's config, and a pin of the images that run
+    now. With no CLASS, it takes every EC2NodeClass that the stack lacks. The cluster is only read.
+
+    \b
+    Example:
+      nodeclass adopt --stack prod --context prod
+
+    \f
+    The stack needs its Kubernetes version, and a program that calls `from_config()`. Before it writes, `adopt` builds
+    each manifest and compares it with the cluster's class and nodes. If any class would replace a node, it writes
+    nothing for any stack.
+
+    - User data is copied in plain text, so look for secrets before you commit.
+    - A hand-written manifest in `manifestDir` becomes the class's file, and the rendered one takes its place.
+    - Stacks that have the same class share its file, and each stack's config holds what differs.
+    - A class with an alias gets `emit: alias`, unless its NodePools rule out GPU and Neuron instances.
+    - Without waves, `--float` leaves the first stack that you name unpinned.
+
+    With `applyToCluster`, hand each object over before `pulumi up`:
+
+    1. Stop its present manager from deleting it. For Helm, annotate it with `helm.sh/resource-policy: keep`, and take
+       it out of the chart. If Pulumi manages it already, run `pulumi state delete` on that resource.
+    2. Clear its field owners:
+       `kubectl patch ec2nodeclass NAME --type merge -p '{"metadata":{"managedFields":[{}]}}'`.
+    3. Give the class the annotation `pulumi.com/patchForce: "true"`, under `metadata.annotations`.
+    4. On Pulumi before 3.199, set `kubernetes:upsertExistingObjects: true` for that one update, and then remove it.
     """
     if not (stacks or envs):
         raise click.UsageError("Give --stack or --env.")
@@ -116,7 +159,8 @@ def adopt(
         adoptions = await gather_all(map(check_classes, targets))
         plans = list(zip(targets, adoptions, strict=True))
         await _write(context, plans, lambda fresh: fresh.selected(stacks, envs), dry_run=dry_run)
-        return [_result(target, found) for target, found in plans]
+        adopting = [target for target, found in plans if found]
+        return [_result(target, found, adopting) for target, found in plans]
 
     results = run_in(cwd, f"Adopt into {', '.join([*stacks, *envs])}", work)
     for result in results:
@@ -165,7 +209,7 @@ class _WithNewFile(LocalFiles):
 def _as_stack(environment: Environment) -> PulumiStack:
     # `info` cannot stand in here: only this type can edit a stack's classes.
     if not isinstance(environment, PulumiStack):
-        raise click.UsageError(f"{environment.info.name} is no Pulumi stack, and adopt writes a stack's config.")
+        raise click.UsageError(f"{environment.info.name} is not a Pulumi stack, and adopt works only with those.")
     return environment
 
 
@@ -351,53 +395,67 @@ def _read_live_classes(
         return snapshot, classes, None if "nodepools" in snapshot.unread else list(cluster.node_pools())
 
 
-def _result(target: _Target, adoptions: Sequence[Adoption]) -> AdoptResult:
-    info, settings = target.stack.info, target.settings
-    review, update = f"`{info.command('review')}`", f"`{info.deploy_command}`"
-    if settings.apply_to_cluster:
-        step = f"make the objects' present manager let go (docs/migrating.md), {review}, then {update}"
-    elif not settings.manifest_dir:
-        step = f"set nodeclass:manifestDir or nodeclass:applyToCluster, {review}, then {update}"
-    elif settings.deploy_branch:
-        step = f"{review}, then commit all the files together and merge them into {settings.deploy_branch}"
-    else:
-        step = f"{review}, {update}, then commit all the files together"
+def _result(target: _Target, adoptions: Sequence[Adoption], adopting: Sequence[_Target]) -> AdoptResult:
+    # Stacks that deliver in the same way share their next step.
+    steps = _next_steps(target.settings)
+    alike = [each.stack.info for each in adopting if _next_steps(each.settings) == steps] or [target.stack.info]
+    update = and_joined(f"`{each.deploy_command}`" for each in alike)
+    step = steps.replace("{review}", command_for("review", alike)).replace("{update}", update)
     file, context = target.stack.config.file.name, target.snapshot.context
-    return AdoptResult(info.name, file, context, adoptions, target.known, step, target.rendered)
+    return AdoptResult(target.stack.info.name, file, context, adoptions, target.known, step, target.rendered)
+
+
+def _next_steps(settings: StackSettings) -> str:
+    """Return what is left to do in a stack, with `{review}` and `{update}` in place of the commands."""
+    if settings.apply_to_cluster:
+        return "hand the objects over (docs/reference/commands.md#nodeclass-adopt), run {review}, then {update}"
+    if not settings.manifest_dir:
+        return "set nodeclass:manifestDir or nodeclass:applyToCluster, run {review}, then {update}"
+    if settings.deploy_branch:
+        return f"run {{review}}, commit all the files together, and merge into {settings.deploy_branch}"
+    return "run {review}, then {update}, and commit all the files together"
 
 
 def adoption_report(results: Sequence[AdoptResult], *, dry_run: bool) -> Document:
-    titles = [f"from {result.context} into {result.stack}" for result in results]
     stacks = [_stack_data(result) for result in results]
     data = {**(stacks[0] if len(stacks) == 1 else {}), "dryRun": dry_run, "stacks": stacks}
-    if len(results) == 1:
-        return Document(f"Adopt {titles[0]}", [Section("", _blocks(results[0]))], data, _summary(results, dry_run))
-    sections = [Section(f"Classes {title}", _blocks(result)) for title, result in zip(titles, results, strict=True)]
-    return Document(f"Adopt into {count(len(results), 'stack')}", sections, data, _summary(results, dry_run))
-
-
-def _blocks(result: AdoptResult) -> list[Table | Line]:
     rows = [
-        [each.name, each.path, "no, it floats" if each.floats else each.pin.as_image_set().label, f"{each.nodes:,}"]
+        [result.stack, each.name, each.path, _pin_cell(each), f"{each.nodes:,}"]
+        for result in results
         for each in result.adoptions
     ]
-    blocks: list[Table | Line] = [Table(["Class", "File", "Pinned", "Nodes that stay"], rows)]
-    for each in result.adoptions:
-        if each.entry.get("emit") == "alias":
-            reason = "GPU and Neuron nodes, which its pools do not rule out, keep their own images"
-            blocks.append(Line(f"{each.name} has emit: alias, so that {reason}."))
-        if own := [f"spec.{key}" for key, value in each.entry.get("spec", {}).items() if value is not None]:
-            blocks.append(Line(f"{each.name} has its own {', '.join(own)} in {result.stack_file}."))
-        if opt_outs := _opt_outs(each):
-            blocks.append(Line(f"{each.name} opts out of {', '.join(opt_outs)}, which the defaults or its file have."))
-    return [*blocks, *(Line(f"{name} is a class of {result.stack} already.") for name in result.known)]
+    table = Table(["Stack", "Class", "File", "Pinned", "Nodes that stay"], rows)
+    title = f"Adopt from {some(result.context for result in results)}"
+    return Document(title, [Section("", [table, *_remarks(results)])], data, _summary(results, dry_run))
+
+
+def _pin_cell(adoption: Adoption) -> str:
+    return "no, it floats" if adoption.floats else adoption.pin.as_image_set().label
+
+
+def _remarks(results: Sequence[AdoptResult]) -> list[Line]:
+    """Say what in the new config might surprise, once for all the stacks in which it holds."""
+    stacks_of: dict[str, list[str]] = defaultdict(list)
+    for result in results:
+        for each in result.adoptions:
+            if each.entry.get("emit") == "alias":
+                stacks_of[f"{each.name} has emit: alias, so that GPU and Neuron nodes keep their images"].append(
+                    result.stack
+                )
+            if opt_outs := _opt_outs(each):
+                stacks_of[f"{each.name} sets {', '.join(opt_outs)} to null, so as not to inherit that"].append(
+                    result.stack
+                )
+        for name in result.known:
+            stacks_of[f"{name} is already a class"].append(result.stack)
+    return [Line(f"In {some(stacks)}, {remark}.") for remark, stacks in stacks_of.items()]
 
 
 def _summary(results: Sequence[AdoptResult], dry_run: bool) -> list[Line]:
     if not (results := [result for result in results if result.adoptions]):
         return [Line("Nothing to adopt.")]
     nodes = sum(each.nodes for result in results for each in result.adoptions)
-    lines = [Line(f"The images and node settings stay as they are live, and {count(nodes, 'node')} fit them.")]
+    lines = [Line(f"The images and node settings match the live classes and their {count(nodes, 'node')}.")]
     if dry_run:
         return [*lines, Line("This was a dry run: nothing was written.")]
     written = [count(len({each.path for result in results for each in result.adoptions}), "class file")]
@@ -405,7 +463,7 @@ def _summary(results: Sequence[AdoptResult], dry_run: bool) -> list[Line]:
         written.append(count(manifests, "manifest"))
     written += [result.stack_file for result in results]
     lines.append(Line(f"Wrote {', '.join(written)}. No cluster was changed."))
-    return [*lines, *(Line(f"Next: {result.next_step}.") for result in results)]
+    return [*lines, *map(Line, dict.fromkeys(f"Next: {result.next_step}." for result in results))]
 
 
 def _opt_outs(adoption: Adoption) -> list[str]:

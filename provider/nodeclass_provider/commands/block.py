@@ -19,6 +19,7 @@ from nodeclass_provider.adapters.pulumi.session import Incident
 from nodeclass_provider.commands import completion
 from nodeclass_provider.commands.block_from_pins import plan_from_pins
 from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import (
     cwd_option,
     dry_run_option,
@@ -32,6 +33,8 @@ from nodeclass_provider.commands.options import (
     render_option,
 )
 from nodeclass_provider.commands.pin_report import (
+    FLEET_KEYS,
+    PIN_KEYS,
     changed_files,
     dry_run_line,
     failed_environments,
@@ -48,22 +51,37 @@ from nodeclass_provider.lifecycle.pin import PinPlan
 from nodeclass_provider.lifecycle.recorded_catalogue import IMAGES_UNCHECKED
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.output import Document, Format, Line, Section, Table
+from nodeclass_provider.packages.advisories import RETURNS_CONDITION
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.exclusions import parse_exclusion
 from nodeclass_provider.settings.families import parse_any_release
 from nodeclass_provider.settings.validation import validate
+from nodeclass_provider.text import some
 
 _subject_argument = partial(click.argument, "subject", metavar="RELEASE|ID|NAME", callback=parsed_by(parse_exclusion))
 
 
+_BLOCK_KEYS = {
+    "block": "The entry in the fleet file.",
+    "added": "False if the file already had it.",
+}
+_UNBLOCK_KEYS = {
+    "removed": "The entries that were removed from the fleet file.",
+    "environments": "Always empty.",
+}
+
+
 @click.command()
+@Documentation(json_keys=PIN_KEYS | FLEET_KEYS | _BLOCK_KEYS)
 @_subject_argument()
-@click.option("--reason", required=True, metavar="TEXT", callback=not_empty, help="Shown to whoever meets the block.")
+@click.option(
+    "--reason", required=True, metavar="TEXT", callback=not_empty, help="Why. Every message about the block shows it."
+)
 @click.option(
     "--variant", "variants", multiple=True, metavar="NAME", help="Only this variant of a release. Repeatable."
 )
 @click.option("--owner", metavar="ACCOUNT", help="Only this account's image of that name, and its copies.")
-@click.option("--no-rollback", is_flag=True, help="Add the block, and move no pin.")
+@click.option("--no-rollback", is_flag=True, help="Add the block, and change no pin.")
 @render_option
 @incident_options
 @dry_run_option
@@ -82,14 +100,28 @@ def block(
     output_format: Format,
     cwd: Path,
 ) -> None:
-    """It runs no program and deploys nothing. Run it again to finish what it could not."""
+    """It adds the block to the fleet file, and pins earlier images in each class that runs or pins the blocked ones. It
+    works even if the programs are broken. Commit and push, and then deploy what it lists.
+
+    \b
+    Example:
+      nodeclass block v20261101 --reason "Pods lose DNS"
+
+    \f
+    Only `unblock` lifts a [block](settings.md#a-block): no pin, `waive` or `--force` does. Blocking an AMI id covers
+    that image and its copies, and not the release's other images.
+
+    A floating class stays floating if its selectors now give the earlier images. An environment that cannot be read,
+    or a class with no earlier images, gives exit 1, and the others are still rolled back. Run the same command again
+    to finish.
+    """
     entry = {"release" if parse_any_release(subject) else "image": subject, "reason": reason, "owner": owner}
     try:
         wanted = validate(Block, entry | {"variants": sorted(set(variants)) or None})
     except NodeClassError as error:
         raise click.UsageError(str(error)) from None
     if no_rollback and render:
-        raise click.UsageError("--no-rollback moves no image, so there is nothing to --render.")
+        raise click.UsageError("--no-rollback changes no pin, so there is nothing to --render.")
     result = run_in(
         cwd,
         f"Blocking {wanted.label}",
@@ -99,17 +131,26 @@ def block(
         incident=Incident(fetches=not no_fetch),
     )
     notices = [notice for plan in result.results for notice in placed(plan.target.name, plan.all_notices)]
-    print_notices([*notices, *result.notices])
+    print_notices([*_advisories_said_once(notices), *result.notices])
     print_report(block_report(result, datetime.now(UTC), dry_run=dry_run), output_format)
     raise_if_any([*result.problems, *failed_fetches()])
 
 
 @click.command()
+@Documentation(json_keys=_UNBLOCK_KEYS)
 @_subject_argument(shell_complete=completion.offering(completion.blocks))
 @dry_run_option
 @format_option
 @cwd_option
 def unblock(subject: str, dry_run: bool, output_format: Format, cwd: Path) -> None:
+    """No pin changes. To return a rolled-back class to the release, use `pin --release` or
+    `promote --allow rolled-back`.
+
+    \b
+    Example:
+      nodeclass unblock v20261101
+    """
+
     async def work(context: CommandContext) -> tuple[Document, list[Finding]]:
         file, removed = _remove_blocks(context, subject, dry_run=dry_run)
         notices = _blocked_elsewhere(context, {subject, *(word for each in removed for word in each.words)})
@@ -118,6 +159,16 @@ def unblock(subject: str, dry_run: bool, output_format: Format, cwd: Path) -> No
     report, notices = run_in(cwd, f"Unblocking {subject}", work)
     print_notices(notices)
     print_report(report, output_format)
+
+
+def _advisories_said_once(notices: Sequence[Finding]) -> list[Finding]:
+    """Merge the warnings of the classes that go back to the same advisories. JSON keeps one for each class."""
+    returning = [notice for notice in notices if notice.code == RETURNS_CONDITION]
+    merged = {
+        notice.message: replace(notice, place=some(each.place for each in returning if each.message == notice.message))
+        for notice in returning
+    }
+    return [*(notice for notice in notices if notice.code != RETURNS_CONDITION), *merged.values()]
 
 
 async def _block_everywhere(
@@ -199,18 +250,20 @@ def _unreached_warnings(file: FleetFile) -> list[Finding]:
             listed.setdefault(folder, set()).add(short_name(entry.stack or name))
         with suppress(NodeClassError):
             if folder.is_dir() and file.path not in find_fleet_paths(folder):
-                message = f"{folder} does not lead to this fleet file, so its updates see no block. Set {VARIABLE}."
+                message = (
+                    f"deployments from {folder} do not find this fleet file, and ignore the block. Set {VARIABLE}."
+                )
                 notices.append(Finding.warning("", message, code="block-unseen", place=name))
     for folder, stacks in listed.items():
         with suppress(NodeClassError):
             if others := [each for each in Project.find(folder).configured_stacks() if each not in stacks]:
                 message = (
-                    f"{folder} has stacks that are no environments, so their pins did not move: {', '.join(others)}."
+                    f"{folder} has stacks that the fleet file lacks, which were not rolled back: {', '.join(others)}."
                 )
                 notices.append(Finding.warning("", message, code="not-in-fleet", facts={"stacks": others}))
     if not file.fleet.environments:
         notices.append(
-            Finding.warning("", f"{file.path} lists no environments, so no pin was moved.", code="not-in-fleet")
+            Finding.warning("", f"{file.path} lists no environments, so nothing was rolled back.", code="not-in-fleet")
         )
     return notices
 
@@ -223,7 +276,7 @@ def _remove_blocks(context: CommandContext, subject: str, *, dry_run: bool) -> t
     def without_subject(blocks: Sequence[Block]) -> list[Block]:
         removed.extend(each for each in blocks if subject in each.words)
         if not removed:
-            hint = suggest(subject, [each.subject for each in blocks]) or "Nothing is."
+            hint = suggest(subject, [each.subject for each in blocks]) or "That file has no blocks."
             raise NodeClassError.of("", f"{subject} is not blocked in {path}", hint, code="not-blocked")
         return [each for each in blocks if each not in removed]
 
@@ -259,9 +312,9 @@ def block_report(result: BlockResult, now: datetime, *, dry_run: bool) -> Docume
     if result.added:
         changed.insert(0, result.file)
     else:
-        summary.append(Line(f"{result.block.label} was blocked already."))
+        summary.append(Line(f"{result.block.label} was already blocked."))
     if result.results and not (result.problems or any(plan.changes or plan.notices for plan in result.results)):
-        summary.append(Line(f"No environment runs or pins {result.block.label}. Check that it is spelt right.", "note"))
+        summary.append(Line(f"No environment runs or pins {result.block.label}. Check the spelling.", "note"))
     summary += next_steps(changed, affected, dry_run)
     if failed := failed_environments(result.problems):
         summary.append(Line(f"Not finished in: {', '.join(failed)}. See the errors, and run this again.", "danger"))
@@ -273,9 +326,9 @@ def block_report(result: BlockResult, now: datetime, *, dry_run: bool) -> Docume
 
 
 def unblock_report(file: str, removed: Sequence[Block], notices: Sequence[Finding], *, dry_run: bool) -> Document:
-    summary = [Line(f"Wrote {file}. No pin moved. Next: commit.")]
+    summary = [Line(f"Wrote {file}. No pin changed. Next: commit.")]
     if not notices:
-        summary.append(Line("A class that floats may take it again at its next update."))
+        summary.append(Line("A floating class may take it again at its next deployment."))
     data = {
         "dryRun": dry_run,
         "removed": [block.to_plain() for block in removed],

@@ -24,7 +24,9 @@ from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-kubeconfig_option: Decorator = file_option("--kubeconfig", help="Default: $KUBECONFIG, or ~/.kube/config.")
+kubeconfig_option: Decorator = file_option(
+    "--kubeconfig", help="The kubeconfig. Default: $KUBECONFIG, or ~/.kube/config."
+)
 
 
 def context_option(default: str) -> Decorator:
@@ -34,11 +36,11 @@ def context_option(default: str) -> Decorator:
 
 def link_options(*, snapshots: bool = True) -> Decorator:
     """Add the options that name a cluster. The command gets one `link`, which is false if they name none."""
-    options = [context_option("the one that the stack is linked to"), kubeconfig_option]
+    options = [context_option("the stack's nodeclass:kubeContext, or the fleet file's"), kubeconfig_option]
     if snapshots:
         options += [
-            file_option("--snapshot", help="Read what `rollout --save` wrote."),
-            duration_option("--snapshot-age", SNAPSHOT_AGE, "An older snapshot tells nothing."),
+            file_option("--snapshot", help="Read the cluster from a file that `rollout --save` wrote."),
+            duration_option("--snapshot-age", SNAPSHOT_AGE, "Refuse an older snapshot."),
         ]
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -52,7 +54,7 @@ def link_options(*, snapshots: bool = True) -> Decorator:
             **others: Any,
         ) -> Any:
             if context and snapshot:
-                raise click.UsageError("--snapshot stands for the cluster, so give it or --context.")
+                raise click.UsageError("Give --snapshot or --context, not both.")
             link = ClusterLink(context, kubeconfig, snapshot, snapshot_age)
             return command(link=link, **others)
 
@@ -67,7 +69,7 @@ def link_options(*, snapshots: bool = True) -> Decorator:
 def connect(link: ClusterLink) -> KubernetesCluster:
     """Open the link's context in the kubeconfig."""
     if not link.context:
-        hint = "Pass --context, or set nodeclass:kubeContext. The kubeconfig's current context is never taken for it."
+        hint = "Pass --context, or set nodeclass:kubeContext. The kubeconfig's current context is never used."
         raise NodeClassError.of("", "no cluster is linked", hint, code="cluster-not-linked")
     return KubernetesCluster(link.kubeconfig, link.context)
 

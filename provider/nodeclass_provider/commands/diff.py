@@ -11,6 +11,7 @@ import click
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.commands.context import packages_near
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import (
     cwd_option,
     exit_if_held,
@@ -48,21 +49,60 @@ class _ReleaseOptions(Record):
     architecture: Architecture | None = None
 
 
+_GATES = {
+    "package-downgrade": "A package goes to an older version, or is unknown.",
+    "package-major": "A package goes to another major version, up or down, or is unknown.",
+    "advisory-returns": "NEW lacks a security fix that OLD has, or that cannot be ruled out.",
+}
+_JSON_KEYS = {
+    "old, new": "Each image's `id`, `name` and `release`.",
+    "packages[].name, packages[].change": "A package that changes, and one of the changes above.",
+    "packages[].old, packages[].new": "Its whole versions.",
+    "advisories.fixed, advisories.returned": (
+        "The advisories that NEW fixes and brings back, each with `id`, `severity`, `cves` and `package`."
+    ),
+    "advisoriesMayReturn": "Whether the condition `advisory-returns` holds.",
+}
+
+
 @click.command()
+@Documentation(gates=_GATES, json_keys=_JSON_KEYS)
 @click.argument("old")
 @click.argument("new")
-@click.option("-k", "--kubernetes-version", metavar="VERSION", help="Such as 1.33. Two releases need it.")
-@click.option("--family", metavar="FAMILY", help="Of a release: al2023 (the default), al2, …")
-@click.option("--variant", metavar="NAME", help="Of a release: standard (the default), nvidia or neuron.")
-@click.option("--architecture", metavar="ARCH", help="Of a release: amd64 (the default) or arm64.")
-@click.option("--region", metavar="REGION", help="Of an id. Default: from the environment or the profile.")
-@click.option("--profile", metavar="NAME", help="An AWS profile, for an id.")
-@click.option("--assume-role", metavar="ARN", help="A role to assume, for an id.")
+@click.option("-k", "--kubernetes-version", metavar="VERSION", help="Such as 1.33. Needed if both are releases.")
+@click.option("--family", metavar="FAMILY", help="For a release: al2023 (the default) or another alias family.")
+@click.option("--variant", metavar="NAME", help="For a release: standard (the default), nvidia or neuron.")
+@click.option("--architecture", metavar="ARCH", help="For a release: amd64 (the default) or arm64.")
+@click.option(
+    "--region", metavar="REGION", help="The region of an AMI id. Default: from the environment or the profile."
+)
+@click.option("--profile", metavar="NAME", help="An AWS profile, for an AMI id.")
+@click.option("--assume-role", metavar="ARN", help="An IAM role to assume, for an AMI id.")
 @fail_on_option(*difference.CONDITIONS, RETURNS_CONDITION)
 @format_option
 @cwd_option
 def diff(old: str, new: str, fail_on: frozenset[str], output_format: Format, cwd: Path, **options: str | None) -> None:
-    """OLD and NEW are releases (v20261101), image names or ids. Only an id needs AWS credentials."""
+    """OLD and NEW are releases, image names or AMI ids. Only an id needs AWS credentials.
+
+    \b
+    Example:
+      nodeclass diff v20250715 v20250807 -k 1.32 --variant nvidia
+
+    \f
+    If one side is a name or an id, a release on the other side defaults to its Kubernetes version, family, variant and
+    architecture.
+
+    The packages of AL2 and AL2023 come from AWS's release notes, which list about a dozen, from v20231106 on. Those of
+    your own images come from [`packageLists`](settings.md#the-fleet-file). Bottlerocket's and Windows's are unknown.
+
+    | Change | Meaning, in RPM's order of versions |
+    |---|---|
+    | `upgrade`, `downgrade` | A newer or an older version |
+    | `major` | An upgrade of the first number, unless that is a year. For the kernel, of its series: 6.1 to 6.12 |
+    | `rebuild` | The same version with another RPM release number |
+    | `added`, `removed` | Only one side has the package. Release notes show this only for a new driver |
+    | `unknown` | The version is unknown on one side |
+    """
 
     def given(*names: str) -> dict[str, object]:
         return camel_case({name: options[name] for name in names if options[name] is not None})

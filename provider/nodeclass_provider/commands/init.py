@@ -22,6 +22,7 @@ from nodeclass_provider.adapters.terraform.root_modules import (
     unused_variables_files,
     workspaces_in,
 )
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import (
     cwd_option,
     dry_run_option,
@@ -47,11 +48,24 @@ _WAVES = """
 """
 
 
+_JSON_KEYS = {
+    "file": "The fleet file's path.",
+    "environments": "The names of its environments.",
+}
+
+
 @click.command()
+@Documentation(json_keys=_JSON_KEYS)
 @dry_run_option
 @format_option
 @cwd_option
 def init(dry_run: bool, output_format: Format, cwd: Path) -> None:
+    """Run it at the repository's root. It writes nodeclass.yaml with an environment for each Pulumi stack and Terraform
+    workspace that uses pulumi-nodeclass. Waves and blocks need that file.
+
+    \f
+    It never overwrites a file. [Settings](settings.md#the-fleet-file) has the file's keys.
+    """
     path, fleet, notices = _write_fleet_file(cwd, dry_run=dry_run)
     print_notices(notices)
     print_report(init_report(os.path.relpath(path), fleet, dry_run=dry_run), output_format)
@@ -61,7 +75,7 @@ def _write_fleet_file(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list
     """Write a fleet file of the stacks and root modules under a folder. Return its path, its fleet and any notices."""
     folder = folder.resolve()
     if os.path.lexists(path := find_fleet_path(folder) or folder / FILE_NAME):
-        hint = f"Edit it. If it is no fleet file, run this in a folder above it, or name another file in {VARIABLE}."
+        hint = f"Edit it. If it is not a fleet file, run this in a folder above it, or name another file in {VARIABLE}."
         raise NodeClassError.of("", f"{path} exists already", hint, code="fleet-file-exists")
     stacks: list[tuple[Project, str]] = []
     others: list[str] = []
@@ -88,16 +102,18 @@ def _write_fleet_file(folder: Path, *, dry_run: bool) -> tuple[Path, Fleet, list
         write_atomically(path, text.encode())
     notices = []
     if others:
-        message = f"left out, as nothing in them names nodeclass: {', '.join(others)}."
+        message = f"these projects do not use pulumi-nodeclass, and were left out: {', '.join(others)}."
         notices.append(Finding.note("", message, code="not-in-fleet"))
     if unread:
         names = ", ".join(os.path.relpath(error.filename, folder) for error in unread)
-        message = f"left out, as they cannot be searched: {names}. Add their stacks by hand, if they have any."
+        message = (
+            f"these folders cannot be read, and were left out: {names}. Add their stacks by hand, if they have any."
+        )
         notices.append(Finding.warning("", message, code="not-in-fleet"))
     if unused := [file for root in roots for file in unused_variables_files(root, workspaces)]:
         names = ", ".join(os.path.relpath(file, folder) for file in unused)
         message = (
-            f"no environment reads these: {names}. List each under its environment's varFiles, "
+            f"no environment uses these variables files: {names}. List each under its environment's varFiles, "
             "and add an environment for each workspace that only a remote backend knows."
         )
         notices.append(Finding.warning("", message, code="not-in-fleet"))
@@ -178,7 +194,7 @@ def init_report(file: str, fleet: Fleet, *, dry_run: bool) -> Document:
         Line("Next: run `nodeclass status --all`, put the environments in waves, and commit."),
     ]
     return Document(
-        "A fleet file",
+        "Fleet file",
         [Section("", [Table(["Environment", "Folder", "Stack or workspace"], rows)])],
         {"dryRun": dry_run, "file": file, "environments": list(fleet.environments)},
         [dry_run_line([file])] if dry_run else summary,

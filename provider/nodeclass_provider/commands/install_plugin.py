@@ -14,10 +14,16 @@ from nodeclass_provider.adapters.pulumi.command import Pulumi
 
 
 @click.command("install-plugin")
-@click.option("--as", "earlier", multiple=True, metavar="VERSION", help="Stand in for this one too. Repeatable.")
+@click.option(
+    "--as", "earlier", multiple=True, metavar="VERSION", help="Also install it under this earlier version. Repeatable."
+)
 def install_plugin(earlier: tuple[str, ...]) -> None:
-    """It goes into Pulumi's plugin folder, and runs with this command's Python. Run this again after an upgrade. Until
-    a stack's next update, its state asks for the version before: that is what --as is for.
+    """The plugin runs with this command's Python. Install it again after each upgrade, with --as and the earlier
+    version: a stack's state asks for that version until its next update.
+
+    \b
+    Example:
+      nodeclass install-plugin && pulumi package add nodeclass
     """
     if bad := [text for text in earlier if not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", text)]:
         raise click.BadParameter(f"{bad[0]!r} is not a version such as 0.1.0.", param_hint="--as")

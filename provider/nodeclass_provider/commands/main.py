@@ -22,35 +22,41 @@ if TYPE_CHECKING:
 
 COMMAND_GROUPS = {
     "Look at images": {
-        "resolve": ("resolve", "Show the images that one selector gives."),
-        "diff": ("diff", "Show how the packages of two images differ."),
+        "resolve": ("resolve", "Show which images a selector such as al2023@latest gives."),
+        "diff": ("diff", "Compare the packages of two images."),
     },
     "Set up": {
-        "init": ("init", "Write a first fleet file from the stacks and root modules under this folder."),
-        "adopt": ("adopt", "Take live classes over, with no node replaced."),
+        "init": ("init", "Create the fleet file, which lists your stacks and workspaces."),
+        "adopt": ("adopt", "Import a cluster's EC2NodeClasses without replacing nodes."),
         "install-plugin": ("install_plugin", "Install the Pulumi plugin, for programs that are not in Python."),
     },
-    "Move images": {
-        "pin": ("pin", "Pin the images that the selectors give now."),
-        "unpin": ("pin", "Remove pins, so that the classes float."),
-        "promote": ("promote", "Pin what another stack, or the wave before, has run."),
-        "render": ("render", "Write the manifests that an update would."),
+    "Change images": {
+        "pin": ("pin", "Pin classes to the images that their selectors give now."),
+        "unpin": ("pin", "Remove pins, so that classes follow their selectors again."),
+        "promote": ("promote", "Pin the images that another stack has deployed."),
+        "render": ("render", "Write the EC2NodeClass manifests without `pulumi up`."),
     },
     "Check": {
-        "check": ("check", "Check or review EC2NodeClass manifests, in any repository."),
-        "review": ("review", "Show what the next update does to images and nodes."),
-        "status": ("status", "Show the deployed, pinned and available images."),
-        "rollout": ("rollout", "Show how far the nodes have followed."),
+        "check": ("check", "Check EC2NodeClass manifests from any repository or chart."),
+        "review": ("review", "Show what the next deployment does to images and nodes."),
+        "status": ("status", "Show each class's deployed, pinned and available images."),
+        "rollout": ("rollout", "Show Karpenter's progress in replacing the nodes."),
         "nodes": ("nodes", "Show which nodes run which image."),
     },
     "Take a bad image back": {
-        "rollback": ("rollback", "Pin what a stack deployed before."),
-        "block": ("block", "Block a release or an image in the fleet, and roll back."),
-        "unblock": ("block", "Remove a block. No pin moves."),
+        "rollback": ("rollback", "Pin the images that a stack deployed before."),
+        "block": ("block", "Forbid a release or an image in every stack, and roll back."),
+        "unblock": ("block", "Remove a block."),
     },
 }
 """Each command has its module in this package and its summary here. Its docstring is the rest of its help."""
 _COMMANDS = {name: found for group in COMMAND_GROUPS.values() for name, found in group.items()}
+EXIT_CODES = {
+    0: "Success",
+    1: "An error or a refusal",
+    2: "Wrong usage",
+    3: "A gate failed: `--fail-on`, `render --check` or `rollout --wait`",
+}
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
@@ -126,8 +132,11 @@ def _refuse_repeats(command: click.Command, ctx: click.Context, arguments: list[
 @click.group(
     cls=_LazyCommands,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit codes: 0 fine, 1 error, 2 wrong usage, 3 a gate held.",
+    epilog="\b\nExit codes:\n" + "\n".join(f"  {number}  {text}" for number, text in EXIT_CODES.items()),
 )
 @click.version_option(package_name="pulumi-nodeclass")
 def main() -> None:
-    """Choose, pin, review and roll out the machine images of EKS nodes. No command deploys."""
+    """Choose, pin and review the machine images of Karpenter's nodes on EKS.
+
+    A class is an EC2NodeClass. A pin holds a class to exact images. Commands write files, and none of them deploys.
+    """

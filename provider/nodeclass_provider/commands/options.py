@@ -26,6 +26,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 EXIT_CONDITION_HELD = 3
 _DEFAULT_WIDTH = 80
+_MOST_LISTED = 14
 _BRANCHES = "nodeclass.branches"
 
 cwd_option = click.option(
@@ -90,18 +91,20 @@ def dry_run_option(command: Command) -> Command:
 
 
 def render_option(command: Command) -> Command:
-    return click.option("--render", is_flag=True, help="Write the classes' manifests too, for one commit.")(command)
+    return click.option("--render", is_flag=True, help="Also write the manifests of the classes that change.")(command)
 
 
 def incident_options(command: Command) -> Command:
     """Add the options with which `rollback` and `block` go on without a remote or without AWS."""
-    allow = choices_option("--allow", "CODE", ["images-unchecked"], "Ask AWS nothing, and go by what was recorded")
-    no_fetch = click.option("--no-fetch", is_flag=True, help="Take the deploy branch as it was last fetched.")
+    allow = choices_option(
+        "--allow", "CODE", ["images-unchecked"], "Skip asking AWS whether the earlier images can still launch"
+    )
+    no_fetch = click.option("--no-fetch", is_flag=True, help="Use the deploy branch as it was last fetched.")
     return allow(no_fetch(command))
 
 
 def fail_on_option(*conditions: str) -> Callable[[Command], Command]:
-    return choices_option("--fail-on", "CONDITION", conditions, f"Exit {EXIT_CONDITION_HELD} if this holds")
+    return choices_option("--fail-on", "CONDITION", conditions, f"Exit {EXIT_CONDITION_HELD} on this condition")
 
 
 def choices_option(name: str, metavar: str, choices: Sequence[str], help: str) -> Callable[[Command], Command]:
@@ -119,7 +122,9 @@ def choices_option(name: str, metavar: str, choices: Sequence[str], help: str) -
         before, comma, last = typed.rpartition(",")
         return [f"{before}{comma}{word}" for word in choices if word.startswith(last)]
 
-    listed = f"{help}: {', '.join(choices)}. Repeat it, or use commas."
+    # A longer list would bury the other flags. Those words are findings' codes, which the messages show.
+    words = ", ".join(choices) if len(choices) <= _MOST_LISTED else "give the code that its message shows in brackets"
+    listed = f"{help}: {words}. Repeat it, or use commas."
     return click.option(name, multiple=True, metavar=metavar, callback=parse, shell_complete=complete, help=listed)
 
 
@@ -194,7 +199,7 @@ def progress(text: str) -> Iterator[Callable[[str], None]]:
 def exit_if_held(held: Collection[str], fail_on: Collection[str]) -> None:
     """Exit with code 3 if a condition of `--fail-on` holds."""
     if failed := sorted(set(held) & set(fail_on)):
-        click.echo(f"Failing because --fail-on {', '.join(failed)} held.", err=True)
+        click.echo(f"Failing because of --fail-on {', '.join(failed)}.", err=True)
         sys.exit(EXIT_CONDITION_HELD)
 
 
@@ -238,6 +243,6 @@ def stack_options(*, several: bool) -> Callable[[Command], Command]:
         f"env{plural}",
         among=[completion.environments],
         multiple=several,
-        help=f"An environment of the fleet file, with wildcards.{repeat}",
+        help=f"An environment in the fleet file; * is a wildcard.{repeat}",
     )
     return lambda command: stack(env(command))

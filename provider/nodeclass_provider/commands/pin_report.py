@@ -8,18 +8,37 @@ from typing import Any
 
 from nodeclass_provider.commands.show_images import KIND_WORDS, set_data, show_span
 from nodeclass_provider.findings import Finding
+from nodeclass_provider.lifecycle.environment import EnvironmentInfo
 from nodeclass_provider.lifecycle.history import kubernetes_move
 from nodeclass_provider.lifecycle.pin import PinChange, PinPlan
 from nodeclass_provider.output import Document, Folded, Line, Section, Table
 from nodeclass_provider.output.document import Element
+from nodeclass_provider.text import and_joined
+
+PIN_KEYS = {
+    "stack": "The stack, or null if there are several.",
+    "environments": "The environments whose files change.",
+    "manifests": "The manifests that `--render` changes.",
+    "classes[].stack, classes[].name": "A class, and its stack.",
+    "classes[].old, classes[].new": "Its [sets of images](#json) before and after, or null.",
+    "classes[].change": f"One of {', '.join(f'`{kind}`' for kind in KIND_WORDS)}.",
+    "classes[].pinChanged": "Whether its pin changes.",
+    "classes[].risks": "The [codes](findings.md) of the change's risks, such as `downgrade`.",
+    "classes[].soakSeconds": "In a promotion, how long the source has run the images.",
+}
+FLEET_KEYS = {
+    "files": "The files to commit.",
+    "matrix": "`{environment, command}` for each environment to deploy. One that has a `deployBranch` is left out.",
+    "failed": "The environments that had an error.",
+}
 
 
 def pins_report(title: str, results: Sequence[PinPlan], now: datetime, *, dry_run: bool) -> Document:
     sections = [Section(result.target.name if len(results) > 1 else "", _blocks(result.changes)) for result in results]
     data = pins_data(results, now, dry_run=dry_run)
-    summary = [line for result in results for line in _summary(result, dry_run)]
+    summary = _summary(results, dry_run)
     if stuck := dict.fromkeys(problem.place for result in results for problem in result.problems):
-        summary.append(Line(f"Not moved: {', '.join(stuck)}. See the errors.", "danger"))
+        summary.append(Line(f"Not changed: {', '.join(stuck)}. See the errors.", "danger"))
     return Document(title, sections, data, summary)
 
 
@@ -67,23 +86,17 @@ def _id_rows(move: PinChange) -> list[list[str]]:
     return [[move.name, slot, old.get(slot, "-"), new.get(slot, "-")] for slot in sorted({*old, *new})]
 
 
-def _summary(result: PinPlan, dry_run: bool) -> list[Line]:
-    changed = ", ".join(changed_files([result]))
-    info, branch = result.target.info, result.target.deploy_branch
-    deploy = f"merge into {branch}" if branch else f"run `{result.target.info.deploy_command}`"
-    if not changed:
-        lines = [Line(f"Nothing to change in {info.pins_file}.")]
-        if any(map(_is_undeployed, result.changes)):
-            lines.append(Line(f"Next: these pins are not deployed yet: {deploy}."))
-        return lines
-    if dry_run:
-        return [dry_run_line(changed_files([result]))]
-    render = f"`{info.command('render')}` and " if branch and not result.manifests else ""
-    return [
-        Line(f"Wrote {changed}. Nothing is deployed yet."),
-        Line(f"Next: run {render}`{info.command('review')}`, and commit."),
-        Line(f"Then {deploy}."),
-    ]
+def _summary(results: Sequence[PinPlan], dry_run: bool) -> list[Line]:
+    """Say which files were written, and how to deploy the pins."""
+    changed = [result for result in results if changed_files([result])]
+    same = [result for result in results if not changed_files([result])]
+    lines = [Line(f"Nothing to change in {', '.join(each.target.info.pins_file for each in same)}.")] if same else []
+    if changed and dry_run:
+        return [*lines, dry_run_line(changed_files(changed))]
+    undeployed = [result for result in same if any(map(_is_undeployed, result.changes))]
+    if undeployed and not changed:
+        lines.append(Line("These pins are not deployed yet."))
+    return [*lines, *next_steps(changed_files(changed), [*changed, *undeployed], dry_run, review=True)]
 
 
 def _is_undeployed(move: PinChange) -> bool:
@@ -116,9 +129,10 @@ def _after(move: PinChange) -> str:
 
 
 def _change_words(move: PinChange) -> str:
-    if not move.changes_the_file:
-        return "not pinned, so the next update takes these" if move.images and not move.pin else "none"
-    if not move.pin:
+    stays_floating = move.images and not move.pin and not move.changes_the_file
+    if not (move.changes_the_file or stays_floating):
+        return "none"
+    if not (move.pin or stays_floating):
         return "unpinned"
     kubernetes = move.before and move.images and kubernetes_move(move.before, move.images)
     return KIND_WORDS[move.change.kind] + (", Kubernetes {} to {}".format(*kubernetes) if kubernetes else "")
@@ -152,18 +166,36 @@ def dry_run_line(files: Sequence[str]) -> Line:
     return Line(f"Dry run: {', '.join(files)} would change. Run it again without --dry-run to write this.")
 
 
-def next_steps(changed: Sequence[str], to_deploy: Sequence[PinPlan], dry_run: bool) -> list[Line]:
+def next_steps(
+    changed: Sequence[str], to_deploy: Sequence[PinPlan], dry_run: bool, *, review: bool = False
+) -> list[Line]:
     """Say which files were written, and how to deploy each environment."""
     if changed and dry_run:
         return [dry_run_line(changed)]
-    lines = [Line(f"Wrote {', '.join(changed)}. Nothing is deployed yet."), Line("Next: commit.")] if changed else []
-    for result in to_deploy:
-        step = f"run `{result.target.info.deploy_command}`"
-        if branch := result.target.deploy_branch:
-            first = "" if result.is_rendered else f"run `{result.target.info.command('render')}`, commit, and "
-            step = f"{first}merge into {branch}"
-        lines.append(Line(f"To deploy {result.target.name}, {step}."))
-    return lines
+    merged = [plan for plan in to_deploy if plan.target.deploy_branch]
+    updated = [plan.target for plan in to_deploy if not plan.target.deploy_branch]
+    steps = []
+    # Where the merge deploys, a pin without its manifest would deploy nothing.
+    if unrendered := [plan.target.info for plan in merged if not plan.is_rendered]:
+        steps.append(f"run {command_for('render', unrendered)}")
+    if review and to_deploy:
+        steps.append(f"run {command_for('review', [plan.target.info for plan in to_deploy])}")
+    if changed or to_deploy:
+        steps.append("commit")
+    if branches := dict.fromkeys(str(plan.target.deploy_branch) for plan in merged):
+        steps.append(f"merge into {and_joined(branches)}")
+    if len(to_deploy) == len(updated) == 1:
+        steps.append(f"run `{updated.pop().info.deploy_command}`")
+    lines = [Line(f"Wrote {', '.join(changed)}. Nothing is deployed yet.")] if changed else []
+    if steps:
+        lines.append(Line(f"Next: {and_joined(steps)}."))
+    return [*lines, *(Line(f"To deploy {each.name}, run `{each.info.deploy_command}`.") for each in updated)]
+
+
+def command_for(verb: str, environments: Sequence[EnvironmentInfo]) -> str:
+    """Return one of our commands for all these environments, in backticks."""
+    first, *others = environments
+    return f"`{first.command(verb, *(word for each in others for word in (each.option, each.name)))}`"
 
 
 def failed_environments(problems: Sequence[Finding]) -> list[str]:

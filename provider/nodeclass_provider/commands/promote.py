@@ -18,6 +18,7 @@ from nodeclass_provider.codes import LIFTABLE
 from nodeclass_provider.commands import completion
 from nodeclass_provider.commands.cluster_link import link_options
 from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import (
     choices_option,
     duration_option,
@@ -28,6 +29,8 @@ from nodeclass_provider.commands.options import (
     render_option,
 )
 from nodeclass_provider.commands.pin_report import (
+    FLEET_KEYS,
+    PIN_KEYS,
     changed_files,
     failed_environments,
     fleet_data,
@@ -57,16 +60,32 @@ from nodeclass_provider.settings.scalars import show_duration, show_time
 _EITHER = (completion.environments, completion.stacks)
 
 
+_WAVE_KEYS = {
+    "waves[].number, waves[].environments": "A wave, and those of its environments whose pins change.",
+    "waves[].state": "`due` (pins change), `waiting`, `current`, `held` or `unknown`.",
+    "waves[].held": "Why the wave is held, or null.",
+    "waves[].waits": "`{environment, class, until, findings}` for each class that must wait.",
+}
+
+
 @click.command()
-@name_option("--from", "source", among=_EITHER, help="The stack or environment that has run the images.")
-@name_option("--to", "targets", among=_EITHER, multiple=True, help="The one whose pins change. Repeatable.")
-@click.option("--waves", is_flag=True, help="Promote into each wave of the fleet file what is due there.")
-@click.option("--wave", type=int, metavar="NUMBER", help="With --waves: only into this one. The first is 1.")
-@duration_option("--min-soak", timedelta(0), "Take the newest images that ran this long in the source.")
-@click.option("--release", metavar="RELEASE|ID", callback=not_empty, help="Take these, which the source has run.")
-@click.option("--only-soaked", is_flag=True, help="Leave a class that is refused as it is, and do not fail.")
-@choices_option("--allow", "CODE", LIFTABLE, "Lift this refusal")
-@click.option("--force", is_flag=True, help="Lift every refusal that --allow can.")
+@Documentation(json_keys=PIN_KEYS | FLEET_KEYS | _WAVE_KEYS)
+@name_option(
+    "--from", "source", among=_EITHER, help="The source: the stack or environment that has deployed the images."
+)
+@name_option("--to", "targets", among=_EITHER, multiple=True, help="The target, whose pins change. Repeatable.")
+@click.option("--waves", is_flag=True, help="Promote into each wave of the fleet file, from the wave before.")
+@click.option("--wave", type=int, metavar="NUMBER", help="With --waves: only into this wave. The first is 1.")
+@duration_option("--min-soak", timedelta(0), "Take the newest images that have run this long in the source.")
+@click.option(
+    "--release",
+    metavar="RELEASE|ID",
+    callback=not_empty,
+    help="Take this release or image, which the source has deployed.",
+)
+@click.option("--only-soaked", is_flag=True, help="With --min-soak: skip the classes that are refused, and exit 0.")
+@choices_option("--allow", "CODE", LIFTABLE, "Go ahead despite this refusal")
+@click.option("--force", is_flag=True, help="The same as --allow with every code.")
 @link_options()
 @render_option
 @pin_options
@@ -84,8 +103,26 @@ def promote(
     names: Sequence[str],
     **how: Any,
 ) -> None:
-    """With no CLASS, every class that both stacks have. All of them move, or none. --context and --snapshot are the
-    source's.
+    """With no CLASS, it promotes every class that both stacks have: all of them, or none. --context and --snapshot name
+    the source's cluster.
+
+    \b
+    Examples:
+      nodeclass promote --from staging --to prod --min-soak 3d
+      nodeclass promote --waves
+
+    \f
+    Classes are matched by name. The target gets the same release for its own region, Kubernetes version, variant and
+    architectures. For an image of your own, it gets that image or its copy in the target's region.
+
+    The soak is how long the source has run the images. If the source's cluster is linked, a Ready node must run them,
+    and the soak counts from the first such node. `--allow` takes the codes of
+    [the refusals](findings.md#refusals-that---allow-lifts). Nothing overrides a block, `exclude` or `--min-soak`.
+
+    `--waves` pins in each [wave](settings.md#a-wave) the newest images that every environment of the wave before has
+    run for its `soak`. Only deployed images count, so a release moves one wave at a time. A floating class in a later
+    wave gets a pin. An error in one environment gives exit 1, and the others are still promoted. The JSON keys beyond
+    those of `pin` come with `--waves` only.
     """
     if waves:
         if source or targets or min_soak or release or only_soaked or allow or force or link or names:
@@ -104,7 +141,7 @@ def promote(
     def read_source_once(context: CommandContext) -> Awaitable[PromotionSource]:
         environment = context.one_named(source)
         if any(each.info.identity == environment.info.identity for each in context.named(targets)):
-            raise click.UsageError(f"--to takes in {environment.info.name}, which is --from.")
+            raise click.UsageError(f"--to includes {environment.info.name}, which is --from.")
         return asyncio.ensure_future(read_source(environment, link))
 
     change_pins(
@@ -254,11 +291,11 @@ def waves_report(
         ]
         blocks = [*fleet_move_blocks(due), Table(["Environment", "Class", "Why it waits", "Until"], rows)]
         if wave.held:
-            blocks.append(Line(f"It takes nothing, because {'it is ' if wave.is_on_hold else ''}{wave.held}"))
+            blocks.append(Line(f"Nothing is promoted, because {'the wave is ' if wave.is_on_hold else ''}{wave.held}"))
         elif state == "current":
-            blocks.append(Line(f"It has all that wave {wave.number - 1} has run for {show_duration(wave.soak)}."))
+            blocks.append(Line(f"Up to date with what wave {wave.number - 1} has run for {show_duration(wave.soak)}."))
         if due and wave.unlinked:
-            blocks.append(Line(f"No cluster is linked to {', '.join(wave.unlinked)}, so no node was seen.", "note"))
+            blocks.append(Line(f"No cluster is linked to {', '.join(wave.unlinked)}, so no node was checked.", "note"))
         sections.append(Section(f"Wave {wave.number} ({', '.join(wave.environments)}): {state}", blocks))
         listed.append(
             {
@@ -272,8 +309,10 @@ def waves_report(
                 ],
             }
         )
-    summary = next_steps(changed_files(results), results, dry_run) if results else [Line("Nothing is due.")]
-    summary += [Line(f"Not read or written in full: {', '.join(troubled)}.", "warning")] if troubled else []
+    summary = (
+        next_steps(changed_files(results), results, dry_run) if results else [Line("Nothing is ready to be promoted.")]
+    )
+    summary += [Line(f"Not finished in: {', '.join(troubled)}. See the errors.", "warning")] if troubled else []
     data = pins_data(results, now, dry_run=dry_run) | fleet_data(results, problems) | {"waves": listed}
     data["findings"] += [finding.to_plain() for finding in (*problems, *notices)]
     return Document("Promote in waves", sections, data, summary)

@@ -16,6 +16,7 @@ from nodeclass_provider.adapters.files.manifests import Manifest
 from nodeclass_provider.adapters.files.owner_files import owner_file
 from nodeclass_provider.adapters.files.writer import FileChange
 from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import (
     EXIT_CONDITION_HELD,
     cwd_option,
@@ -27,12 +28,22 @@ from nodeclass_provider.commands.options import (
 )
 from nodeclass_provider.commands.writing import as_manifest, refuse_shared_files
 from nodeclass_provider.findings import Finding, placed, raise_if_any
-from nodeclass_provider.lifecycle.environment import Environment
+from nodeclass_provider.lifecycle.environment import Environment, EnvironmentData
 from nodeclass_provider.lifecycle.render import Rendered, rendered
 from nodeclass_provider.output import Document, Format, Line, Section, Table
 
+_JSON_KEYS = {
+    "environments": "The environments whose files change.",
+    "files[].stack, files[].path": "A manifest, and its stack.",
+    "files[].found": (
+        "How it was found: `current`, `missing`, `different`, `unmarked` (its owner file is missing or out of date)"
+        " or `stale` (its class is gone)."
+    ),
+}
+
 
 @click.command()
+@Documentation(json_keys=_JSON_KEYS)
 @stack_options(several=True)
 @click.option("--check", is_flag=True, help=f"Write nothing, and exit {EXIT_CONDITION_HELD} if a file would change.")
 @dry_run_option
@@ -41,9 +52,17 @@ from nodeclass_provider.output import Document, Format, Line, Section, Table
 def render(
     stacks: Sequence[str], envs: Sequence[str], check: bool, dry_run: bool, output_format: Format, cwd: Path
 ) -> None:
-    """It changes no state.
+    """Use it where Argo CD or Flux applies the manifests from git. With no --stack or --env, it renders every stack of
+    this project, or outside a project the whole fleet.
 
-    With no --stack or --env: every stack of this project, or outside a project the whole fleet.
+    \b
+    Example:
+      nodeclass render --stack prod --check
+
+    \f
+    It writes and removes the same files as `pulumi up`, byte for byte, and changes no state. A floating class gets the
+    images that its selectors give now. Under `--check` it passes with the images in its manifest while those are still
+    allowed, so a new release fails no pull request.
     """
 
     async def work(context: CommandContext) -> list[Rendered]:
@@ -110,7 +129,20 @@ async def _plan_render(environment: Environment, check: bool) -> _RenderPlan:
         else:
             found[shown] = "stale"
             changes += [FileChange(path, None), FileChange(owner_file(path), None)]
-    return _RenderPlan(Rendered(name, found, placed(name, notices)), list(wanted.values()), changes)
+    result = Rendered(name, found, placed(name, notices), _image_moves(data, check=check))
+    return _RenderPlan(result, list(wanted.values()), changes)
+
+
+def _image_moves(data: EnvironmentData, *, check: bool) -> dict[str, str]:
+    """Return the change of images in each manifest. With `check`, a floating class may keep those of its file."""
+    moves = {}
+    for name, found in data.declared.classes.items():
+        old, new = found.file and found.file.images, found.planned and found.planned.images
+        if old and new and old.ids != new.ids and (name in data.pins or not check):
+            has_new_release = old.release and new.release and old.release != new.release
+            words = f"{old.release} to {new.release}" if has_new_release else "other images"
+            moves[str(found.record.delivery.file)] = words
+    return moves
 
 
 def _text_of(path: Path, deployed: Mapping[str, Manifest]) -> str | None:
@@ -119,7 +151,7 @@ def _text_of(path: Path, deployed: Mapping[str, Manifest]) -> str | None:
 
 _FOUND = {
     "missing": "is missing",
-    "different": "is not what the settings and pins give",
+    "different": "is out of date",
     "unmarked": "lacks its owner file, or that is out of date",
     "stale": "belongs to no class any more",
 }
@@ -128,14 +160,16 @@ _DONE = {"missing": "written", "different": "written", "unmarked": "owner file w
 
 def render_report(results: Sequence[Rendered], *, wrote: bool) -> Document:
     words = _DONE if wrote else _FOUND
-    rows = [[result.environment, path, words[found]] for result in results for path, found in result.changed.items()]
+    rows = [
+        [result.environment, path, words[found] + (f": {result.moves[path]}" if path in result.moves else "")]
+        for result in results
+        for path, found in result.changed.items()
+    ]
     total = sum(len(result.found) for result in results)
     if not rows:
         summary = f"Nothing to change in {total} manifest{'s' * (total != 1)}."
     elif wrote:
-        summary = (
-            f"Changed {len(rows)} of {total}. Nothing is deployed yet: commit the manifests and their owner files."
-        )
+        summary = f"Changed {len(rows)} of {total}. Next: commit the manifests and their owner files."
     else:
         summary = f"{len(rows)} of {total} would change. Run `nodeclass render`, and commit the result."
     data = {

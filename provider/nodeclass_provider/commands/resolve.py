@@ -12,6 +12,7 @@ import click
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import cwd_option, format_option, print_notices, print_report, progress
 from nodeclass_provider.commands.show_images import image_data, image_tables, release_notes, set_data
 from nodeclass_provider.findings import NodeClassError
@@ -25,31 +26,59 @@ from nodeclass_provider.settings.validation import camel_case, validate
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.stored.images import ImageRecord
 
+_JSON_KEYS = {
+    "amiSelectorTerms": "The terms that a manifest would get.",
+    "requirements": "The NodePool requirements that fit these images.",
+    "chosen, rivals": (
+        "With `--explain`: the images that were chosen and those that were not. Each also has `architecture`, "
+        "`foundBy` and `reason`."
+    ),
+    "unchecked": "With `--explain`: a finding for each check that could not be made.",
+}
+
 
 @click.command()
+@Documentation(json_keys=_JSON_KEYS)
 @click.argument("selector", required=False)
-@click.option("--name", metavar="PATTERN", help="An image name that SELECTOR would take for something else.")
-@click.option("--owner", metavar="ACCOUNT", help="Whose images to search. Default for a name: self and amazon.")
+@click.option("--name", metavar="PATTERN", help="An image name, where SELECTOR would be read as an alias or an id.")
+@click.option(
+    "--owner", metavar="ACCOUNT", help="The account whose images to search. Default for a name: self and amazon."
+)
 @click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="A tag that the image must have. Repeatable.")
-@click.option("-k", "--kubernetes-version", metavar="VERSION", help="Such as 1.33. An alias needs this or a cluster.")
-@click.option("--cluster-name", metavar="NAME", help="An EKS cluster to ask for its version.")
+@click.option(
+    "-k", "--kubernetes-version", metavar="VERSION", help="Such as 1.33. An alias needs this or --cluster-name."
+)
+@click.option("--cluster-name", metavar="NAME", help="Take the Kubernetes version from this EKS cluster.")
 @click.option("--architecture", "architectures", multiple=True, metavar="ARCH", help="amd64 or arm64. Repeatable.")
 @click.option("--variant", metavar="NAME", help="standard, nvidia, neuron, fips, nvidia-fips or full.")
-@click.option("--minimum-age", metavar="DURATION", help="Such as 7d.")
-@click.option("--exclude", multiple=True, metavar="RELEASE|ID", help="Never take this. Repeatable.")
-@click.option("--include-deprecated/--no-include-deprecated", default=None, help="Default: by exact reference only.")
+@click.option("--minimum-age", metavar="DURATION", help="Skip images that are younger than this, such as 7d.")
+@click.option("--exclude", multiple=True, metavar="RELEASE|ID", help="Skip this release or image. Repeatable.")
+@click.option(
+    "--include-deprecated/--no-include-deprecated",
+    default=None,
+    help="Allow deprecated images. Default: for an alias, id or parameter, but not in a search.",
+)
 @click.option("--emit", metavar="ids|alias", help="With alias, every variant of the release is shown.")
-@click.option("--ami-family", metavar="FAMILY", help="Check the images against this family.")
-@click.option("--waive", multiple=True, metavar="CHECK", help="Leave this check out. Repeatable.")
-@click.option("--region", metavar="REGION", help="Default: from the environment or the profile.")
+@click.option("--ami-family", metavar="FAMILY", help="Check that the images are of this amiFamily.")
+@click.option("--waive", multiple=True, metavar="CHECK", help="Skip the check that has this code. Repeatable.")
+@click.option("--region", metavar="REGION", help="The AWS region. Default: from the environment or the profile.")
 @click.option("--profile", metavar="NAME", help="An AWS profile.")
-@click.option("--assume-role", metavar="ARN", help="A role to assume.")
-@click.option("--explain", is_flag=True, help="Say why each image won or lost.")
+@click.option("--assume-role", metavar="ARN", help="An IAM role to assume.")
+@click.option("--explain", is_flag=True, help="Say why each image was chosen or skipped.")
 @format_option
 @cwd_option
 def resolve(selector: str | None, explain: bool, output_format: Format, cwd: Path, **options: Any) -> None:
-    """SELECTOR is an alias (al2023@latest), an AMI id, an SSM parameter (/golden/eks:prod, or an ARN), or an image name
-    with wildcards. No stack is needed. A fleet file's blocks hold here too.
+    """SELECTOR is an alias, an AMI id, an SSM parameter's path or ARN, or an image name with wildcards. It needs AWS
+    credentials and no stack.
+
+    \b
+    Examples:
+      nodeclass resolve al2023@latest -k 1.33 --minimum-age 7d --explain
+      nodeclass resolve 'worker-*' --tag approved=true
+
+    \f
+    The flags mean the same as [a class's settings](settings.md#a-class). Blocks in the fleet file apply here too. The
+    JSON is [a set of images](#json), with the keys below.
     """
 
     def take(*names: str) -> dict[str, Any]:

@@ -9,12 +9,14 @@ from typing import Any
 import click
 
 from nodeclass_provider.adapters.pulumi.session import Incident
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import (
     incident_options,
     not_empty,
     render_option,
     stack_options,
 )
+from nodeclass_provider.commands.pin_report import PIN_KEYS
 from nodeclass_provider.commands.writing import change_pins, pin_options
 from nodeclass_provider.lifecycle.environment import Environment
 from nodeclass_provider.lifecycle.pin import PinPlan
@@ -23,9 +25,13 @@ from nodeclass_provider.lifecycle.rollback import plan_rollback
 
 
 @click.command()
+@Documentation(json_keys=PIN_KEYS)
 @stack_options(several=True)
 @click.option(
-    "--to", metavar="RELEASE|ID", callback=not_empty, help="Go back to this earlier deployment, not the last."
+    "--to",
+    metavar="RELEASE|ID",
+    callback=not_empty,
+    help="Go back to this earlier release or image. Default: the one before.",
 )
 @render_option
 @incident_options
@@ -33,9 +39,17 @@ from nodeclass_provider.lifecycle.rollback import plan_rollback
 def rollback(
     stacks: Sequence[str], to: str | None, names: Sequence[str], allow: Collection[str], no_fetch: bool, **options: Any
 ) -> None:
-    """It works while the program does not.
+    """With no CLASS, it undoes the image changes of the last deployment. It works even if the Pulumi program is broken.
+    To take a release out of every stack, use `nodeclass block`.
 
-    With no CLASS, the classes whose images the last update changed.
+    \b
+    Example:
+      nodeclass rollback --stack prod
+
+    \f
+    It skips images that are blocked, excluded or were rolled back before. Running it twice gives the same pin until
+    that pin is deployed, and then it goes further back. A class that cannot go back gives exit 1, and the others are
+    still pinned. A floating class gets a pin, which `unpin` removes.
     """
     change_pins(
         "Roll back",

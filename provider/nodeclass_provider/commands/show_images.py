@@ -10,7 +10,7 @@ from nodeclass_provider.lifecycle.changes import Kind
 from nodeclass_provider.output import Table
 from nodeclass_provider.settings.families import FAMILIES
 from nodeclass_provider.settings.image_names import read_name
-from nodeclass_provider.settings.scalars import show_day
+from nodeclass_provider.settings.scalars import show_day, show_time
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
 
 UNKNOWN = "unknown"
@@ -26,6 +26,17 @@ KIND_WORDS: dict[Kind, str] = {
     "pinned": "pinned",
     "unpinned": "unpinned",
     "unknown": "images unknown",
+}
+SET_KEYS = {
+    "images": "Each image by architecture: `amd64`, `arm64`, and with `emit: alias` also such as `amd64-nvidia`.",
+    "release, releaseNotes": "Their release, such as `v20261101`, and the URL of its notes.",
+    "amiFamily, variant, kubernetesVersion": "What they were built for.",
+    "region, account": "Where they were looked up.",
+}
+IMAGE_KEYS = {
+    "id, name, owner": "Its AMI id, its name and the account that owns it.",
+    "created, ageDays": "When it was created, and how many days ago.",
+    "deprecates": "When it is deprecated.",
 }
 
 
@@ -98,10 +109,16 @@ def image_data(image: ImageRecord, now: datetime) -> dict[str, object]:
 def _dates(image: ImageRecord, now: datetime) -> tuple[str, str]:
     if not image.created:
         return UNKNOWN, UNKNOWN
-    return f"{max(whole_days(now - image.created), 0)}d", show_day(image.deprecates) if image.deprecates else "not set"
+    # An owner file does not keep the date of deprecation, so a missing one need not mean that the image has none.
+    return f"{max(whole_days(now - image.created), 0)}d", show_day(image.deprecates) if image.deprecates else "-"
 
 
 def show_span(span: timedelta) -> str:
     """Show a span in its largest unit, rounded down so that a soak never reads longer than it was."""
     units = {"d": timedelta(days=1), "h": timedelta(hours=1), "m": timedelta(minutes=1)}
     return next((f"{span // unit}{name}" for name, unit in units.items() if span >= unit), "under 1m")
+
+
+def time_cell(moment: datetime) -> str:
+    """Return a time for a column whose heading says UTC."""
+    return show_time(moment).removesuffix(" UTC")

@@ -13,6 +13,7 @@ import click
 
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.commands.context import CommandContext, for_each_environment, run_in
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import (
     cwd_option,
     exit_if_held,
@@ -32,7 +33,8 @@ from nodeclass_provider.commands.status_history import (
     unread_records,
 )
 from nodeclass_provider.commands.status_package import advisory_option, package_option, report_exposures
-from nodeclass_provider.findings import NodeClassError, or_raise, raise_if_any
+from nodeclass_provider.findings import NodeClassError, or_raise, placed, raise_if_any
+from nodeclass_provider.images.policy import EXPIRY_WARNING
 from nodeclass_provider.lifecycle import status as statuses
 from nodeclass_provider.lifecycle.environment import Environment, EnvironmentData
 from nodeclass_provider.lifecycle.exposure import Queries
@@ -66,13 +68,78 @@ def _max_age(context: click.Context, parameter: click.Parameter, text: str | Non
     return None if text is None else parsed_by(parse_duration)(context, parameter, text)
 
 
+_GATES = {
+    "outdated": "The selectors give newer images than are deployed, or the deployed ones are excluded.",
+    "deprecated": "A deployed or pinned image is deprecated.",
+    "expiring": f"A deployed image is deprecated within {EXPIRY_WARNING.days} days, or already is.",
+    "unavailable": "A deployed or pinned image is disabled or deregistered.",
+    "diverged": "A manifest is missing, or differs from what was deployed.",
+    "blocked": "A blocked image is deployed, pinned or in a manifest.",
+    "age": "A deployed image is older than `--max-age`, or its age is unknown.",
+    "package": "A class runs the `--package`, or that is unknown.",
+    "exposed": "A class is exposed to the `--advisory`, or that is unknown.",
+}
+_JSON_KEYS = {
+    "stacks[].name, stacks[].cluster, stacks[].findings": (
+        "An environment, its cluster's context if that was read, and its findings."
+    ),
+    "stacks[].classes[].name, stacks[].classes[].state": "A class, and the list of its states.",
+    "stacks[].classes[].deployed, stacks[].classes[].pinned, stacks[].classes[].available": (
+        "[Sets of images](#json), or null."
+    ),
+    "stacks[].classes[].deployedAt": "When the deployed images were deployed.",
+    "stacks[].classes[].ageDays, stacks[].classes[].daysToDeprecation": (
+        "Their age, and the days until they are deprecated."
+    ),
+    "stacks[].classes[].health": "For each AMI id: `available`, `deprecated`, `disabled` or `gone`.",
+    "stacks[].classes[].block": "The block on its images, or null.",
+    "stacks[].classes[].rollout": "Its [roll-out's state](#nodeclass-rollout), if the cluster was read.",
+    "stacks[].classes[].history": (
+        "With `--history`: `{images, deployedAt, deployedIn, ranSeconds}` for each deployment."
+    ),
+    "stacks[].classes[].historyCutAt": (
+        "With `--history` or `--as-of`: the time before which nothing is known, or null."
+    ),
+    "asOf, stacks[].classes[].deployedIn": (
+        "With `--as-of`: that time, and the commit or update that deployed the images."
+    ),
+    "matrix": "`{environment, command}` for each environment that has changes to deploy, or is on a blocked image.",
+    "classes[].stack, classes[].name": "With `--package` or `--advisory`, in place of `stacks`: a class.",
+    "classes[].images": "Each of its images, with the `package` and `version` that decide, `deployed` and `nodes`.",
+    "classes[].runs, classes[].findings": "With `--package`: `yes` or `unknown`, and why it is unknown.",
+    "ruledOut": "With `--package`: `{stack, name}` for each class that does not run it.",
+    "classes[].exposure, classes[].nodes": (
+        "With `--advisory`: `exposed`, `fixed` or `unknown`, and the number of nodes on those images."
+    ),
+    "classes[].firstFixed, classes[].command": (
+        "With `--advisory`: the first fixed release, and the command that pins it."
+    ),
+    "classes[].periods": (
+        "With either and `--history`: `{from, until, seconds, images, deployedIn}` for each period, with its "
+        "`exposure` or `runs`."
+    ),
+    "classes[].seconds": "With either and `--history`: the total of the periods that are not unknown.",
+    "read": "With either: `{stack, cluster, findings}` for each environment.",
+}
+
+
 @click.command()
+@Documentation(gates=_GATES, json_keys=_JSON_KEYS)
 @stack_options(several=True)
-@click.option("--all", "everything", is_flag=True, help="Every environment of the fleet file, from within a project.")
-@click.option("--history", is_flag=True, help="List each class's earlier deployments too, or its periods of exposure.")
-@click.option("--since", metavar="TIME", callback=_past_time, help="Start the history here: 2026-07-01, or 90d ago.")
-@click.option("--as-of", metavar="TIME", callback=_past_time, help="Show what was deployed then. It ends a history.")
-@click.option("--max-age", metavar="DURATION", callback=_max_age, help="The age above which `age` holds, such as 30d.")
+@click.option("--all", "everything", is_flag=True, help="Show every environment in the fleet file.")
+@click.option("--history", is_flag=True, help="Show earlier deployments too.")
+@click.option(
+    "--since", metavar="TIME", callback=_past_time, help="Start the history at this time, such as 2026-07-01 or 90d."
+)
+@click.option(
+    "--as-of",
+    metavar="TIME",
+    callback=_past_time,
+    help="Show what was deployed at this time, or end the history there.",
+)
+@click.option(
+    "--max-age", metavar="DURATION", callback=_max_age, help="The oldest image that --fail-on age accepts, such as 30d."
+)
 @package_option
 @advisory_option
 @fail_on_option(*statuses.CONDITIONS, "package", "exposed")
@@ -99,7 +166,43 @@ def status(
     output_format: Format,
     cwd: Path,
 ) -> None:
-    """Outside a project, or with --all or --env, it shows the fleet: its environments by their classes."""
+    """ "Available" is what a class's selectors give now. With no --stack or --env, it shows every stack of this
+    project, or outside a project the whole fleet. It runs no Pulumi program.
+
+    \b
+    Examples:
+      nodeclass status --all --fail-on blocked
+      nodeclass status --advisory CVE-2025-31133
+      nodeclass status --package 'runc<1.3.3' --history --since 90d
+
+    \f
+    A class's state lists the conditions above that hold (`age` reads `old`), or one of these:
+
+    | State | Meaning |
+    |---|---|
+    | `current` | The available images are deployed |
+    | `pending` | The class, its pin or its settings are not deployed yet |
+    | `ahead` | The deployed images are newer than the available ones |
+    | `excluded` | The deployed images are in `exclude` |
+    | `removed` | The class is deployed, and no longer declared |
+    | `unknown` | Something could not be compared, such as a secret setting |
+    | `error` | The next deployment would fail. The exit code is 1 |
+
+    **Times** are a date (its start, in UTC), an ISO 8601 time, or a duration such as `90d` for that long ago. The
+    history is of deployments, not of nodes, and a removed class has none.
+
+    **`--package`** takes a name, alone or with `<`, `<=`, `=`, `!=`, `>=` or `>` and a version: `'runc>=1.3,<1.3.3'`. A
+    comma means "and", and a second flag means "or". `1.7` stands for every 1.7.x. [`diff`](#nodeclass-diff) says which
+    packages are known.
+
+    **`--advisory`** calls a class `exposed`, `fixed` or `unknown`. An advisory for a package that is not listed is
+    `unknown`, and so is an older branch that upstream may have fixed too, such as runc 1.2 under a fix in 1.3. "First
+    fixed" is the first release known to have the fix that is neither withdrawn nor blocked.
+
+    Neither flag needs AWS credentials. Where a cluster is linked, both count nodes, including those on earlier images.
+    With `--history`, both list periods. With `--history`, Markdown has a Mermaid timeline. CSV has a row for each
+    class, deployment or period.
+    """
     queries, window = packages or advisories, Window(since, as_of)
     mistakes = {
         "--all goes without --stack and --env.": everything and (stacks or envs),
@@ -122,7 +225,7 @@ def status(
 
     async def work(context: CommandContext) -> tuple[list[statuses.StackStatus], bool]:
         is_fleet = bool(context.selected_names(stacks, envs))
-        environments = await context.to_report_on(stacks, envs)
+        environments = _in_wave_order(context, await context.to_report_on(stacks, envs))
         read = _read_histories if as_of else partial(_read_status, with_cluster=is_fleet)
         results = await for_each_environment(context, environments, read)
         return results.or_else(lambda name, problems: StackStatus(name, [], problems)), is_fleet
@@ -131,7 +234,7 @@ def status(
     fleet = [replace(stack, classes=[replace(each, max_age=max_age) for each in stack.classes]) for stack in fleet]
     classes, now = [found for stack in fleet for found in stack.classes], datetime.now(UTC)
     if as_of:
-        report = as_of_report(fleet, as_of, now, window if history else None)
+        report = as_of_report(fleet, as_of, now, window if history else None, as_fleet=is_fleet)
         held = {"age" for found in classes if found.was_too_old(as_of, now)}
     else:
         report = status_report(fleet, now, as_fleet=is_fleet, history=history, since=since)
@@ -140,6 +243,16 @@ def status(
     print_notices(notice for stack in fleet for notice in stack.all_notices)
     raise_if_any(problem for stack in fleet for problem in stack.all_problems)
     exit_if_held(held, fail_on)
+
+
+def _in_wave_order(context: CommandContext, environments: Sequence[Environment | str]) -> list[Environment | str]:
+    """Put the fleet's environments, which are given by name, in the order in which a release reaches them."""
+    names = [each for each in environments if isinstance(each, str)]
+    if not names:
+        return list(environments)
+    fleet = context.require_fleet().fleet
+    in_waves = dict.fromkeys(name for wave in fleet.waves for name in fleet.members(wave) if name in names)
+    return [*in_waves, *(each for each in environments if not (isinstance(each, str) and each in in_waves))]
 
 
 async def _read_histories(environment: Environment) -> StackStatus:
@@ -176,7 +289,10 @@ async def _with_nodes(found: StackStatus, data: EnvironmentData, link: ClusterLi
         return found
     result = await asyncio.to_thread(read_rollouts, link, RolloutQuery(expected, blocks=data.info.blocks))
     states = {rollout.name: rollout.state for rollout in result.rollouts}
-    return replace(found, classes=[replace(each, rollout=states.get(each.name)) for each in found.classes])
+    findings = [each for rollout in result.rollouts for each in placed(rollout.name, rollout.findings)]
+    notes = [each for each in findings if each.code == "not-compared" and not each.is_error]
+    classes = [replace(each, rollout=states.get(each.name)) for each in found.classes]
+    return replace(found, classes=classes, notices=[*found.notices, *notes])
 
 
 async def _with_secrets_if_possible(environment: Environment) -> EnvironmentData:
@@ -203,20 +319,20 @@ def status_report(
         rows += [_row(stack.name, status, now) for status in stack.classes]
         if not stack.classes:
             rows.append([stack.name, *["-"] * (len(_COLUMNS) - 2), "unreadable" if stack.problems else "no classes"])
-    summary = [Line("Age is that of the deployed images. Left is the time until they are deprecated.")]
+    summary = [Line("Left is the time until the deployed images are deprecated.")]
     summary.append(Line("No cluster was read: `nodeclass rollout` shows what the nodes run."))
     table = Table(_COLUMNS, rows)
     if as_fleet:
         table = _fleet_table(stacks, now)
-        summary = [Line("Each cell has the deployed images, for how long they have been, and what is amiss.")]
+        summary = [Line("Each cell shows the deployed images, and how long ago they were deployed.")]
         if unlinked := [stack.name for stack in stacks if stack.classes and not stack.cluster]:
-            summary.append(Line(f"No cluster is linked, so no node was seen: {', '.join(unlinked)}."))
+            summary.append(Line(f"No cluster is linked, so no node was checked: {', '.join(unlinked)}."))
     blocks = dict.fromkeys(status.block for stack in stacks for status in stack.classes if status.block)
     summary += [Line(f"{block.label} {block.verdict}.", "danger") for block in blocks]
     if any(status.available and not status.available.release for stack in stacks for status in stack.classes):
-        summary.append(Line("Images without a release go by the day of their build. JSON has their ids."))
+        summary.append(Line("An image without a release is shown by its creation date. JSON has the AMI ids."))
     if unread := [stack.name for stack in stacks if stack.all_problems]:
-        summary.append(Line(f"Not read in full: {', '.join(unread)}.", "warning"))
+        summary.append(Line(f"Not read in full: {', '.join(unread)}. See the errors.", "warning"))
     data = [
         {
             "name": stack.name,
@@ -231,7 +347,7 @@ def status_report(
     ]
     sections = [Section("", [table])]
     if history:
-        sections += history_sections(stacks, window, now)
+        sections += history_sections(stacks, window, now, as_fleet=as_fleet)
     matrix = [
         {"environment": stack.name, "command": stack.deploy_command}
         for stack in stacks

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
-from nodeclass_provider.commands.show_images import UNKNOWN, show_span
+from nodeclass_provider.commands.show_images import UNKNOWN, show_span, time_cell
 from nodeclass_provider.commands.show_packages import image_identity
 from nodeclass_provider.commands.status_history import bars_of, label_of, span_record
 from nodeclass_provider.findings import Finding
@@ -15,7 +15,6 @@ from nodeclass_provider.output.document import Timeline
 from nodeclass_provider.packages.advisories import advisories_unknown_note
 from nodeclass_provider.packages.queries import AdvisoryQuery
 from nodeclass_provider.settings.image_names import read_name
-from nodeclass_provider.settings.scalars import show_time
 
 _EXPOSURES = {"yes": "exposed", "unknown": "unknown", "no": "fixed"}
 _LEVELS: Mapping[str, Level] = {"yes": "danger", "unknown": "note", "no": "plain"}
@@ -40,7 +39,7 @@ def advisory_report(title: str, environments: Sequence[Exposures], notices: Sequ
     records += [[each.name, "", "", UNKNOWN, "", "", "It was not read.", ""] for each in environments if each.problems]
     answers = [found.answer for _, found in classes]
     summary = [
-        Line(f"Exposed: {answers.count('yes')} of {len(classes)}. Not known: {answers.count('unknown')}."),
+        Line(f"Exposed: {answers.count('yes')} of {len(classes)}. Unknown: {answers.count('unknown')}."),
         *coverage_lines(environments),
         *_next_steps(classes),
     ]
@@ -58,10 +57,10 @@ def coverage_lines(environments: Sequence[Exposures]) -> list[Line]:
     """Say which environments were not read, and in which the nodes were not."""
     lines = []
     if unread := [environment.name for environment in environments if environment.problems]:
-        lines.append(Line(f"Not read, so not known either: {', '.join(unread)}.", "warning"))
+        lines.append(Line(f"Could not be read, so also unknown: {', '.join(unread)}.", "warning"))
     if unlinked := [each.name for each in environments if each.classes and not each.context]:
         where = f" of {', '.join(unlinked)}" if any(each.context for each in environments) else ""
-        lines.append(Line(f"This goes by what is deployed. The nodes{where} were not read.", "note"))
+        lines.append(Line(f"This shows what is deployed. The nodes{where} were not read.", "note"))
     return lines
 
 
@@ -176,9 +175,9 @@ def periods_report(
             periods = [period for period in found.periods if period.answer != "no"]
             for period in periods:
                 span, images = period.span, ", ".join(_images(period))
-                start = show_time(span.start) if span.start else UNKNOWN
+                start = time_cell(span.start) if span.start else UNKNOWN
                 length = show_span(span.end - span.start) if span.start else UNKNOWN
-                end = "now" if span.end >= now else show_time(span.end)
+                end = "now" if span.end >= now else time_cell(span.end)
                 rows.append([environment.name, found.name, words[period.answer], images, start, end, length])
                 cells = [words[period.answer], images, *span_record(span), " ".join(_updates(period))]
                 records.append([environment.name, environment.context or "", found.name, *cells])
@@ -196,7 +195,7 @@ def periods_report(
             )
     header = ["environment", "cluster", "class", key, "images", "from", "until", "seconds", "deployedIn"]
     records += [[each.name, "", "", UNKNOWN, *[""] * 5] for each in environments if each.problems]
-    summary = [Line(f"{'Exposed' if of_advisory else 'Ran it'}: {', '.join(totals) or 'none that is known'}.")]
+    summary = [Line(f"{'Exposed' if of_advisory else 'Ran it'}: {', '.join(totals) or 'none known'}.")]
     doubtful = [
         f"{environment.name}/{found.name}"
         for environment in environments
@@ -204,11 +203,9 @@ def periods_report(
         if any(period.answer == "unknown" for period in found.periods)
     ]
     if doubtful := [*doubtful, *(environment.name for environment in environments if environment.problems)]:
-        summary.append(Line(f"Not known for some or all of the time: {', '.join(doubtful)}.", "warning"))
-    summary.append(
-        Line("This goes by what was deployed, for the classes that exist today. Nodes follow later.", "note")
-    )
-    table = Table(["Stack", "Class", key.title(), "Images", "From", "Until", "For"], rows)
+        summary.append(Line(f"Unknown for some or all of the time: {', '.join(doubtful)}.", "warning"))
+    summary.append(Line("This shows deployments and not nodes, and only the classes that still exist.", "note"))
+    table = Table(["Stack", "Class", key.title(), "Images", "From (UTC)", "Until (UTC)", "For"], rows)
     whole = {"classes": data, "read": read_data(environments), "findings": [each.to_plain() for each in notices]}
     sections = [Section("", [table]), Section("", [Timeline(bars)])]
     return Document(title, sections, whole, summary, records=Table(header, records))

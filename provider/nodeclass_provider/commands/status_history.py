@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from nodeclass_provider.commands.show_images import UNKNOWN, set_data, show_span
+from nodeclass_provider.commands.show_images import UNKNOWN, set_data, show_span, time_cell
 from nodeclass_provider.lifecycle.status import ClassStatus, StackStatus
 from nodeclass_provider.lifecycle.turns import Turn, Window, recorded_turns, turn_at
 from nodeclass_provider.output import Document, Level, Line, Section, Table
@@ -16,7 +16,7 @@ from nodeclass_provider.stored.images import Deployment
 _CSV_COLUMNS = ("environment", "class", "images", "ids", "from", "until", "seconds", "deployedIn")
 
 
-def history_sections(stacks: Sequence[StackStatus], window: Window, now: datetime) -> list[Section]:
+def history_sections(stacks: Sequence[StackStatus], window: Window, now: datetime, *, as_fleet: bool) -> list[Section]:
     """Show each turn that is in the window, with its whole length, and where a history is cut."""
     rows, cuts, bars = [], [], []
     for stack in stacks:
@@ -26,9 +26,15 @@ def history_sections(stacks: Sequence[StackStatus], window: Window, now: datetim
                 rows.append([stack.name, status.name, entry.label, *_times(entry, turn), entry.deployed_in])
             bars += bars_of(f"{stack.name}/{status.name}", window.clipped([turn for _, turn in turns]))
             if cut := _cut(status, window):
-                cuts.append(Line(f"The history of {stack.name}/{status.name} is cut at {show_time(cut)}.", "note"))
-    table = Table(["Environment", "Class", "Images", "Deployed", "Ran for", "Commit or update"], rows)
+                cuts.append(
+                    Line(f"The history of {stack.name}/{status.name} is unknown before {show_time(cut)}.", "note")
+                )
+    table = Table([_first_column(as_fleet), "Class", "Images", "Deployed (UTC)", "Ran for", "Commit or update"], rows)
     return [Section("History", [table, *cuts]), Section("", [Timeline(bars)])]
+
+
+def _first_column(as_fleet: bool) -> str:
+    return "Environment" if as_fleet else "Stack"
 
 
 def _times(entry: Deployment, turn: Turn) -> list[str]:
@@ -37,8 +43,8 @@ def _times(entry: Deployment, turn: Turn) -> list[str]:
         return [UNKNOWN, UNKNOWN]
     span = turn.end - entry.deployed_at
     if entry.known_run is None or show_span(entry.known_run) == show_span(span):
-        return [show_time(entry.deployed_at), show_span(span)]
-    return [show_time(entry.deployed_at), f"at least {show_span(entry.known_run)}" if entry.known_run else UNKNOWN]
+        return [time_cell(entry.deployed_at), show_span(span)]
+    return [time_cell(entry.deployed_at), f"at least {show_span(entry.known_run)}" if entry.known_run else UNKNOWN]
 
 
 def history_data(status: ClassStatus, window: Window, now: datetime) -> dict[str, object]:
@@ -66,7 +72,9 @@ def history_records(stacks: Sequence[StackStatus], window: Window, now: datetime
     return Table(_CSV_COLUMNS, [*rows, *unread_records(stacks, _CSV_COLUMNS)])
 
 
-def as_of_report(stacks: Sequence[StackStatus], moment: datetime, now: datetime, window: Window | None) -> Document:
+def as_of_report(
+    stacks: Sequence[StackStatus], moment: datetime, now: datetime, window: Window | None, *, as_fleet: bool = False
+) -> Document:
     """Show what was deployed at an earlier time. With a window, show its turns too."""
     rows, records, data = [], [], []
     for stack in stacks:
@@ -75,7 +83,7 @@ def as_of_report(stacks: Sequence[StackStatus], moment: datetime, now: datetime,
             turn = turn_at(status.history, status.history_cut_at, moment, now)
             entry = turn.deployment if turn else None
             state = "deployed" if entry else "unknown" if turn else "not deployed"
-            cells = [entry.label, show_time(entry.deployed_at), entry.deployed_in] if entry else [state, "-", "-"]
+            cells = [entry.label, time_cell(entry.deployed_at), entry.deployed_in] if entry else [state, "-", "-"]
             rows.append([stack.name, status.name, *cells])
             records += [[stack.name, status.name, *_record(turn)]] if turn else []
             classes.append(
@@ -91,12 +99,14 @@ def as_of_report(stacks: Sequence[StackStatus], moment: datetime, now: datetime,
             )
         findings = [finding.to_plain() for finding in (*stack.all_problems, *stack.all_notices)]
         data.append({"name": stack.name, "findings": findings, "classes": classes})
-    sections = [Section("", [Table(["Environment", "Class", "Images", "Deployed", "Commit or update"], rows)])]
+    sections = [
+        Section("", [Table([_first_column(as_fleet), "Class", "Images", "Deployed (UTC)", "Commit or update"], rows)])
+    ]
     table = Table(_CSV_COLUMNS, [*records, *unread_records(stacks, _CSV_COLUMNS)])
     if window:
-        sections += history_sections(stacks, window, now)
+        sections += history_sections(stacks, window, now, as_fleet=as_fleet)
         table = history_records(stacks, window, now)
-    summary = [Line("This goes by what was deployed, for the classes that exist today. Nodes follow later.", "note")]
+    summary = [Line("This shows deployments and not nodes, and only the classes that still exist.", "note")]
     if unread := [stack.name for stack in stacks if stack.problems]:
         summary.append(Line(f"Not read: {', '.join(unread)}.", "warning"))
     title = f"Node images as of {show_time(moment)}"

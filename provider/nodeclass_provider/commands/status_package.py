@@ -60,7 +60,7 @@ package_option = click.option(
     multiple=True,
     metavar="QUERY",
     callback=_queries,
-    help="List the classes that run this, such as 'runc<1.3.3'. Repeat it for any of several.",
+    help="List the classes that run a package, such as 'runc<1.3.3'. Repeatable.",
 )
 
 
@@ -70,7 +70,7 @@ advisory_option = click.option(
     multiple=True,
     metavar="ID",
     callback=_queries,
-    help="Show who is exposed to this CVE, ALAS or BRSA. Repeat it for any of several.",
+    help="Show which classes are exposed to a CVE, ALAS or BRSA. Repeatable.",
 )
 
 
@@ -145,7 +145,7 @@ def exposure_report(title: str, environments: Sequence[Exposures]) -> Document:
     has_nodes = any(environment.context for environment in environments)
     columns = ["Stack", "Class", "Image", "Package", *(["Nodes"] if has_nodes else ())]
     sections = []
-    for answer, heading in (("yes", "Run it"), ("unknown", "Not known")):
+    for answer, heading in (("yes", "Run it"), ("unknown", "Unknown")):
         rows = [
             [environment.name, found.name, *row][: len(columns)]
             for environment, found in classes
@@ -155,7 +155,7 @@ def exposure_report(title: str, environments: Sequence[Exposures]) -> Document:
         if rows:
             sections.append(Section(heading, [Table(columns, rows)]))
     answers = [found.answer for _, found in classes]
-    counts = f"{answers.count('yes')} of {len(classes)}. Not known: {answers.count('unknown')}."
+    counts = f"{answers.count('yes')} of {len(classes)}. Unknown: {answers.count('unknown')}."
     summary = [Line(f"Classes that run it: {counts}"), *coverage_lines(environments)]
     data = {
         "classes": [_exposure_data(environment, found) for environment, found in classes if found.answer != "no"],

@@ -220,7 +220,8 @@ def _pin_command(data: EnvironmentData, name: str, release: str) -> str | None:
     terms = dig(record.settings, "spec", "amiSelectorTerms") if record else None
     if isinstance(terms, list) and not any(dig(term, "alias") for term in terms):
         return None
-    return data.info.command("pin", record.name if record else name, "--release", release)
+    render = ["--render"] if data.deploy_branch else []
+    return data.info.command("pin", record.name if record else name, "--release", release, *render)
 
 
 def _images(deployed: ClassState, snapshot: ClusterSnapshot | None, nodes: Mapping[str, int]) -> list[ImageRecord]:

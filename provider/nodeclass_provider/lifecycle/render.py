@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, raise_if_any
@@ -115,6 +115,8 @@ class Rendered:
     found: Mapping[str, str]
     """The state of each file by path: `current`, `missing`, `different`, `unmarked` or `stale`."""
     notices: Sequence[Finding] = ()
+    moves: Mapping[str, str] = field(default_factory=dict)
+    """For each file whose images change, the change in words."""
 
     @property
     def changed(self) -> dict[str, str]:

@@ -30,14 +30,14 @@ def _missing(spec: Mapping[str, Any]) -> Iterator[tuple[Location, str, str]]:
     """Yield the location, message and hint of each missing part."""
     identity = {key: spec[key] for key in ("role", "instanceProfile") if key in spec}
     if not identity:
-        yield ("role",), "is missing, and so is instanceProfile", "Set one of them, here or in the defaults."
+        yield ("role",), "is missing, and so is instanceProfile", "Set one of them."
     yield from (((key,), "is empty", "Give a name.") for key, name in identity.items() if name == "")
     for key in _REQUIRED_TERMS:
         if not spec.get(key):
             yield (
                 (key,),
                 "is empty" if key in spec else "is missing",
-                "Give at least one term, here or in the defaults.",
+                "Give at least one term.",
             )
     for key in (*_REQUIRED_TERMS, "capacityReservationSelectorTerms"):
         for index, term in _maps_in(spec.get(key)):
@@ -78,7 +78,7 @@ def placeholders(spec: Mapping[str, Any], from_file: Mapping[str, Any]) -> Itera
             advice = "If the tag is meant so, add placeholder to waive."
             yield Finding.warning(field, f"{message}. {advice}", code="placeholder", facts=facts)
         else:
-            hint = "Write its value, in the file or in the class's own spec."
+            hint = "Write its value, unless your deployment fills it in."
             yield Finding(field, message, hint, code="placeholder", facts=facts)
 
 

@@ -79,7 +79,10 @@ def _family_hint(name: str, version: str) -> str:
         added = sorted(re.findall(r"[a-z0-9]+", name.removeprefix(family.alias).replace("gpu", "nvidia")))
         for variant in family.builds:
             if name.startswith(family.alias) and added == sorted(variant.split("-")):
-                return f"Write {family.alias}@{version or 'latest'}, and set `variant: {variant}` on the class."
+                return (
+                    f"Write {family.alias}@{version or 'latest'}, and set `variant: {variant}` on the class."
+                    f" A plain manifest has no variant: there, select the {variant} images by ssmParameter or by name."
+                )
     return correct_spelling(name, (family.alias for family in FAMILIES.values()))
 
 

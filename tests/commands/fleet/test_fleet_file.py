@@ -207,4 +207,4 @@ def test_init_names_a_folder_that_it_cannot_search(nodeclass, monkeypatch):
         return scandir(path)
 
     monkeypatch.setattr(os, "scandir", refuse)
-    assert "cannot be searched: locked" in nodeclass("init").stderr
+    assert "cannot be read, and were left out: locked" in nodeclass("init").stderr

@@ -66,4 +66,4 @@ def test_workspaces_and_existing_pins_are_kept_and_other_variables_are_named(nod
             "pinsFile": "two/blue.pins.tfvars.json",
         },
     }
-    assert "no environment reads these: two/green.tfvars." in warnings
+    assert "no environment uses these variables files: two/green.tfvars." in warnings

@@ -76,7 +76,7 @@ def test_promotion_takes_what_was_deployed_and_rollback_goes_back_one_step(proje
     assert (pins(project)["general"]["release"], pins(project)["steady"]) == (first, steady_pin)
     gate = project.nodeclass("review", "--stack", "prod", "--fail-on", "downgrade,owner-change", code=3)
     assert f"general: downgrade, {second} to {first}" in gate.stdout
-    assert "--fail-on downgrade held" in gate.stderr
+    assert "because of --fail-on downgrade" in gate.stderr
 
 
 def test_a_withdrawn_release_shows_as_a_downgrade_and_is_not_promoted(project, sandbox):

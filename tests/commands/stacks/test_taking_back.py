@@ -52,5 +52,5 @@ def test_an_alias_goes_back_a_release_on_the_new_kubernetes_version(project, san
     project.write("Pulumi.prod.yaml", on_b)
     project.write("nodeclass.yaml", FLEET)
     project.configure("prod", classes | {"shared": classes["shared"] | {"exclude": [a]}}, kubernetesVersion="1.34")
-    assert "Not moved: shared" in project.nodeclass("rollback", "-s", "prod", code=1).stdout
+    assert "Not changed: shared" in project.nodeclass("rollback", "-s", "prod", code=1).stdout
     assert project.pinned("prod") == {"general": a, "shared": b}
