@@ -12,6 +12,7 @@ from nodeclass_provider.commands.main import main
 from nodeclass_provider.manifest.drift import node_settings
 from nodeclass_provider.manifest.hashed import METADATA_DEFAULTS
 from nodeclass_sandbox.cluster.running import resolve_images
+from tests.support.json_keys import assert_documented
 from tests.support.karpenter_objects import MemoryCluster, machine, node_class, pool
 from tests.support.project import FROM_CONFIG
 
@@ -80,7 +81,8 @@ def test_one_adopt_and_one_merge_give_a_floating_staging_and_pinned_productions(
     project.git("switch", "--create", "adopt")
     result = run("adopt", "--env", "*", "--float")
     assert result.stderr == ""
-    assert "commit all the files together and merge them into main." in " ".join(result.stdout.split())
+    assert "commit all the files together, and merge into main." in " ".join(result.stdout.split())
+    assert result.stdout.count("Next:") == 1
 
     shared = {path.name: path.read_text() for path in (project.path / "classes").iterdir()}
     assert sorted(shared) == ["batch.yaml", "edge.yaml", "general.yaml", "gpu.yaml"]
@@ -118,7 +120,9 @@ def test_a_later_cluster_shares_the_file_and_a_failure_puts_everything_back(proj
     run("adopt", "gpu", "batch", "-s", "staging")
     project.write("argo/prod-a/batch.yaml", project.read("argo/prod-a/batch.yaml") + "  tags: {a: b} # only here\n")
     second = run("adopt", "gpu", "batch", "-s", "prod-a", "--format", "json")
-    files = [each["file"] for each in json.loads(second.stdout)["classes"]]
+    report = json.loads(second.stdout)
+    assert_documented("adopt", report, also=report["stacks"][0])
+    files = [each["file"] for each in report["classes"]]
     assert files == ["classes/gpu.yaml", "classes/prod-a/batch.yaml"]
     assert "# only here" in project.read(files[1])
     assert "batch: its manifest differs from the live class in tags" in second.stderr

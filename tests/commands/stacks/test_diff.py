@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from nodeclass_provider.commands.main import main
+from tests.support.json_keys import assert_documented
 
 OLD = "v20260714"
 
@@ -102,7 +103,9 @@ def test_a_review_of_files_has_the_packages_and_their_gates(repository, sandbox,
 
 def test_a_diff_says_which_advisories_it_fixes_and_brings_back(diff, sandbox):
     *_, old, new = sandbox.releases("al2023")
-    fixed = diff(OLD, new, "-k", "1.33", "--format", "json", "--fail-on", "advisory-returns")["advisories"]
+    report = diff(OLD, new, "-k", "1.33", "--format", "json", "--fail-on", "advisory-returns")
+    assert_documented("diff", report)
+    fixed = report["advisories"]
     newest = {"id": f"ALAS2023-2099-{new[3:]}", "severity": "important", "cves": [f"CVE-2099-{new[1:]}"]}
     assert (fixed["fixed"][0], fixed["returned"]) == (newest | {"package": "kernel"}, [])
     assert "Brings back" in diff(new, OLD, "-k", "1.33", "--fail-on", "advisory-returns", code=3)

@@ -3,6 +3,7 @@
 import json
 import time
 
+from tests.support.json_keys import assert_documented
 from tests.support.project import FROM_CONFIG, selecting
 
 LATEST = selecting("al2023@latest")
@@ -31,16 +32,17 @@ def test_render_writes_what_up_would_and_up_leaves_it(project, sandbox):
     assert files(project) == rendered
 
     before = sandbox.releases("al2023")[-1]
-    sandbox.publish_release("al2023")
+    newest = sandbox.publish_release("al2023")
     project.nodeclass("render", "--check")
     project.configure("prod", {"general": LATEST | {"keyName": "ops", "identityLabels": True, "exclude": [before]}})
-    found = project.nodeclass("render", "--check", "--format", "json", code=3).json["files"]
-    assert {file["path"]: file["found"] for file in found} == {
+    found = project.nodeclass("render", "--check", "--format", "json", code=3).json
+    assert_documented("render", found)
+    assert {file["path"]: file["found"] for file in found["files"]} == {
         "manifests/prod/general.yaml": "different",
         "manifests/prod/gone.yaml": "stale",
         "manifests/x.yaml": "current",
     }
-    project.nodeclass("render", "--stack", "prod")
+    assert f"written: {before} to {newest}" in project.nodeclass("render", "--stack", "prod").stdout
     rendered = files(project)
     assert len(rendered) == 4
     project.up("prod")

@@ -4,7 +4,9 @@ import pytest
 from click.testing import CliRunner
 
 from nodeclass_provider.commands.main import main
+from nodeclass_provider.commands.show_images import IMAGE_KEYS, SET_KEYS
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
+from tests.support.json_keys import assert_documented
 
 
 @pytest.fixture
@@ -52,7 +54,12 @@ def test_a_deprecated_foreign_image_resolves_with_a_warning_on_stderr(resolve, s
 
 
 def test_explain_says_why_each_rival_lost(resolve):
-    rivals = json.loads(resolve("worker-x86_64-*", "--explain", "--format", "json").stdout)["rivals"]
+    report = json.loads(resolve("worker-x86_64-*", "--explain", "--format", "json").stdout)
+    in_a_set = [key for row in SET_KEYS for key in row.split(", ")]
+    assert_documented("resolve", report, also=in_a_set)
+    assert set(in_a_set) <= set(report)
+    assert set(report["images"]["amd64"]) == {key for row in IMAGE_KEYS for key in row.split(", ")}
+    rivals = report["rivals"]
     assert {rival["name"]: rival["reason"].split()[:2] for rival in rivals} == {
         "worker-x86_64-4": ["is", "pending"],
         "worker-x86_64-2": ["is", "older"],

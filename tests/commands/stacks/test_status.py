@@ -11,7 +11,7 @@ def test_every_stack_is_shown_whatever_becomes_of_the_others(project, sandbox):
     sandbox.update_image(images["expiring"], deprecated_in_days=10.5)
     sandbox.update_image(images["deprecated"], deprecated_in_days=-1)
     gate = project.nodeclass("status", "--fail-on", "unavailable,outdated,deprecated,expiring", code=3)
-    assert "--fail-on deprecated, expiring, outdated held" in gate.stderr
+    assert "because of --fail-on deprecated, expiring, outdated" in gate.stderr
 
     sandbox.remove_image(images["gone"])
     project.configure("broken", {"general": selecting("al2023@latest")}, manifestDri="typo")
