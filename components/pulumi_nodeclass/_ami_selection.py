@@ -12,9 +12,10 @@ from pulumi import Input, Output, ResourceOptions
 
 from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
 from nodeclass_provider.images.selection import Selection
-from nodeclass_provider.settings.access import Access
 from nodeclass_provider.stored.class_record import ClassRecord
-from nodeclass_provider.stored.state_format import STATE_FORMAT
+from nodeclass_provider.stored.images import ImageSet
+from nodeclass_provider.stored.state_format import COMPACT_FORMAT, as_text
+from nodeclass_provider.stored.turns import earlier_sets
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._evaluation import Declaration, ResourceValues, evaluate
 from pulumi_nodeclass._hosting import register
@@ -25,19 +26,19 @@ Terms = Input[Sequence[Input[Mapping[str, Any]]]]
 Texts = Input[Sequence[Input[str]]]
 Roles = Input[str | Mapping[str, Any] | Sequence[Input[str | Mapping[str, Any]]]]
 
-_IMAGES: Mapping[str, Callable[[Selection], Any]] = {
-    "release": lambda found: found.images.release or "",
-    "images": lambda found: found.images.to_plain()["images"],
-    "context": lambda found: found.images.context() | {"pinned": found.pinned},
-}
+
+def _selection_text(found: Selection) -> str:
+    return as_text(found.images.to_plain() | {"pinned": found.pinned})
+
+
 _STORED: dict[str, Recipe[ResourceValues]] = {
-    **{key: (attrgetter("selection"), pick, lambda _: False) for key, pick in _IMAGES.items()},
-    "access": (attrgetter("access"), Access.to_plain, attrgetter("access_is_secret")),
+    "selection": (attrgetter("selection"), _selection_text, lambda _: False),
+    "access": (attrgetter("access"), lambda access: as_text(access.to_plain()), attrgetter("access_is_secret")),
     "record": (attrgetter("record"), ClassRecord.to_text, attrgetter("record_is_secret")),
 }
 # The digest of a short secret can be guessed, so it is secret too.
 _STORED_FOR_A_CLASS: dict[str, Recipe[ResourceValues]] = _STORED | {
-    "digests": (attrgetter("digests"), dict, attrgetter("secret")),
+    "digests": (attrgetter("digests"), as_text, attrgetter("secret")),
 }
 
 
@@ -53,8 +54,6 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
         """When the current images were deployed, in RFC 3339."""
         first_deployed_at: Output[str]
         """When they were first deployed: earlier than `deployed_at` after a rollback."""
-        history: Output[list[dict[str, Any]]]
-        """The ten sets of images before these, newest first."""
 
     def __init__(
         self,
@@ -121,7 +120,7 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
         self._feeds: dict[str, Selection | None] = {name: None}
         """What it has chosen, for a class that takes its terms from it."""
         props: dict[str, Any] = {
-            "format": STATE_FORMAT,
+            "format": COMPACT_FORMAT,
             "className": name,
             **properties_from(values, _STORED_FOR_A_CLASS if is_class else _STORED),
             **dict.fromkeys(("deployedAt", "firstDeployedAt", "history")),
@@ -154,6 +153,18 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
     def requirements(self) -> Output[list[dict[str, Any]]]:
         """For a NodePool: keeps it to the instance types that these images fit."""
         return self._chosen(lambda found: found.requirements)
+
+    @property
+    def history(self) -> Output[list[dict[str, Any]]]:
+        """The ten sets of images before these, newest first."""
+        outputs = _sdk.outputs_of(self)
+
+        def listed(stored: Any) -> Any:
+            if stored and isinstance(stored, str):
+                return outputs["selection"].apply(lambda text: earlier_sets(stored, ImageSet.model_validate_json(text)))
+            return stored or []  # Outputs of format 1 hold the list itself.
+
+        return outputs["history"].apply(listed)
 
     def _chosen(self, pick: Callable[[Selection], Any]) -> Output[Any]:
         # Known in a preview, unlike a real output, yet whatever uses it depends on this resource.

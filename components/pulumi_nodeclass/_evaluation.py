@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import pulumi
@@ -21,6 +22,7 @@ from nodeclass_provider.lifecycle.from_config import (
 )
 from nodeclass_provider.lifecycle.inherited import inherited_spec, keys_in_code
 from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation, evaluate_class
+from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings
@@ -43,6 +45,7 @@ from pulumi_nodeclass._options import has_aws_provider
 from pulumi_nodeclass._run import Run, current_run
 
 _SCOPE_ARGUMENTS = (*ACCESS_ARGUMENTS, *CLUSTER_ARGUMENTS)
+_IN_THE_PATH = (("manifestDir",), ("settings", "metadata"), ("settings", "metadata", "name"))
 _FLOATS = Finding.note("", "not pinned, so `pulumi up` may take other images than a preview showed.", code="floats")
 
 
@@ -53,7 +56,10 @@ class ResourceValues:
     record: ClassRecord | None = None
     evaluation: Evaluation | None = None
     access: Access | None = None
+    file: str | None = None
+    """The path of its manifest file."""
     secret: bool = False
+    file_is_secret: bool = False
     record_is_secret: bool = False
     access_is_secret: bool = False
 
@@ -64,6 +70,10 @@ class ResourceValues:
     @property
     def manifest(self) -> Mapping[str, Any] | None:
         return self.evaluation.state.manifest if self.evaluation else None
+
+    @cached_property
+    def manifest_yaml(self) -> str | None:
+        return render_yaml(self.manifest) if self.manifest else None
 
     @property
     def digests(self) -> Mapping[str, str] | None:
@@ -84,6 +94,10 @@ class Declaration:
     """The `defaults` and the `overrides` that `from_config` gives this class, or nothing. They may hold Outputs."""
     manifest_dir: object = None
     applies_to_cluster: bool = False
+
+    @property
+    def writes_file(self) -> bool:
+        return isinstance(self.manifest_dir, pulumi.Output) or bool(self.manifest_dir)
 
 
 def evaluate(declaration: Declaration, opts: pulumi.ResourceOptions | None) -> pulumi.Output[ResourceValues]:
@@ -142,9 +156,24 @@ class _Attempt:
         if self._run.describer:
             self._run.describer.describe(replace(self._declared, problems=problems))
             # A command may be about to fix this very problem, so for it the class is only unknown.
-            return ResourceValues() if problems else result
-        raise_if_any(problems)
+            result = ResourceValues() if problems else result
+        else:
+            raise_if_any(problems)
+        if self._declaration.writes_file:
+            self._claim_file(result)
         return result
+
+    def _claim_file(self, result: ResourceValues) -> None:
+        """Reserve the manifest's path once it is known. A mistake here ends even a preview that a command started."""
+        folder, object_name = self._settled.values["manifestDir"], self._declared.record.object_name
+        if ("manifestDir",) in self._settled.unknown or not object_name or not isinstance(folder, str | None):
+            return
+        result.file = manifest_path(folder or "", object_name)
+        result.file_is_secret = any(at in _IN_THE_PATH for at in self._settled.secret)
+        try:
+            self._run.claim_file(result.file, self._declaration)
+        except NodeClassError as error:
+            raise Secrets(texts=self._secrets.texts).conceal_all(error) from None
 
     async def _plan(self, result: ResourceValues) -> None:
         run, declaration, record = self._run, self._declaration, self._declared.record

@@ -7,7 +7,7 @@ role that does not exist yet, or a secret in user data, does not hide the images
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Generator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from inspect import isawaitable
 from operator import itemgetter
@@ -234,20 +234,3 @@ def derive_key(
 ) -> pulumi.Output[Any]:
     """Return one value of a map that holds only what is known. It is unknown if the map lacks the key."""
     return derive(known, lambda found: found if key in found else None, itemgetter(key), secret)
-
-
-class Later:
-    """A resource's input that is made only when Pulumi comes to send it.
-
-    A program declares all its classes before any can go ahead. With a dozen waiting Outputs for each, Python's garbage
-    collector took as long as the rest of a large preview.
-    """
-
-    __slots__ = ("_arguments", "_make")
-
-    def __init__(self, make: Callable[..., pulumi.Output[Any]], *arguments: object) -> None:
-        self._make, self._arguments = make, arguments
-
-    def __await__(self) -> Generator[None, None, pulumi.Output[Any]]:
-        yield from ()
-        return self._make(*self._arguments)

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 import pulumi
 from pulumi import Input, Output, ResourceOptions
 
 from nodeclass_provider.adapters.pulumi.program_rules import CLASS_TYPE
-from nodeclass_provider.manifest.render import render_yaml
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._ami_selection import AmiSelection, Roles, Texts
 from pulumi_nodeclass._cluster_object import apply_object
@@ -121,27 +119,21 @@ class NodeClass(pulumi.ComponentResource):
         self._object_name = object_name
         folder = stack.manifest_dir if manifest_dir is None else manifest_dir
         applies = stack.apply_to_cluster if apply_to_cluster is None else apply_to_cluster
-        self._values = evaluate(replace(declaration, manifest_dir=folder, applies_to_cluster=applies), opts)
+        declaration = replace(declaration, manifest_dir=folder, applies_to_cluster=applies)
+        self._values = evaluate(declaration, opts)
 
         deliveries: list[pulumi.Resource] = []
         self.manifest_path = None
-        if isinstance(folder, Output) or folder:
-            deliveries.append(self._write_file(name, folder, opts))
+        if declaration.writes_file:
+            file = ManifestFile._of_class(name, self._values, delivery_options(self, opts))
+            self.manifest_path = file.path
+            deliveries.append(file)
         if applies:
             deliveries.append(apply_object(name, self._object_name, self._planned, self, opts))
 
         after = deliveries or (opts.depends_on if opts else None)
         self.selection = AmiSelection._child_of(self, name, self._values, after=after, is_class=True)
         self.register_outputs({})
-
-    def _write_file(self, name: str, folder: _File, opts: ResourceOptions | None) -> pulumi.Resource:
-        # Each Output costs time in a large program, so plain values make none. No manifest comes of a bad name.
-        parts: list[Any] = [folder, self._object_name]
-        is_plain = all(isinstance(part, str | os.PathLike) for part in parts)
-        path = _file_of(parts) if is_plain else Output.all(*parts).apply(_file_of)
-        file = ManifestFile._of_class(name, path, self.manifest_yaml, self._values, delivery_options(self, opts))
-        self.manifest_path = file.path
-        return file
 
     @property
     def name(self) -> Output[str]:
@@ -156,17 +148,10 @@ class NodeClass(pulumi.ComponentResource):
     @property
     def manifest_yaml(self) -> Output[str]:
         """The EC2NodeClass as its file holds it."""
-        return self._planned(render_yaml)
+        return derive(self._values, attrgetter("manifest_yaml"), str, attrgetter("secret"))
 
     def _planned(self, pick: Callable[[dict[str, Any]], Any]) -> Output[Any]:
         return derive(self._values, attrgetter("manifest"), pick, lambda values: values.secret)
-
-
-def _file_of(folder_and_name: Sequence[Any]) -> Path:
-    folder, name = folder_and_name
-    if not isinstance(folder, str | os.PathLike):
-        return Path(f"{name}.yaml")  # The class's own check names this mistake, and no manifest comes of it.
-    return Path(folder, f"{name}.yaml")
 
 
 def _object_name(declaration: Declaration) -> Input[str]:

@@ -15,7 +15,7 @@ import pulumi
 
 from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
-from nodeclass_provider.adapters.files.manifests import left_behind
+from nodeclass_provider.adapters.files.manifests import file_key, left_behind
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.pulumi.aws_access import ACCESS_KEYS, StackAccounts
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, read_stack_settings
@@ -136,9 +136,16 @@ class Run:
         """Reserve a name of some kind for one resource, and raise if another has it."""
         if self._claims.setdefault((kind, name), claimant) is not claimant:
             raise used_twice(kind, name, hint)
-        if kind == "file" and name in self.files.sources:
-            raise source_is_output("path", name)
-        if kind == "file" and self.settings.config_only and name not in self.files.written:
+
+    def claim_file(self, path: object, claimant: object) -> None:
+        """Reserve a path for one manifest, and raise if it names no file or may not be written."""
+        if not isinstance(path, str) or not Path(path).name or locate(path).is_dir():
+            hint = "Give one such as out/class.yaml."
+            raise NodeClassError.of("path", f"{path!r} does not name a file", hint, code="manifest-invalid")
+        self.claim("file", key := file_key(locate(path)), claimant, "Give each class its own.")
+        if key in self.files.sources:
+            raise source_is_output("path", key)
+        if self.settings.config_only and key not in self.files.written:
             raise not_config_only("", "is a ManifestFile in code", "Write the file from another stack")
 
     @property

@@ -5,6 +5,8 @@ import json
 import pytest
 import yaml
 
+from nodeclass_provider.stored.state_format import plain_selection
+from nodeclass_provider.stored.turns import read_history
 from tests.support.project import NETWORK, selecting
 
 LATEST = selecting("al2023@latest")
@@ -106,7 +108,7 @@ def test_a_renamed_key_keeps_its_history_and_does_not_leave_its_pin(project, san
     said = project.up("dev").text
     assert "this replaces nodes" in said
     assert "deleted" not in said
-    assert len(project.resources("dev", "AmiSelection")["workers"]["outputs"]["history"]) == 1
+    assert len(read_history(plain_selection(project.resources("dev", "AmiSelection")["workers"]["outputs"])).turns) == 2
 
 
 IN_A_TEAM = """

@@ -2,6 +2,7 @@
 
 import json
 
+from nodeclass_provider.stored.state_format import plain_selection
 from nodeclass_sandbox import PROD_ACCOUNT
 from tests.support.project import selecting
 
@@ -94,7 +95,7 @@ def test_the_stacks_role_and_region_win_over_the_shells(project, sandbox):
     sandbox.update_image(image, state="disabled")
     project.refresh("dev")
     state = project.pulumi("stack export", "dev").stdout
-    recorded = project.resources("dev", "AmiSelection")["a"]["outputs"]
+    recorded = plain_selection(project.resources("dev", "AmiSelection")["a"]["outputs"])
     assert (recorded["context"]["account"], recorded["context"]["region"]) == (PROD_ACCOUNT, "eu-west-1")
     assert recorded["health"] == {"amd64": "disabled"}
     assert "hunter2" not in state

@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from nodeclass_provider.stored.state_format import plain_selection
 from nodeclass_sandbox import PROD_ACCOUNT
 from tests.support.mocked import SELECTION, UNKNOWN
 from tests.support.project import selecting, stack_config
@@ -230,7 +231,7 @@ AmiSelection("a", ami_selector_terms=[{"alias": "al2023@latest"}], opts=pulumi.R
     assert sandbox.calls == []
 
     settings = f"region='eu-west-1', assume_role='arn:aws:iam::{PROD_ACCOUNT}:role/deploy'"
-    context = mocked(program % settings, stack_config("dev")).one(SELECTION).inputs["context"]
+    context = plain_selection(mocked(program % settings, stack_config("dev")).one(SELECTION).inputs)["context"]
     assert (context["account"], context["region"]) == (PROD_ACCOUNT, "eu-west-1")
     asked = {(call.account, call.region) for call in sandbox.calls if call.service != "sts"}
     assert asked == {(PROD_ACCOUNT, "eu-west-1")}

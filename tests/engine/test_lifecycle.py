@@ -1,5 +1,6 @@
 """A stack from its first preview to its destruction, on the real engine."""
 
+from nodeclass_provider.stored.state_format import plain_selection
 from tests.support.project import selecting
 
 GOLDEN = selecting({"ssmParameter": "/golden"}, family="AL2023")
@@ -111,4 +112,6 @@ def test_images_count_as_deployed_only_once_their_manifest_is_delivered(project,
     project.configure("dev", {"general": selecting("al2023@latest")}, manifestDir="blocked/dev")
     assert "cannot write blocked/dev" in project.up("dev", fails=True).text
     assert project.resources("dev", "AmiSelection")["general"]["outputs"] == deployed
-    assert project.image_ids("dev", "general") == [image["id"] for image in deployed["images"].values()]
+    assert project.image_ids("dev", "general") == [
+        image["id"] for image in plain_selection(deployed)["images"].values()
+    ]

@@ -2,23 +2,33 @@
 
 import base64
 import pickletools
+from datetime import UTC, datetime
 
 import pytest
 from pulumi.dynamic.dynamic import serialize_provider
+from pulumi.runtime.rpc import UNKNOWN
 
 from nodeclass_provider.adapters.pulumi.state import State
 from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
 from nodeclass_provider.dynamic.manifest_file import ManifestFileProvider
 from nodeclass_provider.manifest.header import HEADER
+from nodeclass_provider.stored.images import ImageSet
+from nodeclass_provider.stored.state_format import compact_selection, plain_selection
+from nodeclass_provider.stored.turns import earlier_sets, read_history, with_compact_history
+from tests.support.turns import after_turns
 
 SELECTIONS, FILES = AmiSelectionProvider(), ManifestFileProvider()
 LONG_AGO = "2020-01-01T00:00:00Z"
 
 
-def images(number, **more):
+def plain_images(number, **more):
     image = {"id": f"ami-{number:017x}", "name": f"golden-{number}", "owner": "123456789012", "created": LONG_AGO}
     context = {"region": "us-west-2", "account": "123456789012", "pinned": False}
     return {"format": 1.0, "className": "a", "release": "", "images": {"amd64": image}, "context": context, **more}
+
+
+def images(number, **more):
+    return compact_selection(plain_images(number, **more))
 
 
 def deploy(*numbers):
@@ -29,7 +39,8 @@ def deploy(*numbers):
 
 
 def names(state):
-    return [entry["images"]["amd64"]["name"] for entry in state["history"]]
+    listed = earlier_sets(state["history"], ImageSet.model_validate_json(state["selection"]))
+    return [entry["images"]["amd64"]["name"] for entry in listed]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +63,7 @@ def test_history_keeps_the_last_ten_sets():
 def test_an_update_of_something_else_resets_nothing():
     before = deploy(1, 2) | {"deployedAt": LONG_AGO}
     after = SELECTIONS.update("a", before, images(2, digests={"tags": "changed"})).outs
-    assert after == before | {"digests": {"tags": "changed"}}
+    assert after == before | {"digests": '{"tags":"changed"}'}
     assert SELECTIONS.update("a", after, images(2, digests={"tags": "again"})).outs["settingsChange"]["fields"] == [
         "tags"
     ]
@@ -72,8 +83,45 @@ def test_a_preview_warns_of_a_setting_that_replaces_nodes(capfd):
 
 
 def test_state_of_a_newer_format_is_refused():
-    (failure,) = SELECTIONS.check(images(1, format=2.0), images(1)).failures
+    (failure,) = SELECTIONS.check(images(1) | {"format": 3.0}, images(1)).failures
     assert "Upgrade pulumi-nodeclass" in failure.reason
+
+
+def test_a_selection_that_is_damaged_in_state_is_named():
+    (failure,) = SELECTIONS.check(images(1) | {"selection": '{"images":'}, images(1)).failures
+    assert "[record-damaged]" in failure.reason
+
+
+@pytest.mark.parametrize(
+    ("number", "more", "changes"),
+    [
+        (1, {}, False),
+        (2, {}, True),
+        (1, {"release": "v20260101"}, True),
+        (1, {"digests": {"tags": "2"}}, True),
+        (1, {"access": {"profile": "ci"}}, True),
+    ],
+)
+def test_another_format_is_no_change_and_hides_none(number, more, changes):
+    stored = {"digests": {"tags": "1"}, "access": {"assumeRole": []}}
+    assert SELECTIONS.diff("a", plain_images(1, **stored), images(number, **stored | more)).changes == changes
+
+
+def test_unknown_images_are_a_change_and_are_announced(capfd):
+    unknown = images(1) | {"selection": UNKNOWN}
+    assert SELECTIONS.diff("a", deploy(1), unknown).changes
+    SELECTIONS.check(images(1), unknown)
+    assert "unknown until the update" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("weeks", [[0], [0, 1, 2], [0, 1, 0], [*range(30), 25]])
+def test_both_formats_hold_the_same_history(weeks):
+    plain = after_turns(weeks, datetime(2025, 1, 6, tzinfo=UTC))
+    compact = compact_selection(with_compact_history(plain))
+    assert all(isinstance(value, str | int) for value in compact.values())
+    assert read_history(plain_selection(compact)) == read_history(plain)
+    current = ImageSet.model_validate_json(compact["selection"])
+    assert (compact["history"] and earlier_sets(compact["history"], current)) == (plain["history"] or "")
 
 
 @pytest.mark.parametrize(("fed", "deployed"), [(3, "golden-3"), (2, "golden-2"), (1, "golden-1"), (99, "golden-3")])
@@ -128,3 +176,49 @@ def test_a_renamed_stack_keeps_its_file(file):
 def test_the_owner_marker_is_frozen(file, tmp_path):
     FILES.create(file)
     assert (tmp_path / ".a.yaml.owner").read_text() == "pulumi-nodeclass-owner/1 p/dev/1\n"
+
+
+@pytest.fixture
+def of_a_class(file):
+    return file | {"format": 2.0, "content": f"{HEADER}kind: EC2NodeClass\nmetadata:\n  name: a\nspec: {{role: x}}\n"}
+
+
+def test_a_classs_manifest_is_in_its_outputs_only_if_it_is_secret(of_a_class):
+    outputs = FILES.create(of_a_class).outs
+    assert "content" not in outputs
+    secret = of_a_class | {"private": True}
+    assert FILES.diff("a", outputs, secret).changes
+    assert FILES.update("a", outputs, secret).outs == secret
+
+
+def test_a_digest_tells_a_change_as_the_content_does(of_a_class):
+    for outputs in (FILES.create(of_a_class).outs, of_a_class | {"format": 1.0}):
+        assert not FILES.diff("a", outputs, of_a_class).changes
+        for content in (of_a_class["content"].replace("role: x", "role: y"), UNKNOWN):
+            assert FILES.diff("a", outputs, of_a_class | {"content": content}).changes
+
+
+@pytest.mark.parametrize(
+    ("edit", "has_owner_file", "is_deleted"),
+    [
+        (("\n", "\r\n"), False, True),
+        (("role: x", "role: y"), False, False),
+        (("role: x", "role: y"), True, True),
+        (("name: a", "name: b"), True, False),
+    ],
+)
+def test_a_digest_proves_a_file_as_the_content_does(of_a_class, tmp_path, edit, has_owner_file, is_deleted):
+    outputs = FILES.create(of_a_class).outs
+    (tmp_path / "a.yaml").write_bytes(of_a_class["content"].replace(*edit).encode())
+    if not has_owner_file:
+        (tmp_path / ".a.yaml.owner").unlink()
+    FILES.delete("a", outputs)
+    assert (tmp_path / "a.yaml").exists() != is_deleted
+
+
+def test_a_class_that_is_renamed_after_its_file_was_edited_leaves_nothing_behind(of_a_class, tmp_path):
+    outputs = FILES.create(of_a_class).outs
+    (tmp_path / "a.yaml").write_text(of_a_class["content"].replace("role: x", "role: y"))
+    renamed = {"path": str(tmp_path / "b.yaml"), "content": of_a_class["content"].replace("name: a", "name: b")}
+    FILES.update("a", outputs, of_a_class | renamed)
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".b.yaml.owner", "b.yaml"]

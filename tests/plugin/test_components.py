@@ -5,6 +5,7 @@ from pulumi.runtime import rpc
 
 from nodeclass_provider.adapters.files.manifests import Manifest, write
 from nodeclass_provider.manifest.header import HEADER
+from nodeclass_provider.stored.state_format import plain_selection
 from tests.support.mocked import TEMPLATE, UNKNOWN
 from tests.support.project import stack_config
 
@@ -72,7 +73,7 @@ def test_a_templates_disks_are_checked(run):
 def test_a_secret_or_unknown_leaf_hides_no_image(run):
     spec = {**TERMS, "role": rpc.UNKNOWN, "userData": secret("#!/bin/sh")}
     result = run(f"build('NodeClass', 'a', {{'spec': {spec}}})", preview=True, allowPlaintextSecrets=True)
-    assert result.one("nodeclass:index:AmiSelection").inputs["images"].keys() == {"amd64", "arm64"}
+    assert plain_selection(result.one("nodeclass:index:AmiSelection").inputs)["images"].keys() == {"amd64", "arm64"}
     assert result.one(FILE).inputs["content"] == {"secret": UNKNOWN}
     assert "[plaintext-secret]" in run(f"build('NodeClass', 'a', {{'spec': {spec}}})", preview=True).error
 

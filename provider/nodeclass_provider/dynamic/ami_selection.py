@@ -14,17 +14,17 @@ from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, left_the_plugin, plain_errors, tell
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.stored.state_format import check_state_format
+from nodeclass_provider.stored.state_format import compact_selection, plain_selection
 
 # Not `record`: the engine saves an input that is no change, so a stack gains it without an update.
-_INPUTS = ("format", "className", "release", "images", "context")
+_INPUTS = ("className", "release", "images", "context")
 # The engine starts this process anew for each update.
 _THIS_UPDATE = secrets.token_hex(4)
 
 
 class AmiSelectionProvider(Provider):
     def inspect(self, olds: dict[str, Any], news: dict[str, Any]) -> None:
-        check_state_format(olds)
+        olds, news = plain_selection(olds), plain_selection(news)
         if olds and not is_known(news["images"]):
             tell(f"warning: {news['className']}: whether this replaces nodes is unknown until the update.")
         elif olds and changed(olds, news, (*_INPUTS, *olds.keys() & {"digests", "record"})):
@@ -33,8 +33,11 @@ class AmiSelectionProvider(Provider):
             announce_update(olds, {key: value if is_known(value) else None for key, value in news.items()})
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
-        keys = changed(_olds, _news, (*_INPUTS, *_olds.keys() & {"digests"}))
-        changes = bool(keys) or _signs_in_as(_olds) != _signs_in_as(_news) or left_the_plugin(_olds, _news)
+        # Another format is no change: the engine saves the new inputs, and the next update renews the outputs.
+        with plain_errors():
+            olds, news = plain_selection(_olds), plain_selection(_news)
+        keys = changed(olds, news, (*_INPUTS, *olds.keys() & {"digests"}))
+        changes = bool(keys) or _signs_in_as(olds) != _signs_in_as(news) or left_the_plugin(olds, news)
         return DiffResult(changes=changes, replaces=[])
 
     def create(self, props: dict[str, Any]) -> CreateResult:
@@ -42,19 +45,20 @@ class AmiSelectionProvider(Provider):
 
     def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
         # With --target, this may be updated although its file was not. The next update then finds the change again.
-        return UpdateResult(_outputs(_olds, _news) if _was_delivered(_news) else _olds)
+        return UpdateResult(_outputs(_olds, _news) if _was_delivered(plain_selection(_news)) else _olds)
 
     def read(self, id_: str, props: dict[str, Any]) -> ReadResult:
         from nodeclass_provider.dynamic.accounts import image_health
 
         try:
-            health = image_health(props)
+            plain = plain_selection(props)
+            health = image_health(plain)
         except NodeClassError as error:
             # Failing would block a refresh, or a destroy, of everything else in the stack.
             tell(f"warning: {props['className']}: its images were not checked: {error}")
             return ReadResult(id_, props)
         for slot, state in health.items():
-            image = props["images"][slot]
+            image = plain["images"][slot]
             tell(f"warning: {props['className']}: {image['id']} ({image['name']}) is {state}.")
         unchanged = {key: value for key, value in props.items() if key != "health"}
         return ReadResult(id_, {**unchanged, "health": health} if health else unchanged)
@@ -62,9 +66,12 @@ class AmiSelectionProvider(Provider):
 
 def _outputs(olds: Mapping[str, Any], news: Mapping[str, Any]) -> dict[str, Any]:
     from nodeclass_provider.lifecycle.deployment_record import after_update
+    from nodeclass_provider.stored.turns import with_compact_history
 
+    now = datetime.now(UTC).replace(microsecond=0)
     with plain_errors():
-        return after_update(olds, news, datetime.now(UTC).replace(microsecond=0), _THIS_UPDATE)
+        outputs = after_update(plain_selection(olds), plain_selection(news), now, _THIS_UPDATE)
+        return compact_selection(with_compact_history(outputs))
 
 
 def _was_delivered(props: Mapping[str, Any]) -> bool:

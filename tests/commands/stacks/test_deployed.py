@@ -123,7 +123,7 @@ keep("both", ids=[canary.image_ids, stable.image_ids], note="was {sandbox.releas
     subprocess.run(
         ["pulumi", "up", "-s", "prod", "-yf"], cwd=project.path, env=project.env | {"FAIL": "1"}, capture_output=True
     )
-    assert project.resources("prod", "AmiSelection")["canary"]["outputs"]["release"] == c
+    assert json.loads(project.resources("prod", "AmiSelection")["canary"]["outputs"]["selection"])["release"] == c
     assert deployed() == {"canary": b, "stable": a}
 
 

@@ -5,6 +5,7 @@ import base64
 import yaml
 
 from nodeclass_provider.stored.pins import Pin
+from nodeclass_provider.stored.state_format import plain_selection
 from nodeclass_sandbox import PROD_ACCOUNT
 from tests.support.mocked import SELECTION, TEMPLATE, UNKNOWN
 from tests.support.planning import Planner
@@ -45,7 +46,7 @@ def test_the_examples_arguments_launch_an_instance_with_the_classs_image_and_the
     image = latest(architecture="arm64")
     assert (instance["ImageId"], instance["KeyName"], instance["InstanceType"]) == (image, "ops", "m7g.large")
     assert {"Key": "team", "Value": "platform"} in instance["Tags"]
-    assert result.one(SELECTION).inputs["images"]["arm64"]["id"] == image
+    assert plain_selection(result.one(SELECTION).inputs)["images"]["arm64"]["id"] == image
     assert [entry["ResourceType"] for entry in data["TagSpecifications"]] == ["instance", "volume"]
     assert data["MetadataOptions"] == {
         "HttpEndpoint": "enabled",

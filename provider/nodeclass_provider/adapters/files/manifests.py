@@ -181,7 +181,7 @@ def remove(
     if mark and not same_owner(mark, owner):
         return []  # A renamed resource, or another stack, has taken it over.
     text, why = _read(path), ""
-    known = [f"{HEADER}kind: {_CLASS_KIND}\nmetadata: {{name: {path.stem!r}}}\n" if content is None else content]
+    known = [outline_of_class(path) if content is None else content]
     if text is not None and not _is_one_of(text, known):
         marked = mark and not renamed
         why = _why_foreign(path, text, known) if marked else "no owner file shows that this stack wrote what it holds"
@@ -196,6 +196,11 @@ def remove(
         return []
     facts = {"path": str(path)}
     return [Finding.warning("path", f"{path} is left in place: {why}.", code="manifest-kept", facts=facts)]
+
+
+def outline_of_class(path: Path) -> str:
+    """Return what any version of a class's manifest at this path has: our first line, the kind and the name."""
+    return f"{HEADER}kind: {_CLASS_KIND}\nmetadata: {{name: {path.stem!r}}}\n"
 
 
 def read_manifest(path: Path) -> dict[str, Any] | None:

@@ -23,7 +23,7 @@ from nodeclass_provider.manifest.compare import compare
 from nodeclass_provider.manifest.reading import state_of_manifest
 from nodeclass_provider.stored.class_record import ClassRecord, Delivery, read_record
 from nodeclass_provider.stored.images import Deployment
-from nodeclass_provider.stored.state_format import resource_types
+from nodeclass_provider.stored.state_format import plain_selection, resource_types
 from nodeclass_provider.stored.turns import read_history
 
 Resource = Mapping[str, Any]
@@ -60,7 +60,7 @@ class State:
     @property
     def written(self) -> dict[str, tuple[str, str]]:
         """The text and owner of each manifest whose text is not sealed, by path."""
-        found = (_opened(file["outputs"]) for file in self._files)
+        found = map(_file_properties, self._files)
         return {file["path"]: (file["content"], file["owner"]) for file in found if file["path"] and file["content"]}
 
     @property
@@ -78,7 +78,7 @@ class State:
         return {name: self._read(selection) for name, selection in sorted(self._selections.items())}
 
     def _read(self, selection: Resource) -> ClassState:
-        inputs, outputs = _opened(selection["inputs"]), _opened(selection["outputs"])
+        inputs, outputs = (plain_selection(_opened(selection[side])) for side in ("inputs", "outputs"))
         history, cut_at = read_history(outputs)
         record = read_record(inputs["record"]) if inputs.get("record") else None
         # An update that changed nothing saves its inputs, and leaves the outputs as they were.
@@ -145,10 +145,15 @@ def _held_by(child: Resource) -> ClassState | None:
         if _has_ciphertext(child["inputs"]):
             return None
         return state_of_manifest(_opened(child["inputs"]), place="state")
-    if child["type"] in _FILE and (content := _opened(child["outputs"]["content"])):
+    if child["type"] in _FILE and (content := _file_properties(child)["content"]):
         with suppress(NodeClassError):
             return state_of_manifest(parse_manifest(content, source="state"), place="state")
     return None
+
+
+def _file_properties(file: Resource) -> Any:
+    """Return a file's outputs, with the content that in format 2 only its inputs have."""
+    return _opened({**file.get("inputs", {}), **file["outputs"]})
 
 
 def _as_consumed(history: list[Deployment], consumers: Sequence[tuple[datetime | None, str]]) -> list[Deployment]:

@@ -1,0 +1,2 @@
+name: nodes
+runtime: python

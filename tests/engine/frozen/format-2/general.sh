@@ -1,0 +1,2 @@
+#!/bin/bash
+sysctl -w fs.inotify.max_user_instances=8192
