@@ -45,7 +45,7 @@ _STORED_FOR_A_CLASS: dict[str, Recipe[ResourceValues]] = _STORED | {
 class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelection"):
     """Resolves AMI selectors in the preview, and records the images in state with those that came before.
 
-    The arguments are a class's settings in snake_case; see docs/configuration.md. The stack's `defaults` lie under
+    The arguments are a class's settings in snake_case; see docs/reference/settings.md. The stack's `defaults` lie under
     them, and a pin under `name` wins over them.
     """
 

@@ -29,7 +29,7 @@ _File = Input[str | os.PathLike[str]]
 class NodeClass(pulumi.ComponentResource):
     """An EC2NodeClass with exact images, an SSH key and identity labels, delivered to a file, a cluster or both.
 
-    The arguments are a class's settings in snake_case; see docs/configuration.md. The stack's `defaults` lie under
+    The arguments are a class's settings in snake_case; see docs/reference/settings.md. The stack's `defaults` lie under
     them, and a pin under `name` wins over the selectors. `manifest_dir=""` writes no file, whatever the stack says.
     """
 
@@ -56,6 +56,8 @@ class NodeClass(pulumi.ComponentResource):
         user_data_file: _File | None = None,
         user_data_format: Input[str] | None = None,
         metadata: Input[Mapping[str, Any]] | None = None,
+        patched_fields: Texts | None = None,
+        escape_for_flux: Input[bool] | None = None,
         manifest_dir: _File | None = None,
         apply_to_cluster: bool | None = None,
         kubernetes_version: Input[str] | None = None,
@@ -84,6 +86,8 @@ class NodeClass(pulumi.ComponentResource):
             user_data_file=user_data_file,
             user_data_format=user_data_format,
             metadata=metadata,
+            patched_fields=patched_fields,
+            escape_for_flux=escape_for_flux,
         )
         scope = given(
             kubernetes_version=kubernetes_version,

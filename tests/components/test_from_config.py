@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from nodeclass_provider.stored.state_format import plain_selection
 from tests.support.mocked import SELECTION, UNKNOWN
 from tests.support.project import NETWORK, selecting, stack_config
 
@@ -50,16 +51,16 @@ def test_an_unknown_value_hides_only_what_it_may_change(run):
     result = run(
         "defaults={'spec': {'role': unknown}}, overrides={'vague': {'exclude': unknown}}", classes, preview=True
     )
-    assert result.one(SELECTION, "general").inputs["images"].keys() == {"amd64", "arm64"}
+    assert plain_selection(result.one(SELECTION, "general").inputs)["images"].keys() == {"amd64", "arm64"}
     assert result.one(FILE, "general").inputs["content"] == UNKNOWN
     assert spec(result, "own")["role"] == "r"
-    assert result.one(SELECTION, "vague").inputs["images"] == UNKNOWN
+    assert plain_selection(result.one(SELECTION, "vague").inputs)["images"] == UNKNOWN
 
 
 @pytest.mark.parametrize("defaults", ["unknown", "{'spec': unknown}", "{'spec': {'role': 'r'}, 'exclude': unknown}"])
 def test_an_unknown_default_that_may_choose_images_hides_them_and_is_no_mistake(run, defaults):
     result = run(f"defaults={defaults}", {"general": LATEST | {"exclude": ["v20200101"]}}, preview=True)
-    assert (result.error, result.one(SELECTION).inputs["images"]) == ("", UNKNOWN)
+    assert (result.error, plain_selection(result.one(SELECTION).inputs)["images"]) == ("", UNKNOWN)
 
 
 def test_no_layer_brings_back_what_another_excludes(run, sandbox):
@@ -69,7 +70,7 @@ def test_no_layer_brings_back_what_another_excludes(run, sandbox):
         f"overrides={{'general': {{'exclude': [{third!r}]}}}}",
         {"general": LATEST | {"exclude": [second]}},
     )
-    assert result.one(SELECTION).inputs["release"] == left
+    assert plain_selection(result.one(SELECTION).inputs)["release"] == left
 
 
 def test_a_secret_reaches_only_the_classes_that_inherit_it(run):

@@ -118,6 +118,9 @@ def test_node_classes_takes_layers_under_and_over_config(run):
     }
     classes = {name: {"spec": TERMS} for name in ("open", "shut")}
     result = run(f"build('NodeClasses', 'all', {arguments})", classes, preview=True, allowPlaintextSecrets=True)
-    assert result.one("nodeclass:index:AmiSelection", "open").inputs["images"].keys() == {"amd64", "arm64"}
+    assert plain_selection(result.one("nodeclass:index:AmiSelection", "open").inputs)["images"].keys() == {
+        "amd64",
+        "arm64",
+    }
     assert result.one(FILE, "open").inputs["content"] == UNKNOWN
     assert "a: under\n    b: over\n" in result.one(FILE, "shut").inputs["content"]["secret"]
