@@ -1,17 +1,11 @@
-"""The schema for editors, and the reference in the docs, stay in step with the models."""
+"""The schema for editors stays in step with the models."""
 
 import json
-import re
-from typing import get_args
 
 import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from nodeclass_provider.settings.classes import ClassSettings, StackSettings
-from nodeclass_provider.settings.terms import Term
-from nodeclass_provider.settings.validation import keys_of
-from nodeclass_provider.settings.waivers import CheckName
 from tests.support.project import ROOT, selecting, stack_config
 from tools.stack_config_schema import stack_config_schema
 
@@ -50,17 +44,3 @@ def test_secrets_and_new_karpenter_fields_fit_it():
 )
 def test_a_typo_does_not(config):
     assert errors({"config": config})
-
-
-@pytest.mark.parametrize(
-    ("page", "heading", "names"),
-    [
-        ("configuration.md", "Stack settings", [f"nodeclass:{key}" for key in keys_of(StackSettings)]),
-        ("configuration.md", "Class settings", keys_of(ClassSettings)),
-        ("choosing.md", "Selector terms", keys_of(Term)),
-        ("choosing.md", "Checks at preview", get_args(CheckName)),
-    ],
-)
-def test_the_docs_list_every_key_and_no_other(page, heading, names):
-    section = (ROOT / "docs" / page).read_text().partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
-    assert sorted(re.findall(r"(?m)^\| `([^`]+)` ", section)) == sorted(names)

@@ -77,6 +77,7 @@ def _flag_row(option: click.Option, context: click.Context) -> tuple[str, str]:
     assert record
     spellings, text = record
     text = re.sub(r"\[default: (.*)\]$", r"Default: `\1`.", text).replace("[required]", "Required.")
+    text = re.sub(r"\[(\d+)<=x<=(\d+)\]$", r"From \1 to \2.", text)
     if "--fail-on" in option.opts:
         text = "Exit 3 on one of the conditions below. Repeat it, or use commas."
     return code(spellings), _with_code_spans(text)

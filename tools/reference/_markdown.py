@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 
@@ -29,3 +30,9 @@ def code(*words: object) -> str:
 
 def fenced(language: str, text: str) -> str:
     return f"```{language}\n{text.rstrip()}\n```"
+
+
+def contents(page: str) -> str:
+    """Return a line of links to a page's sections."""
+    titles = re.findall(r"(?m)^## (.*)", page)
+    return " · ".join(f"[{title}](#{re.sub(r'[^a-z0-9_ -]', '', title.lower()).replace(' ', '-')})" for title in titles)

@@ -50,17 +50,17 @@ class Block(Model):
     """A release or an image that no class may use."""
 
     release: Annotated[str, BeforeValidator(_release)] | None = None
-    """A release, such as v20261101, in every architecture and variant."""
+    """A release, such as `v20261101`, for every architecture."""
     variants: Annotated[tuple[Variant, ...], Field(min_length=1), OneOrMore] | None = None
-    """Only these variants of the release."""
+    """Only these variants of the release. Default: all."""
     image: _Image | None = None
-    """An AMI id or an image's whole name. It covers the image's copies."""
+    """An AMI id or an image's whole name. Its copies are blocked too."""
     same_as: Annotated[tuple[_Image, ...], OneOrMore] = ()
-    """The image's name and its original's id, by which regions that do not know its id can tell it."""
+    """The image's name and its original's id, by which other regions recognize it. `block` adds them to an id."""
     owner: Annotated[str, BeforeValidator(_owner)] | None = None
-    """The account whose image has that name. Unset: any."""
+    """Only this account's image of that name. Default: any account's."""
     reason: Text | None = None
-    """Shown to whoever meets the block."""
+    """Why. Every message about the block shows it."""
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:

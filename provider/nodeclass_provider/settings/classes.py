@@ -1,4 +1,7 @@
-"""The settings of one class, and of a stack. Stack config, Python arguments and Terraform all end up here."""
+"""The settings of one class, and of a stack. Stack config, Python arguments and Terraform all end up here.
+
+The fields' docstrings are for users: they go into docs/reference/settings.md and the schemas.
+"""
 
 from __future__ import annotations
 
@@ -95,12 +98,14 @@ UserDataFormatSetting = Annotated[UserDataFormat, one_of(*get_args(UserDataForma
 
 
 class Metadata(Model):
-    """Of the EC2NodeClass object. Changing labels or annotations replaces no node."""
+    """The metadata of the EC2NodeClass."""
 
     name: ObjectName | None = None
-    """The object's name, where it is not the class's. Changing it creates another object."""
+    """The object's name, if that is not the class's name. Changing it creates another object."""
     labels: dict[_MetadataKey, Annotated[str, AfterValidator(_label_value)]] = Field(default_factory=dict)
+    """The object's labels. Changing them replaces no node."""
     annotations: dict[_MetadataKey, str] = Field(default_factory=dict)
+    """The object's annotations. Changing them replaces no node."""
 
 
 class SelectionSettings(Model):
@@ -108,19 +113,49 @@ class SelectionSettings(Model):
 
     spec: ImageSpec
     architectures: Annotated[tuple[Architecture, ...], Field(min_length=1), OneOrMore] | None = None
-    """The architectures that must resolve. Unset: all that the alias or the terms offer."""
+    """The architectures that must get an image: `amd64`, `arm64`. Default: all that the selectors offer.
+
+    An architecture is never dropped silently: if all its images are deprecated, excluded, too young or disabled, that
+    is an error.
+
+    An alias gives every architecture the same release. A search gives them the same build, if the names differ only by
+    architecture: without `golden-arm64-3`, both take build 2.
+    """
     variant: Variant | None = None
-    """The one kind of image in this class. Unset: `standard` for an alias."""
+    """The kind of image, such as `nvidia`. Default: `standard` for an alias.
+
+    Karpenter tells AMI ids apart by architecture alone, so a class has one variant. Give GPU nodes a class of their
+    own, or use `emit: alias`.
+
+    For other terms than an alias, it filters by the image's name. The name of your own image is searched for `gpu`,
+    `nvidia`, `neuron` and `fips`.
+    """
     minimum_age: Duration = timedelta(0)
-    """How old an image must be, counted from its creation."""
+    """How old an image must be, counted from its creation, such as `7d`.
+
+    `@latest` and searches step back to the newest image that is old enough. An id, a parameter or a dated alias that is
+    too young is an error. A pinned class ignores it.
+    """
     exclude: Annotated[tuple[Annotated[str, BeforeValidator(parse_exclusion)], ...], OneOrMore] = ()
-    """Releases, AMI ids and image names that are never used, nor are their copies."""
+    """Releases, AMI ids and whole image names that are never used.
+
+    `@latest` and searches step back to an earlier image. An id or a name also covers that image's copies. For a list
+    that several regions share, give the name or the original's id. Wildcards are an error.
+    """
     include_deprecated: bool | None = None
-    """Whether deprecated images may be used. Unset: by exact reference, but not by search."""
+    """Whether deprecated images may be used. Default: for an alias, id or parameter, but not in a search.
+
+    With `true`, a search takes a deprecated image only if no other matches. With `false`, a deprecated image is an
+    error. A pinned image keeps working either way. Karpenter itself finds a deprecated AMI id only from v1.1.0.
+    """
     emit: Annotated[Literal["ids", "alias"], one_of("ids", "alias")] = "ids"
-    """Write image ids, or the dated alias for a class that CPU and GPU pools share."""
+    """What the manifest holds: `ids`, or the dated `alias`, such as `al2023@v20261101`.
+
+    With `alias`, Karpenter chooses among the release's variants, so CPU and GPU NodePools can share the class. It needs
+    an `al2023`, `al2` or `bottlerocket` alias, and no `variant`.
+    """
     waive: Annotated[tuple[Annotated[CheckName, one_of(*get_args(CheckName))], ...], OneOrMore] = ()
-    """Checks and rules that do not apply to this class."""
+    """The checks to skip for this class, by their codes."""
     _blocks: tuple[Block, ...] = PrivateAttr(())
     _karpenter_chooses: bool = PrivateAttr(False)
 
@@ -205,19 +240,49 @@ class ClassSettings(SelectionSettings):
     """One EC2NodeClass."""
 
     spec: Spec
-    """An EC2NodeClass spec, as Karpenter takes it."""
+    """An EC2NodeClass spec. Its `amiSelectorTerms` are resolved to exact images, and the rest is passed on."""
     key_name: Text | None = None
-    """An EC2 key pair whose public key the nodes accept for SSH."""
+    """An EC2 key pair that may log in to the nodes over SSH. Setting or changing it replaces every node.
+
+    The public key is added through user data, so the instance's own `KeyName` stays empty. The name is recorded in the
+    instance tag `KeyName` and the annotation `pulumi-nodeclass/key-name`. Open port 22 yourself.
+
+    The user is `ec2-user`, or `ubuntu` on Ubuntu. On Bottlerocket, the key turns on the admin container. On Windows,
+    where it is experimental, it installs OpenSSH Server.
+    """
     identity_labels: IdentityLabelsSetting = IdentityLabels()
-    """Have each node label itself with its AMI id and instance id."""
+    """Whether each node labels itself with its AMI id and instance id. Changing it replaces every node.
+
+    `true` sets `karpenter.k8s.aws/instance-ami-id` and `karpenter.k8s.aws/instance-id`. For your own keys, give
+    `{amiId: KEY, instanceId: KEY}`. Keys under `karpenter.sh` are refused, and so are those that a kubelet may not set.
+
+    If the script fails, the node joins without the labels, and logs a line that starts with `pulumi-nodeclass:`.
+    Bottlerocket needs v1.34.0 or later, and pulls a bootstrap image from ECR. For a mirror, set `source` under
+    `[settings.bootstrap-containers.nodeclass-labels]`.
+    """
     user_data_format: UserDataFormatSetting | None = None
-    """What the image boots like, for a key or labels: needed for `amiFamily: Custom`, and for Ubuntu under `AL2`."""
+    """How the image boots, where `amiFamily` does not say. Only `keyName` and `identityLabels` need it.
+
+    Under `amiFamily: AL2`, set `ubuntu` for Canonical's EKS images. Under `Custom`, set `al2023`, `al2`, `ubuntu`,
+    `bottlerocket` or `windows`.
+
+    `al2023` and `al2` need the user `ec2-user` and `/etc/systemd/system/kubelet.service`. `ubuntu` needs the user
+    `ubuntu` and `/etc/eks/bootstrap.sh`.
+    """
     user_data_file: Text | None = None
     """A file that holds `spec.userData`."""
     from_file: Text | None = None
-    """An existing EC2NodeClass manifest to start from. Keys set beside it override it."""
+    """An existing EC2NodeClass manifest to start from. The class's other settings override it.
+
+    It may be the output of `kubectl get ec2nodeclasses,nodepools -o yaml`. Of several classes, the one with this
+    class's name is taken. The NodePools show whether it serves GPU or Neuron nodes.
+
+    The status, finalizers and the tracking labels and annotations of kubectl, Helm, Argo CD, Flux and Karpenter are
+    dropped, `app.kubernetes.io/instance` among them. A v1beta1 class is converted to v1, and a note lists what that
+    changed.
+    """
     metadata: Metadata = Metadata()
-    """The name, labels and annotations of the EC2NodeClass object."""
+    """The `name`, `labels` and `annotations` of the EC2NodeClass."""
     patched_fields: Annotated[tuple[_PatchedField, ...], OneOrMore] = ()
     """Fields of the spec, such as `role`, that a patch or a variable changes on the way to the cluster.
 
@@ -234,29 +299,49 @@ class StackSettings(Model):
     """The `nodeclass:` keys of a stack's config. Classes and pins stay raw, so that each fails on its own."""
 
     kubernetes_version: KubernetesVersion | None = None
-    """The cluster's minor version, in quotes. It wins over `clusterName`."""
+    """The cluster's minor version, in quotes. An alias needs this or `clusterName`."""
     cluster_name: Text | None = None
-    """An EKS cluster to ask for its version."""
+    """The EKS cluster to ask for its version. If `kubernetesVersion` is set too, that chooses the images, and they are
+    checked against the cluster."""
     manifest_dir: Text | None = None
-    """The folder in which `pulumi up` writes `<class>.yaml`."""
+    """The folder in which `pulumi up` and `nodeclass render` write `CLASS.yaml`.
+
+    Beside each manifest is `.CLASS.yaml.owner`, which names the stack that writes it. Commit it too. A file that is not
+    this stack's is never overwritten or deleted.
+
+    The manifest's annotations under `pulumi-nodeclass/` record the selectors, the release and the images' names.
+    """
     deploy_branch: Text | None = None
-    """The git branch from which the manifests are deployed. What it holds then counts as deployed."""
+    """The git branch from which Argo CD or Flux applies the manifests. What it holds counts as deployed."""
     apply_to_cluster: bool = False
-    """Apply each class through pulumi-kubernetes too."""
+    """Whether `pulumi up` applies each class to the cluster, through pulumi-kubernetes.
+
+    The kubeconfig's current context is never used. The cluster is the first of: a Kubernetes provider in `opts` that
+    names one; `kubernetes:context`, `kubernetes:kubeconfig` or `kubernetes:cluster`; and, on Pulumi 3.182 or later,
+    `nodeclass:kubeContext`. To change clusters, make a new stack.
+    """
     kube_context: Text | None = None
-    """The kubeconfig context of this stack's cluster. The current context is never taken for it."""
+    """The kubeconfig context of this stack's cluster. It links the cluster, so that commands can read its nodes."""
     allow_plaintext_secrets: bool = False
-    """Let a manifest file hold a class's secrets in plain text."""
+    """Whether a manifest file may hold a class's secrets in plain text. Such a file gets mode 0600."""
     require_pins: bool = False
-    """Make a class without a pin an error."""
+    """Whether a class without a pin is an error."""
     config_only: bool = False
-    """Every class is in this config, so commands need no preview. The program refuses a class in code."""
+    """Says that every class is in this config, so that commands need no `pulumi preview`.
+
+    The program must call `from_config()`. It fails if it declares a class, a selection or a manifest in code, or passes
+    options that would change one. Commands then use your shell's credentials under the stack's `aws:` config, and not
+    any that the program sets. A stack with an ESC environment still gets a preview.
+    """
     defaults: dict[str, Any] = Field(default_factory=dict)
-    """Settings under every class. Maps merge; lists replace."""
+    """Class settings that every class inherits, also one that is declared in code. `metadata.name` is refused."""
     classes: dict[str, Any] = Field(default_factory=dict)
-    """The classes that `from_config()` builds, by name."""
+    """The classes that `from_config()` builds, by name. The name is also the EC2NodeClass's.
+
+    To rename a class and keep its object, put the old name in `metadata.name`, and rename its pin.
+    """
     pins: dict[str, Any] = Field(default_factory=dict)
-    """Written by the `nodeclass` command, by class name."""
+    """Each class's pin, by the class's name. The `nodeclass` command writes them."""
 
     @field_validator("defaults")
     @classmethod

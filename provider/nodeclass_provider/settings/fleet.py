@@ -33,22 +33,22 @@ class EnvironmentEntry(Model):
     pulumi: Text | None = None
     """The folder of a Pulumi project."""
     stack: Text | None = None
-    """Its stack. Unset: the environment's name."""
+    """Its stack. Default: the environment's name."""
     terraform: Text | None = None
     """The folder of a Terraform root module."""
     workspace: Text | None = None
-    """Its workspace. Unset: default."""
+    """Its workspace. Default: `default`."""
     pins_file: Text | None = None
-    """The JSON variables file that holds the workspace's pins. Unset: nodeclass.auto.tfvars.json in the root module,
-    for a default workspace that has the folder to itself."""
+    """The JSON variables file that holds the workspace's pins. Default: `nodeclass.auto.tfvars.json` in the root
+    module, if that has only the default workspace."""
     var_files: Annotated[tuple[Text, ...], OneOrMore] = ()
     """The workspace's other variables files."""
     command: Text | None = None
-    """What runs the workspace. Unset: tofu or terraform, whichever is on PATH."""
+    """The command that runs it. Default: `tofu` or `terraform`, whichever is on `PATH`."""
     context: Text | None = None
-    """The kubeconfig context of its cluster."""
+    """The kubeconfig context of its cluster. It wins over the stack's `nodeclass:kubeContext`."""
     snapshot: Text | None = None
-    """A file that `nodeclass rollout --save` writes. It is read in place of the cluster."""
+    """A file that `nodeclass rollout --save` wrote, which is read in place of the cluster."""
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -70,7 +70,7 @@ class ClassAllowance(Model):
     """A refusal that is lifted for some classes only."""
 
     code: _Refusal
-    """The refusal."""
+    """The refusal's code."""
     classes: Annotated[tuple[Text, ...], Field(min_length=1), OneOrMore]
     """The classes, by their names in this wave."""
 
@@ -84,13 +84,14 @@ class Wave(Model):
     """Environments that take a release together."""
 
     environments: Annotated[tuple[Text, ...], Field(min_length=1), OneOrMore]
-    """Their names, with wildcards."""
+    """The environments' names, in which `*` is a wildcard. An environment is in one wave at most."""
     soak: Duration = timedelta(0)
-    """How long each of them must run images before the next wave takes them."""
+    """How long each of them must run an image before the next wave takes it."""
     allow: Annotated[tuple[Annotated[_Refusal | ClassAllowance, BeforeValidator(_allowance)], ...], OneOrMore] = ()
-    """The refusals that do not hold up a promotion into this wave, for every class or for some."""
+    """The codes of refusals that do not stop a promotion into this wave: any but `on-hold`. An entry such as
+    `{code: no-ready-node, classes: [gpu]}` is for those classes only."""
     hold: Text | None = None
-    """Why this wave takes nothing for now."""
+    """A reason to promote nothing into this wave. `pin`, `rollback` and `block` still work there."""
 
     @model_validator(mode="before")
     @classmethod
@@ -105,15 +106,20 @@ class Fleet(Model):
     """The fleet file of pulumi-nodeclass."""
 
     format: Literal[1]
-    """The version of this file's format."""
+    """The version of this file's format, which is 1."""
     environments: dict[Annotated[str, AfterValidator(_name)], EnvironmentEntry] = Field(default_factory=dict)
-    """By the name that --env, --from, --to and waves use."""
+    """The stacks and workspaces, by the name that `--env`, `--from`, `--to` and waves use."""
     waves: tuple[Wave, ...] = ()
-    """In the order in which a release reaches them."""
+    """Groups of environments, in the order in which a release reaches them."""
     blocked: tuple[Block, ...] = ()
-    """Written by `nodeclass block`."""
+    """The releases and images that no class may use. `nodeclass block` writes them."""
     package_lists: Annotated[tuple[Text, ...], OneOrMore] = ()
-    """Folders of `<image name>-version-info.json`, for your own images."""
+    """Folders that list the packages of your own images, in `IMAGE_NAME-version-info.json`.
+
+    AWS's Packer template leaves that file on the build host. Another builder can write the same form, with every RPM
+    under `packages`: `{"packages": {"runc": "1.3.1-1.amzn2023"}, "binaries": {"kubelet": "v1.33.5"}}`. Give your images
+    other names than AWS's.
+    """
 
     def matching(self, pattern: str) -> list[str]:
         """Return the names of the environments that match a wildcard pattern."""

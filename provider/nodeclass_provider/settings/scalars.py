@@ -23,7 +23,7 @@ _DURATION_PART = r"(\d{1,7}(?:\.\d+)?) *(w|weeks?|d|days?|h|hours?|m|mins?|minut
 _UNIT_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _LONGEST_DURATION = timedelta(days=3650)
 # Kubernetes allows 253, but Karpenter puts the name into a label of every NodeClaim.
-_LONGEST_NAME = 63
+LONGEST_NAME = 63
 QUOTE_IT = "Put the value in quotes, so that it stays as you typed it."
 CORRECT_IT = "Correct the value, or in YAML its indentation."
 
@@ -193,17 +193,17 @@ def is_label_key(text: str) -> bool:
 
 
 def _object_name(value: object) -> str:
-    if isinstance(value, str) and len(value) > _LONGEST_NAME:
+    if isinstance(value, str) and len(value) > LONGEST_NAME:
         raise InvalidValue(
             f"{kind_of(value)} has {len(value)} characters, and Karpenter launches no node for a class whose name does "
             "not fit a label",
-            f"Use up to {_LONGEST_NAME}, as the class's name or in metadata.name.",
+            f"Use up to {LONGEST_NAME}, as the class's name or in metadata.name.",
             code="invalid-name",
         )
     if not isinstance(value, str) or not is_dns_name(value):
         raise InvalidValue(
             f"{kind_of(value)} cannot name an EC2NodeClass",
-            f"Use up to {_LONGEST_NAME} lower-case letters, digits, '-' and '.', with a letter or digit at each end.",
+            f"Use up to {LONGEST_NAME} lower-case letters, digits, '-' and '.', with a letter or digit at each end.",
             code="invalid-name",
         )
     return value

@@ -126,7 +126,7 @@ class ImageSpec(_Open):
     """The part of a spec that decides its images."""
 
     ami_selector_terms: Annotated[tuple[Term, ...], Field(min_length=1, max_length=MOST_TERMS)]
-    """Which images the class wants. Terms are ORed."""
+    """The selectors, which say which images the class may use. Terms are ORed."""
     ami_family: AmiFamily | None = None
     """How Karpenter bootstraps the nodes. Needed unless the term is an alias."""
 

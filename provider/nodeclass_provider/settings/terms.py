@@ -18,8 +18,8 @@ _PARAMETER = re.compile(
     r"(?:arn:aws[a-z-]*:ssm:(?P<region>[a-z0-9-]+):(?:[0-9]{12})?:parameter(?=/))?"
     r"(?P<path>/?[A-Za-z0-9_.-]+(?:/[A-Za-z0-9_.-]+)*)(?P<selector>:[A-Za-z0-9_.-]+)?"
 )
-_PLACEHOLDERS = {"region": "us-west-2", "kubernetesVersion": "1.33"}  # each with a sample
-PLACEHOLDER = re.compile(rf"\{{({'|'.join(_PLACEHOLDERS)})\}}")
+PLACEHOLDERS = {"region": "us-west-2", "kubernetesVersion": "1.33"}  # each with a sample
+PLACEHOLDER = re.compile(rf"\{{({'|'.join(PLACEHOLDERS)})\}}")
 # Also as other template languages would write one.
 _BRACED = re.compile(r"\$?\{+ *\.?([\w. -]*?) *\}+")
 _OTHER_SPELLINGS = {
@@ -29,7 +29,7 @@ _OTHER_SPELLINGS = {
     ),
 }
 _LONGEST_FILTER_VALUE = 255
-_MOST_TAGS = 20  # Karpenter's own limit
+MOST_TERM_TAGS = 20  # Karpenter's own limit
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _parameter_template(value: object) -> ParameterName:
     """Parse a parameter name that may have placeholders. Until they are filled in, only its `text` is meaningful."""
     text = stripped(value).removeprefix("resolve:ssm:")
     _check_placeholders(text[:2048], braces_are_text=False)
-    sample = PLACEHOLDER.sub(lambda match: _PLACEHOLDERS[match[1]], text)
+    sample = PLACEHOLDER.sub(lambda match: PLACEHOLDERS[match[1]], text)
     if sample != text and (match := _PARAMETER.fullmatch(sample)):
         return ParameterName(text, match["path"], match["selector"] or "", match["region"])
     return parse_parameter_name(value)
@@ -115,7 +115,7 @@ def _check_placeholders(text: str, *, braces_are_text: bool) -> None:
         if PLACEHOLDER.fullmatch(match[0]):
             continue
         meant = _OTHER_SPELLINGS.get(re.sub(r"[^a-z0-9]", "", match[1].lower()), match[1])
-        hint = guess(f"{{{meant}}}", [f"{{{name}}}" for name in _PLACEHOLDERS])
+        hint = guess(f"{{{meant}}}", [f"{{{name}}}" for name in PLACEHOLDERS])
         if hint or not braces_are_text:
             raise InvalidValue(
                 f"unknown placeholder {match[0]}",
@@ -144,20 +144,21 @@ class Term(Record):
     """Selects images by one of `alias`, `id`, `ssmParameter`, or a search by `name` and `tags`."""
 
     alias: Annotated[Alias, PlainValidator(parse_alias), _AS_TEXT] | None = None
-    """An EKS family and release, such as `al2023@latest` or `bottlerocket@v1.52.0`."""
+    """A family, with `@latest` or a release: `al2023@latest`, `bottlerocket@v1.52.0`. It must be the only term."""
     id: ImageId | None = None
-    """One image."""
+    """One AMI id."""
     ssm_parameter: Annotated[ParameterName, PlainValidator(_parameter_template), _AS_TEXT] | None = None
-    """The name or ARN of a parameter that holds an image id, with an optional `:version` or `:label`."""
+    """The name or ARN of a parameter that holds an AMI id, or JSON with `image_id`. It may end in `:version` or
+    `:label`. Another account's parameter needs its ARN."""
     name: Annotated[str, BeforeValidator(_name_pattern)] | None = None
-    """An image name; `*` and `?` are wildcards. Like a parameter or a tag's value, it may hold `{region}` and
-    `{kubernetesVersion}`."""
+    """An image name, in which `*` and `?` are wildcards."""
     owner: Owner = None
-    """Whose images to search: an account id, `self`, `amazon` or `aws-marketplace`."""
-    tags: Annotated[dict[Text, _FilterValue], Field(max_length=_MOST_TAGS)] | None = None
-    """Tags that the image must have; `*` is any value."""
+    """The account whose images to search: its id, `self`, `amazon` or `aws-marketplace`. Default for a search by `name`
+    or by an `ec2:SharedTag/` tag: `self` and `amazon`."""
+    tags: Annotated[dict[Text, _FilterValue], Field(max_length=MOST_TERM_TAGS)] | None = None
+    """Tags that the image must have, where `*` is any value. A shared image shows only its `ec2:SharedTag/` tags."""
     include_deprecated: bool | None = None
-    """Overrides the class's setting for this term."""
+    """Overrides the class's `includeDeprecated` for this term."""
 
     @model_validator(mode="after")
     def _selects_one_way(self) -> Self:

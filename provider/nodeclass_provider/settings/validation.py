@@ -42,7 +42,7 @@ _NOT_TYPING_SLIPS = {
 
 
 @cache
-def _descriptions(model: type[BaseModel]) -> dict[str, str]:
+def descriptions_of(model: type[BaseModel]) -> dict[str, str]:
     """Return the docstring under each field, by its key. pydantic would read them at import, which slows every run."""
     found: dict[str, str] = {}
     for base in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
@@ -56,7 +56,7 @@ def _descriptions(model: type[BaseModel]) -> dict[str, str]:
 
 def _describe_fields(schema: dict[str, Any], model: type[BaseModel]) -> None:
     properties = schema["properties"]
-    for key, text in _descriptions(model).items():
+    for key, text in descriptions_of(model).items():
         properties[key]["description"] = text
 
 
@@ -140,7 +140,7 @@ def description_of(model: type[BaseModel], field: str) -> str:
         if parent not in inner_models(model):
             return ""
         model = inner_models(model)[parent]
-    return _descriptions(model).get(key, "")
+    return descriptions_of(model).get(key, "")
 
 
 def keys_within(model: type[BaseModel]) -> Iterator[str]:

@@ -33,6 +33,14 @@ CheckName = Literal[
     "user-data-family",
     "bottlerocket-settings",
 ]
+WHEN_WAIVED = {
+    "inherited-exclude": "The class's own `exclude` replaces that of the defaults.",
+    "excluded-copy": "`exclude` covers only the images that it lists, and not their copies.",
+    "withdrawn-release": "`@latest` and searches take withdrawn releases too.",
+    "mixed-builds": "Each architecture takes its own newest image.",
+    "no-kubelet": "Searches take images that have no kubelet too, such as those for ECS.",
+}
+"""The waivers that change which images are chosen. The others only drop a finding."""
 
 
 def apply_waivers(findings: Iterable[Finding], waive: Collection[str]) -> list[Finding]:

@@ -28,18 +28,24 @@ class MadeFor(Record):
     """The settings that a pin was made for. If one of them changes, the pin is stale."""
 
     selectors: Text
-    """The selectors' one spelling, or its digest where they are secret."""
+    """The terms with `variant`, `architectures` and `emit`, or their digest if they are secret."""
     region: Text
+    """The stack's region."""
     kubernetes_version: KubernetesVersion | None = None
+    """The stack's Kubernetes version."""
 
 
 class Pin(Record):
     """The images that a class keeps, whatever its selectors would give now."""
 
     format: int
+    """The version of the pin's format, which is 1."""
     release: Text | None = None
+    """The images' release, if they have one."""
     images: Annotated[dict[str, PinnedImage], Field(min_length=1)]
+    """Each image's `id`, `name` and `owner`, by architecture."""
     made_for: MadeFor
+    """The settings that the pin was made for."""
 
     @classmethod
     def of(cls, images: ImageSet, selectors: str) -> Pin:

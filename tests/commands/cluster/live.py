@@ -78,9 +78,10 @@ def wait_for_access(server, *, allowed, group="karpenter.sh", resource="nodeclai
     raise TimeoutError("the roles never took effect")
 
 
-def documented_rules(page):
-    blocks = [block.partition("```")[0] for block in (ROOT / "docs" / page).read_text().split("```yaml\n")[1:]]
-    return next(yaml.safe_load(block)["rules"] for block in blocks if "kind: ClusterRole" in block)
+def documented_rules(role):
+    page = (ROOT / "docs/reference/permissions.md").read_text()
+    roles = [yaml.safe_load(block.partition("```")[0]) for block in page.split("```yaml\n")[1:]]
+    return next(each["rules"] for each in roles if each["metadata"]["name"] == role)
 
 
 def run_rollout(*arguments):

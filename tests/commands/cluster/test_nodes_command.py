@@ -181,7 +181,7 @@ def test_an_untrusted_certificate_is_named(server, tmp_path):
 
 def test_the_role_in_the_manual_is_enough(server):
     create(server, GENERAL, claim(1, NEW), node(1))
-    grant(server, documented_rules("nodes.md"))
+    grant(server, documented_rules("nodeclass-nodes"))
     assert run(server.kubeconfig, "--context", "limited", "--label").exit_code == 0
     assert stored_nodes(server)[node_name(1)]["labels"][AMI_LABEL] == NEW
 

@@ -179,7 +179,7 @@ def test_a_misspelt_class_or_a_cluster_without_classes_passes_no_gate(server):
 
 def test_the_role_in_the_manual_is_enough_and_none_of_it_can_go(server):
     create(server, *HELD)
-    rules = documented_rules("rollouts.md")
+    rules = documented_rules("nodeclass-rollout")
     grant(server, rules)
     assert codes(only_class(run_on(server, "--format", "json", context="limited"))) == ["pdb-blocks"]
 

@@ -13,9 +13,6 @@ from jsonschema import Draft202012Validator
 from markdown_it import MarkdownIt
 
 from nodeclass_provider.adapters.files.fleet_file import read_fleet
-from nodeclass_provider.settings.blocks import Block
-from nodeclass_provider.settings.fleet import EnvironmentEntry, Fleet, Wave
-from nodeclass_provider.settings.validation import keys_of
 from tests.support.project import ROOT
 from tools.fleet_schema import fleet_schema
 
@@ -68,13 +65,6 @@ def test_the_published_schema_is_the_generated_one_and_tells_a_typo():
     for file in (FROZEN, ROOT / "examples/fleet/nodeclass.yaml"):
         validator.validate(yaml.safe_load(file.read_text()))
     assert not validator.is_valid(yaml.safe_load(FROZEN.read_text().replace("soak", "sook")))
-
-
-def test_the_docs_name_every_key():
-    page = (ROOT / "docs/fleet.md").read_text()
-    assert [
-        key for model in (Fleet, EnvironmentEntry, Wave, Block) for key in keys_of(model) if f"`{key}`" not in page
-    ] == []
 
 
 @pytest.mark.parametrize("how", SAVED)
