@@ -17,10 +17,11 @@ from pulumi import Alias, Input, ProviderResource, Resource, ResourceOptions, dy
 from pulumi.runtime import get_root_resource, is_dry_run
 
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE
+from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.stored.state_format import resource_types
-from pulumi_nodeclass import _sdk
+from pulumi_nodeclass import _host_python, _sdk
 from pulumi_nodeclass._renames import with_inherited_aliases
-from pulumi_nodeclass._run import PLUGIN
+from pulumi_nodeclass._run import PLUGIN, current_run
 
 _PACKAGE = "pulumi-python"
 # In state, so it never changes. The engine takes a name with this prefix for a default provider's, so a resource
@@ -81,6 +82,10 @@ def _without_stack_config(opts: ResourceOptions) -> ResourceOptions:
 
 def _start_host() -> ProviderResource | None:
     """Start the host's process, so that it loads while we ask AWS. Return our own provider, if one is needed."""
+    try:
+        _host_python.check()
+    except NodeClassError as error:
+        raise current_run().reporter.stop("", error) from None
     if _may_hold_plain_credentials():
         return ProviderResource(_PACKAGE, _NAME)
     # Only in a preview: an update whose checks then fail would leave the provider in state.
