@@ -71,14 +71,24 @@ _MAY_BE_UNSET = ("amiFamily", "release", "manifestPath")
 
 
 def package_schema() -> Json:
-    """Return the package's schema without its version, which the plugin adds."""
+    """Return the package's schema without its version, which the plugin adds.
+
+    No argument is marked as always secret, as that would hide every manifest.
+    """
     types = _Types()
     settings = types.of(StackSettings, Access, ImageSpec, ClassSettings) | _ARGUMENTS
-    settings["spec"] = _property(_ref("Spec"), "An EC2NodeClass spec, as Karpenter takes it.")
+    settings["spec"] = _property(
+        _ref("Spec"),
+        "An EC2NodeClass spec, as Karpenter takes it. For a field that is newer than this SDK, use `fromFile`.",
+    )
     of_class = _arguments(NodeClass, settings) | _IMPORT
     of_selection = _arguments(AmiSelection, settings)
     of_template = {key: settings.get(key, {}) | kind for key, kind in types.of(TemplateSettings).items()} | {
-        "images": _property(_TEXT, "The `images` output of a class or selection, whose images and pin it then shares."),
+        "images": _property(
+            _TEXT,
+            "The `images` output of a class or selection, whose images and pin it then shares. The template waits for "
+            "that resource, so for Karpenter's own nodes give an `AmiSelection`'s, or selectors.",
+        ),
         "templateArgs": _property(_MAP, "Further arguments of `aws.ec2.LaunchTemplate`, such as `instanceType`."),
         "architecture": _property(_ref("Architecture"), "Needed when there are images for several."),
         "clusterName": _property(_TEXT, "The EKS cluster to join. Unset: the stack's `clusterName`."),
@@ -88,7 +98,9 @@ def package_schema() -> Json:
     }
     of_file = {
         "path": _property(_TEXT, "The file, relative to the folder in which the program runs."),
-        "manifest": _property(_ANY, "A Kubernetes object, or YAML text to write as it is."),
+        "manifest": _property(
+            _ANY, "A Kubernetes object, whose keys are written sorted, or YAML text to write as it is."
+        ),
     }
     of_alias = types.of(Publication) | {
         "parameterName": _property(_TEXT, "A path such as `/golden/eks/amd64`."),
@@ -118,7 +130,9 @@ def package_schema() -> Json:
             | _IMAGES,
         ),
         "NodeClasses": _component(
-            "Every class under `nodeclass:classes`, and those in `classes`. None is delivered unless all pass.",
+            "Every class under `nodeclass:classes`, and those in `classes`. None is delivered unless all pass. Each "
+            "gets this resource's options, except `transforms`: put those on its parent. In an inline Node program, "
+            "Pulumi's SDK strips the secrets from whatever a transform sees.",
             {
                 "classes": _property(in_code, "More classes, by name.", plain=True),
                 "defaults": _property(_ref("Settings"), "Settings for every class in config, under those there."),
@@ -158,7 +172,8 @@ def package_schema() -> Json:
         ),
     }
     resolve = {
-        "description": "The images that selectors give now. It reads no stack config and no pin, and records nothing.",
+        "description": "The images that selectors give now, without those that the fleet blocks. Pulumi gives it no "
+        "stack config, so no defaults, pins or `aws:` settings apply. It records nothing.",
         "inputs": {
             "properties": of_selection
             | {"region": _property(_TEXT, "The AWS region."), "profile": _property(_TEXT, "An AWS profile.")},

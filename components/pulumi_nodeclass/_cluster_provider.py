@@ -1,4 +1,7 @@
-"""Decides which cluster a class is applied to. It is never simply the kubeconfig's current context."""
+"""Decides which cluster a class is applied to. It is never simply the kubeconfig's current context.
+
+An explicit provider must name its cluster itself, as it reads neither `kubernetes:context` nor `nodeclass:kubeContext`.
+"""
 
 from __future__ import annotations
 

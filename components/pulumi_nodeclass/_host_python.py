@@ -1,9 +1,9 @@
 """Checks that Pulumi's host of dynamic providers will start with a Python that has this package.
 
-Pulumi finds Python in two ways. For the program, the language host takes `virtualenv` from the project's folder, follows
-uv to a workspace's root, and from 3.227 goes by a `uv.lock` or `poetry.lock` alone. For the providers, a shell script
-takes `virtualenv` from the program's folder, knows `toolchain` only from 3.145, and otherwise runs `python3`. Where the
-two differ, all that Pulumi says is "could not read plugin … EOF".
+Pulumi finds Python in two ways. For the program, the language host takes `virtualenv` from the project's folder,
+follows uv to a workspace's root, and from 3.227 goes by a `uv.lock` or `poetry.lock` alone. For the providers, a shell
+script takes `virtualenv` from the program's folder, knows `toolchain` only from 3.145, and otherwise runs `python3`.
+Where the two differ, all that Pulumi says is "could not read plugin … EOF".
 """
 
 from __future__ import annotations

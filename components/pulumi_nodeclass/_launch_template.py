@@ -43,20 +43,46 @@ _MADE_FROM: Mapping[str, Collection[Location]] = {
 
 
 class NodeLaunchTemplate(pulumi.ComponentResource):
-    """An EC2 launch template with an exact image, a real KeyName and a whole bootstrap. See docs/launch-templates.md.
+    """An EC2 launch template with an exact image, a real KeyName and a whole bootstrap.
 
-    :param images: A class or selection whose images, and so whose pin, the template shares. Without it, the selector
-        arguments are those of `AmiSelection`, and a pin under `name` wins over them.
+    It is for managed or self-managed node groups that must run the same image as Karpenter's nodes, and needs the
+    `aws` extra.
+
+    ```python
+    system = NodeLaunchTemplate("system", images=classes["general"], architecture="arm64", cluster_name="staging")
+    template = system.launch_template  # give its id and latest_version to the node group
+    ```
+
+    On a managed node group, leave out `ami_type`, `version`, `release_version`, `remote_access` and `disk_size`. A new
+    image makes a new version of the template, and a managed group that follows `latest_version` then replaces its
+    nodes. The template does not wait for a class's delivery, so Karpenter itself can run on these nodes.
+
+    EKS adds no user data to a template that names its image. So the cluster's endpoint, certificate and service range
+    are read from EKS, and written into the family's bootstrap. For a cluster or key pair that the same program creates,
+    pass its `id`: its name may be known before it exists.
+
+    The pulumi-aws provider in `opts`, or else the default one, makes the template. `region`, `profile` and
+    `assume_role` direct only our look-ups, so they must describe that provider. Its account is never checked, nor is a
+    region that it takes from a profile.
+
+    :param images: A class or selection whose images, and so whose pin, the template shares, but not its key, labels or
+        user data. With `emit: alias`, that is the standard variant. Without `images`, the selector arguments are those
+        of `AmiSelection`, and a pin under `name` wins over them.
     :param architecture: Needed when there are images for several.
+    :param waive: Checks that do not apply to this template. Those of a class in `images` are not taken over.
+    :param kubernetes_version: For the selectors. With it, a preview shows the image before the cluster exists.
     :param cluster_name: The EKS cluster to join. Unset: the stack's `clusterName`.
     :param own_bootstrap: Says that `user_data` joins the cluster, so no bootstrap is added.
-    :param waive: Checks that do not apply to this template, with or without `images`.
+    :param key_name: An EC2 key pair. On Bottlerocket, SSH also needs the admin container, set in `user_data`.
+    :param user_data: Plain text, in any form that the family takes. It is merged with ours, checked and encoded.
     :param tags: For the template, and for the instances and volumes launched from it.
-    :param template_args: Further arguments of `aws.ec2.LaunchTemplate`, such as `instance_type`.
+    :param template_args: Further arguments of `aws.ec2.LaunchTemplate`, such as `instance_type`. IMDSv2 stays required,
+        and the hop limit is 1 unless `metadata_options` sets it, so pods off the host network cannot reach the metadata
+        service. `update_default_version` is true unless it or `default_version` is set.
     """
 
     selection: AmiSelection | None
-    """The images and their history, if the template has selectors of its own."""
+    """The images and their history, if the template has selectors of its own. They are deployed once it is."""
 
     def __init__(
         self,

@@ -74,6 +74,9 @@ def test_a_reader_of_an_http_backend_pins_in_the_file_that_a_plain_plan_loads(mo
 
     newer = sandbox.publish_release("al2023")
     assert newer not in module.run("plan", "-lock=false").text
+    module.nodeclass("pin", "--env", "prod", "--release", newer)
+    assert f"upgrade, {pins['general']['release']} to {newer}" in module.nodeclass("review", "--env", "prod").stdout
+    module.nodeclass("pin", "--env", "prod", "--release", pins["general"]["release"])
     # Terraform loads this one later, so a plain plan would float.
     module.write("other.auto.tfvars", "pins = {}")
     refusal = module.nodeclass("review", "--env", "prod", code=1)
