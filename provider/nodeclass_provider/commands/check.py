@@ -27,6 +27,7 @@ from nodeclass_provider.adapters.git import CommitTree, Repository
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.commands.cluster_link import context_option, kubeconfig_option, read_cluster
 from nodeclass_provider.commands.context import packages_near
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.main import print_errors
 from nodeclass_provider.commands.options import (
     choices_option,
@@ -39,12 +40,12 @@ from nodeclass_provider.commands.options import (
     print_report,
     progress,
 )
-from nodeclass_provider.commands.review_report import review_report
+from nodeclass_provider.commands.review_report import REVIEW_GATES, review_report
 from nodeclass_provider.commands.show_images import UNKNOWN, set_data
 from nodeclass_provider.findings import Finding, NodeClassError, gather_all, placed, raise_if_any
 from nodeclass_provider.lifecycle.changes import Review
 from nodeclass_provider.lifecycle.check import CheckedClass, Checker
-from nodeclass_provider.lifecycle.gates import GATES, gates_held
+from nodeclass_provider.lifecycle.gates import gates_held
 from nodeclass_provider.lifecycle.review import with_packages
 from nodeclass_provider.manifest.evaluate import EvaluationContext
 from nodeclass_provider.output import Document, Format, Line, Section, Table
@@ -62,7 +63,20 @@ _OFFLINE = (
 )
 
 
+# Plain manifests are in no wave.
+_GATES = {name: meaning for name, meaning in REVIEW_GATES.items() if name != "unpromoted"}
+_JSON_KEYS = {
+    "classes[].name, classes[].file": "The class, and the file that holds it.",
+    "classes[].nodePools": "The NodePools beside it that use it.",
+    "classes[].images": "The images that Karpenter would choose, or null if they are unknown.",
+    "classes[].pinned": "Whether its terms always give the same images.",
+    "classes[].findings": "Its errors, warnings and notes.",
+    "offline": "Whether AWS was left out.",
+}
+
+
 @click.command()
+@Documentation(gates=_GATES, json_keys=_JSON_KEYS)
 @click.argument("paths", nargs=-1, metavar="[PATH|-]...", callback=not_empty)
 @click.option("-k", "--kubernetes-version", metavar="VERSION", help="Such as 1.33. An alias needs this or a cluster.")
 @click.option("--cluster-name", metavar="NAME", help="An EKS cluster to ask for its version.")
@@ -75,7 +89,7 @@ _OFFLINE = (
 @click.option("--base", metavar="REF", callback=not_empty, help="Review the change from the files at this git ref.")
 @context_option("no cluster is read")
 @kubeconfig_option
-@fail_on_option(*(name for name in GATES if name != "unpromoted"))  # Plain manifests are in no wave.
+@fail_on_option(*_GATES)
 @format_option
 @cwd_option
 def check(
@@ -91,9 +105,41 @@ def check(
     cwd: Path,
     **aws: str | None,
 ) -> None:
-    """PATH is a file or a folder, by default this one. - is standard input, for `helm template` and `kustomize build`.
-    The images are those that Karpenter would choose. With --against, --base or --context, this is a review. It needs no
-    Pulumi, no Terraform and no settings, and writes nothing.
+    """PATH is a file or a folder, by default this one, or - for standard input. The images are those that Karpenter
+    would choose. It needs no Pulumi, no Terraform and no settings, and writes nothing. An error gives exit 1. With
+    --against, --base or --context, it reviews the change.
+
+    \b
+    Examples:
+      helm template chart | nodeclass check - -k 1.33
+      kustomize build overlays/prod | nodeclass check - -k 1.33 --context prod
+      nodeclass check clusters --base origin/main --offline
+
+    \f
+    In a folder it reads the `.yaml`, `.yml` and `.json` files that mention `EC2NodeClass`, and skips hidden names and
+    `node_modules`. A Kustomize patch on its own is an incomplete class, so pipe the build. NodePools count for the
+    classes in their own folder. Input with no class is an error, as a renderer that fails leaves its pipe empty. A run
+    takes at most 10,000 files and 1,000 classes. The blocks of a fleet file hold, if there is one.
+
+    For Flux's `${variables}`, pass `--waive placeholder`. Those in `amiSelectorTerms` need their values. A field with a
+    variable cannot be compared with the live class, so `--context` calls it unknown, and `--base` settles it.
+
+    | | `check`, as Karpenter | A class of this project |
+    |---|---|---|
+    | An alias | Every variant, each at the release that AWS recommends for it | One variant and one release |
+    | A search | The newest of each architecture, then the greatest name | Architectures stay on one build |
+    | A deprecated match | Taken where no current image matches | Left out |
+    | A match that is blocked or has no kubelet | Taken, so it is an error | Passed over |
+    | A withdrawn release | Taken, with a warning | Passed over |
+    | `{region}`, `includeDeprecated`, `AL2023@latest`, `"true"` in quotes | An error | Accepted |
+
+    An `id` or `ssmParameter` that gives no image is an error, even where Karpenter would go on with the other terms.
+
+    A review has the JSON of [`review`](#nodeclass-review), with the class's file as `stack`, and `offline`. Classes are
+    paired by file and name, and otherwise by name. An earlier class has the images in its `status`, as from
+    `kubectl get -o yaml`, or else those that its terms give today. Under `--base`, a class that moves to another file
+    may replace nodes, as that may be another cluster's. `--context` leaves out the cluster's other classes. Under
+    `--offline`, unchanged terms count as the same images, and any other terms may replace nodes.
     """
     paths = paths or ["."]
     compared_with = [given for given in (against, base, context) if given]

@@ -18,6 +18,7 @@ from nodeclass_provider.adapters.terraform.saved_plan import SavedPlan
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.commands.cluster_link import link_options, snapshot_of
 from nodeclass_provider.commands.context import CommandContext, for_each_environment, packages_near, run_in
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import (
     cwd_option,
     exit_if_held,
@@ -28,7 +29,7 @@ from nodeclass_provider.commands.options import (
     stack_options,
 )
 from nodeclass_provider.commands.review_base import review_against
-from nodeclass_provider.commands.review_report import review_report
+from nodeclass_provider.commands.review_report import REVIEW_GATES, REVIEW_KEYS, review_report
 from nodeclass_provider.commands.sources import promotion_into, wave_of
 from nodeclass_provider.findings import NodeClassError, gather_all, or_error
 from nodeclass_provider.lifecycle import changes
@@ -45,6 +46,7 @@ from nodeclass_provider.stored.snapshot import ClusterSnapshot
 
 
 @click.command()
+@Documentation(gates=REVIEW_GATES, json_keys=REVIEW_KEYS)
 @stack_options(several=True)
 @click.option("--base", metavar="REF", help="Compare the files with those at this git ref. Needs no credentials.")
 @file_option(
@@ -67,6 +69,46 @@ def review(
     output_format: Format,
     cwd: Path,
 ) -> None:
+    """It says whether nodes are replaced, and flags a downgrade, another owner or a removed class. What it cannot
+    compare is unknown, and a gate on that holds. It names changed settings, and never shows their values.
+
+    \b
+    Examples:
+      nodeclass review --stack prod --fail-on downgrade,removal
+      nodeclass review --base origin/main --format markdown
+      tofu show -json plan.out | nodeclass review --plan -
+
+    \f
+    With `--stack` or `--env`, the next update is compared with:
+
+    | Place | When |
+    |---|---|
+    | What is deployed | Always. Classes are matched by their object's name, so renaming only a key is no change |
+    | The manifest on disk | Where it is not what was deployed, as after a revert |
+    | The live class, with a count of the nodes that go | Where a cluster is linked. `patchedFields` are left out |
+    | Its `fromFile`, with `status.amis` | For a new class with no cluster linked |
+
+    `--base` compares pins, settings, `fromFile`s, `userDataFile`s and manifests with those at the ref. It runs none of
+    the project's code, and reads no file outside the repository. Outside a project, it covers every Pulumi project of
+    the repository, and a Terraform workspace of the fleet is unknown once a file that its plan may read has changed.
+
+    Any other change is unknown, such as one to the program, `Pulumi.yaml`, requirements, `aws:` config or a secret. So
+    are the images of new selectors with no new pin or manifest. `--stack` settles those. These are harmless:
+
+    - Other stacks' files, documentation, CI files and comments, unless the program or its config names the file.
+    - `requirePins`, `deployBranch`, a fleet file's environments and waves, and a block's reason.
+    - Config in other namespaces, `aws:defaultTags` and the repository's other files, if the program only calls
+      `from_config()`. For any other program, the row `(classes in code)` stands for the classes that no file shows.
+
+    Values in ESC and other stacks' outputs are not compared. Blocks count both at the ref and in the working tree, so
+    lift a block in one pull request, and pin its release in the next.
+
+    `--plan` with `--env`, the workspace that the plan was made for, also reads the earlier waves. It can then show the
+    source and the soak, and gate on `unpromoted`.
+
+    Where a deployed class's next images are unknown, or a linked cluster cannot be read, every condition but `blocked`
+    and `unpromoted` holds. The package conditions hold for every change of a Bottlerocket or Windows image.
+    """
     if plan_file and (stacks or base is not None):
         raise click.UsageError("--plan goes without --stack and --base.")
     if "unpromoted" in fail_on and (base is not None or (plan_file and not envs)):

@@ -27,6 +27,59 @@ from nodeclass_provider.packages.difference import Difference, PackageChange
 from nodeclass_provider.stored.images import ImageRecord, ImageSet
 from nodeclass_provider.text import count
 
+REVIEW_GATES = {
+    "change": "A class comes, goes or loses its history, its images change, or nodes may be replaced.",
+    "replacement": "Nodes will or may be replaced.",
+    "removal": (
+        "An object may be deleted: its class is removed, it is renamed, or its delivery ends or moves. Or a class "
+        "loses its history."
+    ),
+    "downgrade": "The release, kubelet or private build is older, or the direction cannot be told.",
+    "owner-change": (
+        "An image comes from another account. Amazon's regional accounts count as one, except in `review --base`."
+    ),
+    "blocked": (
+        "A pin, manifest or plan has blocked images, or a fleet file cannot be read. For `check` and a preview, a "
+        "blocked image is an error."
+    ),
+    "unpromoted": (
+        "The environment's wave could not take the new images now: it is on hold, or the wave before has not soaked"
+        " them. Needs `--stack` or `--env`."
+    ),
+    "package-downgrade": "A package goes to an older version, or is unknown.",
+    "package-major": "A package goes to another major version, up or down, or is unknown.",
+    "withdrawn": "A class moves to a release that AWS withdrew, or the release notes cannot rule that out.",
+    "advisory-returns": "The new images lack a security fix that the old ones have, or that cannot be ruled out.",
+}
+REVIEW_KEYS = {
+    "classes[].stack, classes[].name": "The environment and the class.",
+    "classes[].change": (
+        "`unchanged`, `upgrade`, `downgrade`, `same-release`, `other-region`, `changed` (in an unknown direction), "
+        "`added`, `removed`, `pinned`, `unpinned` or `unknown`."
+    ),
+    "classes[].old, classes[].new": "The images before and after. Null if there are none, or they are unknown.",
+    "classes[].pinned": "Whether the class is pinned afterwards.",
+    "classes[].replacesNodes": "`yes`, `no`, `maybe` (it depends on the cluster) or `unknown`.",
+    "classes[].reasons, classes[].fields": "Each difference that can replace nodes, in words and by its field.",
+    "classes[].doubts": "What could not be compared.",
+    "classes[].unknown": "The settings that have no value until the update.",
+    "classes[].patchedFields": "The patched fields that differ in the live class, and were not compared with it.",
+    "classes[].risks": "The codes of what to look at closely, such as `downgrade` or `rolled-back`.",
+    "classes[].conditions": "The conditions of `--fail-on` that hold for this class.",
+    "classes[].source, classes[].soakSeconds": (
+        "The other environment that has run these builds longest, and for how long."
+    ),
+    "classes[].unpromoted": "A finding for each reason why its wave could not take the images now.",
+    "classes[].leavesBlock": "The block that is on the old images and not on the new ones, or null.",
+    "classes[].impact": "Where a cluster was read: the `nodes` that go, with `pools` and `findings` as in `rollout`.",
+    "classes[].packages": (
+        "Each package that changes or is unknown: `name`, `old`, `new`, `change`, and the `images` that have it."
+    ),
+    "classes[].advisories": "`fixed` and `returned`, as in `diff`.",
+    "classes[].findings": "The class's warnings and notes.",
+    "read[].places, read[].cluster": "What was compared, and the cluster's context if one was read.",
+    "read[].findings": "Why a linked cluster was not read.",
+}
 _VERDICTS = {"yes": "Nodes will be replaced", "maybe": "Nodes may be replaced", "unknown": "Nodes may be replaced"}
 _NAMES_LISTED = 20
 
