@@ -13,8 +13,11 @@ from click.testing import CliRunner
 from nodeclass_provider.adapters.files import manifest_inputs
 from nodeclass_provider.commands import check as command
 from nodeclass_provider.commands.main import main
+from nodeclass_provider.commands.review_report import REVIEW_GATES
+from nodeclass_provider.lifecycle.gates import GATES
 from nodeclass_sandbox.accounts import STRANGER_ACCOUNT
 from tests.support import karpenter_objects as live
+from tests.support.json_keys import assert_documented
 from tests.support.project import ROOT
 
 EXAMPLE = ROOT / "examples/check"
@@ -149,8 +152,8 @@ def test_errors_name_the_file_the_class_and_the_flag_that_waives_them(check, tmp
         (manifest({"name": "a", "includeDeprecated": True}), "which Karpenter does not have"),
         (manifest({"name": "a", "owner": 111122223333}), 'Write "111122223333".'),
         (manifest(detailedMonitoring="true"), "Write true."),
-        (manifest(role="${ROLE}"), "Write its value"),
-        (manifest(role=None), "Set one of them"),
+        (manifest(role="${ROLE}"), "Write its value, unless your deployment fills it in."),
+        (manifest(role=None), "Set one of them. If"),
         (manifest("bottlerocket@latest", userData="[settings"), "[malformed-toml]"),
         (manifest("al2@latest"), "[al2-end-of-life]"),
         (manifest() + "---\nuserData: lost\n", "[stray-key]"),
@@ -289,6 +292,50 @@ def test_a_review_against_a_cluster_counts_its_nodes(classes, sandbox, monkeypat
     (found,) = classes("--context", "test", "--fail-on", "replacement", text=manifest({"id": new}), code=3)
     assert found["replacesNodes"] == "yes"
     assert found["impact"]
+
+
+def test_a_field_with_a_variable_is_unknown_against_the_cluster_and_compared_with_earlier_files(
+    check, classes, sandbox, monkeypatch, tmp_path
+):
+    image = sandbox.add_image("own-1")
+    snapshot = live.cluster_with(live.node_class([image], role="nodes-prod", **NETWORK))
+    monkeypatch.setattr(command, "read_cluster", lambda _link: snapshot)
+    text = manifest({"id": image}, role="nodes-${cluster}")
+    review = ("--waive", "placeholder", "--context", "test", "--fail-on", "downgrade,removal")
+    (found,) = classes(*review, text=text)
+    assert (found["replacesNodes"], found["fields"], found["patchedFields"]) == ("unknown", [], ["role"])
+    assert "not compared with the live class: role of general in stdin." in check(*review, text=text).stdout
+
+    for role, expected in (("nodes-${cluster}", "no"), ("workers-${cluster}", "maybe")):
+        write(tmp_path / "old.yaml", manifest({"id": image}, role=role))
+        assert classes("--waive", "placeholder", "--against", "old.yaml", text=text)[0]["replacesNodes"] == expected
+
+
+def test_kustomize_is_piped_into_it(classes, tool, tmp_path):
+    def build(folder):
+        return subprocess.check_output([tool("kustomize") / "kustomize", "build", tmp_path / folder], text=True)
+
+    pool = {**live.pool(), "kind": "NodePool"}
+    write(tmp_path / "base/all.yaml", manifest(userData="#!/bin/bash\necho ${HOME} \n") + "---\n" + json.dumps(pool))
+    write(tmp_path / "base/kustomization.yaml", "resources: [all.yaml]\n")
+    overlay = "resources: [../base]\npatches: [{path: patch.yaml}]\nlabels: [{pairs: {cluster: prod}}]\n"
+    write(tmp_path / "prod/kustomization.yaml", overlay)
+    patch = yaml.safe_load(manifest()) | {"spec": {"role": "nodes-prod"}}
+    write(tmp_path / "prod/patch.yaml", yaml.safe_dump(patch))
+
+    (found,) = classes(text=build("prod"))
+    assert (found["images"]["release"], found["nodePools"], found["findings"]) == (PINNED, ["web"], [])
+    assert classes("--against", "base/all.yaml", text=build("base"))[0]["replacesNodes"] == "no"
+    assert classes("--against", "base/all.yaml", text=build("prod"))[0]["fields"] == ["role"]
+
+
+def test_the_reference_has_every_json_key_and_gate(check, tmp_path):
+    write(tmp_path / "old.yaml", manifest(f"al2023@{OLD}"))
+    alone = json.loads(check("--format", "json", text=manifest()).stdout)
+    review = json.loads(check("--format", "json", "--against", "old.yaml", text=manifest()).stdout)
+    assert_documented("check", alone)
+    assert_documented("review", review, also=["offline"])
+    assert REVIEW_GATES.keys() == GATES.keys()
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,16 @@ from dataclasses import replace
 
 import pytest
 
+from nodeclass_provider.cluster.evidence import evidence
+from nodeclass_provider.commands.pin_report import pins_report
 from nodeclass_provider.commands.review_report import review_report
 from nodeclass_provider.lifecycle.changes import Review
 from nodeclass_provider.lifecycle.pin import plan_pin
 from nodeclass_provider.lifecycle.review import review
 from nodeclass_provider.manifest.reading import state_of_manifest
+from nodeclass_provider.output import render
 from tests.lifecycle.stacks import LATEST, A, B, two_stacks
+from tests.support import catalogue
 from tests.support import karpenter_objects as karpenter
 from tests.support.environment import run
 from tests.support.project import selecting
@@ -95,3 +99,21 @@ def test_a_key_pair_that_was_replaced_is_named_with_its_fingerprints(family, rel
     said = f"the SSH key changes from {old_fingerprint} to {new_fingerprint}"
     assert said in run(review(data))[0].comparison.reason
     assert any(said in notice.message for notice in run(plan_pin(data, (), None, prod.packages)).all_notices)
+
+
+def test_a_golden_image_is_shown_by_its_name_and_its_next_build_is_an_upgrade():
+    _, prod = two_stacks({"general": selecting({"name": "golden-*"}, family="AL2023", architectures=["amd64"])})
+    prod.aws.add(catalogue.image("golden-2", 9))
+    prod.deploy(None)
+    prod.aws.add(catalogue.image("golden-3", 1))
+    pinned = render(pins_report("", [prod.pin()], prod.clock.now, dry_run=False), "markdown")
+    assert "| golden-2 | golden-3 | upgrade |" in pinned
+    reviewed = render(review_report("", [Review(list(prod.review().values()), [])], prod.clock.now), "markdown")
+    assert "upgrade, golden-2 to golden-3" in reviewed
+
+
+def test_a_source_without_nodes_is_said_to_have_none():
+    staging, _ = two_stacks()
+    staging.deploy(A)
+    (refusal,) = evidence(cluster_of(staging), run(staging.deployed())["general"]).refusals
+    assert refusal.message == "general has no nodes in test"

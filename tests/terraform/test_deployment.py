@@ -10,6 +10,7 @@ from tf.utils import Diagnostics
 
 from nodeclass_provider.adapters.terraform.record import TerraformRecord, after_apply, read_deployed
 from nodeclass_provider.lifecycle.history import rolled_back_from
+from nodeclass_provider.manifest.drift import patched_in
 from nodeclass_provider.stored.turns import EARLIER_SETS_KEPT
 from nodeclass_provider.terraform.handlers import Handlers
 from nodeclass_sandbox import PROD_ACCOUNT
@@ -72,6 +73,22 @@ def test_a_plan_warns_only_if_nodes_go_and_says_why(provider, alias, settings, w
     assert [each.severity for each in said] == (["warning"] if words else [])
     assert all(words in each.summary and "hunter2" not in str(each) for each in said)
     assert (after["deployed_at"] is Unknown) == (alias == NEW)
+
+
+def test_state_keeps_which_fields_are_patched_and_a_change_of_one_may_replace_nodes(provider):
+    plain, listed = record(provider, OLD), record(provider, OLD, patchedFields=["role"])
+    assert planned(provider, plain, listed)[1] == []
+    state, _ = call(provider.apply_deployment, None, {"record": listed})
+    assert patched_in(read_deployed(state).node_settings) == ["role"]
+    _, (warning,) = planned(provider, listed, record(provider, OLD, patchedFields=["role"], spec={"role": "other"}))
+    assert "this may replace nodes: role changes" in warning.summary
+
+
+def test_a_new_class_plans_while_its_newest_build_has_only_one_architecture(provider, sandbox):
+    built = {sandbox.add_image(f"own-{cpu}-1", architecture=cpu, age_days=9) for cpu in ("x86_64", "arm64")}
+    sandbox.add_image("own-x86_64-2", age_days=0.01)
+    found = TerraformRecord.read(record(provider, {"name": "own-*"}, family="AL2023"))
+    assert set(found.state.images.ids.values()) == built
 
 
 def test_an_unknown_record_is_not_called_safe(provider):

@@ -1,13 +1,18 @@
 """Karpenter looks our classes up in the sandbox, and must give each instance type the image that we name."""
 
+import json
 from itertools import permutations
 
 import pytest
+import yaml
+from click.testing import CliRunner
 
 from conformance.go import karpenter
 from conformance.tests.karpenter.machines import MACHINES
+from nodeclass_provider.commands.main import main
 from nodeclass_provider.images.choice import slot_name
 from nodeclass_provider.settings.families import FAMILIES
+from tests.commands.test_check import manifest as plain_manifest
 from tests.manifest.test_drift import compared
 from tests.support.project import selecting
 
@@ -183,3 +188,23 @@ def test_we_choose_from_terms_what_karpenter_would(plan, mapping, sandbox, terms
     ours = plan(raw).selection.images.ids
     theirs = mapping(as_written(raw))["images"]
     assert theirs == {m.name: ours[m.architecture] for m in MACHINES if m.architecture in ours}
+
+
+@pytest.mark.parametrize(
+    "images",
+    [
+        {"older": {"age_days": 9}, "newer": {"age_days": 2, "deprecated_in_days": -1}},
+        {"older": {"age_days": 9, "deprecated_in_days": -1}, "newer": {"age_days": 5, "deprecated_in_days": -4}},
+        {"older": {"age_days": 9}, "newer": {"age_days": 2, "deprecated_in_days": 1}},
+        {"a": {"age_days": 3, "image_id": "ami-0a"}, "b": {"age_days": 3, "image_id": "ami-0b"}},
+        {"a": {"age_days": 3, "image_id": "ami-0b"}, "b": {"age_days": 3, "image_id": "ami-0a"}},
+    ],
+    ids=["one deprecated", "both deprecated", "deprecated soon", "tie", "tie with other ids"],
+)
+def test_check_ranks_a_plain_manifests_images_as_karpenter_does(mapping, sandbox, tmp_path, images):
+    for name, facts in images.items():
+        sandbox.add_image(f"rival-{name}", **facts)
+    text = plain_manifest({"name": "rival-*"})
+    arguments = ["check", "-", "-k", "1.33", "-C", str(tmp_path), "--format", "json"]
+    (ours,) = json.loads(CliRunner(env=sandbox.env(tmp_path)).invoke(main, arguments, text).stdout)["classes"]
+    assert set(mapping(yaml.safe_load(text))["images"].values()) == {ours["images"]["images"]["amd64"]["id"]}

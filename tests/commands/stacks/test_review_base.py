@@ -223,3 +223,10 @@ def test_outside_a_project_a_terraform_workspace_is_unknown_once_a_file_of_its_m
     found = changes(review)["edge/(classes in code)"]
     assert found["replacesNodes"] == "unknown"
     assert "startup.sh has changed" in found["doubts"]
+
+
+def test_listing_a_patched_field_replaces_no_node(review, repository):
+    repository.edit(
+        "nodeclass:defaults:\n", "nodeclass:defaults:\n    patchedFields: [role]\n    escapeForFlux: true\n"
+    )
+    review("--fail-on", "change")
