@@ -14,6 +14,7 @@ from nodeclass_provider.adapters.files.yaml_reader import load_documents
 from nodeclass_provider.findings import NodeClassError
 
 _BLOBS_AT_ONCE = 2500
+_WORTH_A_PROCESS = 50
 _FETCH = "In CI, fetch it first: a shallow checkout lacks other branches."
 
 
@@ -61,6 +62,9 @@ class Repository:
 
     def read_all(self, blobs: Sequence[str]) -> Iterator[tuple[str, bytes]]:
         """Yield the id and content of each blob that the clone has. For many, this is much faster than `read`."""
+        if len(blobs) < _WORTH_A_PROCESS:
+            yield from ((blob, content) for kind, blob, content in map(self.read, blobs) if kind == "blob")
+            return
         for start in range(0, len(blobs), _BLOBS_AT_ONCE):
             wanted = blobs[start : start + _BLOBS_AT_ONCE]
             output, position = self._run(("cat-file", "--batch", "--buffer"), 0, "Check the repository.", wanted), 0

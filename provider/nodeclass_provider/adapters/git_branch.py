@@ -16,6 +16,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from nodeclass_provider.adapters.git import Repository
+from nodeclass_provider.adapters.processes import kill_with_children
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.lifecycle.merged import BranchCommit
 
@@ -65,21 +66,22 @@ def fetch(repository: Repository, name: str) -> str | None:
     if not (remote := _remote_of(repository, name)):
         return None
     refspec = f"+refs/heads/{name}:refs/remotes/{remote}/{name}"
-    try:
-        done = subprocess.run(
-            ["git", "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", remote, refspec],
-            cwd=repository.root,
-            env={**os.environ, "GIT_TERMINAL_PROMPT": "0"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_FETCH_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        return f"no answer in {_FETCH_SECONDS} seconds"
-    if not done.returncode:
+    with subprocess.Popen(
+        ["git", "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", remote, refspec],
+        cwd=repository.root,
+        env={**os.environ, "GIT_TERMINAL_PROMPT": "0"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    ) as process:
+        try:
+            _, errors = process.communicate(timeout=_FETCH_SECONDS)
+        except subprocess.TimeoutExpired:
+            kill_with_children(process.pid)  # git's ssh would go on waiting.
+            return f"no answer in {_FETCH_SECONDS} seconds"
+    if not process.returncode:
         return None
-    return done.stderr.decode(errors="replace").strip().partition("\n")[0] or f"git exited {done.returncode}"
+    return errors.decode(errors="replace").strip().partition("\n")[0] or f"git exited {process.returncode}"
 
 
 def _remote_of(repository: Repository, branch: str) -> str | None:

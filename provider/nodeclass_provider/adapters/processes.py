@@ -75,10 +75,19 @@ async def _stop(process: asyncio.subprocess.Process) -> None:
         async with asyncio.timeout(_SECONDS_TO_STOP):
             await process.wait()
     for member in family:
-        with suppress(psutil.Error):
-            for each in (*member.children(recursive=True), member):
-                each.kill()
+        if member.is_running():
+            kill_with_children(member.pid)
     await process.wait()
+
+
+def kill_with_children(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        for each in (*process.children(recursive=True), process):
+            with suppress(psutil.Error):
+                each.kill()
 
 
 def _clean_up(scratch: str, session: int) -> None:

@@ -35,6 +35,7 @@ from nodeclass_provider.adapters.files.writer import FileWriter
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, short_name
 from nodeclass_provider.adapters.pulumi.session import Incident, Session, open_session
 from nodeclass_provider.adapters.pulumi.stack import PulumiStack
+from nodeclass_provider.adapters.pulumi.stack_names import stack_names
 from nodeclass_provider.adapters.terraform.workspace import TerraformWorkspace
 from nodeclass_provider.cluster.link import ClusterLink
 from nodeclass_provider.codes import ON_HOLD
@@ -273,7 +274,7 @@ class CommandContext:
         return [self.stack(name) for name in dict.fromkeys(names)]
 
     async def all_stacks(self) -> list[PulumiStack]:
-        if not (names := await self.session.stack_names(self.project)):
+        if not (names := await stack_names(self.session, self.project)):
             hint = "Create one with `pulumi stack init`."
             raise NodeClassError.of("", "this project has no stacks", hint, code="no-such-stack")
         return self.stacks(names)

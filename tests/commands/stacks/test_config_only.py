@@ -180,6 +180,7 @@ def test_with_a_deploy_branch_no_command_runs_pulumi(project, tmp_path):
     project.commit()
     for command in ("review", "render --check", "status"):
         project.nodeclass(*command.split(), "--stack", "prod")
+    assert "general" in project.nodeclass("status").stdout
     assert project.image_ids("prod", "general")
     assert not (folder / "calls").exists(), (folder / "calls").read_text()
 

@@ -56,9 +56,6 @@ class Session:
                 url = dig(await self._backends[project.root], "url")
         return str(url).startswith(("file://", "s3://", "gs://", "azblob://", "postgres://"))
 
-    async def stack_names(self, project: Project) -> list[str]:
-        return sorted(stack["name"] for stack in await self.pulumi.read(project.root, None, "stack", "ls", "--json"))
-
 
 @asynccontextmanager
 async def open_session(
