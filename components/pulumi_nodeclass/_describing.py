@@ -8,7 +8,7 @@ from typing import Any
 
 import pulumi
 
-from nodeclass_provider.adapters.pulumi.catalogue_proxy import start_proxy
+from nodeclass_provider.adapters.pulumi.catalogue_proxy import ProgramEnvironment
 from nodeclass_provider.adapters.pulumi.channel import PROTOCOL, Address, packed
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.lifecycle.environment import DeclaredFile
@@ -27,8 +27,8 @@ class Describer:
                 "", message, "Run the command from the program's environment.", code="format-too-new"
             )
         self._config = config
-        self._has_proxy = False
-        self._connection = address.connect("program")
+        self._has_sent_environment = False
+        self._connection = address.connect()
         self._connection.sendall(packed(("stack", require_pins)))
 
     @classmethod
@@ -38,10 +38,10 @@ class Describer:
 
     def describe(self, found: ClassDefinition) -> None:
         """Send a class to the command. A later description takes the place of an earlier one."""
-        if not self._has_proxy:
+        if not self._has_sent_environment:
             # No sooner, as the program may set its credentials after it has declared its first class.
-            start_proxy(self._config)
-            self._has_proxy = True
+            self._connection.sendall(packed(("environment", ProgramEnvironment.of_this_program(self._config))))
+            self._has_sent_environment = True
         plain = plain_settings(found.settings) if found.settings else None
         is_class = isinstance(found.settings, ClassSettings)
         self._connection.sendall(packed(("class", replace(found, settings=None), plain, is_class)))
@@ -59,7 +59,7 @@ def report_skipped_callbacks() -> None:
     address = Address.from_environment() if pulumi.runtime.is_dry_run() else None
     if not address or address.protocol != PROTOCOL:
         return
-    connection, apply = address.connect("program"), pulumi.Output.apply
+    connection, apply = address.connect(), pulumi.Output.apply
     connection.sendall(packed(("callbacks", 0)))
 
     def counted_apply(output: pulumi.Output[Any], func: Callable[[Any], Any], *more: Any, **named: Any) -> Any:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -28,6 +28,8 @@ from nodeclass_provider.stored.owner_facts import OwnerFacts
 
 _IMAGE_ANNOTATION = re.compile(rb"/image-.*")
 _NEXT_KEY_OF_SPEC = re.compile(rb"\n  [A-Za-z]")
+# Parsing is what takes time, and a command that renders comes to each file several times.
+_PARSED_FILES = 1024
 
 
 class _Blobs(NamedTuple):
@@ -120,7 +122,7 @@ class MergedManifests:
     def _versions(self, blobs: Sequence[_Blobs]) -> list[FileVersion]:
         """Return the versions in which the images or the owner file change.
 
-        Parsing is what takes time, so a manifest is parsed only if the text that names its images is new.
+        A manifest is parsed only if the text that names its images is new.
         """
         distinct = list(dict.fromkeys(each.manifest for each in blobs if each.manifest))
         parsed: dict[bytes, ImageSet] = {}
@@ -177,17 +179,11 @@ class MergedManifests:
         return self._parse(self._repository.read(blob)[2] if blob else b"")
 
     def _parse(self, content: bytes) -> ClassState:
-        label = self._branch.label
-        with suppress(NodeClassError):
-            manifest = parse_manifest(decode_text(content[: MAX_FILE_BYTES + 1], source=label), source=label)
-            return state_of_manifest(manifest, place=label, region=self._region)
-        return ClassState(None, place=label)
+        return _state_in(content, self._branch.label, self._region)
 
     def _facts(self, blob: str | None) -> OwnerFacts | None:
-        """Return what an owner file says of its class. One that is damaged says nothing, as the manifest still does."""
         with suppress(NodeClassError):
-            if blob and (body := parse_body(self._text(blob), source=self._branch.label)):
-                return validate(OwnerFacts, body)
+            return facts_in(self._text(blob)) if blob else None
         return None
 
     def _mark(self, commit: str, manifest: str, *, strict: bool = True) -> str | None:
@@ -201,6 +197,23 @@ class MergedManifests:
     def _text(self, name: str) -> str:
         kind, _, content = self._repository.read(name)
         return decode_text(content[: MAX_FILE_BYTES + 1], source=name) if kind == "blob" else ""
+
+
+@lru_cache(_PARSED_FILES)
+def _state_in(manifest: bytes, label: str, region: str | None) -> ClassState:
+    with suppress(NodeClassError):
+        parsed = parse_manifest(decode_text(manifest[: MAX_FILE_BYTES + 1], source=label), source=label)
+        return state_of_manifest(parsed, place=label, region=region)
+    return ClassState(None, place=label)
+
+
+@lru_cache(_PARSED_FILES)
+def facts_in(owner_text: str) -> OwnerFacts | None:
+    """Return what an owner file says of its class. One that is damaged says nothing, as the manifest still does."""
+    with suppress(NodeClassError):
+        if body := parse_body(owner_text, source=""):
+            return validate(OwnerFacts, body)
+    return None
 
 
 def _text_about_images(manifest: bytes) -> bytes:

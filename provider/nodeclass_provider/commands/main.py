@@ -57,7 +57,7 @@ EXIT_CODES = {
     2: "Wrong usage",
     3: "A gate failed: `--fail-on`, `render --check` or `rollout --wait`",
 }
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 class _LazyCommands(click.Group):

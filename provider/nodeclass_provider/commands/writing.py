@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,7 +15,6 @@ from nodeclass_provider.adapters.files.manifests import Manifest
 from nodeclass_provider.adapters.files.owner_files import is_retained, read_body, read_owner
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.files.writer import FileChange
-from nodeclass_provider.adapters.pulumi.branch import with_facts
 from nodeclass_provider.adapters.pulumi.session import Incident
 from nodeclass_provider.commands.context import CommandContext, run_in
 from nodeclass_provider.commands.options import (
@@ -120,8 +120,9 @@ def refuse_shared_files(wanted: Iterable[tuple[str, Iterable[Manifest]]]) -> Non
 
 def as_manifest(files: ManifestFiles, path: str, file: DeclaredFile) -> Manifest:
     manifest = Manifest(locate(path, files.root), str(file.text), file.owner, file.private, file.retain)
-    if file.facts and files.deploy_branch:
-        return with_facts(manifest, file.facts, files.deploy_branch, files.root)
+    if file.facts and files.read_earlier:
+        read_earlier = partial(files.read_earlier, manifest.path, file.owner, file.facts)
+        return replace(manifest, facts=file.facts, read_earlier=read_earlier)
     return manifest
 
 

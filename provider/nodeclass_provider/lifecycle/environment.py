@@ -130,7 +130,8 @@ class ManifestFiles:
     """The environment as owner files name it."""
     in_state: Mapping[str, DeclaredFile] = field(default_factory=dict)
     stale: Mapping[Path, StaleFile] = field(default_factory=dict)
-    deploy_branch: str | None = None
+    read_earlier: Callable[[Path, str, Mapping[str, Any]], Mapping[str, Any]] | None = None
+    """Under a deploy branch, gives an owner file's history from the manifest's path, its mark and its facts."""
 
 
 @dataclass(frozen=True)

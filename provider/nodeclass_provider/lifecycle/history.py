@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from nodeclass_provider.images.bans import Ban, ban_on_any, rollback_bans
 from nodeclass_provider.images.copies import is_same_image
@@ -18,6 +18,11 @@ UNRECORDED = "unrecorded"
 """This stands for the id of an update that delivered images and ended before it could record them."""
 
 
+def deployment_of(images: ImageSet, **turn: Any) -> Deployment:
+    """Return a turn of these images. If they are a turn themselves, its times are left behind."""
+    return Deployment(**{name: getattr(images, name) for name in ImageSet.model_fields}, **turn)
+
+
 def after_delivering(history: Sequence[Deployment], images: ImageSet, at: datetime, update: str) -> list[Deployment]:
     """Return the history with these images as the current ones."""
     if history and history[0].ids == images.ids:
@@ -25,9 +30,8 @@ def after_delivering(history: Sequence[Deployment], images: ImageSet, at: dateti
     before = next((entry for entry in history if entry.ids == images.ids), None)
     # A manifest tells less about the same images than state did.
     described = before if before and not any(image.created for image in images.images.values()) else images
-    facts = {name: getattr(described, name) for name in ImageSet.model_fields}
     first = before.first_deployed_at if before else at
-    current = Deployment(**facts, first_deployed_at=first, deployed_at=at, deployed_in=update)
+    current = deployment_of(described, first_deployed_at=first, deployed_at=at, deployed_in=update)
     earlier = [*(entry.model_copy(update={"ended_at": at}) for entry in history[:1]), *history[1:]]
     return [current, *earlier]
 

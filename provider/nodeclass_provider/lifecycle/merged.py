@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from nodeclass_provider.findings import Finding, NodeClassError
-from nodeclass_provider.lifecycle.history import after_delivering, rolled_back_from
+from nodeclass_provider.lifecycle.history import after_delivering, deployment_of, rolled_back_from
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.scalars import show_time
 from nodeclass_provider.stored.images import Deployment, ImageSet
@@ -100,8 +100,8 @@ def with_merged_history(
         if not turn.images:
             continue
         commit = commits[turn.start]
-        entry = Deployment(
-            **_fields_of(turn.images.described_by(whole)),
+        entry = deployment_of(
+            turn.images.described_by(whole),
             first_deployed_at=first_deployed.setdefault(tuple(turn.images.ids.values()), at),
             deployed_at=at,
             deployed_in=commit.id[:SHORT_COMMIT] if turn.is_timed else "",
@@ -166,8 +166,8 @@ def _from_owner_file(oldest: FileVersion, began: datetime) -> list[Deployment]:
     if earlier and oldest.images and earlier[0].ids == oldest.images.ids:
         earlier = earlier[1:]
     return [
-        Deployment(
-            **_fields_of(images),
+        deployment_of(
+            images,
             # Going on to images that were first deployed earlier is what makes a rollback.
             first_deployed_at=began - _TICK * (len(earlier) + (not images.rolled_back)),
             deployed_at=began - _TICK * age,
@@ -177,10 +177,6 @@ def _from_owner_file(oldest: FileVersion, began: datetime) -> list[Deployment]:
         )
         for age, images in enumerate(earlier, 1)
     ]
-
-
-def _fields_of(images: ImageSet) -> dict[str, Any]:
-    return {name: getattr(images, name) for name in ImageSet.model_fields}
 
 
 def earlier_to_record(merged: ClassState | None, coming: ImageSet) -> list[dict[str, Any]]:

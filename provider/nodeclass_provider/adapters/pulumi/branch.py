@@ -7,16 +7,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from nodeclass_provider.adapters.files.manifests import Manifest
-from nodeclass_provider.adapters.files.owner_files import manifest_of, owner_file, parse_body, parse_owner
+from nodeclass_provider.adapters.files.owner_files import manifest_of, owner_file, parse_owner
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.git import CommitTree, Repository, Tree, WorkingTree
 from nodeclass_provider.adapters.git_branch import Branch, fetch, find_branch
-from nodeclass_provider.adapters.merged_manifests import MergedManifests
+from nodeclass_provider.adapters.merged_manifests import MergedManifests, facts_in
 from nodeclass_provider.adapters.pulumi.project import PROJECT_FILES, Project, config_in, read_settings, short_name
 from nodeclass_provider.adapters.pulumi.revisions import project_at
 from nodeclass_provider.findings import Finding, NodeClassError
@@ -104,41 +104,51 @@ def deployed_on(
     return found
 
 
+class EarlierImagesReader:
+    """Tells what a new owner file says of the branch's history. It reads the branch once, and only if it is asked.
+
+    `folder` is in the project.
+    """
+
+    def __init__(self, branch: str, folder: Path) -> None:
+        self._name, self._folder = branch, folder
+        self._classes = cache(self._read_classes)
+
+    def __call__(self, manifest: Path, mark: str, facts: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the `earlier` of a manifest's owner file, or nothing if the branch cannot be read."""
+        coming = validate(ImageSet, facts["rendered"])
+        if (classes := self._classes(manifest.parent, stack_of(mark), coming.region)) is None:
+            return {}
+        merged, held = classes.get(manifest.stem, (None, None))
+        # While the images stay, so does this part of the file.
+        stay = merged and held and held.rendered and merged.current.ids == held.rendered.ids == coming.ids
+        if stay and held and held.earlier is not None:
+            return {"earlier": [plain_images(each, rolled_back=each.rolled_back) for each in held.earlier]}
+        return {"earlier": earlier_to_record(merged, coming)}
+
+    def _read_classes(
+        self, manifests: Path, owner: str, region: str | None
+    ) -> dict[str, tuple[ClassState, OwnerFacts | None]] | None:
+        """Return each class on the branch with its owner file's facts, by object name."""
+        with suppress(NodeClassError), Repository(self._folder, field=FIELD) as repository:
+            branch, project = find_branch(repository, self._name, datetime.now(UTC)), Project.find(self._folder)
+            tip, classes = CommitTree(repository, branch.commit, branch.label), {}
+            for name, merged in deployed_on(repository, branch, project, [manifests], owner, region).items():
+                assert merged.delivery
+                file = owner_file(locate(str(merged.delivery.file), project.program_dir))
+                classes[name] = merged, facts_in(tip.text(Path(os.path.realpath(file))) or "")
+            return classes
+        return None
+
+
+# A provider's process serves one update, whose files all share a reader.
+_reader_of_update = cache(EarlierImagesReader)
+
+
 def with_facts(manifest: Manifest, facts: Mapping[str, Any], branch: str, folder: Path) -> Manifest:
-    """Return the manifest with what its owner file says under a deploy branch. `folder` is in the project."""
-    return replace(manifest, facts=facts, read_earlier=lambda: _earlier(manifest, facts, branch, folder))
-
-
-def _earlier(manifest: Manifest, facts: Mapping[str, Any], name: str, folder: Path) -> dict[str, Any]:
-    """Return the `earlier` of a manifest's owner file, or nothing if the branch cannot be read."""
-    coming = validate(ImageSet, facts["rendered"])
-    try:
-        repository = Repository(folder, field=FIELD)
-        branch = find_branch(repository, name, datetime.now(UTC))
-        stack = stack_of(manifest.owner)
-        classes = _deployed_at(branch.name, branch.commit, folder, manifest.path.parent, stack, coming.region)
-        merged = classes.get(manifest.path.stem)
-        if merged and merged.delivery and merged.current.ids == coming.ids:
-            # While the images stay, so does this part of the file.
-            with repository:
-                file = owner_file(locate(str(merged.delivery.file), Project.find(folder).program_dir))
-                text = CommitTree(repository, branch.commit, name).text(Path(os.path.realpath(file)))
-            held = validate(OwnerFacts, parse_body(text or "", source=file.name))
-            if held.rendered and held.rendered.ids == coming.ids and held.earlier is not None:
-                return {"earlier": [plain_images(each, rolled_back=each.rolled_back) for each in held.earlier]}
-    except NodeClassError:
-        return {}
-    return {"earlier": earlier_to_record(merged, coming)}
-
-
-@lru_cache(maxsize=8)
-def _deployed_at(
-    name: str, _commit: str, folder: Path, manifests: Path, owner: str, region: str | None
-) -> Mapping[str, ClassState]:
-    """Read the branch once for all the manifests of a folder. The commit is part of the cache's key."""
-    with Repository(folder, field=FIELD) as repository:
-        branch = find_branch(repository, name, datetime.now(UTC))
-        return deployed_on(repository, branch, Project.find(folder), [manifests], owner, region)
+    """Return a manifest that an update writes, with what its owner file says under a deploy branch."""
+    reader = _reader_of_update(branch, folder)
+    return replace(manifest, facts=facts, read_earlier=partial(reader, manifest.path, manifest.owner, facts))
 
 
 def _is_one_of(mark: str, stacks: Iterable[str]) -> bool:

@@ -1,81 +1,98 @@
 """Lets a command look things up in AWS with the credentials of the program that it previews.
 
 Only the program is sure to have the stack's credentials: ESC may give them, or its own code. It cannot wait for the
-command's questions, so it leaves a process behind that answers them, and that ends when the command does.
+command's questions, so it says how to start a process like itself. The command starts one at its first question.
 """
 
 from __future__ import annotations
 
 import asyncio
 import itertools
-import json
 import os
-import subprocess
+import pickle
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
-from nodeclass_provider.adapters.pulumi.channel import Address, packed, received
+from nodeclass_provider.adapters.pulumi.channel import packed, received
 from nodeclass_provider.findings import NodeClassError
 
-ROLE = "catalogue"
 
+@dataclass(frozen=True)
+class ProgramEnvironment:
+    """What a process needs to sign in to AWS as the program does."""
 
-def start_proxy(config: Mapping[str, str]) -> None:
-    """Start the proxy process, from the program.
+    python: str
+    folder: Path
+    variables: Mapping[str, str] = field(repr=False)
+    aws_config: Mapping[str, str] = field(repr=False)
 
-    The engine waits for whoever holds the program's output, so the process gets none.
-    """
-    process = subprocess.Popen(
-        [sys.executable, "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    assert process.stdin
-    with process.stdin as pipe:
-        pipe.write(json.dumps({key: value for key, value in config.items() if key.startswith("aws:")}).encode())
+    @classmethod
+    def of_this_program(cls, config: Mapping[str, str]) -> ProgramEnvironment:
+        aws_config = {key: value for key, value in config.items() if key.startswith("aws:")}
+        return cls(sys.executable, Path.cwd(), dict(os.environ), aws_config)
 
 
 class ProxyClient:
     """Sends a command's questions to the proxy process. They go out and come back together, so batching holds."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+    def __init__(self, program: ProgramEnvironment) -> None:
+        self._program = program
         self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[Any]] = {}
-        self._unsent: list[tuple[Any, ...]] = []
+        self._unsent: asyncio.Queue[tuple[Any, ...]] = asyncio.Queue()
+        self._is_gone = False
 
     async def serve(self) -> None:
-        while (answers := await received(self._reader)) is not None:
+        """Wait for a question, start the process, and pass questions and answers on until this is cancelled."""
+        first, program, process = await self._unsent.get(), self._program, None
+        try:
+            command = (program.python, "-m", __name__)
+            process = await asyncio.create_subprocess_exec(
+                *command, cwd=program.folder, env=program.variables, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
+            )
+            await self._talk(process, first)
+        finally:
+            self._is_gone = True
+            for waiter in self._waiting.values():
+                if not waiter.done():
+                    waiter.set_result(_gone())
+            if process and process.stdin:
+                process.stdin.close()
+                with suppress(ProcessLookupError):
+                    process.kill()  # It may be in a call to AWS that nobody wants any more.
+                await process.communicate()
+
+    async def _talk(self, process: asyncio.subprocess.Process, question: tuple[Any, ...]) -> None:
+        from nodeclass_provider.adapters.aws.rounds import until_quiet
+
+        assert process.stdin and process.stdout
+        process.stdin.write(pickle.dumps(self._program.aws_config))
+        while True:
+            await until_quiet(self._unsent.qsize)
+            others = [self._unsent.get_nowait() for _ in range(self._unsent.qsize())]
+            process.stdin.write(pickle.dumps([question, *others]))
+            if (answers := await received(process.stdout)) is None:
+                return
             for number, answer in answers:
                 if not (waiter := self._waiting.pop(number)).done():
                     waiter.set_result(answer)
-        self._writer.close()
-        for waiter in self._waiting.values():
-            if not waiter.done():
-                waiter.set_result(_gone())
+            question = await self._unsent.get()
 
     async def ask(self, access: Mapping[str, Any], has_provider: bool, question: str, *arguments: object) -> Any:
-        if self._writer.is_closing():
+        if self._is_gone:
             raise _gone()
-        loop, number = asyncio.get_running_loop(), next(self._numbers)
-        if not self._unsent:
-            loop.create_task(self._send())
-        self._unsent.append((number, access, has_provider, question, arguments))
-        self._waiting[number] = loop.create_future()
+        number = next(self._numbers)
+        self._unsent.put_nowait((number, access, has_provider, question, arguments))
+        self._waiting[number] = asyncio.get_running_loop().create_future()
         if isinstance(answer := await self._waiting[number], Exception):
             raise answer
         return answer
-
-    async def _send(self) -> None:
-        from nodeclass_provider.adapters.aws.rounds import until_quiet
-
-        await until_quiet(lambda: len(self._unsent))
-        questions, self._unsent = self._unsent, []
-        self._writer.write(packed(questions))
 
 
 class ProxyCatalogue:
@@ -93,16 +110,19 @@ def _gone() -> NodeClassError:
     return NodeClassError.of("", message, "Run the command again.", code="pulumi-failed")
 
 
-async def _serve(address: Address, config: Mapping[str, str]) -> None:
-    reader, writer = await asyncio.open_connection(sock=address.connect(ROLE))
-    accounts = None
-    while (questions := await received(reader)) is not None:
-        # Most reviews ask nothing, and need not wait for this import.
-        from nodeclass_provider.adapters.pulumi.aws_access import StackAccounts
+async def _serve() -> None:
+    """Answer each batch of questions on stdin, until the command closes it."""
+    from nodeclass_provider.adapters.pulumi.aws_access import StackAccounts
 
-        accounts = accounts or StackAccounts(config)
+    # A credential_process inherits stdin, and must not wait there or take our questions.
+    asked = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    accounts = StackAccounts(pickle.load(asked))
+    while asked.peek(1):
+        questions = pickle.load(asked)
         answers = await asyncio.gather(*(_answer(accounts, *rest) for _, *rest in questions))
-        writer.write(packed([(question[0], answer) for question, answer in zip(questions, answers, strict=True)]))
+        sys.stdout.buffer.write(packed([(each[0], answer) for each, answer in zip(questions, answers, strict=True)]))
+        sys.stdout.buffer.flush()
 
 
 async def _answer(accounts: Any, access: Mapping[str, Any], has_provider: bool, question: str, arguments: Any) -> Any:
@@ -112,6 +132,5 @@ async def _answer(accounts: Any, access: Mapping[str, Any], has_provider: bool, 
         return error
 
 
-if __name__ == "__main__" and (_address := Address.from_environment()):
-    asyncio.run(_serve(_address, json.load(sys.stdin)))
-    os._exit(0)  # without waiting for a call to AWS that nobody wants any more
+if __name__ == "__main__":
+    asyncio.run(_serve())

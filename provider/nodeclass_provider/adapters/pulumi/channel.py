@@ -33,9 +33,9 @@ class Address:
     def __str__(self) -> str:
         return f"{self.protocol}:{self.port}:{self.token}"
 
-    def connect(self, role: str) -> socket.socket:
+    def connect(self) -> socket.socket:
         connection = socket.create_connection(("127.0.0.1", self.port))
-        connection.sendall(f"{self.token} {role}\n".encode())
+        connection.sendall(f"{self.token}\n".encode())
         return connection
 
 

@@ -10,7 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from nodeclass_provider.adapters.pulumi.catalogue_proxy import ROLE, ProxyCatalogue, ProxyClient
+from nodeclass_provider.adapters.once import cancel_and_wait
+from nodeclass_provider.adapters.pulumi.catalogue_proxy import ProgramEnvironment, ProxyCatalogue, ProxyClient
 from nodeclass_provider.adapters.pulumi.channel import PROTOCOL, VARIABLE, Address, received
 from nodeclass_provider.adapters.pulumi.command import Pulumi
 from nodeclass_provider.findings import Finding, NodeClassError
@@ -18,8 +19,6 @@ from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.lifecycle.environment import DeclaredFile, Definitions
 from nodeclass_provider.manifest.evaluate import ClassDefinition
 from nodeclass_provider.stored.class_record import ClassRecord, settings_from
-
-_PROXY_START_SECONDS = 30
 
 
 class Program:
@@ -31,7 +30,7 @@ class Program:
         self._require_pins = False
         self._skipped_callbacks: int | None = None
         self._listening: list[asyncio.Task[Any]] = []
-        self._proxy: asyncio.Future[ProxyClient] = asyncio.get_running_loop().create_future()
+        self._proxy: ProxyClient | None = None
 
     async def describe(self, purpose: str, arguments: Sequence[str]) -> Definitions:
         """Run a preview, and return the classes and files that the program has described."""
@@ -50,23 +49,18 @@ class Program:
         classes = {name: found for name, found in sorted(self._classes.items()) if found}
         return Definitions(classes, self._require_pins, problems, not problems, self._files, self._skipped_callbacks)
 
-    async def catalogue(self, record: ClassRecord) -> Catalogue | None:
+    def catalogue(self, record: ClassRecord) -> Catalogue | None:
         """Return a catalogue with the program's credentials, or None if the program did not reach a class."""
-        if not any(self._classes.values()):
+        if not self._proxy:
             return None
-        proxy = await asyncio.wait_for(asyncio.shield(self._proxy), _PROXY_START_SECONDS)
-        return cast(Catalogue, ProxyCatalogue(proxy, record.access, record.has_aws_provider))
+        return cast(Catalogue, ProxyCatalogue(self._proxy, record.access, record.has_aws_provider))
 
     async def _listen(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._until.callback(writer.close)
-        token, _, role = (await reader.readline()).strip().partition(b" ")
-        if not secrets.compare_digest(token, self._token.encode()):
-            writer.close()
-        elif role.decode() == ROLE and not self._proxy.done():
-            self._proxy.set_result(proxy := ProxyClient(reader, writer))
-            self._until.callback(asyncio.create_task(proxy.serve()).cancel)
-        else:
+        if secrets.compare_digest((await reader.readline()).strip(), self._token.encode()):
             self._listening.append(asyncio.create_task(self._receive(reader)))
+        else:
+            writer.close()
 
     async def _receive(self, reader: asyncio.StreamReader) -> None:
         while message := await received(reader):
@@ -76,6 +70,9 @@ class Program:
                 case ("class", ClassDefinition() as found, plain, is_class):
                     settings = settings_from(plain, is_class=is_class) if plain else None
                     self._classes[found.record.name] = replace(found, settings=settings)
+                case ("environment", ProgramEnvironment() as environment) if not self._proxy:
+                    self._proxy = ProxyClient(environment)
+                    self._until.push_async_callback(cancel_and_wait, asyncio.create_task(self._proxy.serve()))
                 case ("file", path, DeclaredFile() as file):
                     self._files[path] = file
                 case ("callbacks", change):

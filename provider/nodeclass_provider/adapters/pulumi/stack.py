@@ -81,7 +81,8 @@ class PulumiStack:
             self._reader.declared() if depth == "program" else self._recorded(decrypt),
         )
         notices = await stray_warnings(self._reader, declared) if depth == "config" else []
-        files = ManifestFiles(self.project.program_dir, await self._reader.owner(), deploy_branch=data.deploy_branch)
+        owner, read_earlier = await self._reader.owner(), await self._reader.earlier_images()
+        files = ManifestFiles(self.project.program_dir, owner, read_earlier=read_earlier)
         return replace(data, files=files, notices=notices).with_classes(declared)
 
     async def _with_deployed(self, depth: Depth, decrypt: bool) -> EnvironmentData:

@@ -84,6 +84,10 @@ class StackConfig:
 
     def written(self) -> Config:
         """Return the config that the files give, without asking Pulumi."""
+        return self._written
+
+    @cached_property
+    def _written(self) -> Config:
         values, sealed = as_received(self._project.shared_config | config_in(self._settings))
         return Config(values, sealed, frozenset(sealed))
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from nodeclass_provider.adapters.files.editing import as_json, load_json
@@ -90,6 +91,7 @@ def _settings(text: str, source: str) -> dict[str, Any]:
     return _mapping(root.value() if root else None, "", source)
 
 
+@lru_cache(8)  # An edit reads one text several times.
 def _root(text: str, source: str) -> YamlNode | None:
     roots = parse(text, booleans=PULUMI_BOOLEANS, source=source)
     if later := [root for root in roots[1:] if root.value() is not None]:

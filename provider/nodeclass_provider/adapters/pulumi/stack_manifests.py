@@ -22,7 +22,7 @@ async def manifest_files(reader: StackReader, declared: Definitions) -> Manifest
         for path, mark in unwritten(folders, owner, wanted).items()
     }
     in_state = {path: DeclaredFile(mark, text) for path, (text, mark) in (await reader.state()).written.items()}
-    return ManifestFiles(reader.project.program_dir, owner, in_state, stale, await reader.deploy_branch())
+    return ManifestFiles(reader.project.program_dir, owner, in_state, stale, await reader.earlier_images())
 
 
 async def stray_warnings(reader: StackReader, declared: Definitions) -> list[Finding]:

@@ -15,7 +15,7 @@ from nodeclass_provider.adapters.files.local import state_of_file
 from nodeclass_provider.adapters.files.owner_files import owned_by
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.once import Once
-from nodeclass_provider.adapters.pulumi.branch import FIELD, former_folders
+from nodeclass_provider.adapters.pulumi.branch import FIELD, EarlierImagesReader, former_folders
 from nodeclass_provider.adapters.pulumi.config import misspellings_of, read_stack_settings
 from nodeclass_provider.adapters.pulumi.config_program import describe_config, files_are_enough, is_config_only
 from nodeclass_provider.adapters.pulumi.merged_stack import MergedStack, read_merged
@@ -175,6 +175,13 @@ class StackReader:
 
         return await self._once.get("merged", read)
 
+    async def earlier_images(self) -> EarlierImagesReader | None:
+        async def reader() -> EarlierImagesReader | None:
+            branch = await self.deploy_branch()
+            return EarlierImagesReader(branch, self.project.program_dir) if branch else None
+
+        return await self._once.get("earlier", reader)
+
     async def declared(self) -> Definitions:
         self.stack_file.written()  # Pulumi's own complaint about a file would not name the cause.
 
@@ -212,7 +219,7 @@ class StackReader:
         return locate(path, self.project.program_dir)
 
     async def catalogue(self, record: ClassRecord) -> Catalogue:
-        if "program" in self._once and (of_program := await self._program.catalogue(record)):
+        if of_program := self._program.catalogue(record):
             return of_program
         from nodeclass_provider.adapters.pulumi.aws_access import StackAccounts
 
@@ -224,7 +231,7 @@ class StackReader:
         if self.is_pulumi_down or await self._has_the_credentials(own, record):
             return own
         await self.declared()
-        return await self._program.catalogue(record) or own
+        return self._program.catalogue(record) or own
 
     async def _has_the_credentials(self, catalogue: Catalogue, record: ClassRecord) -> bool:
         """Return whether the shell's credentials fit the class. ESC or the program's code may give it others."""
