@@ -88,7 +88,7 @@ def test_a_withdrawn_release_shows_as_a_downgrade_and_is_not_promoted(project, s
     (change,) = project.nodeclass("review", "--stack", "staging", "--format", "json").json["classes"]
     assert (change["change"], change["new"]["release"], change["replacesNodes"]) == ("downgrade", good, "yes")
 
-    assert "--force" in promote(project, code=1).stderr
+    assert "--allow not-recommended" in promote(project, code=1).stderr
     assert pins(project) is None
     promote(project, "--force")
     assert pins(project)["general"]["release"] == bad
