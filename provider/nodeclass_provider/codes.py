@@ -1,4 +1,4 @@
-"""Every finding's code, with its meaning. `make schema` writes docs/findings.md from this.
+"""Every finding's code, with its meaning. `make schema` writes docs/reference/findings.md from this.
 
 A code is a promise to users' scripts. Add one only where a user would act differently.
 """

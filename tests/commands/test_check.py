@@ -398,7 +398,7 @@ def test_helm_is_piped_into_it_as_the_page_shows(shell):
     line = "helm template chart | nodeclass check - -k 1.33"
     done = shell(line)
     assert (done.returncode, done.stderr) == (0, "")
-    assert f"$ {line}\n{done.stdout}" in (ROOT / "docs/check.md").read_text()
+    assert f"$ {line}\n{done.stdout}" in (ROOT / "docs/start.md").read_text()
 
 
 def test_the_hooks_stop_a_bad_class(shell, tmp_path):

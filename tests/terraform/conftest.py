@@ -50,6 +50,9 @@ def newcomer(module, tool, home_with_plugin, tmp_path):
     module.write("main.tf", re.search(r"(?s)```hcl\n(.*?)```", start)[1])
     for name, text in re.findall(r"(?s)```yaml\n# (\S+)\n(.*?)```", start):
         module.write(name, text)
+    module.write(
+        "nodeclass.yaml", "format: 1\nenvironments:\n  prod: {terraform: ., pinsFile: prod.pins.tfvars.json}\n"
+    )
     shutil.copytree(ROOT / "examples/terraform-module", module.path / "modules/nodeclass")
     # These are packaged under Terraform's address for them, and OpenTofu asks for its own.
     mirror = tmp_path / "mirror/registry.opentofu.org/hashicorp"

@@ -70,6 +70,17 @@ class Checkout:
         return ran
 
 
+def kubeconfig_of(servers):
+    """Returns a kubeconfig with a context for each server, under its name."""
+    config = {"apiVersion": "v1", "kind": "Config", "clusters": [], "users": [], "contexts": []}
+    for name, server in servers.items():
+        own = yaml.safe_load(server.kubeconfig.read_text())
+        config["clusters"].append(own["clusters"][0] | {"name": name})
+        config["users"].append(own["users"][0] | {"name": name})
+        config["contexts"].append({"name": name, "context": {"cluster": name, "user": name}})
+    return yaml.safe_dump(config)
+
+
 @pytest.fixture(scope="module")
 def servers(tool, karpenter_data, tmp_path_factory):
     found = {name: ApiServer(tool("kubernetes"), tmp_path_factory.mktemp(name)) for name in NAMES}
@@ -89,13 +100,7 @@ def clusters(servers, sandbox):
 @pytest.fixture
 def checkout(module, servers, tool, home_with_plugin, tmp_path):
     """An empty git repository, whose user has a context for each cluster and needs no registry."""
-    config = {"apiVersion": "v1", "kind": "Config", "clusters": [], "users": [], "contexts": []}
-    for name, server in servers.items():
-        own = yaml.safe_load(server.kubeconfig.read_text())
-        config["clusters"].append(own["clusters"][0] | {"name": name})
-        config["users"].append(own["users"][0] | {"name": name})
-        config["contexts"].append({"name": name, "context": {"cluster": name, "user": name}})
-    (kubeconfig := tmp_path / "kubeconfig").write_text(yaml.safe_dump(config))
+    (kubeconfig := tmp_path / "kubeconfig").write_text(kubeconfig_of(servers))
 
     # It is packaged under Terraform's address for it, and OpenTofu asks for its own.
     (packaged,) = tool("terraform-provider-kubernetes").glob("*/hashicorp/kubernetes")

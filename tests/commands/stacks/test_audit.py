@@ -1,13 +1,11 @@
-"""The command of docs/security.md that answers an audit, on real git and with the sandbox's advisories."""
+"""The command that answers an audit, on real git and with the sandbox's advisories."""
 
 import csv
-import re
-import shlex
 from datetime import UTC, datetime, timedelta
 
 from nodeclass_provider.lifecycle.turns import all_turns
 from nodeclass_provider.stored.turns import read_history
-from tests.support.project import ROOT, selecting
+from tests.support.project import selecting
 from tests.support.turns import after_turns
 
 
@@ -36,8 +34,8 @@ def test_who_was_exposed_last_quarter_and_for_how_long(project, sandbox):
     rollback = merge("2026-09-26", old, "prod")
     merge("2026-10-05", fixed, "prod")
 
-    (command,) = re.findall(r"^\$ (nodeclass status .*--history.*)$", (ROOT / "docs/security.md").read_text(), re.M)
-    arguments = shlex.split(re.sub(r"CVE-\S+", f"CVE-2099-{fixed[1:]}", command))[1:]
+    window = ("--history", "--since", "2026-07-01", "--as-of", "2026-10-01")
+    arguments = ("status", "--all", "--advisory", f"CVE-2099-{fixed[1:]}", *window)
     sandbox.calls.clear()
     text = project.nodeclass(*arguments).stdout
     assert "Exposed: staging/general for 10d, prod/general for 35d." in text

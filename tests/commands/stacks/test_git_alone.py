@@ -1,13 +1,13 @@
 """Under a deploy branch, an incident needs git and nothing else: real engine to set up, real git throughout."""
 
 import os
-import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.docs.guide import steps_of
 from tests.support.project import FROM_CONFIG, ROOT, selecting
 
 FLEET = "format: 1\nenvironments:\n  prod: {pulumi: ., stack: prod}\n"
@@ -87,8 +87,8 @@ def test_the_incident_card_works_with_the_program_broken_and_the_backend_gone(pr
     unchecked = files(project), project.pins("prod")
     project.git("reset", "--hard")
 
-    section = (ROOT / "docs/gitops.md").read_text().partition("## Incident card")[2]
-    card = re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]
+    runbook = steps_of((ROOT / "docs/runbooks/bad-release.md").read_text())
+    card = "\n".join(step.line for step in runbook if "rollout" not in step.line)  # No cluster is linked here.
     assert len(card.splitlines()) <= 8
     project.git("config", "user.name", "test")
     project.git("config", "user.email", "test@invalid")
