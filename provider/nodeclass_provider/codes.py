@@ -4,54 +4,60 @@ A code is a promise to users' scripts. Add one only where a user would act diffe
 """
 
 _REFUSALS = {
-    "source-rolled-back": "The source has rolled back from the images",
-    "source-excluded": "The source excludes the images",
-    "source-diverged": "The source's manifest and state disagree",
+    "source-rolled-back": "The source, or an earlier wave, has rolled back from the images or is about to",
+    "source-excluded": "The images are in the `exclude` of the source, or of an earlier wave",
+    "source-diverged": "The images are in the source's state, but not in its manifest",
     "history-unknown": (
-        "The clone lacks the branch, the commit or earlier history, or git cannot show when or whether images "
-        "were merged"
+        "What was deployed or rolled back is unknown, as the clone is shallow or lacks the branch, or a pin or an "
+        "earlier wave cannot be read"
     ),
-    "rolled-back": "The stack itself has rolled back from the images",
+    "rolled-back": "The stack that would get the images has rolled back from them",
     "downgrade": "The images are older than the target's, or than the pin that `pin` would replace",
-    "too-young": "The image misses `minimumAge`",
-    "terms-not-met": "The image does not meet the target's search terms",
-    "untried-build": "The source ran the release, but not this build",
-    "not-recommended": "The release is newer than AWS recommends",
+    "too-young": "The image is younger than `minimumAge`",
+    "terms-not-met": "The image lacks the name, owner or tags that the target's terms search for",
+    "untried-build": (
+        "With a soak: the source ran the release, but not for this Kubernetes version, variant or architecture"
+    ),
+    "not-recommended": "The release is newer than the one that AWS recommends, so it may have been withdrawn",
     "withdrawn-release": "AWS recalled or abandoned the release",
-    "unsynced": "Promotion refused: the source's cluster does not have what was deployed",
-    "failing": "Promotion refused: the source's roll-out is failing",
-    "no-ready-node": "Promotion refused: no Ready node runs those images",
+    "unsynced": "The source's cluster does not have what was deployed",
+    "failing": "The source's roll-out is failing",
+    "no-ready-node": "No Ready node in the source runs the images",
     "cluster-unread": "The source's cluster is linked, and could not be read",
-    "on-hold": "The target's wave is on hold. `--allow on-hold` lifts it",
+    "on-hold": "The target's wave has a `hold`",
 }
 
 SECTIONS = {
     "Settings": {
-        "accelerated-nodes": "`fromFile` points to GPU or Neuron nodes, which would get the standard image",
+        "accelerated-nodes": (
+            "The class in `fromFile` seems to serve GPU or Neuron nodes, which would get the standard image"
+        ),
         "conflicting-settings": (
             "Two settings that exclude each other, or two environments that share a stack or their pins"
         ),
-        "emptied-map": "Nulls leave an empty map, which Karpenter tells from a missing one",
-        "incomplete-spec": "The spec lacks something that Karpenter requires",
+        "emptied-map": "Nulls leave an empty map, which Karpenter treats differently from a missing one",
+        "incomplete-spec": "The spec has no role, no subnet terms or no security group terms",
         "invalid-name": "A name that cannot be an EC2NodeClass's, or is over 63 characters",
         "invalid-value": "A value that the setting does not take",
-        "kubelet-left-behind": "A v1beta1 NodePool's kubelet settings are not on the class",
+        "kubelet-left-behind": "A v1beta1 NodePool has kubelet settings, and the class lacks them",
         "missing-setting": "A required setting is missing or empty",
-        "needs-quotes": "YAML made a number, boolean or date of text",
+        "needs-quotes": "YAML read text as a number, a boolean or a date",
         "nested-too-deep": "An argument is nested too deep, or holds itself",
         "no-class-in-file": "`fromFile` holds no usable EC2NodeClass of this name, or `check` was given none",
         "other-object-name": "`fromFile`'s object has another name: an error for a live object, else a warning",
-        "placeholder": "`${NAME}` or a template is left outside user data",
-        "stray-key": "In `fromFile`, a key has slipped out of its place",
+        "placeholder": "A field other than user data still has a template's variable, such as `${NAME}`",
+        "stray-key": "A key in `fromFile` is wrongly indented",
         "too-many-entries": "A list or map is over its limit",
-        "unknown-field": "A spec key is misspelt or misplaced (error), or new to us (warning)",
+        "unknown-field": (
+            "A key of the spec is misspelt or misplaced (an error), or unknown to this version (a warning)"
+        ),
         "unknown-key": "A setting that does not exist",
-        "v1beta1": "Note: what changed when a v1beta1 class was emitted as v1. From `check`, a warning",
+        "v1beta1": "What changed when a v1beta1 class was converted to v1. A note, or from `check` a warning",
         "v1beta1-ubuntu": "v1 has no `amiFamily: Ubuntu`",
-        "wrong-type": "Text where a map belongs, or the like",
+        "wrong-type": "A value has the wrong type, such as text in place of a map",
     },
     "Choosing images": {
-        "al2-end-of-life": "AL2 on a cluster past 1.32",
+        "al2-end-of-life": "The image is AL2, and the cluster is newer than 1.32",
         "architecture-missing": "One architecture has no usable image, though another has",
         "aws-incomplete-reply": "SSM's reply left a parameter out",
         "cluster-missing": "There is no EKS cluster of that name",
@@ -66,13 +72,20 @@ SECTIONS = {
         "image-unavailable": "An image is not visible to the account, or cannot launch",
         "invalid-release": "What was given is not a release of the class's family",
         "key-pair-missing": "There is no key pair of that name",
-        "kubernetes-skew": "The kubelet is newer than the cluster, or older",
+        "kubernetes-skew": (
+            "The kubelet is newer than the cluster or over three minor versions older (an error), or older (a warning)"
+        ),
         "kubernetes-version-missing": "An alias or `{kubernetesVersion}` needs the Kubernetes version",
-        "lineage-unread": "The region of a copy's source did not answer, so `exclude` cannot be judged",
-        "mixed-builds": "No build is usable for every architecture, or one has long held the other back",
+        "lineage-unread": (
+            "The region that an image was copied from did not answer, so it may be a copy of an excluded image"
+        ),
+        "mixed-builds": (
+            "No build is usable for every architecture (an error), or one has held the other back for over 30 days (a "
+            "warning)"
+        ),
         "mixed-families": "The terms match images of several families",
         "mixed-variants": "The terms match images of several variants",
-        "no-kubelet": "The image is known to have no kubelet",
+        "no-kubelet": "The image is known to have no kubelet, such as an image for ECS",
         "no-match": "No usable image matches the terms",
         "not-checked": "Note under `resolve --explain`: a check that could not be made",
         "not-published": (
@@ -86,13 +99,13 @@ SECTIONS = {
         "pin-missing": "The class has no pin, and pins are required, or it floats in a later wave",
         "pin-stale": "The pin was made for other selectors, another region or another Kubernetes version",
         "release-needs-alias": "A release was given for a class that has no alias",
-        "release-unknown": "`emit: alias`, but the images' names tell no release",
+        "release-unknown": "The class has `emit: alias`, but its images' names have no release",
         "search-too-wide": "A search had not ended after 1,000 pages",
         "stepped-back": "Note: an earlier release or build was taken, and why",
         "term-unmatched": "One of several terms matches no image",
-        "term-unused": "Note: an exact reference lost to another term's image",
+        "term-unused": "Note: another term's image won over the one that an id or a parameter names",
         "unknown-placeholder": "A term has braces that are neither `{region}` nor `{kubernetesVersion}`",
-        "windows-expiry": "AWS makes this Windows image private within 30 days",
+        "windows-expiry": "AWS makes its Windows images private after four months, and this one within 30 days",
         "wrong-variant": "A named image is not of the class's `variant`",
     },
     "User data and launch templates": {
@@ -103,9 +116,9 @@ SECTIONS = {
             "A Bottlerocket setting has the wrong type, is dropped or overruled, or is missing for `key_name`"
         ),
         "bottlerocket-too-old": "Identity labels need Bottlerocket v1.34.0",
-        "cluster-not-ready": "EKS does not yet give what a bootstrap needs",
+        "cluster-not-ready": "The EKS cluster has no endpoint, certificate or service range yet",
         "experimental-on-windows": "The key and label scripts have never run on Windows (a note)",
-        "foreign-encryption": "Another account's encrypted image; access to its key is unchecked",
+        "foreign-encryption": "The image is encrypted and another account's, and access to its KMS key is not checked",
         "invalid-cluster-details": "EKS gave a name, endpoint, certificate or range that cannot go into a bootstrap",
         "invalid-label-key": "A kubelet may not set this identity label, or both have one key",
         "invalid-public-key": "The key pair's public key is not in OpenSSH format",
@@ -113,18 +126,19 @@ SECTIONS = {
         "malformed-mime": "The user data's MIME cannot be read",
         "malformed-node-config": "nodeadm cannot read a NodeConfig",
         "malformed-toml": "The user data's TOML cannot be read",
-        "merge-conflict": "Git's conflict markers",
-        "metadata-endpoint-off": "Nodes could not read their user data",
+        "merge-conflict": "A file or the user data has git's conflict markers",
+        "metadata-endpoint-off": "`metadataOptions.httpEndpoint` is disabled, so nodes could not read their user data",
         "powershell-tags": "`<powershell>` tags are surplus, missing or unclosed",
-        "standard-variant": "A template takes the standard image of an alias's variants (a note)",
+        "standard-variant": "Note: of an alias's variants, a launch template takes the standard image",
         "taken-for-node-config": "Karpenter would take a script or cloud-config for a NodeConfig",
-        "template-architecture": "The template's architecture is missing or not offered",
+        "template-architecture": "A launch template needs `architecture`, or there is no image for it",
         "template-argument": ("An argument of `NodeLaunchTemplate` is unknown, ill-typed, reserved or without effect"),
         "template-region": "The template and its images are in two regions",
         "template-without-cluster": "The template has neither a cluster nor its own bootstrap",
-        "unused-volume": "Space goes to a disk that pods do not use",
+        "unused-volume": "The volume that was made larger is not the one that pods use",
         "user-data-family": (
-            "User data that will not run, or breaks what its family needs. The fact `reason` tells which"
+            "A part of the user data would never run, or would break the family's bootstrap. The fact `reason` says "
+            "which"
         ),
         "user-data-file": "The user data's file is empty, or has bare CR line ends",
         "user-data-format": "`userDataFormat` is missing, unknown or does not fit the family",
@@ -133,8 +147,8 @@ SECTIONS = {
         "user-data-os": (
             "The key, labels or bootstrap were not written for the image's OS, or its Bottlerocket release is unknown"
         ),
-        "user-data-too-large": "Over EC2's 16,384 bytes",
-        "volume-size": "A volume is smaller than the image's snapshot",
+        "user-data-too-large": "The user data is over EC2's limit of 16,384 bytes",
+        "volume-size": "A volume is smaller than the image's snapshot. Karpenter's default volumes count too",
         "wrong-user-data-format": "The user data is in another family's format",
     },
     "Files": {
@@ -156,9 +170,7 @@ SECTIONS = {
         "manifest-kept": (
             "Warning: a deletion left a file that is not this stack's, or `render` kept one that an update may keep"
         ),
-        "manifest-left-behind": (
-            "Warning: a manifest has this stack's mark, but is in neither its program nor its state"
-        ),
+        "manifest-left-behind": "Warning: a manifest's owner file names this stack, which no longer has the class",
         "manifest-two-owners": "Another stack writes this file, or nothing shows that this one did",
         "owner-file-damaged": "A manifest's owner file names no owner",
         "plaintext-secret": "A manifest file would hold a secret, and `allowPlaintextSecrets` is not set",
@@ -173,17 +185,17 @@ SECTIONS = {
             "A manifest is not what state has, or what the settings give, or the checkout lacks the commit that "
             "deployed the images. `adopt`: a hand-written manifest differs from the live class"
         ),
-        "floats": "Note: the class has no pin",
-        "follows": "Note: a selection's pin holds the class",
+        "floats": "Note: the class has no pin, so its images may change at the next deployment",
+        "follows": "Note: the class takes its images from an `AmiSelection`, whose pin holds it",
         "git-failed": "git failed, or this is no repository, or the deploy branch could not be fetched",
-        "last-update-moved-no-image": "A bare `rollback`, after an update that changed something else",
-        "left-alone": "Note: classes that the command did not move",
+        "last-update-moved-no-image": "`rollback` was given no class, and the last deployment changed no image",
+        "left-alone": "Note: the classes that the command did not change",
         "namespace-typo": "A config key's namespace is a near miss of `nodeclass`",
         "never-ran": "The source has not run the release that was named",
         "no-classes": "The program declares no class",
-        "no-counterpart": "The target has no image that stands for the source's",
+        "no-counterpart": "The target can see neither the source's image nor a copy of it",
         "no-earlier-images": "There is nothing to roll back to",
-        "no-file": "`--render`, for a class that has no file",
+        "no-file": "The class has no manifest file, so nothing was rendered",
         "no-project": "There is no Pulumi project here or above",
         "no-such-class": (
             "The stack has no class of that name. As a wait in waves: the class may have been renamed in the wave "
@@ -193,22 +205,22 @@ SECTIONS = {
         "no-such-stack": "The stack, or its file, does not exist",
         "not-compared": "Note: an object of a new class's name may exist already",
         "not-deployed": "The stack has not deployed that class, or any",
-        "not-soaked": "The source has not run the images for `--min-soak`",
+        "not-soaked": "The source has not run the images for `--min-soak`, or for its wave's `soak`",
         "other-project": "The stack belongs to another project",
         "outside-repository": "A path leads out of the repository",
-        "passed-over": "Note: which images were passed over, and why",
+        "passed-over": "Note: which images were skipped, and why",
         "pin-left-behind": "A class was renamed, and its pin was not",
-        "pin-overrides-terms": "Note: the target's exact reference names other images",
+        "pin-overrides-terms": "Note: the target's alias, id or parameter names other images than its new pin",
         "pin-unused": "A pin's class does not exist",
         "pins-not-read": "The stack would not read the pin from its file",
         "pulumi-failed": "Pulumi failed, or the program did, or a program could not read its stack's state",
-        "render-needs-program": "More than the images would have to change in a manifest",
+        "render-needs-program": "More than the images would change in a manifest, so it needs `nodeclass render`",
         "source-is-output": "`fromFile` names a manifest that this stack writes",
         "tool-missing": "`pulumi` or `git` cannot be run",
         "unchecked": "Note: the program was not run, so settings in code are as last deployed",
         "images-unchecked": "AWS was not asked whether the images can still launch",
         "unrecorded-delivery": "No finished update recorded the images that are rolled back from",
-        "update-will-fail": "Something else would stop the update that deploys a rollback",
+        "update-will-fail": "Another problem would fail the deployment of this rollback",
         "used-twice": "Two resources have one name, file or parameter",
         "config-only": (
             "`nodeclass:configOnly` is set, and the program declares a class, selection or manifest in code, or "
@@ -228,9 +240,10 @@ SECTIONS = {
     "The fleet": {
         "ambiguous-name": (
             "`--from` or `--to` is a stack of this project, and the name of another environment. For `check`, several"
-            " classes share a name and cannot be paired"
+            " classes share a name and cannot be paired. Or several Pulumi Cloud organisations have a stack of this "
+            "name"
         ),
-        "block-unseen": "An environment's folder does not lead to the fleet file, so its updates see no block",
+        "block-unseen": "Deployments from an environment's folder do not find the fleet file, and so ignore its blocks",
         "blocked": (
             "The fleet file blocks the image. Nothing waives this. In `rollout`, the class is on it, or is leaving it. "
             "After `unblock`, another fleet file still has the block"
@@ -243,41 +256,41 @@ SECTIONS = {
         "no-such-environment": "The fleet file has no environment of that name",
         "not-blocked": "`unblock` found no such entry",
         "not-in-fleet": "Projects or stacks that the fleet file does not list were left out",
-        "several-environments": "A name stands for several environments where one is needed",
+        "several-environments": "A name matches several environments where one is needed",
         "waves-invalid": (
             "An environment is in two waves, or no wave follows another. As a warning: a wave's setting does nothing"
         ),
     },
     "Packages": {
-        "packages-unknown": "No notes or package list tell what is inside an image",
+        "packages-unknown": "Neither release notes nor a package list give an image's packages",
         "advisories-unknown": (
             "The advisory feeds could not be read in full, so what an image is exposed to is not known"
         ),
         "no-advisory": "No feed has the id that `--advisory` names",
         "package-list-invalid": "A package list cannot be read. It is the `cause` of a `packages-unknown`",
         "package-not-listed": "No image lists the package that `--package` names",
-        "withdrawal-unknown": "The notes could not show whether AWS has withdrawn a release",
+        "withdrawal-unknown": "The release notes could not show whether AWS has withdrawn a release",
     },
     "The cluster": {
         "adopted-from-stack": "`adopt`: another stack may still deliver the class",
-        "already-drifted": "`adopt`: nodes no longer fit the live class",
+        "already-drifted": "`adopt`: some nodes have already drifted from the cluster's class",
         "budget-unreadable": "Karpenter cannot read a budget, and disrupts nothing in its pool",
-        "budget-used-up": "Nodes that are not Ready fill the budget",
-        "budget-window": "A scheduled budget is zero now",
-        "budget-zero": "A budget never allows a replacement",
-        "claim-stranded": "A node that never initialized is never replaced",
+        "budget-used-up": "Nodes that are not Ready use up the disruption budget, so none is replaced",
+        "budget-window": "A scheduled disruption budget is zero now",
+        "budget-zero": "A disruption budget is always zero",
+        "claim-stranded": "A node never initialized, so Karpenter never replaces it. Delete its NodeClaim",
         "claims-not-judged": "`nodes` or `rollout` cannot tell current from outdated for a class's nodes",
         "class-file-exists": "`adopt`: the class's file would overwrite another",
         "class-missing": "The cluster has no such EC2NodeClass",
         "class-name-taken": "`adopt`: the stack uses that name for something else",
-        "class-not-ready": "Karpenter launches nothing from the class",
-        "class-unobserved": "Karpenter has not taken up the class's latest spec",
+        "class-not-ready": "The EC2NodeClass is not Ready, so Karpenter launches no node from it",
+        "class-unobserved": "Karpenter has not yet observed the class's latest spec",
         "classes-not-read": (
             "`adopt`: the stack would not read its classes from its file, or its program does not write them"
         ),
         "cluster-credentials": "The credential command failed, or the API server refused its result",
-        "cluster-denied": "A list or patch is not allowed; what it would tell is unknown",
-        "cluster-error": "The API server answered with an error, or is none",
+        "cluster-denied": "A list or a patch is not allowed",
+        "cluster-error": "The API server answered with an error, or the server is not a Kubernetes API server",
         "cluster-mismatch": "The Kubernetes provider leads to another cluster than `nodeclass:kubeContext`",
         "cluster-not-linked": "The command needs a cluster, and the stack names none",
         "cluster-not-named": "`applyToCluster` has no context or kubeconfig to go by, or a provider that names none",
@@ -287,29 +300,29 @@ SECTIONS = {
         "drift-loop": "New nodes drift as soon as they launch, so they are replaced again and again",
         "disruption-blocked": "Karpenter's events say that it cannot replace a node, as when its pods fit nowhere else",
         "context-missing": "The kubeconfig has no such context",
-        "drain-forced": "Protected pods are evicted when the grace period ends",
+        "drain-forced": "The NodePool has a `terminationGracePeriod`, after which protected pods are evicted too",
         "engine-too-old": "`nodeclass:kubeContext` alone directs `applyToCluster` only on Pulumi 3.182 or later",
-        "image-not-held-back": "Launches and expiry bring the new image despite a zero budget",
+        "image-not-held-back": "A zero budget does not stop new or expired nodes from getting the new image",
         "image-untried": "Some of the promoted images ran on no Ready node",
         "karpenter-missing": "The cluster does not serve Karpenter's v1 kinds",
         "kubeconfig-invalid": "The kubeconfig is damaged, or names no server",
         "kubeconfig-missing": "No kubeconfig was found",
         "label-failed": "`nodes --label` could not patch some nodes",
-        "launch-failed": "A claim's instance could not be launched",
+        "launch-failed": "A NodeClaim's instance could not be launched",
         "live-images-differ": "The live class has other images than were deployed",
         "live-settings-differ": "The live class has other node settings than were deployed",
         "no-live-classes": "The cluster has no EC2NodeClass",
-        "node-do-not-disrupt": "A node's annotation holds it",
-        "node-not-initialized": "A claim is not initialized after `--node-timeout`",
+        "node-do-not-disrupt": "A node has the annotation `karpenter.sh/do-not-disrupt`",
+        "node-not-initialized": "A NodeClaim is not initialized after `--node-timeout`",
         "node-not-ready": "An initialized node on the class's images is not Ready",
-        "nodes-never-joined": "Claims timed out without registering",
+        "nodes-never-joined": "NodeClaims timed out before their nodes registered",
         "object-used-twice": "Two classes apply one `metadata.name` to one cluster",
         "other-kubernetes-version": "`adopt`: the live images are for another version than the stack's",
         "pdb-blocks": "A PodDisruptionBudget allows no eviction",
-        "pdb-overlap": "A pod has several PodDisruptionBudgets",
-        "pod-do-not-disrupt": "A pod's annotation holds its node",
-        "pool-at-limit": "A static pool has no room for a replacement",
-        "rollback-will-stall": "The pool's budget would keep a rollback from replacing nodes",
+        "pdb-overlap": "A pod has several PodDisruptionBudgets, so it cannot be evicted",
+        "pod-do-not-disrupt": "A pod has the annotation `karpenter.sh/do-not-disrupt`",
+        "pool-at-limit": "A static NodePool has no room for a replacement under `limits.nodes`",
+        "rollback-will-stall": "Broken nodes use up the disruption budget, so a rollback would replace none",
         "snapshot-invalid": (
             "The file is no snapshot, is damaged, or is of a later format, or is of another "
             "context than the environment's"
@@ -337,19 +350,19 @@ SECTIONS = {
         "no-image-to-publish": "An `SsmAlias` has neither `image_id` nor a map of labels",
         "no-region": "No AWS region is set",
         "no-such-type": "The plugin has no such resource or function, or cannot import it",
-        "parameter-foreign": "The parameter exists, and is not this stack's",
+        "parameter-foreign": "The parameter exists, and this stack did not create it",
         "parameter-full": "The parameter has 100 versions, and the oldest has a label",
         "parameter-other-writer": "Something else wrote the parameter during the update",
         "parameter-tier": "The parameter cannot go back to the standard tier",
         "parameter-type": "The parameter is a `SecureString` or a `StringList`",
         "plugin-cannot-start": (
-            "A plugin lacks a shell or a writable folder; Terraform's its extra; or Pulumi's a recent `pulumi` package"
+            "A plugin lacks a shell, a writable folder, the `terraform` extra or a recent `pulumi` package"
         ),
         "plugin-version": (
             "The command and the Terraform provider are of different releases, or a newer release wrote the state"
         ),
         "provider-setting-unknown": "A setting of the Terraform provider is not known until apply",
-        "wrong-account": "The credentials at hand are not for the account that state records",
+        "wrong-account": "The credentials are not for the account that state records",
         "replaces-nodes": "A Terraform plan replaces nodes, or may",
         "record-damaged": "State has a record or a history of a class that this tool did not make",
         "no-deployment": "No `nodeclass_deployment` takes a class's record, or a plan has none at all",
@@ -372,7 +385,7 @@ SECTIONS = {
         "removed": "The class is removed",
         "unpinned": "The pin is removed, so the class floats",
         "delivery-change": "A manifest moves, or is no longer delivered",
-        "history-lost": "The class loses its history, and with it its soak and what it rolled back from",
+        "history-lost": "The class loses its history, so it cannot be rolled back and its soak starts again",
         "advisory-returns": (
             "The new images lack a security fix that the old ones have. `pin`, `rollback` and `block` warn of it too"
         ),
@@ -383,7 +396,7 @@ SECTIONS = {
         "withdrawn": "AWS withdrew the new release",
         "package-downgrade": "A package goes back to an older version",
         "package-major": "A package moves to another major version",
-        "may-replace-nodes": "A change that replaces nodes or not, by what the cluster finds",
+        "may-replace-nodes": "A change that may replace nodes, depending on the cluster",
     },
 }
 
