@@ -143,7 +143,7 @@ def test_v1beta1_keeps_its_meaning_and_says_what_differs(from_file):
     assert loaded.settings.spec.metadata_options.http_put_response_hop_limit == 2
     (notice,) = loaded.notices
     assert (notice.code, notice.severity) == ("v1beta1", "note")
-    for said in ("emitted as v1", "meant bottlerocket@latest", "hop limit"):
+    for said in ("converted to v1", "meant bottlerocket@latest", "hop limit"):
         assert said in notice.message
 
 

@@ -80,6 +80,8 @@ def _flag_row(option: click.Option, context: click.Context) -> tuple[str, str]:
     text = re.sub(r"\[(\d+)<=x<=(\d+)\]$", r"From \1 to \2.", text)
     if "--fail-on" in option.opts:
         text = "Exit 3 on one of the conditions below. Repeat it, or use commas."
+    if "--waive" in option.opts:
+        text += " See [the checks](settings.md#checks)."
     return code(spellings), _with_code_spans(text)
 
 

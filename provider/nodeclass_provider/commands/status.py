@@ -138,7 +138,10 @@ _JSON_KEYS = {
     help="Show what was deployed at this time, or end the history there.",
 )
 @click.option(
-    "--max-age", metavar="DURATION", callback=_max_age, help="The oldest image that --fail-on age accepts, such as 30d."
+    "--max-age",
+    metavar="DURATION",
+    callback=_max_age,
+    help="The oldest image that `--fail-on age` accepts, such as 30d.",
 )
 @package_option
 @advisory_option
@@ -176,7 +179,7 @@ def status(
       nodeclass status --package 'runc<1.3.3' --history --since 90d
 
     \f
-    A class's state lists the conditions above that hold (`age` reads `old`), or one of these:
+    A class's state lists the conditions above that hold (`age` reads `old`), and any of these:
 
     | State | Meaning |
     |---|---|
@@ -200,7 +203,9 @@ def status(
     fixed" is the first release known to have the fix that is neither withdrawn nor blocked.
 
     Neither flag needs AWS credentials. Where a cluster is linked, both count nodes, including those on earlier images.
-    With `--history`, both list periods. With `--history`, Markdown has a Mermaid timeline. CSV has a row for each
+    With `--history`, both list periods.
+
+    **Formats.** Markdown with `--history` has a Mermaid timeline. CSV has a row for each
     class, deployment or period.
     """
     queries, window = packages or advisories, Window(since, as_of)

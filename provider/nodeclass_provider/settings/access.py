@@ -52,7 +52,8 @@ def _account(value: object) -> str:
     if re.fullmatch(r"[0-9]{12}", text):
         return text
     raise InvalidValue(
-        f"{kind_of(value)} is not a 12-digit account id", QUOTE_IT if is_number else "List each id apart."
+        f"{kind_of(value)} is not a 12-digit account id",
+        QUOTE_IT if is_number else "Give a list, with one id in each entry.",
     )
 
 

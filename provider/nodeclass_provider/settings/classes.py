@@ -314,7 +314,8 @@ class StackSettings(Model):
     deploy_branch: Text | None = None
     """The git branch from which Argo CD or Flux applies the manifests. What it holds counts as deployed."""
     apply_to_cluster: bool = False
-    """Whether `pulumi up` applies each class to the cluster, through pulumi-kubernetes.
+    """Whether `pulumi up` applies each class to the cluster, through pulumi-kubernetes. It needs the `kubernetes`
+    extra.
 
     The kubeconfig's current context is never used. The cluster is the first of: a Kubernetes provider in `opts` that
     names one; `kubernetes:context`, `kubernetes:kubeconfig` or `kubernetes:cluster`; and, on Pulumi 3.182 or later,
@@ -347,7 +348,7 @@ class StackSettings(Model):
     @classmethod
     def _refuse_object_name(cls, defaults: dict[str, Any]) -> dict[str, Any]:
         if dig(defaults, "metadata", "name") is not None:
-            message = "has metadata.name, which would make one object of all classes"
+            message = "has metadata.name, which would give every class the same name"
             raise InvalidValue(message, "Move it to the class that has that name.", code=_CONFLICT)
         return defaults
 

@@ -56,7 +56,7 @@ def parse_exclusion(value: object) -> str:
     if "*" in text or "?" in text:
         raise InvalidValue(f"{kind_of(value)} has a wildcard, which exclude does not take", _FORMS)
     if not can_be_listed(text):
-        raise InvalidValue(f"{kind_of(value)} is neither a release nor an AMI id, and would not do as a name", _FORMS)
+        raise InvalidValue(f"{kind_of(value)} is neither a release nor an AMI id, nor a valid image name", _FORMS)
     return text
 
 

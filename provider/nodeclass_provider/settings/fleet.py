@@ -23,7 +23,7 @@ FLEET_FORMAT = 1
 def _name(name: str) -> str:
     # It goes into branch names, CI matrices and shell commands.
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]*", name):
-        raise InvalidValue(f"{name!r} would not do as an environment's name", "Use letters, digits and -_. only.")
+        raise InvalidValue(f"{name!r} is not a valid name for an environment", "Use letters, digits and -_. only.")
     return name
 
 

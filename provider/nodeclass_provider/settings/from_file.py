@@ -88,7 +88,7 @@ def read_existing_class(
     findings = [] if "kubelet" in overrides else list(kubelet_left_behind(spec, pools, path, is_beta=is_beta))
     if is_beta:
         spec, differences = upgrade_spec(spec, overrides)
-        message = " ".join((f"{path} is v1beta1 and is emitted as v1.", *differences))
+        message = " ".join((f"{path} is v1beta1, and is converted to v1.", *differences))
         findings.append(Finding.note(_FIELD, message, code="v1beta1", facts={"path": path}))
     elif version != "karpenter.k8s.aws/v1":
         raise _file_error(f"{path} has apiVersion {version!r}", "Use karpenter.k8s.aws/v1 or v1beta1.", path)

@@ -75,7 +75,7 @@ def placeholders(spec: Mapping[str, Any], from_file: Mapping[str, Any]) -> Itera
         message = f"has the placeholder {found[0]}, which nothing here fills in"
         # A tag is free text. One that was written for us, and not for a templating tool, may mean what it says.
         if at[0] == "tags" and dig(from_file, "tags", str(at[-1])) != value:
-            advice = "If the tag is meant so, add placeholder to waive."
+            advice = "If the tag is meant to have that text, add placeholder to waive."
             yield Finding.warning(field, f"{message}. {advice}", code="placeholder", facts=facts)
         else:
             hint = "Write its value, unless your deployment fills it in."
