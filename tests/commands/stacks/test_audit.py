@@ -32,6 +32,8 @@ def test_who_was_exposed_last_quarter_and_for_how_long(project, sandbox):
     second = merge("2026-07-15", old, "prod")
     merge("2026-07-31", fixed, "prod")
     rollback = merge("2026-09-26", old, "prod")
+    exposed, _ = project.nodeclass("status", "--advisory", f"CVE-2099-{fixed[1:]}", "--format", "json").json["classes"]
+    assert exposed["command"] == f"nodeclass pin --stack prod general --release {fixed} --render"
     merge("2026-10-05", fixed, "prod")
 
     window = ("--history", "--since", "2026-07-01", "--as-of", "2026-10-01")
