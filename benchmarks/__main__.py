@@ -3,6 +3,7 @@ import platform
 import statistics
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -24,8 +25,15 @@ _COLUMNS = ("Job, size", "Run", "AWS calls", "Median", "Range", "Peak memory", "
 @click.option("--pinned", default=50, show_default=True, type=click.IntRange(1), help="Classes that are unchanged.")
 @click.option("--images", multiple=True, default=(5000, 50000), show_default=True, type=click.IntRange(1))
 @click.option("--only", multiple=True, default=_JOBS, type=click.Choice(_JOBS), help="Run only these jobs.")
+@click.option("--replay/--no-replay", default=True, show_default=True, help="Race the replay in the long first `up`.")
 def main(
-    runs: int, classes: Sequence[int], updated: int, pinned: int, images: Sequence[int], only: Sequence[str]
+    runs: int,
+    classes: Sequence[int],
+    updated: int,
+    pinned: int,
+    images: Sequence[int],
+    only: Sequence[str],
+    replay: bool,
 ) -> None:
     """Prints a Markdown table."""
     click.echo(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {runs} runs\n")
@@ -38,13 +46,15 @@ def main(
             job: str, set_up: Callable[[Sandbox, Path, int], list[contenders.Contender]], size: int
         ) -> list[float]:
             aws.reset()
-            return _race(f"{job}, {size:,}", set_up(aws, Path(scratch, f"{set_up.__name__}-{size}"), size), aws, runs)
+            return _race(
+                f"{job}, {size:,}", set_up(aws, Path(scratch, f"{job.replace(' ', '-')}-{size}"), size), aws, runs
+            )
 
         for count in classes:
             if "plan" in only:
-                ours, floor, replay, tofu, provider, ahead = race("Preview", contenders.previews, count)
+                ours, floor, replayed, tofu, provider, ahead = race("Preview", contenders.previews, count)
                 ratios.append(
-                    f"Preview, {count}: {_over(ours, floor, replay)}, {tofu / ours:.1f} times as fast as OpenTofu"
+                    f"Preview, {count}: {_over(ours, floor, replayed)}, {tofu / ours:.1f} times as fast as OpenTofu"
                 )
                 ratios.append(
                     f"Plan, {count}: {tofu / provider:.1f} times as fast with ours, {tofu / ahead:.1f} with read_ahead"
@@ -52,18 +62,19 @@ def main(
             elif "preview" in only:
                 ratios.append(f"Preview, {count}: {_over(*race('Preview', contenders.pulumi_previews, count))}")
         if "up" in only:
-            ratios.append(f"First up, {updated}: {_over(*race('First up', contenders.first_updates, updated))}")
+            times = race("First up", partial(contenders.first_updates, with_replay=replay), updated)
+            ratios.append(f"First up, {updated}: {_over(*times)}")
         if "pinned" in only:
-            ours, floor, replay, review = race("Pinned", contenders.pinned, pinned)
-            ratios.append(f"Pinned, {pinned}: {_over(ours, floor, replay)}; review, {review / ours:.2f} previews")
+            ours, floor, replayed, review = race("Pinned", contenders.pinned, pinned)
+            ratios.append(f"Pinned, {pinned}: {_over(ours, floor, replayed)}; review, {review / ours:.2f} previews")
         if "search" in only:
             times = [race("Search", contenders.search, count)[0] for count in images]
             ratios.append(f"Search, {images[-1]:,}: {times[-1] / times[0]:.1f} times the time of {images[0]:,}")
     click.echo("\n" + "\n".join(f"- {ratio}" for ratio in ratios))
 
 
-def _over(ours: float, floor: float, replay: float) -> str:
-    return f"{ours / floor:.2f} times the floor, {ours / replay:.2f} times the replay"
+def _over(ours: float, floor: float, replay: float | None = None) -> str:
+    return f"{ours / floor:.2f} times the floor" + (f", {ours / replay:.2f} times the replay" if replay else "")
 
 
 def _race(size: str, entrants: Sequence[contenders.Contender], aws: Sandbox, runs: int) -> list[float]:

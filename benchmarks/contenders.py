@@ -49,7 +49,7 @@ def pulumi_previews(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
     return _stacks(aws, scratch, add_images(aws, count))
 
 
-def first_updates(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
+def first_updates(aws: Sandbox, scratch: Path, count: int, *, with_replay: bool) -> list[Contender]:
     def from_nothing(stack: Contender) -> Contender:
         def forget() -> None:
             stack.run("pulumi", "stack", "rm", "bench", "--force", "--yes", "--preserve-config")
@@ -58,7 +58,8 @@ def first_updates(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
 
         return replace(stack, command=list(_UP), proof=f"{3 * count + 1} created", prepare=forget)
 
-    return [from_nothing(stack) for stack in _stacks(aws, scratch, add_images(aws, count))]
+    stacks = _stacks(aws, scratch, add_images(aws, count))
+    return [from_nothing(stack) for stack in stacks if with_replay or stack.name != "replay"]
 
 
 def pinned(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
@@ -145,7 +146,7 @@ def _stacks(aws: Sandbox, scratch: Path, images: list[str]) -> list[Contender]:
 
 
 def _sample(aws: Sandbox, folder: Path) -> dict[str, object]:
-    """The inputs of one class's resources, and its part of the stack's outputs."""
+    """The inputs and outputs of one class's resources, and its part of the stack's outputs."""
     stack = _pulumi("sample", aws, folder, 1, _OURS, proof="")
     stack.run(*_UP)
     resources = json.loads(stack.run("pulumi", "stack", "export"))["deployment"]["resources"]
@@ -154,7 +155,10 @@ def _sample(aws: Sandbox, folder: Path) -> dict[str, object]:
         kind: {key: value for key, value in found[kind]["inputs"].items() if key != "__provider"}
         for kind in ("ManifestFile", "AmiSelection")
     }
-    return {**inputs, "export": found["Stack"]["outputs"]["nodeClasses"]["c0"]}
+    outputs = {
+        kind: {key: value for key, value in found[kind]["outputs"].items() if key != "__provider"} for kind in inputs
+    }
+    return {**inputs, "outputs": outputs, "export": found["Stack"]["outputs"]["nodeClasses"]["c0"]}
 
 
 def _class(number: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Pulumi programs with as many resources as ours, of the same shape, and no look-ups or validation."""
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,16 @@ class Echo(ResourceProvider):
 
     def create(self, props: dict[str, Any]) -> CreateResult:
         return CreateResult("id", props)
+
+
+class Replay(Echo):
+    def create(self, props: dict[str, Any]) -> CreateResult:
+        return CreateResult("id", dict(_sample()["outputs"]["ManifestFile" if "path" in props else "AmiSelection"]))
+
+
+@cache
+def _sample() -> Any:
+    return json.loads(Path("sample.json").read_text())
 
 
 class Leaf(Resource):
@@ -29,12 +40,12 @@ def build() -> None:
 
 def replay() -> None:
     """Sends and stores what one of our classes does, for each class. What is left over is our own code."""
-    sample = json.loads(Path("sample.json").read_text())
+    sample = _sample()
     names = pulumi.Config("nodeclass").require_object("classes")
     for name in names:
         component = pulumi.ComponentResource("floor:index:Class", name)
-        file = Leaf(Echo(), f"{name}-file", {**sample["ManifestFile"]}, pulumi.ResourceOptions(parent=component))
+        file = Leaf(Replay(), f"{name}-file", {**sample["ManifestFile"]}, pulumi.ResourceOptions(parent=component))
         selection = sample["AmiSelection"] | dict.fromkeys(("deployedAt", "firstDeployedAt", "history"))
-        Leaf(Echo(), name, selection, pulumi.ResourceOptions(parent=component, depends_on=[file]))
+        Leaf(Replay(), name, selection, pulumi.ResourceOptions(parent=component, depends_on=[file]))
         component.register_outputs({})
     pulumi.export("nodeClasses", dict.fromkeys(names, sample["export"]))
