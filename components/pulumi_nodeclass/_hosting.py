@@ -8,8 +8,11 @@ It is used only where there is something to keep out, as `up --target` fails whi
 
 from __future__ import annotations
 
+import base64
+import pickle
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -53,8 +56,19 @@ def register(
         _sdk.register_as(resource, in_plugin, name, props, ResourceOptions.merge(opts, own))
     else:
         opts = ResourceOptions.merge(opts, ResourceOptions(aliases=[_alias(in_plugin, name, opts.parent)]))
-        dynamic.Resource.__init__(resource, provider, name, props, _without_stack_config(opts))
+        props = {**props, "__provider": pickled(type(provider))}
+        _sdk.register_as(resource, in_python, name, props, _without_stack_config(opts))
     _sdk.stop_tracking(resource)
+
+
+@cache
+def pickled(provider: type[dynamic.ResourceProvider]) -> str:
+    """Return the property from which the host loads a provider, as `dynamic.Resource` would make it.
+
+    That would pickle it anew for each resource. It would also send a stack trace of this package's own functions,
+    which newer engines keep in state at 4 kB a resource.
+    """
+    return base64.b64encode(pickle.dumps(provider(), protocol=4)).decode()
 
 
 def _alias(former_type: str, name: str, parent: Resource | None) -> Input[str | Alias]:

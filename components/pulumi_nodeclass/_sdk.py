@@ -127,7 +127,7 @@ def start_default_provider(package: str) -> None:
 
 
 def register_as(resource: Resource, token: str, name: str, props: dict[str, Any], opts: ResourceOptions) -> None:
-    """Register an instance of a dynamic resource's class as a plugin's resource instead."""
+    """Register an instance of a dynamic resource's class under this type token, with its properties as they are."""
     CustomResource.__init__(resource, token, name, props, opts)  # type: ignore[arg-type]
 
 

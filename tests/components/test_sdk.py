@@ -1,6 +1,7 @@
 """What we rely on of the Pulumi SDK's private names. conformance/tests/test_oldest_sdk.py runs this on the oldest."""
 
 import asyncio
+import base64
 import functools
 import queue
 import re
@@ -10,7 +11,10 @@ import grpc
 import pulumi
 from pulumi import Alias, ComponentResource, CustomResource, ResourceOptions
 
+from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
+from nodeclass_provider.stored.state_format import resource_types
 from pulumi_nodeclass import _sdk
+from pulumi_nodeclass._hosting import pickled
 from tests.support.project import ROOT
 
 
@@ -80,6 +84,18 @@ async def test_outputs_arrive_untracked_and_tell_unknown_from_unset():
     _sdk.stop_tracking(thing)
     values = {key: await _sdk.outputs_of(thing)[key].future(with_unknowns=True) for key in props}
     assert (values["camelCase"], values["unset"], pulumi.contains_unknowns(values["later"])) == ("a", None, True)
+
+
+@in_a_preview
+async def test_a_dynamic_resource_sends_its_provider_as_we_do():
+    class Thing(pulumi.dynamic.Resource, module="nodeclass", name="Thing"):
+        pass
+
+    thing = Thing(AmiSelectionProvider(), "thing", {})
+    sent = _sdk.outputs_of(thing)["__provider"]
+    assert _sdk.type_of(thing) == resource_types("Thing")[0]
+    # After the first two bytes, which name the protocol. Python's default has changed over time.
+    assert base64.b64decode(await sent.future())[2:] == base64.b64decode(pickled(AmiSelectionProvider))[2:]
 
 
 @in_a_preview

@@ -5,7 +5,6 @@ import pickletools
 from datetime import UTC, datetime
 
 import pytest
-from pulumi.dynamic.dynamic import serialize_provider
 from pulumi.runtime.rpc import UNKNOWN
 
 from nodeclass_provider.adapters.pulumi.state import State
@@ -15,6 +14,7 @@ from nodeclass_provider.manifest.header import HEADER
 from nodeclass_provider.stored.images import ImageSet
 from nodeclass_provider.stored.state_format import compact_selection, plain_selection
 from nodeclass_provider.stored.turns import earlier_sets, read_history, with_compact_history
+from pulumi_nodeclass._hosting import pickled
 from tests.support.turns import after_turns
 
 SELECTIONS, FILES = AmiSelectionProvider(), ManifestFileProvider()
@@ -47,7 +47,7 @@ def names(state):
     ("provider", "module"), [(SELECTIONS, "dynamic.ami_selection"), (FILES, "dynamic.manifest_file")]
 )
 def test_state_holds_only_an_import_path_so_any_python_can_read_it(provider, module):
-    operations = list(pickletools.genops(base64.b64decode(serialize_provider(provider))))
+    operations = list(pickletools.genops(base64.b64decode(pickled(type(provider)))))
     texts = [argument for _, argument, _ in operations if isinstance(argument, str | bytes)]
     assert texts == [f"nodeclass_provider.{module}", type(provider).__name__]
 

@@ -17,8 +17,12 @@ FOLDER = Path(__file__).with_name("data")
 class _Loader(Loader):
     def list_available_services(self, type_name: str) -> list[str]:
         """List the services by their folders' names. botocore would look into each of its 400 folders, twice."""
-        folders = [Path(path) for path in self.search_paths if Path(path).is_dir()]
-        return sorted({entry.name for folder in folders for entry in folder.iterdir() if not entry.suffix})
+        return sorted({name for path in self.search_paths for name in _services_in(path)})
+
+
+@cache
+def _services_in(path: str) -> list[str]:
+    return [entry.name for entry in Path(path).iterdir() if not entry.suffix] if Path(path).is_dir() else []
 
 
 @cache
