@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import pulumi
@@ -36,9 +36,11 @@ from nodeclass_provider.settings.validation import dig
 from nodeclass_provider.stored.class_record import ACCESS_ARGUMENTS
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._describing import Describer
-from pulumi_nodeclass._own_state import OwnState, export_state
 from pulumi_nodeclass._owners import this_stack
 from pulumi_nodeclass._reporter import Reporter
+
+if TYPE_CHECKING:
+    from pulumi_nodeclass._own_state import OwnState
 
 __all__ = ["ACCESS_ARGUMENTS", "PLUGIN", "Plugin", "Run", "current_run"]
 
@@ -106,16 +108,18 @@ class Run:
     @cached_property
     def _exported(self) -> OwnState | str:
         """The state, or why it could not be read. Reading it costs a process, so only rare questions ask."""
+        from pulumi_nodeclass._own_state import OwnState, export_state
+
         return OwnState({}) if _sdk.is_mocked() else export_state(self.stack)
 
     @property
     def state(self) -> OwnState | None:
         """This stack's state, or None if it cannot be read. A check that must not pass then uses `state_for`."""
-        return self._exported if isinstance(self._exported, OwnState) else None
+        return None if isinstance(self._exported, str) else self._exported
 
     def state_for(self, question: str, other_way: str = "") -> OwnState:
         """Return this stack's state, or raise an error that names the question which stays open without it."""
-        if isinstance(self._exported, OwnState):
+        if not isinstance(self._exported, str):
             return self._exported
         raise NodeClassError.of(
             "",
