@@ -14,7 +14,7 @@ from nodeclass_provider.dynamic.ami_selection import AmiSelectionProvider
 from nodeclass_provider.images.selection import Selection
 from nodeclass_provider.stored.class_record import ClassRecord
 from nodeclass_provider.stored.images import ImageSet
-from nodeclass_provider.stored.state_format import COMPACT_FORMAT, as_text
+from nodeclass_provider.stored.state_format import as_text
 from nodeclass_provider.stored.turns import earlier_sets
 from pulumi_nodeclass import _sdk
 from pulumi_nodeclass._evaluation import Declaration, ResourceValues, evaluate
@@ -120,7 +120,6 @@ class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelecti
         self._feeds: dict[str, Selection | None] = {name: None}
         """What it has chosen, for a class that takes its terms from it."""
         props: dict[str, Any] = {
-            "format": COMPACT_FORMAT,
             "className": name,
             **properties_from(values, _STORED_FOR_A_CLASS if is_class else _STORED),
             **dict.fromkeys(("deployedAt", "firstDeployedAt", "history")),

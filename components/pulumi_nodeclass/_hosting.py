@@ -56,7 +56,8 @@ def register(
         _sdk.register_as(resource, in_plugin, name, props, ResourceOptions.merge(opts, own))
     else:
         opts = ResourceOptions.merge(opts, ResourceOptions(aliases=[_alias(in_plugin, name, opts.parent)]))
-        props = {**props, "__provider": pickled(type(provider))}
+        provider_class: type = type(provider)
+        props = {**props, "__provider": pickled(provider_class)}
         _sdk.register_as(resource, in_python, name, props, _without_stack_config(opts))
     _sdk.stop_tracking(resource)
 

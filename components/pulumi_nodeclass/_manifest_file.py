@@ -20,7 +20,7 @@ from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.scalars import kind_of
 from nodeclass_provider.settings.validation import foreign_objects
 from nodeclass_provider.stored.owner_facts import facts_of
-from nodeclass_provider.stored.state_format import COMPACT_FORMAT, STATE_FORMAT
+from nodeclass_provider.stored.state_format import STATE_FORMAT
 from pulumi_nodeclass._evaluation import ResourceValues
 from pulumi_nodeclass._hosting import register
 from pulumi_nodeclass._inputs import Inputs, Recipe, Settled, properties_from
@@ -64,13 +64,14 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
             "private": (holds_a_secret("manifest"), bool, _never),
         }
         known = inputs.when_ready(lambda: self._prepare(inputs, owner, _is_retained(opts)))
+        # Not format 2, as `content` is one of its outputs, and may be any text.
         self._register(name, {"format": STATE_FORMAT, **properties_from(known, recipes), "owner": owner}, opts)
 
     @classmethod
     def _of_class(cls, name: str, values: Output[ResourceValues], opts: ResourceOptions) -> ManifestFile:
         """Create a class's file. The class has checked its path and its secrets."""
         run, owner = current_run(), owner_of(name, opts)
-        props: dict[str, Any] = {"format": COMPACT_FORMAT, "owner": owner}
+        props: dict[str, Any] = {"owner": owner}
         recipes = dict(_OF_A_CLASS)
         if run.settings.allow_plaintext_secrets:
             recipes["private"] = (attrgetter("secret"), bool, _never)

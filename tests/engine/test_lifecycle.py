@@ -28,6 +28,7 @@ def test_preview_up_move_refresh_destroy(project, sandbox):
     assert project.env["AWS_ACCESS_KEY_ID"] not in state
     assert project.env["AWS_SECRET_ACCESS_KEY"] not in state
     assert str(project.path) not in state
+    assert state.count("kind: EC2NodeClass") == 2, "each manifest is stored once"
 
     written = (project.path / "manifests/dev/general.yaml").stat().st_mtime_ns
     project.up("dev", "--expect-no-changes")

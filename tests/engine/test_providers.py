@@ -222,3 +222,9 @@ def test_a_class_that_is_renamed_after_its_file_was_edited_leaves_nothing_behind
     renamed = {"path": str(tmp_path / "b.yaml"), "content": of_a_class["content"].replace("name: a", "name: b")}
     FILES.update("a", outputs, of_a_class | renamed)
     assert sorted(path.name for path in tmp_path.iterdir()) == [".b.yaml.owner", "b.yaml"]
+
+
+def test_inputs_that_name_no_format_are_stored_with_the_newest(file):
+    selection = {key: value for key, value in images(1).items() if key != "format"}
+    assert (SELECTIONS.check({}, selection).inputs["format"], FILES.check({}, file).inputs["format"]) == (2, 2)
+    assert FILES.check({}, file | {"format": 1}).inputs["format"] == 1

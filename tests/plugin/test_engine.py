@@ -150,6 +150,7 @@ for key in outputs:
     file = project.resources("dev", "ManifestFile")["built"]
     assert (file["protect"], file["retainOnDelete"], file["customTimeouts"]) == (True, True, {"create": 420})
     assert project.resources("dev", "AmiSelection")["first"]["urn"] in file["dependencies"]
+    assert file["inputs"]["format"] == file["outputs"]["format"] == 2
 
 
 @pytest.mark.quick

@@ -30,11 +30,12 @@ def check(request: proto.CheckRequest) -> proto.CheckResponse:
     if _type_of(request.urn) == PROBLEM:
         return proto.CheckResponse(failures=[proto.CheckFailure(reason=news["problem"])])
     provider = _provider(request.urn)
-    if "format" not in news:
+    if not news.keys() & {"className", "owner"}:
         message, hint = "is a component, and was registered as a custom resource", "Use the package's SDK."
         raise NodeClassError.of("", f"{_type_of(request.urn)} {message}", hint, code="no-such-type")
-    found = provider.check(_values(request.olds), news).failures
-    failures = [proto.CheckFailure(property=failure.property, reason=failure.reason) for failure in found]
+    checked = provider.check(_values(request.olds), news)
+    request.news["format"] = checked.inputs["format"]
+    failures = [proto.CheckFailure(property=failure.property, reason=failure.reason) for failure in checked.failures]
     return proto.CheckResponse(inputs=request.news, failures=failures)
 
 

@@ -14,7 +14,7 @@ from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.dynamic.host import Provider, changed, is_known, left_the_plugin, plain_errors, tell
 from nodeclass_provider.findings import NodeClassError
-from nodeclass_provider.stored.state_format import compact_selection, plain_selection
+from nodeclass_provider.stored.state_format import COMPACT_FORMAT, compact_selection, plain_selection
 
 # Not `record`: the engine saves an input that is no change, so a stack gains it without an update.
 _INPUTS = ("className", "release", "images", "context")
@@ -23,6 +23,8 @@ _THIS_UPDATE = secrets.token_hex(4)
 
 
 class AmiSelectionProvider(Provider):
+    default_format = COMPACT_FORMAT
+
     def inspect(self, olds: dict[str, Any], news: dict[str, Any]) -> None:
         olds, news = plain_selection(olds), plain_selection(news)
         if olds and not is_known(news["images"]):

@@ -15,14 +15,18 @@ from pulumi.runtime.rpc import UNKNOWN
 from pulumi.runtime.settings import get_engine
 
 from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.stored.state_format import STATE_FORMAT
 
 
 class Provider(ResourceProvider):
     # The pickle is only an import path. As a secret, it would make every refresh need the stack's key.
     serialize_as_secret_always = False
+    default_format = STATE_FORMAT
+    """The format of inputs that name none. Each input that a program sends costs it an Output, for every class."""
 
     def check(self, _olds: dict[str, Any], _news: dict[str, Any]) -> CheckResult:
         """Report what `inspect` raises. This runs in previews too, and a failure here prints as one line."""
+        _news = {"format": self.default_format, **_news}
         try:
             self.inspect(_olds, _news)
         except NodeClassError as error:

@@ -25,6 +25,8 @@ _DRIFT = {"missing": "is missing", "different": "was edited", "unmarked": "has n
 
 
 class ManifestFileProvider(Provider):
+    default_format = COMPACT_FORMAT
+
     def inspect(self, olds: dict[str, Any], news: dict[str, Any]) -> None:
         deployed = _manifest(olds) if olds else None
         if not is_known([news["path"], news["owner"]]):

@@ -60,7 +60,7 @@ def compact_selection(properties: Mapping[str, Any]) -> dict[str, Any]:
 def plain_selection(properties: Mapping[str, Any]) -> dict[str, Any]:
     """Return a selection's inputs or outputs in format 1, whichever they have. The history is left as it is."""
     check_state_format(properties, COMPACT_FORMAT)
-    if properties.get("format") != COMPACT_FORMAT:
+    if "selection" not in properties:
         return dict(properties)
     plain = {**properties, "format": STATE_FORMAT}
     plain |= {key: _from_text(properties[key]) for key in _AS_TEXT if key in properties}
