@@ -16,7 +16,7 @@ variable "classes" {
 
 variable "read_ahead" {
   type    = bool
-  default = true
+  default = false
 }
 
 data "nodeclass_ami" "class" {

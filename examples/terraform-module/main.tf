@@ -19,6 +19,15 @@ locals {
   unused_pins = var.pins == null ? [] : [for key in keys(var.pins) : key if !contains(keys(var.classes), key)]
 }
 
+# Terraform reads ten classes at a time. This lets all of them share their requests to AWS. No class depends on it.
+data "nodeclass_read_ahead" "this" {
+  terms = {
+    for key, class in var.classes :
+    key => merge({ amiSelectorTerms = null }, merge({ spec = null }, class).spec).amiSelectorTerms
+  }
+  pins = var.pins
+}
+
 # One module for each class, as Terraform makes every instance of a resource depend on all instances of another.
 module "class" {
   source   = "./class"

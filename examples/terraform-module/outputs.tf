@@ -1,6 +1,6 @@
 output "image_ids" {
   description = "By class, amd64 first."
-  value       = { for object, key in local.keys : key => module.class[object].image_ids }
+  value       = { for object, key in local.keys : key => module.class[object].result.ids }
 
   precondition {
     condition     = length(local.unused_pins) == 0
@@ -10,5 +10,5 @@ output "image_ids" {
 
 output "requirements" {
   description = "For the NodePools that use each class."
-  value       = { for object, key in local.keys : key => module.class[object].requirements }
+  value       = { for object, key in local.keys : key => module.class[object].result.requirements }
 }

@@ -1,7 +1,4 @@
-output "image_ids" {
-  value = nodeclass_class.this.ids
-}
-
-output "requirements" {
-  value = nodeclass_class.this.requirements
+# One output with one reference, as OpenTofu copies every class's planned change for each reference to the resource.
+output "result" {
+  value = one([for class in [nodeclass_class.this] : { ids = class.ids, requirements = class.requirements }])
 }

@@ -60,7 +60,7 @@ class NodeClassProvider(Provider):
         return schema.PROVIDER
 
     def get_data_sources(self) -> list[type[DataSource]]:
-        return [_AmiSource, _ManifestSource, _ChoiceSource]
+        return [_AmiSource, _ManifestSource, _ChoiceSource, _ReadAheadSource]
 
     def get_resources(self) -> list[type[Resource]]:
         return [_Class, _File, _Deployment]
@@ -118,6 +118,14 @@ class _ChoiceSource(_Block, DataSource):
 
     def read(self, ctx: Any, config: _Config) -> _Config:
         return {**config, **self._provider.handlers.read_choice(config)}
+
+
+class _ReadAheadSource(_Block, DataSource):
+    name, schema = "read_ahead", schema.READ_AHEAD
+
+    def read(self, ctx: Any, config: _Config) -> _Config:
+        self._provider.handlers.read_ahead(config)
+        return config
 
 
 class _Resource(_Block, Resource):

@@ -123,6 +123,15 @@ CHOICE = Schema(
     description="Chooses a class's images, so that a saved plan keeps them.",
 )
 
+READ_AHEAD = Schema(
+    [
+        # Neither is a secret, but a plan that defers this data source would print them whole.
+        Attribute("terms", _ANY, "Each class's `amiSelectorTerms`, by its name.", required=True, sensitive=True),
+        Attribute("pins", _ANY, "Each class's pin, by its name.", optional=True, sensitive=True),
+    ],
+    description="Starts the look-ups of many classes at once. It has no result, and only makes a plan faster.",
+)
+
 CLASS = Schema(
     [
         Attribute("name", _TEXT, "The class's name.", required=True),

@@ -20,6 +20,7 @@ from nodeclass_provider.adapters.terraform.deployment_schema import CLASS, DEPLO
 class Servicer(ProviderServicer):
     def GetProviderSchema(self, request: Any, context: Any) -> Any:
         response = super().GetProviderSchema(request, context)
+        response.server_capabilities.get_provider_schema_optional = True
         response.server_capabilities.plan_destroy = True
         response.server_capabilities.move_resource_state = True
         return response

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from nodeclass_provider.adapters.aws.catalogue import AwsCatalogue
 from nodeclass_provider.adapters.aws.connection import Connection
 from nodeclass_provider.adapters.files.fleet_file import blocks_for
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
-from nodeclass_provider.images.references import image_from_parameter
+from nodeclass_provider.images.selection import Scope
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation, EvaluationContext, evaluate_class
 from nodeclass_provider.settings.access import Access
 from nodeclass_provider.settings.blocks import Block
-from nodeclass_provider.settings.validation import keys_of, validate
+from nodeclass_provider.settings.validation import dig, keys_of, validate
 from nodeclass_provider.stored.class_record import ClassRecord
+from nodeclass_provider.terraform.read_ahead import ReadAheadCatalogue
 from nodeclass_provider.terraform.settings import ProviderSettings
 
 # They may come from a sensitive variable, and a record is handed around.
@@ -35,10 +34,9 @@ _HOW_TO_PIN = (
 class ProviderSession:
     def __init__(self, settings: ProviderSettings, unknown: Sequence[str] = ()) -> None:
         self._unknown, self._to_read_ahead = unknown, settings.read_ahead
-        self._reading_ahead: asyncio.Future[Any] | None = None
         self._arguments = settings.to_plain()
         self.access = validate(Access, {key: self._arguments[key] for key in keys_of(Access) if key in self._arguments})
-        self._settings, self._catalogue = settings, AwsCatalogue(Connection(settings))
+        self._settings, self._catalogue = settings, ReadAheadCatalogue(Connection(settings))
         self._context = EvaluationContext(
             datetime.now(UTC),
             blocks_for(Path.cwd()),  # Terraform starts a provider in the root module's folder.
@@ -93,18 +91,27 @@ class ProviderSession:
             for name in self._unknown
         )
 
-    def read_ahead(self) -> None:
-        """Start to look up what `read_ahead` lists, once, without waiting for it.
+    @property
+    def has_read_ahead(self) -> bool:
+        return self._catalogue.has_list
 
-        The catalogue keeps each failure for the data source that it concerns.
-        """
-        if self._reading_ahead is None and not self._unknown:
-            catalogue = self._catalogue
-            reads = (
-                catalogue.images([each]) if isinstance(each, str) else image_from_parameter(each, catalogue)
-                for each in self._to_read_ahead
-            )
-            self._reading_ahead = asyncio.gather(*reads, return_exceptions=True)
+    def read_ahead(self) -> None:
+        """Start to look up what the provider's `read_ahead` lists, once."""
+        references, self._to_read_ahead = self._to_read_ahead, ()
+        if references and not self._unknown:
+            self._catalogue.start(map(self._catalogue.look_up, references))
+
+    def read_classes_ahead(self, terms: object, pins: object) -> None:
+        """Start to look up what a `nodeclass_read_ahead` lists. Each class reports its own mistakes later."""
+        if self._unknown or not isinstance(terms, dict):
+            return
+        scope = Scope(
+            self._catalogue, self._context.now, self._settings.kubernetes_version, self._settings.cluster_name
+        )
+        self._catalogue.start(
+            self._catalogue.look_up_class(own_terms, replace(scope, pin=dig(pins, name)))
+            for name, own_terms in terms.items()
+        )
 
     def with_access(self, record: ClassRecord) -> ClassRecord:
         """Return the record with the provider's settings, but for those that may be sensitive.
