@@ -97,7 +97,9 @@ def test_a_cloud_block_s_own_workspace_stands_for_the_default(tmp_path, monkeypa
 
 def test_the_documented_command_locks_the_provider_for_every_platform(module):
     module.declare("")
-    command = re.search(r"(?m)^tofu (providers lock (?:.*\\\n)*.*)", (ROOT / "docs/terraform.md").read_text())[1]
+    command = re.search(
+        r"(?m)^tofu (providers lock (?:.*\\\n)*.*)", (ROOT / "docs/reference/terraform.md").read_text()
+    )[1]
     arguments = command.replace("\\\n", "").replace("$HOME", "{}").replace('"', "").split()
     *options, source = (each.format(module.env["HOME"]) for each in arguments)
     assert source == SOURCE

@@ -11,7 +11,7 @@ from nodeclass_provider.terraform.diagnostics import about_provider, about_sourc
 from nodeclass_provider.terraform.manifest import ManifestSource
 from nodeclass_provider.terraform.session import ProviderSession
 from nodeclass_provider.terraform.settings import read_provider_settings
-from nodeclass_sandbox import ACCOUNT
+from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
 from tests.support.project import NETWORK, selecting
 
 LATEST = selecting("al2023@latest")
@@ -75,6 +75,17 @@ def test_a_check_is_waived_as_its_hint_says(read, sandbox):
     assert answer.results["ids"] == [too_new["image_id"]]
 
 
+def test_a_checks_warning_ends_as_its_detail_says(read, sandbox):
+    image = sandbox.add_image("own", owner=BUILDER_ACCOUNT, shared_with=[ACCOUNT], encrypted=True)
+
+    def details(**more):
+        source = AmiSource({"image_id": image, **more})
+        return " ".join(about_source(each, source).detail for each in read(source).notices)
+
+    assert 'add "foreign-encryption" to waive' in details()
+    assert details(waive=["foreign-encryption"]).strip() == ""
+
+
 @pytest.mark.parametrize(
     ("attributes", "attribute", "words"),
     [
@@ -88,7 +99,11 @@ def test_a_check_is_waived_as_its_hint_says(read, sandbox):
         ({"defaults": {"spec": {"tags": {"version": 1.3}}}}, "defaults", "defaults.spec.tags.version: expected text"),
         ({"settings": {**LATEST, "metadata": 1}}, "settings", "settings.metadata: expected a map"),
         ({"settings": {**LATEST, "variant": "x"}, "defaults": {"variant": "y"}}, "settings", "unknown variant 'x'"),
-        ({"require_pin": True}, "pin", "require_pin is set [pin-missing] | To make one, run `nodeclass pin --env"),
+        ({"require_pin": True}, "pin", "is set [pin-missing] | To make one, run `nodeclass pin --env NAME general`"),
+        ({"settings": {**LATEST, "kind": "EC2NodeClass"}}, "settings", "give only two keys"),
+        ({"settings": {**LATEST, "clusterName": "prod"}}, "settings", "Set cluster_name in the provider block"),
+        ({"settings": selecting("al2023@latest", spec={"role": "${role}"})}, "settings", "templatefile()"),
+        ({"settings": selecting("al2023@latest", spec={"role": "${role}"})}, "settings", "show_values = true"),
         ({"pin": {"format": 2}}, "pin", "Upgrade pulumi-nodeclass"),
     ],
 )
@@ -135,6 +150,9 @@ def test_a_stale_pin_names_terraforms_way_to_move_it(read):
     attribute, text = failure(read, manifest(pin=pin), kubernetes_version="1.34")
     assert attribute == "pin"
     assert "Kubernetes 1.33, which is now 1.34" in text
+    assert "`nodeclass pin --env NAME general`" in text
+    pin = read(AmiSource({"alias": "al2023@latest"})).results["pin"]
+    text = failure(read, AmiSource({"alias": "al2023@latest", "pin": pin}), kubernetes_version="1.34")[1]
     assert "into your variables" in text
 
 
@@ -149,6 +167,7 @@ def test_validation_leaves_files_for_the_read(read, tmp_path):
     ("provider", "words"),
     [
         ({"kubernetes_version": None}, "the provider's kubernetes_version: is not set"),
+        ({"kubernetes_version": None}, "In the provider block, set cluster_name, or kubernetes_version"),
         ({"kubernetes_version": None, "cluster_name": "absent"}, "the provider's cluster_name: there is no EKS"),
         ({"forbidden_account_ids": [ACCOUNT]}, "the provider's forbidden_account_ids"),
         ({"region": None}, "Set the provider's region, or AWS_REGION."),

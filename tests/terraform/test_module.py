@@ -7,6 +7,7 @@ import shutil
 
 import yaml
 
+from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
 from tests.support.project import ROOT
 from tests.terraform.module import REQUIRED
 
@@ -65,7 +66,7 @@ def test_a_live_class_is_taken_over_and_a_failed_delivery_records_nothing(newcom
     newcomer.write("live.yaml", yaml.safe_dump(apiserver.request("POST", classes, live)))
     newcomer.write("classes.yaml", f"{name}: {{fromFile: live.yaml, emit: alias}}")
     newcomer.edit("main.tf", '"manifests"', '"manifests"\napply_to_cluster = true\nforce_conflicts = true')
-    block = re.search(r"(?ms)^ *import \{.*?\}$", (ROOT / "docs/terraform.md").read_text())[0]
+    block = re.search(r"(?ms)^ *import \{.*?\}$", (ROOT / "docs/reference/terraform.md").read_text())[0]
     newcomer.write("import.tf", block.replace("general", name))
     try:
         newcomer.run("apply", "-auto-approve")
@@ -120,3 +121,47 @@ def test_what_keeps_a_command_from_the_workspace_is_named(module):
     with (module.path / "terraform.tfstate").open("w") as state:
         fcntl.lockf(state, fcntl.LOCK_EX)
         assert refused(*review, "prod") == {"no-deployment"}, "a lock does not stop its plan"
+
+
+def test_a_plan_says_how_to_stay_on_a_release_and_how_to_read_a_hidden_error(newcomer, sandbox):
+    newcomer.run("apply", "-auto-approve")
+    sandbox.publish_release("al2023")
+    (warning,) = newcomer.diagnostics("plan")
+    advice = re.search(r"`nodeclass (.*)`", warning["detail"])[1]
+    newcomer.nodeclass(*advice.replace("NAME", "prod").split())
+    assert newcomer.diagnostics("plan", "-var-file=prod.pins.tfvars.json") == []
+
+    newcomer.edit("classes.yaml", "KarpenterNodeRole-prod", "${role}")
+    assert "show_values = true" in newcomer.diagnostics("plan", code=1)[0]["summary"]
+    newcomer.edit("main.tf", "= var.pins", "= var.pins\nshow_values = true")
+    assert "${role}" in newcomer.diagnostics("plan", code=1)[0]["summary"]
+
+
+def test_an_encrypted_image_of_another_account_is_warned_of_when_it_is_first_taken(newcomer, sandbox):
+    def publish(number):
+        image = sandbox.add_image(f"own-{number}", owner=BUILDER_ACCOUNT, shared_with=[ACCOUNT], encrypted=True)
+        sandbox.put_parameter("/own", image)
+
+    def warned(*command):
+        found = newcomer.diagnostics(*command)
+        return {each["address"].split(".")[-2] for each in found if "[foreign-encryption]" in each["summary"]}
+
+    newcomer.edit("classes.yaml", "[{alias: al2023@latest}]", "[{ssmParameter: /own}]\n    amiFamily: AL2023")
+    newcomer.write(
+        "source.tf",
+        """
+        data "nodeclass_manifest" "own" {
+          name     = "own"
+          settings = yamldecode(file("classes.yaml")).general
+          file     = "own.yaml"
+        }
+        resource "nodeclass_deployment" "own" { record = data.nodeclass_manifest.own.record }
+        """,
+    )
+    publish(1)
+    assert warned("apply", "-auto-approve") == {"nodeclass_class", "nodeclass_deployment"}
+    assert warned("plan") == set()
+    assert "foreign-encryption" not in newcomer.nodeclass("review", "--env", "prod").text
+    publish(2)
+    assert warned("plan") == {"nodeclass_class", "nodeclass_deployment"}
+    assert "foreign-encryption" in newcomer.nodeclass("review", "--env", "prod").text

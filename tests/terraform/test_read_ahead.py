@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from nodeclass_provider.adapters.aws import ec2
 from nodeclass_provider.terraform.wire import Dynamic
 from tests.support.project import selecting
 from tests.terraform.test_deployment import call, configured
@@ -34,6 +35,18 @@ def test_after_ten_images_of_one_owner_the_others_need_no_request(images, sandbo
     assert [read(provider, image)[0]["ids"] for image in images] == [[image] for image in images]
     assert Counter(each.action for each in sandbox.calls) == {"DescribeImages": 11, "GetCallerIdentity": 1}
     assert [read(provider, image) for image in (images[-1], other)] == expected
+
+
+@pytest.mark.parametrize("fault", ["deny", "throttle"])
+def test_a_listing_that_fails_stops_nothing(images, sandbox, monkeypatch, fault):
+    def failing(*arguments, listing=ec2.first_page_of_images):
+        sandbox.inject(fault, action="DescribeImages", times=1)
+        return listing(*arguments)
+
+    monkeypatch.setattr(ec2, "first_page_of_images", failing)
+    provider = configured()
+    assert [read(provider, image)[0]["ids"] for image in images] == [[image] for image in images]
+    assert [each.action for each in sandbox.calls].count("DescribeImages") == len(images) + 1
 
 
 def test_the_modules_classes_share_two_rounds_and_a_pinned_one_reads_no_parameter(images, sandbox):

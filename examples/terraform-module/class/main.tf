@@ -38,6 +38,7 @@ resource "nodeclass_class" "this" {
   require_pin = var.require_pin
   unused_pins = length(var.unused_pins) == 0 ? null : var.unused_pins
   file        = local.file
+  show_values = var.show_values ? true : null
   choice      = data.nodeclass_choice.this.choice
   planned_at  = plantimestamp()
 

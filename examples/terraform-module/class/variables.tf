@@ -8,3 +8,4 @@ variable "unused_pins" { type = list(string) }
 variable "manifest_dir" { type = string }
 variable "apply_to_cluster" { type = bool }
 variable "force_conflicts" { type = bool }
+variable "show_values" { type = bool }

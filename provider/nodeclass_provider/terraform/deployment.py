@@ -42,7 +42,21 @@ def planned_warnings(
         settings = settings_from(new.record.settings, is_class=bool(new.record.object_name))
         raise_if_any(placed(name, lost_architectures(old.state.images, new.state.images, settings)))
     if announced := announcement(compare(old.state, new.state)):
-        yield replace(announced, place=name), image_moves(old.state, new.state)
+        yield replace(announced, place=name), image_moves(old.state, new.state) + _how_to_stay(old, new)
+
+
+def _how_to_stay(old: TerraformRecord, new: TerraformRecord) -> str:
+    """Return how to keep the deployed release, if the class moves only because it follows an alias."""
+    before, after = (each.state.images.release if each.state.images else None for each in (old, new))
+    if new.state.pinned or not new.record.name or not before or before == after:
+        return ""
+    settings = new.record.settings
+    if not (settings and settings == old.record.settings and settings_from(settings, is_class=True).spec.alias):
+        return ""
+    return (
+        "\n\nThe class has no pin, so it takes each new release. "
+        f"To keep the deployed one, run `nodeclass pin --env NAME {new.record.name} --release {before}`."
+    )
 
 
 def history_warning(before: Mapping[str, Any]) -> tuple[Finding, str]:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from nodeclass_provider.terraform.data_source import DataSource
 
 _PROVIDER_FIELDS = {"kubernetesVersion": "kubernetes_version", "clusterName": "cluster_name"}
+# Hints spell a list as YAML does, such as `set waive: [incomplete-spec]`.
+_YAML_LIST = re.compile(r"\b(waive|architectures): \[([\w, -]*)\]")
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,8 @@ def errors_into(add: Callable[..., object], describe: Callable[[Finding], Diagno
 def about_source(finding: Finding, source: DataSource) -> Diagnostic:
     """Return the diagnostic for a finding about a data source."""
     finding = source.adapt_finding(finding)
-    message, hint = _message_with_code(finding), hint_for(finding) if finding.is_error else ""
-    if name := _PROVIDER_FIELDS.get(finding.field):
+    message, hint = _message_with_code(finding), hint_for(finding) if finding.is_error else _how_to_waive(finding)
+    if finding.code != "unknown-key" and (name := _PROVIDER_FIELDS.get(finding.field)):
         return Diagnostic(f"the provider's {name}: {message}", hint, "")
     return _at(source.attribute_path(finding.field), message, hint)
 
@@ -64,7 +66,7 @@ def about_provider(problem: Finding) -> Diagnostic:
 def about_deployment(finding: Finding, detail: str = "") -> Diagnostic:
     """Return the diagnostic for a finding about a deployment. `detail` is shown below a warning."""
     summary = ": ".join(filter(None, (finding.place, finding.field, _message_with_code(finding))))
-    return Diagnostic(summary, hint_for(finding) if finding.is_error else detail, "record")
+    return Diagnostic(summary, hint_for(finding) if finding.is_error else detail or _how_to_waive(finding), "record")
 
 
 def _at(path: str, message: str, hint: str) -> Diagnostic:
@@ -86,10 +88,23 @@ def hint_for(problem: Finding) -> str:
         case "account-not-allowed", {"setting": setting}:
             name = "allowed_account_ids" if setting == "allowedAccountIds" else "forbidden_account_ids"
             return f"Use the credentials of the account that is meant, or change the provider's {name}."
-    if problem.code in get_args(CheckName):
-        return f"{problem.hint}\n\nIn HCL, a waiver is written waive = {_hcl([problem.code])}.".lstrip()
-    return problem.hint
+        case "kubernetes-version-missing", _:
+            return 'In the provider block, set cluster_name, or kubernetes_version such as "1.33".'
+        case "cluster-missing", _:
+            return "Check the name and the region. For a cluster that does not exist yet, set kubernetes_version."
+        case "placeholder", _:
+            return (
+                "Fill it in: read the file with templatefile(), and not with file() or fromFile. "
+                'If something else fills it in later, add "placeholder" to waive.'
+            )
+        case "unknown-key", _ if problem.field in _PROVIDER_FIELDS:
+            return f"Set {_PROVIDER_FIELDS[problem.field]} in the provider block instead."
+        case "unknown-key", _ if problem.field in ("apiVersion", "kind"):
+            return "Of a whole manifest, give only two keys: { metadata = MANIFEST.metadata, spec = MANIFEST.spec }."
+    return _YAML_LIST.sub(lambda found: f"{found[1]} = {json.dumps(found[2].split(', '))}", problem.hint)
 
 
-def _hcl(value: object) -> str:
-    return json.dumps(value).replace("${", "$${").replace("%{", "%%{")
+def _how_to_waive(warning: Finding) -> str:
+    """Return how to end a check's warning, or nothing for any other warning."""
+    is_check = warning.code in get_args(CheckName)
+    return f'If that is as you want it, add "{warning.code}" to waive, which ends this warning.' if is_check else ""

@@ -18,8 +18,8 @@ from tf.utils import Diagnostics
 from nodeclass_provider.adapters.terraform.deliveries import is_same_delivery, read_delivered
 from nodeclass_provider.adapters.terraform.deployment_schema import CLASS, RESULTS
 from nodeclass_provider.adapters.terraform.describing import Description, is_description_wanted
-from nodeclass_provider.adapters.terraform.record import TerraformRecord
-from nodeclass_provider.findings import NodeClassError, raise_if_any
+from nodeclass_provider.adapters.terraform.record import SAID_ONCE, TerraformRecord
+from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.settings.validation import UNKNOWN
 from nodeclass_provider.terraform.ami import AmiSource
 from nodeclass_provider.terraform.choice import choice_results, keep_choice
@@ -105,6 +105,8 @@ class Handlers:
         # By a record's details: the text of each file that the apply will rewrite, or None where it is missing.
         # A data source reads them, but only the deployment knows whether the class is deployed, and as what.
         self._files: dict[str, dict[str, str | None]] = {}
+        # By a record's details too: the warnings for an image's first use.
+        self._first_uses: dict[str, list[Finding]] = {}
 
     @_on_the_loop
     async def configure(self, diags: Diagnostics, config: _Config) -> None:
@@ -129,7 +131,7 @@ class Handlers:
         read = await read_data_source(_SOURCES[kind](known_attributes(config)), self._session)
         if self._is_describing:
             diags.add_warning(*read.description(self._session).warning())
-        self._report(diags, kind, read)
+        self._report(diags, kind, self._leave_first_uses(read))
         if "file_yaml" in read.results:
             self._note_file(read, read.results["file_yaml"])
         return None if read.problems else read.results
@@ -202,6 +204,26 @@ class Handlers:
         with errors_into(diags.add_error, about_deployment):
             for warning in release_warnings(current):
                 about_deployment(*warning).add_with(diags.add_warning)
+
+    @_on_the_loop
+    async def check_first_uses(self, diags: Diagnostics, current: _Config | None, config: _Config) -> None:
+        """Give the warnings that a data source has left to its deployment, for the images that are new to that."""
+        if not (record := known_attributes(config).get("record")):
+            return
+        for notice in self._first_uses.get(record["details"], ()):
+            with errors_into(diags.add_error, about_deployment):
+                if not (current and TerraformRecord.read(current["record"]).has_said(notice)):
+                    about_deployment(replace(notice, place=record["name"] or "")).add_with(diags.add_warning)
+
+    def _leave_first_uses(self, read: DataSourceRead) -> DataSourceRead:
+        """Return a read without the warnings for an image's first use, which only a deployment can tell from others.
+
+        A data source with neither a pin nor a file may have no deployment, so it gives them in every plan.
+        """
+        if read.problems or read.source.attributes.keys().isdisjoint(("pin", "file")):
+            return read
+        self._first_uses[read.results["record"]["details"]] = [n for n in read.notices if n.code == SAID_ONCE]
+        return replace(read, notices=[n for n in read.notices if n.code != SAID_ONCE])
 
     def _note_file(self, read: DataSourceRead, text: str | None) -> None:
         """Keep what a class's file holds now for its deployment, if the apply will rewrite it."""

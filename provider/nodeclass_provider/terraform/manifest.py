@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from nodeclass_provider.stored.class_record import ClassRecord, plain_settings, 
 from nodeclass_provider.terraform.data_source import pin_result
 
 _LAYERS = ("settings", "defaults")
+_HOW_TO_SHOW = "Set show_values = true to read the details."
 _FILE_KEYS = ("fromFile", "userDataFile")
 # These settings name something that a finding is of no use without.
 _PUBLIC_KEYS = ("keyName", "userDataFile", "userDataFormat", "fromFile", "deviceName", "volumeSize", "volumeType")
@@ -79,7 +81,10 @@ class ManifestSource:
     def adapt_finding(self, finding: Finding) -> Finding:
         if self.attributes.get("show_values"):
             return finding
-        return self._secrets.conceal(finding)
+        concealed = self._secrets.conceal(finding)
+        if concealed.message != finding.message and _HOW_TO_SHOW not in concealed.message + concealed.hint:
+            return replace(concealed, message=f"{concealed.message} (show_values = true shows what is hidden)")
+        return concealed
 
     @cached_property
     def _secrets(self) -> Secrets:
@@ -90,7 +95,7 @@ class ManifestSource:
             for at, value in leaves(self.attributes.get(layer))
             if isinstance(value, str) and _is_private(at)
         )
-        return Secrets(private=private, how_to_show="Set show_values = true to read the details.")
+        return Secrets(private=private, how_to_show=_HOW_TO_SHOW)
 
     @cached_property
     def _loaded(self) -> Loaded[ClassSettings]:

@@ -46,12 +46,18 @@ class Moves:
             _moved(f'{module}.{kind}.class["{name}"]', f'{module}.module.class["{object_name}"].{address}')
             for kind, address in ([_FILE] if self._has_file[object_name] else []) + list(_OTHERS)
         )
+        old_program = ""
+        if self._has_file[object_name]:
+            old_program = (
+                "The first needs Terraform 1.8 or OpenTofu 1.10. With an older one, leave it out, and run "
+                f"`state rm {module}.{_FILE[0]}.class`.\n\n"
+            )
         hint = (
-            f"If the module was upgraded, add these to the root module:\n\n{blocks}\n\n"
+            f"If the module was upgraded, add these to the root module:\n\n{blocks}\n\n{old_program}"
             f"If it was renamed, add only this:\n\n{_moved(former, module)}\n\n"
             "If the class has gone to another module, add a block between the two addresses that end in "
             f'module.class["{object_name}"]. If these are two clusters\' objects, remove the one and add the other '
-            "in separate applies."
+            "in separate applies. If the module has for_each, add its key to each address."
         )
         message = f"this deletes the object {object_name} and its history, and creates it again at another address"
         yield Finding("", message, hint, code="moved-block-missing", place=name)

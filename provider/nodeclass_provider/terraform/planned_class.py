@@ -105,7 +105,7 @@ class PlannedClass:
         self._session.refuse_unknown_settings()
         if not self._image_settings_are_known:
             if self._require_pin and self._pin is None:
-                self._session.refuse_missing_pin()
+                self._session.refuse_missing_pin(self._name)
             return DataSourceRead(self.source, self._unknown_results())
         # This raises every mistake in the settings that are known, before AWS is asked.
         whole = self._definition()
@@ -121,7 +121,8 @@ class PlannedClass:
             whole, evaluation = None, await self._evaluate(images_only, choice)
         notices = [*(whole.notices if whole else ()), *choice.notices, *(evaluation.notices if can_be_checked else ())]
         unique = [notice for index, notice in enumerate(notices) if notice not in notices[:index]]
-        return DataSourceRead(self.source, self._results(evaluation), unique)
+        new = [notice for notice in unique if not (self._before and self._before.has_said(notice))]
+        return DataSourceRead(self.source, self._results(evaluation), new)
 
     def _definition(self) -> ClassDefinition | None:
         """Return the class without its unknown settings, or None if no part of a manifest follows from the others."""

@@ -44,7 +44,11 @@ class Servicer(ProviderServicer):
         elif request.type_name == CLASS:
             planned = self.app.handlers.plan_class(diags, before, config)
         else:
-            return super().PlanResourceChange(request, context)
+            response = super().PlanResourceChange(request, context)
+            if request.type_name == DEPLOYMENT:
+                self.app.handlers.check_first_uses(diags, before, config)
+                response.diagnostics.extend(diags.to_pb())
+            return response
         return pb.PlanResourceChange.Response(planned_state=to_dynamic_value(planned), diagnostics=diags.to_pb())
 
     def ApplyResourceChange(self, request: Any, context: Any) -> Any:

@@ -25,10 +25,17 @@ from nodeclass_provider.terraform.settings import ProviderSettings
 _NOT_RECORDED = ("externalId", "policy")
 
 
-_HOW_TO_PIN = (
-    "run `nodeclass pin --env NAME`. Without a fleet file, plan with pin and require_pin unset, "
-    "and copy the pin attribute of the result into your variables"
-)
+def _how_to_pin(name: str) -> str:
+    """Return the end of a sentence that says how to pin one class. Without a class, `pin` would move them all."""
+    if not name:
+        return (
+            "plan with pin and require_pin unset, and copy the pin result into your variables. "
+            "If it has a nodeclass_deployment, `nodeclass pin` can do that"
+        )
+    return (
+        f"run `nodeclass pin --env NAME {name}`. NAME is this workspace's entry in nodeclass.yaml, "
+        "which `nodeclass init` writes"
+    )
 
 
 class ProviderSession:
@@ -40,9 +47,10 @@ class ProviderSession:
         self._context = EvaluationContext(
             datetime.now(UTC),
             blocks_for(Path.cwd()),  # Terraform starts a provider in the root module's folder.
-            how_to_pin=lambda _name: _HOW_TO_PIN,
+            how_to_pin=_how_to_pin,
             release_option="--release",
-            pins_required_by="require_pin is set",
+            pins_required_by="require_pin, or the module's require_pins, is set",
+            unpin_command="nodeclass unpin --env NAME",
         )
 
     @property
@@ -73,10 +81,10 @@ class ProviderSession:
             ),
         )
 
-    def refuse_missing_pin(self) -> NoReturn:
+    def refuse_missing_pin(self, name: str) -> NoReturn:
         """Raise the error for a class that must have a pin, and cannot be evaluated yet."""
         message = f"is missing, and {self._context.pins_required_by}"
-        raise NodeClassError.of("pin", message, f"To make one, {_HOW_TO_PIN}.", code="pin-missing")
+        raise NodeClassError.of("pin", message, f"To make one, {_how_to_pin(name)}.", code="pin-missing")
 
     def refuse_unknown_settings(self) -> None:
         """Raise if a setting of the provider block is not known until the apply."""

@@ -28,11 +28,11 @@ class Nested(Attribute):
 
     def __init__(self, name: str, parts: Sequence[Attribute], description: str, **kind: bool) -> None:
         super().__init__(name, _PassThrough(), description, **kind)
-        self._parts = parts
+        self.parts = parts
 
     def to_pb(self) -> Any:
         attribute, kind = super().to_pb(), tfplugin_pb2.Schema.Object
-        attribute.nested_type.CopyFrom(kind(attributes=[part.to_pb() for part in self._parts], nesting=kind.SINGLE))
+        attribute.nested_type.CopyFrom(kind(attributes=[part.to_pb() for part in self.parts], nesting=kind.SINGLE))
         return attribute
 
 

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any
 
 from nodeclass_provider.adapters.terraform.deployment_schema import DEPLOYMENT
-from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.lifecycle.deployment_record import (
     after_update,
     properties_of,
@@ -26,6 +26,8 @@ from nodeclass_provider.stored.state_format import check_state_format
 from nodeclass_provider.stored.turns import read_history
 
 _IN_HISTORY = ("deployedIn", "history", "turns", "settingsChange", "writtenBy")
+SAID_ONCE = "foreign-encryption"
+"""The code of the warning that is only for the plan in which a class first takes an image."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class TerraformRecord:
             check_state_format(found.properties)
             _ = found.record, found.state
         except (AttributeError, KeyError, TypeError, ValueError):
-            hint = "Give it the record result of a nodeclass_manifest or a nodeclass_ami, as it is."
+            hint = "Give it the record result of a nodeclass_class, nodeclass_manifest or nodeclass_ami, as it is."
             raise NodeClassError.of("record", "was not made by this provider", hint, code="record-damaged") from None
         return found
 
@@ -66,6 +68,11 @@ class TerraformRecord:
     @property
     def require_pin(self) -> bool:
         return bool(self.properties.get("requirePin"))
+
+    def has_said(self, notice: Finding) -> bool:
+        """Return whether a warning is for an image's first use, and this deployed record has that image."""
+        images = self.state.images
+        return notice.code == SAID_ONCE and bool(images and notice.facts["imageId"] in images.ids.values())
 
     def attribute(self) -> dict[str, Any]:
         """Return the `record` attribute. Every part but `details` is there for people who read a plan."""

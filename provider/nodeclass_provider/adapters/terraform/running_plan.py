@@ -65,6 +65,7 @@ def read_described_plan(
     deployed_records = {
         each.record["details"] for each in descriptions.values() if each.of == "deployment" and each.record
     }
+    deployed_by_name = {name: state.records[address] for address, name in state.names.items()}
     classes, classes_in = {}, Counter(map(module_of, names))
     for address, name in names.items():
         source = descriptions[address]
@@ -87,10 +88,12 @@ def read_described_plan(
         lacks_deployment = succeeded and is_whole and dig(source.record, "details") not in deployed_records
         own = [*source.problems, *([undeployed(address)] if lacks_deployment else ())]
         lost = [lost_history(at) for at in sorted(destroyed) if state.is_deployment_of(at, record)]
+        deployed = deployed_by_name.get(name)
+        notices = [notice for notice in source.notices if not (deployed and deployed.has_said(notice))]
         unknown = [*found.unknown, *source.unknown]
         if source.unknown and not found.planned:
             found = state.unknown(address, record)
-        classes[name] = replace(found, unknown=unknown, problems=own, notices=[*source.notices, *lost])
+        classes[name] = replace(found, unknown=unknown, problems=own, notices=[*notices, *lost])
     sources = {name: descriptions[address] for address, name in names.items() if descriptions[address].declared}
     required = bool(sources) and all(source.require_pin for source in sources.values())
     declared = Definitions(dict(sorted(classes.items())), required, problems, is_complete=succeeded)

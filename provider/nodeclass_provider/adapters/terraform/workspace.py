@@ -43,7 +43,19 @@ _CODES_THAT_STOP_A_READ = {"init-needed", "state-locked"}
 
 
 class TerraformWorkspace:
-    """One workspace. Its state and its plan are each read once, when first needed, and it is never applied."""
+    """One workspace, as the commands read it. None of them applies, locks the state, or creates or selects a workspace.
+
+    | Commands | Run | So they |
+    |---|---|---|
+    | `status`, `rollback`, `block`, `unpin`, `rollout` | `state pull` | Go by the last apply, even while a plan fails |
+    | `pin`, `review` | Also `plan -refresh=false -lock=false` | Need all that a plan needs |
+
+    `promote` reads its source as the first row does, and its target as the second. Before the first apply, and for a
+    role with an `external_id` or a `policy`, the first row runs a plan too. A syntax error stops both.
+
+    Where `init` has not run, `block` reads only the pins. It returns each blocked pin to the last older one in git, and
+    exits 1, as what is deployed is unknown.
+    """
 
     def __init__(
         self,
@@ -208,7 +220,10 @@ class TerraformWorkspace:
                     if name in given
                     else f"is unset, but {self.pins_file} has one"
                 )
-                hint = f'Declare variable "pins" in the root module, and set pin = try(var.pins["{name}"], null).'
+                hint = (
+                    'Declare variable "pins" in the root module. Give the module pins = var.pins, '
+                    f'or the data source pin = try(var.pins["{name}"], null).'
+                )
                 if is_auto_loaded(self.pins_path.name):
                     hint += " Remove `pins` from the other variables files, which may override this one."
                 yield Finding("pin", what, hint, code="pin-not-wired", place=name)
