@@ -23,6 +23,7 @@ class Repository:
         """Find the repository that holds `folder`. Errors name `field`, the setting or option that needs git."""
         self.field = field
         self.root = folder
+        self._listings: dict[tuple[str, bool], list[str]] = {}
         hint = "Run this in a clone of the repository that holds the project."
         self.root = Path(self.git("rev-parse", "--show-toplevel", hint=hint).removesuffix("\n"))
 
@@ -76,7 +77,10 @@ class Repository:
                     position += int(size) + 1
 
     def names_in(self, tree: str, *, recursive: bool = False) -> list[str]:
-        return self._names("ls-tree", "-z", "--name-only", *(["-r"] if recursive else ()), tree)
+        if (tree, recursive) not in self._listings:
+            options = ("-z", "--name-only", *(["-r"] if recursive else ()))
+            self._listings[tree, recursive] = self._names("ls-tree", *options, tree)
+        return list(self._listings[tree, recursive])
 
     def changed_since(self, commit: str) -> list[str]:
         """List the files that differ in the working tree, new ones included."""

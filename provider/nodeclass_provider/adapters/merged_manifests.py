@@ -40,33 +40,63 @@ class _Blobs(NamedTuple):
     owner: str | None
 
 
-class MergedManifests:
-    """Reads manifests and their histories from one branch. Paths start at the repository's root.
+class BranchLog:
+    """The commits of a branch and their files, each read once. Paths start at the repository's root."""
 
-    `is_ours` tells whether a mark is the stack's. `region` is that of images whose owner file does not name one.
-    """
-
-    def __init__(
-        self, repository: Repository, branch: Branch, is_ours: Callable[[str], bool], region: str | None
-    ) -> None:
-        self._repository, self._branch, self._is_ours, self._region = repository, branch, is_ours, region
-        self._commits = commits_of(repository, branch)
-        self._is_shallow = is_cut_off(repository, self._commits[0].id)
-        self._changes_in = cache(lambda folder: changes_in(repository, self._commits, folder))
-        self._files_at = cache(lambda commit: frozenset(repository.names_in(commit, recursive=True)))
+    def __init__(self, repository: Repository, branch: Branch) -> None:
+        self.repository, self.branch = repository, branch
+        self.commits = commits_of(repository, branch)
+        self.is_shallow = is_cut_off(repository, self.commits[0].id)
+        self.changes_in = cache(lambda folder: changes_in(repository, self.commits, folder))
+        self.files_at = cache(lambda commit: frozenset(repository.names_in(commit, recursive=True)))
+        self.marked_at = cache(self._marked_at)
+        self._paths_by_name = cache(self._group_by_name)
 
     @property
     def files(self) -> frozenset[str]:
         """The path of every file at the branch's tip."""
-        return self._files_at(self._branch.commit)
+        return self.files_at(self.branch.commit)
+
+    def _marked_at(self, commit: str, name: str) -> dict[str, str]:
+        """Return the mark of each manifest with this file name, by path. One that cannot be read is left out."""
+        marks = {}
+        for path in self._paths_by_name(commit).get(name, ()):
+            with suppress(NodeClassError):
+                if mark := self.mark(commit, path):
+                    marks[path] = mark
+        return marks
+
+    def _group_by_name(self, commit: str) -> dict[str, list[str]]:
+        paths: dict[str, list[str]] = {}
+        for path in sorted(each for each in self.files_at(commit) if each.endswith(".yaml")):
+            paths.setdefault(path.rpartition("/")[2], []).append(path)
+        return paths
+
+    def mark(self, commit: str, manifest: str) -> str | None:
+        return parse_owner(self.text(f"{commit}:{_owner_path(manifest)}"), source=manifest)
+
+    def text(self, name: str) -> str:
+        kind, _, content = self.repository.read(name)
+        return decode_text(content[: MAX_FILE_BYTES + 1], source=name) if kind == "blob" else ""
+
+
+class MergedManifests:
+    """Reads one stack's manifests and their histories from a branch.
+
+    `is_ours` tells whether a mark is the stack's. `region` is that of images whose owner file does not name one.
+    """
+
+    def __init__(self, log: BranchLog, is_ours: Callable[[str], bool], region: str | None) -> None:
+        self._log, self._is_ours, self._region = log, is_ours, region
+        self._repository, self._branch, self._commits = log.repository, log.branch, log.commits
 
     def classes_in(self, folders: Sequence[str]) -> Iterator[tuple[str, ClassState]]:
         """Yield the path and the class of each of the stack's manifests in these folders, in their order."""
         for folder in folders:
-            for path in sorted(self._changes_in(folder)):
-                if not (path.endswith(".yaml") and _folder_of(path) == folder and path in self.files):
+            for path in sorted(self._log.changes_in(folder)):
+                if not (path.endswith(".yaml") and _folder_of(path) == folder and path in self._log.files):
                     continue
-                mark = self._mark(self._branch.commit, path)
+                mark = self._log.mark(self._branch.commit, path)
                 if (not mark or self._is_ours(mark)) and (found := self._read(path, folders)):
                     yield path, found
 
@@ -85,13 +115,13 @@ class MergedManifests:
             versions,
             self._commits,
             known_until=self._branch.known_until,
-            is_shallow=self._is_shallow,
+            is_shallow=self._log.is_shallow,
         )
         return replace(merged, settings_change=self._settings_change(blobs, merged))
 
     def _blobs(self, path: str, end: int, folders: Sequence[str]) -> list[_Blobs]:
         """List a manifest's versions before the commit at `end`, oldest first, back through every move."""
-        changes = self._changes_in(_folder_of(path))
+        changes = self._log.changes_in(_folder_of(path))
         manifests, owners = changes.get(path, {}), changes.get(_owner_path(path), {})
         blobs: list[_Blobs] = []
         manifest, owner = None, None
@@ -108,15 +138,15 @@ class MergedManifests:
     def _former_path(self, path: str, position: int, folders: Sequence[str]) -> str | None:
         """Return where the stack had this manifest before the commit that added it here, or None if it is new."""
         before, after = self._commits[position - 1].id, self._commits[position].id
-        name, mark = PurePosixPath(path).name, self._mark(after, path, strict=False)
-        for other in sorted(each for each in self._files_at(before) if each.endswith(name)):
-            if PurePosixPath(other).name != name or not (old := self._mark(before, other, strict=False)):
-                continue
+        name = PurePosixPath(path).name
+        for other, old in self._log.marked_at(before, name).items():
             # Two projects may have one name, and a project may have been renamed as it moved.
-            if self._is_ours(old) and (other not in self.files or _folder_of(other) in folders):
+            if self._is_ours(old) and (other not in self._log.files or _folder_of(other) in folders):
                 return other
-            if mark and old.split("/")[-2] == mark.split("/")[-2] and other not in self._files_at(after):
-                return other
+            if other not in self._log.files_at(after):
+                mark = self._log.marked_at(after, name).get(path)
+                if mark and old.split("/")[-2] == mark.split("/")[-2]:
+                    return other
         return None
 
     def _versions(self, blobs: Sequence[_Blobs]) -> list[FileVersion]:
@@ -183,20 +213,8 @@ class MergedManifests:
 
     def _facts(self, blob: str | None) -> OwnerFacts | None:
         with suppress(NodeClassError):
-            return facts_in(self._text(blob)) if blob else None
+            return facts_in(self._log.text(blob)) if blob else None
         return None
-
-    def _mark(self, commit: str, manifest: str, *, strict: bool = True) -> str | None:
-        try:
-            return parse_owner(self._text(f"{commit}:{_owner_path(manifest)}"), source=manifest)
-        except NodeClassError:
-            if strict:
-                raise
-            return None
-
-    def _text(self, name: str) -> str:
-        kind, _, content = self._repository.read(name)
-        return decode_text(content[: MAX_FILE_BYTES + 1], source=name) if kind == "blob" else ""
 
 
 @lru_cache(_PARSED_FILES)

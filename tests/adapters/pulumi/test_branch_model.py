@@ -12,7 +12,7 @@ import pytest
 
 from nodeclass_provider.adapters.git import Repository
 from nodeclass_provider.adapters.git_branch import find_branch
-from nodeclass_provider.adapters.pulumi.branch import deployed_on
+from nodeclass_provider.adapters.pulumi.branch import Clone
 from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.lifecycle.history import ran_for, rolled_back_from
@@ -37,7 +37,9 @@ def read(team, folder, **clone):
     team.clone(folder, **clone)
     with Repository(folder, field="") as repository:
         branch = find_branch(repository, "main", team.now)
-        found = deployed_on(repository, branch, Project.find(folder), [folder / "manifests"], "nodes/prod", "us-west-2")
+        found = Clone(repository).deployed_on(
+            branch, Project.find(folder), [folder / "manifests"], "nodes/prod", "us-west-2"
+        )
     return found.get("general")
 
 

@@ -12,9 +12,7 @@ from typing import Any
 
 from nodeclass_provider.adapters.files.owner_files import read_body
 from nodeclass_provider.adapters.files.text import locate
-from nodeclass_provider.adapters.git import Repository
 from nodeclass_provider.adapters.git_branch import not_checked_out
-from nodeclass_provider.adapters.pulumi.branch import FIELD, deployed_on
 from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.adapters.pulumi.session import Session
 from nodeclass_provider.findings import Finding, NodeClassError, placed
@@ -45,10 +43,10 @@ def read_merged(
 ) -> MergedStack:
     """Return the stack's classes on its deploy branch, by name. `owner` is the stack as owner files name it."""
     folders = [locate(stack.manifest_dir, project.program_dir)] if stack.manifest_dir else []
-    with Repository(project.program_dir, field=FIELD) as repository:
-        branch = session.branches.open(repository, str(stack.deploy_branch).strip(), session.now)
-        by_object = deployed_on(repository, branch, project, folders, owner, region)
-        unpulled = not_checked_out(repository, branch) if by_object and session.incident else []
+    clone = session.branches.clone_at(project.program_dir)
+    branch = session.branches.open(clone.repository, str(stack.deploy_branch).strip(), session.now)
+    by_object = clone.deployed_on(branch, project, folders, owner, region)
+    unpulled = not_checked_out(clone.repository, branch) if by_object and session.incident else []
     names = {str(dig(raw, "metadata", "name") or name): name for name, raw in stack.classes.items()}
     unclaimed = {name: pin for name, pin in stack.pins.items() if name not in (*stack.classes, *by_object)}
     classes, notices = {}, []

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from nodeclass_provider.adapters.files.local import LocalFiles
 from nodeclass_provider.adapters.files.manifests import unwritten
-from nodeclass_provider.adapters.pulumi.branch import objects_in_config
 from nodeclass_provider.adapters.pulumi.config import NAMESPACE, read_stack_settings
 from nodeclass_provider.adapters.pulumi.config_secrets import ConfigSecrets
 from nodeclass_provider.adapters.pulumi.merged_stack import record_beside, record_from_manifest
@@ -130,7 +129,7 @@ async def _with_classes_from_manifests(
     if not branch or not (declared.problems or reader.is_pulumi_down):
         return declared
     known = {found.record.object_name for found in declared.classes.values()}
-    known.update(objects_in_config(branch, reader.project, reader.stack))
+    known.update(await reader.objects_in_merged_config())
     classes = dict(declared.classes)
     for name in names:
         if (

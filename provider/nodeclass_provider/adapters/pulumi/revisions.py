@@ -52,7 +52,7 @@ class Revision:
     is_strict: bool
     """Whether a mistake raises. It does not at the base, as the pull request that fixes it must be reviewable."""
 
-    @property
+    @cached_property
     def stacks(self) -> list[str]:
         return sorted(filter(None, map(self.project.stack_of, self.tree.names(self.project.config_dir))))
 

@@ -64,4 +64,5 @@ async def open_session(
     async with AsyncExitStack() as until:
         scratch = until.enter_context(watched_scratch())
         branches = DeployBranches(fetches=bool(incident and incident.fetches))
+        until.enter_context(branches.until)
         yield Session(purpose, Pulumi(scratch), until, only_looks=only_looks, incident=incident, branches=branches)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from nodeclass_provider.adapters.files.manifests import left_behind, same_file, unwritten
 from nodeclass_provider.adapters.files.owner_files import is_retained
-from nodeclass_provider.adapters.pulumi.branch import objects_in_config
 from nodeclass_provider.adapters.pulumi.stack_reader import StackReader, path_of
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.lifecycle.environment import DeclaredFile, Definitions, ManifestFiles, StaleFile
@@ -55,7 +54,4 @@ async def _was_in_config(reader: StackReader, manifest: Path) -> bool:
         if found.record and (path := path_of(found)) and same_file(reader.locate(path), manifest):
             return found.record.in_code is None
     objects = [found.record.object_name for found in (await reader.declared()).classes.values()]
-    branch = await reader.deploy_branch()
-    return manifest.stem in objects or bool(
-        branch and manifest.stem in objects_in_config(branch, reader.project, reader.stack)
-    )
+    return manifest.stem in objects or manifest.stem in await reader.objects_in_merged_config()

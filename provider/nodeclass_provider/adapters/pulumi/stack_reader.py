@@ -15,7 +15,7 @@ from nodeclass_provider.adapters.files.local import state_of_file
 from nodeclass_provider.adapters.files.owner_files import owned_by
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.adapters.once import Once
-from nodeclass_provider.adapters.pulumi.branch import FIELD, EarlierImagesReader, former_folders
+from nodeclass_provider.adapters.pulumi.branch import FIELD, EarlierImagesReader, objects_in_config
 from nodeclass_provider.adapters.pulumi.config import misspellings_of, read_stack_settings
 from nodeclass_provider.adapters.pulumi.config_program import describe_config, files_are_enough, is_config_only
 from nodeclass_provider.adapters.pulumi.merged_stack import MergedStack, read_merged
@@ -175,10 +175,15 @@ class StackReader:
 
         return await self._once.get("merged", read)
 
+    async def objects_in_merged_config(self) -> list[str]:
+        """Return the object names of the classes in the stack's config on its deploy branch, if it has one."""
+        branch = await self.deploy_branch()
+        return objects_in_config(self._session.branches, branch, self.project, self.stack) if branch else []
+
     async def earlier_images(self) -> EarlierImagesReader | None:
         async def reader() -> EarlierImagesReader | None:
             branch = await self.deploy_branch()
-            return EarlierImagesReader(branch, self.project.program_dir) if branch else None
+            return EarlierImagesReader(branch, self.project.program_dir, self._session.branches) if branch else None
 
         return await self._once.get("earlier", reader)
 
@@ -206,7 +211,8 @@ class StackReader:
         folders += [self.locate(path).parent for path in (await self.state()).files]
         if await self.deploy_branch():
             with suppress(NodeClassError):  # A copy without git can still be rendered.
-                folders += former_folders(self.project, await self.owner())
+                clone = self._session.branches.clone_at(self.project.program_dir)
+                folders += clone.former_folders(self.project, await self.owner())
         return folders
 
     def file(self, path: str | None) -> ClassState | None:
