@@ -159,9 +159,9 @@ def test_a_promotion_names_the_sources_pool_that_could_not_try_the_images():
 
 def test_a_review_names_a_pool_that_would_lose_its_image_even_with_no_node():
     snapshot = cluster_with(node_class([NEW, NEW_ARM]), pool_on("In", "arm64"))
-    _, line = impact_blocks(impact(snapshot, "general", [NEW], every_node=False, slots=["amd64"]), "prod")
+    _, line = impact_blocks(impact(snapshot, "general", {"amd64": NEW}, every_node=False), "prod")
     assert "the pool arm has no image" in line.text
-    assert impact(snapshot, "general", [NEW], every_node=False, slots=["term1"]).findings == ()
+    assert impact(snapshot, "general", {"term1": NEW}, every_node=False).findings == ()
 
 
 def being_deleted(**options):

@@ -38,13 +38,13 @@ MIXED = (
 
 
 def test_a_new_image_takes_only_its_own_architectures_nodes():
-    data = impact_data(impact(cluster_with(*MIXED), "general", [OLD, NEW_ARM], every_node=False))
+    data = impact_data(impact(cluster_with(*MIXED), "general", {"amd64": OLD, "arm64": NEW_ARM}, every_node=False))
     assert (data["nodes"], [(each["name"], each["mayStart"]) for each in data["pools"]]) == (3, [("arm", 1)])
     assert data["findings"] == []
 
 
 def test_new_settings_take_every_node_and_the_review_says_what_will_hold_them():
-    found = impact(cluster_with(*MIXED), "general", [OLD, OLD_ARM], every_node=True)
+    found = impact(cluster_with(*MIXED), "general", {"amd64": OLD, "arm64": OLD_ARM}, every_node=True)
     text = render(Document("Review", [Section("", impact_blocks(found, "prod"))], {}), "table", width=200)
     assert "This replaces 15 nodes in prod." in text
     assert ["web", "12", "1", "3", "3"] in [line.split() for line in text.splitlines()]

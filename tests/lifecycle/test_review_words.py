@@ -77,6 +77,26 @@ def test_ids_that_become_an_alias_may_move_a_node_whose_image_stays():
     assert prod.review(cluster)["general"].replaces == "maybe"
 
 
+def test_ids_that_become_an_alias_move_the_accelerated_nodes_on_a_standard_image():
+    _, prod = two_stacks()
+    prod.up()
+    cluster = cluster_of(prod, "amd64", "amd64")
+    plain, with_gpu = cluster.claims
+    cluster = cluster.model_copy(update={"claims": (plain, with_gpu.model_copy(update={"accelerator": "nvidia"}))})
+    prod.config["classes"] = {"general": LATEST | {"emit": "alias"}}
+    assert headline(prod, cluster) == "Nodes may be replaced in: general (up to 1 node)."
+
+
+@pytest.mark.parametrize(("hash_version", "replaces"), [("v4", "yes"), ("v6", "no"), (None, "yes")])
+def test_the_linked_karpenter_settles_whether_empty_kubelet_settings_replace_nodes(hash_version, replaces):
+    _, prod = two_stacks()
+    prod.up()
+    cluster = cluster_of(prod, "amd64")
+    live = cluster.classes[0].model_copy(update={"hash_version": hash_version})
+    prod.config["classes"] = {"general": LATEST | {"spec": LATEST["spec"] | {"kubelet": {}}}}
+    assert prod.review(cluster.model_copy(update={"classes": (live,)}))["general"].replaces == replaces
+
+
 def key(number):
     blob = b"\0\0\0\x0bssh-ed25519\0\0\0\x20" + bytes([number]) * 32
     fingerprint = base64.b64encode(hashlib.sha256(blob).digest()).decode().rstrip("=")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
@@ -299,7 +299,7 @@ def _denied_warning(snapshot: ClusterSnapshot) -> Finding:
         what = "what holds nodes"
     message = (
         f"{what} is unknown: the context {snapshot.context!r} may not list {', '.join(sorted(snapshot.unread))}."
-        " docs/rollouts.md has the ClusterRole."
+        " docs/reference/permissions.md has the ClusterRole."
     )
     return Finding.warning("", message, code=DENIED, facts={"unread": sorted(snapshot.unread)})
 
@@ -308,22 +308,22 @@ def _show(budget: Budget) -> str:
     return f"{budget.nodes!r}" + (f" at {budget.schedule!r} for {budget.duration}" if budget.schedule else "")
 
 
-def impact(
-    snapshot: ClusterSnapshot,
-    object_name: str,
-    new_ids: Collection[str],
-    *,
-    every_node: bool,
-    slots: Collection[str] = (),
-) -> Disruption:
-    """Return the disruption that deploying these images would cause.
+def impact(snapshot: ClusterSnapshot, object_name: str, new_ids: Mapping[str, str], *, every_node: bool) -> Disruption:
+    """Return the disruption that deploying these images would cause. They are by slot, such as `amd64-nvidia`.
 
-    Set `every_node` if more than the images changes. Otherwise a node stays if its image stays in the class. With the
-    new images' `slots`, a pool that is left with no image is named.
+    Set `every_node` if more than the images changes.
     """
     to_replace = [
         claim
         for claim in snapshot.claims_of(object_name)
-        if not claim.deleting and (every_node or (claim.image_id is not None and claim.image_id not in new_ids))
+        if not claim.deleting and (every_node or (claim.image_id is not None and not _keeps_its_image(claim, new_ids)))
     ]
-    return disruption_of(snapshot, object_name, to_replace, NODE_TIMEOUT, slots)
+    return disruption_of(snapshot, object_name, to_replace, NODE_TIMEOUT, new_ids.keys())
+
+
+def _keeps_its_image(claim: NodeClaim, new_ids: Mapping[str, str]) -> bool:
+    """Return whether a claim's image is the one for its instance. An alias lists images for other kinds too."""
+    architectures = {architecture_of(slot) for slot, image_id in new_ids.items() if image_id == claim.image_id}
+    return any(
+        new_ids.get(f"{each}-{claim.accelerator}", new_ids.get(each)) == claim.image_id for each in architectures
+    )

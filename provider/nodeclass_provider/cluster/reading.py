@@ -37,6 +37,10 @@ ARCHITECTURES = ("amd64", "arm64")
 _HASH, _HASH_VERSION = "karpenter.k8s.aws/ec2nodeclass-hash", "karpenter.k8s.aws/ec2nodeclass-hash-version"
 _DEFAULT_BUDGETS = ({"nodes": "10%"},)
 _ARCHITECTURE_LABELS = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
+_ACCELERATORS = {
+    "karpenter.k8s.aws/instance-gpu-count": "nvidia",
+    "karpenter.k8s.aws/instance-accelerator-count": "neuron",
+}
 _BOTTLEROCKET = re.compile(r"Bottlerocket OS ([0-9]+\.[0-9]+\.[0-9]+)")
 # The zone may be a Local Zone (us-west-2-lax-1a) or a Wavelength Zone. Each starts with its region's name.
 _PROVIDER_ID = re.compile(r"aws://[^/]*/((?P<region>[a-z]+(-[a-z]+)+-[0-9]+)?[^/]*/)?(?P<instance>i-[0-9a-f]+)")
@@ -234,6 +238,7 @@ def _read_claim(resource: Resource, classes: Mapping[str, Resource]) -> NodeClai
         pool=metadata.get("labels", {}).get("karpenter.sh/nodepool", ""),
         created=created,
         image_id=status.get("imageID") or None,
+        accelerator=next((kind for label, kind in _ACCELERATORS.items() if label in metadata.get("labels", ())), None),
         instance_id=provider_id["instance"] if provider_id else None,
         region=provider_id["region"] if provider_id else None,
         node_name=status.get("nodeName") or None,

@@ -49,6 +49,9 @@ async def _change(target: EnvironmentData, name: str, snapshot: ClusterSnapshot 
     notices = [declared.secrets.conceal(notice) for notice in declared.notices]
     live = state_in_cluster(snapshot, record.object_name) if snapshot and record.object_name else None
     live, patched = without_patched(live, new) if live else (None, [])
+    if live:
+        # The cluster tells how its Karpenter hashes, which holds for the comparison with the deployment too.
+        new = replace(new, hash_version=live.hash_version)
     in_file = declared.file.images if declared.file and target.deploy_branch else None
     is_in_file = bool(in_file and new.images and in_file.ids == new.images.ids)
 
@@ -98,7 +101,6 @@ def with_impact(change: Change, snapshot: ClusterSnapshot) -> Change:
     if not object_name or change.replaces == "no":
         return change
     every_node = not change.after or not set(change.comparison.fields) <= {"amiSelectorTerms", "emit"}
-    ids = list(change.after.ids.values()) if change.after else []
     if _keeps_every_image(change, snapshot, object_name):
         message = (
             f"no node in {snapshot.context} runs an image that only the alias gave. "
@@ -108,8 +110,8 @@ def with_impact(change: Change, snapshot: ClusterSnapshot) -> Change:
         change = replace(change, keeps_every_image=True, notices=[*change.notices, note])
         if change.replaces == "no":
             return change
-    slots = list(change.after.ids) if change.after else []
-    return replace(change, impact=impact(snapshot, object_name, ids, every_node=every_node, slots=slots))
+    ids = change.after.ids if change.after else {}
+    return replace(change, impact=impact(snapshot, object_name, ids, every_node=every_node))
 
 
 def _keeps_every_image(change: Change, snapshot: ClusterSnapshot, object_name: str) -> bool:

@@ -138,6 +138,8 @@ class NodeClaim(_Part):
     pool: str = ""
     created: AwareDatetime
     image_id: str | None = None
+    accelerator: str | None = None
+    """The variant that an alias gives its instance, `nvidia` or `neuron`, if that has an accelerator."""
     instance_id: str | None = None
     region: str | None = None
     node_name: str | None = None

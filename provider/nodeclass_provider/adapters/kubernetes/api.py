@@ -160,7 +160,7 @@ class KubernetesCluster:
         elif status == 403:
             code = DENIED
             message = f"{where} may not {action}: {reason}"
-            hint = f"Ask for a ClusterRole that allows it to {action}; docs/rollouts.md and docs/nodes.md have them."
+            hint = f"Ask for a ClusterRole that allows it to {action}; docs/reference/permissions.md has them."
         elif status == 404:
             code = NOT_SERVED
             message = f"cannot {action}: the cluster of {where} does not serve them in version v1"
