@@ -4,7 +4,9 @@ from datetime import timedelta
 import pytest
 
 from nodeclass_provider.cluster.budgets import allowance, allowed_disruptions
+from nodeclass_provider.cluster.disruption import impact
 from nodeclass_provider.cluster.schedule import go_duration, parse_schedule
+from nodeclass_provider.commands.rollout_report import impact_blocks
 from nodeclass_provider.stored.snapshot import Budget, Pool
 from tests.support.karpenter_objects import NOW, cluster_with, condition, machine, machines, pool
 
@@ -36,6 +38,25 @@ def test_schedules_at_noon_on_friday_6_november(schedule, active):
 @pytest.mark.parametrize("text", ["0 0 * * 7", "0 0 * * fri-mon", "0 0 0 * * *", "*/0 * * * *", "0 0 L * *", "@dailyx"])
 def test_schedules_that_karpenter_cannot_read(text):
     assert parse_schedule(text) is None
+
+
+@pytest.mark.parametrize(
+    ("budgets", "total", "shown"),
+    [
+        (["30%"], 5, "2 to 3"),
+        (["10%"], 10, "1 to 2"),
+        (["10%"], 9, "1"),
+        (["50%"], 8, "4 to 8"),
+        (["50%", "5"], 8, "4 to 5"),
+        (["100%"], 3, "3"),
+        (["2"], 5, "2"),
+        (["0"], 5, "0"),
+    ],
+)
+def test_a_percentage_grows_with_the_replacements(budgets, total, shown):
+    snapshot = cluster_with(pool(*({"nodes": each} for each in budgets)), machines(range(total)))
+    _, table, *_ = impact_blocks(impact(snapshot, "general", {}, every_node=True), "prod")
+    assert table.rows[0][3] == shown
 
 
 def test_go_durations():

@@ -30,6 +30,8 @@ class Allowance:
     """When `allowed` stops being zero, if only scheduled budgets make it so."""
     allowed_when_open: int | None
     """What `allowed` will be at `reopens`, or else what it is now."""
+    at_most: int | None
+    """What `allowed_when_open` can grow to. A percentage counts the replacements too, while the old nodes drain."""
 
     @property
     def may_start(self) -> int:
@@ -49,7 +51,19 @@ def allowance(pool: Pool, claims: Iterable[NodeClaim], now: datetime) -> Allowan
     allowed = allowed_disruptions(pool.budgets, total, now)
     reopens = _reopening(pool.budgets, now) if allowed == 0 else None
     when_open = allowed_disruptions(pool.budgets, total, reopens) if reopens else allowed
-    return Allowance(total, leaving + len(broken), broken, allowed, reopens, when_open)
+    at_most = _with_replacements(pool.budgets, total, reopens or now)
+    return Allowance(total, leaving + len(broken), broken, allowed, reopens, when_open, at_most)
+
+
+def _with_replacements(budgets: Sequence[Budget], total: int, now: datetime) -> int | None:
+    """Return how many of `total` nodes can be in flight at once, if each has one replacement that has initialized."""
+    in_flight = allowed_disruptions(budgets, total, now)
+    while in_flight and in_flight < total:
+        allowed = allowed_disruptions(budgets, total + in_flight, now) or 0
+        if allowed == in_flight:
+            break
+        in_flight = min(allowed, total)
+    return in_flight
 
 
 def allowed_disruptions(budgets: Sequence[Budget], total: int, now: datetime) -> int | None:

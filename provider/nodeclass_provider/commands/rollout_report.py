@@ -98,7 +98,10 @@ def _pool_table(pools: Iterable[PoolDisruption]) -> Table:
 def _at_a_time(pool: PoolDisruption) -> str:
     if pool.budget is None:
         return "unknown"
-    return "no limit" if pool.budget.allowed_when_open is None else f"{pool.budget.allowed_when_open:,}"
+    at_first, at_most = pool.budget.allowed_when_open, pool.budget.at_most
+    if at_first is None or at_most is None:
+        return "no limit"
+    return f"{at_first:,} to {at_most:,}" if at_most > at_first else f"{at_first:,}"
 
 
 def _finding_lines(findings: Sequence[Finding]) -> list[Line]:
@@ -141,6 +144,7 @@ def _pool_data(pool: PoolDisruption) -> dict[str, object]:
         and {
             "total": budget.total,
             "allowed": budget.allowed,
+            "atMost": budget.at_most,
             "used": budget.used,
             "reopens": budget.reopens and budget.reopens.isoformat(),
         },

@@ -49,7 +49,7 @@ def test_broken_deleting_and_chosen_nodes_each_use_the_budget_once_and_starting_
     create(server, node_class(), pool({"nodes": "20%"}), machines(range(17)), *busy, starting)
     entry = report(server)
     assert pace(entry) == ("progressing", 1)
-    assert entry["pools"][0]["budget"] == {"total": 20, "allowed": 4, "used": 3, "reopens": None}
+    assert entry["pools"][0]["budget"] == {"total": 20, "allowed": 4, "atMost": 5, "used": 3, "reopens": None}
 
 
 def test_a_window_holds_from_its_first_minute_until_it_ends(server):
