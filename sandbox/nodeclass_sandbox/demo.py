@@ -34,7 +34,7 @@ def run_demo(project: Path) -> None:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(project / name, folder / name)
         _tell_the_story(Terminal(folder, with_tools(aws.env(Path(scratch, "home")), pulumi)))
-    click.echo("\nThat ran on a copy, against a local AWS. To drive it yourself, see docs/sandbox.md.")
+    click.echo("\nThat ran on a copy, against a local AWS. To drive it yourself, see docs/reference/sandbox.md.")
 
 
 def _tell_the_story(terminal: Terminal) -> None:

@@ -1,4 +1,4 @@
-"""A believable organisation, with dates relative to today. docs/sandbox.md lists what is in it."""
+"""A believable organisation, with dates relative to today. docs/reference/sandbox.md lists what is in it."""
 
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta

@@ -19,7 +19,7 @@ from nodeclass_provider.cluster.failures import (
     rollback_obstacles,
 )
 from nodeclass_provider.cluster.in_place import updated_in_place
-from nodeclass_provider.cluster.sync import differences
+from nodeclass_provider.cluster.sync import differences, patch_notes
 from nodeclass_provider.findings import Finding
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.blocks import Block
@@ -180,6 +180,7 @@ def rollout_of(
     findings += launch_retries(suspects, now, node_timeout)
     findings += updated_in_place(current, {image.id: image.name for image in live.images} if live else {})
     findings += unknown_warnings(unknown)
+    findings += patch_notes(snapshot, expected)
     return Rollout(
         name or expected.object_name,
         expected.object_name,

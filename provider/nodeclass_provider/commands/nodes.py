@@ -19,6 +19,7 @@ from nodeclass_provider.cluster.link import Resource
 from nodeclass_provider.cluster.reading import instance_of_node, take_snapshot
 from nodeclass_provider.cluster.states import NodeState, NodeStatus, count_reasons, node_statuses, unknown_warnings
 from nodeclass_provider.commands.cluster_link import context_option, kubeconfig_option
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import (
     dry_run_option,
     exit_if_held,
@@ -99,15 +100,43 @@ def _label_key(_context: click.Context, _parameter: click.Parameter, value: str 
     return value
 
 
+_GATES = {
+    "outdated": "A node is `outdated`. An `unknown` one does not count.",
+}
+_JSON_KEYS = {
+    "context": "The cluster's context.",
+    "counts, reasons": "The number of nodes in each state, and for each of Karpenter's drift reasons.",
+    "nodes[].nodeClaim, nodes[].node, nodes[].class": "The names of a NodeClaim, its Node and its class.",
+    "nodes[].instanceId, nodes[].imageId, nodes[].imageArn": "Its instance and its image.",
+    "nodes[].state, nodes[].reason": "One of the states above, and why it is `unknown`.",
+    "nodes[].drift": "Karpenter's drift reason, or null.",
+    "nodes[].classImages": "The AMI ids that its class has now.",
+    "nodes[].labelling": (
+        "With `--label`: the `labels` and `annotations` that the node lacked, a `reason`, and a `result` of "
+        "`labelled`, `to label`, `up to date`, `skipped` or `failed`."
+    ),
+}
+
+
 @click.command()
+@Documentation(gates=_GATES, json_keys=_JSON_KEYS)
 @context_option("its current context")
 @kubeconfig_option
-@click.option("--ami", "images", multiple=True, metavar="ID", callback=_ami_ids, help="Only this image. Repeatable.")
-@click.option("--label", is_flag=True, help="Put the identity labels and the image's ARN on the nodes.")
-@click.option("--ami-id-label", metavar="KEY", callback=_label_key, help="Use this key for the image's id.")
-@click.option("--instance-id-label", metavar="KEY", callback=_label_key, help="Use this key for the instance's id.")
+@click.option(
+    "--ami",
+    "images",
+    multiple=True,
+    metavar="ID",
+    callback=_ami_ids,
+    help="Only the nodes with this AMI id. Repeatable.",
+)
+@click.option("--label", is_flag=True, help="Label each node with its AMI id and instance id.")
+@click.option("--ami-id-label", metavar="KEY", callback=_label_key, help="With --label: the label for the AMI id.")
+@click.option(
+    "--instance-id-label", metavar="KEY", callback=_label_key, help="With --label: the label for the instance id."
+)
 @dry_run_option
-@fail_on_option("outdated")
+@fail_on_option(*_GATES)
 @format_option
 def nodes(
     kubeconfig: Path | None,
@@ -120,7 +149,31 @@ def nodes(
     fail_on: frozenset[str],
     output_format: Format,
 ) -> None:
-    """Reads Karpenter's NodeClaims through your kubeconfig, and needs no AWS permission. Labelling replaces no node."""
+    """It reads Karpenter's NodeClaims through your kubeconfig, and needs no stack and no AWS credentials.
+
+    \b
+    Example:
+      nodeclass nodes --context prod
+
+    \f
+    It needs Karpenter 1.0 or later and [a role](permissions.md#kubernetes). Only images are compared, so a `current`
+    node may have drifted for another reason.
+
+    | State | Meaning |
+    |---|---|
+    | `current` | The node's image is in its class's `status.amis` |
+    | `outdated` | It is not, or Karpenter wants another of those images for this instance type |
+    | `unknown` | The NodeClaim has no image yet, or its class is missing or not resolved |
+
+    `--label` patches the running Node objects, and replaces none. A node that launches later has no labels until the
+    next run. If some patches fail, the others are still made, and the exit code is 1.
+
+    | It sets | Default key | Class annotation that names another key |
+    |---|---|---|
+    | A label with the AMI id | `karpenter.k8s.aws/instance-ami-id` | `pulumi-nodeclass/ami-id-label` |
+    | A label with the instance id | `karpenter.k8s.aws/instance-id` | `pulumi-nodeclass/instance-id-label` |
+    | An annotation with the image's ARN | `pulumi-nodeclass/ami-arn` | |
+    """
     if not label and (dry_run or ami_id_label or instance_id_label):
         raise click.UsageError("--dry-run, --ami-id-label and --instance-id-label go with --label.")
     if ami_id_label and ami_id_label == instance_id_label:

@@ -24,6 +24,7 @@ from nodeclass_provider.cluster.reading import take_snapshot, with_workloads
 from nodeclass_provider.cluster.states import Rollout, conditions, live_names, rollout_of
 from nodeclass_provider.commands.cluster_link import connect, link_of, link_options, read_cluster
 from nodeclass_provider.commands.context import CommandContext, run_in
+from nodeclass_provider.commands.documentation import Documentation
 from nodeclass_provider.commands.options import (
     EXIT_CONDITION_HELD,
     cwd_option,
@@ -49,15 +50,43 @@ from nodeclass_provider.stored.snapshot import ClusterSnapshot
 _LONGEST_SILENCE_SECONDS = 300
 
 
+_GATES = {
+    "incomplete": "A class is neither `complete` nor `empty`.",
+    "failing": "A class is `failing`.",
+}
+_JSON_KEYS = {
+    "context, stack": "The cluster's context, and the stack that it was compared with.",
+    "readAt, snapshot": "When the cluster was read, and whether that was for a snapshot.",
+    "classes[].name, classes[].objectName": "The class's name, and its `metadata.name`.",
+    "classes[].state": "One of the states above.",
+    "classes[].nodes.current, classes[].nodes.outdated": "How many nodes are current, and how many must be replaced.",
+    "classes[].nodes.reasons": "A count for each of Karpenter's drift reasons, such as `AMIDrift`.",
+    "classes[].readyNodes": "How many current nodes are Ready.",
+    "classes[].pools[].name": "A NodePool of the class.",
+    "classes[].pools[].nodes, classes[].pools[].held": (
+        "Its nodes to replace, and how many of those cannot be disrupted."
+    ),
+    "classes[].pools[].mayStart": "How many replacements its budgets allow now. Null if the NodePool was not read.",
+    "classes[].pools[].budget": (
+        "`total`, `allowed` (null for no limit), `used` and `reopens`. Null if the NodePool was not read."
+    ),
+    "classes[].pools[].budget.atMost": (
+        "What `allowed` can grow to, as a percentage counts the replacements too while old nodes drain."
+    ),
+    "classes[].findings": "What holds the roll-out up. Their `facts` name every node, pod and NodeClaim.",
+}
+
+
 @click.command()
+@Documentation(gates=_GATES, json_keys=_JSON_KEYS)
 @click.argument("classes", nargs=-1, metavar="[CLASS]...")
 @stack_options(several=False)
 @link_options()
-@click.option("--wait", "waiting", is_flag=True, help="Follow it until it is complete, fails or times out.")
+@click.option("--wait", "waiting", is_flag=True, help="Wait until the roll-out is complete, fails or times out.")
 @duration_option("--timeout", timedelta(hours=1), "How long --wait waits.")
 @duration_option("--node-timeout", NODE_TIMEOUT, "How long a new node may take to initialize.")
-@file_option("--save", help="Write a snapshot of the cluster, for --snapshot.")
-@fail_on_option("incomplete", "failing")
+@file_option("--save", help="Save a snapshot of the cluster to this file, for --snapshot.")
+@fail_on_option(*_GATES)
 @format_option
 @cwd_option
 def rollout(
@@ -73,8 +102,36 @@ def rollout(
     output_format: Format,
     cwd: Path,
 ) -> None:
-    """With --stack or --env, its cluster is compared with what it deployed. Otherwise, nodes are compared with the live
-    classes.
+    """With --stack or --env, it compares the cluster with what was deployed. With only --context, it compares the nodes
+    with the cluster's own classes. It changes nothing.
+
+    \b
+    Example:
+      nodeclass rollout --stack prod --wait
+
+    \f
+    It needs Karpenter 1.0 or later and [a read-only role](permissions.md#kubernetes). A class has the first state that
+    fits:
+
+    | State | Meaning |
+    |---|---|
+    | `unsynced` | The class is missing, differs from what was deployed, or Karpenter has not observed it yet |
+    | `failing` | The class is not ready or its images are blocked, or new nodes fail to start or drift at once |
+    | `blocked` | Outdated nodes remain, and none can be replaced. The [findings](findings.md#the-cluster) say why |
+    | `waiting` | Outdated nodes remain, and a scheduled disruption budget is zero now |
+    | `progressing` | Outdated nodes remain, or new ones are starting |
+    | `empty` | The class has no node |
+    | `complete` | Every node runs the class's images, is Ready and has not drifted |
+
+    `--wait` exits 0 once every class is `complete` or `empty`, and 3 at the time-out or as soon as one is `failing`. A
+    cluster that cannot be read gives exit 3 under `--wait` or `--fail-on`, and otherwise 1.
+
+    `--save` is for a cluster that CI cannot reach: save a snapshot near the cluster, and pass it to `rollout`, `review`
+    or `promote` with `--snapshot`. It holds every class, and no user data or pod spec. A snapshot is refused if it is
+    too old, was taken before the last deployment, or is of another context than the stack's.
+
+    Pod scheduling is not simulated, and a Ready node says nothing about the workloads on it. Nodes of EKS Auto Mode are
+    left out.
     """
     if not (link or stack or env):
         raise click.UsageError("Give --stack, --env, --context or --snapshot.")
