@@ -25,6 +25,7 @@ from tests.commands.cluster.objects import (
     run,
 )
 from tests.support.apiserver import Rejected
+from tests.support.json_keys import assert_documented
 
 GENERAL = node_class("general", [{"id": NEW}, {"id": NEW_ARM}])
 
@@ -217,6 +218,7 @@ def test_many_claims_are_paged_judged_and_labelled_once(server, monkeypatch):
     create(server, GENERAL, *(claim(number, image) for number, image in images.items()), *map(node, images))
 
     result = run(server.kubeconfig, "--label", "--fail-on", "outdated", "--format", "json")
+    assert_documented("nodes", json.loads(result.stdout))
     assert result.exit_code == 3
     assert json.loads(result.stdout)["counts"] == {"outdated": 30, "unknown": 0, "current": 90}
     assert {name: metadata["labels"] for name, metadata in stored_nodes(server).items()} == {

@@ -19,6 +19,7 @@ from nodeclass_provider.commands.cluster_link import read_cluster
 from nodeclass_provider.findings import NodeClassError
 from tests.commands.cluster.live import codes, only_class, run_rollout
 from tests.commands.cluster.objects import page, write_kubeconfig
+from tests.support.json_keys import assert_documented
 from tests.support.karpenter_objects import NEW, OLD, cluster_with, machine, node_class
 
 FROZEN = Path(__file__).parent / "frozen" / "snapshot-1.json"
@@ -128,7 +129,9 @@ def test_format_1_still_gives_the_same_verdict(tmp_path):
     # Later keys do no harm. Only the time is made fresh.
     fresh = json.loads(FROZEN.read_text()) | {"takenAt": datetime.now(UTC).isoformat(), "later": 1}
     (tmp_path / "fresh.json").write_text(json.dumps(fresh))
-    entry = only_class(run_rollout("--snapshot", tmp_path / "fresh.json", "--format", "json", "general"))
+    result = run_rollout("--snapshot", tmp_path / "fresh.json", "--format", "json", "general")
+    assert_documented("rollout", json.loads(result.stdout))
+    entry = only_class(result)
     assert (entry["state"], entry["nodes"]) == (
         "progressing",
         {"current": 1, "outdated": 3, "reasons": {"AMIDrift": 3}},
