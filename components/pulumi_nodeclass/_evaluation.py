@@ -10,13 +10,12 @@ from typing import Any
 import pulumi
 
 from nodeclass_provider.adapters.files.local import LocalFiles
-from nodeclass_provider.adapters.pulumi.program_rules import not_config_only, plaintext_secrets
+from nodeclass_provider.adapters.pulumi.program_rules import not_config_only, plaintext_secrets, with_loaded
 from nodeclass_provider.findings import Finding, NodeClassError, raise_if_any
 from nodeclass_provider.images.selection import Selection
 from nodeclass_provider.lifecycle.from_config import (
     CLUSTER_ARGUMENTS,
     all_in_config,
-    cluster_of,
     hides_selectors,
     manifest_path,
 )
@@ -25,7 +24,7 @@ from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation, ev
 from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.access import Access
-from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings
+from nodeclass_provider.settings.classes import SelectionSettings
 from nodeclass_provider.settings.layers import Loaded, decides_images, load_class, load_selection
 from nodeclass_provider.settings.scalars import kind_of
 from nodeclass_provider.settings.stacking import NO_CODE, overlaid
@@ -35,7 +34,6 @@ from nodeclass_provider.stored.class_record import (
     ClassRecord,
     Delivery,
     is_recorded,
-    plain_settings,
     recorded_layers,
     recorded_part,
 )
@@ -191,25 +189,11 @@ class _Attempt:
         if not loaded.images_known or any(at[0] in _SCOPE_ARGUMENTS for at in self._settled.unknown):
             return
 
-        settings = loaded.settings
-        record = record.model_copy(
-            update={"settings": recorded_part(plain_settings(settings)), "follows": self._follows(settings)}
-        )
-        version, cluster = cluster_of(record.arguments, run.settings)
-        is_whole = isinstance(settings, ClassSettings)
-        self._declared = replace(
-            self._declared,
-            record=record,
-            settings=settings,
-            is_whole=is_whole,
-            own_exclude=loaded.own_exclude,
-            source=loaded.source,
-            kubernetes_version=version,
-            cluster_name=cluster,
-        )
+        record = record.model_copy(update={"follows": self._follows(loaded.settings)})
+        self._declared = with_loaded(replace(self._declared, record=record), loaded, run.settings)
         if run.describer:
             run.describer.describe(self._declared)  # now, in case another resource ends the preview first
-        result.record = record
+        result.record = self._declared.record
         result.access, catalogue = run.connect(record.arguments, has_aws_provider=self._has_provider)
         result.evaluation = evaluation = await evaluate_class(self._declared, catalogue, run.context)
         notices = [*loaded.notices, *evaluation.notices]

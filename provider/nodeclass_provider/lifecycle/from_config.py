@@ -33,6 +33,13 @@ def manifest_path(folder: str, object_name: str) -> str:
     return PurePath(folder, f"{object_name}.yaml").as_posix()
 
 
+def record_in_config(name: str, stack: StackSettings) -> ClassRecord:
+    """Return the part of the record of a class in config that is known even if its settings are invalid."""
+    object_name = str(dig(stack.classes[name], "metadata", "name") or name)
+    file = manifest_path(stack.manifest_dir, object_name) if stack.manifest_dir else None
+    return ClassRecord(name=name, object_name=object_name, delivery=Delivery(file=file, cluster=stack.apply_to_cluster))
+
+
 def class_in_config(
     name: str, stack: StackSettings, files: Files, stored: ClassRecord | None = None, *, is_sealed: bool = False
 ) -> ClassDefinition:
@@ -40,17 +47,12 @@ def class_in_config(
 
     If the `stored` record says that the program adds settings, those count as last deployed, and it is not whole.
     """
-    raw = stack.classes[name]
-    object_name = str(dig(raw, "metadata", "name") or name)
-    file = manifest_path(stack.manifest_dir, object_name) if stack.manifest_dir else None
-    record = ClassRecord(
-        name=name, object_name=object_name, delivery=Delivery(file=file, cluster=stack.apply_to_cluster)
-    )
+    raw, record = stack.classes[name], record_in_config(name, stack)
     declared = ClassDefinition(record, kubernetes_version=stack.kubernetes_version, cluster_name=stack.cluster_name)
     if stored and stored.around_config is not None:
         declared = replace(
             declared,
-            record=stored.model_copy(update={"object_name": object_name, "delivery": record.delivery}),
+            record=stored.model_copy(update={"object_name": record.object_name, "delivery": record.delivery}),
             unchecked="its settings in code",
             defaults_differ=defaults_differ(stored, all_in_config(name, stack)),
         )

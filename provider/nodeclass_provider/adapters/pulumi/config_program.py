@@ -19,6 +19,7 @@ from nodeclass_provider.adapters.pulumi.program_rules import (
     evaluation_context,
     plaintext_secrets,
     stack_argument,
+    with_loaded,
 )
 from nodeclass_provider.adapters.pulumi.project import Project
 from nodeclass_provider.adapters.pulumi.respelt_keys import as_pulumi_reads, respelt_keys
@@ -27,14 +28,12 @@ from nodeclass_provider.adapters.pulumi.stack_config import Config, StackConfig
 from nodeclass_provider.findings import Finding, NodeClassError, or_error, placed, raise_if_any
 from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.lifecycle.environment import DeclaredFile, Definitions
-from nodeclass_provider.lifecycle.from_config import hides_selectors, manifest_path
+from nodeclass_provider.lifecycle.from_config import hides_selectors, record_in_config
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.evaluate import ClassDefinition, Evaluation, evaluate_class
 from nodeclass_provider.manifest.render import render_yaml
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.layers import load_class
-from nodeclass_provider.settings.validation import dig
-from nodeclass_provider.stored.class_record import ClassRecord, Delivery, plain_settings, recorded_part
 from nodeclass_provider.stored.owner_facts import facts_of, is_secret
 from nodeclass_provider.stored.owners import owner_name
 
@@ -141,14 +140,8 @@ class _Stack:
     async def _class(self, name: str) -> ClassDefinition:
         stack, raw = self._settings, self._settings.classes[name]
         secrets = self._secrets.of_class(name, raw, from_config=True)
-        object_name = str(dig(raw, "metadata", "name") or name)
-        path = manifest_path(stack.manifest_dir, object_name) if stack.manifest_dir else None
-        record = ClassRecord(
-            name=name,
-            object_name=object_name,
-            delivery=Delivery(file=path, cluster=stack.apply_to_cluster),
-            secret_selectors=hides_selectors(secrets),
-        )
+        record = record_in_config(name, stack).model_copy(update={"secret_selectors": hides_selectors(secrets)})
+        path = record.delivery.file
         found = ClassDefinition(record, unknown=[], secrets=secrets)
         problems: list[Finding] = list(plaintext_secrets(stack, Secrets(secrets.locations))) if path else []
         try:
@@ -167,17 +160,7 @@ class _Stack:
         loaded = load_class(record.name, raw, stack.defaults, LocalFiles(self._folder))
         for path in loaded.files:
             self._files.has_read(path)
-        return replace(
-            found,
-            record=record.model_copy(update={"settings": recorded_part(plain_settings(loaded.settings))}),
-            settings=loaded.settings,
-            is_whole=True,
-            own_exclude=loaded.own_exclude,
-            source=loaded.source,
-            kubernetes_version=stack.kubernetes_version,
-            cluster_name=stack.cluster_name,
-            notices=loaded.notices,
-        )
+        return replace(with_loaded(found, loaded, stack), notices=loaded.notices)
 
     async def _evaluate(self, found: ClassDefinition, catalogue: Catalogue) -> Evaluation:
         try:

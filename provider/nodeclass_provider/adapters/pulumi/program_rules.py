@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -11,11 +12,14 @@ from nodeclass_provider.adapters.files.local import state_of_file
 from nodeclass_provider.adapters.files.manifests import file_key
 from nodeclass_provider.adapters.files.text import locate
 from nodeclass_provider.findings import Finding, NodeClassError
+from nodeclass_provider.lifecycle.from_config import cluster_of
 from nodeclass_provider.manifest.class_state import ClassState
-from nodeclass_provider.manifest.evaluate import EvaluationContext
+from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext
 from nodeclass_provider.secrets import Secrets
 from nodeclass_provider.settings.blocks import Block
-from nodeclass_provider.settings.classes import StackSettings
+from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings, StackSettings
+from nodeclass_provider.settings.layers import Loaded
+from nodeclass_provider.stored.class_record import plain_settings, recorded_part
 
 CLASS_TYPE = "nodeclass:index:NodeClass"
 
@@ -74,6 +78,21 @@ def evaluation_context(
         unpin_command=f"nodeclass unpin --stack {quoted}",
         read_file=lambda path: state_of_file(locate(path, folder), place=path),
         read_deployed=read_deployed,
+    )
+
+
+def with_loaded(declared: ClassDefinition, loaded: Loaded[SelectionSettings], stack: StackSettings) -> ClassDefinition:
+    """Return a class or selection with its valid settings, which its record then holds too."""
+    version, cluster = cluster_of(declared.record.arguments, stack)
+    return replace(
+        declared,
+        record=declared.record.model_copy(update={"settings": recorded_part(plain_settings(loaded.settings))}),
+        settings=loaded.settings,
+        is_whole=isinstance(loaded.settings, ClassSettings),
+        own_exclude=loaded.own_exclude,
+        source=loaded.source,
+        kubernetes_version=version,
+        cluster_name=cluster,
     )
 
 
