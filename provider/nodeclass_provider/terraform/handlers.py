@@ -127,7 +127,8 @@ class Handlers:
     @_on_the_loop
     async def read_source(self, diags: Diagnostics, kind: str, config: _Config) -> _Config | None:
         """Read a data source, and return its results, or None if it failed."""
-        await self._wait_for_other_reads()
+        await self._batch.join()
+        self._session.read_ahead()
         read = await read_data_source(_SOURCES[kind](known_attributes(config)), self._session)
         if self._is_describing:
             diags.add_warning(*read.description(self._session).warning())
@@ -138,7 +139,8 @@ class Handlers:
 
     @_on_the_loop
     async def read_choice(self, config: _Config) -> _Config:
-        await self._wait_for_other_reads()
+        await self._batch.join()
+        self._session.read_ahead()
         return await choice_results(known_attributes(config), self._session)
 
     @_on_the_loop
@@ -146,18 +148,13 @@ class Handlers:
         attributes = known_attributes(config)
         self._session.read_classes_ahead(attributes.get("terms"), attributes.get("pins"))
 
-    async def _wait_for_other_reads(self) -> None:
-        """Let this read share its requests with those beside it, unless the requests have been made already."""
-        if not self._session.has_read_ahead:
-            await self._batch.join()
-        self._session.read_ahead()
-
     @_on_the_loop
     async def plan_class(self, diags: Diagnostics, current: _Config | None, config: _Config) -> _Config | None:
         """Return the planned attributes of a `nodeclass_class`, or None if it has problems."""
         attributes = partly_known(config, UNKNOWN)
         if not isinstance(attributes["choice"], str):
-            await self._wait_for_other_reads()
+            await self._batch.join()
+            self._session.read_ahead()
         with errors_into(diags.add_error, about_deployment):
             plan = PlannedClass(attributes, current, self._session)
             read = await plan.read()

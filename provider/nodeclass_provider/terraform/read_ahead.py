@@ -43,11 +43,6 @@ class ReadAheadCatalogue(AwsCatalogue):
         self._names_by_owner: dict[str, list[str]] = {}
         self._listed: set[Search] = set()
 
-    @property
-    def has_list(self) -> bool:
-        """Whether the configuration has said what it will ask for."""
-        return bool(self._started)
-
     def start(self, look_ups: Iterable[Awaitable[object]]) -> None:
         self._started.append(asyncio.gather(*look_ups, return_exceptions=True))
 
@@ -77,7 +72,8 @@ class ReadAheadCatalogue(AwsCatalogue):
         That is one more call, which needs no other permission. Nothing waits for it, and an image that it has not
         brought is asked for by its id.
         """
-        if self.has_list or image.owner_alias:  # Amazon and the Marketplace have too many.
+        # A configuration that lists its images needs no guess, and Amazon and the Marketplace have too many.
+        if self._started or image.owner_alias:
             return
         names = self._names_by_owner.setdefault(image.owner, [])
         names.append(image.name)

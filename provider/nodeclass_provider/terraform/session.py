@@ -99,10 +99,6 @@ class ProviderSession:
             for name in self._unknown
         )
 
-    @property
-    def has_read_ahead(self) -> bool:
-        return self._catalogue.has_list
-
     def read_ahead(self) -> None:
         """Start to look up what the provider's `read_ahead` lists, once."""
         references, self._to_read_ahead = self._to_read_ahead, ()
