@@ -106,6 +106,11 @@ def test_taking_a_bad_release_back(in_waves, guide):
     in_waves.release(THIRD, "staging", days_ago=0)
     assert in_waves.builds() == on(staging=THIRD)
 
+    in_waves.project.nodeclass("unblock", SECOND)
+    in_waves.merge()
+    in_waves.release(SECOND, "prod", days_ago=0)
+    assert in_waves.builds() == on(staging=THIRD, prod=SECOND)
+
 
 def test_upgrading_kubernetes(in_waves, guide):
     in_waves.release(SECOND, "prod", days_ago=3.5)
@@ -136,7 +141,7 @@ def test_the_readme(company, guide):
     project = company.project
     company.publish(SECOND)
     company.sandbox.recommend("al2023", FIRST)
-    project.write("chart/values.yaml", project.read("chart/values.yaml").replace("staging", "prod"))
+    project.write("chart/values.yaml", project.read("chart/values.yaml").replace("50Gi", "10Gi"))
     page = guide("README.md")
     page.follow(until="make demo")
     page.skip(until="__main__.py")  # `make demo` has a test of its own, and this is `make test`.
