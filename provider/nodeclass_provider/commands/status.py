@@ -33,7 +33,7 @@ from nodeclass_provider.commands.status_history import (
     unread_records,
 )
 from nodeclass_provider.commands.status_package import advisory_option, package_option, report_exposures
-from nodeclass_provider.findings import NodeClassError, or_raise, placed, raise_if_any
+from nodeclass_provider.findings import Finding, NodeClassError, or_raise, placed, raise_if_any
 from nodeclass_provider.images.policy import EXPIRY_WARNING
 from nodeclass_provider.lifecycle import status as statuses
 from nodeclass_provider.lifecycle.environment import Environment, EnvironmentData
@@ -74,7 +74,7 @@ _GATES = {
     "expiring": f"A deployed image is deprecated within {EXPIRY_WARNING.days} days, or already is.",
     "unavailable": "A deployed or pinned image is disabled or deregistered.",
     "diverged": "A manifest is missing, or differs from what was deployed.",
-    "blocked": "A blocked image is deployed, pinned or in a manifest.",
+    "blocked": "A blocked image is deployed, pinned, in a manifest, or on a node of a linked cluster.",
     "age": "A deployed image is older than `--max-age`, or its age is unknown.",
     "package": "A class runs the `--package`, or that is unknown.",
     "exposed": "A class is exposed to the `--advisory`, or that is unknown.",
@@ -224,6 +224,9 @@ def status(
         if is_made:
             raise click.UsageError(message)
     envs = ["*"] if everything else envs
+    if history or as_of:
+        message = "Classes that were removed are not listed: their history went with them."
+        print_notices([Finding.note("", message, code="history-unknown")])
     if queries:
         report_exposures(cwd, stacks, envs, queries, fail_on, output_format, window=window, history=history)
         return
@@ -231,7 +234,11 @@ def status(
     async def work(context: CommandContext) -> tuple[list[statuses.StackStatus], bool]:
         is_fleet = bool(context.selected_names(stacks, envs))
         environments = _in_wave_order(context, await context.to_report_on(stacks, envs))
-        read = _read_histories if as_of else partial(_read_status, with_cluster=is_fleet)
+        read = (
+            _read_histories
+            if as_of
+            else partial(_read_status, with_cluster=is_fleet, gates_on_blocks="blocked" in fail_on)
+        )
         results = await for_each_environment(context, environments, read)
         return results.or_else(lambda name, problems: StackStatus(name, [], problems)), is_fleet
 
@@ -270,12 +277,13 @@ async def _read_histories(environment: Environment) -> StackStatus:
     return StackStatus(data.name, classes, notices=data.notices)
 
 
-async def _read_status(environment: Environment, *, with_cluster: bool) -> StackStatus:
+async def _read_status(environment: Environment, *, with_cluster: bool, gates_on_blocks: bool) -> StackStatus:
     """Read one environment's status. If only its cluster cannot be read, that is a problem in the result."""
     data = await _with_secrets_if_possible(environment)
     found = await read_status(data)
     command = None if data.deploy_branch else data.info.deploy_command
     found = replace(found, notices=[*found.notices, *data.notices], deploy_command=command)
+    with_cluster = with_cluster or (gates_on_blocks and bool(data.info.blocks))
     if not (with_cluster and found.classes):
         return found
     try:
@@ -294,9 +302,17 @@ async def _with_nodes(found: StackStatus, data: EnvironmentData, link: ClusterLi
         return found
     result = await asyncio.to_thread(read_rollouts, link, RolloutQuery(expected, blocks=data.info.blocks))
     states = {rollout.name: rollout.state for rollout in result.rollouts}
+    blocked = {each.name: [it for it in each.findings if it.code == "blocked"] for each in result.rollouts}
+    # Where the deployed or pinned images are blocked too, the summary says so already.
+    only_live = [each.name for each in found.classes if not each.block]
+    warnings = [it for name in only_live for it in placed(name, blocked.get(name, ()))]
+    found = replace(found, notices=[*found.notices, *(it.as_warning() if it.is_error else it for it in warnings)])
     findings = [each for rollout in result.rollouts for each in placed(rollout.name, rollout.findings)]
     notes = [each for each in findings if each.code == "not-compared" and not each.is_error]
-    classes = [replace(each, rollout=states.get(each.name)) for each in found.classes]
+    classes = [
+        replace(each, rollout=states.get(each.name), is_blocked_in_cluster=bool(blocked.get(each.name)))
+        for each in found.classes
+    ]
     return replace(found, classes=classes, notices=[*found.notices, *notes])
 
 
@@ -325,7 +341,8 @@ def status_report(
         if not stack.classes:
             rows.append([stack.name, *["-"] * (len(_COLUMNS) - 2), "unreadable" if stack.problems else "no classes"])
     summary = [Line("Left is the time until the deployed images are deprecated.")]
-    summary.append(Line("No cluster was read: `nodeclass rollout` shows what the nodes run."))
+    if not any(stack.cluster for stack in stacks):
+        summary.append(Line("No cluster was read: `nodeclass rollout` shows what the nodes run."))
     table = Table(_COLUMNS, rows)
     if as_fleet:
         table = _fleet_table(stacks, now)

@@ -204,7 +204,7 @@ def periods_report(
     ]
     if doubtful := [*doubtful, *(environment.name for environment in environments if environment.problems)]:
         summary.append(Line(f"Unknown for some or all of the time: {', '.join(doubtful)}.", "warning"))
-    summary.append(Line("This shows deployments and not nodes, and only the classes that still exist.", "note"))
+    summary.append(Line("This shows deployments, not nodes.", "note"))
     table = Table(["Stack", "Class", key.title(), "Images", "From (UTC)", "Until (UTC)", "For"], rows)
     whole = {"classes": data, "read": read_data(environments), "findings": [each.to_plain() for each in notices]}
     sections = [Section("", [table]), Section("", [Timeline(bars)])]

@@ -106,7 +106,7 @@ def as_of_report(
     if window:
         sections += history_sections(stacks, window, now, as_fleet=as_fleet)
         table = history_records(stacks, window, now)
-    summary = [Line("This shows deployments and not nodes, and only the classes that still exist.", "note")]
+    summary = [Line("This shows deployments, not nodes.", "note")]
     if unread := [stack.name for stack in stacks if stack.problems]:
         summary.append(Line(f"Not read: {', '.join(unread)}.", "warning"))
     title = f"Node images as of {show_time(moment)}"

@@ -51,6 +51,8 @@ class ClassStatus:
     history_cut_at: datetime | None = None
     block: Block | None = None
     """A block on its deployed or pinned images, or on those in its manifest."""
+    is_blocked_in_cluster: bool = False
+    """Whether its live class or one of its nodes has a blocked image, where the cluster was read."""
     rollout: str | None = None
     """How far the nodes have followed, where the cluster was read."""
     max_age: timedelta | None = None
@@ -84,7 +86,7 @@ class ClassStatus:
             "expiring": deprecates and deprecates - now <= EXPIRY_WARNING,
             "unavailable": set(self.health.values()) - {"available", "deprecated"},
             "diverged": self.diverged,
-            "blocked": self.block,
+            "blocked": self.block or self.is_blocked_in_cluster,
             "age": self.max_age is not None and held and may_be_older(held, self.max_age, now),
         }
         return [condition for condition in CONDITIONS if applies[condition]]
@@ -129,9 +131,10 @@ class StackStatus:
         """Return whether an update has something to deploy.
 
         A floating class leaves a block with no change of pin, and a manifest that was rendered is ahead of state.
+        Nodes that are still on a blocked image are no reason for one.
         """
         return any(
-            {"pending", "blocked"} & set(each.state(now)) or "file-diverged" in {n.code for n in each.notices}
+            each.block or "pending" in each.state(now) or "file-diverged" in {n.code for n in each.notices}
             for each in self.classes
         )
 

@@ -185,3 +185,26 @@ def test_a_roll_out_that_leaves_a_blocked_release_goes_on(prod, cluster):
     assert look() == (0, "unsynced", True)
     cluster.holds(prod.spec, prod.image, prod.earlier_image)
     assert look() == (0, "progressing", True)
+
+
+def test_status_holds_on_a_block_until_its_last_node_is_gone(prod, cluster, sandbox, tmp_path, monkeypatch):
+    for name, value in sandbox.env(tmp_path / "home").items():
+        if name.startswith("AWS_"):
+            monkeypatch.setenv(name, value)
+
+    def status(*options):
+        return nodeclass("status", "--env", "prod", "--fail-on", "blocked", *options)
+
+    prod.listed([{"release": EARLIER}], context="test")
+    passing = status()
+    assert passing.exit_code == 0, passing.output
+    cluster.holds(prod.spec, prod.image, prod.earlier_image)
+    result = status("--format", "json")
+    assert (result.exit_code, "with 1 node to go" in " ".join(result.stderr.split())) == (3, True)
+    assert json.loads(result.stdout)["matrix"] == []
+
+
+@pytest.mark.parametrize("output", ["table", "json", "csv"])
+def test_a_history_says_that_it_lacks_removed_classes(prod, output):
+    result = nodeclass("status", "--env", "prod", "--history", "--as-of", "1s", "--format", output)
+    assert "Classes that were removed are not listed" in " ".join(result.stderr.split())
