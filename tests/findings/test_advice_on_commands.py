@@ -281,3 +281,9 @@ def test_a_promotion_goes_through_at_the_time_that_it_names(nodeclass, fleet, fo
     due = re.search(r"promoted from (.*) UTC", said(nodeclass, promote, "not-soaked"))[1]
     fleet["prod"].clock.now = datetime.fromisoformat(f"{due}Z")
     assert follow(promote) == B
+
+
+def test_resolve_names_its_own_option_for_a_waiver(command):
+    resolve = ("resolve", "amazon-eks-node-al2023-x86_64-standard-1.33-*", "-k", "1.32")
+    option = re.search(r"--waive [\w-]+", command(*resolve))[0]
+    assert "standard-1.33" in command(*resolve, *option.split(), "--format", "json", exit_code=0)

@@ -64,7 +64,8 @@ def test_adoption_warns_of_user_data_and_of_another_stack():
 def test_an_image_that_no_node_has_run_is_named():
     deployed = deployed_class({"amd64": DEPLOYED, "arm64": NEW_ARM}, LONG_AGO)
     found = evidence(cluster_with(node_class([DEPLOYED, NEW_ARM]), machine(1, DEPLOYED)), deployed)
-    assert_found(found.notices, "image-untried", NEW_ARM)
+    assert_found(found.notices, "image-untried", "no Ready arm64 node")
+    assert [each.facts["imageIds"] for each in found.notices if each.code == "image-untried"] == [[NEW_ARM]]
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,8 @@ class MergedManifests:
             return None
         if not latest.images:
             message = f"what is deployed is unknown, as {path} on {self._branch.label} does not name exact images"
-            raise NodeClassError.of("", message, "Run `nodeclass render`, and merge that.", code="history-unknown")
+            hint = "Run `nodeclass render` for this stack, and merge that."
+            raise NodeClassError.of("", message, hint, code="history-unknown")
         facts = self._facts(blobs[-1].owner)
         merged = with_merged_history(
             replace(latest, record=facts.record if facts else None),

@@ -76,13 +76,17 @@ def evidence(
             starts += _first_registrations(snapshot, name, wanted)
         since = max(min(starts), turn.deployed_at)
         if untried := sorted(wanted - {claim.image_id or "" for claim in ready}):
-            message = f"no Ready node in {snapshot.context} runs {', '.join(untried)}; the evidence is for the others"
+            slots = " or ".join(slot for slot, image_id in sorted(turn.ids.items()) if image_id in untried)
+            which = "that image is" if len(untried) == 1 else "those images are"
+            message = f"{snapshot.context} has no Ready {slots} node on {turn.label}, so {which} untried."
             notices.append(Finding.note("", message, code="image-untried", facts={"imageIds": untried}))
     else:
         message = f"no Ready node of {name} in {snapshot.context} runs {turn.label}"
         if not snapshot.claims_of(name):
             message = f"{name} has no nodes in {snapshot.context}"
-        hint = "Run a workload on the class. For pools that scale to zero, pass --allow no-ready-node."
+        hint = (
+            "Run a workload on the class. For pools that scale to zero, allow no-ready-node: by --allow, or in a wave."
+        )
         if updated:
             hint = "Its nodes have updated Bottlerocket in place. Keep the update operator off them, and replace them."
         refusals.append(Finding("", message, hint, code="no-ready-node", facts={"imageIds": sorted(wanted)}))

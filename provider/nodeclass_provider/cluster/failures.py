@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from nodeclass_provider.cluster.disruption import PoolDisruption, is_stranded
 from nodeclass_provider.findings import Finding
-from nodeclass_provider.images.bans import ban_on, block_bans
+from nodeclass_provider.images.bans import ban_on, block_bans, block_command
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.settings.blocks import Block
 from nodeclass_provider.settings.scalars import show_duration
@@ -208,7 +208,7 @@ def block_findings(
         facts = {"block": block.subject, "imageIds": ids, "nodeClaims": running}
         summary, nodes = f"{block.label} {block.verdict}", count(len(running), "node")
         if any(image_id in target for image_id in ids):
-            hint = f"Run `nodeclass block {block.subject}` to move the pins, and then merge or deploy that."
+            hint = f"Run `{block_command(block)}` to move the pins, and then merge or deploy that."
             yield Finding("", f"{summary}, and the class is on it, with {nodes}", hint, code="blocked", facts=facts)
         else:
             yield Finding.warning(

@@ -303,6 +303,7 @@ async def _check_class(
                 stack.info.blocks,
                 require_pins=settings.require_pins,
                 how_to_pin=lambda _: "change the live class, and adopt it then",
+                unpin_command=stack.info.command("unpin"),
             ),
             lambda path, text: _WithNewFile(stack.project.program_dir, path, text),
             waive,
@@ -368,7 +369,7 @@ def _render_problems(found: Mapping[str, str], adopted: Sequence[str]) -> Iterat
             yield Finding("", f"the program does not write {path}", hint, code="classes-not-read")
     for path, state in found.items():
         if path not in adopted and state in ("different", "stale"):
-            hint = "Nothing was written. Run `nodeclass render` first, and review that change on its own."
+            hint = "Nothing was written. Run `nodeclass render` for this stack first, and review that change."
             yield Finding("", f"rendering would also change {path}", hint, code="would-drift")
 
 

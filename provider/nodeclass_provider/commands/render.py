@@ -171,7 +171,7 @@ def render_report(results: Sequence[Rendered], *, wrote: bool) -> Document:
     elif wrote:
         summary = f"Changed {len(rows)} of {total}. Next: commit the manifests and their owner files."
     else:
-        summary = f"{len(rows)} of {total} would change. Run `nodeclass render`, and commit the result."
+        summary = f"{len(rows)} of {total} would change. Run this without --check or --dry-run, and commit."
     data = {
         "dryRun": not wrote,
         "environments": [result.environment for result in results if result.changed],

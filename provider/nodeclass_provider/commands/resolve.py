@@ -17,6 +17,7 @@ from nodeclass_provider.commands.options import cwd_option, format_option, print
 from nodeclass_provider.commands.show_images import image_data, image_tables, release_notes, set_data
 from nodeclass_provider.findings import NodeClassError
 from nodeclass_provider.images.choice import Candidate
+from nodeclass_provider.images.policy import with_waive_option
 from nodeclass_provider.images.selection import Selection
 from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext, evaluate_class
 from nodeclass_provider.output import Document, Format, Line, Link, Section, Table
@@ -101,9 +102,11 @@ def resolve(selector: str | None, explain: bool, output_format: Format, cwd: Pat
         ClassRecord(name=""), settings, kubernetes_version=cluster.kubernetes_version, cluster_name=cluster.cluster_name
     )
     with progress("Asking AWS"):
-        selection = asyncio.run(
-            evaluate_class(definition, catalogue, EvaluationContext(now, blocks_for(cwd)))
-        ).selection
+        evaluating = evaluate_class(definition, catalogue, EvaluationContext(now, blocks_for(cwd)))
+        try:
+            selection = asyncio.run(evaluating).selection
+        except NodeClassError as error:
+            raise NodeClassError(*map(with_waive_option, error.problems)) from None
     print_notices(selection.notices)
     print_report(resolution_report(selection, now, explain=explain), output_format)
 

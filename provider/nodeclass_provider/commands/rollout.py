@@ -248,7 +248,7 @@ def deployed_in(stack: EnvironmentData, names: Sequence[str]) -> dict[str, Class
     deployed = stack.deployed
     expected = {name: each for name, each in deployed.items() if each.object_name}
     if not expected:
-        hint = f"Run `{stack.info.deploy_command}` first. For a class that a selection only feeds, leave --stack out."
+        hint = f"First {stack.how_to_deploy}. For a class that a selection only feeds, leave --stack out."
         raise NodeClassError.of("", f"{stack.name} has deployed no class", hint, code="not-deployed")
     keys = {each.object_name: name for name, each in expected.items()} | {name: name for name in expected}
     raise_if_any(

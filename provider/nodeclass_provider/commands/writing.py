@@ -150,7 +150,7 @@ def _with_other_images(files: ManifestFiles, move: PinChange, path: str) -> Mani
             "--render",
             f"{path} is {'not marked as written by this stack' if held else 'not there'}, "
             "and without the program only the images in a manifest can change",
-            "Restore it and its owner file from git. Or run this without --render, and then `nodeclass render`.",
+            "Restore it and its owner file from git. Or run this without --render, and then render this stack.",
             code="render-needs-program",
         )
     assert move.settings and move.images
@@ -166,7 +166,7 @@ def _not_rendered(plan: PinPlan) -> Iterator[Finding]:
     classes, moved = plan.target.declared.classes, {move.name for move in plan.changes}
     for name, found in classes.items():
         if found.record.delivery.file and moved & set(found.record.follows):
-            message = "its manifest follows only once the program has run: run `nodeclass render`."
+            message = f"its manifest follows only once the program has run: run `{plan.target.info.command('render')}`."
             yield Finding.warning("", message, code="render-needs-program", place=name)
         elif name in moved and found.record.object_name and not found.record.delivery.file:
             yield Finding.warning(

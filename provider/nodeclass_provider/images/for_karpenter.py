@@ -21,6 +21,8 @@ def selector_terms(settings: SelectionSettings, images: ImageSet) -> list[dict[s
     if settings.karpenter_chooses and settings.spec.alias:
         return [{"alias": str(settings.spec.alias)}]
     if settings.emit == "ids" or not settings.spec.alias:
+        # With `instanceStorePolicy: RAID0` on Bottlerocket, Karpenter then reads the release from the image's name.
+        # A renamed copy gets the fixed list of directories of releases before 1.46.
         return [{"id": image_id} for image_id in images.ids.values()]
     if not images.release:
         message = "is alias, but the images' names tell no release to write"

@@ -12,7 +12,7 @@ from nodeclass_provider.findings import Finding, NodeClassError, gather_all, rai
 from nodeclass_provider.images.bans import bans_of
 from nodeclass_provider.images.catalogue import Catalogue
 from nodeclass_provider.images.checks import CheckInput, run_checks
-from nodeclass_provider.images.policy import about_image
+from nodeclass_provider.images.policy import about_image, with_waive_option
 from nodeclass_provider.lifecycle.changes import Change
 from nodeclass_provider.lifecycle.review import with_impact
 from nodeclass_provider.manifest.class_state import ClassState
@@ -235,9 +235,7 @@ def _pairs(
 
 def _with_flags(finding: Finding) -> Finding:
     """Return the finding with the command's flag for its field, and with the flag that gets past it."""
-    hint = finding.hint
-    if finding.is_error and finding.code in get_args(CheckName):
-        hint += f" For this command, that is --waive {finding.code}."
-    elif finding.code in ("no-credentials", "no-region"):
+    hint = with_waive_option(finding).hint
+    if finding.code in ("no-credentials", "no-region"):
         hint += " Or pass --offline, to check the text alone."
     return replace(finding, field=_FIELDS.get(finding.field, finding.field), hint=hint)

@@ -82,7 +82,9 @@ async def _change(target: EnvironmentData, name: str, snapshot: ClusterSnapshot 
         others.append((old, await _with_image_details(target, declared, file, new)))
         notices.append(
             Finding.warning(
-                "", f"{file.place} is not what the settings give. Run `nodeclass render`.", code="file-diverged"
+                "",
+                f"{file.place} is not what the settings give. Run `{target.info.command('render')}`.",
+                code="file-diverged",
             )
         )
     changes_images = new.images and old.images and old.images.ids != new.images.ids

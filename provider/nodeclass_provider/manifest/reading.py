@@ -122,7 +122,7 @@ def with_images(manifest: Mapping[str, Any], settings: SelectionSettings, images
         raise NodeClassError.of(
             "--render",
             f"more than the images would have to change in the manifest: its {what} is not the one that is set now",
-            "Run this without --render, and then `nodeclass render`, which needs the program.",
+            "Run this without --render, and then `nodeclass render` for this stack, which needs the program.",
             code="render-needs-program",
         )
     annotations = dig(manifest, "metadata", "annotations")
