@@ -1,4 +1,18 @@
-"""Pulumi resources that choose, pin and review the machine images of EKS nodes."""
+"""Pulumi resources that choose, pin and review the machine images of EKS nodes.
+
+Any argument but `name`, `opts` and `apply_to_cluster` may be an Output, at any depth. If one that decides the images is
+unknown in a preview, the images are unknown too. A secret argument makes the manifest secret, and leaves the images
+readable.
+
+Classes are checked together: if one has a mistake, none is delivered, and all mistakes are listed. A mistake that shows
+only once an Output has arrived stops only its own class.
+
+Images are looked up with boto3, which cannot read an `aws.Provider`. If a resource has one, repeat its `region`, and
+its `profile` or `assume_role`. Pass `assume_role=[]` if it uses the environment's credentials.
+
+A few checks run `pulumi stack export`. Where that fails, as it can under the Automation API, set `architectures` and
+remove any pin that has no class.
+"""
 
 from pulumi_nodeclass import _describing
 from pulumi_nodeclass._ami_selection import AmiSelection

@@ -45,8 +45,10 @@ _STORED_FOR_A_CLASS: dict[str, Recipe[ResourceValues]] = _STORED | {
 class AmiSelection(pulumi.dynamic.Resource, module="nodeclass", name="AmiSelection"):
     """Resolves AMI selectors in the preview, and records the images in state with those that came before.
 
-    The arguments are a class's settings in snake_case; see docs/reference/settings.md. The stack's `defaults` lie under
-    them, and a pin under `name` wins over them.
+    Use it for a resource that you already have. The stack's `defaults` and a pin under `name` apply as to a class. A
+    class whose terms are a selection's output needs no pin of its own.
+
+    `pulumi refresh` warns of a deployed image that has become deprecated, disabled or deregistered.
     """
 
     if TYPE_CHECKING:  # Pulumi would evaluate these anew for each resource.

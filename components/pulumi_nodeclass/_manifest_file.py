@@ -43,7 +43,9 @@ class ManifestFile(pulumi.dynamic.Resource, module="nodeclass", name="ManifestFi
 
     if TYPE_CHECKING:  # Pulumi would evaluate these anew for each resource.
         path: Output[str]
+        """The file."""
         content: Output[str]
+        """The text that it holds."""
 
     def __init__(
         self,

@@ -29,8 +29,21 @@ _File = Input[str | os.PathLike[str]]
 class NodeClass(pulumi.ComponentResource):
     """An EC2NodeClass with exact images, an SSH key and identity labels, delivered to a file, a cluster or both.
 
-    The arguments are a class's settings in snake_case; see docs/reference/settings.md. The stack's `defaults` lie under
-    them, and a pin under `name` wins over the selectors. `manifest_dir=""` writes no file, whatever the stack says.
+    It inherits the stack's `defaults`, and `""` drops one such as `key_name`. `spec` keeps Karpenter's spelling.
+
+    A pin goes by `name`, which must be unique in the program. For two clusters whose classes share a name, give each
+    its own, and set `metadata={"name": ...}`. A class with a plain `metadata.name` can be renamed without touching its
+    object: rename its pin too, and give it an alias to keep its history.
+
+    A Kubernetes provider in `opts` must name its cluster, with `context`, `cluster` or `kubeconfig`. That provider,
+    `depends_on`, `protect`, `retain_on_delete`, `aliases`, `ignore_changes`, `custom_timeouts`, `deleted_with` and
+    `import_` are passed to the object. Deleting a class waits until its nodes are gone.
+
+    :param manifest_dir: The folder for its manifest, in place of the stack's. `""` writes no file.
+    :param apply_to_cluster: Whether to apply it to the cluster, which needs the `kubernetes` extra. Default: the
+        stack's setting.
+    :param kubernetes_version: The cluster's minor version. This or `cluster_name` replaces both of the stack's.
+    :param cluster_name: The EKS cluster to ask for its version.
     """
 
     selection: AmiSelection

@@ -32,22 +32,37 @@ _STAND_INS = {"parameterName": "unknown", "imageId": "ami-0"}
 
 
 class SsmAlias(pulumi.dynamic.Resource, module="nodeclass", name="SsmAlias"):
-    """Publishes an AMI as an `aws:ec2:image` parameter, and moves labels to it. See docs/publishing.md.
+    """Publishes an AMI as an `aws:ec2:image` parameter, and moves labels to it.
 
-    :param labels: A map from label to image, or a list of labels that all follow `image_id`. A label that is left
-        out stays where it is.
-    :param image_id: What the newest version holds, for those who name no label. Unset: the youngest image in `labels`.
-    :param tier: `Standard`, or `Advanced` for a parameter that is shared with other accounts.
-    :param overwrite: Take over a parameter that this stack did not create.
+    Each image must be available to the account, which every run checks. An update writes a version for each image that
+    has none, waits up to two minutes for SSM to validate it, and then moves the labels. If it is interrupted, the next
+    one does what is left. SSM keeps 100 versions, and refuses another while the oldest has a label.
+
+    The tag `pulumi-nodeclass:owner` names the stack that the parameter belongs to. Removing the resource, or changing
+    `parameter_name`, the region or the account, deletes the parameter with its versions and labels. `retain_on_delete`
+    keeps it.
+
+    :param parameter_name: A name or a path such as `/golden/eks/amd64`, and not an ARN.
+    :param labels: Up to 10: a map from label to image, or a list of labels that all follow `image_id`. A label that is
+        left out stays where it is.
+    :param image_id: What the newest version holds, for those who name no label. Default: the youngest image in
+        `labels`.
+    :param description: The parameter's description. Changing it writes a new version.
+    :param tier: `Standard`, or `Advanced`, which sharing with other accounts needs and which cannot be undone. Default:
+        the tier that it has, or the account's default.
+    :param tags: Up to 49 tags. `aws:defaultTags` are not added.
+    :param overwrite: Take over a parameter that this stack did not create. Remove it once that is done.
     """
 
     arn: Output[str]
+    """The parameter's ARN."""
     version: Output[int]
     """The parameter's version that holds `image_id`."""
     reference: Output[str]
     """For a class's `ssmParameter` term: the newest version. Unknown in a preview while a change is pending.
 
-    For a label, use `Output.concat(alias.reference, ":prod")`.
+    For a label, use `Output.concat(alias.reference, ":prod")`. A class that spells the name out instead does not wait
+    for the write.
     """
 
     def __init__(
