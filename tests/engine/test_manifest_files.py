@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.project import selecting
+from tests.support.mocked import UNKNOWN
+from tests.support.project import selecting, stack_config
 
 FILE = "pulumi-python:dynamic/nodeclass:ManifestFile"
 GENERAL = {"general": selecting("al2023@latest")}
@@ -52,3 +53,26 @@ def test_a_mark_names_the_organisation_where_the_backend_has_one(mocked, organis
         "ManifestFile('a', path='a.yaml', manifest='kind: A')"
     )
     assert mocked(program, {}).one(FILE).inputs["owner"].rpartition("/")[0] == stack
+
+
+CLASS = "NodeClass('a', spec={'amiSelectorTerms': [{'alias': 'al2023@latest'}]}, manifest_dir=%s)\n"
+
+
+@pytest.mark.parametrize(
+    ("folder", "path"),
+    [
+        ("Output.from_input('out')", "out/a.yaml"),
+        ("Output.secret('out')", {"secret": "out/a.yaml"}),
+        ("unknown", UNKNOWN),
+    ],
+)
+def test_a_classs_path_is_as_known_and_as_secret_as_its_folder(mocked, folder, path):
+    inputs = mocked(CLASS % folder, stack_config("dev")).one(FILE).inputs
+    assert inputs["path"] == path
+    assert "kind: EC2NodeClass" in inputs["content"]
+
+
+def test_a_class_and_a_file_with_one_path_deliver_nothing(mocked):
+    result = mocked(CLASS % "'out'" + "ManifestFile('b', path='out/a.yaml', manifest='kind: A')", stack_config("dev"))
+    assert "used-twice" in result.error + "".join(result.log)
+    assert FILE not in [resource.type for resource in result.resources]
