@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
-from benchmarks import contenders
+from benchmarks import contenders, terraform
 from benchmarks.measure import Measurement, measure
 from nodeclass_sandbox import Sandbox
 
 _LATENCY_SECONDS = 0.1
 # `plan` adds OpenTofu to the previews.
-_JOBS = ("preview", "plan", "up", "pinned", "search")
+_JOBS = ("preview", "plan", "up", "pinned")
 _COLUMNS = ("Job, size", "Run", "AWS calls", "Median", "Range", "Peak memory", "Sandbox CPU")
 
 
@@ -23,18 +23,9 @@ _COLUMNS = ("Job, size", "Run", "AWS calls", "Median", "Range", "Peak memory", "
 @click.option("--classes", multiple=True, default=(5, 50, 500), show_default=True, type=click.IntRange(1))
 @click.option("--updated", default=200, show_default=True, type=click.IntRange(1), help="Classes in the first `up`.")
 @click.option("--pinned", default=50, show_default=True, type=click.IntRange(1), help="Classes that are unchanged.")
-@click.option("--images", multiple=True, default=(5000, 50000), show_default=True, type=click.IntRange(1))
 @click.option("--only", multiple=True, default=_JOBS, type=click.Choice(_JOBS), help="Run only these jobs.")
 @click.option("--replay/--no-replay", default=True, show_default=True, help="Race the replay in the long first `up`.")
-def main(
-    runs: int,
-    classes: Sequence[int],
-    updated: int,
-    pinned: int,
-    images: Sequence[int],
-    only: Sequence[str],
-    replay: bool,
-) -> None:
+def main(runs: int, classes: Sequence[int], updated: int, pinned: int, only: Sequence[str], replay: bool) -> None:
     """Prints a Markdown table."""
     click.echo(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {runs} runs\n")
     _print_row(_COLUMNS)
@@ -46,31 +37,32 @@ def main(
             job: str, set_up: Callable[[Sandbox, Path, int], list[contenders.Contender]], size: int
         ) -> list[float]:
             aws.reset()
-            return _race(
-                f"{job}, {size:,}", set_up(aws, Path(scratch, f"{job.replace(' ', '-')}-{size}"), size), aws, runs
-            )
+            folder = Path(scratch, f"{job}-{size}".replace(" ", "-"))
+            return _race(f"{job}, {size:,}", set_up(aws, folder, size), aws, runs)
 
         for count in classes:
             if "plan" in only:
-                ours, floor, replayed, tofu, provider, ahead = race("Preview", contenders.previews, count)
-                ratios.append(
-                    f"Preview, {count}: {_over(ours, floor, replayed)}, {tofu / ours:.1f} times as fast as OpenTofu"
-                )
-                ratios.append(
-                    f"Plan, {count}: {tofu / provider:.1f} times as fast with ours, {tofu / ahead:.1f} with read_ahead"
-                )
+                ours, floor, replayed, *plans = race("Preview", _previews_and_plans, count)
+                over_tofu = f"{plans[0] / ours:.1f} times as fast as OpenTofu"
+                ratios.append(f"Preview, {count}: {_over(ours, floor, replayed)}, {over_tofu}")
+                ratios.append(f"Plan, {count}: {terraform.speed_ups(plans)}")
             elif "preview" in only:
-                ratios.append(f"Preview, {count}: {_over(*race('Preview', contenders.pulumi_previews, count))}")
+                ratios.append(f"Preview, {count}: {_over(*race('Preview', _previews, count))}")
         if "up" in only:
             times = race("First up", partial(contenders.first_updates, with_replay=replay), updated)
             ratios.append(f"First up, {updated}: {_over(*times)}")
         if "pinned" in only:
-            ours, floor, replayed, review = race("Pinned", contenders.pinned, pinned)
-            ratios.append(f"Pinned, {pinned}: {_over(ours, floor, replayed)}; review, {review / ours:.2f} previews")
-        if "search" in only:
-            times = [race("Search", contenders.search, count)[0] for count in images]
-            ratios.append(f"Search, {images[-1]:,}: {times[-1] / times[0]:.1f} times the time of {images[0]:,}")
+            ratios.append(f"Pinned, {pinned}: {_over(*race('Pinned', contenders.pinned, pinned))}")
     click.echo("\n" + "\n".join(f"- {ratio}" for ratio in ratios))
+
+
+def _previews(aws: Sandbox, scratch: Path, count: int) -> list[contenders.Contender]:
+    return contenders.previews(aws, scratch, contenders.add_images(aws, count))
+
+
+def _previews_and_plans(aws: Sandbox, scratch: Path, count: int) -> list[contenders.Contender]:
+    images = contenders.add_images(aws, count)
+    return [*contenders.previews(aws, scratch, images), *terraform.plans(aws, scratch, images)]
 
 
 def _over(ours: float, floor: float, replay: float | None = None) -> str:

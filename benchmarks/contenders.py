@@ -35,20 +35,6 @@ class Contender:
         return subprocess.run(command, cwd=self.folder, env=self.environment, check=True, capture_output=True).stdout
 
 
-def previews(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
-    images = add_images(aws, count)
-    return [
-        *_stacks(aws, scratch, images),
-        _opentofu(aws, scratch / "opentofu", count, proof=images[-1]),
-        _our_provider(aws, scratch / "provider", count, proof=images[-1], read_ahead=False),
-        _our_provider(aws, scratch / "ahead", count, proof=images[-1], read_ahead=True),
-    ]
-
-
-def pulumi_previews(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
-    return _stacks(aws, scratch, add_images(aws, count))
-
-
 def first_updates(aws: Sandbox, scratch: Path, count: int, *, with_replay: bool) -> list[Contender]:
     def from_nothing(stack: Contender) -> Contender:
         def forget() -> None:
@@ -58,18 +44,17 @@ def first_updates(aws: Sandbox, scratch: Path, count: int, *, with_replay: bool)
 
         return replace(stack, command=list(_UP), proof=f"{3 * count + 1} created", prepare=forget)
 
-    stacks = _stacks(aws, scratch, add_images(aws, count))
+    stacks = previews(aws, scratch, add_images(aws, count))
     return [from_nothing(stack) for stack in stacks if with_replay or stack.name != "replay"]
 
 
 def pinned(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
-    """Deployed stacks with nothing to change: our preview, those of the floors, and `review`."""
-    ours, *floors = _stacks(aws, scratch, add_images(aws, count))
-    ours.run("nodeclass", "pin", "--stack", "bench")
-    for stack in (ours, *floors):
+    """Return the previews of deployed stacks that have nothing to change."""
+    stacks = previews(aws, scratch, add_images(aws, count))
+    stacks[0].run("nodeclass", "pin", "--stack", "bench")
+    for stack in stacks:
         stack.run(*_UP)
-    review = replace(ours, name="review", command=["nodeclass", "review", "--stack", "bench"], proof=f"0 of {count}")
-    return [*(replace(stack, proof=f"{3 * count + 1} unchanged") for stack in (ours, *floors)), review]
+    return [replace(stack, proof=f"{3 * count + 1} unchanged") for stack in stacks]
 
 
 def commands(folder: Path, environment: dict[str, str], count: int, **more: object) -> list[Contender]:
@@ -104,12 +89,6 @@ def commands(folder: Path, environment: dict[str, str], count: int, **more: obje
     ]
 
 
-def search(aws: Sandbox, scratch: Path, count: int) -> list[Contender]:
-    images = [aws.add_image(f"many-{number}", age_days=1 + number / 1000) for number in range(count)]
-    scratch.mkdir(parents=True)
-    return [Contender("resolve", ["nodeclass", "resolve", "many-*"], scratch, aws.env(scratch), proof=images[0])]
-
-
 def write_small_stack(project: Path, stack: str, region: str, version: str) -> None:
     """Two classes on aliases, and the project around them."""
     aliases = {name: [{"alias": f"{name}@latest"}] for name in ("al2023", "bottlerocket")}
@@ -134,7 +113,8 @@ def add_images(aws: Sandbox, count: int) -> list[str]:
     return images
 
 
-def _stacks(aws: Sandbox, scratch: Path, images: list[str]) -> list[Contender]:
+def previews(aws: Sandbox, scratch: Path, images: list[str]) -> list[Contender]:
+    """Return the previews of our program, the floor and the replay. `images` come from `add_images`."""
     count, proof = len(images), f"{3 * len(images) + 1} to create"
     replay = _pulumi("replay", aws, scratch / "replay", count, "import floor\nfloor.replay()\n", proof)
     (replay.folder / "sample.json").write_text(json.dumps(_sample(aws, scratch / "sample")))
@@ -176,26 +156,3 @@ def _pulumi(name: str, aws: Sandbox, folder: Path, count: int, program: str, pro
     environment = with_tools(aws.env(folder / "home"), ensure("pulumi")) | {"PYTHONPATH": str(folder)}
     subprocess.run(["pulumi", "stack", "init", "bench"], cwd=folder, env=environment, check=True, capture_output=True)
     return Contender(name, ["pulumi", "preview", "--non-interactive"], folder, environment, proof)
-
-
-def _opentofu(aws: Sandbox, folder: Path, count: int, proof: str) -> Contender:
-    folder.mkdir(parents=True)
-    plugins = ensure("terraform-provider-aws")
-    # The plugin lies under the address that it was packaged for, which need not be OpenTofu's default.
-    address = next(plugins.glob("*/hashicorp/aws")).relative_to(plugins).as_posix()
-    (folder / "main.tf").write_text((_HERE / "recipe.tf").read_text().replace("hashicorp/aws", address))
-    environment = with_tools(aws.env(folder / "home"), ensure("opentofu"))
-    init = ["tofu", "init", f"-plugin-dir={plugins}"]
-    subprocess.run(init, cwd=folder, env=environment, check=True, capture_output=True)
-    return Contender("OpenTofu", ["tofu", "plan", "-no-color", f"-var=classes={count}"], folder, environment, proof)
-
-
-def _our_provider(aws: Sandbox, folder: Path, count: int, proof: str, *, read_ahead: bool) -> Contender:
-    folder.mkdir(parents=True)
-    shutil.copy(_HERE / "provider.tf", folder / "main.tf")
-    environment = with_tools(aws.env(folder / "home"), ensure("opentofu")) | {"HOME": str(folder / "home")}
-    init = ["tofu", "init", f"-plugin-dir={folder}/home/.terraform.d/plugins"]
-    for command in (["terraform-provider-nodeclass", "install"], init):
-        subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-    plan = ["tofu", "plan", "-no-color", f"-var=classes={count}", f"-var=read_ahead={json.dumps(read_ahead)}"]
-    return Contender(f"OpenTofu, our provider{', read_ahead' if read_ahead else ''}", plan, folder, environment, proof)
