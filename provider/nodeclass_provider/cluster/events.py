@@ -25,6 +25,11 @@ _NOT_NEWS = re.compile(
 )
 _PROTECTED = re.compile(r"prevents pod evictions|multiple PDBs|do-not-disrupt")
 _PREFIX = re.compile(r"^(\(combined from similar events\): )?(Cannot disrupt NodeClaim: )?")
+# Karpenter gives a cause for every pool. Those of the pools that the pod does not ask for would crowd out the real one.
+_OTHER_POOL = (
+    r"incompatible requirements, key karpenter\.sh/nodepool, [^;]*? not in karpenter\.sh/nodepool In \[[^]]*\]"
+)
+_OTHER_POOLS = re.compile(f"{_OTHER_POOL}; |; {_OTHER_POOL}")
 
 
 def blocked_claims(events: Iterable[Resource], now: datetime) -> dict[str, Condition]:
@@ -32,7 +37,7 @@ def blocked_claims(events: Iterable[Resource], now: datetime) -> dict[str, Condi
     latest = {event["involvedObject"]["name"]: event for event in sorted(events, key=_last_seen)}
     blocked = {}
     for name, event in latest.items():
-        message = _PREFIX.sub("", event.get("message", ""))
+        message = _OTHER_POOLS.sub("", _PREFIX.sub("", event.get("message", "")))
         if now - _last_seen(event) <= _LONGEST_GAP and not _NOT_NEWS.search(message):
             shortened = textwrap.shorten(message, _LONGEST_MESSAGE, placeholder=" ...")
             blocked[name] = Condition(status="True", reason=_kind_of(message), message=shortened)
