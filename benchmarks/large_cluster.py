@@ -32,7 +32,7 @@ def shared() -> Iterator[tuple[str, Object]]:
 def machine(number: int) -> Iterator[tuple[str, Object]]:
     """Every other one is old, so that the pods must be read. One PDB in ten allows no eviction."""
     name, is_old = f"node-{number}", number % 2 == 0
-    claim = node_claim(f"claim-{number}", node_pool(f"pool-{number // 2 % _POOLS}", "general", 0), "amd64", {})
+    claim = node_claim(f"claim-{number}", node_pool(f"pool-{number // 2 % _POOLS}", "general", 0), {})
     claim["metadata"]["labels"] |= {f"karpenter.k8s.aws/instance-fact-{fact}": "value" for fact in range(25)}
     kinds = ["Launched", "Registered", "Initialized", "Ready", *["Drifted"] * is_old]
     claim["status"] = {

@@ -7,7 +7,7 @@ import secrets
 import socket
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -53,9 +53,9 @@ class ApiServer:
             process.kill()
             process.wait()
 
-    def request(self, method: str, path: str, body: object = None) -> dict[str, Any]:
-        """One call as the administrator, from any thread. PATCH is a merge patch."""
-        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    def request(self, method: str, path: str, body: object = None, patch: str = "merge-patch+json") -> dict[str, Any]:
+        """One call as the administrator, from any thread. `patch` is the kind of patch that a PATCH sends."""
+        content_type = f"application/{patch}" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self._tokens['admin']}", "Content-Type": content_type}
         data = None if body is None else json.dumps(body)
         reply = self._http.request(method, self.url + path, body=data, headers=headers)
@@ -65,8 +65,8 @@ class ApiServer:
             raise Rejected(answer["message"], reply.status)
         return dict(answer)
 
-    def wait_for(self, what: str, is_done: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+    def wait_for(self, what: str, is_done: Callable[[], object], seconds: float = PATIENCE_SECONDS) -> None:
+        deadline = time.monotonic() + seconds
         while not is_done():
             for name, process in self._processes.items():
                 if process.poll() is not None:
@@ -75,15 +75,23 @@ class ApiServer:
                 raise TimeoutError(f"gave up waiting for {what}; the logs are in {self._work_dir}")
             time.sleep(0.05)
 
+    def spawn(self, program: Path, *arguments: str, env: Mapping[str, str] | None = None) -> None:
+        """Start a program that ends with the server, and logs beside it."""
+        with (self._work_dir / f"{program.name}.log").open("wb") as log:
+            # Nothing is inherited: no proxy, and no ETCD_* variable to contradict a flag.
+            self._processes[program.name] = subprocess.Popen(
+                [program, *arguments], stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env or {}
+            )
+
     def _start(self) -> None:
         self._work_dir.mkdir(parents=True, exist_ok=True)
-        client_port, peer_port, port = _free_ports(3)
+        client_port, peer_port, port = free_ports(3)
         etcd, peer = f"http://127.0.0.1:{client_port}", f"http://127.0.0.1:{peer_port}"
         self.url = f"https://127.0.0.1:{port}"
-        self._http = urllib3.PoolManager(maxsize=16, ca_certs=str(self._certificate), retries=False, timeout=60)
+        self._http = urllib3.PoolManager(maxsize=64, ca_certs=str(self._certificate), retries=False, timeout=60)
         key, tokens = self._write_credentials()
-        self._spawn(
-            "etcd",
+        self.spawn(
+            self._bin_dir / "etcd",
             f"--data-dir={self._work_dir / 'etcd'}",
             f"--listen-client-urls={etcd}",
             f"--advertise-client-urls={etcd}",
@@ -92,8 +100,8 @@ class ApiServer:
             f"--initial-cluster=default={peer}",
             "--unsafe-no-fsync",
         )
-        self._spawn(
-            "kube-apiserver",
+        self.spawn(
+            self._bin_dir / "kube-apiserver",
             f"--etcd-servers={etcd}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -133,13 +141,6 @@ class ApiServer:
         }
         self.kubeconfig.write_text(yaml.safe_dump(config))
 
-    def _spawn(self, name: str, *arguments: str) -> None:
-        with (self._work_dir / f"{name}.log").open("wb") as log:
-            # An empty environment: no proxy, and no ETCD_* variable to contradict a flag.
-            self._processes[name] = subprocess.Popen(
-                [self._bin_dir / name, *arguments], stdin=subprocess.DEVNULL, stdout=log, stderr=log, env={}
-            )
-
     def _is_ready(self) -> bool:
         with suppress(Rejected, urllib3.exceptions.HTTPError):
             self.request("GET", "/readyz")
@@ -147,6 +148,6 @@ class ApiServer:
         return False
 
 
-def _free_ports(count: int) -> list[int]:
+def free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]

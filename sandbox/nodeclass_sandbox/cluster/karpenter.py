@@ -1,19 +1,19 @@
 """A stand-in for Karpenter's drift: it resolves images, launches nodes that are only objects, and replaces them.
 
 It follows budgets without schedules, `do-not-disrupt: "true"`, and PDBs that select by labels. It does not schedule,
-consolidate or expire.
+consolidate or expire, and looks up no subnet or security group. `make conformance-cluster` holds it to the real one.
 """
 
 import hashlib
 import itertools
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from nodeclass_sandbox.cluster import objects
 from nodeclass_sandbox.cluster.apiserver import ApiServer, Rejected
 from nodeclass_sandbox.cluster.crds import CLAIMS, CLASSES, POOLS
-from nodeclass_sandbox.cluster.objects import ARCHITECTURE, POOL_LABEL, SIZE_ANNOTATION, Object, condition, holds
+from nodeclass_sandbox.cluster.objects import POOL_LABEL, SIZE_ANNOTATION, Object, condition, holds
 
 NODES = "/api/v1/nodes"
 
@@ -26,6 +26,10 @@ class Karpenter:
         """`resolve` gives `status.amis` for a class's selector terms."""
         self.broken_images: set[str] = set()
         """A node on one of these joins, initializes, and then stops being Ready."""
+        self.stalled_images: set[str] = set()
+        """An instance on one of these does not join."""
+        self.classes_with_extra_group: set[str] = set()
+        """The instances of these get a security group that the class lacks, and so drift at once."""
         self._server, self._resolve = server, resolve
         self._numbers = itertools.count(1)
         self._successors: dict[str, str] = {}
@@ -72,43 +76,54 @@ class Karpenter:
     def _reconcile(self, pool: Object, node_class: Object, claims: list[Object], nodes: dict[str, Object]) -> None:
         before = self._writes
         wanted = int(pool["metadata"].get("annotations", {}).get(SIZE_ANNOTATION, 0))
-        for _ in range(wanted - sum(not holds(claim, "DisruptionReason") for claim in claims)):
+        for _ in range(wanted - len(claims)):
             self._launch(pool, node_class)
         # Old nodes go as soon as their successors have initialized: nothing checks that those stay healthy.
         started = {claim["metadata"]["name"] for claim in claims if holds(claim, "Initialized")}
         for claim in claims:
             name, node = claim["metadata"]["name"], nodes.get(claim.get("status", {}).get("nodeName"))
-            if name in self._successors and self._successors[name] in started:
+            successor = self._successors.get(name)
+            if successor in started:
                 self._write("DELETE", f"{CLAIMS}/{name}")
+            elif successor and all(each["metadata"]["name"] != successor for each in claims):
+                del self._successors[name]  # Its successor was deleted, so it stays.
+                self._update(claim, [], drop="DisruptionReason")
             else:
-                self._advance(claim, node, node_class)
+                self._advance(claim, node, pool, node_class)
         if self._writes == before:
             self._disrupt(pool, node_class, claims, nodes)
 
     def _launch(self, pool: Object, node_class: Object) -> str | None:
-        requirements = pool["spec"]["template"]["spec"]["requirements"]
-        architecture = next((each["values"][0] for each in requirements if each["key"] == ARCHITECTURE), "amd64")
-        if not (image := _image_for(node_class, architecture)):
+        if not (image := _image_for(node_class, objects.instance_labels(pool))):
             return None
         number = next(self._numbers)
         name = f"{pool['metadata']['name']}-{number:03}"
         hashes = {key: value for key, value in node_class["metadata"]["annotations"].items() if key.startswith(_HASH)}
-        claim = self._write("POST", CLAIMS, objects.node_claim(name, pool, architecture, hashes))
+        claim = self._write("POST", CLAIMS, objects.node_claim(name, pool, hashes))
         waiting = [condition(kind, "Unknown", "NodeNotFound") for kind in ("Registered", "Initialized", "Ready")]
         instance = f"aws:///us-west-2a/i-{number:017x}"
         self._update(claim, [condition("Launched"), *waiting], imageID=image, providerID=instance)
         return name
 
-    def _advance(self, claim: Object, node: Object | None, node_class: Object) -> None:
-        if not holds(claim, "Initialized"):
+    def _advance(self, claim: Object, node: Object | None, pool: Object, node_class: Object) -> None:
+        if not holds(claim, "Initialized") and claim["status"]["imageID"] not in self.stalled_images:
             name = f"node-{claim['metadata']['name']}"
             self._write("POST", NODES, objects.node(claim, name))
             self._update(claim, [condition(kind) for kind in ("Registered", "Initialized", "Ready")], nodeName=name)
         elif node and holds(node, "Ready") and claim["status"]["imageID"] in self.broken_images:
             status = {"conditions": [condition("Ready", "False", "KubeletNotReady")]}
             self._write("PATCH", f"{NODES}/{node['metadata']['name']}/status", {"status": status})
-        elif bool(reason := _drift(claim, node_class)) != holds(claim, "Drifted"):
+        elif (reason := self._drift(claim, pool, node_class)) != objects.reason_of(claim, "Drifted"):
             self._update(claim, [condition("Drifted", reason=reason)] if reason else [], drop="Drifted")
+
+    def _drift(self, claim: Object, pool: Object, node_class: Object) -> str | None:
+        if claim["spec"]["nodeClassRef"] != pool["spec"]["template"]["spec"]["nodeClassRef"]:
+            return "NodePoolDrifted"
+        if claim["metadata"]["annotations"][_HASH] != node_class["metadata"]["annotations"][_HASH]:
+            return "NodeClassDrift"
+        if claim["status"]["imageID"] != _image_for(node_class, claim["metadata"]["labels"]):
+            return "AMIDrift"
+        return "SecurityGroupDrift" if node_class["metadata"]["name"] in self.classes_with_extra_group else None
 
     def _disrupt(self, pool: Object, node_class: Object, claims: list[Object], nodes: dict[str, Object]) -> None:
         joined = [(claim, nodes[name]) for claim in claims if (name := claim["status"].get("nodeName")) in nodes]
@@ -160,20 +175,14 @@ def _hash_of(spec: Object) -> str:
     return hashlib.sha256(json.dumps(hashed, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _image_for(node_class: Object, architecture: str) -> str | None:
-    """Every instance here is one without an accelerator."""
-    for image in node_class["status"]["amis"]:
-        needs = image["requirements"]
-        if all(each["operator"] == "DoesNotExist" or architecture in each.get("values", ()) for each in needs):
-            return str(image["id"])
-    return None
+def _image_for(node_class: Object, labels: Mapping[str, str]) -> str | None:
+    """Return the first of a class's images that fits an instance with these labels."""
 
+    def is_met(need: Object) -> bool:
+        value = labels.get(need["key"])
+        return value in need["values"] if need["operator"] == "In" else bool(value) == (need["operator"] == "Exists")
 
-def _drift(claim: Object, node_class: Object) -> str:
-    if claim["metadata"]["annotations"][_HASH] != node_class["metadata"]["annotations"][_HASH]:
-        return "NodeClassDrift"
-    wanted = _image_for(node_class, claim["metadata"]["labels"][ARCHITECTURE])
-    return "AMIDrift" if claim["status"]["imageID"] != wanted else ""
+    return next((each["id"] for each in node_class["status"]["amis"] if all(map(is_met, each["requirements"]))), None)
 
 
 def _allowed(pool: Object, total: int) -> int:

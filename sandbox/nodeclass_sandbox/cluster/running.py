@@ -6,16 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from nodeclass_sandbox.cluster.karpenter import Karpenter
-from nodeclass_sandbox.cluster.objects import ARCHITECTURE, Object
+from nodeclass_sandbox.cluster.objects import ARCHITECTURE, GPUS, Object
 from nodeclass_sandbox.sandbox import Sandbox
 
-_GPUS, _ACCELERATORS = "karpenter.k8s.aws/instance-gpu-count", "karpenter.k8s.aws/instance-accelerator-count"
+_ACCELERATORS = "karpenter.k8s.aws/instance-accelerator-count"
 _CPUS = {"x86_64": "amd64", "arm64": "arm64"}
-_AL2023_BUILDS = (
-    *((cpu, "standard", {_GPUS: "DoesNotExist", _ACCELERATORS: "DoesNotExist"}) for cpu in _CPUS),
-    *((cpu, "nvidia", {_GPUS: "Exists"}) for cpu in _CPUS),
-    ("x86_64", "neuron", {_ACCELERATORS: "Exists"}),
+_USUAL_BUILDS = (
+    *((cpu, "standard", {GPUS: "DoesNotExist", _ACCELERATORS: "DoesNotExist"}) for cpu in _CPUS),
+    *((cpu, "nvidia", {GPUS: "Exists"}) for cpu in _CPUS),
 )
+_BUILDS = {"al2023": (*_USUAL_BUILDS, ("x86_64", "neuron", {_ACCELERATORS: "Exists"})), "bottlerocket": _USUAL_BUILDS}
 
 
 @contextmanager
@@ -35,14 +35,15 @@ def at_work(karpenter: Karpenter, pause_seconds: float = 0.3) -> Iterator[None]:
             worker.result()
 
 
-def resolve_images(aws: Sandbox, terms: Sequence[Object]) -> list[Object]:
-    """`status.amis` for terms that are ids, or for an alias of AL2023 on Kubernetes 1.33."""
+def resolve_images(aws: Sandbox, terms: Sequence[Object], kubernetes: str = "1.33") -> list[Object]:
+    """`status.amis` for terms that are ids, or for an alias of AL2023 or Bottlerocket."""
     family, _, release = terms[0].get("alias", "").partition("@")
     needs: dict[str, dict[str, str]] = {term["id"]: {} for term in terms if "id" in term}
-    if family == "al2023":
+    if family in _BUILDS:
         release = aws.releases(family)[-1] if release == "latest" else release
-        for cpu, variant, operators in _AL2023_BUILDS:
-            needs[aws.release_image(family, release, architecture=cpu, variant=variant)] = operators
+        for cpu, variant, operators in _BUILDS[family]:
+            image_id = aws.release_image(family, release, architecture=cpu, variant=variant, kubernetes=kubernetes)
+            needs[image_id] = operators
     if not needs:
         return []
     found = aws.client("ec2").describe_images(Filters=[{"Name": "image-id", "Values": list(needs)}])["Images"]
