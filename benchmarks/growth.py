@@ -88,7 +88,7 @@ def jobs(project: VariedProject) -> Iterator[Contender]:
         return Contender(name, arguments, project.folder, project.environment, proof, partial(project.reset, *edits))
 
     new_role = [(f"Pulumi.{stack}.yaml", "role: nodes", "role: others") for stack in ("staging", "prod")]
-    with_preview = ("Pulumi.prod.yaml", "configOnly: true", "configOnly: false")
+    with_preview = ("Pulumi.prod.yaml", "nodeclass:configOnly:", "unused:configOnly:")
     yield job("resolve, 50 images for each class", "resolve nightly-*", "nightly-0")
     yield job("diff", f"diff {old} {new} -k 1.33", "kernel")
     for command in ("init --dry-run", "status", "render --check", "review --base main"):

@@ -80,7 +80,8 @@ def _race(server: ApiServer, scratch: Path, size: int, runs: int) -> tuple[_Cost
     (found,) = json.loads((scratch / "ours.json").read_bytes())["classes"]
     with (scratch / "theirs.json").open() as listing:
         pods = sum('"kind": "Pod",' in line for line in listing)
-    saw_all = sum(found["nodes"].values()) == size and pods == size * large_cluster.PODS_PER_NODE
+    nodes = found["nodes"]["current"] + found["nodes"]["outdated"]
+    saw_all = nodes == size and pods == size * large_cluster.PODS_PER_NODE
     if not saw_all or "pdb-blocks" not in {finding["code"] for finding in found["findings"]}:
         raise click.ClickException("A command did not finish its work.")
     our_costs, their_costs = zip(*rounds, strict=True)

@@ -66,7 +66,9 @@ class VariedProject:
         self.run("git", "reset", "--hard")
         self.run("git", "clean", "-df")
         for name, old, new in edits:
-            (self.folder / name).write_text((self.folder / name).read_text().replace(old, new, 1))
+            if old not in (text := (self.folder / name).read_text()):
+                raise SystemExit(f"{name} does not hold {old!r}.")
+            (self.folder / name).write_text(text.replace(old, new, 1))
 
 
 @contextmanager
