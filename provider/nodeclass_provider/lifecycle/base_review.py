@@ -45,6 +45,8 @@ class ClassInputs:
     """The ciphertexts of its secrets."""
     file_text: str | None = None
     """Its manifest's text, by which two manifests that cannot be parsed are told apart."""
+    code_may_add_settings: bool = False
+    """Whether the program may put settings under and over these, with `from_config(defaults=…, overrides=…)`."""
 
     def object_name(self) -> str | None:
         if self.declared:
@@ -150,6 +152,10 @@ def _change(
         doubts.append("the blocks have changed")
     if old.sealed != new.sealed:
         doubts.append("a secret of the class has changed")
+    # A `null`, a `false` or a spelt-out default changes nothing by itself, but replaces a default of the program's.
+    seems_the_same = was.node_settings and was.node_settings == now.node_settings
+    if new.code_may_add_settings and old.layers != new.layers and seems_the_same:
+        doubts.append("its settings have changed, and may replace defaults that the program gives")
     if not (was.node_settings and now.node_settings) and old.layers == new.layers:
         was, now = (replace(state, node_settings=None, object_name=None) for state in (was, now))
 

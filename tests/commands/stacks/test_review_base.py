@@ -230,3 +230,30 @@ def test_listing_a_patched_field_replaces_no_node(review, repository):
         "nodeclass:defaults:\n", "nodeclass:defaults:\n    patchedFields: [role]\n    escapeForFlux: true\n"
     )
     review("--fail-on", "change")
+
+
+ROLE = "      role: KarpenterNodeRole-prod\n"
+TERMS = "      spec:\n        amiSelectorTerms: [{alias: bottlerocket@latest}]\n"
+
+
+def let_code_add_settings(repository, left_out):
+    program = (
+        "from pulumi_nodeclass import from_config\nfrom shared import DEFAULTS\n\nfrom_config(defaults=DEFAULTS)\n"
+    )
+    (repository.path / "__main__.py").write_text(program)
+    repository.edit("  nodeclass:configOnly: true\n", "")
+    repository.edit(left_out, "")
+    repository.commit()
+
+
+@pytest.mark.parametrize("left_out", [ROLE, TERMS, ""], ids=["no role", "no terms", "whole"])
+@pytest.mark.parametrize("added", ["keyName: dev", "keyName: null", "identityLabels: false"])
+def test_a_changed_class_holds_the_gates_where_code_may_add_to_it(review, repository, left_out, added):
+    """`null` and `false` seem to change nothing, but remove a key or labels that the program's defaults give."""
+    let_code_add_settings(repository, left_out)
+    review("--fail-on", "change,replacement,downgrade,removal")
+    repository.edit("      minimumAge: 7d\n", f"      minimumAge: 7d\n      {added}\n")
+    found = changes(review)
+    assert found["prod/system"]["replacesNodes"] in ("yes", "unknown")
+    assert found["prod/general"]["conditions"] == []
+    review("--fail-on", "replacement", code=3)

@@ -183,6 +183,7 @@ class Revision:
                 declared=declared,
                 layers=(raw, stack.defaults, files.seen),
                 sealed=dict(hidden.items()),
+                code_may_add_settings=self.has_code and not stack.config_only,
             )
         taken = {found.object_name() for found in classes.values()}
         for name, found in self._manifests(stack.manifest_dir):
