@@ -13,6 +13,7 @@ from nodeclass_provider.commands.show_images import (
     image_tables,
     release_notes,
     set_data,
+    short_label,
     show_span,
 )
 from nodeclass_provider.commands.show_packages import advisories_data, advisory_blocks, package_blocks, package_data
@@ -24,7 +25,7 @@ from nodeclass_provider.manifest.compare import NOT_COMPARED
 from nodeclass_provider.output import Document, Folded, Line, Link, Section, Table
 from nodeclass_provider.output.document import Element
 from nodeclass_provider.packages.difference import Difference, PackageChange
-from nodeclass_provider.stored.images import ImageRecord, ImageSet
+from nodeclass_provider.stored.images import ImageRecord
 from nodeclass_provider.text import count
 
 REVIEW_GATES = {
@@ -244,13 +245,8 @@ def _node_count(changes: Sequence[Change]) -> str:
     return f" (up to {nodes})" if sum(counts) else ""
 
 
-def _label(images: ImageSet | None) -> str | None:
-    """Return the release, or for private images the name of the first architecture's image."""
-    return (images.release or next(iter(images.images.values())).name) if images else None
-
-
 def _headline(change: Change) -> str:
-    old, new = _label(change.before), _label(change.after)
+    old, new = (short_label(images) if images else None for images in (change.before, change.after))
     words = [KIND_WORDS[change.kind]]
     if old and new and old != new:
         words.append(f"{old} to {new}")

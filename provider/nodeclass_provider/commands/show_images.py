@@ -40,6 +40,11 @@ IMAGE_KEYS = {
 }
 
 
+def short_label(images: ImageSet) -> str:
+    """Return the release, or for private images the name of the first architecture's image."""
+    return images.release or next(image.name or image.id for _, image in sorted(images.images.items()))
+
+
 def image_tables(images: Mapping[str, ImageRecord], now: datetime) -> list[Table]:
     """Return a table of facts and one of names, as an EKS image's name and id do not fit one line of a terminal."""
     columns = ["Image", "Id", "Release", "Owner"]

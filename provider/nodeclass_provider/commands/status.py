@@ -24,7 +24,7 @@ from nodeclass_provider.commands.options import (
     stack_options,
 )
 from nodeclass_provider.commands.rollout import RolloutQuery, read_rollouts
-from nodeclass_provider.commands.show_images import UNKNOWN, set_data, show_span, whole_days
+from nodeclass_provider.commands.show_images import UNKNOWN, set_data, short_label, show_span, whole_days
 from nodeclass_provider.commands.status_history import (
     as_of_report,
     history_data,
@@ -41,8 +41,7 @@ from nodeclass_provider.lifecycle.exposure import Queries
 from nodeclass_provider.lifecycle.status import ClassStatus, StackStatus, read_status
 from nodeclass_provider.lifecycle.turns import Window
 from nodeclass_provider.output import Document, Format, Line, Section, Table
-from nodeclass_provider.settings.scalars import InvalidValue, parse_duration, show_day, show_time
-from nodeclass_provider.stored.images import ImageSet
+from nodeclass_provider.settings.scalars import InvalidValue, parse_duration, show_time
 
 
 def _past_time(_context: click.Context, _parameter: click.Parameter, text: str | None) -> datetime | None:
@@ -351,8 +350,6 @@ def status_report(
             summary.append(Line(f"No cluster is linked, so no node was checked: {', '.join(unlinked)}."))
     blocks = dict.fromkeys(status.block for stack in stacks for status in stack.classes if status.block)
     summary += [Line(f"{block.label} {block.verdict}.", "danger") for block in blocks]
-    if any(status.available and not status.available.release for stack in stacks for status in stack.classes):
-        summary.append(Line("An image without a release is shown by its creation date. JSON has the AMI ids."))
     if unread := [stack.name for stack in stacks if stack.all_problems]:
         summary.append(Line(f"Not read in full: {', '.join(unread)}. See the errors.", "warning"))
     data = [
@@ -403,7 +400,11 @@ def _fleet_cell(status: ClassStatus, now: datetime, is_linked: bool) -> str:
     words = ["BLOCKED" if word == "blocked" else word for word in status.state(now) if word != "current"]
     if is_linked and status.deployed and status.rollout not in ("complete", "empty"):
         words.append(f"nodes {status.rollout or UNKNOWN}")
-    shown = f"{_label(status.deployed)} {show_span(now - status.history[0].deployed_at)}" if status.deployed else "none"
+    shown = (
+        f"{short_label(status.deployed)} {show_span(now - status.history[0].deployed_at)}"
+        if status.deployed
+        else "none"
+    )
     return ", ".join([shown, *words])
 
 
@@ -413,17 +414,11 @@ def _row(stack: str, status: ClassStatus, now: datetime) -> list[str]:
     return [
         stack,
         status.name,
-        *(_label(images) if images else "-" for images in (status.deployed, status.pinned)),
-        _label(status.available) if status.available else none_available,
+        *(short_label(images) if images else "-" for images in (status.deployed, status.pinned)),
+        short_label(status.available) if status.available else none_available,
         *("-" if count is None else f"{count}d" for count in days),
         ", ".join(status.state(now)),
     ]
-
-
-def _label(images: ImageSet) -> str:
-    """Return the release, or else the day of the build, as three columns of ids would not fit a terminal."""
-    dates = [image.created for image in images.images.values() if image.created]
-    return images.release or (show_day(max(dates)) if dates else images.label)
 
 
 def _days_left(status: ClassStatus, now: datetime) -> int | None:
