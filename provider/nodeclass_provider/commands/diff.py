@@ -36,7 +36,7 @@ from nodeclass_provider.packages.advisories import RETURNS_CONDITION, advisories
 from nodeclass_provider.packages.difference import Difference, difference_of
 from nodeclass_provider.packages.naming import ImageKind, images_named
 from nodeclass_provider.packages.source import PackageSource, withdrawals_of
-from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.access import Access, with_access_options
 from nodeclass_provider.settings.families import FAMILIES
 from nodeclass_provider.settings.image_names import read_name
 from nodeclass_provider.settings.scalars import Architecture, KubernetesVersion
@@ -121,7 +121,7 @@ def diff(old: str, new: str, fail_on: frozenset[str], output_format: Format, cwd
     except NodeClassError as error:
         if set(error.codes) == {"invalid-value"}:
             raise click.UsageError(str(error)) from None
-        raise
+        raise NodeClassError(*map(with_access_options, error.problems)) from None
     print_report(diff_report(images[0], images[1], found, notices), output_format)
     if RETURNS_CONDITION in fail_on and found.advisories.may_return and not found.advisories.gaps:
         print_notices([advisories_unknown_note("the feeds are off, or not all packages could be compared")])

@@ -21,7 +21,7 @@ from nodeclass_provider.images.policy import with_waive_option
 from nodeclass_provider.images.selection import Selection
 from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext, evaluate_class
 from nodeclass_provider.output import Document, Format, Line, Link, Section, Table
-from nodeclass_provider.settings.access import Access
+from nodeclass_provider.settings.access import Access, with_access_options
 from nodeclass_provider.settings.classes import SelectionSettings, StackSettings
 from nodeclass_provider.settings.validation import camel_case, validate
 from nodeclass_provider.stored.class_record import ClassRecord
@@ -106,7 +106,7 @@ def resolve(selector: str | None, explain: bool, output_format: Format, cwd: Pat
         try:
             selection = asyncio.run(evaluating).selection
         except NodeClassError as error:
-            raise NodeClassError(*map(with_waive_option, error.problems)) from None
+            raise NodeClassError(*(with_access_options(with_waive_option(each)) for each in error.problems)) from None
     print_notices(selection.notices)
     print_report(resolution_report(selection, now, explain=explain), output_format)
 

@@ -18,6 +18,7 @@ from nodeclass_provider.lifecycle.review import with_impact
 from nodeclass_provider.manifest.class_state import ClassState
 from nodeclass_provider.manifest.evaluate import ClassDefinition, EvaluationContext, evaluate_class
 from nodeclass_provider.manifest.reading import state_of_manifest
+from nodeclass_provider.settings.access import with_access_options
 from nodeclass_provider.settings.classes import ClassSettings, SelectionSettings, StackSettings
 from nodeclass_provider.settings.plain_manifests import PlainManifest, load_written
 from nodeclass_provider.settings.validation import dig
@@ -235,7 +236,7 @@ def _pairs(
 
 def _with_flags(finding: Finding) -> Finding:
     """Return the finding with the command's flag for its field, and with the flag that gets past it."""
-    hint = with_waive_option(finding).hint
+    hint = with_access_options(with_waive_option(finding)).hint
     if finding.code in ("no-credentials", "no-region"):
         hint += " Or pass --offline, to check the text alone."
     return replace(finding, field=_FIELDS.get(finding.field, finding.field), hint=hint)

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import json
 import re
+from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, PlainSerializer
 
-from nodeclass_provider.findings import NodeClassError
+from nodeclass_provider.findings import Finding, NodeClassError
 from nodeclass_provider.settings.scalars import (
     QUOTE_IT,
     InvalidValue,
@@ -191,3 +192,13 @@ class Access(Record):
             code="account-not-allowed",
             facts={"account": account, "setting": setting},
         )
+
+
+def with_access_options(finding: Finding) -> Finding:
+    """Reword a hint that names a stack's `aws:` config, for a command that has `--region` and `--profile` instead."""
+    match finding.code, finding.facts:
+        case "no-region", _:
+            return replace(finding, hint="Pass --region, or set AWS_REGION.")
+        case "no-credentials", {"reason": "missing"}:
+            return replace(finding, hint=finding.hint.replace("aws:profile", "pass --profile"))
+    return finding

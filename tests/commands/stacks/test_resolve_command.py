@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from nodeclass_provider.commands.main import main
 from nodeclass_provider.commands.show_images import IMAGE_KEYS, SET_KEYS
 from nodeclass_sandbox import ACCOUNT, BUILDER_ACCOUNT
+from tests.commands.test_check import manifest
 from tests.support.json_keys import assert_documented
 
 
@@ -81,3 +82,18 @@ def test_explain_says_why_each_rival_lost(resolve):
 def test_mistakes(resolve, arguments, code, said):
     result = resolve(*arguments, code=code)
     assert (said in result.stderr, result.stdout) == (True, "")
+
+
+@pytest.mark.parametrize(
+    "command", [["resolve", "ami-0123456789abcdef0"], ["check", "-"], ["diff", *["ami-0123456789abcdef0"] * 2]]
+)
+@pytest.mark.parametrize(
+    ("unset", "flag"),
+    [(("AWS_REGION", "AWS_DEFAULT_REGION"), "--region"), (("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "--profile")],
+)
+def test_a_command_without_a_stack_names_its_own_flag(sandbox, tmp_path, command, unset, flag):
+    runner = CliRunner(env=sandbox.env(tmp_path) | dict.fromkeys(unset))
+    result = runner.invoke(main, command, input=manifest({"id": "ami-0123456789abcdef0"}), catch_exceptions=False)
+    assert result.exit_code == 1
+    assert flag in result.stderr
+    assert "aws:" not in result.stderr
