@@ -42,7 +42,7 @@ def _list(kind: Mapping[str, Any]) -> Json:
 
 # Arguments that no model has, or that mean more here than there.
 _ARGUMENTS = {
-    "region": _property(_TEXT, "The AWS region. Unset: the stack's `aws:region`."),
+    "region": _property(_TEXT, "The AWS region. Default: the stack's `aws:region`."),
     "profile": _property(_TEXT, "An AWS profile, in place of the stack's."),
     "assumeRole": _property(_ANY, "An ARN, a map as in `aws:assumeRole`, or a list of them for a chain."),
     "manifestDir": _property(_TEXT, "The folder for its manifest, in place of the stack's. Empty writes no file."),
@@ -91,7 +91,7 @@ def package_schema() -> Json:
         ),
         "templateArgs": _property(_MAP, "Further arguments of `aws.ec2.LaunchTemplate`, such as `instanceType`."),
         "architecture": _property(_ref("Architecture"), "Needed when there are images for several."),
-        "clusterName": _property(_TEXT, "The EKS cluster to join. Unset: the stack's `clusterName`."),
+        "clusterName": _property(_TEXT, "The EKS cluster to join. Default: the stack's `clusterName`."),
         "keyName": _property(_TEXT, "An EC2 key pair, which becomes the template's KeyName."),
         "tags": _property(_TEXTS, "For the template, and for the instances and volumes launched from it."),
         "userData": _property(_TEXT, "As plain text. The bootstrap is added to it."),

@@ -6,7 +6,7 @@ import base64
 import inspect
 from collections.abc import Collection, Mapping
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pulumi
 from pulumi import Input, Output, ResourceOptions
@@ -29,6 +29,9 @@ from pulumi_nodeclass._node_class import NodeClass
 from pulumi_nodeclass._options import delivery_options, has_aws_provider, without_import
 from pulumi_nodeclass._renames import with_inherited_aliases
 from pulumi_nodeclass._run import current_run
+
+if TYPE_CHECKING:
+    import pulumi_aws as aws
 
 _MADE_FROM: Mapping[str, Collection[Location]] = {
     "image_id": (),
@@ -70,9 +73,10 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
         of `AmiSelection`, and a pin under `name` wins over them.
     :param architecture: Needed when there are images for several.
     :param waive: Checks that do not apply to this template. Those of a class in `images` are not taken over.
-    :param kubernetes_version: For the selectors. With it, a preview shows the image before the cluster exists.
-    :param cluster_name: The EKS cluster to join. Unset: the stack's `clusterName`.
-    :param own_bootstrap: Says that `user_data` joins the cluster, so no bootstrap is added.
+    :param kubernetes_version: The version to choose the image for. With it, a preview shows the image before the
+        cluster exists.
+    :param cluster_name: The EKS cluster to join. Default: the stack's `clusterName`.
+    :param own_bootstrap: Whether `user_data` joins the cluster, so that no bootstrap is added.
     :param key_name: An EC2 key pair. On Bottlerocket, SSH also needs the admin container, set in `user_data`.
     :param user_data: Plain text, in any form that the family takes. It is merged with ours, checked and encoded.
     :param tags: For the template, and for the instances and volumes launched from it.
@@ -80,6 +84,10 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
         and the hop limit is 1 unless `metadata_options` sets it, so pods off the host network cannot reach the metadata
         service. `update_default_version` is true unless it or `default_version` is set.
     """
+
+    if TYPE_CHECKING:  # Pulumi evaluates a class's annotations, which would need pulumi-aws at the top.
+        launch_template: aws.ec2.LaunchTemplate
+        """For a node group: its `id` and `latest_version`."""
 
     selection: AmiSelection | None
     """The images and their history, if the template has selectors of its own. They are deployed once it is."""
@@ -164,9 +172,7 @@ class NodeLaunchTemplate(pulumi.ComponentResource):
         inputs = {key: _entry(whole, key) for key in passed} | {key: plan.argument(key) for key in _MADE_FROM}
         options = delivery_options(self, opts)
         options.import_ = opts.import_ if opts else None
-        # Not declared on the class: Pulumi evaluates those annotations, which would need pulumi-aws at the top.
         self.launch_template = sdk.LaunchTemplate(name, opts=options, **inputs)
-        """For a node group: its `id` and `latest_version`."""
 
         self.selection = None
         if own_images:

@@ -19,8 +19,13 @@ def command_sections(parent: click.Context) -> list[str]:
     assert isinstance(group, click.Group)
     commands = {name: command for name in group.list_commands(parent) if (command := group.get_command(parent, name))}
     keys = {name: documentation_of(command).json_keys for name, command in commands.items()}
+    gates = {name: documentation_of(command).gates for name, command in commands.items()}
+    program = parent.command_path
     return [
-        blocks(_section(click.Context(command, parent, name)), _json_keys(name, keys, parent.command_path))
+        blocks(
+            _section(click.Context(command, parent, name), _gates(name, gates, program)),
+            _json_keys(name, keys, program),
+        )
         for name, command in commands.items()
     ]
 
@@ -29,20 +34,28 @@ def documentation_of(command: click.Command) -> Documentation:
     return getattr(command.callback, "documentation", Documentation())
 
 
-def _section(context: click.Context) -> str:
+def _section(context: click.Context, gates: str) -> str:
     command = context.command
     usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
     shown, _, details = inspect.cleandoc(command.help or "").partition("\f")
     options = [each for each in command.params if isinstance(each, click.Option) and not each.hidden]
-    gates = [(code(gate), text) for gate, text in documentation_of(command).gates.items()]
     return blocks(
         f"## {context.command_path}",
         code(usage),
         *map(_paragraph, shown.split("\n\n")),
         table(["Flag", "Meaning"], [_flag_row(option, context) for option in options]),
-        table(["`--fail-on`", "Holds when"], gates),
+        gates,
         details,
     )
+
+
+def _gates(name: str, gates: Mapping[str, Mapping[str, str]], program: str) -> str:
+    """Return a command's conditions. If another command has them all and more, a link stands for them."""
+    own = gates[name]
+    if own and (wider := next((other for other in gates if own.items() < gates[other].items()), None)):
+        lacking = code(*(gate for gate in gates[wider] if gate not in own))
+        return f"`--fail-on` takes the conditions of [`{wider}`](#{program}-{wider}), except {lacking}."
+    return table(["`--fail-on`", "Holds when"], [(code(gate), text) for gate, text in own.items()])
 
 
 def _json_keys(name: str, keys: Mapping[str, Mapping[str, str]], program: str) -> str:

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from pydantic.alias_generators import to_camel
+from pydantic.alias_generators import to_camel, to_snake
 
 import pulumi_nodeclass
 from nodeclass_provider.settings.classes import ClassSettings
 from nodeclass_provider.settings.validation import descriptions_of
+from pulumi_nodeclass import _plugin
 from tools.plugin_schema import package_schema
 from tools.reference._markdown import blocks, code, contents, table
 
@@ -25,6 +26,7 @@ def page() -> str:
     names = dict.fromkeys([*_ORDER, *pulumi_nodeclass.__all__])
     resources = package_schema()["resources"]
     sections = [_section(name, resources.get(f"nodeclass:index:{name}", {})) for name in names]
+    sections.append(blocks("## The plugin", inspect.getdoc(_plugin) or ""))
     return blocks("# Python", contents(blocks(*sections)), inspect.getdoc(pulumi_nodeclass) or "", *sections)
 
 
@@ -45,6 +47,8 @@ def _section(name: str, in_plugin: dict[str, Any]) -> str:
         ):
             as_in_a_class.append(argument)
         else:
+            if argument not in own:
+                text = re.sub(r"`(clusterName|kubernetesVersion)`", lambda match: code(to_snake(match[1])), text)
             required = " Required." if parameter.default is parameter.empty else ""
             rows.append((code(argument), text.partition("\n\n")[0] + required))
     if as_in_a_class:

@@ -56,6 +56,21 @@ _ACCOUNTS = {
     f"A stranger, {STRANGER_ACCOUNT}": "A public `worker-x86_64-99`.",
 }
 
+_GUESSES = """\
+## Where it may differ from AWS
+
+Where AWS's documentation is silent, the sandbox chooses:
+
+- A shared parameter's `Name` is its ARN. Another account's parameter that is not shared is denied, and an ARN of
+  another region is a `ValidationException`. A missing label is `ParameterVersionNotFound`.
+- One unknown id in `ImageIds` fails the call. A disabled image that is asked for by id is left out for its owner, and
+  not found for others.
+- `?` in a filter matches one character or none. Any positive `MaxResults` is accepted.
+- A public key ends with a newline.
+
+It has no Allowed AMIs setting and no Ubuntu images, and does not see what `CreateImage` and `CreateCluster` make.
+"""
+
 _IN_TESTS = """\
 ## In tests
 
@@ -70,8 +85,15 @@ with Sandbox() as box:  # seed=False starts empty
     assert [call.action for call in box.calls] == ["GetParameter"]
 ```
 
-The faults that `inject` takes are `throttle`, `server-error`, `expired`, `deny`, `busy`, `reset`, `hang`, `empty-pages`
-and `shuffle`.
+moto's state is global, so of two sandboxes in one process only one may use the calls that moto answers.
+
+| A fault for `inject` | Effect |
+|---|---|
+| `throttle`, `server-error`, `expired`, `deny` | The service's own error |
+| `busy` | `TooManyUpdates`, on a write to Parameter Store |
+| `reset`, `hang` | The connection is reset, at once or after `seconds` |
+| `empty-pages` | An empty page comes before each real one |
+| `shuffle` | Each reply lists its items in random order |
 """
 
 
@@ -85,6 +107,7 @@ def page() -> str:
         table(["Family", "Kubernetes versions"], families),
         table(["Account", "Holds"], _ACCOUNTS.items()),
         "`ARCH` is `x86_64` or `arm64`. To act as another account, assume any role in it.",
+        _GUESSES,
         _IN_TESTS,
         table(["Of `Sandbox`", "Notes"], [_member_row(name, member) for name, member in members]),
     )

@@ -85,11 +85,59 @@ go by the image's name, as EC2 has no field for its family or Kubernetes version
 version after `eks`, `k8s`, `kubernetes`, `al2023`, `al2` or `ubuntu`, as in `eks-1.33`.
 """
 
+_USER_DATA = """\
+## User data
+
+Without `keyName` and `identityLabels`, `spec.userData` is checked and passed on byte for byte. With either:
+
+| You wrote | The manifest has |
+|---|---|
+| A script, cloud-config or NodeConfig | Multipart MIME: our scripts, then your text as a part of its own |
+| Multipart MIME | Our scripts, then your parts in their order, under a new boundary |
+| TOML | Your text, then our tables. If you have one of those, every key is written anew, without comments |
+| PowerShell | Your text, then our blocks |
+
+Our scripts from an earlier manifest are recognized and replaced. The checks read a script line by line, so they miss a
+command that is computed or fetched. Their messages never quote a value or a command, which may be secret.
+"""
+
+_DEPLOY_BRANCH = """\
+## A deploy branch
+
+With `nodeclass:deployBranch`, commands read a class's deployments from its manifest's history, and not from state. The
+remote's branch counts, if there is one. **Only `rollback` and `block` fetch it.** Before any other command, run
+`git fetch`. A class without a manifest, and an `AmiSelection` on its own, still go by state.
+
+| The change reached the branch by | Its soak counts from |
+|---|---|
+| A merge commit | That commit |
+| A squash with its usual subject | That commit |
+| Anything else, such as a rebase or a push | When this clone first saw it, or the next merge if that was earlier |
+
+The usual subjects are `… (#12)`, `… (!12)`, `… (pull request #12)`, `Merged PR 12…` and `Squashed commit of…`. Such a
+commit that was made on another branch, and fast-forwarded later, counts from too early. A soak ends at the last fetch.
+
+A revert or an edit by hand counts as a deployment. Images that a pull request replaced before its merge do not. The
+history follows a project or a `manifestDir` that moves. In a shallow clone, `rollback` goes by the owner file, and
+`promote` stops.
+
+The owner file holds what the manifest cannot, and no secret. In a conflict, take the deploy branch's files, and run the
+command again.
+
+| Key of the owner file | Holds |
+|---|---|
+| `class` | The class's name and the settings that choose its images. Only the name, if one of those is secret |
+| `rendered` | The manifest's images, with their owners, dates and sources |
+| `earlier` | The last three sets of images on the branch, and each set that was rolled back from |
+"""
+
 _PIN = """\
 ## A pin
 
 A pinned class searches for nothing. Its deployment fails if a pinned image cannot launch, is excluded or is blocked,
 or if a setting under `madeFor` has changed. A newer release, `minimumAge` and deprecation never fail it.
+
+Pins that a stack has from `Pulumi.yaml` or ESC are copied into its own file when a command first writes one there.
 """
 
 _FLEET = """\
@@ -108,14 +156,18 @@ _AWS = f"""\
 Look-ups use the credentials of your environment, under the stack's `aws:` config. These keys mean the same as in
 pulumi-aws: {code(*sorted([*keys_of(Access), "assumeRoles", *(key.removeprefix("aws:") for key in STATIC_KEYS)]))}.
 
-State holds no key. So `pulumi refresh`, and the writes of `SsmAlias`, take their credentials from the environment or
-the profile, and never from `aws:accessKey`.
+The allowed and forbidden accounts are checked after the last role is assumed. `httpProxy` serves HTTPS too, unless
+another proxy is named or `httpsProxy` is `""`. A resource with an explicit `aws.Provider` takes none of these keys.
+
+State holds no access key. So `pulumi refresh`, and the writes of `SsmAlias`, take their credentials from the
+environment or the profile, and never from `aws:accessKey`.
 
 From 3.139, Pulumi copies a stack's config into state once the stack has a dynamic resource. If the config has a plain
 value that looks like a credential, this package's resources avoid that with their own provider, `default_nodeclass`.
-The first `pulumi up` after such a value comes or goes must have no `--target`.
+The first `pulumi up` after such a value comes or goes must have no `--target`. If your program has other dynamic
+resources, set such values with `--secret`.
 
-These keys are an error, and have to be given as environment variables:
+These keys are an error:
 """
 
 
@@ -133,11 +185,13 @@ def page() -> str:
         table(["Code", "What it finds"], [(code(name), CODES[name]) for name in get_args(CheckName) if name in CODES]),
         "These waivers change which images are chosen:",
         table(["Code", "With the waiver"], [(code(name), effect) for name, effect in WHEN_WAIVED.items()]),
+        _USER_DATA,
         "## What replaces nodes",
         table(["A change of", "Replaces nodes"], _replacement_rows()),
         _PIN,
         _settings(Pin),
         table(["Under `madeFor`", "Meaning"], [(code(key), each) for key, each in descriptions_of(MadeFor).items()]),
+        _DEPLOY_BRANCH,
         _FLEET,
         _settings(Fleet),
         "### An environment",
@@ -164,7 +218,7 @@ def _settings(model: type[BaseModel], prefix: str = "") -> str:
         name = code(prefix + key)
         rows.append((f"[{name}](#{key.lower()})" if more else name, f"{summary} {_default(field)}"))
         if more:
-            sections += [f"### {key}", summary, more]
+            sections += [f"### {key}", more]
     return blocks(table(["Key", "Meaning"], rows), *sections)
 
 

@@ -111,9 +111,12 @@ def block(
     Only `unblock` lifts a [block](settings.md#a-block): no pin, `waive` or `--force` does. Blocking an AMI id covers
     that image and its copies, and not the release's other images.
 
-    A floating class stays floating if its selectors now give the earlier images. An environment that cannot be read,
-    or a class with no earlier images, gives exit 1, and the others are still rolled back. Run the same command again
-    to finish.
+    A floating class stays floating if its selectors now give the earlier images, and otherwise gets a pin. An
+    environment that cannot be read, or a class with no earlier images, gives exit 1, and the others are still rolled
+    back. Run the same command again to finish.
+
+    A stack that the fleet file does not list obeys the block, but is not rolled back. Argo CD and Flux know nothing of
+    blocks, so make `render --check` or `review --base REF --fail-on blocked` a required check.
     """
     entry = {"release" if parse_any_release(subject) else "image": subject, "reason": reason, "owner": owner}
     try:
@@ -143,8 +146,8 @@ def block(
 @format_option
 @cwd_option
 def unblock(subject: str, dry_run: bool, output_format: Format, cwd: Path) -> None:
-    """No pin changes. To return a rolled-back class to the release, use `pin --release` or
-    `promote --allow rolled-back`.
+    """No pin changes, but a floating class may take the release again at its next deployment. To return a pinned class
+    to it, use `pin --release` or `promote --allow rolled-back`.
 
     \b
     Example:

@@ -44,8 +44,8 @@ def pin(
       nodeclass pin --stack prod general --release v20261101
 
     \f
-    Given several stacks, it changes all of them or none. No other line of a config file changes.
-    [Settings](settings.md#a-pin) has the format of a pin.
+    Given several stacks, it changes all of them or none. If it is killed, run it again to finish. No other line of a
+    config file changes. [Settings](settings.md#a-pin) has the format of a pin.
     """
     change_pins(
         "Pin",

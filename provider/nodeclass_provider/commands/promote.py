@@ -113,16 +113,22 @@ def promote(
 
     \f
     Classes are matched by name. The target gets the same release for its own region, Kubernetes version, variant and
-    architectures. For an image of your own, it gets that image or its copy in the target's region.
+    architectures. For an image of your own, it gets that image or its copy in the target's region. A copy must belong
+    to the target's account, the image's owner or an `owner` in the terms.
 
-    The soak is how long the source has run the images. If the source's cluster is linked, a Ready node must run them,
-    and the soak counts from the first such node. `--allow` takes the codes of
-    [the refusals](findings.md#refusals-that---allow-lifts). Nothing overrides a block, `exclude` or `--min-soak`.
+    The soak is how long the source has run the images without a break. If the source's cluster is linked, a Ready node
+    must run them, and the soak counts from the first such node. From Karpenter 1.4, a NodePool remembers when that node
+    joined, so spot interruptions and consolidation do not restart a soak. That shows when the first node joined, and
+    not that nodes have run ever since.
+
+    `--allow` takes the codes of [the refusals](findings.md#refusals-that---allow-lifts). Nothing overrides a block,
+    `exclude` or `--min-soak`.
 
     `--waves` pins in each [wave](settings.md#a-wave) the newest images that every environment of the wave before has
     run for its `soak`. Only deployed images count, so a release moves one wave at a time. A floating class in a later
-    wave gets a pin. An error in one environment gives exit 1, and the others are still promoted. The JSON keys beyond
-    those of `pin` come with `--waves` only.
+    wave gets a pin, and a class that the wave before lacks is left alone. An environment that has deployed nothing, or
+    cannot be read, holds up the next wave. An error in one environment gives exit 1, and the others are still promoted.
+    The JSON keys beyond those of `pin` come with `--waves` only.
     """
     if waves:
         if source or targets or min_soak or release or only_soaked or allow or force or link or names:

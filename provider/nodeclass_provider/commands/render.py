@@ -63,6 +63,10 @@ def render(
     It writes and removes the same files as `pulumi up`, byte for byte, and changes no state. A floating class gets the
     images that its selectors give now. Under `--check` it passes with the images in its manifest while those are still
     allowed, so a new release fails no pull request.
+
+    Unless the stack has `configOnly`, it runs a preview. The stack must then exist, and a value that only an update
+    can give is an error. It keeps, and names, a manifest that an update may keep, such as one with `retain_on_delete`.
+    Under the plugin, it removes only the manifests of classes in config.
     """
 
     async def work(context: CommandContext) -> list[Rendered]:

@@ -100,11 +100,18 @@ def review(
     - Config in other namespaces, `aws:defaultTags` and the repository's other files, if the program only calls
       `from_config()`. For any other program, the row `(classes in code)` stands for the classes that no file shows.
 
+    A program with code of its own may pass `defaults` to `from_config`. So unless the stack has `configOnly`, a change
+    of a class that seems to replace no node is unknown.
+
     Values in ESC and other stacks' outputs are not compared. Blocks count both at the ref and in the working tree, so
     lift a block in one pull request, and pin its release in the next.
 
     `--plan` with `--env`, the workspace that the plan was made for, also reads the earlier waves. It can then show the
-    source and the soak, and gate on `unpromoted`.
+    source and the soak, and gate on `unpromoted`. Without `--context` or `--snapshot`, an import is unknown, and an
+    edit by hand shows only where a `kubernetes_manifest` is about to undo it.
+
+    `unpromoted` does not ask the rules that need AWS, such as `minimumAge`. A class that keeps its images passes it,
+    even in a wave on hold. So does one that returns to earlier images, unless it was rolled back from them.
 
     Where a deployed class's next images are unknown, or a linked cluster cannot be read, every condition but `blocked`
     and `unpromoted` holds. The package conditions hold for every change of a Bottlerocket or Windows image.

@@ -49,7 +49,11 @@ def rollback(
     \f
     It skips images that are blocked, excluded or were rolled back before. Running it twice gives the same pin until
     that pin is deployed, and then it goes further back. A class that cannot go back gives exit 1, and the others are
-    still pinned. A floating class gets a pin, which `unpin` removes.
+    still pinned. A floating class gets a pin. After `unpin` it takes the newest images again, even those that it was
+    rolled back from, unless they are excluded or blocked.
+
+    It runs no program, so a class in code is read as it was last deployed. `--render` therefore changes only a
+    manifest's images and our annotations, and cannot cross a change of `emit` or of the family.
     """
     change_pins(
         "Roll back",

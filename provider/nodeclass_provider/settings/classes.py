@@ -127,14 +127,15 @@ class SelectionSettings(Model):
     Karpenter tells AMI ids apart by architecture alone, so a class has one variant. Give GPU nodes a class of their
     own, or use `emit: alias`.
 
-    For other terms than an alias, it filters by the image's name. The name of your own image is searched for `gpu`,
-    `nvidia`, `neuron` and `fips`.
+    For other terms than an alias, `variant` filters by the image's name. The name of your own image is searched for
+    `gpu`, `nvidia`, `neuron` and `fips`. A name without the word is skipped only if another match has it.
     """
     minimum_age: Duration = timedelta(0)
     """How old an image must be, counted from its creation, such as `7d`.
 
     `@latest` and searches step back to the newest image that is old enough. An id, a parameter or a dated alias that is
-    too young is an error. A pinned class ignores it.
+    too young is an error. A pinned class ignores the setting. If a floating class already runs a younger image, it
+    goes back: that replaces its nodes, and counts as a rollback.
     """
     exclude: Annotated[tuple[Annotated[str, BeforeValidator(parse_exclusion)], ...], OneOrMore] = ()
     """Releases, AMI ids and whole image names that are never used.
@@ -153,6 +154,9 @@ class SelectionSettings(Model):
 
     With `alias`, Karpenter chooses among the release's variants, so CPU and GPU NodePools can share the class. It needs
     an `al2023`, `al2` or `bottlerocket` alias, and no `variant`.
+
+    Karpenter resolves an alias for the cluster's own Kubernetes version. So upgrading the control plane replaces the
+    nodes, even under a pin, and a rollback changes only the release.
     """
     waive: Annotated[tuple[Annotated[CheckName, one_of(*get_args(CheckName))], ...], OneOrMore] = ()
     """The checks to skip for this class, by their codes."""
@@ -245,7 +249,8 @@ class ClassSettings(SelectionSettings):
     """An EC2 key pair that may log in to the nodes over SSH. Setting or changing it replaces every node.
 
     The public key is added through user data, so the instance's own `KeyName` stays empty. The name is recorded in the
-    instance tag `KeyName` and the annotation `pulumi-nodeclass/key-name`. Open port 22 yourself.
+    instance tag `KeyName` and the annotation `pulumi-nodeclass/key-name`. Open port 22 yourself. A key pair that is
+    created again under the same name replaces every node at the next deployment.
 
     The user is `ec2-user`, or `ubuntu` on Ubuntu. On Bottlerocket, the key turns on the admin container. On Windows,
     where it is experimental, it installs OpenSSH Server.
@@ -270,11 +275,11 @@ class ClassSettings(SelectionSettings):
     `ubuntu` and `/etc/eks/bootstrap.sh`.
     """
     user_data_file: Text | None = None
-    """A file that holds `spec.userData`."""
+    """A file that holds `spec.userData`. Its CRLF line ends become LF, so that every checkout gives the same text."""
     from_file: Text | None = None
     """An existing EC2NodeClass manifest to start from. The class's other settings override it.
 
-    It may be the output of `kubectl get ec2nodeclasses,nodepools -o yaml`. Of several classes, the one with this
+    The file may be the output of `kubectl get ec2nodeclasses,nodepools -o yaml`. Of several classes, the one with this
     class's name is taken. The NodePools show whether it serves GPU or Neuron nodes.
 
     The status, finalizers and the tracking labels and annotations of kubectl, Helm, Argo CD, Flux and Karpenter are
@@ -286,12 +291,13 @@ class ClassSettings(SelectionSettings):
     patched_fields: Annotated[tuple[_PatchedField, ...], OneOrMore] = ()
     """Fields of the spec, such as `role`, that a patch or a variable changes on the way to the cluster.
 
-    They are not compared with the live class. A field with a waived placeholder counts as listed.
+    The listed fields are not compared with the live class. A field with a waived placeholder counts as listed.
     """
     escape_for_flux: bool = False
     """Write `$${` in the script of `identityLabels`, for a Flux Kustomization that has `postBuild` variables.
 
-    Flux turns that back into `${`, so no node is replaced. Leave it off for every other way of deploying.
+    Flux turns `$${` back into `${`, so no node is replaced. With any other way of deploying, the setting would replace
+    every node and break the script.
     """
 
 
@@ -307,7 +313,8 @@ class StackSettings(Model):
     """The folder in which `pulumi up` and `nodeclass render` write `CLASS.yaml`.
 
     Beside each manifest is `.CLASS.yaml.owner`, which names the stack that writes it. Commit it too. A file that is not
-    this stack's is never overwritten or deleted.
+    this stack's is never overwritten or deleted. A renamed stack keeps its old name in these files until its next
+    `pulumi up`, so run that before you give the old name to another stack.
 
     The manifest's annotations under `pulumi-nodeclass/` record the selectors, the release and the images' names.
     """
@@ -328,18 +335,23 @@ class StackSettings(Model):
     require_pins: bool = False
     """Whether a class without a pin is an error."""
     config_only: bool = False
-    """Says that every class is in this config, so that commands need no `pulumi preview`.
+    """Whether every class is in this config, so that commands need no `pulumi preview`.
 
     The program must call `from_config()`. It fails if it declares a class, a selection or a manifest in code, or passes
     options that would change one. Commands then use your shell's credentials under the stack's `aws:` config, and not
-    any that the program sets. A stack with an ESC environment still gets a preview.
+    any that the program sets. A stack with an ESC environment still gets a preview, and one with a secret still needs
+    `pulumi` to decrypt it.
+
+    Commands cannot see a transformation that is registered for the whole stack, so do not let one change a class. Only
+    `pulumi preview` finds a mistake in the rest of the program.
     """
     defaults: dict[str, Any] = Field(default_factory=dict)
     """Class settings that every class inherits, also one that is declared in code. `metadata.name` is refused."""
     classes: dict[str, Any] = Field(default_factory=dict)
     """The classes that `from_config()` builds, by name. The name is also the EC2NodeClass's.
 
-    To rename a class and keep its object, put the old name in `metadata.name`, and rename its pin.
+    To rename a class and keep its object, put the old name in `metadata.name`, and rename its pin. Its history
+    carries over if the old name was the object's.
     """
     pins: dict[str, Any] = Field(default_factory=dict)
     """Each class's pin, by the class's name. The `nodeclass` command writes them."""

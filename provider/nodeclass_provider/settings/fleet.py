@@ -116,7 +116,7 @@ class Fleet(Model):
     package_lists: Annotated[tuple[Text, ...], OneOrMore] = ()
     """Folders that list the packages of your own images, in `IMAGE_NAME-version-info.json`.
 
-    AWS's Packer template leaves that file on the build host. Another builder can write the same form, with every RPM
+    AWS's Packer template leaves such a list on the build host. Another builder can write the same form, with every RPM
     under `packages`: `{"packages": {"runc": "1.3.1-1.amzn2023"}, "binaries": {"kubelet": "v1.33.5"}}`. Give your images
     other names than AWS's.
     """
