@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Compiling all of pulumi-aws would double the set-up time, so Python compiles only what it imports.
+# Compiling all of pulumi-aws would double the tests' set-up time, so Python compiles only what it imports.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 unexport PYTHONDONTWRITEBYTECODE

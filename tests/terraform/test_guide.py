@@ -15,6 +15,6 @@ def test_the_guide_runs_as_it_is_written(checkout, sandbox):
     sandbox.publish_release("al2023", "v20261101")
     page.follow(until="tofu show")
     page.follow(until="nodeclass init")
-    page.skip()  # test_roots.py takes classes over, and test_backends.py locks the provider.
+    page.skip()  # test_roots.py takes three clusters' classes over by these steps.
     page.check()
     assert "v20260714" in (checkout.path / "manifests/general.yaml").read_text()
