@@ -33,7 +33,8 @@ class NodeClass(pulumi.ComponentResource):
 
     A pin goes by `name`, which must be unique in the program. For two clusters whose classes share a name, give each
     its own, and set `metadata={"name": ...}`. A class with a plain `metadata.name` can be renamed without touching its
-    object: rename its pin too, and give it an alias to keep its history.
+    object: rename its pin too, and give it an alias to keep its history. If the two names differ, the object's resource
+    is named after its provider, so renaming that provider needs `pulumi state rename`.
 
     A Kubernetes provider in `opts` must name its cluster, with `context`, `cluster` or `kubeconfig`. That provider,
     `depends_on`, `protect`, `retain_on_delete`, `aliases`, `ignore_changes`, `custom_timeouts`, `deleted_with` and

@@ -39,8 +39,8 @@ class SsmAlias(pulumi.dynamic.Resource, module="nodeclass", name="SsmAlias"):
     one does what is left. SSM keeps 100 versions, and refuses another while the oldest has a label.
 
     The tag `pulumi-nodeclass:owner` names the stack that the parameter belongs to. Removing the resource, or changing
-    `parameter_name`, the region or the account, deletes the parameter with its versions and labels. `retain_on_delete`
-    keeps it.
+    `parameter_name`, the region or the account, deletes the parameter with its versions and labels. That includes one
+    that was taken over. `retain_on_delete` keeps it.
 
     :param parameter_name: A name or a path such as `/golden/eks/amd64`, and not an ARN.
     :param labels: Up to 10: a map from label to image, or a list of labels that all follow `image_id`. A label that is

@@ -43,6 +43,7 @@ class Sandbox:
 
     @property
     def url(self) -> str:
+        """The endpoint of every AWS service."""
         if self._server is None:
             raise RuntimeError("The sandbox is not running: use it in a `with` statement.")
         return self._server.url
@@ -89,6 +90,7 @@ class Sandbox:
         self._cloud.faults.add(Fault(kind, action, times, name, seconds))
 
     def clear_faults(self) -> None:
+        """Ends every fault that was injected."""
         old, self._cloud.faults = self._cloud.faults, Faults()
         old.release()
 
@@ -151,6 +153,7 @@ class Sandbox:
         shared_with: Iterable[str] | EllipsisType = ...,
         public: bool | EllipsisType = ...,
     ) -> None:
+        """Changes what is given, and leaves the rest of the image as it is."""
         given: dict[str, Any] = {"state": state, "public": public}
         if not isinstance(deprecated_in_days, EllipsisType):
             given["deprecated"] = None if deprecated_in_days is None else in_days(deprecated_in_days)
@@ -181,6 +184,7 @@ class Sandbox:
             return str(copy_image(held, call)["imageId"])
 
     def remove_image(self, image_id: str) -> None:
+        """Deregisters an image."""
         with self._state() as held:
             for image in _with_id(held, image_id):
                 del held.images[image.region][image_id]
@@ -207,13 +211,14 @@ class Sandbox:
             return parameter.arn
 
     def remove_parameter(self, name: str, *, account: str = ACCOUNT, region: str = REGION) -> None:
+        """Deletes a parameter with all its versions."""
         with self._state() as held:
             del held.parameters[_parameter_key(account, region, name)]
 
     def add_key_pair(
         self, name: str, public_key: str | None = None, *, account: str = ACCOUNT, region: str = REGION
     ) -> str:
-        """Gives the public key."""
+        """Adds a key pair, and gives its public key."""
         with self._state() as held:
             key = account, region, name
             held.public_keys[key] = public_key or made_up_public_key(key)
@@ -222,6 +227,7 @@ class Sandbox:
     def add_cluster(
         self, name: str, version: str, *, account: str = ACCOUNT, region: str = REGION, ip_family: str = "ipv4"
     ) -> None:
+        """Adds an EKS cluster of this Kubernetes version."""
         with self._state() as held:
             held.clusters[account, region, name] = Cluster(version, in_days(0), ip_family)
 
@@ -242,6 +248,7 @@ class Sandbox:
             )
 
     def recommend(self, family: str, release: str, *, regions: Iterable[str] | None = None) -> None:
+        """Makes a release the one that AWS recommends: by default in every region that has it."""
         with self._state() as held:
             releases.recommend(held, family, release, regions)
 
@@ -250,7 +257,7 @@ class Sandbox:
         self._withdrawn.add(release)
 
     def releases(self, family: str, region: str = REGION) -> list[str]:
-        """Oldest first."""
+        """Gives a family's releases, oldest first."""
         with self._state() as held:
             return releases.published(held, family, region)
 
@@ -264,6 +271,7 @@ class Sandbox:
         kubernetes: str = "1.33",
         region: str = REGION,
     ) -> str:
+        """Gives the id of one of a release's images."""
         with self._state() as held:
             return releases.image_of(held, family, Build(release, kubernetes, architecture, variant), region)
 

@@ -123,6 +123,9 @@ def rollout(
     | `empty` | The class has no node |
     | `complete` | Every node runs the class's images, is Ready and has not drifted |
 
+    A node is outdated if it runs another image, or has drifted for any reason. Under `deployBranch`, run `git fetch`
+    after the merge, or the cluster is compared with the deployment before.
+
     `--wait` exits 0 once every class is `complete` or `empty`, and 3 at the time-out or as soon as one is `failing`. A
     cluster that cannot be read gives exit 3 under `--wait` or `--fail-on`, and otherwise 1.
 

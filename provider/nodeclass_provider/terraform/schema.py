@@ -64,7 +64,7 @@ release was taken or which check could not run, go to the log: set `TF_LOG=info`
 """
 PROVIDER = Schema(
     [
-        Attribute("region", _TEXT, "Unset: `AWS_REGION`, or the profile's region.", optional=True),
+        Attribute("region", _TEXT, "Default: `AWS_REGION`, or the profile's region.", optional=True),
         Attribute("profile", _TEXT, "A profile in the AWS config files.", optional=True),
         Attribute("allowed_account_ids", _TEXTS, "Any other account is an error.", optional=True),
         Attribute("forbidden_account_ids", _TEXTS, "These accounts are an error.", optional=True),
@@ -115,13 +115,13 @@ AMI = Schema(
         Attribute(
             "include_deprecated",
             Bool(),
-            "Whether a deprecated image may be used. Unset: by id or parameter, but not from a search.",
+            "Whether a deprecated image may be used. Default: by id or parameter, but not from a search.",
             optional=True,
         ),
         Attribute(
             "architectures",
             _TEXTS,
-            "`amd64`, `arm64` or both, which must then have an image. Unset: all that have one.",
+            "`amd64`, `arm64` or both, which must then have an image. Default: all that have one.",
             optional=True,
         ),
         Attribute("variant", _TEXT, "The one kind of image, such as `standard` or `nvidia`.", optional=True),
