@@ -96,6 +96,22 @@ def test_following_a_roll_out(adopted, guide):
     page.follow()
 
 
+def test_a_roll_out_is_not_complete_for_a_merge_that_the_clone_has_not_fetched(adopted):
+    project, rollout = adopted.project, ("rollout", "--stack", "staging", "--fail-on", "incomplete")
+    before = project.git("rev-parse", "origin/main")
+    adopted.publish(SECOND)
+    project.nodeclass("render", "--stack", "staging")
+    project.commit()
+    project.git("push")
+    project.git("update-ref", "refs/remotes/origin/main", before)
+    project.nodeclass(*rollout, "--no-fetch")
+
+    (project.path / "../origin").rename(project.path / "../away")
+    assert "git-failed" in project.nodeclass(*rollout, code=1).codes
+    (project.path / "../away").rename(project.path / "../origin")
+    assert project.report(*rollout, code=3)["general"]["state"] == "unsynced"
+
+
 def test_taking_a_bad_release_back(in_waves, guide):
     in_waves.release(SECOND, "prod", days_ago=1)
     assert in_waves.builds() == on(staging=SECOND, canary=SECOND, prod=SECOND)

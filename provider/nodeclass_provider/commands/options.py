@@ -94,13 +94,15 @@ def render_option(command: Command) -> Command:
     return click.option("--render", is_flag=True, help="Also write the manifests of the classes that change.")(command)
 
 
+no_fetch_option = click.option("--no-fetch", is_flag=True, help="Use the deploy branch as it was last fetched.")
+
+
 def incident_options(command: Command) -> Command:
     """Add the options with which `rollback` and `block` go on without a remote or without AWS."""
     allow = choices_option(
         "--allow", "CODE", ["images-unchecked"], "Skip asking AWS whether the earlier images can still launch"
     )
-    no_fetch = click.option("--no-fetch", is_flag=True, help="Use the deploy branch as it was last fetched.")
-    return allow(no_fetch(command))
+    return allow(no_fetch_option(command))
 
 
 def fail_on_option(*conditions: str) -> Callable[[Command], Command]:

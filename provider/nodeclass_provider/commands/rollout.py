@@ -31,8 +31,10 @@ from nodeclass_provider.commands.options import (
     duration_option,
     exit_if_held,
     fail_on_option,
+    failed_fetches,
     file_option,
     format_option,
+    no_fetch_option,
     print_report,
     progress,
     stack_options,
@@ -86,6 +88,7 @@ _JSON_KEYS = {
 @duration_option("--timeout", timedelta(hours=1), "How long --wait waits.")
 @duration_option("--node-timeout", NODE_TIMEOUT, "How long a new node may take to initialize.")
 @file_option("--save", help="Save a snapshot of the cluster to this file, for --snapshot.")
+@no_fetch_option
 @fail_on_option(*_GATES)
 @format_option
 @cwd_option
@@ -98,6 +101,7 @@ def rollout(
     timeout: timedelta,
     node_timeout: timedelta,
     save: Path | None,
+    no_fetch: bool,
     fail_on: frozenset[str],
     output_format: Format,
     cwd: Path,
@@ -123,8 +127,8 @@ def rollout(
     | `empty` | The class has no node |
     | `complete` | Every node runs the class's images, is Ready and has not drifted |
 
-    A node is outdated if it runs another image, or has drifted for any reason. Under `deployBranch`, run `git fetch`
-    after the merge, or the cluster is compared with the deployment before.
+    A node is outdated if it runs another image, or has drifted for any reason. A `deployBranch` is fetched first.
+    If that fails, the report is about the deployment that was last fetched, and the exit code is 1.
 
     `--wait` exits 0 once every class is `complete` or `empty`, and 3 at the time-out or as soon as one is `failing`. A
     cluster that cannot be read gives exit 3 under `--wait` or `--fail-on`, and otherwise 1.
@@ -148,7 +152,7 @@ def rollout(
     expected = {name: ClassState(None, object_name=name) for name in classes}
     if stack or env:
         link, expected, blocks = run_in(
-            cwd, f"Reading {stack or env}", partial(_read_environment, stack, env, classes, link)
+            cwd, f"Reading {stack or env}", partial(_read_environment, stack, env, classes, link, not no_fetch)
         )
         if waiting or save:
             link = replace(link, snapshot=None)  # The fleet file's snapshot is what this makes, from its context.
@@ -176,6 +180,7 @@ def rollout(
         rollout_report(result.snapshot, result.rollouts, stack=stack or env, from_snapshot=bool(link.snapshot)),
         output_format,
     )
+    raise_if_any(failed_fetches())
     held = conditions(result.rollouts)
     if waiting and held:
         _fail("the roll-out is failing" if "failing" in held else f"it is not complete after {show_duration(timeout)}")
@@ -183,9 +188,11 @@ def rollout(
 
 
 async def _read_environment(
-    name: str | None, env: str | None, classes: Sequence[str], link: ClusterLink, context: CommandContext
+    name: str | None, env: str | None, classes: Sequence[str], link: ClusterLink, fetches: bool, context: CommandContext
 ) -> tuple[ClusterLink, dict[str, ClassState], Sequence[Block]]:
     """Return an environment's link to its cluster, its deployed classes and its blocks."""
+    # A pull request is merged on the server. Until a fetch, the cluster would be complete for the deployment before.
+    context.session.branches.fetches = fetches
     stack = await context.one_selected(name, env).read("deployed", decrypt=True)
     return link_of(stack, link), deployed_in(stack, classes), stack.info.blocks
 
