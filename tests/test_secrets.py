@@ -73,7 +73,7 @@ def test_a_concealed_problem_keeps_its_code_its_field_and_a_next_step():
     assert "s3cr3t" in str(problem)
     assert "s3cr3t" not in str(concealed).lower()
     assert (concealed.code, concealed.field) == (problem.code, "spec.amiSelectorTerms[0].alias")
-    assert "an EKS family and release" in concealed.hint
+    assert "a family, with `@latest` or a release" in concealed.hint
 
 
 @pytest.mark.parametrize(

@@ -214,7 +214,7 @@ def test_an_owner_file_that_cannot_be_read_proves_nothing(state, damage, code):
 
 
 def test_state_of_a_newer_format_is_refused_by_every_call(state):
-    newer, before = state | {"format": 2.0}, on_disk()
+    newer, before = state | {"format": 3.0}, on_disk()
     assert refusal(up, newer, props()) == "format-too-new"
     for call in (FILES.read, FILES.delete, lambda *state: FILES.update(*state, props("changed"))):
         with pytest.raises(RuntimeError, match="format-too-new"):

@@ -56,7 +56,7 @@ def test_everything_is_secret_where_the_file_proves_nothing(find, written):
     found = find(classes("hunter2"), written)
     for name in "ab":
         secrets = found.of_class(name, {}, from_config=True)
-        assert "latest" not in str(secrets.conceal(Finding("spec.amiSelectorTerms[0].alias", "is latest")))
+        assert "xyzzy" not in str(secrets.conceal(Finding("spec.amiSelectorTerms[0].alias", "is xyzzy")))
     assert "hunter2" in found.of_class("a", {}, from_config=True).texts
 
 
