@@ -105,7 +105,7 @@ _DEPLOY_BRANCH = """\
 ## A deploy branch
 
 With `nodeclass:deployBranch`, commands read a class's deployments from its manifest's history, and not from state. The
-remote's branch counts, if there is one. **Only `rollback` and `block` fetch it.** Before any other command, run
+remote's branch counts, if there is one. **Only `rollback`, `block` and `rollout` fetch it.** Before any other command, run
 `git fetch`. A class without a manifest, and an `AmiSelection` on its own, still go by state.
 
 | The change reached the branch by | Its soak counts from |
