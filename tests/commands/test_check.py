@@ -136,7 +136,7 @@ def test_errors_name_the_file_the_class_and_the_flag_that_waives_them(check, tmp
     result = check(code=1)
     assert result.stderr.startswith("error: general in a/nodes.yaml: spec.blockDeviceMappings: /dev/xvda gets 10Gi")
     assert result.stderr.count("error:") == 1
-    assert result.stderr.endswith("that is --waive volume-size.\n")
+    assert result.stderr.endswith("If the check is wrong here, add --waive volume-size.\n")
     assert "Classes with errors: 1 of 2." in result.stdout
     assert "gets 10Gi" in check("--format", "markdown", code=1).stdout
     check("--waive", "volume-size")

@@ -105,8 +105,8 @@ _DEPLOY_BRANCH = """\
 ## A deploy branch
 
 With `nodeclass:deployBranch`, commands read a class's deployments from its manifest's history, and not from state. The
-remote's branch counts, if there is one. **Only `rollback`, `block` and `rollout` fetch it.** Before any other command, run
-`git fetch`. A class without a manifest, and an `AmiSelection` on its own, still go by state.
+remote's branch counts, if there is one. **Only `rollback`, `block` and `rollout` fetch it.** Before any other
+command, run `git fetch`. A class without a manifest, and an `AmiSelection` on its own, still go by state.
 
 | The change reached the branch by | Its soak counts from |
 |---|---|

@@ -36,6 +36,8 @@ def with_waive_option(finding: Finding) -> Finding:
     """Add to an error's hint the option that waives it, for a command that has no settings to put `waive` in."""
     if not (finding.is_error and (waiver := waiver_of(finding))):
         return finding
+    if finding.hint.endswith(setting := f"set {waive_line([waiver])}."):
+        return replace(finding, hint=f"{finding.hint.removesuffix(setting)}add --waive {waiver}.")
     return replace(finding, hint=f"{finding.hint} For this command, that is --waive {waiver}.")
 
 
