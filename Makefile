@@ -43,9 +43,9 @@ vet-karpenter:
 	done
 
 bench: .venv/dev-installed
-	@$(BIN)/python -m benchmarks
+	@$(BIN)/python -m benchmarks --runs 5 --no-replay
 
-# bench-commands, bench-fleet, bench-rollout, bench-gitops and bench-advisories
+# bench-commands, bench-growth, bench-fleet, bench-rollout, bench-gitops and bench-advisories
 bench-%: .venv/dev-installed
 	@$(BIN)/python -m benchmarks.$*
 

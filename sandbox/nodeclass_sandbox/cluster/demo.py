@@ -91,6 +91,7 @@ def _tell_the_story(terminal: Terminal, aws: Sandbox, server: ApiServer, karpent
         if claim["status"]["imageID"] in karpenter.broken_images:
             click.echo(f"(The NodeClaim {claim['metadata']['name']} is deleted.)")
             server.request("DELETE", f"{CLAIMS}/{claim['metadata']['name']}")
+    karpenter.step()  # Their replacements launch. Before that, the class would be complete with fewer nodes.
     with at_work(karpenter):
         terminal.run("nodeclass rollout --stack staging --wait")
 

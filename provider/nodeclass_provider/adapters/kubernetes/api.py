@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
+from urllib.parse import quote, urlencode
 
 from nodeclass_provider.adapters.kubernetes.kubeconfig import credential_errors, credential_failure, load_kubeconfig
 from nodeclass_provider.adapters.kubernetes.transport import open_client, proxy_address
@@ -44,7 +44,6 @@ class KubernetesCluster:
     def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
         configuration, self.context = load_kubeconfig(kubeconfig, context)
 
-        from kubernetes import client
         from urllib3 import PoolManager, Retry
 
         # Our patches are safe to repeat, so every method is retried.
@@ -63,10 +62,9 @@ class KubernetesCluster:
         logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
         self._server: str = configuration.host
         self._client = open_client(configuration, self.context)
-        pools = self._client.rest_client.pool_manager
+        self._pools = self._client.rest_client.pool_manager
         # NO_PROXY may exempt the server from the environment's proxy, and then these are plain pools.
-        self._proxy = None if type(pools) is PoolManager else proxy_address(configuration.proxy)
-        self._custom_objects = client.CustomObjectsApi(self._client)
+        self._proxy = None if type(self._pools) is PoolManager else proxy_address(configuration.proxy)
 
     def __enter__(self) -> Self:
         return self
@@ -90,57 +88,57 @@ class KubernetesCluster:
         return self._list_custom("policy", "poddisruptionbudgets")
 
     def running_pods(self) -> Iterator[Resource]:
-        return self._list("pods", partial(self._core.list_pod_for_all_namespaces, field_selector=_RUNNING_PODS))
+        return self._list("pods", "/api/v1/pods", fieldSelector=_RUNNING_PODS)
 
     def blocked_events(self) -> Iterator[Resource]:
         # Kubernetes keeps the events of cluster-scoped objects in the namespace `default`.
-        fetch = partial(self._core.list_namespaced_event, "default", field_selector=_BLOCKED_CLAIMS)
-        return self._list("events", fetch)
+        return self._list("events", "/api/v1/namespaces/default/events", fieldSelector=_BLOCKED_CLAIMS)
 
     def nodes(self) -> Iterator[Resource]:
-        return self._list("nodes", self._core.list_node)
+        return self._list("nodes", "/api/v1/nodes")
 
     def patch_node(self, name: str, metadata: Mapping[str, object]) -> None:
-        self._call(
-            "patch nodes", partial(self._core.patch_node, name, {"metadata": metadata}, field_manager="nodeclass")
-        )
-
-    @cached_property
-    def _core(self) -> Any:
-        from kubernetes import client
-
-        return client.CoreV1Api(self._client)
+        path = f"/api/v1/nodes/{quote(name, safe='')}"
+        self._call("patch nodes", path, {"fieldManager": "nodeclass"}, patch={"metadata": metadata})
 
     def _list_custom(self, group: str, plural: str) -> Iterator[Resource]:
-        fetch = partial(self._custom_objects.list_cluster_custom_object, group, "v1", plural)
-        return self._list(f"{plural}.{group}", fetch)
+        return self._list(f"{plural}.{group}", f"/apis/{group}/v1/{plural}")
 
-    def _list(self, resource: str, fetch: Callable[..., Any]) -> Iterator[Resource]:
-        token = None
+    def _list(self, resource: str, path: str, **selector: str) -> Iterator[Resource]:
+        query = {"limit": str(PAGE_SIZE), **selector}
         while True:
-            page = self._call(f"list {resource}", partial(fetch, limit=PAGE_SIZE, _continue=token))
+            page = self._call(f"list {resource}", path, query)
             yield from page.get("items") or ()
             if not (token := page["metadata"].get("continue")):
                 return
+            query["continue"] = token
 
-    def _call(self, action: str, request: Callable[..., Any]) -> Resource:
-        from kubernetes.client.exceptions import ApiException
+    def _call(self, action: str, path: str, query: Mapping[str, str], patch: object = None) -> Resource:
+        """Get or patch a path, with the client's connections and credentials.
+
+        The client's API classes are left out: they take 0.4 s to import, and its models take longer to build than the
+        server takes to send thousands of nodes.
+        """
+        from urllib3 import Timeout
         from urllib3.exceptions import HTTPError
 
-        timeouts = (CONNECT_TIMEOUT_SECONDS, READ_TIMEOUT_SECONDS)
+        # The client runs the credential command again when its token is about to expire.
+        with credential_errors() as not_renewed:
+            logins = self._client.configuration.auth_settings().values()
+        headers = {"Accept": "application/json", **{each["key"]: each["value"] for each in logins if each["value"]}}
+        if patch:
+            headers["Content-Type"] = "application/merge-patch+json"
         try:
-            # The client runs the credential command again when its token is about to expire.
-            with credential_errors() as not_renewed:
-                # Raw JSON: the client's models take longer to build than the server takes to send thousands of nodes.
-                reply = request(_preload_content=False, _request_timeout=timeouts)
-            status, body = reply.status, reply.data
-        except ApiException as error:
-            if not error.status:
-                raise self._no_answer(action, error) from None
-            status, body = error.status, error.body
+            reply = self._pools.request(
+                "PATCH" if patch else "GET",
+                f"{self._server}{path}?{urlencode(query)}",
+                json=patch,
+                headers=headers,
+                timeout=Timeout(connect=CONNECT_TIMEOUT_SECONDS, read=READ_TIMEOUT_SECONDS),
+            )
         except (HTTPError, OSError) as error:
             raise self._no_answer(action, error) from None
-        answer = _json_object(body)
+        status, answer = reply.status, _json_object(reply.data)
         if status == 401 and not_renewed:
             raise ApiError(credential_failure(self.context, not_renewed[0]), status)
         if status != 200:
