@@ -49,6 +49,7 @@ def test_commands_that_cannot_run_say_why(project, tmp_path):
     no_pulumi = {"PATH": os.fspath(Path(sys.executable).parent)}
     assert "`pulumi` command is not on PATH" in project.nodeclass("pin", "-s", "prod", code=1, env=no_pulumi).stderr
     assert "there is no stack named prod" in project.nodeclass("rollback", "-s", "prod", code=1).stderr
+    assert "Did you mean 'prod'?" in project.nodeclass("pin", "-s", "prd", code=1).stderr
     assert "there is no Pulumi.yaml" in project.nodeclass("status", "--cwd", tmp_path, code=1).stderr
     assert "Did you mean 'general'?" in project.nodeclass("unpin", "-s", "prod", "genral", code=1).stderr
     assert "requirePins: is on in prod" in project.nodeclass("unpin", "-s", "prod", "--dry-run", env=no_pulumi).stderr

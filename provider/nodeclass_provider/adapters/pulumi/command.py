@@ -56,17 +56,17 @@ class Pulumi:
             if arguments[:2] == ("stack", "export") and not is_exported_state(done.stdout):
                 raise _unexpected_output(arguments, "a stack's state")
             return done.stdout
+        configured = [file.stem.removeprefix("Pulumi.") for file in folder.glob("Pulumi.*.y*ml")]
+        name = (stack or "").rpartition("/")[2]
+        meant = guess(name, configured) if name and name not in configured else ""
         if "no stack named" in done.stderr:
-            hint = "See `pulumi stack ls`, or create it with `pulumi stack init`."
+            hint = f"{meant} See `pulumi stack ls`, or create it with `pulumi stack init`.".strip()
             raise NodeClassError.of("", f"there is no stack named {stack}", hint, code="no-such-stack")
         again = " ".join(word for word in arguments if not word.startswith("-"))
         subject = f"Pulumi failed on the stack {stack}" if stack else "Pulumi failed"
         hint = f"`pulumi {again} --stack {stack}` shows it in full." if stack else "Check `pulumi whoami`."
-        if stack:
-            # With the backend down, Pulumi cannot tell a misspelt name from a right one.
-            configured = [file.stem.removeprefix("Pulumi.") for file in folder.glob("Pulumi.*.y*ml")]
-            if (name := stack.rpartition("/")[2]) not in configured:
-                hint = f"{guess(name, configured)} {hint}".strip()
+        # With the backend down, Pulumi cannot tell a misspelt name from a right one.
+        hint = f"{meant} {hint}".strip()
         # What a failing `config` or `export` has printed so far may be secret.
         said = done.stdout + done.stderr if arguments[0] == "preview" else done.stderr
         raise NodeClassError.of("", f"{subject}:\n{_errors_in(said)}", hint, code="pulumi-failed")
