@@ -106,15 +106,16 @@ class Karpenter:
         return name
 
     def _advance(self, claim: Object, node: Object | None, pool: Object, node_class: Object) -> None:
-        if not holds(claim, "Initialized") and claim["status"]["imageID"] not in self.stalled_images:
+        # Karpenter checks a claim for drift as soon as it has launched, and so before its node joins.
+        if (reason := self._drift(claim, pool, node_class)) != objects.reason_of(claim, "Drifted"):
+            self._update(claim, [condition("Drifted", reason=reason)] if reason else [], drop="Drifted")
+        elif not holds(claim, "Initialized") and claim["status"]["imageID"] not in self.stalled_images:
             name = f"node-{claim['metadata']['name']}"
             self._write("POST", NODES, objects.node(claim, name))
             self._update(claim, [condition(kind) for kind in ("Registered", "Initialized", "Ready")], nodeName=name)
         elif node and holds(node, "Ready") and claim["status"]["imageID"] in self.broken_images:
             status = {"conditions": [condition("Ready", "False", "KubeletNotReady")]}
             self._write("PATCH", f"{NODES}/{node['metadata']['name']}/status", {"status": status})
-        elif (reason := self._drift(claim, pool, node_class)) != objects.reason_of(claim, "Drifted"):
-            self._update(claim, [condition("Drifted", reason=reason)] if reason else [], drop="Drifted")
 
     def _drift(self, claim: Object, pool: Object, node_class: Object) -> str | None:
         if claim["spec"]["nodeClassRef"] != pool["spec"]["template"]["spec"]["nodeClassRef"]:
