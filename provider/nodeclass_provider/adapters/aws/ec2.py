@@ -46,18 +46,20 @@ def images_in_region(connection: Connection, region: str, ids: Sequence[str]) ->
 
 
 def search_images(connection: Connection, search: Search) -> list[Image]:
-    filters = [{"Name": name, "Values": [value]} for name, value in search.filters]
-    if search.owners:
-        return list(_describe_images(connection, Filters=filters, Owners=list(search.owners)).values())
-    return list(_describe_images(connection, if_slow=_SLOW_SEARCH, Filters=filters).values())
+    if_slow = "" if search.owners else _SLOW_SEARCH
+    return list(_describe_images(connection, if_slow=if_slow, **_query_of(search)).values())
 
 
 def first_page_of_images(connection: Connection, search: Search) -> list[Image]:
     """Return a search's first page, in one attempt. Its failure is not remembered against the run's other calls."""
-    filters = [{"Name": name, "Values": [value]} for name, value in search.filters]
-    query = {"Owners": list(search.owners), "Filters": filters, "IncludeDeprecated": True, "MaxResults": _PAGE_SIZE}
+    query = _query_of(search) | {"IncludeDeprecated": True, "MaxResults": _PAGE_SIZE}
     page = connection.call("ec2", "DescribeImages", region=connection.region(), **query)
     return [_image(raw) for raw in page.get("Images", [])]
+
+
+def _query_of(search: Search) -> dict[str, Any]:
+    filters = [{"Name": name, "Values": [value]} for name, value in search.filters]
+    return {"Filters": filters, **({"Owners": list(search.owners)} if search.owners else {})}
 
 
 def public_keys(connection: Connection, names: Sequence[str]) -> dict[str, str]:
