@@ -1,10 +1,10 @@
 import os
-import re
 import shutil
 import subprocess
 
 import pytest
 
+from tests.docs.guide import File, steps_of
 from tests.support import fork_server
 from tests.support.installed import build_wheel, install
 from tests.support.project import ROOT
@@ -46,10 +46,9 @@ def module(sandbox, tool, scripts, home_with_plugin, _installed_fork_server, tmp
 @pytest.fixture
 def newcomer(module, tool, home_with_plugin, tmp_path):
     """Has followed the start of docs/terraform.md, and has run init with no registry."""
-    start = (ROOT / "docs/terraform.md").read_text()
-    module.write("main.tf", re.search(r"(?s)```hcl\n(.*?)```", start)[1])
-    for name, text in re.findall(r"(?s)```yaml\n# (\S+)\n(.*?)```", start):
-        module.write(name, text)
+    for step in steps_of((ROOT / "docs/terraform.md").read_text()):
+        if isinstance(step, File):
+            module.write(step.path, step.text)
     module.write(
         "nodeclass.yaml", "format: 1\nenvironments:\n  prod: {terraform: ., pinsFile: prod.pins.tfvars.json}\n"
     )
